@@ -1,0 +1,8 @@
+add_executable(kernel_bench kernel_bench.cc)
+target_include_directories(kernel_bench SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
+target_link_libraries(kernel_bench PRIVATE tensoryard_ops tensoryard_cpu)
+
+add_executable(wire_bench wire_bench.cc)
+target_link_libraries(wire_bench PRIVATE tensoryard_client)
+
+add_custom_target(benchmarks DEPENDS kernel_bench wire_bench)

@@ -1,0 +1,63 @@
+"""Rows as a Markdown table and as a chart."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from timing import Row
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 1e-3:
+        return f"{seconds * 1e6:.0f} µs"
+    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.2f} s"
+
+
+def _missed(row: Row) -> bool:
+    return row.ratio < row.target
+
+
+def table_row(row: Row) -> str:
+    target = f"{row.target:.3g}{', **missed**' if _missed(row) else ''}" if row.target else ""
+    cells = (
+        row.work,
+        _duration(row.seconds),
+        row.peer,
+        _duration(row.peer_seconds),
+        f"{row.ratio:.2f}",
+        target,
+    )
+    return f"| {' | '.join(cells)} |"
+
+
+TABLE_HEAD = "| Work | Ours | Against | Theirs | Ratio | Target |\n|---|--:|---|--:|--:|--:|"
+
+
+def draw(rows: Sequence[Row], path: Path) -> None:
+    import matplotlib
+
+    matplotlib.use("svg")
+    matplotlib.rcParams.update(
+        {"svg.fonttype": "none", "svg.hashsalt": "tensoryard", "font.size": 9}
+    )
+    from matplotlib import pyplot, ticker
+
+    figure, axes = pyplot.subplots(figsize=(9, 0.9 + 0.27 * len(rows)), layout="constrained")
+    places = range(len(rows))
+    colours = ["#c8553d" if _missed(row) else "#2a6f97" for row in rows]
+    bars = axes.barh(places, [row.ratio - 1 for row in rows], left=1, color=colours)
+    axes.bar_label(bars, [f"{row.ratio:.2f}" for row in rows], padding=5)
+    aimed = [place for place in places if rows[place].target]
+    axes.plot([rows[place].target for place in aimed], aimed, "k|", markersize=13, label="target")
+    axes.set_yticks(places, [f"{row.work} / {row.peer}" for row in rows])
+    axes.set(xscale="log", xlabel="their time over ours", ylim=(len(rows) - 0.4, -0.6))
+    axes.set_xlim(
+        min(0.5, *(row.ratio / 1.6 for row in rows)), 1.8 * max(row.ratio for row in rows)
+    )
+    axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(ticker.NullFormatter())
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="lower right")
+    figure.savefig(
+        path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else None
+    )

@@ -1,0 +1,39 @@
+"""Timing, and the rows that it gives."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    seconds: float
+    peer: str
+    peer_seconds: float
+    # The least that the ratio should be; zero for none.
+    target: float = 0
+
+    @property
+    def ratio(self) -> float:
+        return self.peer_seconds / self.seconds
+
+
+def interleaved(
+    rounds: int, contenders: Mapping[str, Callable[[], object]], calls: int = 1
+) -> dict[str, float]:
+    """The median seconds of one call of each. They take turns, warming up before every turn."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, work in contenders.items():
+            # On a virtual machine, memory that lay free through another's turn may have gone back
+            # to the host, and is then slow to touch.
+            work()
+            time.sleep(0.05)
+            start = time.perf_counter()
+            for _ in range(calls):
+                result = work()
+            times[name].append((time.perf_counter() - start) / calls)
+            del result
+    return {name: statistics.median(samples) for name, samples in times.items()}

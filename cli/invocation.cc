@@ -1,0 +1,217 @@
+#include "cli/invocation.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdlib>
+
+#include "proto/transport.h"
+
+namespace tensoryard::cli {
+namespace {
+
+using Command = Invocation::Command;
+
+// CLI11 would split "[1,2]" into two arguments, so literals pass through it behind this.
+constexpr char kLiteralGuard = ' ';
+
+std::string Unguarded(const std::string& text) {
+  return text.size() > 1 && text[0] == kLiteralGuard && text[1] == '[' ? text.substr(1) : text;
+}
+
+// Adds one subcommand's arguments, each of which writes into the invocation.
+class CommandBuilder {
+ public:
+  CommandBuilder(CLI::App& app, Invocation& invocation, Command command, const std::string& name,
+                 const std::string& summary, const std::string& example)
+      : invocation_(invocation), app_(*app.add_subcommand(name, summary)) {
+    app_.fallthrough()->footer("Example:\n  tensoryard " + example);
+    app_.preparse_callback([&invocation, command, name](std::size_t) {
+      invocation.command = command;
+      if (command == Command::kOp) invocation.name = name;
+    });
+  }
+
+  CommandBuilder& Name(const std::string& label, const std::string& help, bool required = true) {
+    app_.add_option(label, invocation_.name, help)->required(required)->type_name("");
+    return *this;
+  }
+
+  CommandBuilder& Operand(const std::string& label, const std::string& help, bool required = true) {
+    const auto add = [&to = invocation_.operands](const std::string& text) {
+      to.push_back(Unguarded(text));
+    };
+    app_.add_option_function<std::string>(label, add, help)->required(required)->type_name("");
+    return *this;
+  }
+
+  CommandBuilder& Operands(const std::string& label, const std::string& help) {
+    const auto add = [&to = invocation_.operands](const std::vector<std::string>& texts) {
+      std::ranges::transform(texts, std::back_inserter(to), Unguarded);
+    };
+    app_.add_option_function<std::vector<std::string>>(label, add, help)->required()->type_name("");
+    return *this;
+  }
+
+  // An option with the same name as its attribute.
+  CommandBuilder& Attribute(const std::string& key, const std::string& type,
+                            const std::string& help) {
+    const auto add = [&to = invocation_.attributes, key](const std::string& text) {
+      to.emplace_back(key, text);
+    };
+    app_.add_option_function<std::string>((key.size() == 1 ? "-" + key + ",--" : "--") + key, add,
+                                          help)
+        ->type_name(type);
+    return *this;
+  }
+
+  CommandBuilder& Flag(const std::string& flag, const std::string& key, const std::string& value,
+                       const std::string& help) {
+    app_.add_flag_callback(
+        flag, [&to = invocation_.attributes, key, value] { to.emplace_back(key, value); }, help);
+    return *this;
+  }
+
+  CommandBuilder& AnyAttributes() {
+    const auto add = [&to = invocation_.attributes](const std::vector<std::string>& texts) {
+      for (const std::string& text : texts) {
+        const std::size_t equals = text.find('=');
+        if (equals == std::string::npos)
+          throw CLI::ValidationError("--attr", "'" + text + "' is not KEY=VALUE");
+        to.emplace_back(text.substr(0, equals), text.substr(equals + 1));
+      }
+    };
+    app_.add_option_function<std::vector<std::string>>("--attr", add,
+                                                       "An attribute; repeat for several")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+    return *this;
+  }
+
+  CommandBuilder& Output() {
+    app_.add_option(
+            "-o,--output", invocation_.output,
+            "Write to a .npy, .npz, .csv or .tyz file, to - as .npy, or to @NAME on the server")
+        ->type_name("TARGET");
+    return *this;
+  }
+
+ private:
+  Invocation& invocation_;
+  CLI::App& app_;
+};
+
+void AddCommands(CLI::App& app, Invocation& invocation) {
+  const auto add = [&](Command command, const char* name, const char* summary,
+                       const char* example) {
+    return CommandBuilder(app, invocation, command, name, summary, example);
+  };
+  const std::string result_dtype = "The result's dtype; by default the operands', promoted";
+  add(Command::kOp, "dot", "The inner product of two vectors", "dot '[1,2,3]' weights.npy")
+      .Operand("X", "A vector")
+      .Operand("Y", "A vector of the same length")
+      .Attribute("dtype", "DTYPE", result_dtype)
+      .Output();
+  add(Command::kOp, "gemv", "alpha * A @ X + beta * Y", "gemv @matrix x.csv -o y.csv")
+      .Operand("A", "A matrix")
+      .Operand("X", "A vector")
+      .Operand("Y", "A vector, for --beta", /*required=*/false)
+      .Attribute("alpha", "NUMBER", "Scales the product; 1 by default")
+      .Attribute("beta", "NUMBER", "Scales Y; 0 by default")
+      .Flag("--trans", "trans", "true", "Use the transpose of A")
+      .Attribute("dtype", "DTYPE", result_dtype)
+      .Output();
+  add(Command::kOp, "svd", "The singular value decomposition: u, s and vh",
+      "svd data.csv -o factors.npz")
+      .Operand("A", "A matrix, or a stack of them")
+      .Flag("--full", "full_matrices", "true", "Make u and vh square")
+      .Flag("--values-only", "compute_uv", "false", "Compute s alone")
+      .Output();
+  add(Command::kOp, "concat", "Join tensors along an axis", "concat a.npy b.npy --axis 1 -o ab.npy")
+      .Operands("A", "The parts")
+      .Attribute("axis", "N", "0 by default; negative counts from the end")
+      .Output();
+  add(Command::kOp, "convert", "Change the dtype, the file format, or both",
+      "convert a.csv --dtype float16 -o a.npy")
+      .Operand("A", "A tensor")
+      .Attribute("dtype", "DTYPE", "The result's dtype")
+      .Flag("--saturate", "saturate", "true", "Clamp instead of overflowing or wrapping")
+      .Output();
+  add(Command::kOp, "compress", "Pack a tensor into a blob",
+      "compress a.npy --codec zfp --tolerance 1e-3 -o a.tyz")
+      .Operand("A", "A tensor")
+      .Attribute("codec", "CODEC", "zstd by default; 'tensoryard ops compress' lists them")
+      .Attribute("tolerance", "NUMBER", "For zfp: the largest absolute error")
+      .Attribute("t", "NUMBER", "For threshold and bitmap: the magnitude that is sent")
+      .Attribute("fraction", "NUMBER", "For flexible_threshold: the share of values to send")
+      .Flag("--residual", "residual", "true", "Also give A minus what the blob decodes to")
+      .Output();
+  add(Command::kOp, "decompress", "Unpack a blob", "decompress a.tyz -o a.npy")
+      .Operand("BLOB", "From compress")
+      .Output();
+  add(Command::kOp, "op", "Run any op that the server has",
+      "op matmul a.npy b.npy --attr dtype=float32")
+      .Name("NAME", "One that 'tensoryard ops' lists")
+      .Operands("OPERAND", "Its operands")
+      .AnyAttributes()
+      .Output();
+  add(Command::kOps, "ops", "List the server's ops, or describe one", "ops svd")
+      .Name("NAME", "An op", /*required=*/false);
+  add(Command::kPut, "put", "Store a tensor on the server", "put matrix a.npy")
+      .Name("NAME", "Use it later as @NAME")
+      .Operand("FILE", "Or any other operand");
+  add(Command::kGet, "get", "Fetch a stored tensor", "get matrix -o a.npy")
+      .Name("NAME", "A stored tensor")
+      .Output();
+  add(Command::kList, "ls", "List stored tensors", "ls factors/")
+      .Name("PREFIX", "Only the names that start with this", /*required=*/false);
+  add(Command::kRemove, "rm", "Delete stored tensors", "rm factors/u factors/vh")
+      .Operands("NAME", "Stored tensors");
+  add(Command::kInfo, "info", "Show the server's devices, memory and counters", "--json info");
+}
+
+}  // namespace
+
+Invocation ParseCommandLine(int argc, char** argv) {
+  Invocation invocation;
+  CLI::App app("Runs tensor operations on a tensoryard server.", "tensoryard");
+  app.set_version_flag("--version", "tensoryard " TENSORYARD_VERSION);
+  app.footer(
+      "An operand is a .npy, .npz, .csv or .tyz file, FILE.npz:KEY, - for standard input, @NAME "
+      "for\n"
+      "a stored tensor, or a literal such as '[[1,2],[3,4]]'.");
+  app.get_formatter()->enable_footer_formatting(false);
+  const char* from_environment = std::getenv("TENSORYARD_SERVER");
+  invocation.server = from_environment != nullptr && *from_environment != 0 ? from_environment
+                                                                            : wire::kDefaultAddress;
+  auto* server = app.add_option("--server", invocation.server,
+                                "HOST:PORT or unix:PATH; also TENSORYARD_SERVER")
+                     ->type_name("ADDRESS")
+                     ->capture_default_str();
+  app.add_flag("--local", invocation.local, "Run a private server for this one command")
+      ->excludes(server);
+  app.add_option("--device", invocation.device,
+                 "cpu, cuda or cuda:N; by default the server's GPU, if any")
+      ->type_name("DEVICE");
+  app.add_flag("--json", invocation.json, "Print JSON, with nothing abridged");
+  AddCommands(app, invocation);
+  app.require_subcommand(0, 1);
+
+  // CLI11 takes them in reverse.
+  std::vector<std::string> arguments;
+  for (int i = argc - 1; i > 0; --i) {
+    arguments.push_back(argv[i][0] == '[' ? kLiteralGuard + std::string(argv[i]) : argv[i]);
+  }
+  try {
+    app.parse(arguments);
+  } catch (const CLI::ParseError& error) {
+    std::exit(app.exit(error) == 0 ? 0 : kUsageExit);
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    std::exit(kUsageExit);
+  }
+  invocation.name = Unguarded(invocation.name);
+  return invocation;
+}
+
+}  // namespace tensoryard::cli

@@ -1,0 +1,128 @@
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "cli/array_text.h"
+#include "cli/printer.h"
+
+namespace tensoryard::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string Dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json TypeJson(const TensorType& type) {
+  return {{"dtype", Name(type.dtype)}, {"shape", IntList(type.shape.begin(), type.shape.end())}};
+}
+
+Json AttributeJson(const AttributeSpec& spec) {
+  Json json = {{"name", spec.name},
+               {"type", Name(spec.type)},
+               {"required", spec.required},
+               {"summary", spec.summary}};
+  if (!spec.default_value) return json;
+  std::visit(
+      [&]<typename T>(const T& value) {
+        if constexpr (kIsComplex<T>) {
+          json["default"] = {value.real, value.imag};
+        } else {
+          json["default"] = value;
+        }
+      },
+      *spec.default_value);
+  return json;
+}
+
+class ForPrograms final : public Printer {
+  absl::Status Values(std::span<const client::Result> results) override {
+    std::vector<std::string> members;
+    for (const auto& [name, array] : results) {
+      TY_ASSIGN_OR_RETURN(const HostArray values, array.Get());
+      // The values go straight to text: as a tree they would take ten times the memory.
+      std::string object = Dump(TypeJson(values.type));
+      object.pop_back();
+      members.push_back(
+          absl::StrCat(Dump(name), ":", object, ",\"values\":", ValuesAsJson(values), "}"));
+    }
+    absl::PrintF("{%s}\n", absl::StrJoin(members, ","));
+    return absl::OkStatus();
+  }
+
+  absl::Status Saved(std::span<const client::Result> results, std::string_view target) override {
+    Json json;
+    for (const auto& [name, array] : results) {
+      TY_ASSIGN_OR_RETURN(const TensorType type, array.Type());
+      (json[name] = TypeJson(type))["output"] = target;
+    }
+    Print(json);
+    return absl::OkStatus();
+  }
+
+  // The blob's shape says it.
+  void Compression(const TensorType& /*original*/, std::int64_t /*blob_bytes*/) override {}
+
+  void Tensors(std::span<const client::StoredTensor> tensors) override {
+    Json list = Json::array();
+    for (const client::StoredTensor& tensor : tensors) {
+      Json& json = list.emplace_back(Json{{"name", tensor.name}});
+      json.update(TypeJson(tensor.type));
+      json.update({{"bytes", tensor.type.byte_size()},
+                   {"device", tensor.device},
+                   {"version", tensor.version},
+                   {"stored_at_unix_ms",
+                    tensor.stored_at.time_since_epoch() / std::chrono::milliseconds(1)}});
+    }
+    Print(list);
+  }
+
+  void Ops(std::span<const OpInfo> ops, bool /*in_detail*/) override {
+    Json list = Json::array();
+    for (const OpInfo& op : ops) {
+      Json attributes = Json::array();
+      for (const AttributeSpec& spec : op.attributes) attributes.push_back(AttributeJson(spec));
+      list.push_back({{"name", op.name},
+                      {"summary", op.summary},
+                      {"operands", op.operands},
+                      {"attributes", attributes},
+                      {"host_note", op.host_note}});
+    }
+    Print(list);
+  }
+
+  void Info(std::string_view address, const client::ServerInfo& info,
+            const client::Stats& stats) override {
+    Json devices = Json::array();
+    for (std::size_t i = 0; i < std::min(info.devices.size(), stats.memory.size()); ++i) {
+      const client::Stats::Memory& memory = stats.memory[i];
+      devices.push_back({{"name", info.devices[i].name},
+                         {"description", info.devices[i].description},
+                         {"used_bytes", memory.used_bytes},
+                         {"peak_bytes", memory.peak_bytes},
+                         {"cached_bytes", memory.cached_bytes},
+                         {"limit_bytes", memory.limit_bytes}});
+    }
+    Print({{"address", address},
+           {"version", info.version},
+           {"uptime_seconds", stats.uptime_seconds},
+           {"devices", devices},
+           {"sessions", stats.sessions},
+           {"handles", stats.handles},
+           {"queued_commands", stats.queued_commands},
+           {"stored_tensors", stats.stored_tensors},
+           {"ops_run", stats.ops_run},
+           {"bytes_received", stats.bytes_received},
+           {"bytes_sent", stats.bytes_sent},
+           {"bytes_shared", stats.bytes_shared}});
+  }
+
+  static void Print(const Json& json) { absl::PrintF("%s\n", Dump(json)); }
+};
+
+}  // namespace
+
+std::unique_ptr<Printer> JsonPrinter() { return std::make_unique<ForPrograms>(); }
+
+}  // namespace tensoryard::cli

@@ -1,0 +1,128 @@
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "cli/array_text.h"
+#include "cli/printer.h"
+#include "engine/core/byte_units.h"
+
+namespace tensoryard::cli {
+namespace {
+
+using Table = std::vector<std::vector<std::string>>;
+
+void PrintTable(const Table& rows, std::string_view indent = "") {
+  std::vector<int> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], static_cast<int>(row[i].size()));
+  }
+  for (const auto& row : rows) {
+    absl::PrintF("%s", indent);
+    for (std::size_t i = 0; i + 1 < row.size(); ++i) absl::PrintF("%-*s  ", widths[i], row[i]);
+    absl::PrintF("%s\n", row.back());
+  }
+}
+
+std::string FormatAge(double seconds) {
+  if (seconds < 120) return absl::StrFormat("%.0f s", std::max(seconds, 0.0));
+  if (seconds < 120 * 60) return absl::StrFormat("%.0f min", seconds / 60);
+  if (seconds < 48 * 3600) return absl::StrFormat("%.0f h", seconds / 3600);
+  return absl::StrFormat("%.0f days", seconds / 86400);
+}
+
+std::string Signature(const OpInfo& op) {
+  return absl::StrCat(op.name, "(", absl::StrJoin(op.operands, ", "), ")");
+}
+
+class ForPeople final : public Printer {
+  absl::Status Values(std::span<const client::Result> results) override {
+    // Nothing is printed unless all of it can be.
+    std::vector<std::string> blocks;
+    for (const auto& [name, array] : results) {
+      TY_ASSIGN_OR_RETURN(const TensorType type, array.Type());
+      TY_ASSIGN_OR_RETURN(const std::string values, ArrayAsText(array));
+      const std::string label = name == "result" ? "" : name + ": ";
+      blocks.push_back(type.rank() == 0 ? label + values
+                                        : absl::StrFormat("%s%v\n%s", label, type, values));
+    }
+    absl::PrintF("%s\n", absl::StrJoin(blocks, "\n\n"));
+    return absl::OkStatus();
+  }
+
+  absl::Status Saved(std::span<const client::Result> results, std::string_view target) override {
+    for (const auto& [name, array] : results) {
+      TY_ASSIGN_OR_RETURN(const TensorType type, array.Type());
+      const std::string_view joint = target.starts_with('@') ? "/" : ":";
+      absl::PrintF("%s: %v\n",
+                   results.size() == 1 ? std::string(target) : absl::StrCat(target, joint, name),
+                   type);
+    }
+    return absl::OkStatus();
+  }
+
+  void Compression(const TensorType& original, std::int64_t blob_bytes) override {
+    absl::PrintF("%s to %s, a ratio of %.2f\n", FormatBytes(original.byte_size()),
+                 FormatBytes(blob_bytes),
+                 static_cast<double>(original.byte_size()) / static_cast<double>(blob_bytes));
+  }
+
+  void Tensors(std::span<const client::StoredTensor> tensors) override {
+    if (tensors.empty()) return;
+    Table rows = {{"NAME", "DTYPE", "SHAPE", "SIZE", "DEVICE", "AGE"}};
+    for (const client::StoredTensor& tensor : tensors) {
+      const std::chrono::duration<double> age = std::chrono::system_clock::now() - tensor.stored_at;
+      rows.push_back({tensor.name, std::string(Name(tensor.type.dtype)),
+                      FormatShape(tensor.type.shape), FormatBytes(tensor.type.byte_size()),
+                      tensor.device, FormatAge(age.count())});
+    }
+    PrintTable(rows);
+  }
+
+  void Ops(std::span<const OpInfo> ops, bool in_detail) override {
+    Table rows;
+    for (const OpInfo& op : ops) rows.push_back({Signature(op), op.summary});
+    PrintTable(rows);
+    if (!in_detail) return;
+    rows.clear();
+    for (const AttributeSpec& spec : ops[0].attributes) {
+      const std::string otherwise = spec.default_value ? "= " + FormatAttribute(*spec.default_value)
+                                    : spec.required    ? "required"
+                                                       : "optional";
+      rows.push_back({spec.name, std::string(Name(spec.type)), otherwise, spec.summary});
+    }
+    PrintTable(rows, "  ");
+    if (!ops[0].host_note.empty()) absl::PrintF("%s\n", ops[0].host_note);
+  }
+
+  void Info(std::string_view address, const client::ServerInfo& info,
+            const client::Stats& stats) override {
+    Table rows = {{"server", absl::StrFormat("tensoryard %s at %s, up %s", info.version, address,
+                                             FormatAge(stats.uptime_seconds))}};
+    for (const auto& device : info.devices) rows.push_back({device.name, device.description});
+    for (const auto& memory : stats.memory) {
+      rows.push_back(
+          {memory.device + " memory",
+           absl::StrFormat("%s of %s in use, %s at most; %s cached", FormatBytes(memory.used_bytes),
+                           FormatBytes(memory.limit_bytes), FormatBytes(memory.peak_bytes),
+                           FormatBytes(memory.cached_bytes))});
+    }
+    rows.push_back(
+        {"sessions", absl::StrFormat("%d, with %d handles and %d queued commands", stats.sessions,
+                                     stats.handles, stats.queued_commands)});
+    rows.push_back({"stored tensors", absl::StrCat(stats.stored_tensors)});
+    rows.push_back({"ops run", absl::StrCat(stats.ops_run)});
+    rows.push_back(
+        {"transfers", absl::StrFormat("%s received, %s sent", FormatBytes(stats.bytes_received),
+                                      FormatBytes(stats.bytes_sent))});
+    PrintTable(rows);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Printer> TextPrinter() { return std::make_unique<ForPeople>(); }
+
+}  // namespace tensoryard::cli

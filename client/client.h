@@ -1,0 +1,127 @@
+#pragma once
+
+// The C++ client.
+//
+//   TY_ASSIGN_OR_RETURN(Session session, Session::Connect("127.0.0.1:7433"));
+//   TY_ASSIGN_OR_RETURN(Array a, session.Put(std::span(values), {rows, columns}));
+//   TY_ASSIGN_OR_RETURN(auto factors, Svd(a));      // queued
+//   TY_ASSIGN_OR_RETURN(HostArray s, factors.s.Get());  // waits
+//
+// Ops are pipelined: once an op has been called with given types, calling it again waits for
+// nothing. Wrong shapes and dtypes fail at the call; wrong values fail at the first Get, Store or
+// Sync. Everything here is thread-safe, and fails in a forked child.
+
+#include <bit>
+#include <complex>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "client/server_info.h"
+#include "engine/core/attributes.h"
+#include "engine/core/host_array.h"
+#include "engine/core/status.h"
+
+namespace tensoryard::client {
+
+class Connection;
+
+// A tensor on the server, which is released when the last copy of this is dropped.
+class Array {
+ public:
+  // Waits only where the type depends on the data, as a blob's does.
+  absl::StatusOr<TensorType> Type() const;
+
+  // These wait for the value.
+  absl::StatusOr<HostArray> Get() const;
+  // `to` must have exactly its size.
+  absl::Status GetInto(std::span<std::byte> to) const;
+  // Gives its bytes to `sink` in order, a piece at a time, without holding them all.
+  absl::Status GetPieces(absl::FunctionRef<absl::Status(std::span<const std::byte>)> sink) const;
+
+ private:
+  friend Connection;
+  struct State;
+  explicit Array(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
+struct Result {
+  std::string name;
+  Array array;
+};
+
+// Runs any op that ListOps names, on arrays of one session.
+absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Array> operands,
+                                         const Attributes& attributes = {});
+
+template <typename T>
+constexpr DType DTypeOf() {
+  if constexpr (std::is_same_v<T, bool>) {
+    return DType::kBool;
+  } else if constexpr (std::is_integral_v<T>) {
+    const auto narrowest = static_cast<int>(std::is_signed_v<T> ? DType::kInt8 : DType::kUint8);
+    return static_cast<DType>(narrowest + std::countr_zero(sizeof(T)));
+  } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
+    return sizeof(T) == 4 ? DType::kFloat32 : DType::kFloat64;
+  } else {
+    static_assert(std::is_same_v<T, std::complex<float>> ||
+                  std::is_same_v<T, std::complex<double>>);
+    return sizeof(T) == 8 ? DType::kComplex64 : DType::kComplex128;
+  }
+}
+
+struct ConnectOptions {
+  // How long the server keeps the session if this process vanishes. Zero takes its default.
+  std::uint32_t lease_seconds = 0;
+  // Over a Unix socket, move large tensors through shared memory where that works.
+  bool shared_memory = true;
+};
+
+// One ordered stream of work on a server. Copies share it. It closes when they and all its arrays
+// are gone.
+class Session {
+ public:
+  // `address` is HOST:PORT or unix:PATH.
+  static absl::StatusOr<Session> Connect(const std::string& address,
+                                         const ConnectOptions& options = {});
+
+  // `bytes` are dense and row-major, and may be reused on return. `device` is "cpu", "cuda" or
+  // "cuda:N"; empty means the server's default.
+  absl::StatusOr<Array> Put(const TensorType& type, std::span<const std::byte> bytes,
+                            std::string_view device = "") const;
+  absl::StatusOr<Array> Put(const HostArray& array, std::string_view device = "") const {
+    return Put(array.type, array.bytes(), device);
+  }
+  template <typename T, std::size_t kExtent>
+  absl::StatusOr<Array> Put(std::span<T, kExtent> values, const Shape& shape,
+                            std::string_view device = "") const {
+    return Put({.dtype = DTypeOf<std::remove_const_t<T>>(), .shape = shape}, std::as_bytes(values),
+               device);
+  }
+
+  // Waits for all queued work, and returns its first error that no call has returned yet.
+  absl::Status Sync() const;
+
+  // Named tensors outlive the session. These return once the server has done it.
+  absl::StatusOr<StoredTensor> Store(std::string_view name, const Array& array) const;
+  absl::StatusOr<Array> Load(std::string_view name) const;
+  absl::StatusOr<std::vector<StoredTensor>> List(std::string_view prefix = "") const;
+  absl::Status Delete(std::string_view name) const;
+
+  absl::StatusOr<std::vector<OpInfo>> ListOps() const;
+  absl::StatusOr<ServerInfo> GetServerInfo() const;
+  absl::StatusOr<Stats> GetStats() const;
+
+ private:
+  explicit Session(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+  std::shared_ptr<Connection> connection_;
+};
+
+}  // namespace tensoryard::client

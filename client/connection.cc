@@ -1,0 +1,217 @@
+#include "client/connection.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+#include <pthread.h>
+
+namespace tensoryard::client {
+namespace {
+
+// Tensors up to this size ride in the Run stream.
+constexpr std::size_t kInlineBytes = 64 * kKiB;
+constexpr std::size_t kMaxCachedAnswers = 4096;
+
+std::atomic<bool> is_forked_child = false;
+
+std::unique_ptr<Stub> NewStub(const std::string& address) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    wire::TuneMalloc();
+    pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+  });
+  grpc::ChannelArguments arguments;
+  for (const auto& [name, value] : wire::ChannelSettings()) arguments.SetInt(name, value);
+  // A connection of its own, so that one session's transfers never delay another's calls.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  return v1::TensorService::NewStub(
+      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
+}
+
+// Builds a string that differs whenever the question to Infer does.
+struct CacheKey {
+  template <typename T>
+  void operator()(const T& value) {
+    if constexpr (requires { value.size(); }) {
+      (*this)(value.size());
+      text.append(reinterpret_cast<const char*>(value.data()), value.size() * sizeof(value[0]));
+    } else {
+      text.append(reinterpret_cast<const char*>(&value), sizeof(value));
+    }
+  }
+
+  std::string text;
+};
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::string& address,
+                                                             const ConnectOptions& options) {
+  TY_RETURN_IF_ERROR(CheckNotForked());
+  std::unique_ptr<Stub> stub = NewStub(address);
+  v1::OpenSessionRequest request;
+  request.set_min_version(wire::kProtocolVersion);
+  request.set_max_version(wire::kProtocolVersion);
+  request.set_lease_seconds(options.lease_seconds);
+  const auto opened = Ask(*stub, &Stub::OpenSession, request);
+  if (absl::IsUnavailable(opened.status()) || absl::IsDeadlineExceeded(opened.status())) {
+    const std::string_view detail = opened.status().message();
+    const std::size_t cause = detail.rfind(": ");
+    return absl::UnavailableError(
+        absl::StrFormat("no server at %s (%s)", address,
+                        cause == std::string_view::npos ? detail : detail.substr(cause + 2)));
+  }
+  TY_RETURN_IF_ERROR(opened.status());
+  return std::shared_ptr<Connection>(
+      new Connection(std::move(stub), opened->session(),
+                     options.shared_memory && address.starts_with("unix:")),
+      // A forked child must not close its parent's session, nor touch gRPC at all.
+      [](Connection* connection) {
+        if (!is_forked_child) delete connection;
+      });
+}
+
+Connection::Connection(std::unique_ptr<Stub> stub, std::string session, bool try_window)
+    : stub_(std::move(stub)),
+      session_(std::move(session)),
+      pipeline_(*stub_, session_),
+      transfers_(*stub_, try_window) {}
+
+Connection::~Connection() {
+  v1::CloseSessionRequest request;
+  request.set_session(session_);
+  // If this fails, the lease does the same later.
+  Ask(*stub_, &Stub::CloseSession, request).IgnoreError();
+}
+
+absl::Status Connection::CheckNotForked() {
+  if (!is_forked_child) return absl::OkStatus();
+  return FailedPrecondition("tensoryard cannot be used in a process forked after it connected");
+}
+
+Connection& Connection::Of(const Array& array) { return *array.state_->connection; }
+
+absl::StatusOr<std::uint64_t> Connection::HandleOf(const Array& array) const {
+  TY_RETURN_IF_ERROR(CheckNotForked());
+  if (&Of(array) == this) return array.state_->handle;
+  return InvalidArgument("the array belongs to another session; store it there and load it here");
+}
+
+Array Connection::Adopt(std::uint64_t handle, std::optional<TensorType> type) {
+  return Array(std::make_shared<Array::State>(shared_from_this(), handle, std::move(type)));
+}
+
+absl::StatusOr<Array> Connection::Put(const TensorType& type, std::span<const std::byte> bytes,
+                                      std::string_view device) {
+  TY_RETURN_IF_ERROR(CheckNotForked());
+  TY_RETURN_IF_ERROR(Validate(type));
+  if (std::ssize(bytes) != type.byte_size()) {
+    return InvalidArgument("%v takes %d bytes, got %d", type, type.byte_size(), bytes.size());
+  }
+  const std::uint64_t handle = next_handle_++;
+  Array array = Adopt(handle, type);
+  if (bytes.size() <= kInlineBytes) {
+    TY_RETURN_IF_ERROR(pipeline_.Send(std::ssize(bytes), [&](v1::Command& command) {
+      v1::Write& write = *command.mutable_write();
+      write.set_handle(handle);
+      write.set_device(device);
+      wire::SetType(type, *write.mutable_tensor());
+      write.mutable_tensor()->set_data(bytes.data(), bytes.size());
+    }));
+    return array;
+  }
+  TY_RETURN_IF_ERROR(pipeline_.Send(0, [&](v1::Command& command) {
+    v1::DeclareUpload& declare = *command.mutable_declare_upload();
+    declare.set_handle(handle);
+    declare.set_device(device);
+    wire::SetType(type, *declare.mutable_type());
+  }));
+  v1::UploadTarget target;
+  target.set_handle(handle);
+  TY_ASSIGN_OR_RETURN(*target.mutable_session(), pipeline_.Flush());
+  TY_RETURN_IF_ERROR(transfers_.Upload(target, bytes));
+  return array;
+}
+
+absl::StatusOr<Array> Connection::Load(std::string_view name) {
+  TY_RETURN_IF_ERROR(CheckNotForked());
+  const std::uint64_t handle = next_handle_++;
+  const absl::StatusOr<v1::Reply> reply = pipeline_.Request([&](v1::Command& command) {
+    command.mutable_load()->set_name(name);
+    command.mutable_load()->set_handle(handle);
+  });
+  absl::StatusOr<TensorType> type =
+      reply.ok() ? wire::FromWire(reply->stored().type()) : reply.status();
+  if (type.ok()) return Adopt(handle, *std::move(type));
+  pipeline_.Release(handle, 0);
+  return type.status();
+}
+
+absl::StatusOr<Connection::Answer> Connection::Infer(std::string_view op,
+                                                     std::span<const Array> operands,
+                                                     const Attributes& attributes) {
+  CacheKey key;
+  key.text.reserve(128);
+  key(op);
+  key(attributes.size());
+  for (const auto& [name, value] : attributes) {
+    key(name);
+    key(value.index());
+    std::visit(key, value);
+  }
+  for (const Array& operand : operands) {
+    const std::optional<TensorType>& type = operand.state_->type;
+    key(type ? static_cast<int>(type->dtype) : 0);
+    if (type) key(type->shape);
+  }
+  std::unique_lock lock(answers_mutex_);
+  if (const auto known = answers_.find(key.text); known != answers_.end()) return known->second;
+  lock.unlock();
+
+  TY_ASSIGN_OR_RETURN(const v1::Reply reply, pipeline_.Request([&](v1::Command& command) {
+    v1::Infer& infer = *command.mutable_infer();
+    infer.set_name(op);
+    wire::ToWire(attributes, *infer.mutable_attributes());
+    for (const Array& operand : operands) {
+      v1::TensorType& type = *infer.add_operands();
+      if (operand.state_->type) wire::SetType(*operand.state_->type, type);
+    }
+  }));
+  auto answer = std::make_shared<std::vector<Inferred>>();
+  for (const v1::Inference::Result& result : reply.inference().results()) {
+    answer->push_back({.name = result.name()});
+    if (!result.has_type()) continue;
+    TY_ASSIGN_OR_RETURN(answer->back().type, wire::FromWire(result.type()));
+  }
+  lock.lock();
+  if (answers_.size() >= kMaxCachedAnswers) answers_.clear();
+  return answers_[key.text] = std::move(answer);
+}
+
+absl::StatusOr<std::vector<Result>> Connection::Call(std::string_view op,
+                                                     std::span<const Array> operands,
+                                                     const Attributes& attributes) {
+  std::int64_t weight = 0;
+  for (const Array& operand : operands) {
+    TY_RETURN_IF_ERROR(HandleOf(operand).status());
+    weight = std::max(weight, operand.state_->weight());
+  }
+  TY_ASSIGN_OR_RETURN(const Answer answer, Infer(op, operands, attributes));
+  std::vector<Result> results;
+  for (const Inferred& inferred : *answer) {
+    results.push_back({.name = inferred.name, .array = Adopt(next_handle_++, inferred.type)});
+    weight = std::max(weight, results.back().array.state_->weight());
+  }
+  weight = std::max<std::int64_t>(weight, 8 * std::ssize(operands));
+  TY_RETURN_IF_ERROR(pipeline_.Send(weight, [&](v1::Command& command) {
+    v1::OpCall& call = *command.mutable_op();
+    call.set_name(op);
+    if (!attributes.empty()) wire::ToWire(attributes, *call.mutable_attributes());
+    for (const Array& operand : operands) call.add_operands(operand.state_->handle);
+    for (const Result& result : results) call.add_results(result.array.state_->handle);
+  }));
+  return results;
+}
+
+}  // namespace tensoryard::client

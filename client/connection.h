@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "client/client.h"
+#include "client/pipeline.h"
+#include "client/transfers.h"
+
+namespace tensoryard::client {
+
+// An open session: what Session and Array are handles to.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  static absl::StatusOr<std::shared_ptr<Connection>> Open(const std::string& address,
+                                                          const ConnectOptions& options);
+  Connection(std::unique_ptr<Stub> stub, std::string session, bool try_window);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  // gRPC's threads and locks do not survive a fork, so every entry point asks this first.
+  static absl::Status CheckNotForked();
+
+  static Connection& Of(const Array& array);
+  absl::StatusOr<std::uint64_t> HandleOf(const Array& array) const;
+
+  absl::StatusOr<Array> Put(const TensorType& type, std::span<const std::byte> bytes,
+                            std::string_view device);
+  absl::StatusOr<Array> Load(std::string_view name);
+  absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Array> operands,
+                                           const Attributes& attributes);
+
+  Stub& stub() const { return *stub_; }
+  Pipeline& pipeline() { return pipeline_; }
+  Transfers& transfers() { return transfers_; }
+
+ private:
+  struct Inferred {
+    std::string name;
+    std::optional<TensorType> type;
+  };
+  using Answer = std::shared_ptr<const std::vector<Inferred>>;
+
+  Array Adopt(std::uint64_t handle, std::optional<TensorType> type);
+  absl::StatusOr<Answer> Infer(std::string_view op, std::span<const Array> operands,
+                               const Attributes& attributes);
+
+  const std::unique_ptr<Stub> stub_;
+  const std::string session_;
+  Pipeline pipeline_;
+  Transfers transfers_;
+  std::atomic<std::uint64_t> next_handle_ = 1;
+
+  std::mutex answers_mutex_;
+  absl::flat_hash_map<std::string, Answer> answers_;
+};
+
+struct Array::State {
+  State(std::shared_ptr<Connection> connection, std::uint64_t handle,
+        std::optional<TensorType> type)
+      : connection(std::move(connection)), handle(handle), type(std::move(type)) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() {
+    if (Connection::CheckNotForked().ok()) connection->pipeline().Release(handle, weight());
+  }
+
+  std::int64_t weight() const { return type ? type->byte_size() : Pipeline::kUrgent; }
+
+  const std::shared_ptr<Connection> connection;
+  const std::uint64_t handle;
+  const std::optional<TensorType> type;  // Missing where it depends on the data.
+};
+
+}  // namespace tensoryard::client

@@ -1,0 +1,53 @@
+#pragma once
+
+// What a server says of itself. service.proto describes the fields.
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/core/shape.h"
+
+namespace tensoryard::client {
+
+struct StoredTensor {
+  std::string name;
+  TensorType type;
+  std::string device;
+  std::uint64_t version = 0;
+  std::chrono::system_clock::time_point stored_at;
+};
+
+struct ServerInfo {
+  struct Device {
+    std::string name;
+    std::string description;
+    std::int64_t memory_limit_bytes = 0;
+  };
+  std::string version;
+  std::vector<Device> devices;
+};
+
+struct Stats {
+  struct Memory {
+    std::string device;
+    std::int64_t used_bytes = 0;
+    std::int64_t peak_bytes = 0;
+    std::int64_t cached_bytes = 0;
+    std::int64_t limit_bytes = 0;
+  };
+  // In the order of ServerInfo::devices.
+  std::vector<Memory> memory;
+  std::int64_t sessions = 0;
+  std::int64_t handles = 0;
+  std::int64_t queued_commands = 0;
+  std::int64_t stored_tensors = 0;
+  std::int64_t ops_run = 0;
+  std::int64_t bytes_received = 0;
+  std::int64_t bytes_sent = 0;
+  std::int64_t bytes_shared = 0;
+  double uptime_seconds = 0;
+};
+
+}  // namespace tensoryard::client

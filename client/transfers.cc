@@ -1,0 +1,123 @@
+#include "client/transfers.h"
+
+#include <algorithm>
+#include <cstring>
+#include <future>
+
+#include "absl/strings/cord.h"
+#include "engine/core/status.h"
+#include "proto/window.h"
+
+namespace tensoryard::client {
+namespace {
+
+// A smaller tensor would not pay for setting a window up.
+constexpr std::int64_t kSmallestShared = 8 * kMiB;
+
+using AsyncStub = class Stub::async;
+
+// Makes a call while `move` uses the window that it opens. FAILED_PRECONDITION means that there was
+// no window, and that nothing has happened.
+template <typename Request, typename Response>
+absl::Status ThroughWindow(Stub& stub,
+                           void (AsyncStub::*method)(grpc::ClientContext*, const Request*,
+                                                     Response*, std::function<void(grpc::Status)>),
+                           Request& request, absl::FunctionRef<absl::Status(wire::Window&)> move) {
+  TY_ASSIGN_OR_RETURN(const wire::Mailbox mailbox, wire::Mailbox::Open());
+  request.mutable_mailbox()->set_name(mailbox.name());
+  request.mutable_mailbox()->set_proof(mailbox.proof());
+  grpc::ClientContext context;
+  Response response;
+  const auto finished = std::make_shared<std::promise<grpc::Status>>();
+  (stub.async()->*method)(&context, &request, &response, [&mailbox, finished](grpc::Status status) {
+    mailbox.StopWaiting();
+    finished->set_value(std::move(status));
+  });
+  // If either end fails, the other finds the window closed, and the call's status says why.
+  if (const auto window = mailbox.AwaitWindow(); window.ok()) {
+    move(**window).IgnoreError();
+  } else if (!absl::IsCancelled(window.status())) {
+    context.TryCancel();
+  }
+  return FromGrpc(finished->get_future().get(), context);
+}
+
+}  // namespace
+
+absl::Status Transfers::Upload(const v1::UploadTarget& target,
+                               std::span<const std::byte> bytes) const {
+  if (try_window_ && std::ssize(bytes) >= kSmallestShared) {
+    v1::UploadSharedRequest request;
+    *request.mutable_target() = target;
+    absl::Status status =
+        ThroughWindow(stub_, &AsyncStub::UploadShared, request, [&](wire::Window& window) {
+          return window.Send(std::ssize(bytes),
+                             [&](std::int64_t offset, std::span<std::byte> slot) {
+                               std::memcpy(slot.data(), &bytes[offset], slot.size());
+                               return absl::OkStatus();
+                             });
+        });
+    if (!absl::IsFailedPrecondition(status)) return status;
+  }
+  return UploadStreamed(target, bytes);
+}
+
+absl::Status Transfers::Download(const v1::DownloadRequest& source, std::int64_t bytes,
+                                 Sink sink) const {
+  if (try_window_ && bytes >= kSmallestShared) {
+    v1::DownloadSharedRequest request;
+    *request.mutable_source() = source;
+    absl::Status from_sink;
+    absl::Status status =
+        ThroughWindow(stub_, &AsyncStub::DownloadShared, request, [&](wire::Window& window) {
+          return window.Receive(
+              [&](std::span<const std::byte> slot) { return from_sink = sink(slot); });
+        });
+    TY_RETURN_IF_ERROR(from_sink);
+    if (!absl::IsFailedPrecondition(status)) return status;
+  }
+  return DownloadStreamed(source, sink);
+}
+
+absl::Status Transfers::UploadStreamed(const v1::UploadTarget& target,
+                                       std::span<const std::byte> bytes) const {
+  // gRPC sends the caller's memory as it is, so we return only once it has let go of all of it.
+  std::promise<void> returned;
+  const std::future<void> all_returned = returned.get_future();
+  absl::Status status;
+  {
+    const absl::Cord whole = absl::MakeCordFromExternal(
+        {reinterpret_cast<const char*>(bytes.data()), bytes.size()},
+        [returned = std::move(returned)]() mutable { returned.set_value(); });
+    grpc::ClientContext context;
+    v1::UploadResponse response;
+    const auto stream = stub_.Upload(&context, &response);
+    v1::UploadRequest request;
+    *request.mutable_target() = target;
+    for (std::size_t sent = 0; sent < bytes.size(); sent += wire::kChunkBytes) {
+      request.set_data(whole.Subcord(sent, wire::kChunkBytes));
+      if (!stream->Write(request)) break;
+      request.clear_target();
+    }
+    stream->WritesDone();
+    status = FromGrpc(stream->Finish(), context);
+  }
+  all_returned.wait();
+  return status;
+}
+
+absl::Status Transfers::DownloadStreamed(const v1::DownloadRequest& source, Sink sink) const {
+  grpc::ClientContext context;
+  const auto stream = stub_.Download(&context, source);
+  absl::Status status;
+  for (v1::TensorChunk chunk; status.ok() && stream->Read(&chunk); chunk.Clear()) {
+    for (const std::string_view piece : chunk.data().Chunks()) {
+      if (status.ok()) status = sink(std::as_bytes(std::span(piece)));
+    }
+  }
+  if (!status.ok()) context.TryCancel();
+  status.Update(FromGrpc(stream->Finish(), context));
+  return status;
+}
+
+}  // namespace tensoryard::client

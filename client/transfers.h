@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "absl/functional/function_ref.h"
+#include "client/rpc.h"
+
+namespace tensoryard::client {
+
+// Moves large tensors: through shared memory where that works, and through the stream otherwise.
+// Thread-safe.
+class Transfers {
+ public:
+  using Sink = absl::FunctionRef<absl::Status(std::span<const std::byte>)>;
+
+  Transfers(Stub& stub, bool try_window) : stub_(stub), try_window_(try_window) {}
+
+  absl::Status Upload(const v1::UploadTarget& target, std::span<const std::byte> bytes) const;
+  absl::Status Download(const v1::DownloadRequest& source, std::int64_t bytes, Sink sink) const;
+
+ private:
+  absl::Status UploadStreamed(const v1::UploadTarget& target,
+                              std::span<const std::byte> bytes) const;
+  absl::Status DownloadStreamed(const v1::DownloadRequest& source, Sink sink) const;
+
+  Stub& stub_;
+  const bool try_window_;
+};
+
+}  // namespace tensoryard::client

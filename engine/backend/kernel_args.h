@@ -1,0 +1,149 @@
+#pragma once
+
+// The arguments of every kernel family. Pointers are on the stream's device and aligned to their
+// element. No count or dimension is zero, and outputs overlap no input: callers see to that.
+
+#include <array>
+#include <cstdint>
+
+#include "engine/backend/walk.h"
+#include "engine/core/element.h"
+
+namespace tensoryard {
+
+struct CopyArgs {
+  std::int64_t width;  // Of an element, in bytes.
+  Walk<2> walk;        // Over `to` and `from`.
+  void* to;
+  const void* from;
+};
+
+struct ConvertArgs {
+  DType to_dtype;
+  DType from_dtype;
+  bool saturate;
+  std::int64_t count;
+  void* to;
+  const void* from;
+};
+
+enum class BinaryFunction : std::uint8_t { kAdd, kSubtract };
+
+struct BinaryArgs {
+  BinaryFunction function;
+  DType dtype;
+  Walk<2> walk;  // Over `a` and `b`; `out` is dense.
+  void* out;
+  const void* a;
+  const void* b;
+};
+
+// Products accumulate in one of int64 (wrapping), float32, float64, complex64 and complex128.
+// Matrices are column-major, as in BLAS. Nothing is conjugated.
+
+struct DotArgs {
+  DType accumulator;  // Of `out`.
+  DType input_dtype;  // Of `x` and `y`, converted as they are read.
+  std::int64_t count;
+  void* out;
+  const void* x;
+  const void* y;
+};
+
+// y = alpha * op(a) * x + beta * y, where `a` is rows by columns. beta = 0 ignores `y`.
+struct GemvArgs {
+  DType accumulator;   // Of `x` and `y`.
+  DType matrix_dtype;  // Converted as it is read.
+  bool transpose;
+  std::int64_t rows;
+  std::int64_t columns;
+  Complex<double> alpha;
+  Complex<double> beta;
+  const void* a;
+  std::int64_t lda;
+  const void* x;
+  void* y;
+};
+
+struct GemmOperand {
+  const void* data;
+  bool transpose;
+  std::int64_t leading;
+  std::int64_t batch_stride;
+};
+
+// c[i] = op(a[i]) * op(b[i]) for each of `batch` dense m by n results.
+struct GemmArgs {
+  DType accumulator;  // Of `c`.
+  DType input_dtype;  // The accumulator, or one that Device::MultipliesNatively.
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+  std::int64_t batch;
+  GemmOperand a;
+  GemmOperand b;
+  void* c;
+};
+
+enum class SvdVectors : std::uint8_t { kNone, kThin, kFull };
+// kRobust converges on some input where kFast does not.
+enum class SvdDriver : std::uint8_t { kFast, kRobust };
+
+// Factors `batch` dense, finite m by n matrices with m >= n, destroying them. Each gives n values,
+// an m by n (full: m by m) `u` and an n by n `vt`.
+struct SvdArgs {
+  DType dtype;  // float32, float64 or complex.
+  SvdVectors vectors;
+  SvdDriver driver;
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t batch;
+  void* a = nullptr;
+  void* s = nullptr;
+  void* u = nullptr;
+  void* vt = nullptr;
+  void* workspace = nullptr;
+
+  std::int64_t u_columns() const { return vectors == SvdVectors::kFull ? m : n; }
+};
+
+// A dense array of float32 or float64.
+struct Reals {
+  DType dtype;
+  std::int64_t count;
+  void* data;
+};
+
+// See quantization.h. `ranges` has the dtype of `values`.
+struct QuantizeArgs {
+  Reals values;
+  DType code_dtype;
+  void* ranges;
+  void* codes;
+};
+
+// Two bits for each of 32 values. Bits past the last value are zero.
+struct ThresholdMarks {
+  std::uint32_t sent;      // |value| >= threshold
+  std::uint32_t negative;  // and value < 0.
+};
+inline constexpr std::int64_t kValuesPerMarks = 32;
+
+struct ThresholdArgs {
+  Reals values;
+  double threshold;  // Positive, and exact in the values' dtype.
+  ThresholdMarks* marks;
+};
+
+inline constexpr int kHistogramBits = 11;
+using Histogram = std::array<std::uint64_t, 1U << kHistogramBits>;
+
+// One step of a radix selection on the bits of |value|: counts the nonzero values by
+// (bits >> shift) - first_bin, skipping those outside the histogram.
+struct HistogramArgs {
+  Reals values;
+  int shift;
+  std::uint64_t first_bin;
+};
+
+}  // namespace tensoryard

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "engine/backend/kernel_args.h"
+
+namespace tensoryard {
+
+class Device;
+
+// An ordered queue of work on one device, and the kernels that the device offers. A call may return
+// before its work has run, unless it returns a value.
+//
+// One thread at a time queues kernels. Any thread may call WaitFor and Cancel.
+class Stream {
+ public:
+  explicit Stream(Device& device) : device_(device) {}
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  virtual ~Stream() = default;
+
+  Device& device() const { return device_; }
+
+  // Makes long kernels stop at their next block and return CANCELLED.
+  void Cancel() { cancelled_.store(true, std::memory_order_relaxed); }
+  void Resume() { cancelled_.store(false, std::memory_order_relaxed); }
+  bool cancelled() const { return cancelled_.load(std::memory_order_relaxed); }
+
+  // Runs `task(0)` to `task(count - 1)` on the host, in any order and on as many cores as this
+  // stream can get, and waits for them. A task should be worth waking a thread: 50 us or more.
+  virtual absl::Status ForEach(std::int64_t count, absl::FunctionRef<void(std::int64_t)> task) {
+    for (std::int64_t i = 0; i < count && !cancelled(); ++i) task(i);
+    return CancellationStatus();
+  }
+
+  absl::Status CancellationStatus() const {
+    return cancelled() ? absl::CancelledError("cancelled") : absl::OkStatus();
+  }
+
+  // Orders later work here after all that is now queued on `other`, a stream of the same device.
+  virtual absl::Status WaitFor(Stream& other) = 0;
+  // Calls `done`, on any thread, once all that is now queued has run or failed.
+  virtual void WhenIdle(absl::AnyInvocable<void(absl::Status)> done) = 0;
+
+  // Returns once `from` may be overwritten.
+  virtual absl::Status CopyFromHost(void* to, const void* from, std::int64_t bytes) = 0;
+  // Returns once the bytes have arrived.
+  virtual absl::Status CopyToHost(void* to, const void* from, std::int64_t bytes) = 0;
+
+  virtual absl::Status Zero(void* to, std::int64_t bytes) = 0;
+  virtual absl::Status Copy(const CopyArgs& args) = 0;
+  virtual absl::Status Convert(const ConvertArgs& args) = 0;
+  virtual absl::Status Binary(const BinaryArgs& args) = 0;
+
+  virtual absl::Status Dot(const DotArgs& args) = 0;
+  virtual absl::Status Gemv(const GemvArgs& args) = 0;
+  virtual absl::Status Gemm(const GemmArgs& args) = 0;
+
+  // Needs no pointers yet. Fails for sizes that the device's library cannot index.
+  virtual absl::StatusOr<std::int64_t> SvdWorkspaceBytes(const SvdArgs& args) = 0;
+  // Returns whether every matrix converged.
+  virtual absl::StatusOr<bool> Svd(const SvdArgs& args) = 0;
+
+  // The largest |value|; NaN if any value is.
+  virtual absl::StatusOr<double> MaxMagnitude(const Reals& values) = 0;
+  virtual absl::Status CountMagnitudes(const HistogramArgs& args, Histogram& counts) = 0;
+
+  // From finite values to ranges and codes, and back.
+  virtual absl::Status Quantize(const QuantizeArgs& args) = 0;
+  virtual absl::Status Dequantize(const QuantizeArgs& args) = 0;
+  // From values to marks, and back to 0 and plus or minus the threshold.
+  virtual absl::Status MarkThreshold(const ThresholdArgs& args) = 0;
+  virtual absl::Status ExpandThreshold(const ThresholdArgs& args) = 0;
+
+ private:
+  Device& device_;
+  std::atomic<bool> cancelled_ = false;
+};
+
+}  // namespace tensoryard

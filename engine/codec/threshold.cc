@@ -1,0 +1,155 @@
+#include "engine/codec/threshold.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "engine/codec/codec.h"
+#include "engine/codec/device_payload.h"
+#include "engine/codec/pieces.h"
+#include "engine/codec/selection.h"
+#include "engine/core/element_cast.h"
+
+namespace tensoryard::codec {
+namespace {
+
+// An index list has a piece for each segment, with an entry for each value sent: its position in
+// the segment, doubled, plus one if it is negative.
+using Entry = std::uint16_t;
+constexpr std::int64_t kSegmentValues = 32768;
+constexpr std::int64_t kSegmentMarks = kSegmentValues / kValuesPerMarks;
+
+std::int64_t MarkCount(std::int64_t values) { return CeilDiv(values, kValuesPerMarks); }
+
+TensorType MarksType(std::int64_t values) {
+  return {.dtype = DType::kUint64, .shape = {MarkCount(values)}};
+}
+
+std::int64_t CountSent(std::span<const ThresholdMarks> segment) {
+  std::int64_t sent = 0;
+  for (const ThresholdMarks& marks : segment) {
+    // Baseline x86-64 has no population count, and this form vectorizes.
+    std::uint32_t sums = marks.sent - ((marks.sent >> 1) & 0x55555555);
+    sums = (sums & 0x33333333) + ((sums >> 2) & 0x33333333);
+    sent += ((sums + (sums >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
+  }
+  return sent;
+}
+
+void ListSegment(std::span<const ThresholdMarks> segment, Entry* next) {
+  for (std::size_t i = 0; i < segment.size(); ++i) {
+    for (std::uint32_t left = segment[i].sent; left != 0; left &= left - 1) {
+      const int bit = std::countr_zero(left);
+      *next++ = static_cast<Entry>((((i * kValuesPerMarks) + bit) << 1) |
+                                   ((segment[i].negative >> bit) & 1));
+    }
+  }
+}
+
+bool MarkSegment(std::span<const std::byte> piece, std::int64_t values, ThresholdMarks* marks) {
+  if (piece.size() % sizeof(Entry) != 0) return false;
+  std::fill_n(marks, MarkCount(values), ThresholdMarks{});
+  for (std::size_t at = 0; at < piece.size(); at += sizeof(Entry)) {
+    Entry entry = 0;
+    std::memcpy(&entry, &piece[at], sizeof(entry));
+    const int position = entry >> 1;
+    if (position >= values) return false;
+    ThresholdMarks& group = marks[position / kValuesPerMarks];
+    group.sent |= 1U << (position % kValuesPerMarks);
+    group.negative |= (entry & 1U) << (position % kValuesPerMarks);
+  }
+  return true;
+}
+
+absl::StatusOr<BlobHeader> WithRoundedThreshold(BlobHeader header) {
+  TY_ASSIGN_OR_RETURN(header.parameter, ThresholdIn(header.type.dtype, header.parameter));
+  return header;
+}
+
+absl::Status Mark(const Executor& executor, const Tensor& values, double threshold,
+                  std::byte* marks) {
+  TY_ASSIGN_OR_RETURN(const Reals reals, executor.RealsOf(values));
+  return executor.stream().MarkThreshold(
+      {.values = reals, .threshold = threshold, .marks = reinterpret_cast<ThresholdMarks*>(marks)});
+}
+
+absl::StatusOr<Tensor> Expand(const Executor& executor, const BlobHeader& header,
+                              const Tensor& marks, const TensorType& type) {
+  const absl::StatusOr<double> threshold = ThresholdIn(header.type.dtype, header.parameter);
+  if (!threshold.ok()) return Damaged(threshold.status().message());
+  return DecodeOnDevice(executor, marks, type, [&](std::byte* data, const Reals& values) {
+    return executor.stream().ExpandThreshold({.values = values,
+                                              .threshold = *threshold,
+                                              .marks = reinterpret_cast<ThresholdMarks*>(data)});
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<double> ThresholdIn(DType dtype, double t) {
+  const double rounded = VisitDType(dtype, [&]<typename T>(T) { return Cast<double>(Cast<T>(t)); });
+  if (std::isfinite(rounded) && rounded > 0) return rounded;
+  return InvalidArgument("t = %g is %g in %v, and must be positive and finite", t, rounded, dtype);
+}
+
+absl::StatusOr<Tensor> EncodeBitmap(const Executor& executor, const Tensor& values,
+                                    const BlobHeader& header) {
+  TY_ASSIGN_OR_RETURN(const BlobHeader rounded, WithRoundedThreshold(header));
+  return EncodeOnDevice(
+      executor, rounded, MarksType(values.element_count()).byte_size(),
+      [&](std::byte* marks) { return Mark(executor, values, rounded.parameter, marks); });
+}
+
+absl::StatusOr<Tensor> DecodeBitmap(const Executor& executor, const Blob& blob,
+                                    const TensorType& type) {
+  TY_RETURN_IF_ERROR(blob.ExpectPayloadBytes(MarksType(type.element_count()).byte_size()));
+  return Expand(executor, blob.header, blob.payload, type);
+}
+
+absl::StatusOr<Tensor> EncodeIndexList(const Executor& executor, const Tensor& values,
+                                       const BlobHeader& header) {
+  TY_ASSIGN_OR_RETURN(const BlobHeader rounded, WithRoundedThreshold(header));
+  const std::int64_t count = values.element_count();
+  TY_ASSIGN_OR_RETURN(const Tensor marks, executor.Allocate(MarksType(count)));
+  TY_ASSIGN_OR_RETURN(std::byte * on_device, executor.Data(marks));
+  TY_RETURN_IF_ERROR(Mark(executor, values, rounded.parameter, on_device));
+  TY_ASSIGN_OR_RETURN(const std::byte* on_host, executor.OnHost().Data(marks));
+
+  const auto segment = [&](std::int64_t i) {
+    return std::span(reinterpret_cast<const ThresholdMarks*>(on_host) + (i * kSegmentMarks),
+                     std::min(kSegmentMarks, MarkCount(count) - (i * kSegmentMarks)));
+  };
+  return EncodeSizedPieces(
+      executor, rounded, CeilDiv(count, kSegmentValues),
+      [&](std::int64_t i) { return CountSent(segment(i)) * std::int64_t{sizeof(Entry)}; },
+      [&](std::int64_t i, std::byte* to) {
+        ListSegment(segment(i), reinterpret_cast<Entry*>(to));
+      });
+}
+
+absl::StatusOr<Tensor> EncodeLargestShare(const Executor& executor, const Tensor& values,
+                                          const BlobHeader& header) {
+  TY_RETURN_IF_ERROR(RequireFinite(executor, values));
+  TY_ASSIGN_OR_RETURN(const Reals reals, executor.RealsOf(values));
+  const std::int64_t wanted = std::llround(header.parameter * static_cast<double>(reals.count));
+  BlobHeader chosen = header;
+  TY_ASSIGN_OR_RETURN(chosen.parameter, ThresholdSending(executor.stream(), reals, wanted));
+  return EncodeIndexList(executor, values, chosen);
+}
+
+absl::StatusOr<Tensor> DecodeIndexList(const Executor& executor, const Blob& blob,
+                                       const TensorType& type) {
+  const std::int64_t count = type.element_count();
+  TY_ASSIGN_OR_RETURN(
+      const Tensor marks,
+      DecodePieces(executor, blob, MarksType(count), CeilDiv(count, kSegmentValues),
+                   [&](std::int64_t i, std::span<const std::byte> piece, std::byte* to) {
+                     return MarkSegment(
+                         piece, std::min(kSegmentValues, count - (i * kSegmentValues)),
+                         reinterpret_cast<ThresholdMarks*>(to) + (i * kSegmentMarks));
+                   }));
+  return Expand(executor, blob.header, marks, type);
+}
+
+}  // namespace tensoryard::codec

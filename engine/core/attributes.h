@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "engine/core/element.h"
+
+namespace tensoryard {
+
+using IntList = std::vector<std::int64_t>;
+using AttributeValue =
+    std::variant<bool, std::int64_t, double, Complex<double>, std::string, IntList>;
+
+// In the order of AttributeValue's alternatives.
+enum class AttributeType : std::uint8_t { kBool, kInt, kFloat, kComplex, kString, kIntList };
+
+inline AttributeType TypeOf(const AttributeValue& value) {
+  return static_cast<AttributeType>(value.index());
+}
+
+std::string_view Name(AttributeType type);
+std::string FormatAttribute(const AttributeValue& value);
+
+// An op's settings, by name.
+using Attributes = std::vector<std::pair<std::string, AttributeValue>>;
+
+struct AttributeSpec {
+  std::string name;
+  AttributeType type = AttributeType::kBool;
+  std::string summary;
+  std::optional<AttributeValue> default_value;
+  bool required = false;
+};
+
+// What callers can know of an op.
+struct OpInfo {
+  std::string name;
+  std::string summary;
+  // A trailing "?" marks an optional operand, and "..." one or more.
+  std::vector<std::string> operands;
+  std::vector<AttributeSpec> attributes;
+  // Says so where an op, or part of one, runs on the host even for operands on the GPU.
+  std::string host_note;
+};
+
+}  // namespace tensoryard

@@ -1,0 +1,14 @@
+#pragma once
+
+// Marks arithmetic that is written once and compiled into both CPU loops and CUDA kernels.
+#ifdef __CUDACC__
+#define TY_HOST_DEVICE __host__ __device__ __forceinline__
+// For a template that host code also calls, with a host-only argument.
+#define TY_EITHER_SIDE _Pragma("nv_exec_check_disable")
+#else
+#define TY_HOST_DEVICE [[gnu::always_inline]] inline
+#define TY_EITHER_SIDE
+#endif
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+              "tensors go to the wire and into blobs as they lie in memory");

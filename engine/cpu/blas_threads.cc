@@ -1,0 +1,56 @@
+#include "engine/cpu/blas_threads.h"
+
+#include <cblas.h>
+#include <omp.h>
+
+#include <cstddef>
+#include <cstdlib>
+#include <mutex>
+
+#include "absl/strings/str_cat.h"
+#include "engine/core/status.h"
+
+namespace tensoryard::cpu {
+namespace {
+
+thread_local const Team::Token* lent_token = nullptr;
+
+// The jobs wait for one another, so they must all run at once. OpenBLAS makes no more of them than
+// omp_set_num_threads allowed this thread.
+void RunBlasJobs(int /*sync*/, openblas_dojob_callback run, int count, std::size_t job_bytes,
+                 void* jobs, int shared) {
+  const auto job = [&](int i) { run(i, static_cast<std::byte*>(jobs) + (i * job_bytes), shared); };
+  if (count == 1) return job(0);
+  if (lent_token == nullptr || count > lent_token->size()) std::abort();
+  lent_token->RunTogether(count, job);
+}
+
+}  // namespace
+
+absl::Status SetUpBlas() {
+  if (openblas_get_parallel() != OPENBLAS_OPENMP) {
+    return FailedPrecondition(
+        "needs the OpenMP build of OpenBLAS, whose thread count is per caller; found %s",
+        openblas_get_config());
+  }
+  static std::once_flag once;
+  std::call_once(once, openblas_set_threads_callback_function, RunBlasJobs);
+  return absl::OkStatus();
+}
+
+std::string BlasDescription() {
+  const std::string config = openblas_get_config();
+  const std::size_t after_version = config.find(' ', config.find(' ') + 1);
+  return absl::StrCat(config.substr(0, after_version), " (", openblas_get_corename(), ")");
+}
+
+BlasThreads::BlasThreads() { omp_set_num_threads(1); }
+
+BlasThreads::BlasThreads(const Team::Token& token) {
+  lent_token = &token;
+  omp_set_num_threads(token.size());
+}
+
+BlasThreads::~BlasThreads() { lent_token = nullptr; }
+
+}  // namespace tensoryard::cpu

@@ -1,0 +1,161 @@
+#include "engine/cpu/converter.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <type_traits>
+
+#include "engine/core/element_cast.h"
+#include "engine/cpu/cpu_stream.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/cpu/converter.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Loop = Converter::Loop;
+
+// The compiler vectorizes these loops for each target.
+
+template <typename To, typename From, bool kSaturate>
+void CastLoop(void* HWY_RESTRICT to, const void* HWY_RESTRICT from, std::int64_t count) {
+  auto* out = static_cast<To*>(to);
+  const auto* in = static_cast<const From*>(from);
+  std::int64_t i = 0;
+#if HWY_TARGET != HWY_EMU128
+  // It does not find the float16 instructions by itself.
+  const hn::ScalableTag<float> wide;
+  const hn::Rebind<hwy::float16_t, decltype(wide)> half;
+  const hn::Rebind<std::uint16_t, decltype(wide)> bits;
+  const auto lanes = static_cast<std::int64_t>(hn::Lanes(wide));
+  if constexpr (std::is_same_v<From, Float16>) {
+    for (; i + lanes <= count; i += lanes) {
+      hn::StoreU(hn::PromoteTo(wide, hn::BitCast(half, hn::LoadU(bits, &in[i].bits))), wide,
+                 out + i);
+    }
+  } else if constexpr (std::is_same_v<To, Float16> && !kSaturate) {
+    for (; i + lanes <= count; i += lanes) {
+      hn::StoreU(hn::BitCast(bits, hn::DemoteTo(half, hn::LoadU(wide, in + i))), bits,
+                 &out[i].bits);
+    }
+  }
+#endif
+  for (; i < count; ++i) {
+    if constexpr (kIsNarrowFloat<To>) {
+      out[i].bits = Cast<To>(in[i], kSaturate).bits;
+    } else if constexpr (kIsNarrowFloat<From>) {
+      out[i] = From{in[i].bits}.ToFloat();
+    } else {
+      out[i] = Cast<To>(in[i], kSaturate);
+    }
+  }
+}
+
+template <typename From>
+void RoundToOddLoop(void* HWY_RESTRICT to, const void* HWY_RESTRICT from, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) {
+    static_cast<float*>(to)[i] = RoundToOdd(static_cast<const From*>(from)[i]);
+  }
+}
+
+template <typename To, typename From>
+Loop SelectCast(bool saturate) {
+  constexpr bool kAlwaysClamps = std::is_same_v<To, BoolByte> || std::is_same_v<From, BoolByte> ||
+                                 (std::is_integral_v<To> != std::is_integral_v<From>);
+  if constexpr (!kAlwaysClamps) {
+    if (saturate) return &CastLoop<To, From, true>;
+  }
+  return &CastLoop<To, From, false>;
+}
+
+// The one loop from `From` to `To`, or null where the pair goes by way of another dtype.
+template <typename To, typename From>
+Loop SelectLoop(bool saturate) {
+  constexpr bool kWidens = kIsNarrowFloat<From> && std::is_same_v<To, float>;
+  constexpr bool kNarrows = kIsNarrowFloat<To> && std::is_same_v<From, float>;
+  if constexpr (kWidens || std::is_same_v<To, Complex<From>> ||
+                (kIsComplex<From> && std::is_same_v<To, BoolByte>)) {
+    return &CastLoop<To, From, false>;
+  } else if constexpr (kNarrows || (std::is_scalar_v<To> && std::is_scalar_v<From>) ||
+                       (kIsComplex<To> && kIsComplex<From>)) {
+    return SelectCast<To, From>(saturate);
+  } else {
+    return nullptr;
+  }
+}
+
+Loop DirectLoop(DType to, DType from, bool saturate) {
+  return VisitDType(to, [&]<typename To>(To) {
+    return VisitDType(from, [&]<typename From>(From) { return SelectLoop<To, From>(saturate); });
+  });
+}
+
+// To a float32 that can be rounded again.
+Loop OddFloatLoop(DType from) {
+  return VisitDType(from, [&]<typename From>(From) -> Loop {
+    if constexpr (std::is_arithmetic_v<From> && sizeof(From) > 2 && !std::is_same_v<From, float>) {
+      return &RoundToOddLoop<From>;
+    } else {
+      return DirectLoop(DType::kFloat32, from, false);
+    }
+  });
+}
+
+void PlanStages(DType to, DType from, bool saturate, Converter::Stages& stages) {
+  Loop* next = stages.data();
+  const DType real_to = IsComplex(from) ? to : ComponentType(to);
+  const bool needs_rounding_stage = IsNarrowFloat(to) && from != DType::kFloat32;
+  if (IsNarrowFloat(from) || needs_rounding_stage) {
+    *next++ = OddFloatLoop(from);
+    from = DType::kFloat32;
+  }
+  if (from != real_to || saturate || (next == stages.data() && to == real_to)) {
+    *next++ = DirectLoop(real_to, from, saturate);
+  }
+  if (to != real_to) *next = DirectLoop(to, real_to, false);
+}
+
+}  // namespace
+}  // namespace tensoryard::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensoryard::cpu {
+
+HWY_EXPORT(PlanStages);
+
+Converter::Converter(DType to, DType from, bool saturate)
+    : to_width_(ItemSize(to)), from_width_(ItemSize(from)), stages_{} {
+  HWY_DYNAMIC_DISPATCH(PlanStages)(to, from, saturate, stages_);
+}
+
+void Converter::operator()(void* to, const void* from, std::int64_t count) const {
+  if (stages_[1] == nullptr) return stages_[0](to, from, count);
+  CpuStream::Scratch between[2];
+  for (std::int64_t first = 0; first < count; first += CpuStream::kBlock) {
+    const void* in = static_cast<const std::byte*>(from) + (first * from_width_);
+    for (std::size_t i = 0; i < stages_.size() && stages_[i] != nullptr; ++i) {
+      const bool is_last = i + 1 == stages_.size() || stages_[i + 1] == nullptr;
+      void* out = is_last ? static_cast<std::byte*>(to) + (first * to_width_) : between[i].bytes;
+      stages_[i](out, in, std::min(CpuStream::kBlock, count - first));
+      in = out;
+    }
+  }
+}
+
+absl::Status CpuStream::Convert(const ConvertArgs& args) {
+  const Converter convert(args.to_dtype, args.from_dtype, args.saturate);
+  const auto* from = static_cast<const std::byte*>(args.from);
+  const std::int64_t from_width = ItemSize(args.from_dtype);
+  return Produce(args.to, args.count, ItemSize(args.to_dtype),
+                 [&](std::int64_t first, std::int64_t length, void* to) {
+                   convert(to, from + (first * from_width), length);
+                 });
+}
+
+}  // namespace tensoryard::cpu
+#endif

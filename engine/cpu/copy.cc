@@ -1,0 +1,105 @@
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <utility>
+
+#include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/row_copy.h"
+
+namespace tensoryard::cpu {
+namespace {
+
+constexpr int kTo = 0;
+constexpr int kFrom = 1;
+// Shorter rows are not worth a call each, nor streaming.
+constexpr std::int64_t kShortRowBytes = 32;
+constexpr std::int64_t kStreamedRowBytes = 512;
+
+// An outer axis along which the source is dense, when the inner one is not.
+std::optional<int> TransposedAxis(const Walk<2>& walk) {
+  if (walk.inner().stride[kTo] != 1 || walk.inner().stride[kFrom] == 1) return std::nullopt;
+  for (int axis = walk.rank - 1; axis-- > 0;) {
+    if (walk.axes[axis].stride[kFrom] == 1) return axis;
+  }
+  return std::nullopt;
+}
+
+absl::Status CopyByRows(CpuStream& stream, const CopyArgs& args) {
+  const auto& inner = args.walk.inner();
+  const std::int64_t count = args.walk.count();
+  const bool streaming = count * args.width >= kStreamingBytes && inner.stride[kTo] == 1 &&
+                         inner.stride[kFrom] == 1 && inner.extent * args.width >= kStreamedRowBytes;
+  return stream.ForEachRange(count, args.width, [&](std::int64_t first, std::int64_t length) {
+    args.walk.ForEachRun(first, length, [&](Walk<2>::Offsets at, std::int64_t run) {
+      std::byte* to = static_cast<std::byte*>(args.to) + (at.of[kTo] * args.width);
+      const std::byte* from =
+          static_cast<const std::byte*>(args.from) + (at.of[kFrom] * args.width);
+      if (streaming) return StreamBytes(to, from, run * args.width);
+      CopyStrided(args.width, run, to, inner.stride[kTo], from, inner.stride[kFrom]);
+    });
+    if (streaming) FinishStreaming();
+  });
+}
+
+// Calls `copy(rows, columns, to, from)` on cache-sized tiles of the plane that `row_axis` and the
+// inner axis span.
+template <typename CopyTile>
+absl::Status CopyByTiles(CpuStream& stream, const CopyArgs& args, int row_axis, CopyTile copy) {
+  constexpr std::int64_t kTileBytes = 16 * kKiB;
+  constexpr std::int64_t kTilesPerTask = 16;
+  const auto row = args.walk.axes[row_axis];
+  const auto column = args.walk.inner();
+  Walk<2> planes;
+  planes.Append({.extent = 1, .stride = {0, 0}});
+  for (int axis = 0; axis < args.walk.rank - 1; ++axis) {
+    if (axis != row_axis) planes.Append(args.walk.axes[axis]);
+  }
+  const std::int64_t tile_columns = std::min<std::int64_t>(column.extent, 64);
+  const std::int64_t tile_rows = RoundUp(CeilDiv(kTileBytes, tile_columns * args.width), 16);
+  const std::int64_t across = CeilDiv(column.extent, tile_columns);
+  const std::int64_t per_plane = across * CeilDiv(row.extent, tile_rows);
+  const std::int64_t tiles = planes.count() * per_plane;
+  const std::int64_t per_task = kTilesPerTask * CeilDiv(tile_rows, row.extent);
+  return stream.ForEach(CeilDiv(tiles, per_task), [&](std::int64_t task) {
+    for (std::int64_t i = task * per_task; i < std::min(tiles, (task + 1) * per_task); ++i) {
+      const std::int64_t r = i % per_plane / across * tile_rows;
+      const std::int64_t c = i % across * tile_columns;
+      const Walk<2>::Offsets plane = planes.Locate(i / per_plane);
+      const auto offset = [&](int array) {
+        return (plane.of[array] + (r * row.stride[array]) + (c * column.stride[array])) *
+               args.width;
+      };
+      copy(std::min(tile_rows, row.extent - r), std::min(tile_columns, column.extent - c),
+           static_cast<std::byte*>(args.to) + offset(kTo),
+           static_cast<const std::byte*>(args.from) + offset(kFrom));
+    }
+  });
+}
+
+}  // namespace
+
+absl::Status CpuStream::Copy(const CopyArgs& args) {
+  const Walk<2>& walk = args.walk;
+  const auto& column = walk.inner();
+  if (const std::optional<int> axis = TransposedAxis(walk)) {
+    return CopyByTiles(*this, args, *axis, [&](auto rows, auto columns, auto* to, auto* from) {
+      CopyTransposed(args.width, rows, columns, to, walk.axes[*axis].stride[kTo], from,
+                     column.stride[kFrom]);
+    });
+  }
+  if (walk.rank > 1 && column.extent * args.width < kShortRowBytes &&
+      walk.axes[walk.rank - 2].extent > column.extent) {
+    const auto& row = walk.axes[walk.rank - 2];
+    return CopyByTiles(
+        *this, args, walk.rank - 2, [&](auto rows, auto columns, auto* to, auto* from) {
+          for (std::int64_t c = 0; c < columns; ++c) {
+            CopyStrided(args.width, rows, to + (c * column.stride[kTo] * args.width),
+                        row.stride[kTo], from + (c * column.stride[kFrom] * args.width),
+                        row.stride[kFrom]);
+          }
+        });
+  }
+  return CopyByRows(*this, args);
+}
+
+}  // namespace tensoryard::cpu

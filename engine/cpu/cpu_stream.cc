@@ -1,0 +1,59 @@
+#include "engine/cpu/cpu_stream.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "engine/cpu/row_copy.h"
+
+namespace tensoryard::cpu {
+
+absl::Status CpuStream::ForEach(std::int64_t count, absl::FunctionRef<void(std::int64_t)> task) {
+  if (count <= 1) return Stream::ForEach(count, task);
+  const Team::Token token(team_);
+  std::atomic<std::int64_t> next = 0;
+  token.RunWithHelp(static_cast<int>(std::min<std::int64_t>(count, token.size())), [&](int) {
+    for (std::int64_t i = next++; i < count && !cancelled(); i = next++) task(i);
+  });
+  return CancellationStatus();
+}
+
+absl::Status CpuStream::ForEachRange(std::int64_t count, std::int64_t item_bytes,
+                                     absl::FunctionRef<void(std::int64_t, std::int64_t)> task) {
+  // Huge arrays take longer ranges, so that two threads seldom fault on the same huge page.
+  const std::int64_t range_bytes = std::clamp(count * item_bytes / 64, 512 * kKiB, 4 * kMiB);
+  const std::int64_t length = RoundUp(CeilDiv(range_bytes, item_bytes), kBlock);
+  return ForEach(CeilDiv(count, length),
+                 [&](std::int64_t i) { task(i * length, std::min(length, count - (i * length))); });
+}
+
+absl::Status CpuStream::Produce(void* out, std::int64_t count, std::int64_t width,
+                                absl::FunctionRef<void(std::int64_t, std::int64_t, void*)> fill) {
+  const bool streaming = count * width >= kStreamingBytes;
+  // Narrow outputs often come from wider inputs, which cost more to read.
+  return ForEachRange(count, std::max<std::int64_t>(width, 4), [&](auto begin, auto total) {
+    Scratch scratch;
+    for (std::int64_t first = begin; first < begin + total; first += kBlock) {
+      const std::int64_t length = std::min(kBlock, begin + total - first);
+      std::byte* to = static_cast<std::byte*>(out) + (first * width);
+      fill(first, length, streaming ? scratch.bytes : to);
+      if (streaming) StreamBytes(to, scratch.bytes, length * width);
+    }
+    if (streaming) FinishStreaming();
+  });
+}
+
+absl::Status CpuStream::CopyFromHost(void* to, const void* from, std::int64_t bytes) {
+  if (bytes == 0) return absl::OkStatus();
+  Walk<2> walk;
+  walk.Append({.extent = bytes, .stride = {1, 1}});
+  return Copy({.width = 1, .walk = walk, .to = to, .from = from});
+}
+
+absl::Status CpuStream::Zero(void* to, std::int64_t bytes) {
+  return ForEachRange(bytes, 1, [&](std::int64_t first, std::int64_t length) {
+    std::memset(static_cast<std::byte*>(to) + first, 0, length);
+  });
+}
+
+}  // namespace tensoryard::cpu

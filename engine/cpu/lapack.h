@@ -1,0 +1,33 @@
+#pragma once
+
+// LAPACK's routines by element type. Only the column-major `_work` forms: the others allocate
+// outside our budget.
+
+#include "engine/core/element.h"
+
+// NOLINTBEGIN(readability-identifier-naming): LAPACKE reads these.
+#define lapack_complex_float tensoryard::Complex<float>
+#define lapack_complex_double tensoryard::Complex<double>
+// NOLINTEND(readability-identifier-naming)
+#include <lapacke.h>
+
+namespace tensoryard::cpu {
+
+template <typename T>
+struct Lapack;
+
+#define TY_DEFINE_LAPACK(Element, prefix)                        \
+  template <>                                                    \
+  struct Lapack<Element> {                                       \
+    static constexpr auto kGesdd = LAPACKE_##prefix##gesdd_work; \
+    static constexpr auto kGesvd = LAPACKE_##prefix##gesvd_work; \
+  }
+
+TY_DEFINE_LAPACK(float, s);
+TY_DEFINE_LAPACK(double, d);
+TY_DEFINE_LAPACK(Complex<float>, c);
+TY_DEFINE_LAPACK(Complex<double>, z);
+
+#undef TY_DEFINE_LAPACK
+
+}  // namespace tensoryard::cpu

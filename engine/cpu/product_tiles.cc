@@ -1,0 +1,215 @@
+#include "engine/cpu/product_tiles.h"
+
+#include <cblas.h>
+
+#include <algorithm>
+#include <type_traits>
+
+#include "engine/core/element.h"
+#include "engine/cpu/blas_threads.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/cpu/product_tiles.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// How elements of type T are read into vectors of their accumulator.
+template <typename T>
+struct Reader {
+  using Sum = std::conditional_t<kIsNarrowFloat<T>, float, T>;
+  using Tag = hn::ScalableTag<Sum>;
+  using Vector = hn::Vec<Tag>;
+  static constexpr std::int64_t kLanes = hn::MaxLanes(Tag());
+
+  static HWY_INLINE Vector Load(const T* from) {
+    if constexpr (!kIsNarrowFloat<T>) {
+      return hn::LoadU(Tag(), from);
+#if HWY_TARGET == HWY_EMU128
+    } else if constexpr (std::is_same_v<T, Float16>) {
+      float wide[kLanes];
+      for (std::int64_t i = 0; i < kLanes; ++i) wide[i] = from[i].ToFloat();
+      return hn::LoadU(Tag(), wide);
+#endif
+    } else {
+      using Lane = std::conditional_t<std::is_same_v<T, Float16>, hwy::float16_t, hwy::bfloat16_t>;
+      const auto bits = hn::LoadU(hn::Rebind<std::uint16_t, Tag>(), &from->bits);
+      return hn::PromoteTo(Tag(), hn::BitCast(hn::Rebind<Lane, Tag>(), bits));
+    }
+  }
+
+  static HWY_INLINE Sum LoadOne(const T* from) {
+    if constexpr (kIsNarrowFloat<T>) {
+      return from->ToFloat();
+    } else {
+      return *from;
+    }
+  }
+};
+
+// The products of kLines lines of `a` with `x`, with kWays independent sums for each.
+template <int kLines, int kWays, typename T, typename X>
+HWY_INLINE void LineDots(std::int64_t depth, const T* a, std::int64_t lda, const X* x,
+                         typename Reader<T>::Sum* out) {
+  using R = Reader<T>;
+  const typename R::Tag d;
+  typename R::Vector sums[kLines][kWays];
+  for (auto& line : sums) {
+    for (auto& sum : line) sum = hn::Zero(d);
+  }
+  std::int64_t k = 0;
+  for (; k + (kWays * R::kLanes) <= depth; k += kWays * R::kLanes) {
+    for (int way = 0; way < kWays; ++way) {
+      const std::int64_t at = k + (way * R::kLanes);
+      const auto factor = Reader<X>::Load(x + at);
+      for (int line = 0; line < kLines; ++line) {
+        sums[line][way] = hn::MulAdd(R::Load(a + (line * lda) + at), factor, sums[line][way]);
+      }
+    }
+  }
+  for (int line = 0; line < kLines; ++line) {
+    for (int way = 1; way < kWays; ++way) sums[line][0] = hn::Add(sums[line][0], sums[line][way]);
+    typename R::Sum total = k == 0 ? 0 : hn::ReduceSum(d, sums[line][0]);
+    for (std::int64_t at = k; at < depth; ++at) {
+      total += R::LoadOne(a + (line * lda) + at) * Reader<X>::LoadOne(x + at);
+    }
+    out[line] = total;
+  }
+}
+
+// Adds kLines lines of `a`, each times its factor in `x`, to `out`.
+template <int kLines, typename T, typename Sum>
+HWY_INLINE void AddLines(std::int64_t outputs, const T* a, std::int64_t lda, const Sum* x,
+                         Sum* HWY_RESTRICT out) {
+  using R = Reader<T>;
+  const typename R::Tag d;
+  typename R::Vector factors[kLines];
+  for (int line = 0; line < kLines; ++line) factors[line] = hn::Set(d, x[line]);
+  std::int64_t i = 0;
+  for (; i + R::kLanes <= outputs; i += R::kLanes) {
+    auto sum = hn::LoadU(d, out + i);
+    for (int line = 0; line < kLines; ++line) {
+      sum = hn::MulAdd(R::Load(a + (line * lda) + i), factors[line], sum);
+    }
+    hn::StoreU(sum, d, out + i);
+  }
+  for (; i < outputs; ++i) {
+    for (int line = 0; line < kLines; ++line) out[i] += R::LoadOne(a + (line * lda) + i) * x[line];
+  }
+}
+
+template <typename T>
+struct RealTiles {
+  using Sum = typename Reader<T>::Sum;
+  static constexpr int kLines = 4;
+
+  static void Dot(std::int64_t depth, const void* x, const void* y, void* out) {
+    LineDots<1, 4>(depth, static_cast<const T*>(x), 0, static_cast<const T*>(y),
+                   static_cast<Sum*>(out));
+  }
+
+  static void Along(std::int64_t outputs, std::int64_t depth, const void* matrix, std::int64_t lda,
+                    const void* vector, void* result) {
+    const auto* a = static_cast<const T*>(matrix);
+    const auto* x = static_cast<const Sum*>(vector);
+    auto* out = static_cast<Sum*>(result);
+    std::int64_t i = 0;
+    for (; i + kLines <= outputs; i += kLines)
+      LineDots<kLines, 2>(depth, a + (i * lda), lda, x, out + i);
+    for (; i < outputs; ++i) LineDots<1, 2>(depth, a + (i * lda), lda, x, out + i);
+  }
+
+  static void Across(std::int64_t outputs, std::int64_t depth, const void* matrix, std::int64_t lda,
+                     const void* vector, void* result) {
+    const auto* a = static_cast<const T*>(matrix);
+    const auto* x = static_cast<const Sum*>(vector);
+    auto* out = static_cast<Sum*>(result);
+    std::fill_n(out, outputs, Sum{});
+    std::int64_t k = 0;
+    for (; k + kLines <= depth; k += kLines)
+      AddLines<kLines>(outputs, a + (k * lda), lda, x + k, out);
+    for (; k < depth; ++k) AddLines<1>(outputs, a + (k * lda), lda, x + k, out);
+  }
+
+  static ProductTiles All() {
+    return {.dot = &Dot, .along_lines = &Along, .across_lines = &Across};
+  }
+};
+
+ProductTiles RealTilesFor(DType input) {
+  switch (input) {
+    case DType::kFloat16: return RealTiles<Float16>::All();
+    case DType::kBFloat16: return RealTiles<BFloat16>::All();
+    case DType::kFloat32: return RealTiles<float>::All();
+    case DType::kFloat64: return RealTiles<double>::All();
+    default: return RealTiles<std::uint64_t>::All();
+  }
+}
+
+}  // namespace
+}  // namespace tensoryard::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensoryard::cpu {
+namespace {
+
+HWY_EXPORT(RealTilesFor);
+
+// Only vector routines, so no leading dimension has to fit in BLAS's 32 bits.
+template <typename T, auto kBlasDot, auto kBlasAxpy>
+struct ComplexTiles {
+  static void Dot(std::int64_t depth, const void* x, const void* y, void* out) {
+    Along(1, depth, x, 0, y, out);
+  }
+
+  static void Along(std::int64_t outputs, std::int64_t depth, const void* a, std::int64_t lda,
+                    const void* x, void* out) {
+    const BlasThreads one;
+    for (std::int64_t i = 0; i < outputs; ++i) {
+      kBlasDot(static_cast<int>(depth), static_cast<const T*>(a) + (i * lda), 1, x, 1,
+               static_cast<T*>(out) + i);
+    }
+  }
+
+  static void Across(std::int64_t outputs, std::int64_t depth, const void* a, std::int64_t lda,
+                     const void* x, void* result) {
+    const BlasThreads one;
+    auto* out = static_cast<T*>(result);
+    std::fill_n(out, outputs, T{});
+    for (std::int64_t k = 0; k < depth; ++k) {
+      const T* line = static_cast<const T*>(a) + (k * lda);
+      const T factor = static_cast<const T*>(x)[k];
+      if (factor == T{}) {
+        // axpy would skip this line, and with it any NaN or Inf.
+        for (std::int64_t i = 0; i < outputs; ++i) out[i] = out[i] + (line[i] * factor);
+      } else {
+        kBlasAxpy(static_cast<int>(outputs), &factor, line, 1, out, 1);
+      }
+    }
+  }
+
+  static ProductTiles All() {
+    return {.dot = &Dot, .along_lines = &Along, .across_lines = &Across};
+  }
+};
+
+}  // namespace
+
+ProductTiles TilesFor(DType input) {
+  switch (input) {
+    case DType::kComplex64:
+      return ComplexTiles<Complex<float>, cblas_cdotu_sub, cblas_caxpy>::All();
+    case DType::kComplex128:
+      return ComplexTiles<Complex<double>, cblas_zdotu_sub, cblas_zaxpy>::All();
+    default: return HWY_DYNAMIC_DISPATCH(RealTilesFor)(input);
+  }
+}
+
+}  // namespace tensoryard::cpu
+#endif

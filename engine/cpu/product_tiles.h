@@ -1,0 +1,33 @@
+#pragma once
+
+// Short sums of products on the calling thread, from which dot and gemv are built.
+
+#include <cstdint>
+
+#include "engine/core/dtype.h"
+
+namespace tensoryard::cpu {
+
+// `a` has lines `lda` apart. `x` and `out` have the accumulator's dtype, and `out` is overwritten.
+using TileProduct = void (*)(std::int64_t outputs, std::int64_t depth, const void* a,
+                             std::int64_t lda, const void* x, void* out);
+
+struct ProductTiles {
+  // *out = sum of x[k] * y[k], where both have the input dtype.
+  void (*dot)(std::int64_t depth, const void* x, const void* y, void* out);
+  // out[i] = sum of a[i * lda + k] * x[k]
+  TileProduct along_lines;
+  // out[i] = sum of a[k * lda + i] * x[k]
+  TileProduct across_lines;
+};
+
+// Whether there are tiles that read `input` as it is. If not, convert it to the accumulator first.
+constexpr bool ReadsDirectly(DType accumulator, DType input) {
+  return input == accumulator || (accumulator == DType::kFloat32 &&
+                                  (input == DType::kFloat16 || input == DType::kBFloat16));
+}
+
+// `input` is an accumulator dtype, float16 or bfloat16.
+ProductTiles TilesFor(DType input);
+
+}  // namespace tensoryard::cpu

@@ -1,0 +1,146 @@
+#include "engine/cpu/row_copy.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+
+#include "engine/core/element.h"
+#include "hwy/cache_control.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/cpu/row_copy.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+void StreamBytes(std::uint8_t* to, const std::uint8_t* from, std::int64_t bytes) {
+  // Partial cache lines go the ordinary way: streaming them is slower than reading them.
+  constexpr std::int64_t kLine = 64;
+  const hn::CappedTag<std::uint8_t, kLine> d;
+  const std::int64_t head = std::min(bytes, -reinterpret_cast<std::intptr_t>(to) & (kLine - 1));
+  if (head != 0) std::memcpy(to, from, head);
+  std::int64_t done = head;
+  for (; done + kLine <= bytes; done += kLine) {
+    for (std::size_t i = 0; i < kLine; i += hn::Lanes(d)) {
+      hn::Stream(hn::LoadU(d, from + done + i), d, to + done + i);
+    }
+  }
+  if (done != bytes) std::memcpy(to + done, from + done, bytes - done);
+}
+
+template <typename T>
+void CopyStridedAs(std::int64_t count, T* HWY_RESTRICT to, std::int64_t to_stride,
+                   const T* HWY_RESTRICT from, std::int64_t from_stride) {
+  // The usual patterns get loops of their own, which the compiler vectorizes.
+  if (to_stride == 1 && from_stride == 0) {
+    for (std::int64_t i = 0; i < count; ++i) to[i] = *from;
+  } else if (to_stride == 1 && from_stride == -1) {
+    for (std::int64_t i = 0; i < count; ++i) to[i] = from[-i];
+  } else if (to_stride == 1 && from_stride == 2) {
+    for (std::int64_t i = 0; i < count; ++i) to[i] = from[2 * i];
+  } else {
+    for (std::int64_t i = 0; i < count; ++i) to[i * to_stride] = from[i * from_stride];
+  }
+}
+
+// Transposes a square of one 128-bit vector a side by interleaving its halves log2(side) times.
+template <typename T>
+HWY_INLINE void TransposeSquare(T* to, std::int64_t to_stride, const T* from,
+                                std::int64_t from_stride) {
+  if constexpr (sizeof(T) == 16) {
+    *to = *from;
+  } else {
+    constexpr std::int64_t kSide = 16 / sizeof(T);
+    const hn::Full128<T> d;
+    hn::Vec128<T> lines[kSide];
+    for (std::int64_t i = 0; i < kSide; ++i) lines[i] = hn::LoadU(d, from + (i * from_stride));
+    for (std::int64_t round = 1; round < kSide; round *= 2) {
+      hn::Vec128<T> mixed[kSide];
+      for (std::int64_t i = 0; i < kSide / 2; ++i) {
+        mixed[2 * i] = hn::InterleaveLower(d, lines[i], lines[i + (kSide / 2)]);
+        mixed[(2 * i) + 1] = hn::InterleaveUpper(d, lines[i], lines[i + (kSide / 2)]);
+      }
+      for (std::int64_t i = 0; i < kSide; ++i) lines[i] = mixed[i];
+    }
+    for (std::int64_t i = 0; i < kSide; ++i) hn::StoreU(lines[i], d, to + (i * to_stride));
+  }
+}
+
+template <typename T>
+void CopyTransposedAs(std::int64_t rows, std::int64_t columns, T* to, std::int64_t to_stride,
+                      const T* from, std::int64_t from_stride) {
+  constexpr std::int64_t kSide = 16 / sizeof(T);
+  const std::int64_t even_rows = rows - (rows % kSide);
+  const std::int64_t even_columns = columns - (columns % kSide);
+  for (std::int64_t r = 0; r < even_rows; r += kSide) {
+    for (std::int64_t c = 0; c < even_columns; c += kSide) {
+      TransposeSquare(to + (r * to_stride) + c, to_stride, from + (c * from_stride) + r,
+                      from_stride);
+    }
+  }
+  for (std::int64_t r = 0; r < rows; ++r) {
+    for (std::int64_t c = r < even_rows ? even_columns : 0; c < columns; ++c) {
+      to[(r * to_stride) + c] = from[(c * from_stride) + r];
+    }
+  }
+}
+
+void CopyStrided(std::int64_t width, std::int64_t count, void* to, std::int64_t to_stride,
+                 const void* from, std::int64_t from_stride) {
+  VisitWidth(width, [&]<typename T>(T) {
+    CopyStridedAs(count, static_cast<T*>(to), to_stride, static_cast<const T*>(from), from_stride);
+  });
+}
+
+void CopyTransposed(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,
+                    std::int64_t to_stride, const void* from, std::int64_t from_stride) {
+  VisitWidth(width, [&]<typename T>(T) {
+    CopyTransposedAs(rows, columns, static_cast<T*>(to), to_stride, static_cast<const T*>(from),
+                     from_stride);
+  });
+}
+
+const char* TargetName() { return hwy::TargetName(HWY_TARGET); }
+
+}  // namespace
+}  // namespace tensoryard::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensoryard::cpu {
+
+HWY_EXPORT(StreamBytes);
+HWY_EXPORT(CopyStrided);
+HWY_EXPORT(CopyTransposed);
+HWY_EXPORT(TargetName);
+
+void StreamBytes(void* to, const void* from, std::int64_t bytes) {
+  HWY_DYNAMIC_DISPATCH(StreamBytes)(static_cast<std::uint8_t*>(to),
+                                    static_cast<const std::uint8_t*>(from), bytes);
+}
+
+void FinishStreaming() { hwy::FlushStream(); }
+
+void CopyStrided(std::int64_t width, std::int64_t count, void* to, std::int64_t to_stride,
+                 const void* from, std::int64_t from_stride) {
+  if (to_stride == 1 && from_stride == 1) {
+    std::memcpy(to, from, count * width);
+  } else {
+    HWY_DYNAMIC_DISPATCH(CopyStrided)(width, count, to, to_stride, from, from_stride);
+  }
+}
+
+void CopyTransposed(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,
+                    std::int64_t to_stride, const void* from, std::int64_t from_stride) {
+  HWY_DYNAMIC_DISPATCH(CopyTransposed)(width, rows, columns, to, to_stride, from, from_stride);
+}
+
+const char* SimdTargetName() { return HWY_DYNAMIC_DISPATCH(TargetName)(); }
+
+}  // namespace tensoryard::cpu
+#endif

@@ -1,0 +1,29 @@
+#pragma once
+
+// The innermost loops that move elements.
+
+#include <cstdint>
+
+#include "engine/core/sizes.h"
+
+namespace tensoryard::cpu {
+
+// An output this large would not stay in cache, so reading its lines before writing them is waste.
+inline constexpr std::int64_t kStreamingBytes = 8 * kMiB;
+
+// memcpy with non-temporal stores. Call FinishStreaming before another thread reads `to`.
+void StreamBytes(void* to, const void* from, std::int64_t bytes);
+void FinishStreaming();
+
+// Strides count elements of `width` bytes.
+void CopyStrided(std::int64_t width, std::int64_t count, void* to, std::int64_t to_stride,
+                 const void* from, std::int64_t from_stride);
+
+// to[r * to_stride + c] = from[c * from_stride + r]
+void CopyTransposed(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,
+                    std::int64_t to_stride, const void* from, std::int64_t from_stride);
+
+// The instruction set that the kernels chose on this processor.
+const char* SimdTargetName();
+
+}  // namespace tensoryard::cpu

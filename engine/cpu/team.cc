@@ -1,0 +1,67 @@
+#include "engine/cpu/team.h"
+
+#include <chrono>
+
+#include "hwy/cache_control.h"
+
+namespace tensoryard::cpu {
+namespace {
+
+// LAPACK makes thousands of short parallel calls in a row, and a sleeping thread takes about as
+// long as this to wake.
+constexpr auto kSpinTime = std::chrono::microseconds(100);
+
+// Waits until `state` is no longer `old`.
+template <typename State>
+State AwaitChange(const std::atomic<State>& state, State old) {
+  const auto give_up = std::chrono::steady_clock::now() + kSpinTime;
+  for (int spins = 1; state.load(std::memory_order_relaxed) == old; ++spins) {
+    hwy::Pause();
+    if (spins % 32 == 0 && std::chrono::steady_clock::now() > give_up) state.wait(old);
+  }
+  return state.load();
+}
+
+}  // namespace
+
+Team::Team(int size) : helpers_(size - 1) {
+  for (int member = 1; member < size; ++member) {
+    helpers_[member - 1].thread = std::jthread([this, member] { Help(member); });
+  }
+}
+
+Team::~Team() {
+  for (Helper& helper : helpers_) {
+    helper.state.store(kStopping);
+    helper.state.notify_all();
+  }
+}
+
+void Team::Run(int members, absl::FunctionRef<void(int)> job, bool needs_everyone) {
+  if (members == 1) return job(0);
+  job_ = &job;
+  for (int i = 0; i < members - 1; ++i) {
+    helpers_[i].state.store(kPosted);
+    helpers_[i].state.notify_all();
+  }
+  job(0);
+  for (int i = 0; i < members - 1; ++i) {
+    std::atomic<State>& state = helpers_[i].state;
+    State seen = kPosted;
+    if (!needs_everyone && state.compare_exchange_strong(seen, kIdle)) continue;
+    for (seen = state.load(); seen != kIdle;) seen = AwaitChange(state, seen);
+  }
+}
+
+void Team::Help(int member) {
+  std::atomic<State>& state = helpers_[member - 1].state;
+  while (AwaitChange(state, kIdle) != kStopping) {
+    State posted = kPosted;
+    if (!state.compare_exchange_strong(posted, kRunning)) continue;
+    (*job_)(member);
+    state.store(kIdle);
+    state.notify_all();
+  }
+}
+
+}  // namespace tensoryard::cpu

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+namespace tensoryard::cpu {
+
+// Helper threads that let one kernel at a time use every core. A kernel that finds them taken does
+// not wait: the cores are busy anyway, so it runs alone.
+class Team {
+ public:
+  // The right to run the team, or, if someone else has it, a team of one.
+  class Token {
+   public:
+    explicit Token(Team& team) : team_(team), held_(!team.taken_.exchange(true)) {}
+    Token(const Token&) = delete;
+    Token& operator=(const Token&) = delete;
+    ~Token() {
+      if (held_) team_.taken_.store(false);
+    }
+
+    int size() const { return held_ ? team_.size() : 1; }
+
+    // Runs `job(0)` to `job(members - 1)` at the same time. `members` is at most size().
+    void RunTogether(int members, absl::FunctionRef<void(int)> job) const {
+      team_.Run(members, job, /*needs_everyone=*/true);
+    }
+    // As RunTogether, but skips the helpers that have not woken by the time `job(0)` returns.
+    void RunWithHelp(int members, absl::FunctionRef<void(int)> job) const {
+      team_.Run(members, job, /*needs_everyone=*/false);
+    }
+
+   private:
+    Team& team_;
+    const bool held_;
+  };
+
+  // `size` counts the calling thread.
+  explicit Team(int size);
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team();
+
+  int size() const { return static_cast<int>(helpers_.size()) + 1; }
+
+ private:
+  // An int, because that is what a futex waits on.
+  enum State : int { kIdle, kPosted, kRunning, kStopping };  // NOLINT(performance-enum-size)
+
+  struct alignas(64) Helper {
+    std::atomic<State> state = kIdle;
+    std::jthread thread;
+  };
+
+  void Run(int members, absl::FunctionRef<void(int)> job, bool needs_everyone);
+  void Help(int member);
+
+  std::atomic<bool> taken_ = false;
+  const absl::FunctionRef<void(int)>* job_ = nullptr;
+  std::vector<Helper> helpers_;
+};
+
+}  // namespace tensoryard::cpu

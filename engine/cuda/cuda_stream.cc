@@ -1,0 +1,96 @@
+#include "engine/cuda/cuda_stream.h"
+
+#include <vector>
+
+#include "engine/cuda/kernels.h"
+
+namespace tensoryard::cuda {
+
+absl::Status CudaStream::WaitFor(Stream& other) {
+  // An event may be destroyed while streams still wait for it.
+  OwnedEvent event;
+  TY_RETURN_IF_ERROR(Record(event, static_cast<CudaStream&>(other).Activate()));
+  return Check(cudaStreamWaitEvent(Activate(), event.get(), cudaEventWaitDefault));
+}
+
+void CudaStream::WhenIdle(absl::AnyInvocable<void(absl::Status)> done) {
+  OwnedEvent event;
+  if (absl::Status status = Record(event, Activate()); !status.ok()) return done(std::move(status));
+  watcher_.Watch(std::move(event), std::move(done));
+}
+
+absl::Status CudaStream::CopyFromHost(void* to, const void* from, std::int64_t bytes) {
+  return staging_.ToDevice(to, from, bytes, Activate());
+}
+
+absl::Status CudaStream::CopyToHost(void* to, const void* from, std::int64_t bytes) {
+  // Waiting first keeps a pinned buffer from being held for as long as earlier kernels run.
+  TY_RETURN_IF_ERROR(Check(cudaStreamSynchronize(Activate())));
+  return staging_.ToHost(to, from, bytes, Activate());
+}
+
+absl::Status CudaStream::Zero(void* to, std::int64_t bytes) {
+  return Check(cudaMemsetAsync(to, 0, bytes, Activate()));
+}
+
+absl::Status CudaStream::Copy(const CopyArgs& args) {
+  const Walk<2>::Axis& inner = args.walk.inner();
+  if (args.walk.rank > 1 || inner.stride[0] != 1 || inner.stride[1] != 1) {
+    return Check(LaunchCopy(Activate(), args));
+  }
+  return Check(cudaMemcpyAsync(args.to, args.from, inner.extent * args.width,
+                               cudaMemcpyDeviceToDevice, Activate()));
+}
+
+absl::Status CudaStream::Convert(const ConvertArgs& args) {
+  return Check(LaunchConvert(Activate(), args));
+}
+
+absl::Status CudaStream::Binary(const BinaryArgs& args) {
+  return Check(LaunchBinary(Activate(), args));
+}
+
+absl::Status CudaStream::Reduce(void* result, std::int64_t bytes,
+                                absl::FunctionRef<cudaError_t(void*)> launch) {
+  TY_ASSIGN_OR_RETURN(const Block scratch, device().Allocate(bytes, *this));
+  TY_RETURN_IF_ERROR(Zero(scratch.get(), bytes));
+  TY_RETURN_IF_ERROR(Check(launch(scratch.get())));
+  return CopyToHost(result, scratch.get(), bytes);
+}
+
+absl::StatusOr<double> CudaStream::MaxMagnitude(const Reals& values) {
+  std::uint64_t bits = 0;
+  TY_RETURN_IF_ERROR(Reduce(
+      &bits, sizeof(bits), [&](void* out) { return LaunchMaxMagnitude(Activate(), values, out); }));
+  return RealFromBits(values.dtype, bits);
+}
+
+absl::Status CudaStream::CountMagnitudes(const HistogramArgs& args, Histogram& counts) {
+  std::vector<Histogram> copies(kHistogramCopies);
+  TY_RETURN_IF_ERROR(Reduce(copies.data(), kHistogramCopies * sizeof(Histogram), [&](void* out) {
+    return LaunchCountMagnitudes(Activate(), args, out);
+  }));
+  counts.fill(0);
+  for (const Histogram& copy : copies) {
+    for (std::size_t bin = 0; bin < counts.size(); ++bin) counts[bin] += copy[bin];
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CudaStream::Quantize(const QuantizeArgs& args) {
+  return Check(LaunchQuantize(Activate(), args));
+}
+
+absl::Status CudaStream::Dequantize(const QuantizeArgs& args) {
+  return Check(LaunchDequantize(Activate(), args));
+}
+
+absl::Status CudaStream::MarkThreshold(const ThresholdArgs& args) {
+  return Check(LaunchMarkThreshold(Activate(), args));
+}
+
+absl::Status CudaStream::ExpandThreshold(const ThresholdArgs& args) {
+  return Check(LaunchExpandThreshold(Activate(), args));
+}
+
+}  // namespace tensoryard::cuda

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "engine/backend/device.h"
+#include "engine/cuda/event_watcher.h"
+#include "engine/cuda/handles.h"
+#include "engine/cuda/staging.h"
+
+namespace tensoryard::cuda {
+
+using OwnedStream = Owned<cudaStream_t, cudaStreamDestroy>;
+
+// A CUDA stream, with the cuBLAS and cuSOLVER handles that it makes when it first needs them.
+class CudaStream final : public Stream {
+ public:
+  CudaStream(Device& device, int ordinal, OwnedStream stream, Staging& staging,
+             EventWatcher& watcher)
+      : Stream(device),
+        ordinal_(ordinal),
+        stream_(std::move(stream)),
+        staging_(staging),
+        watcher_(watcher) {}
+  ~CudaStream() override { cudaStreamSynchronize(Activate()); }
+
+  // The stream, with its GPU made current on this thread. If that fails, so does the next call.
+  cudaStream_t Activate() const {
+    cudaSetDevice(ordinal_);
+    return stream_.get();
+  }
+
+  absl::Status WaitFor(Stream& other) override;
+  void WhenIdle(absl::AnyInvocable<void(absl::Status)> done) override;
+  absl::Status CopyFromHost(void* to, const void* from, std::int64_t bytes) override;
+  absl::Status CopyToHost(void* to, const void* from, std::int64_t bytes) override;
+
+  absl::Status Zero(void* to, std::int64_t bytes) override;
+  absl::Status Copy(const CopyArgs& args) override;
+  absl::Status Convert(const ConvertArgs& args) override;
+  absl::Status Binary(const BinaryArgs& args) override;
+  absl::StatusOr<double> MaxMagnitude(const Reals& values) override;
+  absl::Status CountMagnitudes(const HistogramArgs& args, Histogram& counts) override;
+  absl::Status Quantize(const QuantizeArgs& args) override;
+  absl::Status Dequantize(const QuantizeArgs& args) override;
+  absl::Status MarkThreshold(const ThresholdArgs& args) override;
+  absl::Status ExpandThreshold(const ThresholdArgs& args) override;
+
+  // In blas.cc.
+  absl::Status Dot(const DotArgs& args) override;
+  absl::Status Gemv(const GemvArgs& args) override;
+  absl::Status Gemm(const GemmArgs& args) override;
+
+  // In solver.cc.
+  absl::StatusOr<std::int64_t> SvdWorkspaceBytes(const SvdArgs& args) override;
+  absl::StatusOr<bool> Svd(const SvdArgs& args) override;
+
+ private:
+  struct SolverWorkspace {
+    std::size_t device_bytes = 0;
+    std::size_t host_bytes = 0;
+  };
+
+  // Zeroes `bytes` of scratch, has `launch` fill it, and brings it to `result`.
+  absl::Status Reduce(void* result, std::int64_t bytes,
+                      absl::FunctionRef<cudaError_t(void*)> launch);
+  absl::StatusOr<cublasHandle_t> Blas(cublasPointerMode_t mode);
+  absl::StatusOr<SolverWorkspace> PrepareSolver(const SvdArgs& args);
+
+  const int ordinal_;
+  const OwnedStream stream_;
+  Staging& staging_;
+  EventWatcher& watcher_;
+  Owned<cublasHandle_t, cublasDestroy> blas_;
+  Owned<cusolverDnHandle_t, cusolverDnDestroy> solver_;
+  Owned<cusolverDnParams_t, cusolverDnDestroyParams> solver_params_;
+};
+
+}  // namespace tensoryard::cuda

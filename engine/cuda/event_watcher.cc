@@ -1,0 +1,36 @@
+#include "engine/cuda/event_watcher.h"
+
+#include <chrono>
+
+namespace tensoryard::cuda {
+
+EventWatcher::EventWatcher(int ordinal)
+    : thread_([this, ordinal](const std::stop_token& stop) {
+        cudaSetDevice(ordinal);
+        Poll(stop);
+      }) {}
+
+void EventWatcher::Watch(OwnedEvent event, absl::AnyInvocable<void(absl::Status)> done) {
+  const std::scoped_lock lock(mutex_);
+  new_.push_back({.event = std::move(event), .done = std::move(done)});
+  added_.notify_one();
+}
+
+void EventWatcher::Poll(const std::stop_token& stop) {
+  constexpr auto kInterval = std::chrono::microseconds(20);
+  std::list<Watched> pending;
+  while (true) {
+    std::unique_lock lock(mutex_);
+    if (pending.empty() && !added_.wait(lock, stop, [&] { return !new_.empty(); })) return;
+    pending.splice(pending.end(), new_);
+    lock.unlock();
+    pending.remove_if([](Watched& watched) {
+      const cudaError_t state = cudaEventQuery(watched.event.get());
+      if (state != cudaErrorNotReady) watched.done(Check(state));
+      return state != cudaErrorNotReady;
+    });
+    if (!pending.empty()) std::this_thread::sleep_for(kInterval);
+  }
+}
+
+}  // namespace tensoryard::cuda

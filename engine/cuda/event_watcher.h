@@ -1,0 +1,35 @@
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "absl/functional/any_invocable.h"
+#include "engine/cuda/handles.h"
+
+namespace tensoryard::cuda {
+
+// Calls back when events complete or fail. It polls, because CUDA's own host callbacks never run
+// after a fault. Thread-safe.
+class EventWatcher {
+ public:
+  explicit EventWatcher(int ordinal);
+
+  void Watch(OwnedEvent event, absl::AnyInvocable<void(absl::Status)> done);
+
+ private:
+  struct Watched {
+    OwnedEvent event;
+    absl::AnyInvocable<void(absl::Status)> done;
+  };
+
+  void Poll(const std::stop_token& stop);
+
+  std::mutex mutex_;
+  std::condition_variable_any added_;
+  std::list<Watched> new_;
+  std::jthread thread_;
+};
+
+}  // namespace tensoryard::cuda

@@ -1,0 +1,34 @@
+#pragma once
+
+// Queues our own kernels. This header and the .cu files stay free of Abseil, for nvcc's sake.
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+#include "engine/backend/kernel_args.h"
+
+namespace tensoryard::cuda {
+
+cudaError_t LaunchCopy(cudaStream_t stream, const CopyArgs& args);
+cudaError_t LaunchConvert(cudaStream_t stream, const ConvertArgs& args);
+cudaError_t LaunchBinary(cudaStream_t stream, const BinaryArgs& args);
+
+// For the products that cuBLAS lacks: narrow or mixed input, and integers.
+inline constexpr std::int64_t kProductScratchBytes = 16 * kMiB;
+cudaError_t LaunchDot(cudaStream_t stream, const DotArgs& args, void* scratch);
+cudaError_t LaunchGemv(cudaStream_t stream, const GemvArgs& args, void* scratch);
+cudaError_t LaunchIntegerGemm(cudaStream_t stream, const GemmArgs& args);
+
+// Raises `*bits`, 8 bytes, to the bit pattern of the largest magnitude.
+cudaError_t LaunchMaxMagnitude(cudaStream_t stream, const Reals& values, void* bits);
+// Adds to this many Histograms, among which threads spread to contend less.
+inline constexpr std::int64_t kHistogramCopies = 32;
+cudaError_t LaunchCountMagnitudes(cudaStream_t stream, const HistogramArgs& args, void* histograms);
+
+cudaError_t LaunchQuantize(cudaStream_t stream, const QuantizeArgs& args);
+cudaError_t LaunchDequantize(cudaStream_t stream, const QuantizeArgs& args);
+cudaError_t LaunchMarkThreshold(cudaStream_t stream, const ThresholdArgs& args);
+cudaError_t LaunchExpandThreshold(cudaStream_t stream, const ThresholdArgs& args);
+
+}  // namespace tensoryard::cuda

@@ -1,0 +1,183 @@
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+#include "engine/backend/gemv_epilogue.h"
+#include "engine/cuda/kernels.h"
+#include "engine/cuda/launch.h"
+
+namespace tensoryard::cuda {
+namespace {
+
+// Reads an array of a known type, or with `Stored = void`, of any dtype.
+template <typename Sum, typename Stored>
+struct Source {
+  TY_HOST_DEVICE Sum operator[](std::int64_t i) const {
+    if constexpr (!std::is_void_v<Stored>) {
+      return Cast<Sum>(static_cast<const Stored*>(data)[i]);
+    } else if constexpr (std::is_integral_v<Sum>) {
+      return static_cast<Sum>(LoadAs<std::int64_t>(dtype, data, i));
+    } else {
+      return LoadAs<Sum>(dtype, data, i);
+    }
+  }
+
+  const void* data;
+  DType dtype;
+};
+
+// out[o] = sum over k of a[o * output_stride + k * depth_stride] * x[k]
+struct Product {
+  std::int64_t outputs;
+  std::int64_t depth;
+  std::int64_t output_stride;
+  std::int64_t depth_stride;
+};
+
+// Each sum is shared by `ways` threads, which take every `ways`th term. Neighbouring threads read
+// neighbouring elements.
+template <typename Sum, typename Matrix, typename Vector>
+struct PartialSumsKernel {
+  // Sums of short runs are added up apart from them, so that small terms are not lost.
+  static constexpr std::int64_t kRun = 256;
+
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    const bool along = product.depth_stride == 1;
+    const std::int64_t output = along ? i / ways : i % product.outputs;
+    const std::int64_t way = along ? i % ways : i / product.outputs;
+    Sum total{};
+    for (std::int64_t first = way; first < product.depth; first += kRun * ways) {
+      const std::int64_t end =
+          first + (kRun * ways) < product.depth ? first + (kRun * ways) : product.depth;
+      Sum run{};
+      for (std::int64_t k = first; k < end; k += ways) {
+        run = run + (a[(output * product.output_stride) + (k * product.depth_stride)] * x[k]);
+      }
+      total = total + run;
+    }
+    if (ways == 1) return epilogue.Store(total, y + output);
+    partials[(way * product.outputs) + output] = total;
+  }
+
+  Product product;
+  std::int64_t ways;
+  Matrix a;
+  Vector x;
+  Sum* partials;
+  Sum* y;
+  GemvEpilogue<Sum> epilogue;
+};
+
+constexpr std::int64_t kFanIn = 32;
+
+// Folds `ways` partial sums of each output into the first `folded` of them, or into y.
+template <typename Sum>
+struct FoldKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    Sum total{};
+    for (std::int64_t at = i; at < ways * outputs; at += folded * outputs)
+      total = total + partials[at];
+    if (folded == 1) return epilogue.Store(total, y + i);
+    partials[i] = total;
+  }
+
+  std::int64_t outputs;
+  std::int64_t ways;
+  std::int64_t folded;
+  Sum* partials;
+  Sum* y;
+  GemvEpilogue<Sum> epilogue;
+};
+
+template <typename Sum, typename Matrix, typename Vector>
+cudaError_t LaunchProduct(cudaStream_t stream, const Product& product, Matrix a, Vector x,
+                          const GemvEpilogue<Sum>& epilogue, void* out, void* scratch) {
+  // A warp should span a line, and there should be enough threads for the whole GPU.
+  const std::int64_t most_partials = kProductScratchBytes / std::int64_t{sizeof(Sum)};
+  const std::int64_t fewest_ways = product.depth_stride == 1 ? 32 : 1;
+  const std::int64_t ways =
+      std::min(std::max(kResidentThreads / product.outputs / 32 * 32, fewest_ways),
+               CeilDiv(product.depth, 8));
+  const std::int64_t batch = ways == 1 ? product.outputs : most_partials / ways;
+  auto* partials = static_cast<Sum*>(scratch);
+  cudaError_t error = cudaSuccess;
+  for (std::int64_t first = 0; first < product.outputs && error == cudaSuccess; first += batch) {
+    Product part = product;
+    part.outputs = std::min(batch, product.outputs - first);
+    Matrix lines = a;
+    lines.data =
+        static_cast<const char*>(a.data) + (first * product.output_stride * ItemSize(a.dtype));
+    Sum* y = static_cast<Sum*>(out) + first;
+    error =
+        Launch(stream, part.outputs * ways,
+               PartialSumsKernel<Sum, Matrix, Vector>{part, ways, lines, x, partials, y, epilogue});
+    for (std::int64_t left = ways; left > 1 && error == cudaSuccess; left = CeilDiv(left, kFanIn)) {
+      const std::int64_t folded = CeilDiv(left, kFanIn);
+      error = Launch(stream, folded * part.outputs,
+                     FoldKernel<Sum>{part.outputs, left, folded, partials, y, epilogue});
+    }
+  }
+  return error;
+}
+
+// Calls `visit(Sum{}, Source{})`, with a source of its own type for the 16-bit floats.
+template <typename Visitor>
+cudaError_t VisitSource(DType accumulator, DType dtype, Visitor visit) {
+  if (accumulator == DType::kFloat32 && dtype == DType::kFloat16) {
+    return visit(float{}, Source<float, Float16>{nullptr, dtype});
+  }
+  if (accumulator == DType::kFloat32 && dtype == DType::kBFloat16) {
+    return visit(float{}, Source<float, BFloat16>{nullptr, dtype});
+  }
+  return VisitAccumulator(accumulator, [&]<typename Sum>(Sum) {
+    return visit(Sum{}, Source<Sum, void>{nullptr, dtype});
+  });
+}
+
+struct IntegerGemmKernel {
+  TY_HOST_DEVICE static std::uint64_t At(const GemmOperand& operand, std::int64_t index,
+                                         std::int64_t row, std::int64_t column) {
+    const std::int64_t within =
+        operand.transpose ? column + (row * operand.leading) : row + (column * operand.leading);
+    return static_cast<const std::uint64_t*>(operand.data)[(index * operand.batch_stride) + within];
+  }
+
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    const std::int64_t row = i % args.m;
+    const std::int64_t column = i / args.m % args.n;
+    const std::int64_t index = i / args.m / args.n;
+    std::uint64_t sum = 0;
+    for (std::int64_t k = 0; k < args.k; ++k)
+      sum += At(args.a, index, row, k) * At(args.b, index, k, column);
+    static_cast<std::uint64_t*>(args.c)[i] = sum;
+  }
+
+  GemmArgs args;
+};
+
+}  // namespace
+
+cudaError_t LaunchDot(cudaStream_t stream, const DotArgs& args, void* scratch) {
+  return VisitSource(args.accumulator, args.input_dtype, [&]<typename Sum, typename In>(Sum, In) {
+    return LaunchProduct<Sum>(
+        stream, {.outputs = 1, .depth = args.count, .output_stride = 0, .depth_stride = 1},
+        In{args.x, args.input_dtype}, In{args.y, args.input_dtype},
+        GemvEpilogue<Sum>({1, 0}, {0, 0}), args.out, scratch);
+  });
+}
+
+cudaError_t LaunchGemv(cudaStream_t stream, const GemvArgs& args, void* scratch) {
+  const Product product = args.transpose ? Product{args.columns, args.rows, args.lda, 1}
+                                         : Product{args.rows, args.columns, 1, args.lda};
+  return VisitSource(args.accumulator, args.matrix_dtype, [&]<typename Sum, typename In>(Sum, In) {
+    return LaunchProduct<Sum>(stream, product, In{args.a, args.matrix_dtype},
+                              Source<Sum, Sum>{args.x, args.accumulator},
+                              GemvEpilogue<Sum>(args.alpha, args.beta), args.y, scratch);
+  });
+}
+
+cudaError_t LaunchIntegerGemm(cudaStream_t stream, const GemmArgs& args) {
+  return Launch(stream, args.batch * args.m * args.n, IntegerGemmKernel{args});
+}
+
+}  // namespace tensoryard::cuda

@@ -1,0 +1,75 @@
+#include "engine/cuda/staging.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace tensoryard::cuda {
+
+Staging::Staging() {
+  for (Pair& pair : pairs_) idle_.push_back(&pair);
+}
+
+absl::Status Staging::Buffer::MakeReady() {
+  TY_RETURN_IF_ERROR(Ensure(memory, cudaHostAlloc, kBufferBytes, cudaHostAllocDefault));
+  return transferred == nullptr ? absl::OkStatus() : Check(cudaEventSynchronize(transferred.get()));
+}
+
+absl::Status Staging::WithPair(absl::FunctionRef<absl::Status(Pair&)> use) {
+  std::unique_lock lock(mutex_);
+  returned_.wait(lock, [&] { return !idle_.empty(); });
+  Pair* pair = idle_.front();
+  idle_.pop_front();
+  lock.unlock();
+  absl::Status status = use(*pair);
+  lock.lock();
+  idle_.push_back(pair);
+  returned_.notify_one();
+  return status;
+}
+
+absl::Status Staging::ToDevice(void* to, const void* from, std::int64_t bytes,
+                               cudaStream_t stream) {
+  return WithPair([&](Pair& pair) {
+    for (std::int64_t done = 0; done < bytes; done += kBufferBytes) {
+      Buffer& buffer = pair[done / kBufferBytes % 2];
+      const std::int64_t length = std::min(kBufferBytes, bytes - done);
+      TY_RETURN_IF_ERROR(buffer.MakeReady());
+      std::memcpy(buffer.memory.get(), static_cast<const std::byte*>(from) + done, length);
+      TY_RETURN_IF_ERROR(
+          Check(cudaMemcpyAsync(static_cast<std::byte*>(to) + done, buffer.memory.get(), length,
+                                cudaMemcpyHostToDevice, stream)));
+      TY_RETURN_IF_ERROR(Record(buffer.transferred, stream));
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::Status Staging::ToHost(void* to, const void* from, std::int64_t bytes, cudaStream_t stream) {
+  return WithPair([&](Pair& pair) {
+    const auto buffer_at = [&](std::int64_t offset) -> Buffer& {
+      return pair[offset / kBufferBytes % 2];
+    };
+    const auto length_at = [&](std::int64_t offset) {
+      return std::min(kBufferBytes, bytes - offset);
+    };
+    const auto request = [&](std::int64_t offset) {
+      if (offset >= bytes) return absl::OkStatus();
+      Buffer& buffer = buffer_at(offset);
+      TY_RETURN_IF_ERROR(buffer.MakeReady());
+      TY_RETURN_IF_ERROR(
+          Check(cudaMemcpyAsync(buffer.memory.get(), static_cast<const std::byte*>(from) + offset,
+                                length_at(offset), cudaMemcpyDeviceToHost, stream)));
+      return Record(buffer.transferred, stream);
+    };
+    TY_RETURN_IF_ERROR(request(0));
+    for (std::int64_t done = 0; done < bytes; done += kBufferBytes) {
+      TY_RETURN_IF_ERROR(request(done + kBufferBytes));
+      TY_RETURN_IF_ERROR(buffer_at(done).MakeReady());
+      std::memcpy(static_cast<std::byte*>(to) + done, buffer_at(done).memory.get(),
+                  length_at(done));
+    }
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace tensoryard::cuda

@@ -1,0 +1,92 @@
+#include "engine/memory/executor.h"
+
+#include "engine/core/status.h"
+
+namespace tensoryard {
+
+absl::StatusOr<Executor> Executor::Create(Streams& streams, Placement placement) {
+  TY_ASSIGN_OR_RETURN(Stream * stream, streams.For(placement));
+  return Executor(streams, placement, *stream);
+}
+
+absl::StatusOr<Tensor> Executor::Allocate(TensorType type) const {
+  TY_RETURN_IF_ERROR(Validate(type));
+  return Tensor::Allocate(std::move(type), placement_, *streams_);
+}
+
+absl::StatusOr<Tensor> Executor::Zeros(TensorType type) const {
+  TY_ASSIGN_OR_RETURN(Tensor zeros, Allocate(std::move(type)));
+  if (zeros.element_count() == 0) return zeros;
+  TY_ASSIGN_OR_RETURN(std::byte * data, Data(zeros));
+  TY_RETURN_IF_ERROR(stream_->Zero(data, zeros.byte_size()));
+  return zeros;
+}
+
+absl::Status Executor::Assign(const Tensor& to, const Tensor& from, bool saturate) const {
+  if (to.element_count() == 0) return absl::OkStatus();
+  const bool converts = to.dtype() != from.dtype() || saturate;
+  if (converts && !from.is_dense()) {
+    TY_ASSIGN_OR_RETURN(const Tensor dense, Copy(from, from.dtype()));
+    return Assign(to, dense, saturate);
+  }
+  if (converts && !to.is_dense()) {
+    TY_ASSIGN_OR_RETURN(const Tensor converted, Copy(from, to.dtype(), saturate));
+    return Assign(to, converted);
+  }
+  TY_ASSIGN_OR_RETURN(std::byte * target, Data(to));
+  TY_ASSIGN_OR_RETURN(const std::byte* source, Data(from));
+  if (converts) {
+    return stream_->Convert({.to_dtype = to.dtype(),
+                             .from_dtype = from.dtype(),
+                             .saturate = saturate,
+                             .count = to.element_count(),
+                             .to = target,
+                             .from = source});
+  }
+  return stream_->Copy({.width = ItemSize(to.dtype()),
+                        .walk = MakeWalk(to.shape(), to.strides(), from.strides()),
+                        .to = target,
+                        .from = source});
+}
+
+absl::StatusOr<Tensor> Executor::Copy(const Tensor& from, DType dtype, bool saturate) const {
+  TY_ASSIGN_OR_RETURN(Tensor copy, Allocate({.dtype = dtype, .shape = from.shape()}));
+  TY_RETURN_IF_ERROR(Assign(copy, from, saturate));
+  return copy;
+}
+
+absl::StatusOr<Tensor> Executor::Dense(const Tensor& from, DType dtype) const {
+  if (from.dtype() == dtype && from.is_dense()) return from;
+  return Copy(from, dtype);
+}
+
+absl::StatusOr<Tensor> Executor::Binary(BinaryFunction function, const Tensor& a,
+                                        const Tensor& b) const {
+  TY_ASSIGN_OR_RETURN(Tensor result, Allocate(a.type()));
+  if (result.element_count() == 0) return result;
+  TY_ASSIGN_OR_RETURN(std::byte * out, Data(result));
+  TY_ASSIGN_OR_RETURN(const std::byte* left, Data(a));
+  TY_ASSIGN_OR_RETURN(const std::byte* right, Data(b));
+  TY_RETURN_IF_ERROR(stream_->Binary({.function = function,
+                                      .dtype = a.dtype(),
+                                      .walk = MakeWalk(a.shape(), a.strides(), b.strides()),
+                                      .out = out,
+                                      .a = left,
+                                      .b = right}));
+  return result;
+}
+
+absl::StatusOr<Reals> Executor::RealsOf(const Tensor& dense) const {
+  TY_ASSIGN_OR_RETURN(std::byte * data, Data(dense));
+  return Reals{.dtype = ComponentType(dense.dtype()),
+               .count = dense.element_count() * ComponentCount(dense.dtype()),
+               .data = data};
+}
+
+absl::StatusOr<double> Executor::MaxMagnitude(const Tensor& dense) const {
+  if (dense.element_count() == 0) return 0.0;
+  TY_ASSIGN_OR_RETURN(const Reals values, RealsOf(dense));
+  return stream_->MaxMagnitude(values);
+}
+
+}  // namespace tensoryard

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "engine/memory/tensor.h"
+
+namespace tensoryard {
+
+// What an op works with: one device's stream, and its simplest kernels lifted to tensors of any
+// layout and size. Operands are brought to the device as they are needed.
+class Executor {
+ public:
+  static absl::StatusOr<Executor> Create(Streams& streams, Placement placement);
+
+  Stream& stream() const { return *stream_; }
+  Streams& streams() const { return *streams_; }
+  Placement placement() const { return placement_; }
+  // For the parts of an op that only the host can do.
+  Executor OnHost() const { return {*streams_, Placement::kHost, streams_->host()}; }
+
+  absl::StatusOr<std::byte*> Data(const Tensor& tensor) const {
+    return tensor.Acquire(placement_, *streams_);
+  }
+
+  // Dense and uninitialized.
+  absl::StatusOr<Tensor> Allocate(TensorType type) const;
+  absl::StatusOr<Tensor> AllocateBytes(std::int64_t bytes) const {
+    return Allocate({.dtype = DType::kUint8, .shape = {bytes}});
+  }
+  absl::StatusOr<Tensor> Zeros(TensorType type) const;
+
+  // Fills `to`, a view of a tensor that this op allocated, from a tensor of the same shape.
+  absl::Status Assign(const Tensor& to, const Tensor& from, bool saturate = false) const;
+  // A dense copy that the op may overwrite.
+  absl::StatusOr<Tensor> Copy(const Tensor& from, DType dtype, bool saturate = false) const;
+  // `from` itself if it is already dense and of `dtype`, else a copy that is.
+  absl::StatusOr<Tensor> Dense(const Tensor& from, DType dtype) const;
+
+  // `a` and `b` have one dtype and one shape.
+  absl::StatusOr<Tensor> Binary(BinaryFunction function, const Tensor& a, const Tensor& b) const;
+
+  // The real numbers of a dense float32, float64 or complex tensor.
+  absl::StatusOr<Reals> RealsOf(const Tensor& dense) const;
+  // Of such a tensor; NaN if any part is, and 0 if it is empty.
+  absl::StatusOr<double> MaxMagnitude(const Tensor& dense) const;
+
+ private:
+  Executor(Streams& streams, Placement placement, Stream& stream)
+      : streams_(&streams), placement_(placement), stream_(&stream) {}
+
+  Streams* streams_;
+  Placement placement_;
+  Stream* stream_;
+};
+
+}  // namespace tensoryard

@@ -1,0 +1,131 @@
+#include "engine/memory/host_pool.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "engine/backend/device.h"
+#include "engine/core/sizes.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(data, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(data, bytes)
+#endif
+
+namespace tensoryard {
+namespace {
+
+// Smaller blocks come from malloc.
+constexpr std::int64_t kSmallestMapping = 256 * kKiB;
+constexpr std::int64_t kHugePage = 2 * kMiB;
+
+std::int64_t MappedSize(std::int64_t bytes) {
+  static const std::int64_t page = sysconf(_SC_PAGESIZE);
+  return RoundUp(bytes, page);
+}
+
+void Unmap(std::byte* data, std::int64_t bytes) {
+  ASAN_UNPOISON_MEMORY_REGION(data, bytes);
+  if (bytes > 0) munmap(data, bytes);
+}
+
+// Starts at a huge page if it spans one. Smaller mappings are left to merge with their neighbours,
+// since the kernel limits their number.
+std::byte* MapPages(std::int64_t bytes) {
+  const std::int64_t slack = bytes < kHugePage ? 0 : kHugePage;
+  void* mapping =
+      mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  if (slack == 0) return static_cast<std::byte*>(mapping);
+  const auto address = reinterpret_cast<std::intptr_t>(mapping);
+  const std::int64_t lead = RoundUp(address, kHugePage) - address;
+  std::byte* data = static_cast<std::byte*>(mapping) + lead;
+  Unmap(data - lead, lead);
+  Unmap(data + bytes, slack - lead);
+  madvise(data, bytes, MADV_HUGEPAGE);
+  return data;
+}
+
+// aligned_alloc bypasses glibc's per-thread cache and takes five times as long. The byte before
+// the block says how far back the allocation starts.
+std::byte* AllocateSmall(std::int64_t bytes) {
+  auto* start = static_cast<std::byte*>(std::malloc(bytes + kBlockAlignment));
+  if (start == nullptr) return nullptr;
+  const std::int64_t lead =
+      kBlockAlignment - (reinterpret_cast<std::intptr_t>(start) % kBlockAlignment);
+  start[lead - 1] = static_cast<std::byte>(lead);
+  return start + lead;
+}
+
+void FreeSmall(std::byte* data) { std::free(data - static_cast<int>(data[-1])); }
+
+}  // namespace
+
+HostPool::~HostPool() { ShrinkTo(0); }
+
+std::byte* HostPool::Allocate(std::int64_t bytes, std::int64_t cache_limit) {
+  if (bytes < kSmallestMapping) return AllocateSmall(bytes);
+  bytes = MappedSize(bytes);
+  if (std::byte* reused = TakeCached(bytes)) return reused;
+  ShrinkTo(cache_limit);
+  if (std::byte* fresh = MapPages(bytes)) return fresh;
+  ShrinkTo(0);
+  return MapPages(bytes);
+}
+
+void HostPool::Free(std::byte* data, std::int64_t bytes) {
+  if (bytes < kSmallestMapping) return FreeSmall(data);
+  bytes = MappedSize(bytes);
+  ASAN_POISON_MEMORY_REGION(data, bytes);
+  const std::scoped_lock lock(mutex_);
+  cache_.emplace(bytes, Cached{.data = data, .freed = Clock::now()});
+  cached_bytes_ += bytes;
+}
+
+std::byte* HostPool::TakeCached(std::int64_t bytes) {
+  std::unique_lock lock(mutex_);
+  const auto fit = cache_.lower_bound(bytes);
+  if (fit == cache_.end() || fit->first > bytes + (bytes / 8)) return nullptr;
+  const auto node = cache_.extract(fit);
+  cached_bytes_ -= node.key();
+  lock.unlock();
+  Unmap(node.mapped().data + bytes, node.key() - bytes);
+  ASAN_UNPOISON_MEMORY_REGION(node.mapped().data, bytes);
+  return node.mapped().data;
+}
+
+void HostPool::ShrinkTo(std::int64_t cache_limit) {
+  std::unique_lock lock(mutex_);
+  while (cached_bytes_ > cache_limit && !cache_.empty()) {
+    const auto node = cache_.extract(std::prev(cache_.end()));
+    cached_bytes_ -= node.key();
+    lock.unlock();
+    Unmap(node.mapped().data, node.key());
+    lock.lock();
+  }
+}
+
+void HostPool::ReleaseFreedBefore(Clock::time_point cutoff) {
+  Cache idle;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (auto next = cache_.begin(); next != cache_.end();) {
+      const auto block = next++;
+      if (block->second.freed >= cutoff) continue;
+      cached_bytes_ -= block->first;
+      idle.insert(cache_.extract(block));
+    }
+  }
+  for (const auto& [bytes, block] : idle) Unmap(block.data, bytes);
+}
+
+std::int64_t HostPool::cached_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  return cached_bytes_;
+}
+
+}  // namespace tensoryard

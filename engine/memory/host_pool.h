@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <mutex>
+
+namespace tensoryard {
+
+// Host memory for tensors. Large blocks lie on huge pages and are kept for reuse, since faulting in
+// fresh pages costs several times more than filling them. Thread-safe.
+class HostPool {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  HostPool() = default;
+  HostPool(const HostPool&) = delete;
+  HostPool& operator=(const HostPool&) = delete;
+  ~HostPool();
+
+  // Null when the system has no memory. Keeps at most `cache_limit` bytes of freed blocks.
+  std::byte* Allocate(std::int64_t bytes, std::int64_t cache_limit);
+  void Free(std::byte* data, std::int64_t bytes);
+
+  // Gives the blocks that were freed before `cutoff` back to the system.
+  void ReleaseFreedBefore(Clock::time_point cutoff);
+
+  std::int64_t cached_bytes() const;
+
+ private:
+  struct Cached {
+    std::byte* data;
+    Clock::time_point freed;
+  };
+  using Cache = std::multimap<std::int64_t, Cached>;
+
+  std::byte* TakeCached(std::int64_t bytes);
+  void ShrinkTo(std::int64_t cache_limit);
+
+  mutable std::mutex mutex_;
+  Cache cache_;  // By size.
+  std::int64_t cached_bytes_ = 0;
+};
+
+}  // namespace tensoryard

@@ -1,0 +1,77 @@
+#include "engine/memory/tensor.h"
+
+#include <utility>
+
+#include "engine/core/status.h"
+
+namespace tensoryard {
+
+Tensor::Tensor(TensorType type, Strides strides, std::shared_ptr<Buffer> buffer,
+               std::int64_t byte_offset, Placement placement)
+    : type_(std::move(type)),
+      strides_(std::move(strides)),
+      buffer_(std::move(buffer)),
+      byte_offset_(byte_offset),
+      placement_(placement) {}
+
+absl::StatusOr<Tensor> Tensor::Allocate(TensorType type, Placement placement, Streams& streams) {
+  TY_ASSIGN_OR_RETURN(auto buffer, Buffer::Allocate(type.byte_size(), placement, streams));
+  Strides strides = RowMajorStrides(type.shape);
+  return Tensor(std::move(type), std::move(strides), std::move(buffer), 0, placement);
+}
+
+bool Tensor::is_dense() const {
+  std::int64_t expected = 1;
+  for (int axis = rank(); axis-- > 0;) {
+    if (shape()[axis] != 1 && strides_[axis] != expected) return element_count() == 0;
+    expected *= shape()[axis];
+  }
+  return true;
+}
+
+Tensor Tensor::View(Shape shape, Strides strides, std::int64_t offset) const {
+  return {{.dtype = dtype(), .shape = std::move(shape)},
+          std::move(strides),
+          buffer_,
+          byte_offset_ + (offset * ItemSize(dtype())),
+          placement_};
+}
+
+Tensor Tensor::Reshaped(Shape shape) const {
+  Strides strides = RowMajorStrides(shape);
+  return View(std::move(shape), std::move(strides));
+}
+
+Tensor Tensor::Transposed() const {
+  Tensor transposed = *this;
+  std::swap(transposed.type_.shape[rank() - 2], transposed.type_.shape[rank() - 1]);
+  std::swap(transposed.strides_[rank() - 2], transposed.strides_[rank() - 1]);
+  return transposed;
+}
+
+Tensor Tensor::BroadcastTo(const Shape& shape) const {
+  Strides strides(shape.size(), 0);
+  const std::size_t added = shape.size() - rank();
+  for (int axis = 0; axis < rank(); ++axis) {
+    if (type_.shape[axis] != 1) strides[added + axis] = strides_[axis];
+  }
+  return View(shape, std::move(strides));
+}
+
+Tensor Tensor::PlacedOn(Placement placement) const {
+  Tensor placed = *this;
+  placed.placement_ = placement;
+  return placed;
+}
+
+std::byte* Tensor::host_data() const {
+  std::byte* base = buffer_->host_data();
+  return base == nullptr ? nullptr : base + byte_offset_;
+}
+
+absl::StatusOr<std::byte*> Tensor::Acquire(Placement placement, Streams& streams) const {
+  TY_ASSIGN_OR_RETURN(std::byte * base, buffer_->Acquire(placement, streams));
+  return base + byte_offset_;
+}
+
+}  // namespace tensoryard

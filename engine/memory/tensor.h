@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "engine/core/shape.h"
+#include "engine/memory/buffer.h"
+
+namespace tensoryard {
+
+// An immutable strided view of a shared buffer. Cheap to copy.
+class Tensor {
+ public:
+  // Dense, row-major and uninitialized. `type` must have passed Validate.
+  static absl::StatusOr<Tensor> Allocate(TensorType type, Placement placement, Streams& streams);
+
+  const TensorType& type() const { return type_; }
+  DType dtype() const { return type_.dtype; }
+  const Shape& shape() const { return type_.shape; }
+  const Strides& strides() const { return strides_; }
+  int rank() const { return type_.rank(); }
+  std::int64_t element_count() const { return type_.element_count(); }
+  std::int64_t byte_size() const { return type_.byte_size(); }
+  Placement placement() const { return placement_; }
+
+  // Whether the elements lie in row-major order without gaps.
+  bool is_dense() const;
+
+  // Another view of the same elements, starting `offset` of them after this one's first.
+  Tensor View(Shape shape, Strides strides, std::int64_t offset = 0) const;
+  // A dense tensor in another shape.
+  Tensor Reshaped(Shape shape) const;
+  // With the last two axes exchanged.
+  Tensor Transposed() const;
+  // `shape` must be one that this tensor broadcasts to.
+  Tensor BroadcastTo(const Shape& shape) const;
+  // Moves no bytes. Only a tensor whose bytes are on the host may be placed there.
+  Tensor PlacedOn(Placement placement) const;
+
+  // The first element on the host, or null while the bytes are only on the accelerator.
+  std::byte* host_data() const;
+  // The first element at `placement`; see Buffer::Acquire.
+  absl::StatusOr<std::byte*> Acquire(Placement placement, Streams& streams) const;
+
+ private:
+  Tensor(TensorType type, Strides strides, std::shared_ptr<Buffer> buffer, std::int64_t byte_offset,
+         Placement placement);
+
+  TensorType type_;
+  Strides strides_;
+  std::shared_ptr<Buffer> buffer_;
+  std::int64_t byte_offset_;
+  Placement placement_;
+};
+
+}  // namespace tensoryard

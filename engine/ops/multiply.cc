@@ -1,0 +1,155 @@
+#include "engine/ops/multiply.h"
+
+#include "engine/core/status.h"
+#include "engine/ops/blas_layout.h"
+
+namespace tensoryard {
+namespace {
+
+std::span<const std::int64_t> BatchOf(const Shape& shape) {
+  return std::span(shape).first(shape.size() - 2);
+}
+
+// The one row or column of a tensor whose other extents are 1.
+Tensor Line(const Tensor& tensor, int axis_from_end) {
+  const int axis = tensor.rank() - axis_from_end;
+  return tensor.View({tensor.shape()[axis]}, {tensor.strides()[axis]});
+}
+
+// The one matrix of a tensor whose leading extents are 1.
+Tensor OnlyMatrix(const Tensor& tensor) {
+  return tensor.View(Shape(tensor.shape().end() - 2, tensor.shape().end()),
+                     Strides(tensor.strides().end() - 2, tensor.strides().end()));
+}
+
+Strides BatchStrides(const Tensor& tensor, const Shape& batch) {
+  Shape shape = batch;
+  shape.insert(shape.end(), tensor.shape().end() - 2, tensor.shape().end());
+  return tensor.BroadcastTo(shape).strides();
+}
+
+absl::StatusOr<Tensor> Gemm(const Executor& executor, const Tensor& a, const Tensor& b,
+                            const TensorType& type) {
+  const bool native = a.dtype() == b.dtype() && type.dtype == DType::kFloat32 &&
+                      executor.stream().device().MultipliesNatively(a.dtype());
+  const DType input_dtype = native ? a.dtype() : type.dtype;
+  TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate(type));
+  TY_ASSIGN_OR_RETURN(const BlasMatrix left, AsBlasMatrix(executor, a, input_dtype));
+  TY_ASSIGN_OR_RETURN(const BlasMatrix right, AsBlasMatrix(executor, b, input_dtype));
+  TY_ASSIGN_OR_RETURN(const std::byte* left_data, executor.Data(left.tensor));
+  TY_ASSIGN_OR_RETURN(const std::byte* right_data, executor.Data(right.tensor));
+  TY_ASSIGN_OR_RETURN(std::byte * out, executor.Data(result));
+
+  const Shape batch(type.shape.begin(), type.shape.end() - 2);
+  const Walk<2> walk =
+      MakeWalk(batch, BatchStrides(left.tensor, batch), BatchStrides(right.tensor, batch));
+  const std::int64_t rows = type.shape[type.rank() - 2];
+  const std::int64_t columns = type.shape.back();
+  for (std::int64_t first = 0; first < walk.count(); first += walk.inner().extent) {
+    const auto operand = [&](const BlasMatrix& matrix, const std::byte* data, int index) {
+      return GemmOperand{.data = data + (walk.Locate(first).of[index] * ItemSize(input_dtype)),
+                         .transpose = !matrix.stores_transpose,
+                         .leading = matrix.leading,
+                         .batch_stride = walk.inner().stride[index]};
+    };
+    // Row-major a @ b is column-major transpose(b) @ transpose(a).
+    TY_RETURN_IF_ERROR(
+        executor.stream().Gemm({.accumulator = type.dtype,
+                                .input_dtype = input_dtype,
+                                .m = columns,
+                                .n = rows,
+                                .k = a.shape().back(),
+                                .batch = walk.inner().extent,
+                                .a = operand(right, right_data, 1),
+                                .b = operand(left, left_data, 0),
+                                .c = out + (first * rows * columns * ItemSize(type.dtype))}));
+  }
+  return result;
+}
+
+absl::StatusOr<Tensor> MatrixTimesMatrix(const Executor& executor, const Tensor& a, const Tensor& b,
+                                         DType accumulator) {
+  const std::int64_t rows = a.shape()[0];
+  const std::int64_t columns = b.shape()[1];
+  if (rows == 1 && columns == 1) return Dot(executor, Line(a, 1), Line(b, 2), accumulator);
+  if (columns == 1) return Gemv(executor, a, Line(b, 2), accumulator);
+  if (rows == 1) return Gemv(executor, b.Transposed(), Line(a, 1), accumulator);
+  return Gemm(executor, a, b, {.dtype = accumulator, .shape = {rows, columns}});
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> Dot(const Executor& executor, const Tensor& x, const Tensor& y,
+                           DType accumulator) {
+  if (x.element_count() == 0) return executor.Zeros({.dtype = accumulator});
+  if (x.dtype() != y.dtype()) {
+    // gemv converts its matrix as it reads, so only the wider operand may need a copy.
+    const bool x_is_narrower = ItemSize(x.dtype()) < ItemSize(y.dtype());
+    const Tensor& row = x_is_narrower ? x : y;
+    TY_ASSIGN_OR_RETURN(const Tensor sum, Gemv(executor, row.BroadcastTo({1, row.element_count()}),
+                                               x_is_narrower ? y : x, accumulator));
+    return sum.Reshaped({});
+  }
+  TY_ASSIGN_OR_RETURN(const Tensor dense_x, executor.Dense(x, x.dtype()));
+  TY_ASSIGN_OR_RETURN(const Tensor dense_y, executor.Dense(y, y.dtype()));
+  TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate({.dtype = accumulator}));
+  DotArgs args = {.accumulator = accumulator, .input_dtype = x.dtype(), .count = x.element_count()};
+  TY_ASSIGN_OR_RETURN(args.out, executor.Data(result));
+  TY_ASSIGN_OR_RETURN(args.x, executor.Data(dense_x));
+  TY_ASSIGN_OR_RETURN(args.y, executor.Data(dense_y));
+  TY_RETURN_IF_ERROR(executor.stream().Dot(args));
+  return result;
+}
+
+absl::StatusOr<Tensor> Gemv(const Executor& executor, const Tensor& a, const Tensor& x,
+                            DType accumulator, const GemvTerms& terms) {
+  const std::int64_t rows = a.shape()[0];
+  const std::int64_t columns = a.shape()[1];
+  const TensorType type = {.dtype = accumulator, .shape = {rows}};
+  const bool adds_y = !(terms.beta == Complex<double>{});
+  if (rows == 0 || (columns == 0 && !adds_y)) return executor.Zeros(type);
+  if (columns == 0) {
+    // BLAS would leave y unscaled. A column of zeros gives the same empty sums.
+    TY_ASSIGN_OR_RETURN(const Tensor zeros,
+                        executor.Zeros({.dtype = accumulator, .shape = {rows, 1}}));
+    return Gemv(executor, zeros, zeros.View({1}, {1}), accumulator, terms);
+  }
+  TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate(type));
+  TY_ASSIGN_OR_RETURN(const BlasMatrix matrix, AsBlasMatrix(executor, a, a.dtype()));
+  TY_ASSIGN_OR_RETURN(const Tensor vector, executor.Dense(x, accumulator));
+  if (adds_y) TY_RETURN_IF_ERROR(executor.Assign(result, *terms.y));
+  GemvArgs args = {.accumulator = accumulator,
+                   .matrix_dtype = a.dtype(),
+                   .transpose = matrix.stores_transpose,
+                   .rows = matrix.stores_transpose ? columns : rows,
+                   .columns = matrix.stores_transpose ? rows : columns,
+                   .alpha = terms.alpha,
+                   .beta = terms.beta,
+                   .lda = matrix.leading};
+  TY_ASSIGN_OR_RETURN(args.a, executor.Data(matrix.tensor));
+  TY_ASSIGN_OR_RETURN(args.x, executor.Data(vector));
+  TY_ASSIGN_OR_RETURN(args.y, executor.Data(result));
+  TY_RETURN_IF_ERROR(executor.stream().Gemv(args));
+  return result;
+}
+
+absl::StatusOr<Tensor> Matmul(const Executor& executor, const Tensor& a, const Tensor& b,
+                              DType accumulator) {
+  TensorType type = {.dtype = accumulator};
+  TY_ASSIGN_OR_RETURN(type.shape, BroadcastShapes(BatchOf(a.shape()), BatchOf(b.shape())));
+  type.shape.insert(type.shape.end(), {a.shape()[a.rank() - 2], b.shape().back()});
+  if (a.element_count() == 0 || b.element_count() == 0) return executor.Zeros(type);
+
+  const bool one_a = ElementCount(BatchOf(a.shape())) == 1;
+  if (ElementCount(BatchOf(b.shape())) != 1 || !(one_a || a.is_dense())) {
+    return Gemm(executor, a, b, type);
+  }
+  // Against one matrix, a dense stack is just a taller matrix.
+  const std::int64_t depth = a.shape().back();
+  const Tensor left = one_a ? OnlyMatrix(a) : a.Reshaped({a.element_count() / depth, depth});
+  TY_ASSIGN_OR_RETURN(const Tensor product,
+                      MatrixTimesMatrix(executor, left, OnlyMatrix(b), accumulator));
+  return product.Reshaped(type.shape);
+}
+
+}  // namespace tensoryard

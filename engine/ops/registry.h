@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "engine/ops/op.h"
+
+namespace tensoryard {
+
+// Sorted by name.
+std::span<const Op> AllOps();
+
+// An op with its attributes. Its errors name the op.
+class BoundOp {
+ public:
+  static absl::StatusOr<BoundOp> Create(std::string_view name, Attributes attributes,
+                                        std::size_t operand_count);
+
+  const std::string& name() const { return op_->info.name; }
+  std::int64_t attribute_bytes() const { return settings_.given_bytes(); }
+  ResultNames result_names() const;
+  absl::Status ExpectResults(std::size_t count) const;
+
+  absl::StatusOr<ResultTypes> Rule(OperandTypes operands) const;
+
+  // Roughly, in nanoseconds; infinite where a result's size depends on the data.
+  double Cost(OperandTypes operands, const ResultTypes& results) const;
+
+  // `results` is what Rule gave for these operands.
+  absl::StatusOr<Tensors> Run(Streams& streams, std::span<const Tensor> operands,
+                              const ResultTypes& results) const;
+
+ private:
+  BoundOp(const Op& op, Settings settings) : op_(&op), settings_(std::move(settings)) {}
+
+  const Op* op_;
+  Settings settings_;
+};
+
+Placement PlacementFor(std::span<const Tensor> operands);
+
+}  // namespace tensoryard

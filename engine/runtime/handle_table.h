@@ -1,0 +1,54 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <unordered_map>
+
+#include "absl/container/flat_hash_map.h"
+#include "engine/runtime/upload.h"
+#include "engine/runtime/value.h"
+
+namespace tensoryard {
+
+// Chosen by the client, so that it can use a result before hearing of it.
+using Handle = std::uint64_t;
+
+inline constexpr std::size_t kMaxHandles = 1'000'000;
+
+// A session's values by handle, and the uploads that were declared but have not begun. Thread-safe.
+class HandleTable {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  // Binds all of them or, if one is taken or there are too many, none.
+  absl::Status Bind(std::span<const Handle> handles, std::span<const ValuePtr> values);
+  absl::Status BindUpload(Handle handle, std::unique_ptr<Upload> upload);
+
+  // An unknown handle gives a value that holds NOT_FOUND.
+  ValuePtr Find(Handle handle) const;
+  // Unknown handles are ignored.
+  void Release(Handle handle);
+
+  absl::StatusOr<std::unique_ptr<Upload>> TakeUpload(Handle handle);
+  void FailUploadsDeclaredBefore(Clock::time_point cutoff);
+
+  // Fails the values still to come, drops everything, and refuses to bind anything more.
+  void Close(const absl::Status& reason);
+  std::size_t size() const;
+
+ private:
+  struct Declared {
+    std::unique_ptr<Upload> upload;
+    Clock::time_point at;
+  };
+
+  mutable std::mutex mutex_;
+  absl::flat_hash_map<Handle, ValuePtr> values_;
+  std::unordered_map<Handle, Declared> uploads_;
+  bool closed_ = false;
+};
+
+}  // namespace tensoryard

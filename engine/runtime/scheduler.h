@@ -1,0 +1,53 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+
+namespace tensoryard {
+
+// Where work runs. Each lane may also run the work of those before it.
+enum class Lane : std::uint8_t {
+  kCaller,     // The thread that queued it: for work too small to be worth a handover.
+  kSmall,      // Any worker. Some are kept free of large work.
+  kLarge,      // At most one for each core at a time, in order.
+  kExclusive,  // Large, and alone: it starts when running large work has given its memory back.
+};
+
+// The workers that all sessions share. Thread-safe.
+class Scheduler {
+ public:
+  explicit Scheduler(int cores);
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+  // Runs all that was posted first.
+  ~Scheduler();
+
+  // `lane` is not kCaller.
+  void Post(Lane lane, absl::AnyInvocable<void()> work);
+
+ private:
+  struct Task {
+    int slots;  // Of the large ones.
+    absl::AnyInvocable<void()> work;
+  };
+
+  void Work();
+  std::deque<Task>* RunnableQueue();
+
+  const int large_slots_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Task> small_;
+  std::deque<Task> large_;
+  int slots_in_use_ = 0;
+  bool stopping_ = false;
+  std::vector<std::jthread> workers_;
+};
+
+}  // namespace tensoryard

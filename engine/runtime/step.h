@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "engine/memory/streams.h"
+#include "engine/runtime/value.h"
+
+namespace tensoryard {
+
+// One unit of a session's ordered work. It ends with either a Run that succeeds or a Fail.
+class Step {
+ public:
+  struct Demand {
+    double nanoseconds = 0;  // Roughly.
+    bool may_block = false;  // On the accelerator.
+  };
+
+  Step() = default;
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+  virtual ~Step() = default;
+
+  // Called once, when every input holds a tensor.
+  virtual absl::StatusOr<Demand> Prepare() { return Demand{}; }
+  // Called once more, alone, if it fails for memory pressure.
+  virtual absl::Status Run(Streams& streams) = 0;
+  virtual void Fail(const absl::Status& error) = 0;
+
+  // It waits for these, and fails with the first error among them.
+  Values inputs;
+  // Whether it also waits until the session's accelerator stream is idle.
+  bool follows_accelerator = false;
+  // Whether Fail tells the client. Other errors are kept for the next sync.
+  bool reports_errors = false;
+  // Memory outside any budget that it holds while it is queued.
+  std::int64_t held_bytes = 0;
+};
+
+}  // namespace tensoryard

@@ -1,0 +1,171 @@
+#include "engine/runtime/step_queue.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/core/status.h"
+
+namespace tensoryard {
+namespace {
+
+// In estimated nanoseconds: the most that a small step takes, what any step takes besides its
+// kernels, and how long one session keeps a thread before it queues again behind the others.
+constexpr double kSmallStep = 100e3;
+constexpr double kStepOverhead = 500;
+constexpr double kTurn = 4e6;
+
+Lane LaneFor(const Step::Demand& demand) {
+  if (demand.nanoseconds > kSmallStep) return Lane::kLarge;
+  return demand.may_block ? Lane::kSmall : Lane::kCaller;
+}
+
+}  // namespace
+
+void StepQueue::Push(std::unique_ptr<Step> step) {
+  const std::scoped_lock lock(mutex_);
+  held_bytes_ += step->held_bytes;
+  steps_.push_back(std::move(step));
+}
+
+void StepQueue::Pump() {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (steps_.empty() || std::exchange(running_, true)) return;
+  }
+  // A step's callback may drop the last other reference.
+  shared_from_this()->Drain(Lane::kCaller);
+}
+
+void StepQueue::Drain(Lane lane) {
+  for (double turn_left = kTurn;; PopFront()) {
+    std::unique_lock lock(mutex_);
+    if (steps_.empty()) {
+      running_ = false;
+      return;
+    }
+    Step& step = *steps_.front();
+    const absl::Status cancelled = cancelled_;
+    lock.unlock();
+    const Progress progress =
+        cancelled.ok() ? Advance(step, lane, turn_left) : Fail(step, cancelled);
+    if (progress == Progress::kHandedOver) return;
+    // The next large step waits its turn behind other sessions'.
+    lane = std::min(lane, Lane::kSmall);
+  }
+}
+
+StepQueue::Progress StepQueue::Advance(Step& step, Lane lane, double& turn_left) {
+  if (!demand_) {
+    for (const ValuePtr& input : step.inputs) {
+      if (!input->ready()) {
+        Await(input);
+        return Progress::kHandedOver;
+      }
+      if (!input->get().ok()) return Fail(step, input->get().status());
+    }
+    if (std::exchange(step.follows_accelerator, false) && streams_.accelerator() != nullptr) {
+      streams_.accelerator()->WhenIdle([self = shared_from_this()](absl::Status status) {
+        self->accelerator_status_ = std::move(status);
+        self->Post(Lane::kSmall);
+      });
+      return Progress::kHandedOver;
+    }
+    if (!accelerator_status_.ok()) return Fail(step, std::exchange(accelerator_status_, {}));
+    const absl::StatusOr<Step::Demand> demand = step.Prepare();
+    if (!demand.ok()) return Fail(step, demand.status());
+    demand_ = *demand;
+  }
+
+  if (const Lane needed = LaneFor(*demand_); needed > lane || turn_left <= 0) {
+    Post(std::max(needed, Lane::kSmall));
+    return Progress::kHandedOver;
+  }
+  turn_left -= std::min(demand_->nanoseconds, kSmallStep) + kStepOverhead;
+  const absl::Status status = step.Run(streams_);
+  if (status.ok()) return Progress::kFinished;
+  if (KindOf(status) == ErrorKind::kMemoryPressure && lane != Lane::kExclusive) {
+    Post(Lane::kExclusive);
+    return Progress::kHandedOver;
+  }
+  return Fail(step, status);
+}
+
+void StepQueue::Await(const ValuePtr& value) {
+  std::unique_lock lock(mutex_);
+  awaited_ = value;
+  const absl::Status cancelled = cancelled_;
+  lock.unlock();
+  // Once the waiter is in place, another thread may finish the step that owns `value`.
+  const ValuePtr kept = value;  // NOLINT(performance-unnecessary-copy-initialization)
+  if (!cancelled.ok()) kept->Set(cancelled);
+  kept->WhenReady([self = shared_from_this()](const Value&) { self->Post(Lane::kSmall); });
+}
+
+void StepQueue::Post(Lane lane) {
+  scheduler_.Post(lane, [self = shared_from_this(), lane] { self->Drain(lane); });
+}
+
+StepQueue::Progress StepQueue::Fail(Step& step, const absl::Status& error) {
+  NoteError(error, step.reports_errors);
+  step.Fail(error);
+  return Progress::kFinished;
+}
+
+void StepQueue::PopFront() {
+  demand_.reset();
+  std::unique_lock lock(mutex_);
+  // These free tensors, which is done outside the lock.
+  const std::unique_ptr<Step> finished = std::move(steps_.front());
+  const ValuePtr awaited = std::move(awaited_);
+  steps_.pop_front();
+  held_bytes_ -= finished->held_bytes;
+  absl::AnyInvocable<void()> resume;
+  if (when_not_full_ && !full()) resume = std::exchange(when_not_full_, nullptr);
+  lock.unlock();
+  if (resume) resume();
+}
+
+void StepQueue::WhenNotFull(absl::AnyInvocable<void()> resume) {
+  std::unique_lock lock(mutex_);
+  if (full()) return when_not_full_.swap(resume);
+  lock.unlock();
+  resume();
+}
+
+absl::Status StepQueue::CheckNotOverrun() const {
+  const std::scoped_lock lock(mutex_);
+  if (steps_.size() < 8 * kFullAtSteps && held_bytes_ < 8 * kFullAtBytes) return absl::OkStatus();
+  return ResourceExhausted("the session's queue is full, with %d commands of %d bytes",
+                           steps_.size(), held_bytes_);
+}
+
+void StepQueue::Cancel(const absl::Status& reason) {
+  std::unique_lock lock(mutex_);
+  cancelled_.Update(reason);
+  const ValuePtr awaited = awaited_;
+  lock.unlock();
+  streams_.Cancel();
+  if (awaited != nullptr) awaited->Set(reason);
+  Pump();
+}
+
+absl::Status StepQueue::TakeUnreportedError() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(unreported_, {});
+}
+
+void StepQueue::NoteError(const absl::Status& error, bool reported) {
+  const std::scoped_lock lock(mutex_);
+  if (!reported) {
+    unreported_.Update(error);
+  } else if (unreported_ == error) {
+    unreported_ = {};
+  }
+}
+
+std::size_t StepQueue::size() const {
+  const std::scoped_lock lock(mutex_);
+  return steps_.size();
+}
+
+}  // namespace tensoryard

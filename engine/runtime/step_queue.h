@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "engine/runtime/scheduler.h"
+#include "engine/runtime/step.h"
+
+namespace tensoryard {
+
+// Runs a session's steps in order. It has no thread: whoever finds it idle runs its small steps, it
+// moves to a worker for large ones, and it holds none while it waits. Thread-safe.
+class StepQueue : public std::enable_shared_from_this<StepQueue> {
+ public:
+  static constexpr std::size_t kFullAtSteps = 16384;
+  static constexpr std::int64_t kFullAtBytes = 16 * kMiB;
+
+  StepQueue(Scheduler& scheduler, StreamLease host, Device* accelerator)
+      : scheduler_(scheduler), streams_(std::move(host), accelerator) {}
+
+  // The step does not start before the next Pump, unless the queue is already running.
+  void Push(std::unique_ptr<Step> step);
+  // May run small steps, and their callbacks, on this thread.
+  void Pump();
+
+  // Calls `resume` once the queue is not full: at once, if it is not. It replaces an earlier one.
+  void WhenNotFull(absl::AnyInvocable<void()> resume);
+
+  // For callers that cannot be held back, as a stream can: fails once the queue is far past full.
+  absl::Status CheckNotOverrun() const;
+
+  // Fails every step from now on with `reason`, and stops a running one at its next block.
+  void Cancel(const absl::Status& reason);
+
+  // The first error that no client has heard of yet, if any.
+  absl::Status TakeUnreportedError();
+  void NoteError(const absl::Status& error, bool reported);
+
+  std::size_t size() const;
+  // For allocating only.
+  Streams& streams() { return streams_; }
+
+ private:
+  enum class Progress : std::uint8_t { kFinished, kHandedOver };
+
+  void Drain(Lane lane);
+  Progress Advance(Step& step, Lane lane, double& turn_left);
+  void Await(const ValuePtr& value);
+  void Post(Lane lane);
+  Progress Fail(Step& step, const absl::Status& error);
+  void PopFront();
+  bool full() const { return steps_.size() >= kFullAtSteps || held_bytes_ >= kFullAtBytes; }
+
+  Scheduler& scheduler_;
+  Streams streams_;
+
+  mutable std::mutex mutex_;
+  std::deque<std::unique_ptr<Step>> steps_;
+  std::int64_t held_bytes_ = 0;
+  bool running_ = false;  // Or posted, or waiting.
+  absl::Status cancelled_;
+  absl::Status unreported_;
+  ValuePtr awaited_;
+  absl::AnyInvocable<void()> when_not_full_;
+
+  // Of the front step. Only whoever is running the queue touches these.
+  std::optional<Step::Demand> demand_;
+  absl::Status accelerator_status_;
+};
+
+}  // namespace tensoryard

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/any_invocable.h"
+#include "absl/status/statusor.h"
+#include "engine/memory/tensor.h"
+
+namespace tensoryard {
+
+// A tensor or an error, which may be yet to come. It is set once. Thread-safe.
+class Value {
+ public:
+  Value() = default;
+  explicit Value(absl::StatusOr<Tensor> outcome) : ready_(true), outcome_(std::move(outcome)) {}
+
+  bool ready() const { return ready_.load(std::memory_order_acquire); }
+  // Only once ready.
+  const absl::StatusOr<Tensor>& get() const { return *outcome_; }  // NOLINT(*-optional-access)
+
+  // Runs the waiters on this thread. Does nothing if the value was already set.
+  void Set(absl::StatusOr<Tensor> outcome) {
+    std::unique_lock lock(mutex_);
+    if (ready()) return;
+    outcome_ = std::move(outcome);
+    ready_.store(true, std::memory_order_release);
+    auto waiters = std::move(waiters_);
+    lock.unlock();
+    for (auto& waiter : waiters) waiter(*this);
+  }
+
+  // Calls `waiter` when the value is set: at once, if it is. A waiter must not block.
+  void WhenReady(absl::AnyInvocable<void(const Value&)> waiter) {
+    std::unique_lock lock(mutex_);
+    if (!ready()) return waiters_.push_back(std::move(waiter));
+    lock.unlock();
+    waiter(*this);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::atomic<bool> ready_ = false;
+  std::optional<absl::StatusOr<Tensor>> outcome_;
+  std::vector<absl::AnyInvocable<void(const Value&)>> waiters_;
+};
+
+using ValuePtr = std::shared_ptr<Value>;
+using Values = absl::InlinedVector<ValuePtr, 2>;
+
+inline Values PendingValues(std::size_t count) {
+  Values values(count);
+  for (ValuePtr& value : values) value = std::make_shared<Value>();
+  return values;
+}
+
+inline ValuePtr FailedValue(absl::Status error) {
+  return std::make_shared<Value>(std::move(error));
+}
+
+}  // namespace tensoryard

@@ -1,0 +1,37 @@
+#pragma once
+
+// Elements as text, and back.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "engine/core/element.h"
+#include "engine/core/host_array.h"
+
+namespace tensoryard::formats {
+
+struct Number {
+  // In the order in which a mix of them promotes.
+  enum class Kind : std::uint8_t { kBool, kInteger, kHugeInteger, kReal, kComplex };
+
+  Kind kind;
+  Complex<double> value;
+  // Exact, for the first three kinds. A huge integer is above int64's range and within uint64's.
+  std::int64_t integer = 0;
+};
+
+// Reads "true", "-3", "1.5e3", "nan", "-inf", "1+2j" or "(1+2j)", with no spaces around it.
+std::optional<Number> ParseNumber(std::string_view text);
+
+// The narrowest of bool, int64, uint64, float64 and complex128 that holds all of them.
+DType CommonDType(std::span<const Number> numbers);
+absl::StatusOr<HostArray> ToArray(std::span<const Number> numbers, TensorType type);
+
+// The shortest text that reads back as the same element of the array's dtype; with `digits`, no
+// more significant digits than that.
+std::string FormatElement(DType dtype, const void* elements, std::int64_t index, int digits = 17);
+
+}  // namespace tensoryard::formats

@@ -1,0 +1,40 @@
+#include "proto/transport.h"
+
+#include <grpc/impl/channel_arg_names.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace tensoryard::wire {
+
+std::vector<std::pair<std::string, int>> ChannelSettings() {
+  return {
+      // A peer that vanishes is noticed within a minute, which starts its session's lease.
+      {GRPC_ARG_KEEPALIVE_TIME_MS, 30'000},
+      {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 30'000},
+      {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
+      {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000},
+      // Left to itself, gRPC widens its window until a slow reader holds over 100 MiB.
+      {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+      {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 * kMiB},
+      {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 2 * kMiB},
+  };
+}
+
+void TuneMalloc() {
+  const char* setting = std::getenv("TENSORYARD_TUNE_MALLOC");
+  if (setting != nullptr && std::string_view(setting) == "0") return;
+  constexpr int kThreshold = 32 * kMiB;
+  mallopt(M_MMAP_THRESHOLD, kThreshold);
+  mallopt(M_TRIM_THRESHOLD, kThreshold);
+}
+
+std::string RandomBytes(std::size_t count) {
+  std::string bytes(count, '\0');
+  // Going on without them would make session ids guessable.
+  if (getentropy(bytes.data(), count) != 0) std::abort();
+  return bytes;
+}
+
+}  // namespace tensoryard::wire

@@ -1,0 +1,33 @@
+#pragma once
+
+// What both ends of a connection agree on, beyond the messages.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "engine/core/sizes.h"
+
+namespace tensoryard::wire {
+
+inline constexpr std::uint32_t kProtocolVersion = 1;
+inline constexpr std::string_view kDefaultAddress = "127.0.0.1:7433";
+inline constexpr const char* kErrorKindTrailer = "tensoryard-error-kind";
+
+inline constexpr int kMaxBatchCommands = 4096;
+inline constexpr std::int64_t kMaxReadBytes = kMiB;
+inline constexpr std::int64_t kChunkBytes = kMiB;
+
+// gRPC channel arguments for either end.
+std::vector<std::pair<std::string, int>> ChannelSettings();
+
+// Stops malloc from returning gRPC's buffers to the system after each message, which more than
+// doubles throughput. It affects the whole process, so TENSORYARD_TUNE_MALLOC=0 turns it off.
+void TuneMalloc();
+
+// From the system's secure generator.
+std::string RandomBytes(std::size_t count);
+
+}  // namespace tensoryard::wire

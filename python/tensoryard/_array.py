@@ -1,0 +1,250 @@
+"""A tensor in the daemon."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import operator
+import struct
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from tensoryard import _dlpack, _wire
+from tensoryard._dtypes import DType, HostArray, TensorType, scalar_beside
+from tensoryard._errors import DTypeError, InvalidArgumentError
+from tensoryard._indexing import select
+from tensoryard._plans import attributes
+
+if TYPE_CHECKING:
+    from tensoryard._session import Session
+
+# Tensors up to this size come back in the Run stream.
+_INLINE_READ_BYTES = 256 << 10
+
+
+def _read_template(max_bytes: int) -> bytes:
+    """A Read command that lacks only its last 8 bytes, the handle."""
+    fields = _wire.encode("Read", max_bytes=max_bytes) + _wire.encode("Read", handle=1)
+    return _wire.nested((3, 5), fields)[:-8]
+
+
+_READ_TYPE = _read_template(0)
+_READ_VALUE = _read_template(_INLINE_READ_BYTES)
+_pack_handle = struct.Struct("<Q").pack
+
+
+class Device(NamedTuple):
+    """One of a session's devices: "cpu" or "cuda:N"."""
+
+    session: Session
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Array:
+    """An immutable tensor in the daemon, which frees it when this object is collected.
+
+    Operations on it are queued and return at once. Reading it waits.
+    """
+
+    __slots__ = ("__weakref__", "_device", "_handle", "_session", "_type", "_weight", "version")
+
+    # Makes `numpy_array + array` ours to compute.
+    __array_priority__ = 1000
+
+    def __init__(
+        self, session: Session, handle: int, device: str, known: TensorType | None, weight: int
+    ) -> None:
+        self._session = session
+        self._handle = handle
+        self._device = device
+        self._type = known
+        self._weight = weight
+        #: Of the stored tensor, if this was loaded from one.
+        self.version: int | None = None
+
+    def __del__(self) -> None:
+        self._session._pipeline.release(self._handle, self._weight)
+
+    def __copy__(self) -> Array:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Array:
+        return self
+
+    def __reduce__(self) -> Any:
+        raise TypeError("an Array belongs to its session; store it, or pickle its .numpy()")
+
+    def __repr__(self) -> str:
+        known = f"shape={self.shape}, dtype={self.dtype}" if self._type else "shape not yet known"
+        return f"<tensoryard.Array {known}, device={self._device}>"
+
+    def _full_type(self) -> TensorType:
+        if self._type is None:
+            reply = self._session._pipeline.request(_READ_TYPE + _pack_handle(self._handle))
+            self._type = TensorType.from_wire(reply.type)
+        return self._type
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Waits only where it depends on the data, as a blob's does."""
+        return self._full_type().shape
+
+    @property
+    def dtype(self) -> DType:
+        return self._full_type().dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self._full_type().nbytes
+
+    @property
+    def device(self) -> Device:
+        return Device(self._session, self._device)
+
+    def numpy(self) -> HostArray:
+        """Waits for the value, and copies it into a new NumPy array."""
+        if self._type is not None and self._weight > _INLINE_READ_BYTES:
+            return self._download()
+        reply = self._session._pipeline.request(_READ_VALUE + _pack_handle(self._handle))
+        inline = self._take_reply(reply)
+        return self._download() if inline is None else inline
+
+    async def numpy_async(self) -> HostArray:
+        """As numpy(), without blocking the event loop."""
+        reply = await self._session._pipeline.request_async(
+            _READ_VALUE + _pack_handle(self._handle)
+        )
+        inline = self._take_reply(reply)
+        return await asyncio.to_thread(self._download) if inline is None else inline
+
+    def _take_reply(self, reply: Any) -> HostArray | None:
+        if reply.HasField("type"):
+            self._type = TensorType.from_wire(reply.type)
+            return None
+        tensor = reply.tensor
+        dtype, shape = self._type = self._type or TensorType.from_wire(tensor)
+        return np.ndarray(shape, dtype, bytearray(tensor.data))
+
+    def _download(self) -> HostArray:
+        source = {"session": self._session._pipeline.flush(), "handle": self._handle}
+        return self._session._connection.transfers.download(source, self._full_type())
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
+        if copy is False:
+            raise InvalidArgumentError("an array in the daemon cannot be read without a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        """Where __dlpack__ puts its copy."""
+        return _dlpack.CPU
+
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+        if copy is False:
+            raise BufferError("an array in the daemon cannot be exported without a copy")
+        return _dlpack.to_capsule(self.numpy(), **options)
+
+    def item(self) -> Any:
+        """The one element, as a Python scalar."""
+        if self.size != 1:
+            raise InvalidArgumentError(f"an array of shape {self.shape} is not a single value")
+        return self.numpy().item()
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __index__(self) -> int:
+        if self.shape != () or self.dtype.kind not in "iu":
+            raise DTypeError(f"only an integer scalar is an index, not {self!r}")
+        return operator.index(self.item())
+
+    def __eq__(self, other: object) -> bool:
+        # Python's default, identity, would pass for an answer.
+        raise DTypeError("the daemon has no comparisons; compare the arrays' .numpy()")
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise DTypeError("a scalar has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Array:
+        """A view, by integers, slices, None and `...`."""
+        starts, stops, steps, new_axes = select(key, self.ndim)
+        view = self._apply("slice", starts=starts, stops=stops, steps=steps)
+        if not new_axes:
+            return view
+        shape = list(view.shape)
+        for axis in new_axes:
+            shape.insert(axis, 1)
+        return view._apply("reshape", shape=shape)
+
+    @property
+    def T(self) -> Array:  # noqa: N802
+        return self._apply("permute_dims")
+
+    @property
+    def mT(self) -> Array:  # noqa: N802
+        """With the last two axes exchanged."""
+        return self._apply("permute_dims", axes=[*range(self.ndim - 2), -1, -2])
+
+    def to_device(self, device: Device | str, /) -> Array:
+        name = self._session._device_name(device)
+        if name == self._device:
+            return self
+        moved = self._apply("to_device", device=name)
+        moved._device = name
+        return moved
+
+    def _apply(self, op: str, **settings: Any) -> Array:
+        return self._session._call(op, (self,), attributes(**settings))[0]
+
+    def _beside(self, other: Array | ArrayLike) -> Array:
+        """Another operand, put on this array's device if it is not in the daemon yet."""
+        if isinstance(other, Array):
+            return other
+        if isinstance(other, int | float | complex) and not isinstance(other, np.generic):
+            other = scalar_beside(self.dtype, other)
+        return self._session.put(other, device=self._device)
+
+    def __add__(self, other: Array | ArrayLike) -> Array:
+        return self._session._call("add", (self, self._beside(other)))[0]
+
+    def __radd__(self, other: ArrayLike) -> Array:
+        return self._beside(other) + self
+
+    def __sub__(self, other: Array | ArrayLike) -> Array:
+        return self._session._call("subtract", (self, self._beside(other)))[0]
+
+    def __rsub__(self, other: ArrayLike) -> Array:
+        return self._beside(other) - self
+
+    def __matmul__(self, other: Array | ArrayLike) -> Array:
+        return self._session._call("matmul", (self, self._beside(other)))[0]
+
+    def __rmatmul__(self, other: ArrayLike) -> Array:
+        return self._beside(other) @ self

@@ -1,0 +1,79 @@
+"""Each error is a tensoryard.Error and also the built-in that NumPy code would expect."""
+
+import grpc
+import numpy as np
+
+
+class Error(Exception):
+    """Anything that the daemon or this package refuses."""
+
+
+class InvalidArgumentError(Error, ValueError):
+    """A wrong shape, attribute or value."""
+
+
+class DTypeError(Error, TypeError):
+    """A dtype that the operation does not take."""
+
+
+class OutOfRangeError(Error, IndexError):
+    """An index beyond an axis."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """The daemon's memory limit, or another of its limits, is reached."""
+
+
+class NotFoundError(Error, KeyError):
+    """Nothing is stored under that name."""
+
+    # KeyError would put the whole message in quotes.
+    __str__ = Exception.__str__
+
+
+class DeadlineError(Error, TimeoutError):
+    """A call or a transfer ran out of time."""
+
+
+class PermissionDeniedError(Error, PermissionError):
+    """The token was refused."""
+
+
+class DisconnectedError(Error, ConnectionError):
+    """There is no daemon, or the session has ended."""
+
+
+class ForkError(Error, RuntimeError):
+    """The process was forked after it connected."""
+
+
+class LinAlgError(Error, np.linalg.LinAlgError):
+    """A factorization cannot take these values."""
+
+
+_BY_KIND: dict[str, type[Error]] = {"type": DTypeError, "linalg": LinAlgError}
+_BY_CODE: dict[int, type[Error]] = {
+    code.value[0]: error
+    for code, error in {
+        grpc.StatusCode.INVALID_ARGUMENT: InvalidArgumentError,
+        grpc.StatusCode.UNIMPLEMENTED: InvalidArgumentError,
+        grpc.StatusCode.OUT_OF_RANGE: OutOfRangeError,
+        grpc.StatusCode.RESOURCE_EXHAUSTED: OutOfMemoryError,
+        grpc.StatusCode.NOT_FOUND: NotFoundError,
+        grpc.StatusCode.DEADLINE_EXCEEDED: DeadlineError,
+        grpc.StatusCode.PERMISSION_DENIED: PermissionDeniedError,
+        grpc.StatusCode.UNAUTHENTICATED: PermissionDeniedError,
+        grpc.StatusCode.UNAVAILABLE: DisconnectedError,
+        grpc.StatusCode.CANCELLED: DisconnectedError,
+    }.items()
+}
+
+
+def from_status(code: int, message: str, kind: str) -> Error:
+    return (_BY_KIND.get(kind) or _BY_CODE.get(code, Error))(message)
+
+
+def from_rpc(error: grpc.RpcError) -> Error:
+    trailers = dict(error.trailing_metadata() or ())
+    kind = str(trailers.get("tensoryard-error-kind", ""))
+    return from_status(error.code().value[0], error.details() or error.code().name, kind)

@@ -1,0 +1,90 @@
+"""Moves large arrays a piece at a time: through shared memory where that works, else the stream."""
+
+import itertools
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tensoryard import _wire
+from tensoryard._channel import Channel, running
+from tensoryard._dtypes import HostArray, TensorType, as_dtype
+from tensoryard._errors import Error
+from tensoryard._window import Window, through_window
+
+# Each message costs grpcio several thread switches, so they are larger here than in C++.
+_CHUNK_BYTES = 2 << 20
+# A smaller array would not pay for setting a window up.
+_SMALLEST_SHARED = 8 << 20
+
+_UPLOAD_DATA_FIELD = 2
+_CHUNK_DATA_FIELD = 4
+
+
+def _pieces(array: HostArray, limit: int) -> Iterator[HostArray]:
+    """Views of at most `limit` bytes that cover an array of any layout, in row-major order."""
+    if array.flags.c_contiguous:
+        array = array.reshape(-1)
+    rows = limit // (array.nbytes // len(array))
+    if rows == 0:
+        for row in array:
+            yield from _pieces(row, limit)
+    else:
+        for first in range(0, len(array), rows):
+            yield array[first : first + rows]
+
+
+def _bytes_of(dense: HostArray) -> HostArray:
+    return dense.reshape(-1).view(np.uint8)
+
+
+class Transfers:
+    def __init__(self, channel: Channel, try_window: bool) -> None:
+        self._channel = channel
+        self._try_window = try_window and sys.platform == "linux"
+
+    def upload(self, target: dict[str, Any], array: HostArray) -> None:
+        def send(window: Window) -> None:
+            window.send(_pieces(array, window.slot_bytes))
+
+        if self._shares(array) and through_window(
+            self._channel, "UploadShared", send, target=target
+        ):
+            return
+        native = as_dtype(array.dtype)
+        chunks = (
+            _wire.field_header(_UPLOAD_DATA_FIELD, piece.nbytes)
+            + _bytes_of(np.ascontiguousarray(piece, native)).data
+            for piece in _pieces(array, _CHUNK_BYTES)
+        )
+        requests = itertools.chain([_wire.encode("UploadRequest", target=target)], chunks)
+        with running(self._channel.send_stream("Upload", requests)) as call:
+            call.result()
+
+    def download(self, source: dict[str, Any], tensor_type: TensorType) -> HostArray:
+        array = np.empty(tensor_type.shape, tensor_type.dtype)
+        rest = _bytes_of(array)
+
+        def append(piece: HostArray) -> None:
+            nonlocal rest
+            rest[: len(piece)] = piece
+            rest = rest[len(piece) :]
+
+        def receive(window: Window) -> None:
+            window.receive(append)
+
+        if not (
+            self._shares(array)
+            and through_window(self._channel, "DownloadShared", receive, source=source)
+        ):
+            request = _wire.encode("DownloadRequest", **source)
+            with running(self._channel.receive_stream("Download", request)) as chunks:
+                for chunk in chunks:
+                    append(np.frombuffer(_wire.find_field(chunk, _CHUNK_DATA_FIELD), np.uint8))
+        if len(rest):
+            raise Error(f"the daemon sent {len(rest)} bytes too few for {tensor_type}")
+        return array
+
+    def _shares(self, array: HostArray) -> bool:
+        return self._try_window and array.nbytes >= _SMALLEST_SHARED

@@ -1,0 +1,76 @@
+"""The protocol's messages, and hand framing for the few on hot paths.
+
+The build compiles the .proto files to a descriptor set, and the classes are made from that in a
+pool of our own. Unlike generated modules, this loads under any protobuf runtime, and cannot clash
+with a user's own stubs for the same files.
+"""
+
+import functools
+from importlib import resources
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+PROTOCOL_VERSION = 1
+SERVICE = "tensoryard.v1.TensorService"
+
+_POOL = descriptor_pool.DescriptorPool()
+for _file in descriptor_pb2.FileDescriptorSet.FromString(
+    resources.files(__package__).joinpath("protocol.binpb").read_bytes()
+).file:
+    _POOL.AddSerializedFile(_file.SerializeToString())
+
+
+@functools.cache
+def message(name: str) -> Any:
+    """The class of a message."""
+    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"tensoryard.v1.{name}"))
+
+
+def encode(message_name: str, /, **fields: Any) -> bytes:
+    encoded: bytes = message(message_name)(**fields).SerializeToString()
+    return encoded
+
+
+def command(**kind: Any) -> bytes:
+    """One command as a RunRequest. Protobuf merges these when they are joined."""
+    return encode("RunRequest", commands=[kind])
+
+
+def varint(value: int) -> bytes:
+    encoded = bytearray()
+    while value > 0x7F:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    encoded.append(value)
+    return bytes(encoded)
+
+
+def field_header(number: int, length: int) -> bytes:
+    """What goes before `length` bytes of a message, bytes or packed field."""
+    return varint(number << 3 | 2) + varint(length)
+
+
+def nested(numbers: tuple[int, ...], payload: bytes) -> bytes:
+    """`payload` as the field that `numbers` lead to, outermost first."""
+    for number in reversed(numbers):
+        payload = field_header(number, len(payload)) + payload
+    return payload
+
+
+def find_field(encoded: bytes, number: int) -> memoryview:
+    """A field's bytes, uncopied. All fields must have lengths, and numbers below 16."""
+    position = 0
+    while position < len(encoded):
+        found = encoded[position] >> 3 == number
+        length = shift = 0
+        while True:
+            position += 1
+            length |= (encoded[position] & 0x7F) << shift
+            shift += 7
+            if encoded[position] < 0x80:
+                break
+        position += 1 + length
+        if found:
+            return memoryview(encoded)[position - length : position]
+    return memoryview(b"")

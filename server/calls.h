@@ -1,0 +1,34 @@
+#pragma once
+
+// Starts each RPC that outlasts its handler. Requests must stay valid until the call is done, as
+// gRPC's do.
+
+#include <grpcpp/server_context.h>
+#include <grpcpp/support/server_callback.h>
+
+#include "server/state.h"
+#include "server/typed_op.h"
+#include "tensoryard/v1/service.pb.h"
+
+namespace tensoryard::server {
+
+using Context = grpc::CallbackServerContext;
+using RunReactor = grpc::ServerBidiReactor<v1::RunRequest, v1::RunResponse>;
+using ChunkReactor = grpc::ServerWriteReactor<v1::TensorChunk>;
+using UploadReactor = grpc::ServerReadReactor<v1::UploadRequest>;
+using UnaryReactor = grpc::ServerUnaryReactor;
+
+RunReactor* StartRun(State& state, Context& context);
+
+ChunkReactor* StartTypedOp(State& state, Context& context, TypedOp op);
+ChunkReactor* StartDownload(State& state, Context& context, const v1::DownloadRequest& request);
+UnaryReactor* StartDownloadShared(State& state, Context& context,
+                                  const v1::DownloadSharedRequest& request,
+                                  v1::DownloadSharedResponse& response);
+
+UploadReactor* StartUpload(State& state, Context& context, v1::UploadResponse& response);
+UnaryReactor* StartUploadShared(State& state, Context& context,
+                                const v1::UploadSharedRequest& request,
+                                v1::UploadResponse& response);
+
+}  // namespace tensoryard::server

@@ -1,0 +1,81 @@
+#include "server/chunk_call.h"
+
+#include <algorithm>
+
+#include "absl/strings/cord.h"
+#include "engine/core/element_cast.h"
+#include "server/tensor_messages.h"
+
+namespace tensoryard::server {
+
+absl::Status ChunkCall::Send(std::vector<Result> results, Contents contents) {
+  results_ = std::move(results);
+  contents_ = contents;
+  FetchNext();
+  session()->work().Pump();
+  return absl::OkStatus();
+}
+
+void ChunkCall::FetchNext() {
+  session()->work().Fetch(std::exchange(results_[current_].value, nullptr),
+                          Resume([this](absl::StatusOr<Tensor> tensor) {
+                            TY_ASSIGN_OR_RETURN(tensor_, std::move(tensor));
+                            elements_sent_ = 0;
+                            chunk_.set_name(results_[current_].name);
+                            wire::SetType(tensor_->type(), *chunk_.mutable_type());
+                            chunk_.set_device(DeviceName(state().engine, tensor_->placement()));
+                            return WriteChunk();
+                          }),
+                          contents_ == Contents::kTypesOnly ? -1 : kMaxTensorBytes);
+}
+
+absl::Status ChunkCall::WriteChunk() {
+  const Tensor tensor = *tensor_;  // NOLINT(*-optional-access): FetchNext has set it.
+  const std::int64_t total = contents_ == Contents::kTypesOnly ? 0 : tensor.element_count();
+  const std::int64_t width = contents_ == Contents::kPlainNumbers
+                                 ? ComponentCount(tensor.dtype()) * std::int64_t{sizeof(double)}
+                                 : ItemSize(tensor.dtype());
+  const std::int64_t count = std::min(total - elements_sent_, wire::kChunkBytes / width);
+  if (count > 0) TY_RETURN_IF_ERROR(FillChunk(tensor, count));
+  elements_sent_ += count;
+  state().bytes_sent += count * ItemSize(tensor.dtype());
+  if (elements_sent_ == total) {
+    tensor_.reset();
+    ++current_;
+  }
+  current_ == results_.size() ? WriteLast(chunk_) : Write(chunk_);
+  return absl::OkStatus();
+}
+
+absl::Status ChunkCall::FillChunk(const Tensor& tensor, std::int64_t count) {
+  const std::int64_t width = ItemSize(tensor.dtype());
+  const auto bytes = static_cast<std::size_t>(count * width);
+  if (contents_ == Contents::kBytes && tensor.is_dense()) {
+    // No copy: the tensor stays alive until the transport has sent its memory.
+    const auto* data = reinterpret_cast<const char*>(tensor.host_data()) + (elements_sent_ * width);
+    chunk_.set_data(absl::MakeCordFromExternal({data, bytes}, [tensor] {}));
+    return absl::OkStatus();
+  }
+  auto copy = std::make_unique_for_overwrite<char[]>(bytes);
+  TY_RETURN_IF_ERROR(CopyOut(state(), tensor, elements_sent_, count, copy.get()));
+  const std::string_view view(copy.get(), bytes);
+  if (contents_ == Contents::kBytes) {
+    chunk_.set_data(absl::MakeCordFromExternal(view, [copy = std::move(copy)] {}));
+    return absl::OkStatus();
+  }
+  for (std::int64_t i = 0; i < count * ComponentCount(tensor.dtype()); ++i) {
+    chunk_.add_values(LoadAs<double>(ComponentType(tensor.dtype()), view.data(), i));
+  }
+  return absl::OkStatus();
+}
+
+void ChunkCall::OnWriteDone(bool ok) {
+  AfterWrite(ok, [this] {
+    chunk_.Clear();
+    if (tensor_) return WriteChunk();
+    FetchNext();
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace tensoryard::server

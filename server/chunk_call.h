@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "server/call.h"
+#include "server/calls.h"
+
+namespace tensoryard::server {
+
+// A call that answers with a stream of tensors.
+class ChunkCall : public Call<ChunkReactor> {
+ public:
+  using Call::Call;
+
+ protected:
+  enum class Contents : std::uint8_t { kBytes, kPlainNumbers, kTypesOnly };
+
+  struct Result {
+    std::string_view name;
+    ValuePtr value;
+  };
+
+  // Sends each result once it is ready, and ends the call.
+  absl::Status Send(std::vector<Result> results, Contents contents);
+
+ private:
+  void FetchNext();
+  absl::Status WriteChunk();
+  absl::Status FillChunk(const Tensor& tensor, std::int64_t count);
+  void OnWriteDone(bool ok) override;
+
+  std::vector<Result> results_;
+  Contents contents_ = Contents::kBytes;
+  std::size_t current_ = 0;
+  std::optional<Tensor> tensor_;
+  std::int64_t elements_sent_ = 0;
+  v1::TensorChunk chunk_;
+};
+
+}  // namespace tensoryard::server

@@ -1,0 +1,40 @@
+#include "server/client_session.h"
+
+#include <limits>
+
+namespace tensoryard::server {
+
+void ClientSession::BeginCall() {
+  const std::scoped_lock lock(mutex_);
+  ++calls_;
+}
+
+void ClientSession::EndCall() {
+  const std::scoped_lock lock(mutex_);
+  --calls_;
+  expiry_ = Clock::now() + lease_;
+}
+
+bool ClientSession::ExpiredBy(Clock::time_point now) const {
+  const std::scoped_lock lock(mutex_);
+  return calls_ == 0 && expiry_ <= now;
+}
+
+void ClientSession::Close(const absl::Status& reason) {
+  {
+    const std::scoped_lock lock(mutex_);
+    closed_ = reason;
+  }
+  outbox_->Close(reason);
+  work_->Close(reason);
+  handles_.Close(reason);
+  // Whoever waits for a command wakes, and finds the session closed.
+  sequence_.AdvanceTo(std::numeric_limits<std::uint64_t>::max());
+}
+
+absl::Status ClientSession::closed() const {
+  const std::scoped_lock lock(mutex_);
+  return closed_;
+}
+
+}  // namespace tensoryard::server

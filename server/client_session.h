@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <mutex>
+
+#include "engine/runtime/handle_table.h"
+#include "engine/runtime/session.h"
+#include "server/outbox.h"
+#include "server/sequence.h"
+#include "server/strand.h"
+
+namespace tensoryard::server {
+
+using Clock = std::chrono::steady_clock;
+
+// An engine session with what the protocol adds: handles, sequence numbers, replies and a lease.
+// Thread-safe.
+class ClientSession {
+ public:
+  ClientSession(std::unique_ptr<Session> work, Clock::duration lease)
+      : work_(std::move(work)), lease_(lease), expiry_(Clock::now() + lease) {}
+
+  Session& work() const { return *work_; }
+  HandleTable& handles() { return handles_; }
+  Sequence& sequence() { return sequence_; }
+  // Shared, because a step may outlive the session and still deliver.
+  const std::shared_ptr<Outbox>& outbox() const { return outbox_; }
+  // Batches are applied here, so that an old stream and its replacement cannot interleave.
+  Strand& commands() { return commands_; }
+
+  // The lease runs while no call is between these two.
+  void BeginCall();
+  void EndCall();
+  bool ExpiredBy(Clock::time_point now) const;
+
+  // Cancels its work, frees its handles and ends its Run stream.
+  void Close(const absl::Status& reason);
+  // OK while it is open.
+  absl::Status closed() const;
+
+ private:
+  const std::unique_ptr<Session> work_;
+  HandleTable handles_;
+  Sequence sequence_;
+  const std::shared_ptr<Outbox> outbox_ = std::make_shared<Outbox>();
+  Strand commands_;
+
+  mutable std::mutex mutex_;
+  const Clock::duration lease_;
+  Clock::time_point expiry_;
+  int calls_ = 0;
+  absl::Status closed_;
+};
+
+}  // namespace tensoryard::server

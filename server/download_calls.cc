@@ -1,0 +1,88 @@
+#include "server/chunk_call.h"
+#include "server/tensor_messages.h"
+#include "server/window_call.h"
+
+namespace tensoryard::server {
+namespace {
+
+absl::StatusOr<ValuePtr> FindSource(ClientSession& session, const v1::DownloadRequest& request) {
+  if (request.has_name()) return LoadNamed(session.work(), request.name());
+  if (request.has_handle() && !request.session().id().empty()) {
+    return session.handles().Find(request.handle());
+  }
+  return InvalidArgument("a download needs a name, or a handle and its session");
+}
+
+class DownloadCall final : public ChunkCall {
+ public:
+  DownloadCall(State& state, Context& context, const v1::DownloadRequest& request)
+      : ChunkCall(state, context), request_(request) {}
+
+ private:
+  absl::Status Begin() override {
+    return Join(request_.session(), [this] {
+      TY_ASSIGN_OR_RETURN(ValuePtr value, FindSource(*session(), request_));
+      return Send({{request_.name(), std::move(value)}},
+                  request_.plain_numbers() ? Contents::kPlainNumbers : Contents::kBytes);
+    });
+  }
+
+  const v1::DownloadRequest& request_;
+};
+
+class DownloadSharedCall final : public WindowCall {
+ public:
+  DownloadSharedCall(State& state, Context& context, const v1::DownloadSharedRequest& request,
+                     v1::DownloadSharedResponse& response)
+      : WindowCall(state, context), request_(request), response_(response) {}
+
+ private:
+  absl::Status Begin() override {
+    TY_RETURN_IF_ERROR(OpenWindow(request_.mailbox()));
+    return Join(request_.source().session(), [this] {
+      TY_ASSIGN_OR_RETURN(const ValuePtr value, FindSource(*session(), request_.source()));
+      session()->work().Fetch(value, Resume([this](const absl::StatusOr<Tensor>& tensor) {
+                                if (tensor.ok()) Send(*tensor);
+                                return tensor.status();
+                              }));
+      session()->work().Pump();
+      return absl::OkStatus();
+    });
+  }
+
+  void Send(const Tensor& tensor) {
+    wire::SetType(tensor.type(), *response_.mutable_type());
+    UseWindow(
+        [&state = state(), tensor](wire::Window& window) {
+          const std::int64_t width = ItemSize(tensor.dtype());
+          return window.Send(tensor.byte_size(), [&](std::int64_t offset,
+                                                     std::span<std::byte> slot) {
+            state.bytes_sent += std::ssize(slot);
+            state.bytes_shared += std::ssize(slot);
+            return CopyOut(state, tensor, offset / width, std::ssize(slot) / width, slot.data());
+          });
+        },
+        [this] {
+          End(absl::OkStatus());
+          return absl::OkStatus();
+        });
+  }
+
+  const v1::DownloadSharedRequest& request_;
+  v1::DownloadSharedResponse& response_;
+};
+
+}  // namespace
+
+ChunkReactor* StartDownload(State& state, Context& context, const v1::DownloadRequest& request) {
+  return DownloadCall::Launch(std::make_shared<DownloadCall>(state, context, request));
+}
+
+UnaryReactor* StartDownloadShared(State& state, Context& context,
+                                  const v1::DownloadSharedRequest& request,
+                                  v1::DownloadSharedResponse& response) {
+  return DownloadSharedCall::Launch(
+      std::make_shared<DownloadSharedCall>(state, context, request, response));
+}
+
+}  // namespace tensoryard::server

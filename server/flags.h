@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/listen_address.h"
+
+namespace tensoryard::server {
+
+struct Flags {
+  // Empty only for a private daemon.
+  std::vector<ListenAddress> listen;
+  bool use_gpu = true;
+  // Set when the user named a GPU, which then must open.
+  std::optional<int> gpu_ordinal;
+  // Zero picks a default, for these three.
+  std::int64_t memory_limit = 0;
+  std::int64_t gpu_memory_limit = 0;
+  int threads = 0;
+  double stall_timeout_seconds = 60;
+  std::string log_level = "info";
+  bool is_private = false;
+};
+
+// Exits for --help, --version and wrong usage.
+Flags ParseFlags(int argc, char** argv);
+
+}  // namespace tensoryard::server

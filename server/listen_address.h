@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace tensoryard::server {
+
+// HOST:PORT or unix:PATH.
+class ListenAddress {
+ public:
+  static absl::StatusOr<ListenAddress> Parse(std::string_view text);
+
+  std::string ToString() const;
+  void set_port(int port) { port_ = port; }
+
+  // Whether only this machine can connect.
+  absl::StatusOr<bool> IsLocal() const;
+
+  // Says why listening would fail. gRPC itself reports that obscurely, and would take a Unix
+  // socket's path from a daemon that is using it.
+  absl::Status CheckFree() const;
+
+ private:
+  absl::Status CannotListen(std::string_view why) const;
+  absl::Status CheckPathFree() const;
+
+  std::string unix_path_;
+  std::string host_;
+  int port_ = 0;
+};
+
+}  // namespace tensoryard::server

@@ -1,0 +1,17 @@
+#pragma once
+
+// The daemon's log, on standard error. Pass users' text through Quoted.
+
+#include <string>
+#include <string_view>
+
+namespace tensoryard::server {
+
+// `level` is one of spdlog's names. gRPC's own messages join the log.
+void SetUpLog(const std::string& level);
+
+void LogInfo(std::string_view message);
+void LogWarning(std::string_view message);
+void LogError(std::string_view message);
+
+}  // namespace tensoryard::server

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "engine/store/name_store.h"
+
+namespace tensoryard::server {
+
+struct InferredResult {
+  std::string_view name;
+  std::optional<TensorType> type;
+};
+
+// A reply before it is serialized. A tensor's bytes stay in its pool, and in its budget, until
+// then.
+struct Reply {
+  std::uint64_t sequence;
+  std::variant<absl::Status, Tensor, TensorType, NamedTensor, std::vector<InferredResult>> outcome;
+};
+
+// The replies that a session owes its client. They wait here while no stream is attached.
+// Thread-safe.
+class Outbox {
+ public:
+  // Called when the outbox stops being empty, or with an error when the listener's time is up.
+  using Listener = std::function<void(const absl::Status&)>;
+
+  // Ends the previous listener with ABORTED.
+  void Listen(Listener listener);
+  void Close(const absl::Status& reason);
+
+  // Each Promise is followed by one Deliver.
+  void Promise();
+  void Deliver(Reply reply);
+  std::optional<Reply> Take();
+
+  // Promised and not yet taken.
+  std::size_t owed() const;
+
+ private:
+  mutable std::mutex mutex_;
+  Listener listener_;
+  std::deque<Reply> replies_;
+  std::size_t owed_ = 0;
+  absl::Status closed_;
+};
+
+}  // namespace tensoryard::server

@@ -1,0 +1,90 @@
+#include "server/queries.h"
+
+#include <algorithm>
+
+#include "engine/core/status.h"
+#include "proto/conversions.h"
+#include "proto/transport.h"
+#include "server/tensor_messages.h"
+
+namespace tensoryard::server {
+namespace {
+
+constexpr std::uint32_t kDefaultLeaseSeconds = 30;
+constexpr std::uint32_t kMaxLeaseSeconds = 3600;
+// With the longest names and shapes, a page still fits in one message.
+constexpr std::size_t kNamesPerPage = 2000;
+
+}  // namespace
+
+absl::Status OpenSession(State& state, const v1::OpenSessionRequest& request,
+                         v1::OpenSessionResponse& response) {
+  if (request.min_version() > wire::kProtocolVersion) {
+    return FailedPrecondition(
+        "the client needs protocol version %d or later, and this server has %d",
+        request.min_version(), wire::kProtocolVersion);
+  }
+  const std::uint32_t lease = request.lease_seconds() == 0
+                                  ? kDefaultLeaseSeconds
+                                  : std::min(request.lease_seconds(), kMaxLeaseSeconds);
+  TY_ASSIGN_OR_RETURN(*response.mutable_session(),
+                      state.sessions.Open(std::chrono::seconds(lease)));
+  response.set_version(wire::kProtocolVersion);
+  response.set_lease_seconds(lease);
+  for (const Device* device : state.engine.devices()) response.add_devices(device->name());
+  return absl::OkStatus();
+}
+
+void ListTensors(State& state, const v1::ListTensorsRequest& request,
+                 v1::ListTensorsResponse& response) {
+  std::vector<NamedTensor> page =
+      state.engine.names().List(request.prefix(), request.after(), kNamesPerPage + 1);
+  response.set_more(page.size() > kNamesPerPage);
+  if (response.more()) page.pop_back();
+  for (const NamedTensor& named : page) ToWire(state.engine, named, *response.add_tensors());
+}
+
+void ListOps(v1::ListOpsResponse& response) {
+  for (const Op& op : AllOps()) wire::ToWire(op.info, *response.add_ops());
+}
+
+void GetServerInfo(const State& state, v1::GetServerInfoResponse& response) {
+  response.set_version(TENSORYARD_VERSION);
+  response.set_min_protocol_version(wire::kProtocolVersion);
+  response.set_max_protocol_version(wire::kProtocolVersion);
+  for (const Device* device : state.engine.devices()) {
+    v1::GetServerInfoResponse::Device& out = *response.add_devices();
+    out.set_name(device->name());
+    out.set_description(device->Description());
+    out.set_memory_limit_bytes(device->budget().limit());
+  }
+}
+
+void GetStats(const State& state, v1::GetStatsResponse& response) {
+  for (const Device* device : state.engine.devices()) {
+    v1::GetStatsResponse::Memory& out = *response.add_memory();
+    out.set_device(device->name());
+    out.set_used_bytes(device->budget().used());
+    out.set_peak_bytes(device->budget().peak());
+    out.set_cached_bytes(device->CachedBytes());
+    out.set_limit_bytes(device->budget().limit());
+  }
+  std::size_t handles = 0;
+  std::size_t queued = 0;
+  const auto sessions = state.sessions.All();
+  for (const auto& session : sessions) {
+    handles += session->handles().size();
+    queued += session->work().queue().size();
+  }
+  response.set_sessions(std::ssize(sessions));
+  response.set_handles(static_cast<std::int64_t>(handles));
+  response.set_queued_commands(static_cast<std::int64_t>(queued));
+  response.set_stored_tensors(static_cast<std::int64_t>(state.engine.names().size()));
+  response.set_ops_run(state.engine.ops_run());
+  response.set_bytes_received(state.bytes_received);
+  response.set_bytes_sent(state.bytes_sent);
+  response.set_bytes_shared(state.bytes_shared);
+  response.set_uptime_seconds(std::chrono::duration<double>(Clock::now() - state.started).count());
+}
+
+}  // namespace tensoryard::server

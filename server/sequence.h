@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+
+namespace tensoryard::server {
+
+// How far a session's commands have arrived, for the calls that must follow one. Thread-safe.
+class Sequence {
+ public:
+  struct Waiter {
+    std::uint64_t number;
+    absl::AnyInvocable<void()> resume;
+  };
+
+  std::uint64_t received() const {
+    const std::scoped_lock lock(mutex_);
+    return received_;
+  }
+
+  void AdvanceTo(std::uint64_t number) {
+    std::vector<std::shared_ptr<Waiter>> due;
+    std::unique_lock lock(mutex_);
+    received_ = std::max(received_, number);
+    std::erase_if(waiters_, [&](const std::weak_ptr<Waiter>& entry) {
+      std::shared_ptr<Waiter> waiter = entry.lock();
+      if (waiter != nullptr && waiter->number > received_) return false;
+      if (waiter != nullptr) due.push_back(std::move(waiter));
+      return true;
+    });
+    lock.unlock();
+    for (const auto& waiter : due) waiter->resume();
+  }
+
+  // Resumes `waiter` once its command has arrived, unless its owner has dropped it by then.
+  void Await(const std::shared_ptr<Waiter>& waiter) {
+    std::unique_lock lock(mutex_);
+    waiters_.push_back(waiter);
+    lock.unlock();
+    AdvanceTo(0);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::uint64_t received_ = 0;
+  std::vector<std::weak_ptr<Waiter>> waiters_;
+};
+
+}  // namespace tensoryard::server

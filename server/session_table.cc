@@ -1,0 +1,81 @@
+#include "server/session_table.h"
+
+#include "absl/strings/escaping.h"
+#include "engine/core/status.h"
+#include "proto/transport.h"
+
+namespace tensoryard::server {
+namespace {
+
+absl::Status NoSuchSession(const std::string& id) {
+  return NotFound("there is no session %s: it was closed, or its lease ran out", Quoted(id));
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> SessionTable::Open(Clock::duration lease) {
+  const std::scoped_lock lock(mutex_);
+  if (sessions_.size() >= kMaxSessions) {
+    return ResourceExhausted("the limit of %d open sessions is reached", kMaxSessions);
+  }
+  TY_ASSIGN_OR_RETURN(std::unique_ptr<Session> work, engine_.OpenSession());
+  std::string id = absl::BytesToHexString(wire::RandomBytes(16));
+  sessions_.emplace(id, std::make_shared<ClientSession>(std::move(work), lease));
+  return id;
+}
+
+absl::Status SessionTable::Close(const std::string& id) {
+  std::unique_lock lock(mutex_);
+  const auto node = sessions_.extract(id);
+  lock.unlock();
+  if (node.empty()) return NoSuchSession(id);
+  node.mapped()->Close(absl::CancelledError("the session was closed"));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<ClientSession>> SessionTable::Hold(const std::string& id) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = sessions_.find(id);
+  if (found == sessions_.end()) return NoSuchSession(id);
+  found->second->BeginCall();
+  return std::shared_ptr<ClientSession>(
+      found->second.get(), [session = found->second](ClientSession*) { session->EndCall(); });
+}
+
+absl::StatusOr<std::shared_ptr<ClientSession>> SessionTable::OpenPrivate() const {
+  TY_ASSIGN_OR_RETURN(std::unique_ptr<Session> work, engine_.OpenSession());
+  return std::make_shared<ClientSession>(std::move(work), Clock::duration::zero());
+}
+
+int SessionTable::CloseExpired(Clock::time_point now) {
+  return CloseIf([&](const ClientSession& session) { return session.ExpiredBy(now); },
+                 absl::DeadlineExceededError("the session's lease ran out"));
+}
+
+void SessionTable::CloseAll(const absl::Status& reason) {
+  CloseIf([](const ClientSession&) { return true; }, reason);
+}
+
+int SessionTable::CloseIf(absl::FunctionRef<bool(const ClientSession&)> is_doomed,
+                          const absl::Status& reason) {
+  std::vector<std::shared_ptr<ClientSession>> doomed;
+  std::unique_lock lock(mutex_);
+  std::erase_if(sessions_, [&](const auto& entry) {
+    if (!is_doomed(*entry.second)) return false;
+    doomed.push_back(entry.second);
+    return true;
+  });
+  lock.unlock();
+  for (const auto& session : doomed) session->Close(reason);
+  return static_cast<int>(doomed.size());
+}
+
+std::vector<std::shared_ptr<ClientSession>> SessionTable::All() const {
+  std::vector<std::shared_ptr<ClientSession>> all;
+  const std::scoped_lock lock(mutex_);
+  all.reserve(sessions_.size());
+  for (const auto& [id, session] : sessions_) all.push_back(session);
+  return all;
+}
+
+}  // namespace tensoryard::server

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/runtime/engine.h"
+#include "server/client_session.h"
+
+namespace tensoryard::server {
+
+inline constexpr std::size_t kMaxSessions = 10'000;
+
+// The open sessions, by id. Thread-safe.
+class SessionTable {
+ public:
+  explicit SessionTable(Engine& engine) : engine_(engine) {}
+
+  // Returns the id.
+  absl::StatusOr<std::string> Open(Clock::duration lease);
+  absl::Status Close(const std::string& id);
+
+  // Keeps the session's lease from running until the pointer and its copies are dropped.
+  absl::StatusOr<std::shared_ptr<ClientSession>> Hold(const std::string& id) const;
+  // A session that no id names, which closes when it is dropped.
+  absl::StatusOr<std::shared_ptr<ClientSession>> OpenPrivate() const;
+
+  // Returns how many there were.
+  int CloseExpired(Clock::time_point now);
+  void CloseAll(const absl::Status& reason);
+
+  std::vector<std::shared_ptr<ClientSession>> All() const;
+
+ private:
+  int CloseIf(absl::FunctionRef<bool(const ClientSession&)> is_doomed, const absl::Status& reason);
+
+  Engine& engine_;
+  mutable std::mutex mutex_;
+  std::unordered_map<std::string, std::shared_ptr<ClientSession>> sessions_;
+};
+
+}  // namespace tensoryard::server

@@ -1,0 +1,30 @@
+#pragma once
+
+// Between the protocol's messages and the engine's tensors.
+
+#include <string>
+#include <string_view>
+
+#include "server/state.h"
+#include "tensoryard/v1/tensor.pb.h"
+
+namespace tensoryard::server {
+
+// Queues the making of an inline tensor. A bad one gives a value that holds the error.
+ValuePtr WriteInline(State& state, Session& session, v1::Tensor tensor, std::string_view device);
+
+absl::StatusOr<std::unique_ptr<Upload>> BeginUpload(Session& session, const v1::TensorType& type,
+                                                    std::string_view device);
+
+// Queues the loading of a name.
+ValuePtr LoadNamed(Session& session, const std::string& name);
+
+// Of a tensor on the host: `count` elements, from the `first` in row-major order.
+absl::Status CopyOut(State& state, const Tensor& tensor, std::int64_t first, std::int64_t count,
+                     void* to);
+
+const std::string& DeviceName(const Engine& engine, Placement placement);
+
+void ToWire(const Engine& engine, const NamedTensor& named, v1::StoredTensor& out);
+
+}  // namespace tensoryard::server

@@ -1,0 +1,66 @@
+#include "server/typed_op.h"
+
+#include <string>
+
+namespace tensoryard::server {
+namespace {
+
+// An unknown number goes on as text, for the op to refuse.
+TypedOp WithDType(TypedOp op, v1::DType dtype) {
+  if (dtype == v1::DTYPE_UNSPECIFIED) return op;
+  const std::optional<DType> known = DTypeFromNumber(dtype);
+  op.attributes.emplace_back("dtype", known ? std::string(Name(*known)) : std::to_string(dtype));
+  return op;
+}
+
+}  // namespace
+
+TypedOp AsOp(const v1::DotRequest& request) {
+  return WithDType({"dot", &request.options(), {&request.x(), &request.y()}}, request.dtype());
+}
+
+TypedOp AsOp(const v1::GemvRequest& request) {
+  const double alpha = request.has_alpha() ? request.alpha() : request.alpha_imag() == 0 ? 1 : 0;
+  TypedOp op = {"gemv",
+                &request.options(),
+                {&request.a(), &request.x()},
+                {{"alpha", Complex<double>{alpha, request.alpha_imag()}},
+                 {"beta", Complex<double>{request.beta(), request.beta_imag()}},
+                 {"trans", request.trans()}}};
+  if (request.has_y()) op.operands.push_back(&request.y());
+  return WithDType(std::move(op), request.dtype());
+}
+
+TypedOp AsOp(const v1::SvdRequest& request) {
+  return {"svd",
+          &request.options(),
+          {&request.a()},
+          {{"full_matrices", request.full_matrices()}, {"compute_uv", !request.values_only()}}};
+}
+
+TypedOp AsOp(const v1::ConcatRequest& request) {
+  TypedOp op = {"concat", &request.options(), {}, {{"axis", request.axis()}}};
+  for (const v1::Operand& part : request.parts()) op.operands.push_back(&part);
+  return op;
+}
+
+TypedOp AsOp(const v1::ConvertRequest& request) {
+  return WithDType(
+      {"convert", &request.options(), {&request.x()}, {{"saturate", request.saturate()}}},
+      request.dtype());
+}
+
+TypedOp AsOp(const v1::CompressRequest& request) {
+  TypedOp op = {"compress", &request.options(), {&request.x()}, {{"residual", request.residual()}}};
+  if (!request.codec().empty()) op.attributes.emplace_back("codec", request.codec());
+  if (request.has_tolerance()) op.attributes.emplace_back("tolerance", request.tolerance());
+  if (request.has_t()) op.attributes.emplace_back("t", request.t());
+  if (request.has_fraction()) op.attributes.emplace_back("fraction", request.fraction());
+  return op;
+}
+
+TypedOp AsOp(const v1::DecompressRequest& request) {
+  return {"decompress", &request.options(), {&request.blob()}};
+}
+
+}  // namespace tensoryard::server

@@ -1,0 +1,172 @@
+#include <array>
+#include <cstring>
+
+#include "engine/cpu/row_copy.h"
+#include "server/tensor_messages.h"
+#include "server/window_call.h"
+
+namespace tensoryard::server {
+namespace {
+
+// Appends `pieces`, which take `bytes` in all.
+template <typename Pieces>
+absl::Status CopyIn(State& state, Upload& upload, const Pieces& pieces, std::int64_t bytes) {
+  TY_ASSIGN_OR_RETURN(std::byte * to, upload.Claim(bytes));
+  // A large tensor will have left the cache before anything reads it.
+  const bool streaming = upload.type().byte_size() >= cpu::kStreamingBytes;
+  for (const auto& piece : pieces) {
+    if (streaming) {
+      cpu::StreamBytes(to, piece.data(), std::ssize(piece));
+    } else {
+      std::memcpy(to, piece.data(), piece.size());
+    }
+    to += piece.size();
+  }
+  cpu::FinishStreaming();
+  state.bytes_received += bytes;
+  return absl::OkStatus();
+}
+
+// What comes before and after an upload's bytes, however they travel. `Base` is a Call.
+template <typename Base>
+class UploadCall : public Base {
+ public:
+  UploadCall(State& state, Context& context, v1::UploadResponse& response)
+      : Base(state, context), response_(response) {}
+
+ protected:
+  // Called when the upload has its memory. It must lead to Complete.
+  virtual absl::Status Receive() = 0;
+
+  const std::shared_ptr<Upload>& upload() const { return upload_; }
+
+  absl::Status Start(const v1::UploadTarget& target) {
+    return this->Join(target.session(), [this, &target] { return Prepare(target); });
+  }
+
+  absl::Status Complete() {
+    TY_RETURN_IF_ERROR(upload_->Finish());
+    const ValuePtr value = std::exchange(upload_, nullptr)->value();
+    if (name_.empty()) {
+      this->End(absl::OkStatus());
+      return absl::OkStatus();
+    }
+    Session& work = this->session()->work();
+    work.Store(name_, value, this->Resume([this](const absl::StatusOr<NamedTensor>& named) {
+      if (named.ok()) ToWire(this->state().engine, *named, *response_.mutable_stored());
+      this->End(named.status());
+      return absl::OkStatus();
+    }));
+    work.Pump();
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Prepare(const v1::UploadTarget& target) {
+    ClientSession& session = *this->session();
+    name_ = target.name();
+    if (!name_.empty()) {
+      TY_RETURN_IF_ERROR(CheckName(name_));
+      TY_RETURN_IF_ERROR(session.work().queue().CheckNotOverrun());
+      TY_ASSIGN_OR_RETURN(upload_, BeginUpload(session.work(), target.type(), target.device()));
+      session.work().Pump();
+    } else if (!target.session().id().empty()) {
+      TY_ASSIGN_OR_RETURN(upload_, session.handles().TakeUpload(target.handle()));
+    } else {
+      return InvalidArgument("an upload needs a name, or a handle and its session");
+    }
+    upload_->memory()->WhenReady([resume = this->Resume([this] {
+      TY_RETURN_IF_ERROR(upload_->memory()->get().status());
+      return Receive();
+    })](const Value&) { resume(); });
+    return absl::OkStatus();
+  }
+
+  void OnError(const absl::Status& error) override {
+    if (upload_ != nullptr && !absl::IsCancelled(error)) upload_->Fail(error);
+    upload_.reset();
+    Base::OnError(error);
+  }
+
+  v1::UploadResponse& response_;
+  std::string name_;
+  std::shared_ptr<Upload> upload_;
+};
+
+class StreamedUploadCall final : public UploadCall<Call<UploadReactor>> {
+ public:
+  using UploadCall::UploadCall;
+
+ private:
+  absl::Status Begin() override {
+    AwaitClient();
+    StartRead(&request_);
+    return absl::OkStatus();
+  }
+
+  void OnReadDone(bool ok) override {
+    Enter([this, ok] {
+      StopAwaitingClient();
+      if (upload() == nullptr) {
+        if (ok && request_.has_target()) return Start(request_.target());
+        return InvalidArgument("an upload's first message must have a target");
+      }
+      if (ok) return Receive();
+      TY_RETURN_IF_ERROR(CheckNotCancelled());
+      return Complete();
+    });
+  }
+
+  absl::Status Receive() override {
+    const absl::Cord& data = request_.data();
+    TY_RETURN_IF_ERROR(
+        CopyIn(state(), *upload(), data.Chunks(), static_cast<std::int64_t>(data.size())));
+    // Frees this message's buffers, so that the next can reuse them while they are in cache.
+    request_.Clear();
+    return Begin();
+  }
+
+  v1::UploadRequest request_;
+};
+
+class SharedUploadCall final : public UploadCall<WindowCall> {
+ public:
+  SharedUploadCall(State& state, Context& context, const v1::UploadSharedRequest& request,
+                   v1::UploadResponse& response)
+      : UploadCall(state, context, response), request_(request) {}
+
+ private:
+  absl::Status Begin() override {
+    TY_RETURN_IF_ERROR(OpenWindow(request_.mailbox()));
+    return Start(request_.target());
+  }
+
+  absl::Status Receive() override {
+    UseWindow(
+        [&state = state(), upload = upload()](wire::Window& window) {
+          return window.Receive([&](std::span<const std::byte> slot) {
+            state.bytes_shared += std::ssize(slot);
+            return CopyIn(state, *upload, std::array{slot}, std::ssize(slot));
+          });
+        },
+        [this] { return Complete(); });
+    return absl::OkStatus();
+  }
+
+  const v1::UploadSharedRequest& request_;
+};
+
+}  // namespace
+
+UploadReactor* StartUpload(State& state, Context& context, v1::UploadResponse& response) {
+  return StreamedUploadCall::Launch(std::make_shared<StreamedUploadCall>(state, context, response));
+}
+
+UnaryReactor* StartUploadShared(State& state, Context& context,
+                                const v1::UploadSharedRequest& request,
+                                v1::UploadResponse& response) {
+  return SharedUploadCall::Launch(
+      std::make_shared<SharedUploadCall>(state, context, request, response));
+}
+
+}  // namespace tensoryard::server

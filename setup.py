@@ -1,0 +1,22 @@
+"""Compiles the protocol into the package. All else is in pyproject.toml."""
+
+from pathlib import Path
+
+from grpc_tools import protoc
+from setuptools import setup
+from setuptools.command.build_py import build_py
+
+
+class BuildWithProtocol(build_py):  # type: ignore[misc]
+    def run(self) -> None:
+        super().run()
+        package = Path("python" if self.editable_mode else self.build_lib, "tensoryard")
+        output = f"--descriptor_set_out={package / 'protocol.binpb'}"
+        if protoc.main(
+            ["protoc", "-Iproto", "--include_imports", output, "tensoryard/v1/service.proto"]
+        ):
+            raise RuntimeError("protoc failed")
+
+
+# ./dev builds into build/, and setuptools would mix its files in.
+setup(cmdclass={"build_py": BuildWithProtocol}, options={"build": {"build_base": "build/python"}})

@@ -1,0 +1,27 @@
+set(engine_tests engine/codec_test.cc engine/convert_test.cc engine/host_test.cc
+    engine/manipulation_test.cc engine/products_test.cc engine/runtime_test.cc engine/svd_test.cc)
+add_executable(engine_test ${engine_tests} support/reference.cc support/rig.cc)
+target_link_libraries(engine_test PRIVATE tensoryard_runtime tensoryard_cpu hwy::hwy
+                      PkgConfig::compressors GTest::gtest_main)
+tensoryard_compile_together(engine_test tests ${engine_tests} support/rig.cc)
+target_compile_options(engine_test PRIVATE -O0)
+set_source_files_properties(support/reference.cc PROPERTIES COMPILE_OPTIONS -O2)
+
+if(CUDAToolkit_FOUND)
+  # One file includes them all, so that the kernels compile as C++.
+  set(everything ${CMAKE_CURRENT_BINARY_DIR}/cuda_on_host.cc)
+  list(TRANSFORM TENSORYARD_CUDA_SOURCES REPLACE ".+" "#include \"\\0\"  // NOLINT\n" OUTPUT_VARIABLE lines)
+  list(JOIN lines "" lines)
+  file(CONFIGURE OUTPUT ${everything} CONTENT "${lines}")
+  set(simulation simulated_cuda/libraries.cc simulated_cuda/runtime.cc)
+  add_library(simulated_cuda OBJECT ${everything} ${simulation})
+  target_include_directories(simulated_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS}
+                             ${OpenBLAS_INCLUDE_DIRS})
+  target_link_libraries(simulated_cuda PRIVATE tensoryard_backend)
+  target_compile_options(simulated_cuda PRIVATE -O1 -ffp-contract=off)
+  target_link_libraries(engine_test PRIVATE simulated_cuda)
+endif()
+
+add_executable(client_test client/client_test.cc)
+target_link_libraries(client_test PRIVATE tensoryard_client GTest::gtest_main)
+target_compile_options(client_test PRIVATE -O0)

@@ -1,0 +1,149 @@
+import io
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tensoryard as ty
+from harness import CODECS, ROOT, assert_same, sample
+
+
+def test_the_main_job_prints_numpys_singular_values(cli):
+    digits = ROOT / "examples/digits.csv"
+    printed = cli("--local", "svd", digits).split("s: float64 (64,)\n[")[1].split("]")[0]
+    expected = np.linalg.svd(np.loadtxt(digits, delimiter=","), compute_uv=False)
+    np.testing.assert_allclose(np.array(printed.split(), float), expected, rtol=1e-9, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["dot", "[1,2,3]", "[4,5,6]"], "32\n"),
+        (["dot", "[1+2j]", "[1j]"], "-2+1j\n"),
+        (["dot", "[0.1]", "[3]"], "0.30000000000000004\n"),
+        (
+            ["gemv", "[[1,2],[3,4]]", "[1,1]", "[1,0]", "--alpha", "-2", "--beta=0.5", "--trans"],
+            "float64 (2,)\n[-7.5   -12]\n",
+        ),
+        (
+            ["concat", "[[1],[2]]", "[[30],[4]]", "--axis", "-1"],
+            "int64 (2, 2)\n[[ 1  30]\n [ 2   4]]\n",
+        ),
+        (
+            ["convert", "[0.1,1e9,nan]", "--dtype", "float16", "--saturate"],
+            "float16 (3,)\n[  0.1  65504    nan]\n",
+        ),
+        (["convert", "[[],[]]"], "float64 (2, 0)\n[]\n"),
+        (["svd", "[[3,0],[0,-4]]", "--values-only"], "s: float64 (2,)\n[4  3]\n"),
+        (
+            ["op", "reshape", "[true,false]", "--attr", "shape=[2,1,1]"],
+            "bool (2, 1, 1)\n[[[ true]]\n\n [[false]]]\n",
+        ),
+        (["op", "add", "-3", "18446744073709551615"], "18446744073709551616\n"),
+    ],
+)
+def test_results_print_readably(cli, arguments, expected):
+    assert cli(*arguments) == expected
+
+
+def test_a_large_result_is_abridged_and_only_its_edges_are_fetched(cli, session):
+    session.store("big", np.arange(1_000_000).reshape(1000, 1000))
+    before = session.stats()["bytes_sent"]
+    lines = cli("get", "big").splitlines()
+    assert session.stats()["bytes_sent"] - before == 36 * 8
+    assert (len(lines), lines[4]) == (8, " ...")
+    assert lines[-1] == " [999000  999001  999002  ...  999997  999998  999999]]"
+
+
+def test_json_has_every_value(cli):
+    assert cli.json("convert", "[[1+2j, nan], [-inf, 0.1]]") == {
+        "result": {
+            "dtype": "complex128",
+            "shape": [2, 2],
+            "values": [[[1, 2], ["NaN", 0]], [["-Infinity", 0], [0.1, 0]]],
+        }
+    }
+    np.save("a.npy", a := sample(ty.float64, (50, 40)))
+    assert cli.json("convert", "a.npy")["result"]["values"] == a.tolist()
+
+
+def test_several_results_go_to_an_npz_or_under_a_name(cli):
+    np.save("a.npy", a := sample(ty.float32, (9, 4)))
+    assert cli("svd", "a.npy", "--full", "-o", "f.npz").splitlines()[0] == "f.npz:u: float32 (9, 9)"
+    with np.load("f.npz") as f:
+        np.testing.assert_allclose(f["u"][:, :4] * f["s"] @ f["vh"], a, atol=1e-5)
+    cli("svd", "a.npy", "-o", "@f")
+    assert [entry["name"] for entry in cli.json("ls")] == ["f/s", "f/u", "f/vh"]
+    assert cli.json("get", "@f/s") == cli.json("convert", "f.npz:s")
+    assert "3 results (u, s, vh)" in cli.error(2, "svd", "a.npy", "-o", "f.npy")
+
+
+def test_put_ls_get_rm(cli):
+    assert cli("put", 'a "b", ../c', "[[1.5, 2]]") == '@a "b", ../c: float64 (1, 2)\n'
+    assert cli("ls").splitlines()[1].startswith('a "b", ../c  float64  (1, 2)  16 B')
+    assert cli.json("ls", "z") == []
+    assert cli("gemv", '@a "b", ../c', "[2, 1]", "--device", "cpu") == "float64 (1,)\n[5]\n"
+    assert "no tensor is stored as 'absent'" in cli.error(1, "rm", "absent", 'a "b", ../c')
+    assert cli("ls") == ""
+
+
+@pytest.mark.parametrize("codec", CODECS)
+def test_compress_and_decompress_through_a_file(cli, session, codec):
+    np.save("a.npy", a := sample(ty.float32, (100, 30)))
+    settings = [f"--{key}={value}" for key, value in CODECS[codec].items()]
+    assert "a ratio of" in cli("compress", "a.npy", "--codec", codec, *settings, "-o", "a.tyz")
+    cli("decompress", "a.tyz", "-o", "back.npy")
+    assert_same(np.load("back.npy"), ty.decompress(ty.compress(a, codec, **CODECS[codec])))
+    Path("cut.tyz").write_bytes(Path("a.tyz").read_bytes()[:-1])
+    assert "the blob is damaged" in cli.error(1, "decompress", "cut.tyz")
+
+
+def test_pipes(cli):
+    blob = cli.run("compress", "-", "-o", "-", stdin=b"1,2\n3,4\n").stdout
+    back = cli.run("decompress", "-", "-o", "-", stdin=blob).stdout
+    assert np.load(io.BytesIO(back)).tolist() == [[1, 2], [3, 4]]
+
+
+def test_ops_and_info(cli):
+    assert "matmul(a, b)" in cli("ops")
+    assert "full_matrices  bool  = false" in cli("ops", "svd")
+    assert cli.json("ops", "concat")[0]["attributes"][0]["default"] == 0
+    assert "of 1 GiB in use" in cli("info")
+    assert cli.json("info")["devices"][-1]["limit_bytes"] == 1 << 30
+
+
+@pytest.mark.parametrize(
+    ("status", "arguments", "words"),
+    [
+        (2, [], "SUBCOMMANDS"),
+        (2, ["dot", "[1]"], "Y is required"),
+        (2, ["frobnicate"], "frobnicate"),
+        (2, ["dot", "[1,", "[1]"], "expected a number at character 4, found the end"),
+        (2, ["svd", "[[1,2],[3]]"], "character 8 has shape (1,)"),
+        (2, ["concat", "[1]", "--axis", "last"], "axis needs type int, got 'last'"),
+        (2, ["op", "levitate", "[1]"], "no op 'levitate'"),
+        (2, ["op", "svd", "[[1]]", "--attr", "rank=1"], "no attribute 'rank'"),
+        (2, ["convert", "[1]", "-o", "a.xls"], "cannot tell a format"),
+        (2, ["dot", "-", "-"], "only one operand"),
+        (2, ["--local", "put", "x", "[1]"], "would be lost"),
+        (1, ["dot", "[1]", "[1,2]"], "dot: needs two vectors of one length"),
+        (1, ["svd", "[[nan]]"], "svd: the matrix contains NaN"),
+        (1, ["svd", "absent.csv"], "'absent.csv': cannot read it: No such file"),
+        (1, ["svd", "."], "Is a directory"),
+        (1, ["convert", "[1]", "--dtype", "float24"], "the dtypes are bool"),
+        (1, ["convert", "[1]", "--device", "tpu"], "no device 'tpu'"),
+        (1, ["convert", "[1]", "-o", "absent/a.npy"], "cannot write it"),
+        (1, ["convert", "[1]", "-o", "absent/a.npz"], "cannot write it"),
+    ],
+)
+def test_errors_name_their_cause(cli, status, arguments, words):
+    assert words in cli.error(status, *arguments)
+
+
+def test_no_server_says_how_to_start_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("TENSORYARD_SERVER", f"unix:{tmp_path}/absent")
+    result = subprocess.run(["tensoryard", "ls"], capture_output=True, text=True, check=False)
+    assert result.returncode == 1
+    assert f"no server at unix:{tmp_path}/absent" in result.stderr
+    assert "start one with tensoryard-server, or pass --local" in result.stderr

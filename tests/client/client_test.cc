@@ -1,0 +1,164 @@
+// The C++ client against a real daemon, on that daemon's default device.
+
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <numeric>
+#include <thread>
+
+#include "client/local_server.h"
+#include "client/ops.h"
+#include "tests/support/assertions.h"
+
+namespace tensoryard::client {
+namespace {
+
+using absl::StatusCode;
+using test::Fails;
+using test::Ok;
+
+template <typename T>
+std::vector<T> ValuesOf(const Array& array) {
+  const HostArray host = Ok(array.Get());
+  return {host.as<T>().begin(), host.as<T>().end()};
+}
+
+// Over TCP, a Unix socket, and a Unix socket with shared memory.
+class Client : public testing::TestWithParam<std::string> {
+ protected:
+  static std::vector<std::string> Flags() {
+    std::vector<std::string> flags = {"--memory-limit=512MiB"};
+    if (GetParam() == "tcp") flags.emplace_back("--listen=127.0.0.1:0");
+    if (std::getenv("TENSORYARD_REQUIRE_GPU") != nullptr) flags.emplace_back("--device=cuda:0");
+    return flags;
+  }
+
+  Session Connect() const {
+    return Ok(Session::Connect(server_->address(), {.shared_memory = GetParam() == "shared"}));
+  }
+
+  template <typename T>
+  Array Put(const std::vector<T>& values, const Shape& shape) const {
+    return Ok(session_.Put(std::span(values), shape));
+  }
+
+  std::unique_ptr<LocalServer> server_ = Ok(LocalServer::Start(Flags()));
+  Session session_ = Connect();
+};
+
+TEST_P(Client, RunsEachOperation) {
+  const Array a = Put<double>({1, 2, 3, 4}, {2, 2});
+  const Array x = Put<double>({1, -1}, {2});
+  EXPECT_EQ(ValuesOf<double>(Ok(Dot(x, x))), std::vector{2.0});
+  EXPECT_EQ(ValuesOf<double>(Ok(Gemv(a, x, {.y = x, .alpha = 2, .beta = 3, .trans = true}))),
+            (std::vector{-1.0, -7.0}));
+  EXPECT_EQ(ValuesOf<double>(Ok(Matmul(a, a))), (std::vector{7.0, 10.0, 15.0, 22.0}));
+  EXPECT_EQ(ValuesOf<double>(Ok(Concat(std::array{a, a}, 1))),
+            (std::vector<double>{1, 2, 1, 2, 3, 4, 3, 4}));
+  EXPECT_EQ(ValuesOf<std::uint8_t>(Ok(Convert(x, DType::kUint8))),
+            (std::vector<std::uint8_t>{1, 0}));
+  EXPECT_EQ(ValuesOf<double>(Ok(Decompress(Ok(Compress(a))))), ValuesOf<double>(a));
+  EXPECT_EQ(ValuesOf<double>(Ok(CompressWithResidual(a, "bitmap", {{"t", 2.0}})).residual),
+            (std::vector<double>{1, 0, 1, 2}));
+
+  const std::vector<double> s = ValuesOf<double>(Ok(Svd(a)).s);
+  EXPECT_NEAR(s[0], std::sqrt(15 + std::sqrt(221.0)), 1e-14);
+  EXPECT_NEAR(s[1], std::sqrt(15 - std::sqrt(221.0)), 1e-14);
+  EXPECT_NEAR(ValuesOf<double>(Ok(SingularValues(a)))[0], s[0], 1e-14);
+}
+
+TEST_P(Client, MovesLargeArraysAndViews) {
+  constexpr std::int64_t kRows = 4099;
+  constexpr std::int64_t kColumns = 2503;
+  std::vector<std::int32_t> values(kRows * kColumns);
+  std::iota(values.begin(), values.end(), 0);
+  const Array a = Put(values, {kRows, kColumns});
+  EXPECT_TRUE(ValuesOf<std::int32_t>(a) == values);
+
+  const std::vector<std::int32_t> transposed =
+      ValuesOf<std::int32_t>(Ok(Call("permute_dims", {&a, 1}))[0].array);
+  for (std::int64_t i = 0; i < kRows * kColumns; ++i)
+    ASSERT_EQ(transposed[i], (i % kRows * kColumns) + (i / kRows));
+  EXPECT_EQ(Ok(session_.GetStats()).bytes_shared,
+            GetParam() == "shared" ? 3 * kRows * kColumns * 4 : 0);
+}
+
+TEST_P(Client, ADownloadThatIsGivenUpLeavesTheSessionUsable) {
+  const std::vector<float> values(10 * kMiB, 1.5F);
+  const Array a = Put(values, {10 * kMiB});
+  EXPECT_TRUE(Fails(a.GetPieces([](auto) { return absl::AbortedError("enough"); }),
+                    StatusCode::kAborted, "enough"));
+  EXPECT_TRUE(ValuesOf<float>(Ok(Add(a, a))) == std::vector<float>(10 * kMiB, 3));
+}
+
+TEST_P(Client, PipelinesALongChainAndReleasesItsSteps) {
+  const Array one = Put<std::int64_t>({1}, {});
+  Array sum = one;
+  for (int i = 1; i < 50000; ++i) sum = Ok(Add(sum, one));
+  EXPECT_EQ(ValuesOf<std::int64_t>(sum)[0], 50000);
+  EXPECT_EQ(Ok(session_.GetStats()).handles, 2);
+}
+
+TEST_P(Client, ReportsShapesAtTheCallAndValuesAtTheRead) {
+  const Array a = Put<float>({1, std::nanf("")}, {1, 2});
+  EXPECT_TRUE(Fails(Dot(a, a), StatusCode::kInvalidArgument, "dot: needs two vectors"));
+  const SvdFactors factors = Ok(Svd(a));
+  EXPECT_TRUE(Ok(factors.vh.Type()) == (TensorType{DType::kFloat32, {1, 2}}));
+  const absl::Status error = factors.s.Get().status();
+  EXPECT_TRUE(Fails(error, StatusCode::kInvalidArgument, "svd: the matrix contains NaN"));
+  EXPECT_EQ(KindOf(error), ErrorKind::kLinearAlgebra);
+  Ok(session_.Sync());
+  EXPECT_TRUE(Fails(session_.Put(TensorType{DType::kInt8, {3}}, {}), StatusCode::kInvalidArgument,
+                    "takes 3 bytes"));
+}
+
+TEST_P(Client, SharesTensorsByNameOnly) {
+  const Session other = Connect();
+  const Array x = Put<std::int16_t>({4, 5}, {2});
+  EXPECT_EQ(Ok(session_.Store("shared/x", Ok(Add(x, x)))).version, 1);
+  const Array loaded = Ok(other.Load("shared/x"));
+  EXPECT_TRUE(Fails(Add(loaded, x), StatusCode::kInvalidArgument, "another session"));
+  EXPECT_EQ(Ok(other.List("shared/")).size(), 1);
+  EXPECT_TRUE(Fails(other.Load(std::string(5 * kMiB, 'n')), StatusCode::kInvalidArgument, "limit"));
+  Ok(other.Delete("shared/x"));
+  EXPECT_EQ(ValuesOf<std::int16_t>(loaded), (std::vector<std::int16_t>{8, 10}));
+  EXPECT_TRUE(Fails(other.Load("shared/x"), StatusCode::kNotFound, "'shared/x'"));
+}
+
+TEST_P(Client, ThreadsShareASession) {
+  std::vector<std::jthread> threads(6);
+  for (int t = 0; t < 6; ++t) {
+    threads[t] = std::jthread([this, t] {
+      const std::int64_t length = t % 2 == 0 ? 3 : 2 * kMiB;
+      const Array step = Put(std::vector<std::int32_t>(length, t), {length});
+      Array sum = step;
+      for (int i = 2; i < 8; ++i) {
+        sum = Ok(Add(sum, step));
+        EXPECT_TRUE(ValuesOf<std::int32_t>(sum) == std::vector<std::int32_t>(length, t * i));
+      }
+    });
+  }
+}
+
+TEST_P(Client, FailsAtOnceInAForkedChild) {
+  const Array x = Put<float>({2}, {1});
+  const pid_t child = fork();
+  if (child == 0) std::_Exit(Fails(x.Get(), StatusCode::kFailedPrecondition, "forked") ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(ValuesOf<float>(x)[0], 2);
+}
+
+TEST_P(Client, SaysSoWhenTheServerIsGone) {
+  const Array x = Put<float>({2}, {1});
+  const std::string address = std::exchange(server_, nullptr)->address();
+  EXPECT_TRUE(Fails(x.Get(), StatusCode::kUnavailable, "lost the session"));
+  EXPECT_TRUE(Fails(Session::Connect(address), StatusCode::kUnavailable, "no server at"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Over, Client, testing::Values("tcp", "unix", "shared"),
+                         [](const auto& test) { return test.param; });
+
+}  // namespace
+}  // namespace tensoryard::client

@@ -1,0 +1,58 @@
+import contextlib
+import gc
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import tensoryard as ty
+from harness import Daemon, eventually, used_bytes
+from raw_client import RawClient
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=150,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the very large tests")
+
+
+def pytest_runtest_setup(item):
+    if "slow" in item.keywords and not item.config.getoption("--slow"):
+        pytest.skip("needs --slow")
+
+
+@pytest.fixture(scope="session")
+def shared_daemon():
+    with Daemon("--memory-limit=1GiB", "--stall-timeout=2") as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def daemon(shared_daemon):
+    """Fails the test if, once its names are deleted, it has left anything in the daemon."""
+    yield shared_daemon
+    with ty.connect(shared_daemon.tcp) as session:
+        for name in session.list():
+            session.delete(name)
+        if session.stats()["sessions"] > 1:
+            gc.collect()
+        eventually(lambda: session.stats()["sessions"] == 1 and used_bytes(session) == 0)
+
+
+@pytest.fixture
+def session(daemon):
+    with ty.connect(daemon.tcp) as session:
+        yield session
+
+
+@pytest.fixture
+def raw(daemon):
+    with contextlib.closing(RawClient(daemon.unix)) as client:
+        yield client

@@ -1,0 +1,108 @@
+#include <filesystem>
+#include <fstream>
+
+#include "engine/core/byte_units.h"
+#include "engine/cpu/cpu_device.h"
+#include "engine/cpu/host_limits.h"
+#include "engine/memory/host_pool.h"
+#include "tests/support/rig.h"
+
+namespace tensoryard::test {
+namespace {
+
+TEST(HostPool, ReusesAFreedBlockOfAboutTheSameSize) {
+  HostPool pool;
+  std::byte* first = pool.Allocate(8 * kMiB, kGiB);
+  pool.Free(first, 8 * kMiB);
+  std::byte* smaller = pool.Allocate(2 * kMiB, kGiB);
+  std::byte* similar = pool.Allocate((8 * kMiB) - (100 * kKiB), kGiB);
+  EXPECT_NE(smaller, first);
+  EXPECT_EQ(similar, first);
+  pool.Free(smaller, 2 * kMiB);
+  pool.Free(similar, (8 * kMiB) - (100 * kKiB));
+}
+
+TEST(HostPool, GivesMemoryBackWhenIdleOrCrowded) {
+  HostPool pool;
+  const auto before = HostPool::Clock::now();
+  pool.Free(pool.Allocate(2 * kMiB, kGiB), 2 * kMiB);
+  pool.Free(pool.Allocate(8 * kMiB, kGiB), 8 * kMiB);
+  pool.ReleaseFreedBefore(before);
+  EXPECT_EQ(pool.cached_bytes(), 10 * kMiB);
+  pool.Free(pool.Allocate(4 * kMiB, /*cache_limit=*/3 * kMiB), 4 * kMiB);
+  EXPECT_EQ(pool.cached_bytes(), 6 * kMiB);
+  pool.ReleaseFreedBefore(HostPool::Clock::time_point::max());
+  EXPECT_EQ(pool.cached_bytes(), 0);
+}
+
+TEST(HostPool, AlignsSmallBlocks) {
+  HostPool pool;
+  for (std::int64_t bytes = 1; bytes < 300; bytes += 7) {
+    std::byte* block = pool.Allocate(bytes, 0);
+    EXPECT_EQ(reinterpret_cast<std::intptr_t>(block) % kBlockAlignment, 0);
+    pool.Free(block, bytes);
+  }
+}
+
+TEST(HostLimits, FollowTheTightestAncestorOfTheCgroup) {
+  const std::filesystem::path mount = testing::TempDir() + absl::StrCat("cgroup-", getpid());
+  std::filesystem::create_directories(mount / "pod/app");
+  std::ofstream(mount / "pod/cpu.max") << "250000 100000\n";
+  std::ofstream(mount / "pod/memory.max") << "max\n";
+  std::ofstream(mount / "pod/app/cpu.max") << "max 100000\n";
+  std::ofstream(mount / "pod/app/memory.max") << "1048576\n";
+  const cpu::HostLimits limits =
+      cpu::ApplyCgroup({.cores = 64, .memory_bytes = kGiB}, mount, "pod/app");
+  std::filesystem::remove_all(mount);
+  EXPECT_EQ(limits.cores, 3);
+  EXPECT_EQ(limits.memory_bytes, kMiB);
+}
+
+TEST(CpuStream, StopsBetweenTasksWhenCancelled) {
+  const auto device = Ok(cpu::OpenCpuDevice(4, kGiB));
+  const StreamLease stream = Ok(device->LeaseStream());
+  std::atomic<int> ran = 0;
+  const absl::Status status = stream->ForEach(1000, [&](std::int64_t) {
+    stream->Cancel();
+    ++ran;
+  });
+  EXPECT_TRUE(absl::IsCancelled(status));
+  EXPECT_LE(ran, 4);
+}
+
+TEST(CpuStream, SvdWorkspaceCoversLapacksMinimumWhereAFloatWouldRoundItDown) {
+  constexpr std::int64_t kSide = 9537;
+  const auto device = Ok(cpu::OpenCpuDevice(1, kGiB));
+  const std::int64_t bytes = Ok(Ok(device->LeaseStream())
+                                    ->SvdWorkspaceBytes({.dtype = DType::kFloat32,
+                                                         .vectors = SvdVectors::kThin,
+                                                         .m = kSide,
+                                                         .n = kSide,
+                                                         .batch = 1}));
+  // gesdd's own check for a square matrix, and its integer workspace.
+  EXPECT_GE(bytes, 4 * ((3 * kSide * kSide) + (7 * kSide) + (8 * kSide)));
+}
+
+TEST(CpuStream, SvdRefusesSizesThatLapackCannotIndex) {
+  const auto device = Ok(cpu::OpenCpuDevice(1, kGiB));
+  const StreamLease stream = Ok(device->LeaseStream());
+  for (const SvdArgs& args :
+       {SvdArgs{DType::kFloat64, SvdVectors::kFull, SvdDriver::kFast, 53130, 4799, 1},
+        SvdArgs{DType::kFloat32, SvdVectors::kThin, SvdDriver::kFast, 23170, 23170, 1}}) {
+    EXPECT_TRUE(
+        Fails(stream->SvdWorkspaceBytes(args), absl::StatusCode::kInvalidArgument, "cannot index"));
+  }
+}
+
+TEST(ByteUnits, ReadBothKindsOfPrefix) {
+  EXPECT_EQ(Ok(ParseBytes("8GiB")), 8 * kGiB);
+  EXPECT_EQ(Ok(ParseBytes("1.5 m")), 1536 * kKiB);
+  EXPECT_EQ(Ok(ParseBytes("500MB")), 500'000'000);
+  for (const char* text : {"", "GiB", "-1", "0", "8 apples", "1e400", "999999999TiB"}) {
+    EXPECT_FALSE(ParseBytes(text).ok()) << text;
+  }
+  EXPECT_EQ(FormatBytes(1536 * kMiB), "1.5 GiB");
+}
+
+}  // namespace
+}  // namespace tensoryard::test

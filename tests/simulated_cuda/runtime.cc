@@ -1,0 +1,269 @@
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <list>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "engine/cuda/launch.h"
+#include "tests/simulated_cuda/simulation.h"
+
+// NOLINTBEGIN(readability-identifier-naming): CUDA's headers fix these names.
+
+struct CUstream_st {
+  std::deque<std::function<void()>> waiting;
+  std::uint64_t queued = 0;
+  std::uint64_t started = 0;
+};
+
+struct CUevent_st {
+  cudaStream_t stream = nullptr;
+  std::uint64_t position = 0;
+  bool was_queried = false;
+};
+
+struct CUmemPoolHandle_st {};
+
+namespace tensoryard::simulated_cuda {
+namespace {
+
+// Reads as NaN in every float dtype.
+constexpr int kPoison = 0xff;
+
+class Gpu {
+ public:
+  using Lock = std::scoped_lock<std::recursive_mutex>;
+
+  static Gpu& Get() {
+    static auto* gpu = new Gpu;
+    return *gpu;
+  }
+
+  cudaStream_t NewStream() {
+    const Lock lock(mutex_);
+    return &streams_.emplace_back();
+  }
+
+  void Enqueue(cudaStream_t stream, std::function<void()> work) {
+    const Lock lock(mutex_);
+    stream->waiting.push_back(std::move(work));
+    ++stream->queued;
+  }
+
+  CUevent_st Mark(cudaStream_t stream) {
+    const Lock lock(mutex_);
+    return {.stream = stream, .position = stream->queued};
+  }
+
+  void RunUpTo(const CUevent_st& event) {
+    const Lock lock(mutex_);
+    if (event.stream == nullptr || event.stream->started >= event.position) return;
+    if (depth_++ == 0) mprotect(memory_, high_water_, PROT_READ | PROT_WRITE);
+    while (event.stream->started < event.position) {
+      const std::function<void()> work = std::move(event.stream->waiting.front());
+      event.stream->waiting.pop_front();
+      ++event.stream->started;
+      work();
+    }
+    if (--depth_ == 0) mprotect(memory_, high_water_, PROT_NONE);
+  }
+
+  void* Allocate(std::int64_t bytes, cudaStream_t stream) {
+    const Lock lock(mutex_);
+    bytes = RoundUp(bytes, 256);
+    std::int64_t start = 0;
+    for (const auto& [offset, size] : blocks_) {
+      if (offset - start >= bytes) break;
+      start = offset + size;
+    }
+    if (start + bytes > kMemoryBytes) return nullptr;
+    blocks_[start] = bytes;
+    high_water_ = std::max(high_water_, start + bytes);
+    Enqueue(stream, [this, start, bytes] { std::memset(memory_ + start, kPoison, bytes); });
+    return memory_ + start;
+  }
+
+  void Free(void* block, cudaStream_t stream) {
+    const Lock lock(mutex_);
+    const std::int64_t start = static_cast<std::byte*>(block) - memory_;
+    Enqueue(stream, [this, start] {
+      std::memset(memory_ + start, kPoison, blocks_.at(start));
+      blocks_.erase(start);
+    });
+    // As early as it may come, to catch any other stream that still needs the block.
+    RunUpTo(Mark(stream));
+  }
+
+  bool Holds(const void* pointer) const {
+    return pointer >= memory_ && pointer < memory_ + kMemoryBytes;
+  }
+
+ private:
+  Gpu() { madvise(memory_, kMemoryBytes, MADV_HUGEPAGE); }
+
+  std::recursive_mutex mutex_;
+  std::byte* const memory_ = static_cast<std::byte*>(
+      mmap(nullptr, kMemoryBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  std::int64_t high_water_ = 0;
+  std::map<std::int64_t, std::int64_t> blocks_;
+  std::list<CUstream_st> streams_;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+cudaError_t Enqueue(cudaStream_t stream, std::function<void()> work) {
+  Gpu::Get().Enqueue(stream, std::move(work));
+  return cudaSuccess;
+}
+
+void RequireOnDevice(const void* pointer) {
+  if (Gpu::Get().Holds(pointer)) return;
+  std::fputs("simulated CUDA: a host pointer was given where a device pointer is needed\n", stderr);
+  std::abort();
+}
+
+}  // namespace tensoryard::simulated_cuda
+
+cudaError_t tensoryard::cuda::LaunchOnHost(cudaStream_t stream, std::function<void()> work) {
+  return simulated_cuda::Enqueue(stream, std::move(work));
+}
+
+namespace sim = tensoryard::simulated_cuda;
+
+cudaError_t cudaGetLastError() { return cudaSuccess; }
+const char* cudaGetErrorString(cudaError_t /*error*/) { return "simulated error"; }
+cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
+
+cudaError_t cudaDriverGetVersion(int* driverVersion) {
+  *driverVersion = CUDART_VERSION;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceCount(int* count) {
+  *count = 1;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int /*device*/) {
+  std::snprintf(prop->name, sizeof(prop->name), "Simulated GPU");
+  prop->major = 9;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  *free = *total = sim::kMemoryBytes;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* pStream, unsigned /*flags*/) {
+  *pStream = sim::Gpu::Get().NewStream();
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t /*stream*/) { return cudaSuccess; }
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  sim::Gpu::Get().RunUpTo(sim::Gpu::Get().Mark(stream));
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  return sim::Enqueue(stream, [recorded = *event] { sim::Gpu::Get().RunUpTo(recorded); });
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+  *event = new CUevent_st;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  *event = sim::Gpu::Get().Mark(stream);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  sim::Gpu::Get().RunUpTo(*event);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  return std::exchange(event->was_queried, true) ? cudaEventSynchronize(event) : cudaErrorNotReady;
+}
+
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* memPool, const cudaMemPoolProps* poolProps) {
+  if (poolProps->allocType != cudaMemAllocationTypePinned ||
+      poolProps->location.type != cudaMemLocationTypeDevice) {
+    return cudaErrorInvalidValue;
+  }
+  *memPool = new CUmemPoolHandle_st;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t memPool) {
+  delete memPool;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*memPool*/, cudaMemPoolAttr /*attr*/,
+                                    void* /*value*/) {
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t /*memPool*/, cudaMemPoolAttr /*attr*/,
+                                    void* value) {
+  *static_cast<std::uint64_t*>(value) = 0;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t /*memPool*/, size_t /*minBytesToKeep*/) {
+  return cudaSuccess;
+}
+
+cudaError_t cudaMallocFromPoolAsync(void** ptr, size_t size, cudaMemPool_t /*memPool*/,
+                                    cudaStream_t stream) {
+  *ptr = sim::Gpu::Get().Allocate(static_cast<std::int64_t>(size), stream);
+  return *ptr == nullptr ? cudaErrorMemoryAllocation : cudaSuccess;
+}
+
+cudaError_t cudaFreeAsync(void* devPtr, cudaStream_t hStream) {
+  sim::Gpu::Get().Free(devPtr, hStream);
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned /*flags*/) {
+  *pHost = std::malloc(size);
+  return cudaSuccess;
+}
+
+cudaError_t cudaFreeHost(void* ptr) {
+  std::free(ptr);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+  const sim::Gpu& gpu = sim::Gpu::Get();
+  if (gpu.Holds(dst) != (kind != cudaMemcpyDeviceToHost) ||
+      gpu.Holds(src) != (kind != cudaMemcpyHostToDevice)) {
+    return cudaErrorInvalidValue;
+  }
+  return sim::Enqueue(stream, [=] { std::memcpy(dst, src, count); });
+}
+
+cudaError_t cudaMemsetAsync(void* devPtr, int value, size_t count, cudaStream_t stream) {
+  sim::RequireOnDevice(devPtr);
+  return sim::Enqueue(stream, [=] { std::memset(devPtr, value, count); });
+}
+
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,60 @@
+"""What the README, the docs and the examples say must run as it is typed."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+
+from harness import CODECS, ROOT
+
+
+def readme_block(containing):
+    blocks = re.findall(r"```\w*\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    (block,) = [block for block in blocks if containing in block]
+    return block
+
+
+def test_the_readmes_grpcurl_call(daemon):
+    command = (
+        readme_block("grpcurl").replace("./dev exec ", "").replace("127.0.0.1:7433", daemon.tcp)
+    )
+    assert json.loads(subprocess.check_output(command, shell=True))["values"] == [32]
+
+
+def test_the_readmes_python_example():
+    code = readme_block("import tensoryard")
+    assert len(code.splitlines()) <= 10
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=ROOT, text=True
+    ).splitlines()
+    digits = np.loadtxt(ROOT / "examples/digits.csv", delimiter=",")
+    np.testing.assert_allclose(
+        np.array(printed[0].strip("[]").split(), float), np.linalg.svdvals(digits)[:3]
+    )
+    assert printed[1] == "(1797, 10) float16"
+
+
+def test_the_client_that_uses_only_generated_stubs(daemon, tmp_path):
+    protos = sorted(map(str, (ROOT / "proto").rglob("*.proto")))
+    plugin = f"--plugin=protoc-gen-grpc_python={shutil.which('grpc_python_plugin')}"
+    outputs = [f"--python_out={tmp_path}", f"--grpc_python_out={tmp_path}"]
+    subprocess.run(["protoc", f"-I{ROOT / 'proto'}", *outputs, plugin, *protos], check=True)
+    printed = subprocess.check_output(
+        [sys.executable, ROOT / "examples/stubs_only.py", daemon.unix],
+        env={**os.environ, "PYTHONPATH": str(tmp_path)},
+        text=True,
+    )
+    assert printed == "largest singular values: [500.0, 499.0, 498.0]\n"
+
+
+def test_every_op_attribute_and_codec_is_documented(raw):
+    operations = (ROOT / "docs/operations.md").read_text()
+    for op in raw.ListOps().ops:
+        (row,) = [line for line in operations.splitlines() if line.startswith(f"| `{op.name}(")]
+        assert all(f"`{attribute.name}" in row for attribute in op.attributes), op.name
+    compression = (ROOT / "docs/compression.md").read_text()
+    assert all(f"`{codec}`" in compression for codec in CODECS)

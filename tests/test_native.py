@@ -1,0 +1,28 @@
+"""Runs the C++ test programs, a device at a time so that an absent one shows as a skip."""
+
+import json
+import subprocess
+
+import pytest
+
+DEVICES = ["cpu", "cpu_avx2", "cpu_portable", "simulated_cuda", "cuda"]
+
+
+@pytest.mark.parametrize(
+    ("program", "pattern"),
+    [
+        *(("engine_test", f"*/{device}") for device in DEVICES),
+        ("engine_test", "-" + ":".join(f"*/{device}" for device in DEVICES)),
+        ("client_test", "*"),
+    ],
+    ids=[*DEVICES, "host", "client"],
+)
+def test_native(program, pattern, tmp_path):
+    report = tmp_path / "report.json"
+    flags = [f"--gtest_filter={pattern}", f"--gtest_output=json:{report}", "--gtest_brief=1"]
+    assert subprocess.run([program, *flags], check=False).returncode == 0
+    suites = json.loads(report.read_text())["testsuites"]
+    tests = [test for suite in suites for test in suite["testsuite"]]
+    assert tests
+    if all(test["result"] == "SKIPPED" for test in tests):
+        pytest.skip(f"{len(tests)} tests: {tests[0]['skipped'][0]['message'].splitlines()[1]}")

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Run by ./dev lint. With --fix, reformats instead of complaining about format.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+files() { git ls-files --cached --others --exclude-standard -- "$@"; }
+
+if [[ ${1:-} == --fix ]]; then
+  files '*.cc' '*.h' '*.cu' | xargs clang-format -i
+  ruff check --quiet --fix-only
+  ruff format --quiet
+fi
+
+files '*.cc' '*.h' '*.cu' | xargs clang-format --dry-run --Werror
+ruff format --check --quiet
+ruff check --quiet
+mypy
+files '*.sh' dev .ci/run | xargs shellcheck --external-sources
+
+# Every unit but generated code. The CUDA kernels are reached through the tests' build of them for
+# the host, and Highway's loops need checking for one target only.
+run-clang-tidy -quiet -hide-progress -p build -j "$(nproc)" -config-file .clang-tidy \
+  -extra-arg="-isystem$CONDA_PREFIX/include" -extra-arg=-Wno-unknown-warning-option \
+  -extra-arg=-DHWY_COMPILE_ONLY_STATIC '^(?!.*\.(pb\.cc|cu)$)'
