@@ -44,8 +44,9 @@ def draw(rows: Sequence[Row], path: Path) -> None:
     figure, axes = pyplot.subplots(figsize=(9, 0.9 + 0.27 * len(rows)), layout="constrained")
     places = range(len(rows))
     colours = ["#c8553d" if _missed(row) else "#2a6f97" for row in rows]
-    bars = axes.barh(places, [row.ratio - 1 for row in rows], left=1, color=colours)
-    axes.bar_label(bars, [f"{row.ratio:.2f}" for row in rows], padding=5)
+    axes.barh(places, [row.ratio - 1 for row in rows], left=1, color=colours)
+    for place, row in enumerate(rows):
+        axes.text(1.08 * max(1, row.ratio, row.target), place, f"{row.ratio:.2f}", va="center")
     aimed = [place for place in places if rows[place].target]
     axes.plot([rows[place].target for place in aimed], aimed, "k|", markersize=13, label="target")
     axes.set_yticks(places, [f"{row.work} / {row.peer}" for row in rows])

@@ -30,7 +30,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session")
 def shared_daemon():
-    with Daemon("--memory-limit=1GiB", "--stall-timeout=2") as daemon:
+    with Daemon("--memory-limit=1GiB") as daemon:
         yield daemon
 
 

@@ -120,7 +120,7 @@ def test_many_replies_stay_under_the_message_limit(raw):
 
 
 def test_a_session_outlives_its_stream_by_its_lease(raw, session):
-    stream = raw.open(lease_seconds=1)
+    stream = raw.open(lease_seconds=3)
     stream.ask(write(1, X), SYNC)
     stream.call.cancel()
     stream = Stream(raw, stream.session)

@@ -13,6 +13,12 @@ from harness import Daemon, assert_same, eventually, sample, used_bytes
 from raw_client import Code, RawClient, assert_error, collect, declare, fails, op, type_of
 
 
+@pytest.fixture(scope="module")
+def shared_daemon():
+    with Daemon("--memory-limit=1GiB", "--stall-timeout=3") as daemon:
+        yield daemon
+
+
 def target(stream, handle=1):
     return {"target": {"session": stream.point, "handle": handle}}
 

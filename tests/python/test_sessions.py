@@ -211,13 +211,13 @@ def test_use_after_a_fork_raises_and_the_parent_goes_on():
 KILLED_MIDWAY = """
 import os
 session = ty.connect(os.environ["ADDRESS"])
-session.store("kept", np.broadcast_to(np.uint8(2), (1 << 29,)))
+session.store("kept", np.broadcast_to(np.uint8(2), (1 << 32,)))
 """
 
 
 @pytest.mark.parametrize("transport", ["tcp", "unix"])
 def test_a_client_killed_in_the_middle_of_an_upload_changes_nothing(transport):
-    with Daemon() as daemon, ty.connect(daemon.tcp) as session:
+    with Daemon("--memory-limit=5GiB") as daemon, ty.connect(daemon.tcp) as session:
         session.store("kept", [1])
         with start_python(KILLED_MIDWAY, ADDRESS=getattr(daemon, transport)) as process:
             while session.stats()["bytes_received"] < 1 << 20:
