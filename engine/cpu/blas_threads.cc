@@ -4,8 +4,10 @@
 #include <omp.h>
 
 #include <cstddef>
-#include <cstdlib>
 #include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "engine/core/status.h"
@@ -15,14 +17,20 @@ namespace {
 
 thread_local const Team::Token* lent_token = nullptr;
 
-// The jobs wait for one another, so they must all run at once. OpenBLAS makes no more of them than
-// omp_set_num_threads allowed this thread.
+// The jobs wait for one another, so they must all run at once. Any that the team cannot take,
+// as from a call nested in a job, get threads of their own.
 void RunBlasJobs(int /*sync*/, openblas_dojob_callback run, int count, std::size_t job_bytes,
                  void* jobs, int shared) {
   const auto job = [&](int i) { run(i, static_cast<std::byte*>(jobs) + (i * job_bytes), shared); };
-  if (count == 1) return job(0);
-  if (lent_token == nullptr || count > lent_token->size()) std::abort();
-  lent_token->RunTogether(count, job);
+  const Team::Token* token = std::exchange(lent_token, nullptr);
+  if (token != nullptr && count <= token->size()) {
+    token->RunTogether(count, job);
+  } else {
+    std::vector<std::jthread> others(count - 1);
+    for (int i = 1; i < count; ++i) others[i - 1] = std::jthread(job, i);
+    job(0);
+  }
+  lent_token = token;
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ extern "C" [[gnu::weak]] const tensoryard::DeviceModule tensoryard_device_module
 // The prebuilt Abseil counts a Status's references where TSan cannot see.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern "C" [[gnu::visibility("default")]] const char* __tsan_default_suppressions() {
-  return "race:status_internal::StatusRep::Unref";
+  return "race:::StatusRep::Unref\nrace:::Status::Unref\n";
 }
 
 namespace tensoryard::test {
