@@ -62,8 +62,10 @@ class Plan:
         settings: Attributes,
         operands: Sequence[TensorType | None],
     ) -> None:
-        call = {"name": name, "attributes": {key: _to_wire(value) for key, _, value in settings}}
         try:
+            # Older protobufs take no dicts as a map's values.
+            values = {key: _wire.message("Attribute")(**_to_wire(v)) for key, _, v in settings}
+            call = {"name": name, "attributes": values}
             fixed = _wire.encode("OpCall", **call)
         except ValueError as error:
             raise InvalidArgumentError(f"{name}: {error}") from None

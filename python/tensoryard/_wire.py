@@ -5,7 +5,6 @@ pool of our own. Unlike generated modules, this loads under any protobuf runtime
 with a user's own stubs for the same files.
 """
 
-import functools
 from importlib import resources
 from typing import Any
 
@@ -15,16 +14,26 @@ PROTOCOL_VERSION = 1
 SERVICE = "tensoryard.v1.TensorService"
 
 _POOL = descriptor_pool.DescriptorPool()
-for _file in descriptor_pb2.FileDescriptorSet.FromString(
-    resources.files(__package__).joinpath("protocol.binpb").read_bytes()
-).file:
-    _POOL.AddSerializedFile(_file.SerializeToString())
 
 
-@functools.cache
+def _make_classes() -> dict[str, Any]:
+    """All of them: protobuf 4 crashes on a field whose class is not being kept alive."""
+    encoded = resources.files(__package__).joinpath("protocol.binpb").read_bytes()
+    descriptors: list[Any] = []
+    for file in descriptor_pb2.FileDescriptorSet.FromString(encoded).file:
+        added = _POOL.AddSerializedFile(file.SerializeToString())
+        descriptors.extend(added.message_types_by_name.values())
+    for descriptor in descriptors:
+        descriptors.extend(descriptor.nested_types)
+    return {each.full_name: message_factory.GetMessageClass(each) for each in descriptors}
+
+
+_CLASSES = _make_classes()
+
+
 def message(name: str) -> Any:
     """The class of a message."""
-    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"tensoryard.v1.{name}"))
+    return _CLASSES[f"tensoryard.v1.{name}"]
 
 
 def encode(message_name: str, /, **fields: Any) -> bytes:
