@@ -1,6 +1,7 @@
 """What a session holds open. It never refers back to the session, which can thus be collected."""
 
 import contextlib
+import sys
 import threading
 
 from tensoryard import _process, _wire
@@ -60,7 +61,7 @@ class Connection:
 
     def close_in_background(self) -> None:
         """For a finalizer, which may run on one of the threads that closing waits for."""
-        if not self._closed:
+        if not self._closed and not sys.is_finalizing():
             threading.Thread(target=self.close, name="tensoryard-close", daemon=True).start()
 
     def abandon(self) -> None:

@@ -3,6 +3,7 @@
 import gc
 import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -132,7 +133,7 @@ INTERRUPTED = """
 import signal
 signal.signal(signal.SIGINT, signal.default_int_handler)
 with ty.local(device="cpu", threads=1) as session:
-    big = ty.broadcast_to(session.put(np.uint8(1)), (1 << 32,))
+    big = ty.broadcast_to(session.put(np.uint8(1)), (1 << 31, 2)).T
     slow = ty.linalg.svd(session.put(np.random.default_rng(0).random((3000, 3000))))
     for wait in (session.sync, slow.S.numpy, slow.U.numpy, big.numpy):
         try:
@@ -145,15 +146,12 @@ with ty.local(device="cpu", threads=1) as session:
 """
 
 
-def is_asleep(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "S"
-
-
 def test_ctrl_c_interrupts_any_wait_and_the_session_goes_on():
     with start_python(INTERRUPTED) as process:
         for _ in range(4):
             assert process.stdout.readline() == "waiting\n"
-            eventually(lambda: is_asleep(process.pid))
+            # Each wait would last for seconds.
+            time.sleep(0.05)
             process.send_signal(signal.SIGINT)
             assert process.stdout.readline() == "interrupted\n"
         assert process.communicate(timeout=30)[0] == "1\n"
