@@ -50,7 +50,7 @@ std::byte* MapPages(std::int64_t bytes) {
   return data;
 }
 
-// aligned_alloc bypasses glibc's per-thread cache and takes five times as long. The byte before
+// aligned_alloc bypasses glibc's per-thread cache, and malloc does not. The byte before
 // the block says how far back the allocation starts.
 std::byte* AllocateSmall(std::int64_t bytes) {
   auto* start = static_cast<std::byte*>(std::malloc(bytes + kBlockAlignment));
