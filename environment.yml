@@ -27,6 +27,9 @@ dependencies:
   - zstd=1.5
   - zfp=1.0.1
   - xxhash=0.8
+  - libsqlite=3
+  - openssl=3
+  - prometheus-cpp=1.3
   # Before 0.3.34, concurrent calls into threaded gemm can return wrong numbers.
   - openblas=0.3.34=*openmp*
   - libblas=*=*openblas
@@ -34,12 +37,14 @@ dependencies:
   - gtest=1.17
   - clang-tools=22.1.0
   - clang-22=22.1.0
+  - compiler-rt22=22.1.0
   - grpcurl
   - shellcheck
   - python=3.11
   - pip
   - numpy=2
   - scipy
+  - scikit-learn
   - ml_dtypes
   - grpcio
   - protobuf

@@ -5,4 +5,8 @@ target_link_libraries(kernel_bench PRIVATE tensoryard_ops tensoryard_cpu)
 add_executable(wire_bench wire_bench.cc)
 target_link_libraries(wire_bench PRIVATE tensoryard_client)
 
-add_custom_target(benchmarks DEPENDS kernel_bench wire_bench)
+add_executable(machine_limits limits.cc)
+tensoryard_vectorize(machine_limits limits.cc)
+target_link_libraries(machine_limits PRIVATE tensoryard_cpu)
+
+add_custom_target(benchmarks DEPENDS kernel_bench machine_limits wire_bench)

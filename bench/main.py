@@ -1,4 +1,4 @@
-"""Measures tensoryard beside its peers, and prints one table of ratios."""
+"""Measures tensoryard beside its peers, and prints a table of ratios for each suite."""
 
 import argparse
 import dataclasses
@@ -8,7 +8,11 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import compression
+import compute
 import report
+import scaling
+import timing
 import transport
 from timing import Row
 
@@ -23,6 +27,9 @@ def native(program: str) -> Iterator[Row]:
 
 
 SUITES: dict[str, Callable[[], Iterable[Row]]] = {
+    "compute": compute.against_array_libraries,
+    "codecs": compression.against_blosc,
+    "scaling": scaling.at_ten_times,
     "flight": transport.against_flight,
     "others": transport.against_others,
     "wire": lambda: native("wire_bench"),
@@ -34,22 +41,34 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--only", action="append", choices=SUITES, help="a suite; may be repeated")
     parser.add_argument(
+        "--rows",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="in compute, codecs and scaling, only the rows that contain this; may be repeated",
+    )
+    parser.add_argument(
         "--json", type=Path, default=ROOT / "build/bench.json", help="where the rows also go"
     )
-    parser.add_argument("--chart", type=Path, help="draw the rows in this .svg or .png")
+    parser.add_argument(
+        "--chart", type=Path, help="draw the rows that have targets in this .svg or .png"
+    )
     arguments = parser.parse_args()
+    timing.row_filters[:] = arguments.rows
 
     info = json.loads(subprocess.check_output(["tensoryard", "--local", "--json", "info"]))
     machine = info["devices"][-1]["description"]
+    print(machine)
     rows: list[Row] = []
     for suite in arguments.only or SUITES:
         print(f"measuring {suite}", file=sys.stderr)
-        rows.extend(SUITES[suite]())
-    print(machine, "", report.TABLE_HEAD, *map(report.table_row, rows), sep="\n")
+        measured = list(SUITES[suite]())
+        print("", report.table(measured), sep="\n", flush=True)
+        rows.extend(measured)
     listed = [{**dataclasses.asdict(row), "ratio": row.ratio} for row in rows]
     arguments.json.write_text(json.dumps({"machine": machine, "rows": listed}, indent=1) + "\n")
     if arguments.chart:
-        report.draw(rows, arguments.chart)
+        report.draw([row for row in rows if row.target], arguments.chart)
 
 
 if __name__ == "__main__":

@@ -16,20 +16,28 @@ def _missed(row: Row) -> bool:
     return row.ratio < row.target
 
 
-def table_row(row: Row) -> str:
+def _cells(row: Row) -> tuple[str, ...]:
     target = f"{row.target:.3g}{', **missed**' if _missed(row) else ''}" if row.target else ""
-    cells = (
+    return (
         row.work,
         _duration(row.seconds),
         row.peer,
         _duration(row.peer_seconds),
         f"{row.ratio:.2f}",
         target,
+        f"{row.floor_seconds / row.seconds:.0%} of {row.limit}" if row.limit else "",
+        row.note,
     )
-    return f"| {' | '.join(cells)} |"
 
 
-TABLE_HEAD = "| Work | Ours | Against | Theirs | Ratio | Target |\n|---|--:|---|--:|--:|--:|"
+def table(rows: Sequence[Row]) -> str:
+    """Leaves out the columns that no row fills."""
+    head = ("Work", "Ours", "Against", "Theirs", "Ratio", "Target", "Share of the limit", "Note")
+    rule = ("---", "--:", "---", "--:", "--:", "--:", "---", "---")
+    columns = [
+        column for column in zip(head, rule, *map(_cells, rows), strict=True) if any(column[2:])
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
 
 
 def draw(rows: Sequence[Row], path: Path) -> None:

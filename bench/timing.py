@@ -14,19 +14,36 @@ class Row:
     peer_seconds: float
     # The least that the ratio should be; zero for none.
     target: float = 0
+    # The least time that the machine allows, where it is known, and which limit sets it.
+    floor_seconds: float = 0
+    limit: str = ""
+    note: str = ""
 
     @property
     def ratio(self) -> float:
         return self.peer_seconds / self.seconds
 
 
+class Measured(float):
+    """Seconds, as returned by a contender that times itself."""
+
+
+# Rows whose names contain none of these are skipped, where a suite can. Empty for all rows.
+row_filters: list[str] = []
+
+
+def wanted(name: str) -> bool:
+    return not row_filters or any(text in name for text in row_filters)
+
+
 def interleaved(
-    rounds: int, contenders: Mapping[str, Callable[[], object]], calls: int = 1
+    rounds: int, contenders: Mapping[str, Callable[[], object]], calls: int = 1, settle: float = 0
 ) -> dict[str, float]:
     """The median seconds of one call of each. They take turns, warming up before every turn."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, work in contenders.items():
+            time.sleep(settle)
             # On a virtual machine, memory that lay free through another's turn may have gone back
             # to the host, and is then slow to touch.
             work()
@@ -34,6 +51,7 @@ def interleaved(
             start = time.perf_counter()
             for _ in range(calls):
                 result = work()
-            times[name].append((time.perf_counter() - start) / calls)
+            seconds = (time.perf_counter() - start) / calls
+            times[name].append(result if isinstance(result, Measured) else seconds)
             del result
     return {name: statistics.median(samples) for name, samples in times.items()}

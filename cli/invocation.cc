@@ -71,6 +71,27 @@ class CommandBuilder {
     return *this;
   }
 
+  // An option that runs another op in place of the command's own.
+  CommandBuilder& OtherOp(const std::string& option, const std::string& op, const std::string& key,
+                          const std::string& help) {
+    const auto choose = [&invocation = invocation_, op, key](const std::string& text) {
+      invocation.name = op;
+      invocation.attributes.emplace_back(key, text);
+    };
+    app_.add_option_function<std::string>(option, choose, help)->type_name("K");
+    return *this;
+  }
+
+  CommandBuilder& Excludes(const std::string& option, const std::string& other) {
+    app_.get_option(option)->excludes(other);
+    return *this;
+  }
+
+  CommandBuilder& Needs(const std::string& option, const std::string& other) {
+    app_.get_option(option)->needs(other);
+    return *this;
+  }
+
   CommandBuilder& AnyAttributes() {
     const auto add = [&to = invocation_.attributes](const std::vector<std::string>& texts) {
       for (const std::string& text : texts) {
@@ -100,18 +121,17 @@ class CommandBuilder {
   CLI::App& app_;
 };
 
-void AddCommands(CLI::App& app, Invocation& invocation) {
-  const auto add = [&](Command command, const char* name, const char* summary,
-                       const char* example) {
-    return CommandBuilder(app, invocation, command, name, summary, example);
+void AddOpCommands(CLI::App& app, Invocation& invocation) {
+  const auto add = [&](const char* name, const char* summary, const char* example) {
+    return CommandBuilder(app, invocation, Command::kOp, name, summary, example);
   };
   const std::string result_dtype = "The result's dtype; by default the operands', promoted";
-  add(Command::kOp, "dot", "The inner product of two vectors", "dot '[1,2,3]' weights.npy")
+  add("dot", "The inner product of two vectors", "dot '[1,2,3]' weights.npy")
       .Operand("X", "A vector")
       .Operand("Y", "A vector of the same length")
       .Attribute("dtype", "DTYPE", result_dtype)
       .Output();
-  add(Command::kOp, "gemv", "alpha * A @ X + beta * Y", "gemv @matrix x.csv -o y.csv")
+  add("gemv", "alpha * A @ X + beta * Y", "gemv @matrix x.csv -o y.csv")
       .Operand("A", "A matrix")
       .Operand("X", "A vector")
       .Operand("Y", "A vector, for --beta", /*required=*/false)
@@ -120,23 +140,26 @@ void AddCommands(CLI::App& app, Invocation& invocation) {
       .Flag("--trans", "trans", "true", "Use the transpose of A")
       .Attribute("dtype", "DTYPE", result_dtype)
       .Output();
-  add(Command::kOp, "svd", "The singular value decomposition: u, s and vh",
-      "svd data.csv -o factors.npz")
+  add("svd", "The singular value decomposition: u, s and vh", "svd data.csv -o factors.npz")
       .Operand("A", "A matrix, or a stack of them")
       .Flag("--full", "full_matrices", "true", "Make u and vh square")
       .Flag("--values-only", "compute_uv", "false", "Compute s alone")
+      .OtherOp("--rank", "truncated_svd", "k", "Approximate only the K largest, which is faster")
+      .Attribute("seed", "N", "For --rank: of its random start; 0 by default")
+      .Excludes("--rank", "--full")
+      .Needs("--seed", "--rank")
       .Output();
-  add(Command::kOp, "concat", "Join tensors along an axis", "concat a.npy b.npy --axis 1 -o ab.npy")
+  add("concat", "Join tensors along an axis", "concat a.npy b.npy --axis 1 -o ab.npy")
       .Operands("A", "The parts")
       .Attribute("axis", "N", "0 by default; negative counts from the end")
       .Output();
-  add(Command::kOp, "convert", "Change the dtype, the file format, or both",
+  add("convert", "Change the dtype, the file format, or both",
       "convert a.csv --dtype float16 -o a.npy")
       .Operand("A", "A tensor")
       .Attribute("dtype", "DTYPE", "The result's dtype")
       .Flag("--saturate", "saturate", "true", "Clamp instead of overflowing or wrapping")
       .Output();
-  add(Command::kOp, "compress", "Pack a tensor into a blob",
+  add("compress", "Pack a tensor into a blob",
       "compress a.npy --codec zfp --tolerance 1e-3 -o a.tyz")
       .Operand("A", "A tensor")
       .Attribute("codec", "CODEC", "zstd by default; 'tensoryard ops compress' lists them")
@@ -145,15 +168,21 @@ void AddCommands(CLI::App& app, Invocation& invocation) {
       .Attribute("fraction", "NUMBER", "For flexible_threshold: the share of values to send")
       .Flag("--residual", "residual", "true", "Also give A minus what the blob decodes to")
       .Output();
-  add(Command::kOp, "decompress", "Unpack a blob", "decompress a.tyz -o a.npy")
+  add("decompress", "Unpack a blob", "decompress a.tyz -o a.npy")
       .Operand("BLOB", "From compress")
       .Output();
-  add(Command::kOp, "op", "Run any op that the server has",
-      "op matmul a.npy b.npy --attr dtype=float32")
+  add("op", "Run any op that the server has", "op matmul a.npy b.npy --attr dtype=float32")
       .Name("NAME", "One that 'tensoryard ops' lists")
       .Operands("OPERAND", "Its operands")
       .AnyAttributes()
       .Output();
+}
+
+void AddServerCommands(CLI::App& app, Invocation& invocation) {
+  const auto add = [&](Command command, const char* name, const char* summary,
+                       const char* example) {
+    return CommandBuilder(app, invocation, command, name, summary, example);
+  };
   add(Command::kOps, "ops", "List the server's ops, or describe one", "ops svd")
       .Name("NAME", "An op", /*required=*/false);
   add(Command::kPut, "put", "Store a tensor on the server", "put matrix a.npy")
@@ -193,7 +222,8 @@ Invocation ParseCommandLine(int argc, char** argv) {
                  "cpu, cuda or cuda:N; by default the server's GPU, if any")
       ->type_name("DEVICE");
   app.add_flag("--json", invocation.json, "Print JSON, with nothing abridged");
-  AddCommands(app, invocation);
+  AddOpCommands(app, invocation);
+  AddServerCommands(app, invocation);
   app.require_subcommand(0, 1);
 
   // CLI11 takes them in reverse.

@@ -41,6 +41,12 @@ absl::StatusOr<SvdFactors> Svd(const Array& a, bool full_matrices) {
   return SvdFactors{.u = results[0].array, .s = results[1].array, .vh = results[2].array};
 }
 
+absl::StatusOr<SvdFactors> TruncatedSvd(const Array& a, std::int64_t k, std::int64_t seed) {
+  TY_ASSIGN_OR_RETURN(const auto results,
+                      Call("truncated_svd", {&a, 1}, {{"k", k}, {"seed", seed}}));
+  return SvdFactors{.u = results[0].array, .s = results[1].array, .vh = results[2].array};
+}
+
 absl::StatusOr<Array> SingularValues(const Array& a) {
   return CallForOne("svd", {&a, 1}, {{"compute_uv", false}});
 }

@@ -30,6 +30,7 @@ struct SvdFactors {
 };
 absl::StatusOr<SvdFactors> Svd(const Array& a, bool full_matrices = false);
 absl::StatusOr<Array> SingularValues(const Array& a);
+absl::StatusOr<SvdFactors> TruncatedSvd(const Array& a, std::int64_t k, std::int64_t seed = 0);
 
 absl::StatusOr<Array> Add(const Array& a, const Array& b);
 absl::StatusOr<Array> Concat(std::span<const Array> parts, std::int64_t axis = 0);

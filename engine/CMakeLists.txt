@@ -13,8 +13,8 @@ tensoryard_library(memory IN memory TOGETHER buffer.cc executor.cc gather.cc hos
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 
 tensoryard_library(cpu IN cpu
-  TOGETHER blas_threads.cc copy.cc cpu_device.cc cpu_stream.cc gemm.cc gemv.cc host_limits.cc svd.cc
-           team.cc
+  TOGETHER bidiagonal_svd.cc blas_threads.cc copy.cc cpu_device.cc cpu_stream.cc gemm.cc gemv.cc host_limits.cc
+           integer_gemm.cc qr.cc svd.cc team.cc triangular.cc
   VECTORIZED binary.cc converter.cc magnitudes.cc product_tiles.cc quantize.cc row_copy.cc
              threshold.cc)
 target_include_directories(tensoryard_cpu SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
@@ -24,12 +24,13 @@ target_link_libraries(tensoryard_cpu PUBLIC tensoryard_memory
 tensoryard_library(codec IN codec
   TOGETHER blob.cc codec.cc compressor.cc lossless.cc pieces.cc quantized.cc selection.cc
            threshold.cc zfp_codec.cc
-  VECTORIZED byte_planes.cc)
+  VECTORIZED byte_planes.cc index_list.cc)
 target_link_libraries(tensoryard_codec PUBLIC tensoryard_memory
                       PRIVATE PkgConfig::compressors ${ZFP_LIBRARY})
 
 tensoryard_library(ops IN ops TOGETHER blas_layout.cc compression.cc elementwise.cc factorizations.cc
-                   manipulation.cc multiply.cc products.cc registry.cc settings.cc svd.cc)
+                   manipulation.cc matrices.cc multiply.cc products.cc registry.cc settings.cc svd.cc
+                   tall_qr.cc truncated_svd.cc)
 target_link_libraries(tensoryard_ops PUBLIC tensoryard_codec)
 
 tensoryard_library(store IN store TOGETHER name_store.cc)

@@ -32,10 +32,16 @@ TypedOp AsOp(const v1::GemvRequest& request) {
 }
 
 TypedOp AsOp(const v1::SvdRequest& request) {
-  return {"svd",
-          &request.options(),
-          {&request.a()},
-          {{"full_matrices", request.full_matrices()}, {"compute_uv", !request.values_only()}}};
+  TypedOp op = {
+      "svd", &request.options(), {&request.a()}, {{"compute_uv", !request.values_only()}}};
+  // Each op refuses the other's attributes.
+  if (request.full_matrices()) op.attributes.emplace_back("full_matrices", true);
+  if (request.seed() != 0) op.attributes.emplace_back("seed", request.seed());
+  if (request.has_rank()) {
+    op.name = "truncated_svd";
+    op.attributes.emplace_back("k", request.rank());
+  }
+  return op;
 }
 
 TypedOp AsOp(const v1::ConcatRequest& request) {

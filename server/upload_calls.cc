@@ -13,7 +13,7 @@ template <typename Pieces>
 absl::Status CopyIn(State& state, Upload& upload, const Pieces& pieces, std::int64_t bytes) {
   TY_ASSIGN_OR_RETURN(std::byte * to, upload.Claim(bytes));
   // A large tensor will have left the cache before anything reads it.
-  const bool streaming = upload.type().byte_size() >= cpu::kStreamingBytes;
+  const bool streaming = upload.type().byte_size() >= kStreamingBytes;
   for (const auto& piece : pieces) {
     if (streaming) {
       cpu::StreamBytes(to, piece.data(), std::ssize(piece));

@@ -39,7 +39,7 @@ struct BinaryArgs {
 };
 
 // Products accumulate in one of int64 (wrapping), float32, float64, complex64 and complex128.
-// Matrices are column-major, as in BLAS. Nothing is conjugated.
+// Matrices are column-major, as in BLAS. Nothing is conjugated unless it says so.
 
 struct DotArgs {
   DType accumulator;  // Of `out`.
@@ -66,10 +66,18 @@ struct GemvArgs {
 };
 
 struct GemmOperand {
+  // Of element (row, column) of op(matrix `index`).
+  TY_HOST_DEVICE std::int64_t Offset(std::int64_t index, std::int64_t row,
+                                     std::int64_t column) const {
+    return (index * batch_stride) +
+           (transpose ? column + (row * leading) : row + (column * leading));
+  }
+
   const void* data;
   bool transpose;
   std::int64_t leading;
   std::int64_t batch_stride;
+  bool conjugate = false;  // Only with `transpose`, and only for complex dtypes.
 };
 
 // c[i] = op(a[i]) * op(b[i]) for each of `batch` dense m by n results.
@@ -83,6 +91,37 @@ struct GemmArgs {
   GemmOperand a;
   GemmOperand b;
   void* c;
+
+  // In multiply-adds, for each result.
+  double work() const { return static_cast<double>(m * n) * static_cast<double>(k); }
+};
+
+// Factorizations take float32, float64 or complex, in dense column-major matrices.
+
+// Overwrites the n by n Hermitian `a` with the lower triangle L of a = L * adjoint(L), and zeros.
+struct CholeskyArgs {
+  DType dtype;
+  std::int64_t n;
+  void* a;
+};
+
+// b = inverse(lower) * b by substitution, where `lower` is n by n.
+struct SolveLowerArgs {
+  DType dtype;
+  std::int64_t n;
+  std::int64_t columns;  // Of `b`.
+  const void* lower = nullptr;
+  void* b = nullptr;
+};
+
+// The Householder QR of a finite m by n `a` with m >= n. `a` becomes Q, or is destroyed.
+struct QrArgs {
+  DType dtype;
+  std::int64_t m;
+  std::int64_t n;
+  bool wants_q;
+  void* a = nullptr;
+  void* r = nullptr;  // n by n, with zeros below the diagonal.
 };
 
 enum class SvdVectors : std::uint8_t { kNone, kThin, kFull };
@@ -92,7 +131,7 @@ enum class SvdDriver : std::uint8_t { kFast, kRobust };
 // Factors `batch` dense, finite m by n matrices with m >= n, destroying them. Each gives n values,
 // an m by n (full: m by m) `u` and an n by n `vt`.
 struct SvdArgs {
-  DType dtype;  // float32, float64 or complex.
+  DType dtype;
   SvdVectors vectors;
   SvdDriver driver;
   std::int64_t m;
@@ -102,7 +141,6 @@ struct SvdArgs {
   void* s = nullptr;
   void* u = nullptr;
   void* vt = nullptr;
-  void* workspace = nullptr;
 
   std::int64_t u_columns() const { return vectors == SvdVectors::kFull ? m : n; }
 };

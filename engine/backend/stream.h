@@ -60,8 +60,12 @@ class Stream {
   virtual absl::Status Gemv(const GemvArgs& args) = 0;
   virtual absl::Status Gemm(const GemmArgs& args) = 0;
 
+  // Returns whether the matrix was positive definite.
+  virtual absl::StatusOr<bool> Cholesky(const CholeskyArgs& args) = 0;
+  virtual absl::Status SolveLower(const SolveLowerArgs& args) = 0;
+  virtual absl::Status Qr(const QrArgs& args) = 0;
   // Needs no pointers yet. Fails for sizes that the device's library cannot index.
-  virtual absl::StatusOr<std::int64_t> SvdWorkspaceBytes(const SvdArgs& args) = 0;
+  virtual absl::Status CheckSvdSize(const SvdArgs& /*args*/) { return absl::OkStatus(); }
   // Returns whether every matrix converged.
   virtual absl::StatusOr<bool> Svd(const SvdArgs& args) = 0;
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <vector>
 
 #include "engine/core/blob_magic.h"
 #include "engine/core/status.h"
@@ -12,7 +13,7 @@
 namespace tensoryard::codec {
 namespace {
 
-constexpr std::uint8_t kFormatVersion = 1;
+constexpr std::uint8_t kFormatVersion = 2;
 
 // Followed by `rank` extents of 8 bytes, then the payload.
 struct Preamble {
@@ -30,9 +31,19 @@ struct Preamble {
 };
 static_assert(sizeof(Preamble) == 40);
 
-std::uint64_t Checksum(const Tensor& blob) {
-  constexpr std::size_t kSkipped = offsetof(Preamble, version);
-  return XXH3_64bits(blob.host_data() + kSkipped, blob.byte_size() - kSkipped);
+// From version 2, a hash of the hashes of its chunks, so that every core can take part.
+absl::StatusOr<std::uint64_t> Checksum(Stream& host, const Tensor& blob, std::uint8_t version) {
+  constexpr std::int64_t kSkipped = offsetof(Preamble, version);
+  constexpr std::int64_t kChunkBytes = kMiB;
+  const std::byte* data = blob.host_data() + kSkipped;
+  const std::int64_t bytes = blob.byte_size() - kSkipped;
+  if (version < 2) return XXH3_64bits(data, bytes);
+  std::vector<std::uint64_t> hashes(CeilDiv(bytes, kChunkBytes));
+  TY_RETURN_IF_ERROR(host.ForEach(std::ssize(hashes), [&](std::int64_t i) {
+    hashes[i] =
+        XXH3_64bits(data + (i * kChunkBytes), std::min(kChunkBytes, bytes - (i * kChunkBytes)));
+  }));
+  return XXH3_64bits(hashes.data(), hashes.size() * sizeof(hashes[0]));
 }
 
 absl::StatusOr<Tensor> AlignedOnHost(const Executor& host, const Tensor& bytes) {
@@ -64,11 +75,12 @@ absl::StatusOr<BlobWriter> BlobWriter::Create(const Executor& executor, const Bl
   std::byte* data = blob.host_data();
   std::memcpy(data, &preamble, sizeof(preamble));
   std::ranges::copy(header.type.shape, reinterpret_cast<std::int64_t*>(data + sizeof(preamble)));
-  return BlobWriter(blob.PlacedOn(executor.placement()), data + preamble.header_bytes());
+  return BlobWriter(executor.OnHost().stream(), blob.PlacedOn(executor.placement()),
+                    data + preamble.header_bytes());
 }
 
-Tensor BlobWriter::Finish() && {
-  const std::uint64_t checksum = Checksum(blob_);
+absl::StatusOr<Tensor> BlobWriter::Finish() && {
+  TY_ASSIGN_OR_RETURN(const std::uint64_t checksum, Checksum(*host_, blob_, kFormatVersion));
   std::memcpy(blob_.host_data() + offsetof(Preamble, checksum), &checksum, sizeof(checksum));
   return std::move(blob_);
 }
@@ -97,7 +109,9 @@ absl::StatusOr<Blob> OpenBlob(const Executor& executor, const Tensor& bytes) {
     return Damaged(absl::StrFormat("it should have %d bytes after its header, and has %d",
                                    preamble.payload_bytes, size - preamble.header_bytes()));
   }
-  if (preamble.checksum != Checksum(blob)) return Damaged("its checksum does not match");
+  TY_ASSIGN_OR_RETURN(const std::uint64_t checksum,
+                      Checksum(executor.OnHost().stream(), blob, preamble.version));
+  if (preamble.checksum != checksum) return Damaged("its checksum does not match");
 
   const std::optional<DType> dtype = DTypeFromNumber(preamble.dtype);
   if (!dtype) return Damaged(absl::StrFormat("it names the unknown dtype %d", preamble.dtype));

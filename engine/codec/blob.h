@@ -26,11 +26,13 @@ class BlobWriter {
   // Aligned to 8 bytes.
   std::byte* payload() const { return payload_; }
   // Adds the checksum.
-  Tensor Finish() &&;
+  absl::StatusOr<Tensor> Finish() &&;
 
  private:
-  BlobWriter(Tensor blob, std::byte* payload) : blob_(std::move(blob)), payload_(payload) {}
+  BlobWriter(Stream& host, Tensor blob, std::byte* payload)
+      : host_(&host), blob_(std::move(blob)), payload_(payload) {}
 
+  Stream* host_;
   Tensor blob_;
   std::byte* payload_;
 };

@@ -1,5 +1,7 @@
 #include "engine/codec/byte_planes.h"
 
+#include "hwy/cache_control.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/codec/byte_planes.cc"
 #include "hwy/foreach_target.h"
@@ -38,7 +40,8 @@ void Split(std::int64_t count, const std::uint8_t* elements, std::uint8_t* const
 }
 
 template <int kWidth>
-void Join(std::int64_t count, const std::uint8_t* const* planes, std::uint8_t* elements) {
+void Join(std::int64_t count, const std::uint8_t* const* planes, std::uint8_t* elements,
+          bool streaming) {
   const Bytes d;
   std::int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) {
@@ -52,8 +55,12 @@ void Join(std::int64_t count, const std::uint8_t* const* planes, std::uint8_t* e
       }
       for (int p = 0; p < kWidth; ++p) rows[p] = next[p];
     }
-    for (int p = 0; p < kWidth; ++p) hn::StoreU(rows[p], d, elements + (i * kWidth) + (p * kLanes));
+    for (int p = 0; p < kWidth; ++p) {
+      std::uint8_t* to = elements + (i * kWidth) + (p * kLanes);
+      streaming ? hn::Stream(rows[p], d, to) : hn::StoreU(rows[p], d, to);
+    }
   }
+  if (streaming) hwy::FlushStream();
   for (; i < count; ++i) {
     for (int p = 0; p < kWidth; ++p) elements[(i * kWidth) + p] = planes[p][i];
   }
@@ -65,8 +72,8 @@ void SplitPlanes(int width, std::int64_t count, const std::uint8_t* elements,
 }
 
 void JoinPlanes(int width, std::int64_t count, const std::uint8_t* const* planes,
-                std::uint8_t* elements) {
-  (width == 2 ? Join<2> : width == 4 ? Join<4> : Join<8>)(count, planes, elements);
+                std::uint8_t* elements, bool streaming) {
+  (width == 2 ? Join<2> : width == 4 ? Join<4> : Join<8>)(count, planes, elements, streaming);
 }
 
 }  // namespace
@@ -85,8 +92,8 @@ void SplitPlanes(int width, std::int64_t count, const std::uint8_t* elements,
 }
 
 void JoinPlanes(int width, std::int64_t count, const std::uint8_t* const* planes,
-                std::uint8_t* elements) {
-  HWY_DYNAMIC_DISPATCH(JoinPlanes)(width, count, planes, elements);
+                std::uint8_t* elements, bool streaming) {
+  HWY_DYNAMIC_DISPATCH(JoinPlanes)(width, count, planes, elements, streaming);
 }
 
 }  // namespace tensoryard::codec

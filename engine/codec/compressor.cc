@@ -8,6 +8,7 @@
 #include <array>
 #include <cstring>
 #include <memory>
+#include <vector>
 
 namespace tensoryard::codec {
 namespace {
@@ -23,12 +24,33 @@ std::size_t WithLz4(std::span<const std::uint8_t> plane, std::span<std::uint8_t>
                               static_cast<int>(to.size()));
 }
 
-std::size_t WithZstd(std::span<const std::uint8_t> plane, std::span<std::uint8_t> to) {
+std::size_t WithZstd(std::span<const std::uint8_t> plane, std::span<std::uint8_t> to, bool brief) {
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
                                                                                   ZSTD_freeCCtx);
-  const std::size_t size = ZSTD_compressCCtx(context.get(), to.data(), to.size(), plane.data(),
-                                             plane.size(), kZstdLevel);
+  ZSTD_CCtx_reset(context.get(), ZSTD_reset_session_and_parameters);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, kZstdLevel);
+  if (brief) {
+    // The longest shortest match and the smallest table leave little but Huffman coding.
+    ZSTD_CCtx_setParameter(context.get(), ZSTD_c_minMatch, 7);
+    ZSTD_CCtx_setParameter(context.get(), ZSTD_c_hashLog, 6);
+  }
+  const std::size_t size =
+      ZSTD_compress2(context.get(), to.data(), to.size(), plane.data(), plane.size());
   return ZSTD_isError(size) != 0 ? 0 : size;
+}
+
+std::size_t WithBestZstd(std::span<const std::uint8_t> plane, std::span<std::uint8_t> to,
+                         Search& search) {
+  if (search != Search::kUndecided) return WithZstd(plane, to, search == Search::kBrief);
+  const std::size_t usual = WithZstd(plane, to, /*brief=*/false);
+  if (usual == 0) return 0;
+  std::vector<std::uint8_t> other(usual);
+  const std::size_t brief = WithZstd(plane, other, /*brief=*/true);
+  // A plane that is nearly constant says little about those after it.
+  search = brief != 0 && brief > plane.size() / 16 ? Search::kBrief : Search::kUsual;
+  if (brief == 0) return usual;
+  std::memcpy(to.data(), other.data(), brief);
+  return brief;
 }
 
 std::size_t WithZlib(std::span<const std::uint8_t> plane, std::span<std::uint8_t> to) {
@@ -57,7 +79,7 @@ bool LooksUniform(std::span<const std::uint8_t> plane) {
 }  // namespace
 
 std::int64_t CompressPlane(Compressor compressor, std::span<const std::uint8_t> plane,
-                           std::uint8_t* to) {
+                           std::uint8_t* to, Search& search) {
   // Saving less than this is not worth the time to decode it.
   const std::span<std::uint8_t> room(to, plane.size() - (plane.size() / 64) - 1);
   std::size_t size = 0;
@@ -65,7 +87,8 @@ std::int64_t CompressPlane(Compressor compressor, std::span<const std::uint8_t> 
     size = WithLz4(plane, room);
   } else if (!LooksUniform(plane) || WithLz4(plane, room) != 0) {
     // Uniform bytes may still repeat, as a counter's do; LZ4 finds that out almost for free.
-    size = compressor == Compressor::kZstd ? WithZstd(plane, room) : WithZlib(plane, room);
+    size =
+        compressor == Compressor::kZstd ? WithBestZstd(plane, room, search) : WithZlib(plane, room);
   }
   if (size != 0) return static_cast<std::int64_t>(size);
   std::memcpy(to, plane.data(), plane.size());

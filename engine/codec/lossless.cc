@@ -15,6 +15,8 @@ namespace {
 constexpr std::int64_t kPieceBytes = 512 * kKiB;
 constexpr int kMostPlanes = 8;
 using PlaneSize = std::uint32_t;
+// One for each plane, shared by a run of pieces.
+using Searches = std::array<Search, kMostPlanes>;
 
 // How a tensor divides into pieces and planes.
 struct Layout {
@@ -39,7 +41,7 @@ std::uint8_t* PlaneScratch(const Layout& layout, int plane) {
 }
 
 std::int64_t EncodePiece(Compressor compressor, const Layout& layout, std::size_t plane_bytes,
-                         const std::uint8_t* elements, std::uint8_t* to) {
+                         const std::uint8_t* elements, std::uint8_t* to, Searches& searches) {
   std::array<std::uint8_t*, kMostPlanes> planes{};
   if (layout.width > 1) {
     for (int p = 0; p < layout.width; ++p) planes[p] = PlaneScratch(layout, p);
@@ -48,7 +50,7 @@ std::int64_t EncodePiece(Compressor compressor, const Layout& layout, std::size_
   std::uint8_t* end = to + layout.table_bytes();
   for (int p = 0; p < layout.width; ++p) {
     const std::span plane(layout.width > 1 ? planes[p] : elements, plane_bytes);
-    const auto size = static_cast<PlaneSize>(CompressPlane(compressor, plane, end));
+    const auto size = static_cast<PlaneSize>(CompressPlane(compressor, plane, end, searches[p]));
     std::memcpy(to + (p * sizeof(size)), &size, sizeof(size));
     end += size;
   }
@@ -73,7 +75,8 @@ bool DecodePiece(Compressor compressor, const Layout& layout, std::size_t plane_
     rest = rest.subspan(size);
   }
   if (layout.width > 1) {
-    JoinPlanes(layout.width, static_cast<std::int64_t>(plane_bytes), planes.data(), elements);
+    JoinPlanes(layout.width, static_cast<std::int64_t>(plane_bytes), planes.data(), elements,
+               /*streaming=*/layout.bytes >= kStreamingBytes);
   } else if (planes[0] != elements) {
     std::memcpy(elements, planes[0], plane_bytes);
   }
@@ -105,10 +108,12 @@ absl::StatusOr<Tensor> EncodeLossless(Compressor compressor, const Executor& exe
   const Layout layout(values.type());
   const auto largest =
       static_cast<std::int64_t>(layout.table_bytes() + (layout.width * layout.plane_bytes(0)));
+  const std::int64_t run = PiecesPerRun(layout.pieces());
+  std::vector<Searches> searches(CeilDiv(layout.pieces(), run));
   return EncodePieces(executor, header, layout.pieces(), largest, [&](auto i, std::byte* to) {
     return EncodePiece(compressor, layout, layout.plane_bytes(i),
                        reinterpret_cast<const std::uint8_t*>(data) + (i * kPieceBytes),
-                       reinterpret_cast<std::uint8_t*>(to));
+                       reinterpret_cast<std::uint8_t*>(to), searches[i / run]);
   });
 }
 

@@ -20,21 +20,28 @@ std::vector<std::int64_t> Offsets(std::span<const PieceSize> sizes) {
   return offsets;
 }
 
+absl::Status ForEachPiece(const Executor& executor, std::int64_t count,
+                          absl::FunctionRef<void(std::int64_t)> task) {
+  const std::int64_t run = PiecesPerRun(count);
+  return executor.OnHost().stream().ForEach(CeilDiv(count, run), [&](std::int64_t i) {
+    for (std::int64_t piece = i * run; piece < std::min(count, (i + 1) * run); ++piece) task(piece);
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<Tensor> EncodeSizedPieces(const Executor& executor, const BlobHeader& header,
                                          std::int64_t count,
                                          absl::FunctionRef<std::int64_t(std::int64_t)> size,
                                          absl::FunctionRef<void(std::int64_t, std::byte*)> write) {
-  Stream& host = executor.OnHost().stream();
   std::vector<PieceSize> sizes(count);
-  TY_RETURN_IF_ERROR(
-      host.ForEach(count, [&](std::int64_t i) { sizes[i] = static_cast<PieceSize>(size(i)); }));
+  TY_RETURN_IF_ERROR(ForEachPiece(
+      executor, count, [&](std::int64_t i) { sizes[i] = static_cast<PieceSize>(size(i)); }));
   const std::vector<std::int64_t> offsets = Offsets(sizes);
   TY_ASSIGN_OR_RETURN(BlobWriter writer, BlobWriter::Create(executor, header, offsets.back()));
   std::memcpy(writer.payload(), sizes.data(), TableBytes(count));
-  TY_RETURN_IF_ERROR(
-      host.ForEach(count, [&](std::int64_t i) { write(i, writer.payload() + offsets[i]); }));
+  TY_RETURN_IF_ERROR(ForEachPiece(
+      executor, count, [&](std::int64_t i) { write(i, writer.payload() + offsets[i]); }));
   return std::move(writer).Finish();
 }
 
@@ -65,7 +72,7 @@ absl::StatusOr<Tensor> DecodePieces(
   const Executor host = executor.OnHost();
   TY_ASSIGN_OR_RETURN(Tensor values, host.Allocate(type));
   std::atomic<std::int64_t> bad_piece = -1;
-  TY_RETURN_IF_ERROR(host.stream().ForEach(count, [&](std::int64_t i) {
+  TY_RETURN_IF_ERROR(ForEachPiece(executor, count, [&](std::int64_t i) {
     if (bad_piece >= 0) return;
     const auto piece = payload.subspan(offsets[i], offsets[i + 1] - offsets[i]);
     if (!decode(i, piece, values.host_data())) bad_piece = i;

@@ -2,6 +2,7 @@
 
 // A payload of independent pieces, coded on all cores: a table of their sizes, then the pieces.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -10,6 +11,11 @@
 #include "engine/codec/blob.h"
 
 namespace tensoryard::codec {
+
+// One thread takes each run of this many pieces, in order.
+constexpr std::int64_t PiecesPerRun(std::int64_t count) {
+  return std::clamp<std::int64_t>(count / 32, 1, 16);
+}
 
 // For pieces whose sizes are known beforehand: `write(i, to)` writes `size(i)` bytes.
 absl::StatusOr<Tensor> EncodeSizedPieces(const Executor& executor, const BlobHeader& header,

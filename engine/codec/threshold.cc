@@ -1,12 +1,12 @@
 #include "engine/codec/threshold.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
 
 #include "engine/codec/codec.h"
 #include "engine/codec/device_payload.h"
+#include "engine/codec/index_list.h"
 #include "engine/codec/pieces.h"
 #include "engine/codec/selection.h"
 #include "engine/core/element_cast.h"
@@ -14,44 +14,17 @@
 namespace tensoryard::codec {
 namespace {
 
-// An index list has a piece for each segment, with an entry for each value sent: its position in
-// the segment, doubled, plus one if it is negative.
-using Entry = std::uint16_t;
-constexpr std::int64_t kSegmentValues = 32768;
-constexpr std::int64_t kSegmentMarks = kSegmentValues / kValuesPerMarks;
-
 std::int64_t MarkCount(std::int64_t values) { return CeilDiv(values, kValuesPerMarks); }
 
 TensorType MarksType(std::int64_t values) {
   return {.dtype = DType::kUint64, .shape = {MarkCount(values)}};
 }
 
-std::int64_t CountSent(std::span<const ThresholdMarks> segment) {
-  std::int64_t sent = 0;
-  for (const ThresholdMarks& marks : segment) {
-    // Baseline x86-64 has no population count, and this form vectorizes.
-    std::uint32_t sums = marks.sent - ((marks.sent >> 1) & 0x55555555);
-    sums = (sums & 0x33333333) + ((sums >> 2) & 0x33333333);
-    sent += ((sums + (sums >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
-  }
-  return sent;
-}
-
-void ListSegment(std::span<const ThresholdMarks> segment, Entry* next) {
-  for (std::size_t i = 0; i < segment.size(); ++i) {
-    for (std::uint32_t left = segment[i].sent; left != 0; left &= left - 1) {
-      const int bit = std::countr_zero(left);
-      *next++ = static_cast<Entry>((((i * kValuesPerMarks) + bit) << 1) |
-                                   ((segment[i].negative >> bit) & 1));
-    }
-  }
-}
-
 bool MarkSegment(std::span<const std::byte> piece, std::int64_t values, ThresholdMarks* marks) {
-  if (piece.size() % sizeof(Entry) != 0) return false;
+  if (piece.size() % sizeof(IndexEntry) != 0) return false;
   std::fill_n(marks, MarkCount(values), ThresholdMarks{});
-  for (std::size_t at = 0; at < piece.size(); at += sizeof(Entry)) {
-    Entry entry = 0;
+  for (std::size_t at = 0; at < piece.size(); at += sizeof(IndexEntry)) {
+    IndexEntry entry = 0;
     std::memcpy(&entry, &piece[at], sizeof(entry));
     const int position = entry >> 1;
     if (position >= values) return false;
@@ -122,9 +95,9 @@ absl::StatusOr<Tensor> EncodeIndexList(const Executor& executor, const Tensor& v
   };
   return EncodeSizedPieces(
       executor, rounded, CeilDiv(count, kSegmentValues),
-      [&](std::int64_t i) { return CountSent(segment(i)) * std::int64_t{sizeof(Entry)}; },
+      [&](std::int64_t i) { return CountSent(segment(i)) * std::int64_t{sizeof(IndexEntry)}; },
       [&](std::int64_t i, std::byte* to) {
-        ListSegment(segment(i), reinterpret_cast<Entry*>(to));
+        ListSent(segment(i), reinterpret_cast<IndexEntry*>(to));
       });
 }
 

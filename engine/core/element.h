@@ -40,6 +40,12 @@ template <typename T>
 inline constexpr bool kIsComplex<Complex<T>> = true;
 
 template <typename T>
+TY_HOST_DEVICE T Conjugate(T value) {
+  if constexpr (kIsComplex<T>) value.imag = -value.imag;
+  return value;
+}
+
+template <typename T>
 using RealOf = typename std::conditional_t<kIsComplex<T>, T, Complex<T>>::Component;
 
 // The unsigned integer as wide as a float or a double.

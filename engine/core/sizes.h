@@ -12,6 +12,9 @@ inline constexpr std::int64_t kKiB = std::int64_t{1} << 10;
 inline constexpr std::int64_t kMiB = std::int64_t{1} << 20;
 inline constexpr std::int64_t kGiB = std::int64_t{1} << 30;
 
+// An output this large would not stay in cache, so reading its lines before writing them is waste.
+inline constexpr std::int64_t kStreamingBytes = 8 * kMiB;
+
 // No tensor is larger, which leaves room for sums and small multiples of sizes in 64 bits.
 inline constexpr std::int64_t kMaxTensorBytes = std::int64_t{1} << 56;
 

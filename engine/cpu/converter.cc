@@ -6,6 +6,7 @@
 
 #include "engine/core/element_cast.h"
 #include "engine/cpu/cpu_stream.h"
+#include "hwy/cache_control.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/cpu/converter.cc"
@@ -18,6 +19,80 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using Loop = Converter::Loop;
+
+#if HWY_TARGET != HWY_EMU128
+using Words = hn::ScalableTag<std::int32_t>;
+constexpr std::int64_t kWordLanes = hn::MaxLanes(Words());
+// These loops do enough arithmetic to keep the processor from reading far ahead by itself.
+constexpr std::int64_t kPrefetchAhead = 512;
+
+// What To::FromFloat gives, less the sign, in half the instructions. Adding a power of two that is
+// kDroppedBits above the value rounds it, and leaves its mantissa in the sum's lowest bits.
+template <typename To, bool kSaturate>
+HWY_INLINE hn::Vec<Words> Float8Codes(hn::Vec<Words> bits) {
+  const Words d;
+  const hn::RebindToFloat<Words> df;
+  constexpr std::int32_t kSmallestNormal = To::kRebias + (1 << 23);
+  constexpr std::int32_t kCeiling = ((To::kOverflow - kSaturate) << To::kDroppedBits) + To::kRebias;
+  const auto magnitude = hn::And(bits, hn::Set(d, 0x7fffffff));
+  const auto clamped = hn::Min(magnitude, hn::Set(d, kCeiling));
+  const auto binade =
+      hn::Max(hn::And(clamped, hn::Set(d, 0x7f800000)), hn::Set(d, kSmallestNormal));
+  const auto anchor = hn::Add(binade, hn::Set(d, To::kDroppedBits << 23));
+  const auto sum = hn::BitCast(d, hn::Add(hn::BitCast(df, clamped), hn::BitCast(df, anchor)));
+  const auto code =
+      hn::Add(hn::Sub(sum, anchor),
+              hn::ShiftRight<To::kDroppedBits>(hn::Sub(binade, hn::Set(d, kSmallestNormal))));
+  if constexpr (To::kOverflow - kSaturate == To::kNan) return code;
+  return hn::IfThenElse(hn::Gt(magnitude, hn::Set(d, 0x7f800000)), hn::Set(d, To::kNan), code);
+}
+
+// These two return how many they converted.
+template <typename To, bool kSaturate>
+std::int64_t NarrowToFloat8(To* out, const float* in, std::int64_t count) {
+  const hn::ScalableTag<std::int16_t> d16;
+  const hn::ScalableTag<std::int8_t> d8;
+  // Narrowing saturates, which keeps both small codes and signs.
+  const auto narrow = [&](const hn::Vec<Words>* four) HWY_ATTR {
+    return hn::OrderedDemote2To(d8, hn::OrderedDemote2To(d16, four[0], four[1]),
+                                hn::OrderedDemote2To(d16, four[2], four[3]));
+  };
+  std::int64_t i = 0;
+  for (; i + (4 * kWordLanes) <= count; i += 4 * kWordLanes) {
+    hn::Vec<Words> bits[4];
+    hn::Vec<Words> codes[4];
+    for (int k = 0; k < 4; ++k) {
+      bits[k] =
+          hn::BitCast(Words(), hn::LoadU(hn::ScalableTag<float>(), in + i + (k * kWordLanes)));
+      hwy::Prefetch(in + i + (k * kWordLanes) + kPrefetchAhead);
+      codes[k] = Float8Codes<To, kSaturate>(bits[k]);
+    }
+    hn::StoreU(hn::OrAnd(narrow(codes), narrow(bits), hn::SignBit(d8)), d8,
+               reinterpret_cast<std::int8_t*>(out + i));
+  }
+  return i;
+}
+
+std::int64_t NarrowToBFloat16(BFloat16* out, const float* in, std::int64_t count) {
+  const Words d;
+  const hn::ScalableTag<std::int16_t> d16;
+  const auto rounded = [&](const float* from) HWY_ATTR {
+    const auto values = hn::LoadU(hn::ScalableTag<float>(), from);
+    const auto bits = hn::BitCast(d, values);
+    const auto half = hn::Add(hn::And(hn::ShiftRight<16>(bits), hn::Set(d, 1)), hn::Set(d, 0x7fff));
+    return hn::ShiftRight<16>(hn::IfThenElse(hn::RebindMask(d, hn::IsNaN(values)),
+                                             hn::Or(bits, hn::Set(d, 0x7fffffff)),
+                                             hn::Add(bits, half)));
+  };
+  std::int64_t i = 0;
+  for (; i + (2 * kWordLanes) <= count; i += 2 * kWordLanes) {
+    hwy::Prefetch(in + i + kPrefetchAhead);
+    hn::StoreU(hn::OrderedDemote2To(d16, rounded(in + i), rounded(in + i + kWordLanes)), d16,
+               reinterpret_cast<std::int16_t*>(out + i));
+  }
+  return i;
+}
+#endif
 
 // The compiler vectorizes these loops for each target.
 
@@ -42,6 +117,10 @@ void CastLoop(void* HWY_RESTRICT to, const void* HWY_RESTRICT from, std::int64_t
       hn::StoreU(hn::BitCast(bits, hn::DemoteTo(half, hn::LoadU(wide, in + i))), bits,
                  &out[i].bits);
     }
+  } else if constexpr (std::is_same_v<To, BFloat16> && !kSaturate) {
+    i = NarrowToBFloat16(out, in, count);
+  } else if constexpr (kIsNarrowFloat<To> && sizeof(To) == 1) {
+    i = NarrowToFloat8<To, kSaturate>(out, in, count);
   }
 #endif
   for (; i < count; ++i) {

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstring>
 
+#include "engine/backend/device.h"
+#include "engine/core/status.h"
 #include "engine/cpu/row_copy.h"
 
 namespace tensoryard::cpu {
@@ -25,6 +27,18 @@ absl::Status CpuStream::ForEachRange(std::int64_t count, std::int64_t item_bytes
   const std::int64_t length = RoundUp(CeilDiv(range_bytes, item_bytes), kBlock);
   return ForEach(CeilDiv(count, length),
                  [&](std::int64_t i) { task(i * length, std::min(length, count - (i * length))); });
+}
+
+absl::Status CpuStream::ForEachWithScratch(std::int64_t count, std::int64_t bytes,
+                                           absl::FunctionRef<void(std::int64_t, std::byte*)> task) {
+  const std::int64_t lanes = std::min<std::int64_t>(count, team_.size());
+  bytes = RoundUp(bytes, kBlockAlignment);
+  TY_ASSIGN_OR_RETURN(const Block scratch, device().Allocate(lanes * bytes, *this));
+  std::atomic<std::int64_t> next = 0;
+  return ForEach(lanes, [&](std::int64_t lane) {
+    std::byte* mine = scratch.get() + (lane * bytes);
+    for (std::int64_t i = next++; i < count && !cancelled(); i = next++) task(i, mine);
+  });
 }
 
 absl::Status CpuStream::Produce(void* out, std::int64_t count, std::int64_t width,

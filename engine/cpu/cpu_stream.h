@@ -27,7 +27,10 @@ class CpuStream final : public Stream {
   absl::Status Dot(const DotArgs& args) override;
   absl::Status Gemv(const GemvArgs& args) override;
   absl::Status Gemm(const GemmArgs& args) override;
-  absl::StatusOr<std::int64_t> SvdWorkspaceBytes(const SvdArgs& args) override;
+  absl::StatusOr<bool> Cholesky(const CholeskyArgs& args) override;
+  absl::Status SolveLower(const SolveLowerArgs& args) override;
+  absl::Status Qr(const QrArgs& args) override;
+  absl::Status CheckSvdSize(const SvdArgs& args) override;
   absl::StatusOr<bool> Svd(const SvdArgs& args) override;
   absl::StatusOr<double> MaxMagnitude(const Reals& values) override;
   absl::Status CountMagnitudes(const HistogramArgs& args, Histogram& counts) override;
@@ -40,6 +43,10 @@ class CpuStream final : public Stream {
   // kBlock and are as long as suits items of `item_bytes`.
   absl::Status ForEachRange(std::int64_t count, std::int64_t item_bytes,
                             absl::FunctionRef<void(std::int64_t, std::int64_t)> task);
+
+  // As ForEach, and lends each task `bytes` of memory that no other is using.
+  absl::Status ForEachWithScratch(std::int64_t count, std::int64_t bytes,
+                                  absl::FunctionRef<void(std::int64_t, std::byte*)> task);
 
   // Writes `count` elements of `width` bytes at `out` by calling `fill(first, length, to)` for at
   // most kBlock at a time. A large output is built in L1 and written around the cache.

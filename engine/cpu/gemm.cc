@@ -1,14 +1,13 @@
-#include <cblas.h>
+// Matrix products through BLAS. What is ours is how they are cut up: BLAS's own threads share out
+// only large square results well, and it cannot be cancelled within a call.
 
 #include <algorithm>
-#include <limits>
-#include <vector>
 
-#include "engine/core/element_cast.h"
 #include "engine/core/status.h"
+#include "engine/cpu/blas.h"
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/cpu_stream.h"
-#include "engine/cpu/product_tiles.h"
+#include "engine/cpu/integer_gemm.h"
 
 namespace tensoryard::cpu {
 namespace {
@@ -17,127 +16,208 @@ namespace {
 // does between two checks for cancellation, about 60 ms.
 constexpr double kWorkWorthThreads = 1 << 21;
 constexpr double kPanelWork = 2e9;
+// Each panel packs one operand again, so panels stay wide enough for that not to show.
+constexpr std::int64_t kNarrowestPanel = 512;
 
-// Part of one result in the batch.
-struct Panel {
-  std::int64_t index;
-  std::int64_t row;
-  std::int64_t rows;
-  std::int64_t column;
-  std::int64_t columns;
+struct Span {
+  std::int64_t first;
+  std::int64_t count;
 };
 
-// Element (row, column) of op(operand) in matrix `index` of the batch.
-template <typename T>
-const T* At(const GemmOperand& operand, std::int64_t index, std::int64_t row, std::int64_t column) {
-  if (operand.transpose) std::swap(row, column);
-  return static_cast<const T*>(operand.data) + (index * operand.batch_stride) + row +
-         (column * operand.leading);
+// Part `i` of [0, total), cut into parts of `length`.
+Span PartOf(std::int64_t total, std::int64_t length, std::int64_t i) {
+  return {i * length, std::min(length, total - (i * length))};
 }
 
+// One product of a batch.
 template <typename T>
-T* ResultAt(const GemmArgs& args, const Panel& panel) {
-  return static_cast<T*>(args.c) + (((panel.index * args.n) + panel.column) * args.m) + panel.row;
-}
+class Product {
+ public:
+  Product(CpuStream& stream, Team& team, const GemmArgs& args, std::int64_t index)
+      : stream_(stream),
+        team_(team),
+        args_(args),
+        index_(index),
+        c_(static_cast<T*>(args.c) + (index * args.m * args.n)) {}
 
-template <typename T>
-void BlasPanel(const GemmArgs& args, const Panel& panel) {
-  const auto call = [&](auto gemm, auto one, auto zero) {
-    gemm(CblasColMajor, args.a.transpose ? CblasTrans : CblasNoTrans,
-         args.b.transpose ? CblasTrans : CblasNoTrans, static_cast<int>(panel.rows),
-         static_cast<int>(panel.columns), static_cast<int>(args.k), one,
-         At<T>(args.a, panel.index, panel.row, 0), static_cast<int>(args.a.leading),
-         At<T>(args.b, panel.index, 0, panel.column), static_cast<int>(args.b.leading), zero,
-         ResultAt<T>(args, panel), static_cast<int>(args.m));
-  };
-  const T one = Cast<T>(1);
-  const T zero{};
-  if constexpr (std::is_same_v<T, float>) call(cblas_sgemm, one, zero);
-  if constexpr (std::is_same_v<T, double>) call(cblas_dgemm, one, zero);
-  if constexpr (std::is_same_v<T, Complex<float>>) call(cblas_cgemm, &one, &zero);
-  if constexpr (std::is_same_v<T, Complex<double>>) call(cblas_zgemm, &one, &zero);
-}
-
-double WorkPerMatrix(const GemmArgs& args) {
-  return static_cast<double>(args.m * args.n) * static_cast<double>(args.k);
-}
-
-template <typename T>
-absl::Status BlasGemm(CpuStream& stream, Team& team, const GemmArgs& args) {
-  const std::int64_t longest = std::max({args.m, args.n, args.k, args.a.leading, args.b.leading});
-  if (longest > std::numeric_limits<int>::max()) {
-    return InvalidArgument("an extent or row stride of %d is more than BLAS can index (%d)",
-                           longest, std::numeric_limits<int>::max());
+  void OnThisThread() const {
+    const BlasThreads one;
+    Panel({0, args_.m}, {0, args_.n}, /*cores=*/1);
   }
-  const double work = WorkPerMatrix(args);
-  if (work < kWorkWorthThreads || (args.batch >= 4L * team.size() && work < kPanelWork)) {
-    const auto per_task = static_cast<std::int64_t>(kWorkWorthThreads / (work + 1024)) + 1;
-    return stream.ForEach(CeilDiv(args.batch, per_task), [&](std::int64_t task) {
+
+  absl::Status OnAllCores() const {
+    const auto [shorter, longer] = std::minmax(args_.m, args_.n);
+    const std::int64_t many = 2 * kNarrowestPanel * team_.size();
+    if (longer <= 1024 && args_.k >= std::max(4 * longer, many)) return ByDepth();
+    if (longer <= 8192 && IsGram()) return GramByDepth();
+    return shorter <= 1024 && longer >= 4 * many ? PanelForEachTask() : PanelAfterPanel();
+  }
+
+ private:
+  // op(operand) from (row, column) on.
+  BlasInput<T> From(const GemmOperand& operand, std::int64_t row, std::int64_t column) const {
+    return {.data = static_cast<const T*>(operand.data) + operand.Offset(index_, row, column),
+            .leading = operand.leading,
+            .operation = !operand.transpose  ? CblasNoTrans
+                         : operand.conjugate ? CblasConjTrans
+                                             : CblasTrans};
+  }
+
+  // Whether this is a matrix times its own adjoint, which takes half the work.
+  bool IsGram() const {
+    const GemmOperand& a = args_.a;
+    const GemmOperand& b = args_.b;
+    return From(a, 0, 0).data == From(b, 0, 0).data && a.leading == b.leading &&
+           args_.m == args_.n && a.transpose != b.transpose &&
+           (!kIsComplex<T> || a.conjugate || b.conjugate);
+  }
+
+  // Every term for part of the result.
+  void Panel(Span rows, Span columns, int cores) const {
+    InSteps({0, args_.k}, rows.count * columns.count / cores, [&](Span depth, bool add) {
+      BlasGemm(rows.count, columns.count, depth.count, 1, From(args_.a, rows.first, depth.first),
+               From(args_.b, depth.first, columns.first), add ? 1 : 0,
+               c_ + (columns.first * args_.m) + rows.first, args_.m);
+    });
+  }
+  void PanelOfLongerSide(Span span, int cores) const {
+    args_.n >= args_.m ? Panel({0, args_.m}, span, cores) : Panel(span, {0, args_.n}, cores);
+  }
+
+  // Some terms for all of the result, or for its lower triangle if IsGram.
+  void Terms(Span depth, bool add, T* to) const {
+    const BlasInput<T> a = From(args_.a, 0, depth.first);
+    if (IsGram()) return BlasGram(args_.n, depth.count, a, add ? 1 : 0, to);
+    BlasGemm(args_.m, args_.n, depth.count, 1, a, From(args_.b, depth.first, 0), add ? 1 : 0, to,
+             args_.m);
+  }
+
+  // Calls `sum(part, is_not_first)` on parts of `depth`, until the stream is cancelled. Each term
+  // takes a core `work` multiply-adds.
+  void InSteps(Span depth, std::int64_t work, absl::FunctionRef<void(Span, bool)> sum) const {
+    const std::int64_t longest = static_cast<std::int64_t>(1.5 * kPanelWork) / (work + 1);
+    const std::int64_t step = RoundUp(longest + 1, 256);
+    for (std::int64_t i = 0; i * step < depth.count && !stream_.cancelled(); ++i) {
+      const Span part = PartOf(depth.count, step, i);
+      sum({depth.first + part.first, part.count}, i > 0);
+    }
+  }
+
+  absl::Status PanelAfterPanel() const {
+    const std::int64_t longer = std::max(args_.m, args_.n);
+    const auto panels = static_cast<std::int64_t>(args_.work() / (kPanelWork * team_.size())) + 1;
+    const std::int64_t step = RoundUp(std::max(CeilDiv(longer, panels), kNarrowestPanel), 64);
+    for (std::int64_t i = 0; i * step < longer; ++i) {
+      TY_RETURN_IF_ERROR(stream_.CancellationStatus());
+      const Team::Token token(team_);
+      const BlasThreads threads(token);
+      PanelOfLongerSide(PartOf(longer, step, i), token.size());
+    }
+    return stream_.CancellationStatus();
+  }
+
+  // For a long result. BLAS clears a result before it adds to it, so panels are kept within cache.
+  absl::Status PanelForEachTask() const {
+    const auto [shorter, longer] = std::minmax(args_.m, args_.n);
+    const std::int64_t step =
+        RoundUp(std::max(kNarrowestPanel, 32 * kKiB / std::max(shorter, args_.k)), 64);
+    return stream_.ForEach(CeilDiv(longer, step), [&](std::int64_t i) {
       const BlasThreads one;
-      for (std::int64_t i = task * per_task; i < std::min(args.batch, (task + 1) * per_task); ++i) {
-        BlasPanel<T>(args, {.index = i, .row = 0, .rows = args.m, .column = 0, .columns = args.n});
+      PanelOfLongerSide(PartOf(longer, step, i), /*cores=*/1);
+    });
+  }
+
+  // For a small result of long sums: each task sums a share of the terms.
+  absl::Status ByDepth() const {
+    const std::int64_t count = args_.m * args_.n;
+    const std::int64_t bytes = count * std::int64_t{sizeof(T)};
+    const std::int64_t wanted = std::min({4 * kMiB / bytes, args_.k / 2048, std::int64_t{64}});
+    const std::int64_t share =
+        CeilDiv(args_.k, RoundUp(std::max<std::int64_t>(wanted, 1), team_.size()));
+    const std::int64_t shares = CeilDiv(args_.k, share);
+    TY_ASSIGN_OR_RETURN(const Block scratch,
+                        stream_.device().Allocate((shares - 1) * bytes, stream_));
+    const auto sums = [&](std::int64_t i) {
+      return i == 0 ? c_ : reinterpret_cast<T*>(scratch.get()) + ((i - 1) * count);
+    };
+    TY_RETURN_IF_ERROR(stream_.ForEach(shares, [&](std::int64_t i) {
+      const BlasThreads one;
+      InSteps(PartOf(args_.k, share, i), count,
+              [&](Span depth, bool add) { Terms(depth, add, sums(i)); });
+    }));
+    const bool is_gram = IsGram();
+    TY_RETURN_IF_ERROR(ForEachColumn(shares, [&](std::int64_t column) {
+      const std::int64_t end = (column + 1) * args_.m;
+      for (std::int64_t i = 1; i < shares; ++i) {
+        const T* more = sums(i);
+        for (std::int64_t at = (column * args_.m) + (is_gram ? column : 0); at < end; ++at) {
+          c_[at] = c_[at] + more[at];
+        }
+      }
+    }));
+    return is_gram ? MirrorLowerTriangle() : absl::OkStatus();
+  }
+
+  absl::Status GramByDepth() const {
+    InSteps({0, args_.k}, args_.m * args_.n / (2 * team_.size()), [&](Span depth, bool add) {
+      const Team::Token token(team_);
+      const BlasThreads threads(token);
+      Terms(depth, add, c_);
+    });
+    return MirrorLowerTriangle();
+  }
+
+  absl::Status MirrorLowerTriangle() const {
+    constexpr std::int64_t kTile = 32;
+    const std::int64_t n = args_.n;
+    const std::int64_t band = RoundUp(CeilDiv(64 * kKiB, n), kTile);
+    return stream_.ForEach(CeilDiv(n, band), [&](std::int64_t i) {
+      const Span columns = PartOf(n, band, i);
+      for (std::int64_t top = 0; top < columns.first + columns.count; top += kTile) {
+        for (std::int64_t column = columns.first; column < columns.first + columns.count;
+             ++column) {
+          for (std::int64_t row = top; row < std::min(top + kTile, column); ++row) {
+            c_[(column * n) + row] = Conjugate(c_[(row * n) + column]);
+          }
+        }
       }
     });
   }
 
-  // Each panel packs one operand again, so panels stay wide enough for that not to show.
-  const std::int64_t longer = std::max(args.m, args.n);
-  const auto panels = static_cast<std::int64_t>(work / (kPanelWork * team.size())) + 1;
-  const std::int64_t step = RoundUp(std::max<std::int64_t>(CeilDiv(longer, panels), 512), 64);
+  // For work that touches each element of a column `passes` times.
+  absl::Status ForEachColumn(std::int64_t passes,
+                             absl::FunctionRef<void(std::int64_t)> task) const {
+    const std::int64_t step = CeilDiv(128 * kKiB, passes * args_.m);
+    return stream_.ForEach(CeilDiv(args_.n, step), [&](std::int64_t i) {
+      const Span columns = PartOf(args_.n, step, i);
+      for (std::int64_t j = 0; j < columns.count; ++j) task(columns.first + j);
+    });
+  }
+
+  CpuStream& stream_;
+  Team& team_;
+  const GemmArgs& args_;
+  const std::int64_t index_;
+  T* const c_;
+};
+
+template <typename T>
+absl::Status GemmAs(CpuStream& stream, Team& team, const GemmArgs& args) {
+  TY_RETURN_IF_ERROR(CheckBlasIndices({args.m, args.n, args.k, args.a.leading, args.b.leading}));
+  const double work = args.work();
+  if (work < kWorkWorthThreads || (args.batch >= 4L * team.size() && work < kPanelWork)) {
+    const auto per_task = static_cast<std::int64_t>(kWorkWorthThreads / (work + 1024)) + 1;
+    return stream.ForEach(CeilDiv(args.batch, per_task), [&](std::int64_t task) {
+      const Span some = PartOf(args.batch, per_task, task);
+      for (std::int64_t i = 0; i < some.count; ++i) {
+        Product<T>(stream, team, args, some.first + i).OnThisThread();
+      }
+    });
+  }
   for (std::int64_t i = 0; i < args.batch; ++i) {
-    for (std::int64_t first = 0; first < longer; first += step) {
-      TY_RETURN_IF_ERROR(stream.CancellationStatus());
-      const Team::Token token(team);
-      const BlasThreads threads(token);
-      const std::int64_t count = std::min(step, longer - first);
-      BlasPanel<T>(args, args.n == longer ? Panel{i, 0, args.m, first, count}
-                                          : Panel{i, first, count, 0, args.n});
-    }
+    TY_RETURN_IF_ERROR(Product<T>(stream, team, args, i).OnAllCores());
   }
   return absl::OkStatus();
-}
-
-constexpr std::int64_t kIntegerTile = 64;
-
-void IntegerPanel(const GemmArgs& args, const Panel& panel, TileProduct across_lines) {
-  using T = std::uint64_t;
-  T* c = ResultAt<T>(args, panel);
-  for (std::int64_t j = 0; j < panel.columns; ++j) std::fill_n(c + (j * args.m), panel.rows, 0);
-  T a[kIntegerTile * kIntegerTile];
-  T b[kIntegerTile];
-  T sums[kIntegerTile];
-  for (std::int64_t first = 0; first < args.k; first += kIntegerTile) {
-    const std::int64_t depth = std::min(kIntegerTile, args.k - first);
-    for (std::int64_t k = 0; k < depth; ++k) {
-      for (std::int64_t i = 0; i < panel.rows; ++i) {
-        a[(k * kIntegerTile) + i] = *At<T>(args.a, panel.index, panel.row + i, first + k);
-      }
-    }
-    for (std::int64_t j = 0; j < panel.columns; ++j) {
-      for (std::int64_t k = 0; k < depth; ++k) {
-        b[k] = *At<T>(args.b, panel.index, first + k, panel.column + j);
-      }
-      across_lines(panel.rows, depth, a, kIntegerTile, b, sums);
-      for (std::int64_t i = 0; i < panel.rows; ++i) c[(j * args.m) + i] += sums[i];
-    }
-  }
-}
-
-absl::Status IntegerGemm(CpuStream& stream, const GemmArgs& args) {
-  const TileProduct across_lines = TilesFor(DType::kInt64).across_lines;
-  const std::int64_t down = CeilDiv(args.m, kIntegerTile);
-  const std::int64_t across = CeilDiv(args.n, kIntegerTile);
-  return stream.ForEach(args.batch * down * across, [&](std::int64_t task) {
-    const std::int64_t row = task % down * kIntegerTile;
-    const std::int64_t column = task / down % across * kIntegerTile;
-    IntegerPanel(args,
-                 {.index = task / (down * across),
-                  .row = row,
-                  .rows = std::min(kIntegerTile, args.m - row),
-                  .column = column,
-                  .columns = std::min(kIntegerTile, args.n - column)},
-                 across_lines);
-  });
 }
 
 }  // namespace
@@ -145,7 +225,7 @@ absl::Status IntegerGemm(CpuStream& stream, const GemmArgs& args) {
 absl::Status CpuStream::Gemm(const GemmArgs& args) {
   if (args.accumulator == DType::kInt64) return IntegerGemm(*this, args);
   return VisitBlasType(args.accumulator,
-                       [&]<typename T>(T) { return BlasGemm<T>(*this, team_, args); });
+                       [&]<typename T>(T) { return GemmAs<T>(*this, team_, args); });
 }
 
 }  // namespace tensoryard::cpu

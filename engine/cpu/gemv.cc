@@ -137,7 +137,7 @@ Tiling GemvTiling(const GemvArgs& args, bool direct) {
     const std::int64_t lines = kTileElements / std::min(args.rows, kDepthAlongLines);
     return {.outputs = args.columns,
             .depth = args.rows,
-            .tile_outputs = std::min(RoundUp(lines, 4), kMostOutputs),
+            .tile_outputs = std::min(RoundUp(lines, 8), kMostOutputs),
             .tile_depth = kDepthAlongLines};
   }
   return {.outputs = args.rows,

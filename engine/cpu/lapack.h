@@ -16,11 +16,15 @@ namespace tensoryard::cpu {
 template <typename T>
 struct Lapack;
 
-#define TY_DEFINE_LAPACK(Element, prefix)                        \
-  template <>                                                    \
-  struct Lapack<Element> {                                       \
-    static constexpr auto kGesdd = LAPACKE_##prefix##gesdd_work; \
-    static constexpr auto kGesvd = LAPACKE_##prefix##gesvd_work; \
+#define TY_DEFINE_LAPACK(Element, prefix)                          \
+  template <>                                                      \
+  struct Lapack<Element> {                                         \
+    static constexpr auto kGesdd = LAPACKE_##prefix##gesdd_work;   \
+    static constexpr auto kGeqrt3 = LAPACKE_##prefix##geqrt3_work; \
+    static constexpr auto kPotrf = LAPACKE_##prefix##potrf_work;   \
+    static constexpr auto kGebrd = LAPACKE_##prefix##gebrd_work;   \
+    static constexpr auto kLarft = LAPACKE_##prefix##larft_work;   \
+    static constexpr auto kGesvd = LAPACKE_##prefix##gesvd_work;   \
   }
 
 TY_DEFINE_LAPACK(float, s);
@@ -29,5 +33,11 @@ TY_DEFINE_LAPACK(Complex<float>, c);
 TY_DEFINE_LAPACK(Complex<double>, z);
 
 #undef TY_DEFINE_LAPACK
+
+// Bidiagonal matrices are always real.
+template <typename Real>
+inline constexpr auto kBdsdc = LAPACKE_dbdsdc_work;
+template <>
+inline constexpr auto kBdsdc<float> = LAPACKE_sbdsdc_work;
 
 }  // namespace tensoryard::cpu

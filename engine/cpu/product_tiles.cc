@@ -119,6 +119,9 @@ struct RealTiles {
     const auto* x = static_cast<const Sum*>(vector);
     auto* out = static_cast<Sum*>(result);
     std::int64_t i = 0;
+    // Beside 16-bit lines, `x` is twice as heavy to load, so more of them share it.
+    for (; kIsNarrowFloat<T> && i + (2 * kLines) <= outputs; i += 2 * kLines)
+      LineDots<2 * kLines, 1>(depth, a + (i * lda), lda, x, out + i);
     for (; i + kLines <= outputs; i += kLines)
       LineDots<kLines, 2>(depth, a + (i * lda), lda, x, out + i);
     for (; i < outputs; ++i) LineDots<1, 2>(depth, a + (i * lda), lda, x, out + i);

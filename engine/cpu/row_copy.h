@@ -8,9 +8,6 @@
 
 namespace tensoryard::cpu {
 
-// An output this large would not stay in cache, so reading its lines before writing them is waste.
-inline constexpr std::int64_t kStreamingBytes = 8 * kMiB;
-
 // memcpy with non-temporal stores. Call FinishStreaming before another thread reads `to`.
 void StreamBytes(void* to, const void* from, std::int64_t bytes);
 void FinishStreaming();

@@ -7,6 +7,7 @@
 
 #include "engine/core/element_cast.h"
 #include "engine/core/status.h"
+#include "engine/cpu/bidiagonal_svd.h"
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/lapack.h"
@@ -112,48 +113,48 @@ absl::StatusOr<WorkLengths> QueryWork(const SvdArgs& args) {
   return lengths;
 }
 
-// How many matrices are factored at once, each on one thread with its own workspace.
-int Lanes(const SvdArgs& args, const Team& team) {
-  const bool is_small = args.m * args.n < kElementsWorthThreads;
-  if (is_small && args.batch * args.m * args.n < 1024) return 1;
-  return is_small || args.batch >= team.size()
-             ? static_cast<int>(std::min<std::int64_t>(args.batch, team.size()))
-             : 1;
+// Where gesdd would neither rescale nor start with QR, and the vectors are much of the work.
+template <typename T>
+absl::StatusOr<bool> SuitsBidiagonalSvd(CpuStream& stream, const SvdArgs& args) {
+  if (args.batch != 1 || args.driver != SvdDriver::kFast || args.vectors == SvdVectors::kNone ||
+      args.n < 128 || args.m >= 2 * args.n) {
+    return false;
+  }
+  TY_ASSIGN_OR_RETURN(const double largest,
+                      stream.MaxMagnitude({.dtype = ComponentType(args.dtype),
+                                           .count = args.m * args.n * ComponentCount(args.dtype),
+                                           .data = args.a}));
+  using Limits = std::numeric_limits<RealOf<T>>;
+  const double smallest = std::sqrt(Limits::min()) / Limits::epsilon();
+  return largest >= smallest && largest <= 1 / smallest;
 }
 
 template <typename T>
 absl::StatusOr<bool> SvdAs(CpuStream& stream, Team& team, const SvdArgs& args) {
+  TY_ASSIGN_OR_RETURN(const bool suits, SuitsBidiagonalSvd<T>(stream, args));
+  if (suits) return BidiagonalSvd(stream, team, args);
   TY_ASSIGN_OR_RETURN(const WorkLengths lengths, QueryWork<T>(args));
-  std::atomic<std::int64_t> next = 0;
+  // Either each core takes matrices of its own, or all work on each.
+  const std::int64_t elements = args.m * args.n;
+  const bool together = elements >= kElementsWorthThreads && args.batch < team.size();
+  const std::int64_t step = together ? args.batch : CeilDiv(1024, elements);
   std::atomic<bool> converged = true;
-  const auto run_lane = [&](std::int64_t lane) {
-    const WorkArrays<T> arrays =
-        Carve<T>(static_cast<std::byte*>(args.workspace) + (lane * Bytes<T>(lengths)), lengths);
-    for (std::int64_t i = next++; i < args.batch && !stream.cancelled(); i = next++) {
-      if (CallLapack(args, i, arrays) != 0) converged = false;
-    }
-  };
-  if (const int lanes = Lanes(args, team); lanes > 1 || args.m * args.n < kElementsWorthThreads) {
-    TY_RETURN_IF_ERROR(stream.ForEach(lanes, [&](std::int64_t lane) {
-      const BlasThreads one;
-      run_lane(lane);
-    }));
-  } else {
-    const Team::Token token(team);
-    const BlasThreads threads(token);
-    run_lane(0);
-    TY_RETURN_IF_ERROR(stream.CancellationStatus());
-  }
+  TY_RETURN_IF_ERROR(stream.ForEachWithScratch(
+      CeilDiv(args.batch, step), Bytes<T>(lengths), [&](std::int64_t task, std::byte* scratch) {
+        const Team::Token token(team, together);
+        const BlasThreads threads(token);
+        const std::int64_t end = std::min(args.batch, (task + 1) * step);
+        for (std::int64_t i = task * step; i < end && !stream.cancelled(); ++i) {
+          if (CallLapack(args, i, Carve<T>(scratch, lengths)) != 0) converged = false;
+        }
+      }));
   return converged.load();
 }
 
 }  // namespace
 
-absl::StatusOr<std::int64_t> CpuStream::SvdWorkspaceBytes(const SvdArgs& args) {
-  return VisitBlasType(args.dtype, [&]<typename T>(T) -> absl::StatusOr<std::int64_t> {
-    TY_ASSIGN_OR_RETURN(const WorkLengths lengths, QueryWork<T>(args));
-    return Lanes(args, team_) * Bytes<T>(lengths);
-  });
+absl::Status CpuStream::CheckSvdSize(const SvdArgs& args) {
+  return VisitBlasType(args.dtype, [&]<typename T>(T) { return QueryWork<T>(args).status(); });
 }
 
 absl::StatusOr<bool> CpuStream::Svd(const SvdArgs& args) {

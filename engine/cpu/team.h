@@ -16,7 +16,8 @@ class Team {
   // The right to run the team, or, if someone else has it, a team of one.
   class Token {
    public:
-    explicit Token(Team& team) : team_(team), held_(!team.taken_.exchange(true)) {}
+    explicit Token(Team& team, bool wanted = true)
+        : team_(team), held_(wanted && !team.taken_.exchange(true)) {}
     Token(const Token&) = delete;
     Token& operator=(const Token&) = delete;
     ~Token() {

@@ -42,9 +42,17 @@ HWY_INLINE void ExpandGroup(ThresholdMarks marks, T threshold, T* values) {
 
 template <typename T>
 void MarkAs(const T* values, std::int64_t count, T threshold, ThresholdMarks* marks) {
-  std::int64_t i = 0;
-  for (; i + kValuesPerMarks <= count; i += kValuesPerMarks) {
+  // One core reads two streams faster than one.
+  const std::int64_t half = count / (2 * kValuesPerMarks);
+  for (std::int64_t group = 0; group < half; ++group) {
+    marks[group] = MarkGroup(values + (group * kValuesPerMarks), threshold);
+    marks[half + group] = MarkGroup(values + ((half + group) * kValuesPerMarks), threshold);
+  }
+  marks += 2 * half;
+  std::int64_t i = 2 * half * kValuesPerMarks;
+  if (i + kValuesPerMarks <= count) {
     *marks++ = MarkGroup(values + i, threshold);
+    i += kValuesPerMarks;
   }
   if (i == count) return;
   T padded[kValuesPerMarks] = {};

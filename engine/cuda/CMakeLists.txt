@@ -1,6 +1,6 @@
-set(host_sources blas.cc cuda_device.cc cuda_stream.cc event_watcher.cc handles.cc solver.cc
-    staging.cc)
-set(kernel_sources codecs.cu elementwise.cu products.cu)
+set(host_sources blas.cc cuda_device.cc cuda_stream.cc event_watcher.cc factorizations.cc
+    handles.cc solver.cc staging.cc svd.cc)
+set(kernel_sources codecs.cu elementwise.cu factors.cu products.cu)
 
 # The tests compile the same files against a simulation of CUDA.
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

@@ -13,24 +13,28 @@ struct Cublas<float> {
   using Element = float;
   static constexpr auto kDot = cublasSdot_v2_64;
   static constexpr auto kGemv = cublasSgemv_v2_64;
+  static constexpr auto kTrsm = cublasStrsm_v2_64;
 };
 template <>
 struct Cublas<double> {
   using Element = double;
   static constexpr auto kDot = cublasDdot_v2_64;
   static constexpr auto kGemv = cublasDgemv_v2_64;
+  static constexpr auto kTrsm = cublasDtrsm_v2_64;
 };
 template <>
 struct Cublas<Complex<float>> {
   using Element = cuComplex;
   static constexpr auto kDot = cublasCdotu_v2_64;
   static constexpr auto kGemv = cublasCgemv_v2_64;
+  static constexpr auto kTrsm = cublasCtrsm_v2_64;
 };
 template <>
 struct Cublas<Complex<double>> {
   using Element = cuDoubleComplex;
   static constexpr auto kDot = cublasZdotu_v2_64;
   static constexpr auto kGemv = cublasZgemv_v2_64;
+  static constexpr auto kTrsm = cublasZtrsm_v2_64;
 };
 
 template <typename T>
@@ -39,6 +43,10 @@ auto BlasScalar(Complex<double> value) {
 }
 
 cublasOperation_t Operation(bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; }
+
+cublasOperation_t Operation(const GemmOperand& operand) {
+  return operand.conjugate ? CUBLAS_OP_C : Operation(operand.transpose);
+}
 
 bool BlasTakes(DType accumulator, DType input) {
   return input == accumulator && accumulator != DType::kInt64;
@@ -103,10 +111,22 @@ absl::Status CudaStream::Gemm(const GemmArgs& args) {
     const auto one = BlasScalar<T>({1, 0});
     const auto zero = BlasScalar<T>({0, 0});
     return Check(cublasGemmStridedBatchedEx_64(
-        handle, Operation(args.a.transpose), Operation(args.b.transpose), args.m, args.n, args.k,
-        &one, args.a.data, input, args.a.leading, args.a.batch_stride, args.b.data, input,
-        args.b.leading, args.b.batch_stride, &zero, args.c, CudaType(args.accumulator), args.m,
-        args.m * args.n, args.batch, compute, CUBLAS_GEMM_DEFAULT));
+        handle, Operation(args.a), Operation(args.b), args.m, args.n, args.k, &one, args.a.data,
+        input, args.a.leading, args.a.batch_stride, args.b.data, input, args.b.leading,
+        args.b.batch_stride, &zero, args.c, CudaType(args.accumulator), args.m, args.m * args.n,
+        args.batch, compute, CUBLAS_GEMM_DEFAULT));
+  });
+}
+
+absl::Status CudaStream::SolveLower(const SolveLowerArgs& args) {
+  TY_ASSIGN_OR_RETURN(cublasHandle_t handle, Blas(CUBLAS_POINTER_MODE_HOST));
+  return VisitBlasType(args.dtype, [&]<typename T>(T) {
+    using Element = typename Cublas<T>::Element;
+    const Element one = BlasScalar<T>({1, 0});
+    return Check(Cublas<T>::kTrsm(handle, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N,
+                                  CUBLAS_DIAG_NON_UNIT, args.n, args.columns, &one,
+                                  static_cast<const Element*>(args.lower), args.n,
+                                  static_cast<Element*>(args.b), args.n));
   });
 }
 

@@ -50,6 +50,14 @@ absl::Status CudaStream::Binary(const BinaryArgs& args) {
   return Check(LaunchBinary(Activate(), args));
 }
 
+absl::StatusOr<Solver*> CudaStream::GetSolver() {
+  Activate();
+  if (solver_ == nullptr) {
+    TY_ASSIGN_OR_RETURN(solver_, Solver::Create(*this));
+  }
+  return solver_.get();
+}
+
 absl::Status CudaStream::Reduce(void* result, std::int64_t bytes,
                                 absl::FunctionRef<cudaError_t(void*)> launch) {
   TY_ASSIGN_OR_RETURN(const Block scratch, device().Allocate(bytes, *this));

@@ -3,6 +3,7 @@
 #include "engine/backend/device.h"
 #include "engine/cuda/event_watcher.h"
 #include "engine/cuda/handles.h"
+#include "engine/cuda/solver.h"
 #include "engine/cuda/staging.h"
 
 namespace tensoryard::cuda {
@@ -47,30 +48,28 @@ class CudaStream final : public Stream {
   absl::Status Dot(const DotArgs& args) override;
   absl::Status Gemv(const GemvArgs& args) override;
   absl::Status Gemm(const GemmArgs& args) override;
+  absl::Status SolveLower(const SolveLowerArgs& args) override;
 
-  // In solver.cc.
-  absl::StatusOr<std::int64_t> SvdWorkspaceBytes(const SvdArgs& args) override;
+  // In factorizations.cc.
+  absl::StatusOr<bool> Cholesky(const CholeskyArgs& args) override;
+  absl::Status Qr(const QrArgs& args) override;
+
+  // In svd.cc.
   absl::StatusOr<bool> Svd(const SvdArgs& args) override;
 
  private:
-  struct SolverWorkspace {
-    std::size_t device_bytes = 0;
-    std::size_t host_bytes = 0;
-  };
-
   // Zeroes `bytes` of scratch, has `launch` fill it, and brings it to `result`.
   absl::Status Reduce(void* result, std::int64_t bytes,
                       absl::FunctionRef<cudaError_t(void*)> launch);
   absl::StatusOr<cublasHandle_t> Blas(cublasPointerMode_t mode);
-  absl::StatusOr<SolverWorkspace> PrepareSolver(const SvdArgs& args);
+  absl::StatusOr<Solver*> GetSolver();
 
   const int ordinal_;
   const OwnedStream stream_;
   Staging& staging_;
   EventWatcher& watcher_;
   Owned<cublasHandle_t, cublasDestroy> blas_;
-  Owned<cusolverDnHandle_t, cusolverDnDestroy> solver_;
-  Owned<cusolverDnParams_t, cusolverDnDestroyParams> solver_params_;
+  std::unique_ptr<Solver> solver_;
 };
 
 }  // namespace tensoryard::cuda

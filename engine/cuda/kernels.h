@@ -20,6 +20,40 @@ cudaError_t LaunchDot(cudaStream_t stream, const DotArgs& args, void* scratch);
 cudaError_t LaunchGemv(cudaStream_t stream, const GemvArgs& args, void* scratch);
 cudaError_t LaunchIntegerGemm(cudaStream_t stream, const GemmArgs& args);
 
+// Fills the dense n by n `to` with one triangle of `from`, and zeros. They may be the same matrix.
+struct TriangleArgs {
+  DType dtype;
+  std::int64_t n;
+  bool lower;
+  void* to;
+  const void* from;
+  std::int64_t leading;  // Of `from`.
+};
+cudaError_t LaunchCopyTriangle(cudaStream_t stream, const TriangleArgs& args);
+// Of dense n by n matrices.
+cudaError_t LaunchAdjoints(cudaStream_t stream, DType dtype, std::int64_t batch, std::int64_t n,
+                           void* to, const void* from);
+
+// Sets the flaw of each of `batch` dense matrices in which some element is not as it should be.
+struct ProductCheck {
+  DType dtype;
+  std::int64_t batch;
+  const void* products;
+  double tolerance;
+  int* flaws;
+};
+cudaError_t LaunchCheckIdentities(cudaStream_t stream, const ProductCheck& check, std::int64_t n);
+// The products should be the first `n` columns of `u`, times the descending `s`. Their errors, and
+// the perturbation, are measured against the largest of `s`.
+struct ScaledColumns {
+  std::int64_t n;
+  GemmOperand u;
+  const void* s;
+  double perturbation;
+};
+cudaError_t LaunchCheckScaledColumns(cudaStream_t stream, const ProductCheck& check,
+                                     const ScaledColumns& columns);
+
 // Raises `*bits`, 8 bytes, to the bit pattern of the largest magnitude.
 cudaError_t LaunchMaxMagnitude(cudaStream_t stream, const Reals& values, void* bits);
 // Adds to this many Histograms, among which threads spread to contend less.

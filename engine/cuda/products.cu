@@ -137,9 +137,7 @@ cudaError_t VisitSource(DType accumulator, DType dtype, Visitor visit) {
 struct IntegerGemmKernel {
   TY_HOST_DEVICE static std::uint64_t At(const GemmOperand& operand, std::int64_t index,
                                          std::int64_t row, std::int64_t column) {
-    const std::int64_t within =
-        operand.transpose ? column + (row * operand.leading) : row + (column * operand.leading);
-    return static_cast<const std::uint64_t*>(operand.data)[(index * operand.batch_stride) + within];
+    return static_cast<const std::uint64_t*>(operand.data)[operand.Offset(index, row, column)];
   }
 
   TY_HOST_DEVICE void operator()(std::int64_t i) const {

@@ -1,5 +1,8 @@
 #include "engine/memory/executor.h"
 
+#include <cmath>
+
+#include "engine/core/element_cast.h"
 #include "engine/core/status.h"
 
 namespace tensoryard {
@@ -81,6 +84,21 @@ absl::StatusOr<Reals> Executor::RealsOf(const Tensor& dense) const {
   return Reals{.dtype = ComponentType(dense.dtype()),
                .count = dense.element_count() * ComponentCount(dense.dtype()),
                .data = data};
+}
+
+absl::StatusOr<double> Executor::Norm(const Tensor& dense) const {
+  if (dense.element_count() == 0) return 0.0;
+  TY_ASSIGN_OR_RETURN(const Reals values, RealsOf(dense));
+  TY_ASSIGN_OR_RETURN(const Tensor sum, Allocate({.dtype = values.dtype}));
+  TY_ASSIGN_OR_RETURN(std::byte * out, Data(sum));
+  TY_RETURN_IF_ERROR(stream_->Dot({.accumulator = values.dtype,
+                                   .input_dtype = values.dtype,
+                                   .count = values.count,
+                                   .out = out,
+                                   .x = values.data,
+                                   .y = values.data}));
+  TY_ASSIGN_OR_RETURN(const std::byte* on_host, OnHost().Data(sum));
+  return std::sqrt(LoadAs<double>(values.dtype, on_host, 0));
 }
 
 absl::StatusOr<double> Executor::MaxMagnitude(const Tensor& dense) const {

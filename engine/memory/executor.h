@@ -45,6 +45,8 @@ class Executor {
   absl::StatusOr<Reals> RealsOf(const Tensor& dense) const;
   // Of such a tensor; NaN if any part is, and 0 if it is empty.
   absl::StatusOr<double> MaxMagnitude(const Tensor& dense) const;
+  // The root of such a tensor's sum of squares, which may overflow.
+  absl::StatusOr<double> Norm(const Tensor& dense) const;
 
  private:
   Executor(Streams& streams, Placement placement, Stream& stream)

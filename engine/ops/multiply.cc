@@ -133,6 +133,33 @@ absl::StatusOr<Tensor> Gemv(const Executor& executor, const Tensor& a, const Ten
   return result;
 }
 
+absl::StatusOr<Tensor> AdjointProduct(const Executor& executor, const Tensor& a, const Tensor& b) {
+  const DType dtype = a.dtype();
+  TY_ASSIGN_OR_RETURN(const BlasMatrix left, AsBlasMatrix(executor, a, dtype));
+  TY_ASSIGN_OR_RETURN(const BlasMatrix right, AsBlasMatrix(executor, b, dtype));
+  // BLAS conjugates only what it transposes, so the layout of `a` decides that of the result.
+  const bool by_rows = left.stores_transpose;
+  GemmArgs args = {.accumulator = dtype,
+                   .input_dtype = dtype,
+                   .m = a.shape()[1],
+                   .n = b.shape()[1],
+                   .k = a.shape()[0],
+                   .batch = 1,
+                   .a = {.transpose = true, .leading = left.leading, .conjugate = IsComplex(dtype)},
+                   .b = {.transpose = right.stores_transpose != by_rows, .leading = right.leading}};
+  TY_ASSIGN_OR_RETURN(args.a.data, executor.Data(left.tensor));
+  TY_ASSIGN_OR_RETURN(args.b.data, executor.Data(right.tensor));
+  if (by_rows) {
+    std::swap(args.m, args.n);
+    std::swap(args.a, args.b);
+  }
+  TY_ASSIGN_OR_RETURN(const Tensor result,
+                      executor.Allocate({.dtype = dtype, .shape = {args.n, args.m}}));
+  TY_ASSIGN_OR_RETURN(args.c, executor.Data(result));
+  TY_RETURN_IF_ERROR(executor.stream().Gemm(args));
+  return by_rows ? result : result.Transposed();
+}
+
 absl::StatusOr<Tensor> Matmul(const Executor& executor, const Tensor& a, const Tensor& b,
                               DType accumulator) {
   TensorType type = {.dtype = accumulator};

@@ -27,6 +27,10 @@ struct GemvTerms {
 absl::StatusOr<Tensor> Gemv(const Executor& executor, const Tensor& a, const Tensor& x,
                             DType accumulator, const GemvTerms& terms = {});
 
+// adjoint(a) @ b, for two non-empty matrices of one accumulator dtype. Unlike the others, the
+// result may be dense by columns.
+absl::StatusOr<Tensor> AdjointProduct(const Executor& executor, const Tensor& a, const Tensor& b);
+
 // Both have rank 2 or more, and their leading axes broadcast.
 absl::StatusOr<Tensor> Matmul(const Executor& executor, const Tensor& a, const Tensor& b,
                               DType accumulator);

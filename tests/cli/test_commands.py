@@ -35,6 +35,10 @@ def test_the_main_job_prints_numpys_singular_values(cli):
             "float16 (3,)\n[  0.1  65504    nan]\n",
         ),
         (["convert", "[[],[]]"], "float64 (2, 0)\n[]\n"),
+        (
+            ["svd", "[[3,0],[0,-4]]", "--rank=1", "--seed=7", "--values-only"],
+            "s: float64 (1,)\n[4]\n",
+        ),
         (["svd", "[[3,0],[0,-4]]", "--values-only"], "s: float64 (2,)\n[4  3]\n"),
         (
             ["op", "reshape", "[true,false]", "--attr", "shape=[2,1,1]"],
@@ -121,6 +125,10 @@ def test_ops_and_info(cli):
         (2, ["frobnicate"], "frobnicate"),
         (2, ["dot", "[1,", "[1]"], "expected a number at character 4, found the end"),
         (2, ["svd", "[[1,2],[3]]"], "character 8 has shape (1,)"),
+        (2, ["svd", "[[1]]", "--rank", "1", "--full"], "excludes"),
+        (2, ["svd", "[[1]]", "--seed", "1"], "--seed requires --rank"),
+        (2, ["svd", "[[1]]", "--rank", "few"], "needs type int, got 'few'"),
+        (1, ["svd", "[[1]]", "--rank", "2"], "must be from 0 to 1, got 2"),
         (2, ["concat", "[1]", "--axis", "last"], "axis needs type int, got 'last'"),
         (2, ["op", "levitate", "[1]"], "no op 'levitate'"),
         (2, ["op", "svd", "[[1]]", "--attr", "rank=1"], "no attribute 'rank'"),

@@ -35,6 +35,15 @@ def test_svd(raw):
     assert list(collect(raw.Svd(a=inline(MATRIX), values_only=True))) == ["s"]
 
 
+def test_svd_with_a_rank(raw):
+    first = collect(raw.Svd(a=inline(MATRIX), rank=1, seed=5))
+    assert (first["u"].shape, first["vh"].shape) == ((2, 1), (1, 3))
+    np.testing.assert_allclose(first["s"], [np.linalg.norm(MATRIX, 2)])
+    assert list(collect(raw.Svd(a=inline(MATRIX), rank=1, values_only=True))) == ["s"]
+    with fails(Code.INVALID_ARGUMENT, "full_matrices"):
+        list(raw.Svd(a=inline(MATRIX), rank=1, full_matrices=True))
+
+
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_convert_and_concat(raw, dtype):
     converted = collect(raw.Convert(x=inline(MATRIX), dtype=number_of(dtype)))["result"]

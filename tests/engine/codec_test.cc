@@ -195,7 +195,8 @@ TEST_P(Parity, LossyCodecsRefuseWhatTheyCannotHold) {
 
 // As someone who knows the format would, after changing a blob.
 std::string Resealed(std::string blob) {
-  const std::uint64_t checksum = XXH3_64bits(blob.data() + 16, blob.size() - 16);
+  const std::uint64_t only_chunk = XXH3_64bits(blob.data() + 16, blob.size() - 16);
+  const std::uint64_t checksum = blob[16] < 2 ? only_chunk : XXH3_64bits(&only_chunk, 8);
   std::memcpy(blob.data() + 8, &checksum, sizeof(checksum));
   return blob;
 }

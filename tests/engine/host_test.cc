@@ -72,15 +72,13 @@ TEST(CpuStream, StopsBetweenTasksWhenCancelled) {
 
 TEST(CpuStream, SvdWorkspaceCoversLapacksMinimumWhereAFloatWouldRoundItDown) {
   constexpr std::int64_t kSide = 9537;
-  const auto device = Ok(cpu::OpenCpuDevice(1, kGiB));
-  const std::int64_t bytes = Ok(Ok(device->LeaseStream())
-                                    ->SvdWorkspaceBytes({.dtype = DType::kFloat32,
-                                                         .vectors = SvdVectors::kThin,
-                                                         .m = kSide,
-                                                         .n = kSide,
-                                                         .batch = 1}));
   // gesdd's own check for a square matrix, and its integer workspace.
-  EXPECT_GE(bytes, 4 * ((3 * kSide * kSide) + (7 * kSide) + (8 * kSide)));
+  constexpr std::int64_t kMinimum = 4 * ((3 * kSide * kSide) + (7 * kSide) + (8 * kSide));
+  const auto device = Ok(cpu::OpenCpuDevice(1, kMinimum - 1));
+  const SvdArgs args = {
+      .dtype = DType::kFloat32, .vectors = SvdVectors::kThin, .m = kSide, .n = kSide, .batch = 2};
+  EXPECT_TRUE(Fails(Ok(device->LeaseStream())->Svd(args), absl::StatusCode::kResourceExhausted,
+                    "whose memory limit is"));
 }
 
 TEST(CpuStream, SvdRefusesSizesThatLapackCannotIndex) {
@@ -90,7 +88,7 @@ TEST(CpuStream, SvdRefusesSizesThatLapackCannotIndex) {
        {SvdArgs{DType::kFloat64, SvdVectors::kFull, SvdDriver::kFast, 53130, 4799, 1},
         SvdArgs{DType::kFloat32, SvdVectors::kThin, SvdDriver::kFast, 23170, 23170, 1}}) {
     EXPECT_TRUE(
-        Fails(stream->SvdWorkspaceBytes(args), absl::StatusCode::kInvalidArgument, "cannot index"));
+        Fails(stream->CheckSvdSize(args), absl::StatusCode::kInvalidArgument, "cannot index"));
   }
 }
 

@@ -1,52 +1,10 @@
 #include <limits>
 
+#include "tests/support/factors.h"
 #include "tests/support/rig.h"
 
 namespace tensoryard::test {
 namespace {
-
-Array Adjoint(const Array& stack) {
-  return Mapped(Transposed(stack), [](Number value) { return std::conj(value); });
-}
-
-// A stack of matrices of `shape` with `diagonal(matrix, i)` on their diagonals.
-template <typename Diagonal>
-Array Diagonals(DType dtype, const Shape& shape, Diagonal diagonal) {
-  Array result = {.type = {.dtype = dtype, .shape = shape}};
-  const std::int64_t each = shape[shape.size() - 2] * shape.back();
-  ForEachIndex(shape, [&](const Shape& index) {
-    const std::int64_t matrix = std::ssize(result.values) / each;
-    result.values.push_back(index.back() == index[index.size() - 2] ? diagonal(matrix, index.back())
-                                                                    : 0);
-  });
-  return result;
-}
-
-// Orthonormal factors that multiply back to `a`, with s sorted, are an SVD by definition. The bound
-// is LAPACK's own test: a small multiple of the size times epsilon.
-void ExpectSvdOf(Array a, const std::vector<Array>& factors) {
-  const auto& [u, s, vh] = std::tie(factors[0], factors[1], factors[2]);
-  const DType dtype = u.type.dtype;
-  const std::int64_t size = std::max(a.type.shape[a.type.rank() - 2], a.type.shape.back());
-  const Real bound = 4 * Epsilon(dtype) * std::sqrt(static_cast<Real>(size) + 16);
-  for (const Array& gram : {Product(Adjoint(u), u), Product(vh, Adjoint(vh))}) {
-    EXPECT_TRUE(Within(bound, gram,
-                       Diagonals(dtype, gram.type.shape, [](auto, auto) { return Number(1); })));
-  }
-  const std::int64_t k = s.type.shape.back();
-  Real largest = 0;
-  for (std::int64_t i = 0; i < std::ssize(s.values); ++i) {
-    largest = std::max(largest, s.values[i].real());
-    EXPECT_GE(s.values[i].real(), (i + 1) % k == 0 ? 0 : s.values[i + 1].real());
-  }
-  Shape middle = u.type.shape;
-  middle[middle.size() - 2] = middle.back();
-  middle.back() = vh.type.shape[middle.size() - 2];
-  const Array sigma =
-      Diagonals(dtype, middle, [&](auto matrix, auto i) { return s.values[(matrix * k) + i]; });
-  a.type.dtype = dtype;
-  EXPECT_TRUE(Within(bound * largest, Product(Product(u, sigma), vh), a));
-}
 
 TEST_P(Parity, SvdOfEveryAspect) {
   for (const DType dtype :
@@ -92,6 +50,48 @@ TEST_P(Parity, SvdOfDegenerateMatrices) {
     for (const Array& a : cases) {
       SCOPED_TRACE(absl::StrCat(dtype, " case ", &a - cases.data()));
       ExpectSvdOf(a, Ok(TryCall("svd", {Put(a)})));
+    }
+  }
+}
+
+TEST_P(Parity, SvdOfTallMatricesGoesThroughQr) {
+  for (const DType dtype :
+       {DType::kFloat32, DType::kFloat64, DType::kComplex64, DType::kComplex128}) {
+    const Array random = Random(dtype, {700, 12});
+    // The last column is nearly the first: enough for CholeskyQR2 to matter, to fail its check,
+    // and to find no Cholesky factor.
+    for (const Real power : {0.0L, 0.3L, 0.5L, 2.0L}) {
+      SCOPED_TRACE(absl::StrCat(dtype, " power ", static_cast<double>(power)));
+      Array a = random;
+      for (std::size_t i = 0; i < a.values.size(); i += 12) {
+        a.values[i + 11] = a.values[i] + (a.values[i + 11] * std::pow(Epsilon(dtype), power));
+      }
+      a = Converted(a, dtype);
+      const Layout layout = kAllLayouts[random_() % kAllLayouts.size()];
+      const std::vector<Array> factors = Ok(TryCall("svd", {Put(a, layout)}));
+      ExpectSvdOf(a, factors);
+      EXPECT_TRUE(Within(800 * Epsilon(dtype),
+                         Call("svd", {Put(Transposed(a))}, {{"compute_uv", false}}), factors[1]));
+    }
+  }
+}
+
+TEST_P(Parity, SvdThroughATreeOfQrs) {
+  const DType dtype = DType::kComplex128;
+  const Array a = Converted(Product(Random(dtype, {7001, 3}), Random(dtype, {3, 8})), dtype);
+  ExpectSvdOf(a, Ok(TryCall("svd", {Put(a)})));
+}
+
+TEST_P(Parity, TruncatedSvdRecoversAMatrixOfItsRank) {
+  for (const DType dtype : {DType::kFloat32, DType::kComplex128}) {
+    const Array a = Converted(Product(Random(dtype, {90, 3}), Random(dtype, {3, 75})), dtype);
+    for (const Layout layout : kAllLayouts) {
+      SCOPED_TRACE(absl::StrCat(dtype, " layout ", layout));
+      for (const Array& matrix : {a, Transposed(a)}) {
+        ExpectSvdOf(matrix,
+                    Ok(TryCall("truncated_svd", {Put(matrix, layout)},
+                               {{"k", std::int64_t{3}}, {"oversamples", std::int64_t{2}}})));
+      }
     }
   }
 }

@@ -223,11 +223,13 @@ def test_lossy_codecs_keep_their_promises(session, codec, dtype):
         assert np.abs(decoded - x).max() <= bound
 
 
-def test_blobs_of_format_version_1_still_open(session):
-    with np.load(ROOT / "tests/fixtures/blobs-v1.npz") as fixtures:
+@pytest.mark.parametrize("version", [1, 2])
+def test_blobs_of_every_format_version_still_open(session, version):
+    with np.load(ROOT / f"tests/fixtures/blobs-v{version}.npz") as fixtures:
         names = [name for name in fixtures if not name.endswith(".decoded")]
         assert {name.split(".")[0] for name in names} == set(CODECS)
         for name in names:
+            assert fixtures[name][16] == version
             assert_same(ty.decompress(session.put(fixtures[name])), fixtures[f"{name}.decoded"])
 
 
@@ -294,3 +296,55 @@ def test_a_small_blob_cannot_take_more_than_the_memory_limit():
         pytest.raises(MemoryError, match="needs 128 MiB"),
     ):
         ty.decompress(session.put(blob)).numpy()
+
+
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64, ty.complex64], ids=str)
+@pytest.mark.parametrize(
+    ("m", "k", "n"),
+    [
+        (9001, 130, 21),
+        (21, 130, 9001),
+        (67, 9001, 23),
+        (23, 9001, 67),
+        (9001, 7, 70),
+        (300, 300, 300),
+    ],
+)
+def test_matmul_is_right_however_it_is_cut_up(session, dtype, m, k, n):
+    a, b = sample(dtype, (m, k)), sample(dtype, (k, n), seed=1)
+    exact = a.astype(np.complex128) @ b.astype(np.complex128)
+    bound = 4 * epsilon(dtype) * (np.abs(a) @ np.abs(b))
+    for x in (session.put(a), session.put(a.T.copy()).T):
+        for y in (session.put(b), session.put(b.T.copy()).T):
+            assert (np.abs((x @ y).numpy() - exact) <= bound).all()
+
+
+@pytest.mark.parametrize("dtype", [ty.float32, ty.complex128], ids=str)
+@pytest.mark.parametrize("shape", [(9001, 37), (500, 301), (2, 200, 300)])
+def test_a_matrix_times_its_own_transpose(session, dtype, shape):
+    a = sample(dtype, shape)
+    x, wide = session.put(a), a.astype(np.complex128)
+    bound = 10 * epsilon(dtype) * max(shape)
+    assert np.abs((x.mT @ x).numpy() - wide.mT @ wide).max() <= bound
+    y = x[..., :400, :]
+    assert np.abs((y @ y.mT).numpy() - wide[..., :400, :] @ wide[..., :400, :].mT).max() <= bound
+
+
+@pytest.mark.parametrize("position", [0.01, 0.5, 1])
+def test_damage_anywhere_in_a_large_blob_is_found(session, position):
+    blob = ty.compress(sample(ty.float32, 900_000), "lz4").numpy().copy()
+    blob[int(position * (blob.size - 1))] ^= 1
+    with pytest.raises(ValueError, match="checksum"):
+        ty.decompress(blob).numpy()
+
+
+def test_zstd_suits_its_search_to_the_data(session):
+    weights = (0.02 * sample(ty.float32, 9_000_000)).astype(ty.bfloat16)
+    planes = weights.view(np.uint8).reshape(-1, 2).T
+    shares = [np.unique(plane, return_counts=True)[1] / weights.size for plane in planes]
+    entropy_bytes = weights.size * sum(-share @ np.log2(share) for share in shares) / 8
+    repeating = np.resize(weights[:10_007], weights.size)
+    for x, most in ((weights, 1.01 * entropy_bytes), (repeating, weights.nbytes / 20)):
+        blob = ty.compress(x, "zstd")
+        assert blob.size <= most
+        assert_same(ty.decompress(blob), x)

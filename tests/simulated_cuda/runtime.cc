@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "engine/cuda/launch.h"
-#include "tests/simulated_cuda/simulation.h"
+#include "tests/simulated_cuda/internals.h"
 
 // NOLINTBEGIN(readability-identifier-naming): CUDA's headers fix these names.
 
@@ -91,6 +91,7 @@ class Gpu {
   void Free(void* block, cudaStream_t stream) {
     const Lock lock(mutex_);
     const std::int64_t start = static_cast<std::byte*>(block) - memory_;
+    if (Strikes(Fault::kFreeComesEarly)) stream = NewStream();
     Enqueue(stream, [this, start] {
       std::memset(memory_ + start, kPoison, blocks_.at(start));
       blocks_.erase(start);
@@ -118,8 +119,10 @@ class Gpu {
 }  // namespace
 
 cudaError_t Enqueue(cudaStream_t stream, std::function<void()> work) {
-  Gpu::Get().Enqueue(stream, std::move(work));
-  return cudaSuccess;
+  Gpu::Get().Enqueue(stream, [work = std::move(work)] {
+    if (StickyError() == cudaSuccess) work();
+  });
+  return StickyError();
 }
 
 void RequireOnDevice(const void* pointer) {
@@ -131,21 +134,27 @@ void RequireOnDevice(const void* pointer) {
 }  // namespace tensoryard::simulated_cuda
 
 cudaError_t tensoryard::cuda::LaunchOnHost(cudaStream_t stream, std::function<void()> work) {
-  return simulated_cuda::Enqueue(stream, std::move(work));
+  return simulated_cuda::Enqueue(stream, [work = std::move(work)] {
+    if (!simulated_cuda::Strikes(simulated_cuda::Fault::kIllegalAddress)) work();
+  });
 }
 
 namespace sim = tensoryard::simulated_cuda;
 
 cudaError_t cudaGetLastError() { return cudaSuccess; }
-const char* cudaGetErrorString(cudaError_t /*error*/) { return "simulated error"; }
+const char* cudaGetErrorString(cudaError_t error) {
+  if (error == cudaErrorMemoryAllocation) return "out of memory";
+  return error == cudaErrorIllegalAddress ? "an illegal memory access" : "simulated error";
+}
 cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
 
 cudaError_t cudaDriverGetVersion(int* driverVersion) {
-  *driverVersion = CUDART_VERSION;
+  *driverVersion = sim::Strikes(sim::Fault::kOldDriver) ? 12040 : CUDART_VERSION;
   return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
+  if (sim::Strikes(sim::Fault::kNoGpu)) return cudaErrorNoDevice;
   *count = 1;
   return cudaSuccess;
 }
@@ -170,10 +179,13 @@ cudaError_t cudaStreamDestroy(cudaStream_t /*stream*/) { return cudaSuccess; }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   sim::Gpu::Get().RunUpTo(sim::Gpu::Get().Mark(stream));
-  return cudaSuccess;
+  return sim::StickyError();
 }
 
+cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
+
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  if (sim::Strikes(sim::Fault::kWaitIsSkipped)) return cudaSuccess;
   return sim::Enqueue(stream, [recorded = *event] { sim::Gpu::Get().RunUpTo(recorded); });
 }
 
@@ -189,12 +201,12 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   *event = sim::Gpu::Get().Mark(stream);
-  return cudaSuccess;
+  return sim::StickyError();
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   sim::Gpu::Get().RunUpTo(*event);
-  return cudaSuccess;
+  return sim::StickyError();
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
@@ -232,6 +244,8 @@ cudaError_t cudaMemPoolTrimTo(cudaMemPool_t /*memPool*/, size_t /*minBytesToKeep
 
 cudaError_t cudaMallocFromPoolAsync(void** ptr, size_t size, cudaMemPool_t /*memPool*/,
                                     cudaStream_t stream) {
+  if (sim::StickyError() != cudaSuccess) return sim::StickyError();
+  if (sim::Strikes(sim::Fault::kOutOfMemory)) return cudaErrorMemoryAllocation;
   *ptr = sim::Gpu::Get().Allocate(static_cast<std::int64_t>(size), stream);
   return *ptr == nullptr ? cudaErrorMemoryAllocation : cudaSuccess;
 }

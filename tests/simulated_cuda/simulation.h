@@ -4,24 +4,41 @@
 // CUDA back end. It is as unhelpful as CUDA is allowed to be:
 //
 // - Queued work runs only when something waits for it, and then only that stream's.
-// - Device memory faults when the host touches it.
+// - Device memory is small, and faults when the host touches it.
 // - Blocks are poisoned, in stream order, when they are allocated and when they are freed.
 //
 // So a missing wait, an early free or a host read gives a wrong answer or a crash. It shows nothing
 // about NVIDIA's libraries themselves, nor about what nvcc makes of the kernels.
 
-#include <cuda_runtime_api.h>
-
 #include <cstdint>
-#include <functional>
+#include <string>
 
 namespace tensoryard::simulated_cuda {
 
 inline constexpr std::int64_t kMemoryBytes = std::int64_t{256} << 20;
 
-cudaError_t Enqueue(cudaStream_t stream, std::function<void()> work);
+enum class Fault : std::uint8_t {
+  kOldDriver,
+  kNoGpu,
+  kOutOfMemory,     // On the device, whatever the budget says.
+  kIllegalAddress,  // In one of our kernels. Every call fails once that has run.
+  kGesvdDiverges,
+  kFastSvdDiverges,
+  kFastSvdSkewsU,       // Silently.
+  kFastSvdSkewsValues,  // Silently.
+  kPolarPerturbs,
+  // These two act as a bug in the back end would, to show that the tests would see it.
+  kWaitIsSkipped,
+  kFreeComesEarly,
+};
 
-// Aborts unless `pointer` is in device memory.
-void RequireOnDevice(const void* pointer);
+// Makes the fault happen once, after passing up `skipped` chances.
+void Inject(Fault fault, int skipped = 0);
+// Whether it has yet to happen.
+bool IsPending(Fault fault);
+// How often a cuSOLVER routine, such as "gesvdp", has been called.
+int CallsTo(const std::string& routine);
+// Forgets faults and counts, as a new process would.
+void Reset();
 
 }  // namespace tensoryard::simulated_cuda

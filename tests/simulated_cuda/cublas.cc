@@ -1,18 +1,12 @@
-// cuBLAS and cuSOLVER as their manuals describe them: the same argument checks, and plain loops or
-// LAPACK for the results.
+// cuBLAS as its manual describes it: the same argument checks, and plain loops for the results.
 
 #include <cublas_v2.h>
-#include <cusolverDn.h>
 
 #include <algorithm>
 #include <complex>
-#include <cstring>
-#include <vector>
 
 #include "engine/core/element_cast.h"
-#include "engine/cpu/blas_threads.h"
-#include "engine/cpu/lapack.h"
-#include "tests/simulated_cuda/simulation.h"
+#include "tests/simulated_cuda/internals.h"
 
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA's headers fix these names.
 
@@ -21,36 +15,25 @@ struct cublasContext {
   cublasPointerMode_t mode = CUBLAS_POINTER_MODE_HOST;
 };
 
-struct cusolverDnContext {
-  cudaStream_t stream = nullptr;
-};
-
-struct cusolverDnParams {};
-
 namespace tensoryard::simulated_cuda {
 namespace {
 
 using Wide = Complex<double>;
 
-DType DTypeOf(cudaDataType type) {
-  switch (type) {
-    case CUDA_R_16F: return DType::kFloat16;
-    case CUDA_R_16BF: return DType::kBFloat16;
-    case CUDA_R_32F: return DType::kFloat32;
-    case CUDA_R_64F: return DType::kFloat64;
-    case CUDA_C_32F: return DType::kComplex64;
-    default: return DType::kComplex128;
-  }
+cublasStatus_t Queue(cublasHandle_t handle, std::function<void()> work) {
+  const bool queued = Enqueue(handle->stream, std::move(work)) == cudaSuccess;
+  return queued ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
 struct Matrix {
   Wide At(std::int64_t index, std::int64_t row, std::int64_t column) const {
-    if (operation == CUBLAS_OP_T) std::swap(row, column);
-    return LoadAs<Wide>(dtype, data, (index * stride) + row + (column * leading));
+    if (operation != CUBLAS_OP_N) std::swap(row, column);
+    const auto value = LoadAs<Wide>(dtype, data, (index * stride) + row + (column * leading));
+    return operation == CUBLAS_OP_C ? Conjugate(value) : value;
   }
   bool Fits(std::int64_t rows, std::int64_t columns) const {
     RequireOnDevice(data);
-    return leading >= std::max<std::int64_t>(1, operation == CUBLAS_OP_T ? columns : rows) &&
+    return leading >= std::max<std::int64_t>(1, operation == CUBLAS_OP_N ? rows : columns) &&
            stride >= 0;
   }
 
@@ -76,7 +59,7 @@ cublasStatus_t Multiply(cublasHandle_t handle, Extents size, Wide alpha, const M
   const auto times = [dtype = c.dtype](Wide x, Wide y) {
     return IsComplex(dtype) ? x * y : Wide{x.real * y.real, 0};
   };
-  Enqueue(handle->stream, [=] {
+  return Queue(handle, [=] {
     for (std::int64_t i = 0; i < size.batch * size.n * size.m; ++i) {
       const std::int64_t row = i % size.m;
       const std::int64_t column = i / size.m % size.n;
@@ -90,7 +73,6 @@ cublasStatus_t Multiply(cublasHandle_t handle, Extents size, Wide alpha, const M
               sum);
     }
   });
-  return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t Dot(DType dtype, cublasHandle_t handle, std::int64_t n, const void* x,
@@ -111,7 +93,25 @@ cublasStatus_t Gemv(DType dtype, cublasHandle_t handle, cublasOperation_t trans,
                   {dtype, y, CUBLAS_OP_N, m});
 }
 
-constexpr std::size_t kSolverWorkspace = 1024;
+// Only from the left, with a lower triangle as it is stored.
+cublasStatus_t Solve(cublasHandle_t handle, bool is_that_form, std::int64_t m, std::int64_t n,
+                     const void* alpha, const Matrix& a, const Matrix& b) {
+  if (!is_that_form || handle->mode != CUBLAS_POINTER_MODE_HOST || !a.Fits(m, m) || !b.Fits(m, n)) {
+    return CUBLAS_STATUS_INVALID_VALUE;
+  }
+  return Queue(handle, [=, scale = LoadAs<Wide>(a.dtype, alpha, 0)] {
+    for (std::int64_t i = 0; i < m * n; ++i) {
+      const std::int64_t row = i % m;
+      Wide rest = scale * b.At(0, row, i / m);
+      for (std::int64_t k = 0; k < row; ++k) rest = rest - (a.At(0, row, k) * b.At(0, k, i / m));
+      const Wide pivot = a.At(0, row, row);
+      const std::complex<double> x =
+          std::complex(rest.real, rest.imag) / std::complex(pivot.real, pivot.imag);
+      StoreAs(b.dtype, const_cast<void*>(b.data), row + (i / m * b.leading),
+              Wide{x.real(), x.imag()});
+    }
+  });
+}
 
 }  // namespace
 }  // namespace tensoryard::simulated_cuda
@@ -142,7 +142,7 @@ cublasStatus_t cublasSetPointerMode(cublasHandle_t handle, cublasPointerMode_t m
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
-#define TY_SIMULATE_BLAS(dot, gemv, T, dtype)                                                \
+#define TY_SIMULATE_BLAS(dot, gemv, trsm, T, dtype)                                          \
   cublasStatus_t dot(cublasHandle_t handle, int64_t n, const T* x, int64_t incx, const T* y, \
                      int64_t incy, T* result) {                                              \
     return sim::Dot(dtype, handle, n, x, incx, y, incy, result);                             \
@@ -151,13 +151,22 @@ cublasStatus_t cublasSetPointerMode(cublasHandle_t handle, cublasPointerMode_t m
                       const T* alpha, const T* A, int64_t lda, const T* x, int64_t incx,     \
                       const T* beta, T* y, int64_t incy) {                                   \
     return sim::Gemv(dtype, handle, trans, m, n, alpha, A, lda, x, incx, beta, y, incy);     \
+  }                                                                                          \
+  cublasStatus_t trsm(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t uplo,   \
+                      cublasOperation_t trans, cublasDiagType_t diag, int64_t m, int64_t n,  \
+                      const T* alpha, const T* A, int64_t lda, T* B, int64_t ldb) {          \
+    const bool is_that_form = side == CUBLAS_SIDE_LEFT && uplo == CUBLAS_FILL_MODE_LOWER &&  \
+                              trans == CUBLAS_OP_N && diag == CUBLAS_DIAG_NON_UNIT;          \
+    return sim::Solve(handle, is_that_form, m, n, alpha, {dtype, A, trans, lda},             \
+                      {dtype, B, CUBLAS_OP_N, ldb});                                         \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
-TY_SIMULATE_BLAS(cublasSdot_64, cublasSgemv_64, float, DType::kFloat32)
-TY_SIMULATE_BLAS(cublasDdot_64, cublasDgemv_64, double, DType::kFloat64)
-TY_SIMULATE_BLAS(cublasCdotu_64, cublasCgemv_64, cuComplex, DType::kComplex64)
-TY_SIMULATE_BLAS(cublasZdotu_64, cublasZgemv_64, cuDoubleComplex, DType::kComplex128)
+TY_SIMULATE_BLAS(cublasSdot_64, cublasSgemv_64, cublasStrsm_64, float, DType::kFloat32)
+TY_SIMULATE_BLAS(cublasDdot_64, cublasDgemv_64, cublasDtrsm_64, double, DType::kFloat64)
+TY_SIMULATE_BLAS(cublasCdotu_64, cublasCgemv_64, cublasCtrsm_64, cuComplex, DType::kComplex64)
+TY_SIMULATE_BLAS(cublasZdotu_64, cublasZgemv_64, cublasZtrsm_64, cuDoubleComplex,
+                 DType::kComplex128)
 
 cublasStatus_t cublasGemmStridedBatchedEx_64(
     cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int64_t m, int64_t n,
@@ -177,82 +186,6 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
                        {in, A, transa, lda, strideA}, {in, B, transb, ldb, strideB},
                        tensoryard::LoadAs<sim::Wide>(out, beta, 0),
                        {out, C, CUBLAS_OP_N, ldc, strideC});
-}
-
-cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle) {
-  *handle = new cusolverDnContext;
-  return CUSOLVER_STATUS_SUCCESS;
-}
-
-cusolverStatus_t cusolverDnDestroy(cusolverDnHandle_t handle) {
-  delete handle;
-  return CUSOLVER_STATUS_SUCCESS;
-}
-
-cusolverStatus_t cusolverDnCreateParams(cusolverDnParams_t* params) {
-  *params = new cusolverDnParams;
-  return CUSOLVER_STATUS_SUCCESS;
-}
-
-cusolverStatus_t cusolverDnDestroyParams(cusolverDnParams_t params) {
-  delete params;
-  return CUSOLVER_STATUS_SUCCESS;
-}
-
-cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, cudaStream_t streamId) {
-  handle->stream = streamId;
-  return CUSOLVER_STATUS_SUCCESS;
-}
-
-cusolverStatus_t cusolverDnXgesvd_bufferSize(
-    cusolverDnHandle_t /*handle*/, cusolverDnParams_t /*params*/, signed char /*jobu*/,
-    signed char /*jobvt*/, int64_t m, int64_t n, cudaDataType dataTypeA, const void* /*A*/,
-    int64_t lda, cudaDataType dataTypeS, const void* /*S*/, cudaDataType dataTypeU,
-    const void* /*U*/, int64_t ldu, cudaDataType dataTypeVT, const void* /*VT*/, int64_t ldvt,
-    cudaDataType computeType, size_t* workspaceInBytesOnDevice, size_t* workspaceInBytesOnHost) {
-  if (m < n || lda < m || ldu < m || ldvt < n || dataTypeU != dataTypeA ||
-      dataTypeVT != dataTypeA || computeType != dataTypeA ||
-      sim::DTypeOf(dataTypeS) != ComponentType(sim::DTypeOf(dataTypeA))) {
-    return CUSOLVER_STATUS_INVALID_VALUE;
-  }
-  *workspaceInBytesOnDevice = *workspaceInBytesOnHost = sim::kSolverWorkspace;
-  return CUSOLVER_STATUS_SUCCESS;
-}
-
-cusolverStatus_t cusolverDnXgesvd(cusolverDnHandle_t handle, cusolverDnParams_t /*params*/,
-                                  signed char jobu, signed char jobvt, int64_t m, int64_t n,
-                                  cudaDataType dataTypeA, void* A, int64_t lda,
-                                  cudaDataType /*dataTypeS*/, void* S, cudaDataType /*dataTypeU*/,
-                                  void* U, int64_t ldu, cudaDataType /*dataTypeVT*/, void* VT,
-                                  int64_t ldvt, cudaDataType /*computeType*/, void* bufferOnDevice,
-                                  size_t workspaceInBytesOnDevice, void* bufferOnHost,
-                                  size_t workspaceInBytesOnHost, int* info) {
-  if (m < n || std::min(workspaceInBytesOnDevice, workspaceInBytesOnHost) < sim::kSolverWorkspace) {
-    return CUSOLVER_STATUS_INVALID_VALUE;
-  }
-  for (const void* pointer : {A, S, bufferOnDevice, static_cast<void*>(info)})
-    sim::RequireOnDevice(pointer);
-  sim::Enqueue(handle->stream, [=] {
-    std::memset(bufferOnDevice, 1, sim::kSolverWorkspace);
-    std::memset(bufferOnHost, 1, sim::kSolverWorkspace);
-    VisitBlasType(sim::DTypeOf(dataTypeA), [&]<typename T>(T) {
-      using Real = tensoryard::RealOf<T>;
-      const tensoryard::cpu::BlasThreads one;
-      std::vector<T> work(64 * (m + n));
-      std::vector<Real> real_work(5 * n);
-      const auto call = [&](auto... rest) {
-        *info = tensoryard::cpu::Lapack<T>::kGesvd(
-            LAPACK_COL_MAJOR, jobu, jobvt, m, n, static_cast<T*>(A), lda, static_cast<Real*>(S),
-            static_cast<T*>(U), ldu, static_cast<T*>(VT), ldvt, work.data(), work.size(), rest...);
-      };
-      if constexpr (tensoryard::kIsComplex<T>) {
-        call(real_work.data());
-      } else {
-        call();
-      }
-    });
-  });
-  return CUSOLVER_STATUS_SUCCESS;
 }
 
 // NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,53 @@
+#include "engine/cpu/integer_gemm.h"
+
+#include <algorithm>
+
+#include "engine/cpu/product_tiles.h"
+
+namespace tensoryard::cpu {
+namespace {
+
+constexpr std::int64_t kIntegerTile = 64;
+
+// The tile of result `index` that starts at (`row`, `column`).
+void MultiplyTile(const GemmArgs& args, std::int64_t index, std::int64_t row, std::int64_t column,
+                  TileProduct across_lines) {
+  using T = std::uint64_t;
+  const auto at = [&](const GemmOperand& operand, std::int64_t i, std::int64_t j) {
+    return static_cast<const T*>(operand.data)[operand.Offset(index, i, j)];
+  };
+  const std::int64_t rows = std::min(kIntegerTile, args.m - row);
+  const std::int64_t columns = std::min(kIntegerTile, args.n - column);
+  T* c = static_cast<T*>(args.c) + (((index * args.n) + column) * args.m) + row;
+  for (std::int64_t j = 0; j < columns; ++j) std::fill_n(c + (j * args.m), rows, 0);
+  T a[kIntegerTile * kIntegerTile];
+  T b[kIntegerTile];
+  T sums[kIntegerTile];
+  for (std::int64_t first = 0; first < args.k; first += kIntegerTile) {
+    const std::int64_t depth = std::min(kIntegerTile, args.k - first);
+    for (std::int64_t k = 0; k < depth; ++k) {
+      for (std::int64_t i = 0; i < rows; ++i) {
+        a[(k * kIntegerTile) + i] = at(args.a, row + i, first + k);
+      }
+    }
+    for (std::int64_t j = 0; j < columns; ++j) {
+      for (std::int64_t k = 0; k < depth; ++k) b[k] = at(args.b, first + k, column + j);
+      across_lines(rows, depth, a, kIntegerTile, b, sums);
+      for (std::int64_t i = 0; i < rows; ++i) c[(j * args.m) + i] += sums[i];
+    }
+  }
+}
+
+}  // namespace
+
+absl::Status IntegerGemm(CpuStream& stream, const GemmArgs& args) {
+  const TileProduct across_lines = TilesFor(DType::kInt64).across_lines;
+  const std::int64_t down = CeilDiv(args.m, kIntegerTile);
+  const std::int64_t across = CeilDiv(args.n, kIntegerTile);
+  return stream.ForEach(args.batch * down * across, [&](std::int64_t task) {
+    MultiplyTile(args, task / (down * across), task % down * kIntegerTile,
+                 task / down % across * kIntegerTile, across_lines);
+  });
+}
+
+}  // namespace tensoryard::cpu

@@ -1,0 +1,48 @@
+#include "engine/ops/matrices.h"
+
+#include <cmath>
+#include <limits>
+
+#include "engine/core/element_cast.h"
+#include "engine/core/status.h"
+
+namespace tensoryard {
+
+absl::StatusOr<Tensor> Identities(const Executor& executor, const TensorType& type) {
+  TY_ASSIGN_OR_RETURN(Tensor result, executor.Zeros(type));
+  if (result.element_count() == 0) return result;
+  TY_ASSIGN_OR_RETURN(const Tensor one, executor.OnHost().Allocate({.dtype = type.dtype}));
+  StoreAs(type.dtype, one.host_data(), 0, 1);
+  const std::int64_t side = type.shape.back();
+  const Shape diagonals = {result.element_count() / (side * side), side};
+  TY_RETURN_IF_ERROR(
+      executor.Assign(result.View(diagonals, {side * side, side + 1}), one.BroadcastTo(diagonals)));
+  return result;
+}
+
+absl::StatusOr<Tensor> ReadyToFactor(const Executor& executor, const Tensor& matrix) {
+  const DType dtype = FactorDType(matrix.dtype());
+  if (!matrix.Transposed().is_dense()) return executor.Dense(matrix, dtype);
+  TY_ASSIGN_OR_RETURN(const Tensor transposed, executor.Dense(matrix.Transposed(), dtype));
+  return transposed.Transposed();
+}
+
+absl::StatusOr<double> RequireFinite(const Executor& executor, const Tensor& matrix) {
+  TY_ASSIGN_OR_RETURN(const double largest,
+                      executor.MaxMagnitude(matrix.is_dense() ? matrix : matrix.Transposed()));
+  if (std::isfinite(largest)) return largest;
+  return WithKind(InvalidArgument("the matrix contains %s; every value must be finite",
+                                  std::isnan(largest) ? "NaN" : "Inf"),
+                  ErrorKind::kLinearAlgebra);
+}
+
+bool IsModerate(DType dtype, double magnitude) {
+  return VisitRealFloat(ComponentType(dtype), [&]<typename T>(T) {
+    using Limits = std::numeric_limits<T>;
+    const double margin = Limits::epsilon() * Limits::epsilon();
+    return magnitude == 0 ||
+           (magnitude >= Limits::min() / margin && magnitude <= Limits::max() * margin);
+  });
+}
+
+}  // namespace tensoryard

@@ -1,0 +1,44 @@
+#pragma once
+
+// Small pieces that the factorizations share.
+
+#include <initializer_list>
+
+#include "engine/memory/executor.h"
+
+namespace tensoryard {
+
+// The dtype in which a matrix of `dtype` is factored.
+constexpr DType FactorDType(DType dtype) {
+  if (IsIntegerOrBool(dtype)) return DType::kFloat64;
+  return IsNarrowFloat(dtype) ? DType::kFloat32 : dtype;
+}
+
+// The type with the leading axes of a stack of matrices, and `extents` in place of the last two.
+inline TensorType Stacked(const Shape& stack, DType dtype,
+                          std::initializer_list<std::int64_t> extents) {
+  Shape shape(stack.begin(), stack.end() - 2);
+  shape.insert(shape.end(), extents);
+  return {.dtype = dtype, .shape = std::move(shape)};
+}
+
+// `count` columns of a matrix, from `first` on.
+inline Tensor ColumnsOf(const Tensor& matrix, std::int64_t first, std::int64_t count) {
+  return matrix.View({matrix.shape()[0], count}, matrix.strides(), first * matrix.strides()[1]);
+}
+
+// `type` is that of a square matrix or a stack of them, or is empty.
+absl::StatusOr<Tensor> Identities(const Executor& executor, const TensorType& type);
+
+// The matrix in its FactorDType, dense by rows or by columns. It is copied only if it must be.
+absl::StatusOr<Tensor> ReadyToFactor(const Executor& executor, const Tensor& matrix);
+
+// The largest magnitude among the real and imaginary parts of a tensor that is dense, or whose
+// transpose is. Refuses NaN and Inf: LAPACK can loop forever on them, and cuSOLVER can hide them.
+absl::StatusOr<double> RequireFinite(const Executor& executor, const Tensor& matrix);
+
+// Whether sums of products can be formed from values up to this size without overflow or
+// underflow. LAPACK's drivers rescale the rest.
+bool IsModerate(DType dtype, double magnitude);
+
+}  // namespace tensoryard

@@ -1,0 +1,57 @@
+#include <map>
+#include <mutex>
+
+#include "tests/simulated_cuda/internals.h"
+
+namespace tensoryard::simulated_cuda {
+namespace {
+
+std::mutex script_mutex;
+std::map<Fault, int> chances_to_skip;
+std::map<std::string, int> call_counts;
+bool has_crashed = false;
+
+}  // namespace
+
+void Inject(Fault fault, int skipped) {
+  const std::scoped_lock lock(script_mutex);
+  chances_to_skip[fault] = skipped;
+}
+
+bool IsPending(Fault fault) {
+  const std::scoped_lock lock(script_mutex);
+  return chances_to_skip.contains(fault);
+}
+
+bool Strikes(Fault fault) {
+  const std::scoped_lock lock(script_mutex);
+  const auto found = chances_to_skip.find(fault);
+  if (found == chances_to_skip.end() || found->second-- > 0) return false;
+  chances_to_skip.erase(found);
+  has_crashed |= fault == Fault::kIllegalAddress;
+  return true;
+}
+
+cudaError_t StickyError() {
+  const std::scoped_lock lock(script_mutex);
+  return has_crashed ? cudaErrorIllegalAddress : cudaSuccess;
+}
+
+void CountCall(const char* routine) {
+  const std::scoped_lock lock(script_mutex);
+  ++call_counts[routine];
+}
+
+int CallsTo(const std::string& routine) {
+  const std::scoped_lock lock(script_mutex);
+  return call_counts[routine];
+}
+
+void Reset() {
+  const std::scoped_lock lock(script_mutex);
+  chances_to_skip.clear();
+  call_counts.clear();
+  has_crashed = false;
+}
+
+}  // namespace tensoryard::simulated_cuda
