@@ -4,7 +4,7 @@ project(tensoryard VERSION ${version} LANGUAGES CXX)
 
 option(TENSORYARD_WERROR "Treat warnings as errors" OFF)
 option(TENSORYARD_TESTS "Build the tests and benchmarks" ON)
-set(TENSORYARD_SANITIZER "" CACHE STRING "address (with undefined) or thread")
+set(TENSORYARD_SANITIZER "" CACHE STRING "address (with undefined), thread, or fuzzer (address, for Clang)")
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)

@@ -29,6 +29,7 @@ dependencies:
   - xxhash=0.8
   - libsqlite=3
   - openssl=3
+  - libjemalloc=5.3
   - prometheus-cpp=1.3
   # Before 0.3.34, concurrent calls into threaded gemm can return wrong numbers.
   - openblas=0.3.34=*openmp*
@@ -46,6 +47,12 @@ dependencies:
   - scipy
   - scikit-learn
   - ml_dtypes
+  - pandas
+  - safetensors
+  - distributed
+  - ndindex
+  - pytest-json-report
+  - python-build
   - grpcio
   - protobuf
   - pytest

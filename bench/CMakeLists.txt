@@ -5,6 +5,10 @@ target_link_libraries(kernel_bench PRIVATE tensoryard_ops tensoryard_cpu)
 add_executable(wire_bench wire_bench.cc)
 target_link_libraries(wire_bench PRIVATE tensoryard_client)
 
+add_executable(gpu_bench gpu_bench.cc)
+target_link_libraries(gpu_bench PRIVATE tensoryard_client)
+target_compile_options(gpu_bench PRIVATE -O1)
+
 add_executable(machine_limits limits.cc)
 tensoryard_vectorize(machine_limits limits.cc)
 target_link_libraries(machine_limits PRIVATE tensoryard_cpu)

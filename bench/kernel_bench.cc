@@ -1,14 +1,10 @@
 // Ops in the engine, without the wire, against the limits of the machine.
-//
-// Usage: kernel_bench [cpu|cuda]
 
 #include <cstring>
-#include <future>
 #include <random>
 #include <thread>
 
 #include "bench/measure.h"
-#include "engine/backend/module.h"
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/cpu_device.h"
 #include "engine/cpu/host_limits.h"
@@ -25,12 +21,6 @@ constexpr std::int64_t kBytes = 4 * kCount;
 
 class KernelBench {
  public:
-  explicit KernelBench(bool on_gpu)
-      : gpu_(on_gpu ? Must(OpenCudaDevice(0, 0)) : nullptr),
-        executor_(
-            Must(Executor::Create(streams_, on_gpu ? Placement::kAccelerator : Placement::kHost))) {
-  }
-
   void MemoryBound() {
     const Tensor a = Random<float>(DType::kFloat32, {kSide, kSide});
     const Tensor x = Random<float>(DType::kFloat32, {kSide});
@@ -52,7 +42,7 @@ class KernelBench {
 
   void SvdAgainstLapack(lapack_int m, lapack_int n, int rounds) {
     const Tensor a = Random<double>(DType::kFloat64, {m, n});
-    const Tensor column_major = Must(executor_.OnHost().Copy(a.Transposed(), DType::kFloat64));
+    const Tensor column_major = Must(executor_.Copy(a.Transposed(), DType::kFloat64));
     const auto* source = reinterpret_cast<const double*>(column_major.host_data());
     std::vector<double> copy(a.element_count());
     std::vector<double> u(copy.size());
@@ -76,20 +66,11 @@ class KernelBench {
  private:
   template <typename T>
   Tensor Random(DType dtype, Shape shape) {
-    const Tensor tensor =
-        Must(executor_.OnHost().Allocate({.dtype = dtype, .shape = std::move(shape)}));
+    Tensor tensor = Must(executor_.Allocate({.dtype = dtype, .shape = std::move(shape)}));
     std::uniform_real_distribution<T> uniform(-1, 1);
     std::generate_n(reinterpret_cast<T*>(tensor.host_data()), tensor.element_count(),
                     [&] { return uniform(random_); });
-    return tensor.PlacedOn(executor_.placement());
-  }
-
-  void Finish() {
-    std::promise<absl::Status> idle;
-    std::future<absl::Status> status = idle.get_future();
-    executor_.stream().WhenIdle(
-        [idle = std::move(idle)](absl::Status done) mutable { idle.set_value(std::move(done)); });
-    Must(status.get());
+    return tensor;
   }
 
   void Run(std::string_view name, const std::vector<Tensor>& operands,
@@ -98,7 +79,6 @@ class KernelBench {
     std::vector<TensorType> types(operands.size());
     std::ranges::transform(operands, types.begin(), &Tensor::type);
     Must(op.Run(streams_, operands, Must(op.Rule(types))));
-    Finish();
   }
 
   // Calls `task(first, length)` for an equal share of kBytes on every core.
@@ -109,21 +89,17 @@ class KernelBench {
     task(0, share);
   }
 
-  // The bandwidth is the better of a plain read and a plain copy, by the C library or by CUDA.
+  // The bandwidth is the better of a plain read and a plain copy, by the C library.
   void AgainstBandwidth(std::string_view work, const Tensor& data, std::int64_t bytes_moved,
                         std::string_view name, const std::vector<Tensor>& operands,
                         const Attributes& attributes = {}) {
     const Tensor target = Must(executor_.Allocate(data.type()));
     const auto copy = [&] {
-      if (gpu_ == nullptr) {
-        return OnAllCores([&](auto first, auto length) {
-          std::memcpy(target.host_data() + first, data.host_data() + first, length);
-        });
-      }
-      Must(executor_.Assign(target, data));
-      Finish();
+      OnAllCores([&](auto first, auto length) {
+        std::memcpy(target.host_data() + first, data.host_data() + first, length);
+      });
     };
-    const Tensor zeros = Must(executor_.OnHost().Zeros(data.type()));
+    const Tensor zeros = Must(executor_.Zeros(data.type()));
     const auto read = [&] {
       OnAllCores([&](auto first, auto length) {
         if (std::memchr(zeros.host_data() + first, 1, length) != nullptr) std::abort();
@@ -136,19 +112,19 @@ class KernelBench {
            static_cast<double>(bytes_moved) / bandwidth, 0.7);
   }
 
+  Account account_{"bench"};
   const int cores_ = cpu::DetectHostLimits().cores;
   const std::unique_ptr<Device> host_ = Must(cpu::OpenCpuDevice(cores_, 4 * kGiB));
-  const std::unique_ptr<Device> gpu_;
-  Streams streams_{Must(host_->LeaseStream()), gpu_.get()};
-  const Executor executor_;
+  Streams streams_{Must(host_->LeaseStream(account_)), nullptr};
+  const Executor executor_ = Must(Executor::Create(streams_, Placement::kHost));
   std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed): runs must be comparable.
 };
 
 }  // namespace
 }  // namespace tensoryard::bench
 
-int main(int argc, char** argv) {
-  tensoryard::bench::KernelBench bench(argc > 1 && std::string_view(argv[1]) == "cuda");
+int main() {
+  tensoryard::bench::KernelBench bench;
   bench.MemoryBound();
   bench.SvdAgainstLapack(1024, 1024, /*rounds=*/7);
   bench.SvdAgainstLapack(1797, 64, /*rounds=*/101);

@@ -78,14 +78,33 @@ class CommandRunner {
     return absl::OkStatus();
   }
 
-  absl::Status Put() {
-    TY_ASSIGN_OR_RETURN(const Array array, Operand(invocation_.operands[0]));
-    return Deliver({{"result", array}}, absl::StrCat("@", StoredName(invocation_.name)));
+  absl::Status ChangeNames(client::Change::Kind kind) {
+    std::vector<client::Change> changes;
+    for (std::size_t i = 0; i < invocation_.operands.size(); i += 2) {
+      TY_ASSIGN_OR_RETURN(Array value, Operand(invocation_.operands[i + 1]));
+      changes.push_back({.name = std::string(StoredName(invocation_.operands[i])),
+                         .value = std::move(value),
+                         .kind = kind,
+                         .if_version = invocation_.if_version,
+                         .keep_last = invocation_.keep_last,
+                         .alpha = invocation_.alpha});
+    }
+    TY_ASSIGN_OR_RETURN(const auto stored, session_.Update(changes));
+    printer_->Changed(stored);
+    return absl::OkStatus();
   }
 
   absl::Status Get() {
-    TY_ASSIGN_OR_RETURN(const Array array, session_.Load(StoredName(invocation_.name)));
-    return Deliver({{"result", array}}, invocation_.output);
+    std::vector<client::Wanted> wanted;
+    for (const std::string& name : invocation_.operands)
+      wanted.push_back({.name = std::string(StoredName(name)), .after = invocation_.after});
+    TY_ASSIGN_OR_RETURN(
+        const std::vector<Array> arrays,
+        session_.Load(wanted, std::chrono::duration<double>(invocation_.timeout_seconds)));
+    std::vector<Result> results;
+    for (std::size_t i = 0; i < arrays.size(); ++i)
+      results.push_back({arrays.size() == 1 ? "result" : wanted[i].name, arrays[i]});
+    return Deliver(results, invocation_.output);
   }
 
   absl::Status List() {
@@ -135,12 +154,13 @@ class CommandRunner {
   }
 
   absl::Status Store(const std::vector<Result>& results, std::string_view name) const {
+    std::vector<client::Change> changes;
     for (const Result& result : results) {
-      const std::string full =
-          results.size() == 1 ? std::string(name) : absl::StrCat(name, "/", result.name);
-      TY_RETURN_IF_ERROR(session_.Store(full, result.array).status());
+      changes.push_back(
+          {.name = results.size() == 1 ? std::string(name) : absl::StrCat(name, "/", result.name),
+           .value = result.array});
     }
-    return absl::OkStatus();
+    return session_.Update(changes).status();
   }
 
   static absl::Status Write(const std::vector<Result>& results, const std::string& path) {
@@ -174,7 +194,11 @@ absl::Status CheckUsage(const Invocation& invocation) {
   if (std::ranges::count(invocation.operands, "-") > 1) {
     return AsUsageError(InvalidArgument("only one operand can come from standard input"));
   }
-  const bool stores = invocation.command == Invocation::Command::kPut || output.starts_with('@');
+  if (invocation.changes_names() && invocation.operands.size() % 2 != 0) {
+    return AsUsageError(InvalidArgument("each NAME needs a FILE, and %s has none",
+                                        Quoted(invocation.operands.back())));
+  }
+  const bool stores = invocation.changes_names() || output.starts_with('@');
   if (invocation.local && stores) {
     return AsUsageError(InvalidArgument(
         "a --local server stops after this command, and what is stored would be lost; "
@@ -193,7 +217,10 @@ absl::Status RunCommand(const Invocation& invocation, const client::Session& ses
   switch (invocation.command) {
     case Invocation::Command::kOp: return runner.RunOp();
     case Invocation::Command::kOps: return runner.ListOps();
-    case Invocation::Command::kPut: return runner.Put();
+    case Invocation::Command::kPut: return runner.ChangeNames(client::Change::Kind::kStore);
+    case Invocation::Command::kAppend: return runner.ChangeNames(client::Change::Kind::kAppend);
+    case Invocation::Command::kAccumulate:
+      return runner.ChangeNames(client::Change::Kind::kAccumulate);
     case Invocation::Command::kGet: return runner.Get();
     case Invocation::Command::kList: return runner.List();
     case Invocation::Command::kRemove: return runner.Remove();

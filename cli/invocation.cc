@@ -52,6 +52,14 @@ class CommandBuilder {
     return *this;
   }
 
+  template <typename T>
+  CommandBuilder& Option(const std::string& flag, T& value, const std::string& type,
+                         const std::string& help) {
+    CLI::Option* option = app_.add_option(flag, value, help)->type_name(type);
+    if (type != "NUMBER") option->check(CLI::NonNegativeNumber.description(""));
+    return *this;
+  }
+
   // An option with the same name as its attribute.
   CommandBuilder& Attribute(const std::string& key, const std::string& type,
                             const std::string& help) {
@@ -185,11 +193,27 @@ void AddServerCommands(CLI::App& app, Invocation& invocation) {
   };
   add(Command::kOps, "ops", "List the server's ops, or describe one", "ops svd")
       .Name("NAME", "An op", /*required=*/false);
-  add(Command::kPut, "put", "Store a tensor on the server", "put matrix a.npy")
-      .Name("NAME", "Use it later as @NAME")
-      .Operand("FILE", "Or any other operand");
-  add(Command::kGet, "get", "Fetch a stored tensor", "get matrix -o a.npy")
-      .Name("NAME", "A stored tensor")
+  const auto changing = [&](Command command, const char* name, const char* summary,
+                            const char* example) {
+    return add(command, name, summary, example)
+        .Operands("NAME_AND_FILE",
+                  "A name, and a file or other operand. Several pairs change together")
+        .Option("--if-version", invocation.if_version, "N",
+                "Fail unless each name has this version; 0 for one that must be new");
+  };
+  changing(Command::kPut, "put", "Store a tensor on the server, for use as @NAME",
+           "put matrix a.npy");
+  changing(Command::kAppend, "append", "Add rows to a stored tensor",
+           "append log rows.npy --keep-last 1000")
+      .Option("--keep-last", invocation.keep_last, "N", "Then drop all but this many rows");
+  changing(Command::kAccumulate, "accumulate", "Add to a stored tensor's values",
+           "accumulate sum g.npy --alpha 0.5")
+      .Option("--alpha", invocation.alpha, "NUMBER", "Scales what is added; 1 by default");
+  add(Command::kGet, "get", "Fetch stored tensors, all as of one moment", "get matrix -o a.npy")
+      .Operands("NAME", "Stored tensors")
+      .Option("--after", invocation.after, "N", "Needs a version newer than this")
+      .Option("--timeout", invocation.timeout_seconds, "SECONDS",
+              "How long to wait for one, or for a new name")
       .Output();
   add(Command::kList, "ls", "List stored tensors", "ls factors/")
       .Name("PREFIX", "Only the names that start with this", /*required=*/false);
@@ -207,7 +231,8 @@ Invocation ParseCommandLine(int argc, char** argv) {
   app.footer(
       "An operand is a .npy, .npz, .csv or .tyz file, FILE.npz:KEY, - for standard input, @NAME "
       "for\n"
-      "a stored tensor, or a literal such as '[[1,2],[3,4]]'.");
+      "a stored tensor, or a literal such as '[[1,2],[3,4]]'. A server that needs a token "
+      "gets\nTENSORYARD_TOKEN.");
   app.get_formatter()->enable_footer_formatting(false);
   const char* from_environment = std::getenv("TENSORYARD_SERVER");
   invocation.server = from_environment != nullptr && *from_environment != 0 ? from_environment
@@ -222,6 +247,15 @@ Invocation ParseCommandLine(int argc, char** argv) {
                  "cpu, cuda or cuda:N; by default the server's GPU, if any")
       ->type_name("DEVICE");
   app.add_flag("--json", invocation.json, "Print JSON, with nothing abridged");
+  app.add_option("--tls-ca", invocation.tls_ca,
+                 "Use TLS, trusting this PEM file or \"system\"; also TENSORYARD_TLS_CA")
+      ->type_name("FILE");
+  app.add_option("--tls-cert", invocation.tls_cert, "Our certificate, for mutual TLS")
+      ->type_name("FILE");
+  app.add_option("--tls-key", invocation.tls_key, "Its private key")->type_name("FILE");
+  app.add_flag("--check-finite", invocation.check_finite, "Fail if an op produces NaN or Inf");
+  app.add_option("--trace", invocation.trace_file, "Write the ops' times for Perfetto")
+      ->type_name("FILE");
   AddOpCommands(app, invocation);
   AddServerCommands(app, invocation);
   app.require_subcommand(0, 1);

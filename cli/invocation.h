@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,21 +13,49 @@ inline constexpr int kUsageExit = 2;
 
 // A command line, read. The six operations and decompress are all kOp.
 struct Invocation {
-  enum class Command : std::uint8_t { kOp, kOps, kPut, kGet, kList, kRemove, kInfo };
+  enum class Command : std::uint8_t {
+    kOp,
+    kOps,
+    kPut,
+    kAppend,
+    kAccumulate,
+    kGet,
+    kList,
+    kRemove,
+    kInfo
+  };
 
   std::string server;
   bool local = false;
   std::string device;
   bool json = false;
+  std::string tls_ca;
+  std::string tls_cert;
+  std::string tls_key;
+  bool check_finite = false;
+  std::string trace_file;
 
   Command command = Command::kOp;
-  // The op's, or a stored tensor's; for kList a prefix.
+  // The op's; for kList a prefix.
   std::string name;
+  // For the commands that change names, pairs of a name and an operand.
   std::vector<std::string> operands;
   // As typed. The op's own description says how to read each.
   std::vector<std::pair<std::string, std::string>> attributes;
   // A path, "-" or "@name". Empty prints.
   std::string output;
+
+  // For stored tensors.
+  std::optional<std::uint64_t> if_version;
+  std::optional<std::int64_t> keep_last;
+  double alpha = 1;
+  std::uint64_t after = 0;
+  double timeout_seconds = 0;
+
+  bool changes_names() const {
+    return command == Command::kPut || command == Command::kAppend ||
+           command == Command::kAccumulate;
+  }
 };
 
 // Exits for --help, --version and wrong usage.

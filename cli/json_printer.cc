@@ -64,6 +64,8 @@ class ForPrograms final : public Printer {
   // The blob's shape says it.
   void Compression(const TensorType& /*original*/, std::int64_t /*blob_bytes*/) override {}
 
+  void Changed(std::span<const client::StoredTensor> tensors) override { Tensors(tensors); }
+
   void Tensors(std::span<const client::StoredTensor> tensors) override {
     Json list = Json::array();
     for (const client::StoredTensor& tensor : tensors) {
@@ -71,6 +73,7 @@ class ForPrograms final : public Printer {
       json.update(TypeJson(tensor.type));
       json.update({{"bytes", tensor.type.byte_size()},
                    {"device", tensor.device},
+                   {"needs_disk", tensor.needs_disk},
                    {"version", tensor.version},
                    {"stored_at_unix_ms",
                     tensor.stored_at.time_since_epoch() / std::chrono::milliseconds(1)}});
@@ -104,14 +107,21 @@ class ForPrograms final : public Printer {
                          {"cached_bytes", memory.cached_bytes},
                          {"limit_bytes", memory.limit_bytes}});
     }
+    Json copies;
+    for (const auto& each : stats.copies)
+      copies[each.direction] = {{"bytes", each.bytes}, {"seconds", each.seconds}};
     Print({{"address", address},
            {"version", info.version},
+           {"tenant", info.tenant},
+           {"durable", info.durable},
            {"uptime_seconds", stats.uptime_seconds},
            {"devices", devices},
            {"sessions", stats.sessions},
            {"handles", stats.handles},
            {"queued_commands", stats.queued_commands},
            {"stored_tensors", stats.stored_tensors},
+           {"stored_bytes", stats.stored_bytes},
+           {"copies", copies},
            {"ops_run", stats.ops_run},
            {"bytes_received", stats.bytes_received},
            {"bytes_sent", stats.bytes_sent},

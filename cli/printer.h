@@ -18,6 +18,7 @@ class Printer {
   virtual absl::Status Saved(std::span<const client::Result> results, std::string_view target) = 0;
   virtual void Compression(const TensorType& original, std::int64_t blob_bytes) = 0;
 
+  virtual void Changed(std::span<const client::StoredTensor> tensors) = 0;
   virtual void Tensors(std::span<const client::StoredTensor> tensors) = 0;
   virtual void Ops(std::span<const OpInfo> ops, bool in_detail) = 0;
   virtual void Info(std::string_view address, const client::ServerInfo& info,

@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "cli/array_text.h"
 #include "cli/printer.h"
 #include "engine/core/byte_units.h"
@@ -69,14 +70,20 @@ class ForPeople final : public Printer {
                  static_cast<double>(original.byte_size()) / static_cast<double>(blob_bytes));
   }
 
+  void Changed(std::span<const client::StoredTensor> tensors) override {
+    for (const client::StoredTensor& tensor : tensors)
+      absl::PrintF("@%s: %v, version %d\n", tensor.name, tensor.type, tensor.version);
+  }
+
   void Tensors(std::span<const client::StoredTensor> tensors) override {
     if (tensors.empty()) return;
-    Table rows = {{"NAME", "DTYPE", "SHAPE", "SIZE", "DEVICE", "AGE"}};
+    Table rows = {{"NAME", "DTYPE", "SHAPE", "SIZE", "PLACE", "VERSION", "AGE"}};
     for (const client::StoredTensor& tensor : tensors) {
       const std::chrono::duration<double> age = std::chrono::system_clock::now() - tensor.stored_at;
       rows.push_back({tensor.name, std::string(Name(tensor.type.dtype)),
                       FormatShape(tensor.type.shape), FormatBytes(tensor.type.byte_size()),
-                      tensor.device, FormatAge(age.count())});
+                      tensor.needs_disk ? "disk" : tensor.device, absl::StrCat(tensor.version),
+                      FormatAge(age.count())});
     }
     PrintTable(rows);
   }
@@ -101,6 +108,7 @@ class ForPeople final : public Printer {
             const client::Stats& stats) override {
     Table rows = {{"server", absl::StrFormat("tensoryard %s at %s, up %s", info.version, address,
                                              FormatAge(stats.uptime_seconds))}};
+    rows.push_back({"tenant", info.tenant});
     for (const auto& device : info.devices) rows.push_back({device.name, device.description});
     for (const auto& memory : stats.memory) {
       rows.push_back(
@@ -112,11 +120,20 @@ class ForPeople final : public Printer {
     rows.push_back(
         {"sessions", absl::StrFormat("%d, with %d handles and %d queued commands", stats.sessions,
                                      stats.handles, stats.queued_commands)});
-    rows.push_back({"stored tensors", absl::StrCat(stats.stored_tensors)});
+    rows.push_back(
+        {"stored tensors",
+         absl::StrFormat("%d, of %s, %s", stats.stored_tensors, FormatBytes(stats.stored_bytes),
+                         info.durable ? "on disk" : "in memory only")});
     rows.push_back({"ops run", absl::StrCat(stats.ops_run)});
     rows.push_back(
         {"transfers", absl::StrFormat("%s received, %s sent", FormatBytes(stats.bytes_received),
                                       FormatBytes(stats.bytes_sent))});
+    for (const auto& copies : stats.copies) {
+      if (copies.bytes == 0) continue;
+      rows.push_back(
+          {absl::StrReplaceAll(copies.direction, {{"_", " "}}),
+           absl::StrFormat("%s copied in %.3f s", FormatBytes(copies.bytes), copies.seconds)});
+    }
     PrintTable(rows);
   }
 };

@@ -25,6 +25,8 @@ absl::StatusOr<TensorType> Array::Type() const {
   return wire::FromWire(reply.type());
 }
 
+std::uint64_t Array::version() const { return state_->version; }
+
 absl::StatusOr<HostArray> Array::Get() const {
   TY_ASSIGN_OR_RETURN(TensorType type, Type());
   TY_ASSIGN_OR_RETURN(HostArray array, HostArray::Allocate(std::move(type)));
@@ -61,7 +63,11 @@ absl::Status Array::GetPieces(
     v1::DownloadRequest source;
     source.set_handle(state_->handle);
     TY_ASSIGN_OR_RETURN(*source.mutable_session(), connection.pipeline().Flush());
-    TY_RETURN_IF_ERROR(connection.transfers().Download(source, missing, counted));
+    const auto fetch_the_rest = [&] {
+      source.set_first_element(type.element_count() - (missing / ItemSize(type.dtype)));
+      return connection.transfers().Download(source, missing, counted);
+    };
+    TY_RETURN_IF_ERROR(connection.link().Persist(fetch_the_rest, [&] { return missing; }));
   }
   if (missing == 0) return absl::OkStatus();
   return absl::DataLossError(

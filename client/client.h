@@ -12,9 +12,11 @@
 // Sync. Everything here is thread-safe, and fails in a forked child.
 
 #include <bit>
+#include <chrono>
 #include <complex>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -35,6 +37,9 @@ class Array {
  public:
   // Waits only where the type depends on the data, as a blob's does.
   absl::StatusOr<TensorType> Type() const;
+
+  // Of the name that this was loaded from; otherwise zero.
+  std::uint64_t version() const;
 
   // These wait for the value.
   absl::StatusOr<HostArray> Get() const;
@@ -81,6 +86,35 @@ struct ConnectOptions {
   std::uint32_t lease_seconds = 0;
   // Over a Unix socket, move large tensors through shared memory where that works.
   bool shared_memory = true;
+  // How long a broken connection is retried, at the next call. Nothing is lost or done twice.
+  std::chrono::milliseconds reconnect_timeout = std::chrono::seconds(10);
+
+  // Where these are empty, they come from TENSORYARD_TOKEN, TENSORYARD_TLS_CA and so on.
+  std::string token;
+  // Turns TLS on: the PEM file of the authority that signed the server's certificate, or "system".
+  std::string tls_ca;
+  // Ours, for mutual TLS.
+  std::string tls_cert;
+  std::string tls_key;
+};
+
+// One name's part in Session::Update. ChangeRule in names.proto has the rules.
+struct Change {
+  enum class Kind : std::uint8_t { kStore = 1, kAppend, kAccumulate, kDelete };
+
+  std::string name;
+  std::optional<Array> value;  // For all but a delete.
+  Kind kind = Kind::kStore;
+  // Fails with ABORTED unless the name has this version. Zero means that it must not exist.
+  std::optional<std::uint64_t> if_version;
+  std::optional<std::int64_t> keep_last;
+  std::complex<double> alpha = 1;
+};
+
+// A name, at a version newer than `after`.
+struct Wanted {
+  std::string name;
+  std::uint64_t after = 0;
 };
 
 // One ordered stream of work on a server. Copies share it. It closes when they and all its arrays
@@ -108,9 +142,29 @@ class Session {
   // Waits for all queued work, and returns its first error that no call has returned yet.
   absl::Status Sync() const;
 
-  // Named tensors outlive the session. These return once the server has done it.
-  absl::StatusOr<StoredTensor> Store(std::string_view name, const Array& array) const;
-  absl::StatusOr<Array> Load(std::string_view name) const;
+  // Fails queued and running work, and waiting loads, with CANCELLED. The session goes on.
+  absl::Status Cancel() const;
+
+  // Makes later ops fail if they produce NaN or Inf.
+  absl::Status CheckFinite(bool enabled = true) const;
+  // Times the ops that are queued between these two.
+  absl::Status StartProfile() const;
+  absl::StatusOr<Profile> StopProfile() const;
+
+  // Named tensors outlive the session. These return once the server has done it, which with a data
+  // directory means that it is on disk. Update makes all its changes or none.
+  absl::StatusOr<std::vector<StoredTensor>> Update(std::span<const Change> changes) const;
+  absl::StatusOr<StoredTensor> Store(std::string_view name, const Array& array,
+                                     std::optional<std::uint64_t> if_version = {}) const;
+  absl::StatusOr<StoredTensor> Append(std::string_view name, const Array& rows,
+                                      std::optional<std::int64_t> keep_last = {}) const;
+  absl::StatusOr<StoredTensor> Accumulate(std::string_view name, const Array& array,
+                                          std::complex<double> alpha = 1) const;
+  // What the names hold at one moment. Waits up to `timeout` until all are as new as is wanted.
+  absl::StatusOr<std::vector<Array>> Load(std::span<const Wanted> wanted,
+                                          std::chrono::duration<double> timeout = {}) const;
+  absl::StatusOr<Array> Load(std::string_view name, std::uint64_t after = 0,
+                             std::chrono::duration<double> timeout = {}) const;
   absl::StatusOr<std::vector<StoredTensor>> List(std::string_view prefix = "") const;
   absl::Status Delete(std::string_view name) const;
 

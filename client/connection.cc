@@ -1,7 +1,5 @@
 #include "client/connection.h"
 
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
 #include <pthread.h>
 
 namespace tensoryard::client {
@@ -13,20 +11,12 @@ constexpr std::size_t kMaxCachedAnswers = 4096;
 
 std::atomic<bool> is_forked_child = false;
 
-std::unique_ptr<Stub> NewStub(const std::string& address) {
+void PrepareProcess() {
   static std::once_flag once;
   std::call_once(once, [] {
     wire::TuneMalloc();
     pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
   });
-  grpc::ChannelArguments arguments;
-  for (const auto& [name, value] : wire::ChannelSettings()) arguments.SetInt(name, value);
-  // A connection of its own, so that one session's transfers never delay another's calls.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  return v1::TensorService::NewStub(
-      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
 }
 
 // Builds a string that differs whenever the question to Infer does.
@@ -49,22 +39,19 @@ struct CacheKey {
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::string& address,
                                                              const ConnectOptions& options) {
   TY_RETURN_IF_ERROR(CheckNotForked());
-  std::unique_ptr<Stub> stub = NewStub(address);
+  PrepareProcess();
+  TY_ASSIGN_OR_RETURN(std::unique_ptr<Link> link, Link::Open(address, options));
   v1::OpenSessionRequest request;
   request.set_min_version(wire::kProtocolVersion);
   request.set_max_version(wire::kProtocolVersion);
   request.set_lease_seconds(options.lease_seconds);
-  const auto opened = Ask(*stub, &Stub::OpenSession, request);
-  if (absl::IsUnavailable(opened.status()) || absl::IsDeadlineExceeded(opened.status())) {
-    const std::string_view detail = opened.status().message();
-    const std::size_t cause = detail.rfind(": ");
-    return absl::UnavailableError(
-        absl::StrFormat("no server at %s (%s)", address,
-                        cause == std::string_view::npos ? detail : detail.substr(cause + 2)));
+  const auto opened = link->Ask(&Stub::OpenSession, request);
+  if (IsBrokenConnection(opened.status()) || absl::IsDeadlineExceeded(opened.status())) {
+    return link->Unreachable(opened.status());
   }
   TY_RETURN_IF_ERROR(opened.status());
   return std::shared_ptr<Connection>(
-      new Connection(std::move(stub), opened->session(),
+      new Connection(std::move(link), opened->session(),
                      options.shared_memory && address.starts_with("unix:")),
       // A forked child must not close its parent's session, nor touch gRPC at all.
       [](Connection* connection) {
@@ -72,17 +59,17 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::string& 
       });
 }
 
-Connection::Connection(std::unique_ptr<Stub> stub, std::string session, bool try_window)
-    : stub_(std::move(stub)),
+Connection::Connection(std::unique_ptr<Link> link, std::string session, bool try_window)
+    : link_(std::move(link)),
       session_(std::move(session)),
-      pipeline_(*stub_, session_),
-      transfers_(*stub_, try_window) {}
+      pipeline_(*link_, session_),
+      transfers_(*link_, try_window) {}
 
 Connection::~Connection() {
   v1::CloseSessionRequest request;
   request.set_session(session_);
   // If this fails, the lease does the same later.
-  Ask(*stub_, &Stub::CloseSession, request).IgnoreError();
+  link_->Ask(&Stub::CloseSession, request).IgnoreError();
 }
 
 absl::Status Connection::CheckNotForked() {
@@ -98,8 +85,10 @@ absl::StatusOr<std::uint64_t> Connection::HandleOf(const Array& array) const {
   return InvalidArgument("the array belongs to another session; store it there and load it here");
 }
 
-Array Connection::Adopt(std::uint64_t handle, std::optional<TensorType> type) {
-  return Array(std::make_shared<Array::State>(shared_from_this(), handle, std::move(type)));
+Array Connection::Adopt(std::uint64_t handle, std::optional<TensorType> type,
+                        std::uint64_t version) {
+  return Array(
+      std::make_shared<Array::State>(shared_from_this(), handle, std::move(type), version));
 }
 
 absl::StatusOr<Array> Connection::Put(const TensorType& type, std::span<const std::byte> bytes,
@@ -109,18 +98,24 @@ absl::StatusOr<Array> Connection::Put(const TensorType& type, std::span<const st
   if (std::ssize(bytes) != type.byte_size()) {
     return InvalidArgument("%v takes %d bytes, got %d", type, type.byte_size(), bytes.size());
   }
+  if (bytes.size() > kInlineBytes)
+    return link_->Persist([&] { return Upload(type, bytes, device); });
   const std::uint64_t handle = next_handle_++;
   Array array = Adopt(handle, type);
-  if (bytes.size() <= kInlineBytes) {
-    TY_RETURN_IF_ERROR(pipeline_.Send(std::ssize(bytes), [&](v1::Command& command) {
-      v1::Write& write = *command.mutable_write();
-      write.set_handle(handle);
-      write.set_device(device);
-      wire::SetType(type, *write.mutable_tensor());
-      write.mutable_tensor()->set_data(bytes.data(), bytes.size());
-    }));
-    return array;
-  }
+  TY_RETURN_IF_ERROR(pipeline_.Send(std::ssize(bytes), [&](v1::Command& command) {
+    v1::Write& write = *command.mutable_write();
+    write.set_handle(handle);
+    write.set_device(device);
+    wire::SetType(type, *write.mutable_tensor());
+    write.mutable_tensor()->set_data(bytes.data(), bytes.size());
+  }));
+  return array;
+}
+
+absl::StatusOr<Array> Connection::Upload(const TensorType& type, std::span<const std::byte> bytes,
+                                         std::string_view device) {
+  const std::uint64_t handle = next_handle_++;
+  Array array = Adopt(handle, type);
   TY_RETURN_IF_ERROR(pipeline_.Send(0, [&](v1::Command& command) {
     v1::DeclareUpload& declare = *command.mutable_declare_upload();
     declare.set_handle(handle);
@@ -134,18 +129,33 @@ absl::StatusOr<Array> Connection::Put(const TensorType& type, std::span<const st
   return array;
 }
 
-absl::StatusOr<Array> Connection::Load(std::string_view name) {
+absl::StatusOr<std::vector<Array>> Connection::Load(
+    const google::protobuf::RepeatedPtrField<v1::Wanted>& names) {
   TY_RETURN_IF_ERROR(CheckNotForked());
-  const std::uint64_t handle = next_handle_++;
+  const std::uint64_t first = next_handle_.fetch_add(names.size());
   const absl::StatusOr<v1::Reply> reply = pipeline_.Request([&](v1::Command& command) {
-    command.mutable_load()->set_name(name);
-    command.mutable_load()->set_handle(handle);
+    *command.mutable_load_group()->mutable_names() = names;
+    for (int i = 0; i < names.size(); ++i) command.mutable_load_group()->add_handles(first + i);
   });
-  absl::StatusOr<TensorType> type =
-      reply.ok() ? wire::FromWire(reply->stored().type()) : reply.status();
-  if (type.ok()) return Adopt(handle, *std::move(type));
-  pipeline_.Release(handle, 0);
-  return type.status();
+  if (!reply.ok()) {
+    for (int i = 0; i < names.size(); ++i) pipeline_.Release(first + i, 0);
+    return reply.status();
+  }
+  std::vector<Array> arrays;
+  for (const v1::StoredTensor& stored : reply->group().tensors()) {
+    TY_ASSIGN_OR_RETURN(TensorType type, wire::FromWire(stored.type()));
+    arrays.push_back(Adopt(first + arrays.size(), std::move(type), stored.version()));
+  }
+  return arrays;
+}
+
+absl::Status Connection::Cancel() {
+  TY_RETURN_IF_ERROR(CheckNotForked());
+  v1::CancelWorkRequest request;
+  request.set_session(session_);
+  request.set_through(pipeline_.last_sequence());
+  link_->CancelWaits();
+  return Query(&Stub::CancelWork, request).status();
 }
 
 absl::StatusOr<Connection::Answer> Connection::Infer(std::string_view op,

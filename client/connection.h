@@ -19,7 +19,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
  public:
   static absl::StatusOr<std::shared_ptr<Connection>> Open(const std::string& address,
                                                           const ConnectOptions& options);
-  Connection(std::unique_ptr<Stub> stub, std::string session, bool try_window);
+  Connection(std::unique_ptr<Link> link, std::string session, bool try_window);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -32,11 +32,22 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   absl::StatusOr<Array> Put(const TensorType& type, std::span<const std::byte> bytes,
                             std::string_view device);
-  absl::StatusOr<Array> Load(std::string_view name);
+  // Without waiting for a newer version.
+  absl::StatusOr<std::vector<Array>> Load(
+      const google::protobuf::RepeatedPtrField<v1::Wanted>& names);
+  absl::Status Cancel();
   absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Array> operands,
                                            const Attributes& attributes);
 
-  Stub& stub() const { return *stub_; }
+  // One of the RPCs that are answered at once, and are safe to repeat.
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Query(UnaryMethod<Request, Response> method,
+                                 const Request& request = {}) {
+    TY_RETURN_IF_ERROR(CheckNotForked());
+    return link_->Persist([&] { return link_->Ask(method, request); });
+  }
+
+  Link& link() const { return *link_; }
   Pipeline& pipeline() { return pipeline_; }
   Transfers& transfers() { return transfers_; }
 
@@ -47,11 +58,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
   };
   using Answer = std::shared_ptr<const std::vector<Inferred>>;
 
-  Array Adopt(std::uint64_t handle, std::optional<TensorType> type);
+  Array Adopt(std::uint64_t handle, std::optional<TensorType> type, std::uint64_t version = 0);
+  absl::StatusOr<Array> Upload(const TensorType& type, std::span<const std::byte> bytes,
+                               std::string_view device);
   absl::StatusOr<Answer> Infer(std::string_view op, std::span<const Array> operands,
                                const Attributes& attributes);
 
-  const std::unique_ptr<Stub> stub_;
+  const std::unique_ptr<Link> link_;
   const std::string session_;
   Pipeline pipeline_;
   Transfers transfers_;
@@ -63,8 +76,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
 struct Array::State {
   State(std::shared_ptr<Connection> connection, std::uint64_t handle,
-        std::optional<TensorType> type)
-      : connection(std::move(connection)), handle(handle), type(std::move(type)) {}
+        std::optional<TensorType> type, std::uint64_t version)
+      : connection(std::move(connection)),
+        handle(handle),
+        type(std::move(type)),
+        version(version) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
@@ -76,6 +92,7 @@ struct Array::State {
   const std::shared_ptr<Connection> connection;
   const std::uint64_t handle;
   const std::optional<TensorType> type;  // Missing where it depends on the data.
+  const std::uint64_t version;
 };
 
 }  // namespace tensoryard::client

@@ -1,5 +1,6 @@
 #include "client/pipeline.h"
 
+#include "absl/strings/str_cat.h"
 #include "engine/core/status.h"
 
 namespace tensoryard::client {
@@ -10,36 +11,47 @@ constexpr std::size_t kBatchCommands = 512;
 constexpr std::size_t kMaxCommandBytes = 2 * kMiB;
 // Sent, and not yet taken in by the server.
 constexpr std::uint64_t kMaxInFlight = 16384;
+constexpr std::int64_t kMaxBytesInFlight = 16 * kMiB;
 
 }  // namespace
 
-Pipeline::Pipeline(Stub& stub, const std::string& session)
-    : session_(session),
-      stream_(stub.Run(&context_)),
-      batch_(google::protobuf::Arena::Create<v1::RunRequest>(&arena_)) {
-  batch_->set_session(session);
+Pipeline::Pipeline(Link& link, const std::string& session) : link_(link), session_(session) {
   // The lease stops running once the stream is attached. A failure shows at the next call.
-  WriteBatch().IgnoreError();
+  OpenStream();
 }
 
 Pipeline::~Pipeline() {
-  context_.TryCancel();
-  ReadUntil([] { return false; }).IgnoreError();
+  if (stream_ == nullptr) return;
+  context_->TryCancel();
+  for (v1::RunResponse response; stream_->Read(&response);) {
+  }
+  stream_->Finish();
+}
+
+void Pipeline::OpenStream() {
+  const std::scoped_lock lock(writing_);
+  context_ = std::make_unique<CallContext>(link_);
+  stream_ = link_.stub().Run(context_.get());
+  ++streams_opened_;
+  v1::RunRequest greeting;
+  greeting.set_session(session_);
+  greeting.set_acknowledged(last_response_);
+  bool writable = stream_->Write(greeting);
+  for (const auto& batch : unconfirmed_) writable = writable && stream_->Write(batch->request);
 }
 
 v1::Command& Pipeline::AddCommand() {
-  if (batch_->commands().empty()) batch_->set_first_sequence(last_sequence_ + 1);
-  ++last_sequence_;
-  return *batch_->add_commands();
+  if (batch_->request.commands().empty()) batch_->request.set_first_sequence(last_sequence_ + 1);
+  batch_->last_sequence = ++last_sequence_;
+  return *batch_->request.add_commands();
 }
 
 absl::Status Pipeline::Queued(std::int64_t weight) {
   weight_ += std::min(weight, kUrgent);
-  if (weight_ < kUrgent && batch_->commands().size() + releases_.size() < kBatchCommands) {
+  if (weight_ < kUrgent && batch_->request.commands().size() + releases_.size() < kBatchCommands) {
     return absl::OkStatus();
   }
-  TY_RETURN_IF_ERROR(WriteBatch());
-  return ReadUntil([&] { return last_sequence_ - acknowledged_ <= kMaxInFlight; });
+  return WriteBatch();
 }
 
 absl::Status Pipeline::WriteBatch() {
@@ -47,16 +59,30 @@ absl::Status Pipeline::WriteBatch() {
     AddCommand().mutable_release()->mutable_handles()->Assign(releases_.begin(), releases_.end());
     releases_.clear();
   }
-  const bool written = stream_->Write(*batch_);
-  arena_.Reset();
-  batch_ = google::protobuf::Arena::Create<v1::RunRequest>(&arena_);
   weight_ = 0;
-  return written ? absl::OkStatus() : ReadUntil([] { return false; });
+  batch_->request.set_acknowledged(last_response_);
+  std::unique_lock lock(writing_);
+  for (; !unconfirmed_.empty() && unconfirmed_.front()->last_sequence <= confirmed_;
+       unconfirmed_.pop_front())
+    unconfirmed_bytes_ -= unconfirmed_.front()->tensor_bytes;
+  const Batch& batch = *unconfirmed_.emplace_back(std::exchange(batch_, std::make_unique<Batch>()));
+  unconfirmed_bytes_ += batch.tensor_bytes;
+  const std::uint64_t due =
+      std::max(batch.last_sequence - std::min(batch.last_sequence, kMaxInFlight),
+               unconfirmed_bytes_ > kMaxBytesInFlight ? unconfirmed_.front()->last_sequence : 0);
+  const int stream_number = streams_opened_;
+  const bool written = stream_ != nullptr && stream_->Write(batch.request);
+  lock.unlock();
+  if (written && confirmed_ >= due) return absl::OkStatus();
+  return ReadUntil(
+      [&] { return (written || streams_opened_ > stream_number) && confirmed_ >= due; });
 }
 
 absl::Status Pipeline::Send(std::int64_t weight, Fill fill) {
   const std::scoped_lock lock(sending_);
-  fill(AddCommand());
+  v1::Command& command = AddCommand();
+  fill(command);
+  batch_->tensor_bytes += std::ssize(command.write().tensor().data());
   return Queued(weight);
 }
 
@@ -89,11 +115,19 @@ absl::StatusOr<v1::Reply> Pipeline::Request(Fill fill) {
 
 absl::StatusOr<v1::SessionPoint> Pipeline::Flush() {
   const std::scoped_lock lock(sending_);
-  if (!batch_->commands().empty() || !releases_.empty()) TY_RETURN_IF_ERROR(WriteBatch());
+  if (!batch_->request.commands().empty() || !releases_.empty()) TY_RETURN_IF_ERROR(WriteBatch());
   v1::SessionPoint point;
   point.set_id(session_);
   point.set_after(last_sequence_);
   return point;
+}
+
+absl::Status Pipeline::ReadOrReconnect(v1::RunResponse& response) {
+  if (stream_ == nullptr) OpenStream();
+  if (stream_->Read(&response)) return absl::OkStatus();
+  const std::scoped_lock lock(writing_);
+  const absl::Status cause = FromGrpc(std::exchange(stream_, nullptr)->Finish(), *context_);
+  return cause.ok() ? absl::InternalError("its stream ended") : cause;
 }
 
 absl::Status Pipeline::ReadUntil(absl::FunctionRef<bool()> done) {
@@ -106,16 +140,17 @@ absl::Status Pipeline::ReadUntil(absl::FunctionRef<bool()> done) {
     }
     lock.unlock();
     v1::RunResponse response;
-    absl::Status ended;
-    if (!stream_->Read(&response)) {
-      const grpc::Status cause = stream_->Finish();
-      ended = absl::UnavailableError("lost the session: " +
-                                     (cause.ok() ? "its stream ended" : cause.error_message()));
-    }
+    const absl::Status status = link_.Persist([&] { return ReadOrReconnect(response); });
     lock.lock();
     reading_ = false;
-    ended_ = ended;
-    acknowledged_ = std::max(acknowledged_, response.received());
+    // Its kind keeps callers from trying again.
+    if (!status.ok()) {
+      ended_ =
+          WithKind(absl::UnavailableError(absl::StrCat("lost the session: ", status.message())),
+                   ErrorKind::kShutDown);
+    }
+    confirmed_ = std::max(confirmed_.load(), response.received());
+    last_response_ = std::max(last_response_.load(), response.number());
     for (v1::Reply& reply : *response.mutable_replies())
       replies_[reply.sequence()] = std::move(reply);
     arrived_.notify_all();

@@ -2,21 +2,24 @@
 
 #include <google/protobuf/arena.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <unordered_map>
 
 #include "absl/functional/function_ref.h"
-#include "client/rpc.h"
+#include "client/link.h"
 
 namespace tensoryard::client {
 
 // A session's Run stream. It has no thread: whoever fills a batch sends it, and whoever waits for a
 // reply reads. Small commands are held back until there is a batch of them or someone waits, which
-// no caller can tell from the server being slow. Thread-safe.
+// no caller can tell from the server being slow. Batches are kept until the server has them, and
+// sent again on a new stream if the connection breaks. Thread-safe.
 class Pipeline {
  public:
   using Fill = absl::FunctionRef<void(v1::Command&)>;
@@ -24,7 +27,7 @@ class Pipeline {
   // `weight` for a command that should go out at once.
   static constexpr std::int64_t kUrgent = 256 * kKiB;
 
-  Pipeline(Stub& stub, const std::string& session);
+  Pipeline(Link& link, const std::string& session);
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline();
@@ -39,31 +42,50 @@ class Pipeline {
 
   // Sends what is held back, and returns the point just after it.
   absl::StatusOr<v1::SessionPoint> Flush();
+  // Held back or not. Never blocks.
+  std::uint64_t last_sequence() const { return last_sequence_; }
 
  private:
+  struct Batch {
+    google::protobuf::Arena arena;
+    v1::RunRequest& request = *google::protobuf::Arena::Create<v1::RunRequest>(&arena);
+    std::uint64_t last_sequence = 0;
+    std::int64_t tensor_bytes = 0;
+  };
+
   // These need `sending_`.
   v1::Command& AddCommand();
   absl::Status Queued(std::int64_t weight);
   absl::Status WriteBatch();
 
   absl::Status ReadUntil(absl::FunctionRef<bool()> done);
+  // These are for whoever is reading.
+  absl::Status ReadOrReconnect(v1::RunResponse& response);
+  void OpenStream();
 
+  Link& link_;
   const std::string session_;
-  grpc::ClientContext context_;
-  const std::unique_ptr<grpc::ClientReaderWriter<v1::RunRequest, v1::RunResponse>> stream_;
 
   std::mutex sending_;
-  google::protobuf::Arena arena_;
-  v1::RunRequest* batch_ = nullptr;
+  std::unique_ptr<Batch> batch_ = std::make_unique<Batch>();
   // In the batch. One list serves all its releases: nothing after them can use those handles.
   std::vector<std::uint64_t> releases_;
   std::int64_t weight_ = 0;
-  std::uint64_t last_sequence_ = 0;
+  std::atomic<std::uint64_t> last_sequence_ = 0;
+
+  // Only the reader replaces the stream, and it takes this to do so.
+  std::mutex writing_;
+  std::unique_ptr<CallContext> context_;
+  std::unique_ptr<grpc::ClientReaderWriter<v1::RunRequest, v1::RunResponse>> stream_;
+  std::deque<std::unique_ptr<Batch>> unconfirmed_;
+  std::int64_t unconfirmed_bytes_ = 0;
+  std::atomic<int> streams_opened_ = 0;
 
   std::mutex receiving_;
   std::condition_variable arrived_;
   bool reading_ = false;
-  std::uint64_t acknowledged_ = 0;
+  std::atomic<std::uint64_t> confirmed_ = 0;
+  std::atomic<std::uint64_t> last_response_ = 0;
   std::unordered_map<std::uint64_t, v1::Reply> replies_;
   absl::Status ended_;
 };

@@ -17,6 +17,7 @@ struct StoredTensor {
   std::string device;
   std::uint64_t version = 0;
   std::chrono::system_clock::time_point stored_at;
+  bool needs_disk = false;
 };
 
 struct ServerInfo {
@@ -27,6 +28,19 @@ struct ServerInfo {
   };
   std::string version;
   std::vector<Device> devices;
+  std::string tenant;
+  bool durable = false;
+};
+
+struct Profile {
+  struct Total {
+    std::string op;
+    std::int64_t count = 0;
+    double seconds = 0;
+  };
+  std::vector<Total> totals;
+  // For Perfetto.
+  std::string trace_json;
 };
 
 struct Stats {
@@ -36,6 +50,11 @@ struct Stats {
     std::int64_t peak_bytes = 0;
     std::int64_t cached_bytes = 0;
     std::int64_t limit_bytes = 0;
+  };
+  struct Copies {
+    std::string direction;
+    std::int64_t bytes = 0;
+    double seconds = 0;
   };
   // In the order of ServerInfo::devices.
   std::vector<Memory> memory;
@@ -48,6 +67,8 @@ struct Stats {
   std::int64_t bytes_sent = 0;
   std::int64_t bytes_shared = 0;
   double uptime_seconds = 0;
+  std::vector<Copies> copies;
+  std::int64_t stored_bytes = 0;
 };
 
 }  // namespace tensoryard::client

@@ -1,26 +1,6 @@
 #include "client/connection.h"
 
 namespace tensoryard::client {
-namespace {
-
-absl::StatusOr<StoredTensor> StoredFromWire(const v1::StoredTensor& stored) {
-  TY_ASSIGN_OR_RETURN(TensorType type, wire::FromWire(stored.type()));
-  return StoredTensor{.name = stored.name(),
-                      .type = std::move(type),
-                      .device = stored.device(),
-                      .version = stored.version(),
-                      .stored_at = std::chrono::system_clock::time_point(
-                          std::chrono::milliseconds(stored.stored_at_unix_ms()))};
-}
-
-template <typename Method, typename... Request>
-auto Query(Connection& connection, Method method, const Request&... request)
-    -> decltype(Ask(connection.stub(), method, request...)) {
-  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
-  return Ask(connection.stub(), method, request...);
-}
-
-}  // namespace
 
 absl::StatusOr<Session> Session::Connect(const std::string& address,
                                          const ConnectOptions& options) {
@@ -40,48 +20,42 @@ absl::Status Session::Sync() const {
       .status();
 }
 
-absl::StatusOr<StoredTensor> Session::Store(std::string_view name, const Array& array) const {
-  TY_ASSIGN_OR_RETURN(const std::uint64_t handle, connection_->HandleOf(array));
+absl::Status Session::Cancel() const { return connection_->Cancel(); }
+
+absl::Status Session::CheckFinite(bool enabled) const {
+  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
+  return connection_->pipeline().Send(
+      0, [&](v1::Command& command) { command.mutable_configure()->set_check_finite(enabled); });
+}
+
+absl::Status Session::StartProfile() const {
+  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
+  return connection_->pipeline().Send(
+      0, [](v1::Command& command) { command.mutable_configure()->set_start_profile(true); });
+}
+
+absl::StatusOr<Profile> Session::StopProfile() const {
+  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
   TY_ASSIGN_OR_RETURN(const v1::Reply reply,
-                      connection_->pipeline().Request([&](v1::Command& command) {
-                        command.mutable_store()->set_name(name);
-                        command.mutable_store()->set_handle(handle);
-                      }));
-  return StoredFromWire(reply.stored());
-}
-
-absl::StatusOr<Array> Session::Load(std::string_view name) const { return connection_->Load(name); }
-
-absl::StatusOr<std::vector<StoredTensor>> Session::List(std::string_view prefix) const {
-  std::vector<StoredTensor> listed;
-  v1::ListTensorsRequest request;
-  request.set_prefix(prefix);
-  while (true) {
-    TY_ASSIGN_OR_RETURN(const auto page, Query(*connection_, &Stub::ListTensors, request));
-    for (const v1::StoredTensor& stored : page.tensors()) {
-      TY_ASSIGN_OR_RETURN(listed.emplace_back(), StoredFromWire(stored));
-    }
-    if (!page.more() || page.tensors().empty()) return listed;
-    request.set_after(listed.back().name);
-  }
-}
-
-absl::Status Session::Delete(std::string_view name) const {
-  v1::DeleteTensorRequest request;
-  request.set_name(name);
-  return Query(*connection_, &Stub::DeleteTensor, request).status();
+                      connection_->pipeline().Request(
+                          [](v1::Command& command) { command.mutable_stop_profile(); }));
+  Profile profile = {.trace_json = reply.profile().trace_json()};
+  for (const auto& total : reply.profile().totals())
+    profile.totals.push_back({total.op(), total.count(), total.seconds()});
+  return profile;
 }
 
 absl::StatusOr<std::vector<OpInfo>> Session::ListOps() const {
-  TY_ASSIGN_OR_RETURN(const auto response, Query(*connection_, &Stub::ListOps));
+  TY_ASSIGN_OR_RETURN(const auto response, connection_->Query(&Stub::ListOps));
   std::vector<OpInfo> ops;
   for (const v1::OpInfo& op : response.ops()) ops.push_back(wire::FromWire(op));
   return ops;
 }
 
 absl::StatusOr<ServerInfo> Session::GetServerInfo() const {
-  TY_ASSIGN_OR_RETURN(const auto response, Query(*connection_, &Stub::GetServerInfo));
-  ServerInfo info = {.version = response.version()};
+  TY_ASSIGN_OR_RETURN(const auto response, connection_->Query(&Stub::GetServerInfo));
+  ServerInfo info = {
+      .version = response.version(), .tenant = response.tenant(), .durable = response.durable()};
   for (const auto& device : response.devices()) {
     info.devices.push_back({device.name(), device.description(), device.memory_limit_bytes()});
   }
@@ -89,7 +63,7 @@ absl::StatusOr<ServerInfo> Session::GetServerInfo() const {
 }
 
 absl::StatusOr<Stats> Session::GetStats() const {
-  TY_ASSIGN_OR_RETURN(const auto response, Query(*connection_, &Stub::GetStats));
+  TY_ASSIGN_OR_RETURN(const auto response, connection_->Query(&Stub::GetStats));
   Stats stats = {.sessions = response.sessions(),
                  .handles = response.handles(),
                  .queued_commands = response.queued_commands(),
@@ -98,7 +72,10 @@ absl::StatusOr<Stats> Session::GetStats() const {
                  .bytes_received = response.bytes_received(),
                  .bytes_sent = response.bytes_sent(),
                  .bytes_shared = response.bytes_shared(),
-                 .uptime_seconds = response.uptime_seconds()};
+                 .uptime_seconds = response.uptime_seconds(),
+                 .stored_bytes = response.stored_bytes()};
+  for (const auto& copies : response.copies())
+    stats.copies.push_back({copies.direction(), copies.bytes(), copies.seconds()});
   for (const auto& memory : response.memory()) {
     stats.memory.push_back({memory.device(), memory.used_bytes(), memory.peak_bytes(),
                             memory.cached_bytes(), memory.limit_bytes()});

@@ -13,26 +13,29 @@ namespace {
 
 // A smaller tensor would not pay for setting a window up.
 constexpr std::int64_t kSmallestShared = 8 * kMiB;
+// A smaller one costs the daemon too little memory to be worth a round trip.
+constexpr std::int64_t kSmallestAwaitingTurn = kMiB;
 
 using AsyncStub = class Stub::async;
 
 // Makes a call while `move` uses the window that it opens. FAILED_PRECONDITION means that there was
 // no window, and that nothing has happened.
 template <typename Request, typename Response>
-absl::Status ThroughWindow(Stub& stub,
+absl::Status ThroughWindow(Link& link,
                            void (AsyncStub::*method)(grpc::ClientContext*, const Request*,
                                                      Response*, std::function<void(grpc::Status)>),
                            Request& request, absl::FunctionRef<absl::Status(wire::Window&)> move) {
   TY_ASSIGN_OR_RETURN(const wire::Mailbox mailbox, wire::Mailbox::Open());
   request.mutable_mailbox()->set_name(mailbox.name());
   request.mutable_mailbox()->set_proof(mailbox.proof());
-  grpc::ClientContext context;
+  CallContext context(link);
   Response response;
   const auto finished = std::make_shared<std::promise<grpc::Status>>();
-  (stub.async()->*method)(&context, &request, &response, [&mailbox, finished](grpc::Status status) {
-    mailbox.StopWaiting();
-    finished->set_value(std::move(status));
-  });
+  (link.stub().async()->*method)(&context, &request, &response,
+                                 [&mailbox, finished](grpc::Status status) {
+                                   mailbox.StopWaiting();
+                                   finished->set_value(std::move(status));
+                                 });
   // If either end fails, the other finds the window closed, and the call's status says why.
   if (const auto window = mailbox.AwaitWindow(); window.ok()) {
     move(**window).IgnoreError();
@@ -50,7 +53,7 @@ absl::Status Transfers::Upload(const v1::UploadTarget& target,
     v1::UploadSharedRequest request;
     *request.mutable_target() = target;
     absl::Status status =
-        ThroughWindow(stub_, &AsyncStub::UploadShared, request, [&](wire::Window& window) {
+        ThroughWindow(link_, &AsyncStub::UploadShared, request, [&](wire::Window& window) {
           return window.Send(std::ssize(bytes),
                              [&](std::int64_t offset, std::span<std::byte> slot) {
                                std::memcpy(slot.data(), &bytes[offset], slot.size());
@@ -64,12 +67,12 @@ absl::Status Transfers::Upload(const v1::UploadTarget& target,
 
 absl::Status Transfers::Download(const v1::DownloadRequest& source, std::int64_t bytes,
                                  Sink sink) const {
-  if (try_window_ && bytes >= kSmallestShared) {
+  if (try_window_ && source.first_element() == 0 && bytes >= kSmallestShared) {
     v1::DownloadSharedRequest request;
     *request.mutable_source() = source;
     absl::Status from_sink;
     absl::Status status =
-        ThroughWindow(stub_, &AsyncStub::DownloadShared, request, [&](wire::Window& window) {
+        ThroughWindow(link_, &AsyncStub::DownloadShared, request, [&](wire::Window& window) {
           return window.Receive(
               [&](std::span<const std::byte> slot) { return from_sink = sink(slot); });
         });
@@ -89,11 +92,15 @@ absl::Status Transfers::UploadStreamed(const v1::UploadTarget& target,
     const absl::Cord whole = absl::MakeCordFromExternal(
         {reinterpret_cast<const char*>(bytes.data()), bytes.size()},
         [returned = std::move(returned)]() mutable { returned.set_value(); });
-    grpc::ClientContext context;
+    CallContext context(link_);
     v1::UploadResponse response;
-    const auto stream = stub_.Upload(&context, &response);
+    const auto stream = link_.stub().Upload(&context, &response);
     v1::UploadRequest request;
     *request.mutable_target() = target;
+    if (std::ssize(bytes) >= kSmallestAwaitingTurn && stream->Write(request)) {
+      stream->WaitForInitialMetadata();
+      request.clear_target();
+    }
     for (std::size_t sent = 0; sent < bytes.size(); sent += wire::kChunkBytes) {
       request.set_data(whole.Subcord(sent, wire::kChunkBytes));
       if (!stream->Write(request)) break;
@@ -107,8 +114,8 @@ absl::Status Transfers::UploadStreamed(const v1::UploadTarget& target,
 }
 
 absl::Status Transfers::DownloadStreamed(const v1::DownloadRequest& source, Sink sink) const {
-  grpc::ClientContext context;
-  const auto stream = stub_.Download(&context, source);
+  CallContext context(link_);
+  const auto stream = link_.stub().Download(&context, source);
   absl::Status status;
   for (v1::TensorChunk chunk; status.ok() && stream->Read(&chunk); chunk.Clear()) {
     for (const std::string_view piece : chunk.data().Chunks()) {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "absl/functional/function_ref.h"
-#include "client/rpc.h"
+#include "client/link.h"
 
 namespace tensoryard::client {
 
@@ -15,7 +15,7 @@ class Transfers {
  public:
   using Sink = absl::FunctionRef<absl::Status(std::span<const std::byte>)>;
 
-  Transfers(Stub& stub, bool try_window) : stub_(stub), try_window_(try_window) {}
+  Transfers(Link& link, bool try_window) : link_(link), try_window_(try_window) {}
 
   absl::Status Upload(const v1::UploadTarget& target, std::span<const std::byte> bytes) const;
   absl::Status Download(const v1::DownloadRequest& source, std::int64_t bytes, Sink sink) const;
@@ -25,7 +25,7 @@ class Transfers {
                               std::span<const std::byte> bytes) const;
   absl::Status DownloadStreamed(const v1::DownloadRequest& source, Sink sink) const;
 
-  Stub& stub_;
+  Link& link_;
   const bool try_window_;
 };
 

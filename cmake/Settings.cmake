@@ -29,6 +29,9 @@ if(TENSORYARD_SANITIZER)
     # Abseil's constant expressions do not compile with the null checks.
     list(APPEND sanitizer_flags -fsanitize=undefined
          -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute)
+  elseif(TENSORYARD_SANITIZER STREQUAL fuzzer)
+    # Abseil and Protobuf were built by GCC, whose mangling newer Clangs depart from.
+    set(sanitizer_flags -fsanitize=address,fuzzer-no-link -fclang-abi-compat=17 -w)
   endif()
   add_compile_options(${sanitizer_flags} -Wno-error)
   add_link_options(${sanitizer_flags})

@@ -8,8 +8,8 @@ target_link_libraries(tensoryard_core PUBLIC absl::inlined_vector absl::statusor
 tensoryard_library(backend IN backend TOGETHER device.cc module.cc)
 target_link_libraries(tensoryard_backend PUBLIC tensoryard_core Threads::Threads ${CMAKE_DL_LIBS})
 
-tensoryard_library(memory IN memory TOGETHER buffer.cc executor.cc gather.cc host_pool.cc streams.cc
-                   tensor.cc)
+tensoryard_library(memory IN memory TOGETHER buffer.cc executor.cc gather.cc host_pool.cc
+                   residency.cc streams.cc tensor.cc)
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 
 tensoryard_library(cpu IN cpu
@@ -33,11 +33,12 @@ tensoryard_library(ops IN ops TOGETHER blas_layout.cc compression.cc elementwise
                    tall_qr.cc truncated_svd.cc)
 target_link_libraries(tensoryard_ops PUBLIC tensoryard_codec)
 
-tensoryard_library(store IN store TOGETHER name_store.cc)
-target_link_libraries(tensoryard_store PUBLIC tensoryard_memory)
+tensoryard_library(store IN store TOGETHER catalogue.cc change.cc chunk_file.cc contents.cc
+                   data_directory.cc database.cc edit.cc name_locks.cc name_store.cc)
+target_link_libraries(tensoryard_store PUBLIC tensoryard_memory PRIVATE PkgConfig::storage)
 
-tensoryard_library(runtime IN runtime TOGETHER handle_table.cc op_step.cc scheduler.cc session.cc
-                   step_queue.cc upload.cc)
+tensoryard_library(runtime IN runtime TOGETHER engine.cc finite_check.cc handle_table.cc name_steps.cc
+                   op_step.cc profile.cc scheduler.cc session.cc step_queue.cc upload.cc)
 target_link_libraries(tensoryard_runtime PUBLIC tensoryard_ops tensoryard_store absl::flat_hash_map)
 
 if(CUDAToolkit_FOUND)

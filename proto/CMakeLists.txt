@@ -1,4 +1,4 @@
-set(names tensor session transfer operations service)
+set(names tensor names session transfer operations service)
 set(out ${CMAKE_CURRENT_BINARY_DIR})
 list(TRANSFORM names PREPEND tensoryard/v1/ OUTPUT_VARIABLE stems)
 list(TRANSFORM stems APPEND .proto OUTPUT_VARIABLE protos)

@@ -1,5 +1,6 @@
 #include "proto/conversions.h"
 
+#include <array>
 #include <optional>
 
 #include "engine/core/status.h"
@@ -7,8 +8,15 @@
 namespace tensoryard::wire {
 namespace {
 
-constexpr std::string_view kTypeKind = "type";
-constexpr std::string_view kLinearAlgebraKind = "linalg";
+constexpr std::array<std::pair<ErrorKind, std::string_view>, 7> kKindNames = {{
+    {ErrorKind::kType, "type"},
+    {ErrorKind::kLinearAlgebra, "linalg"},
+    {ErrorKind::kNotFinite, "nonfinite"},
+    {ErrorKind::kVersionConflict, "version"},
+    {ErrorKind::kStorage, "storage"},
+    {ErrorKind::kCancelled, "cancelled"},
+    {ErrorKind::kShutDown, "shutdown"},
+}};
 
 std::optional<AttributeValue> ValueOf(const v1::Attribute& attribute) {
   switch (attribute.kind_case()) {
@@ -114,15 +122,18 @@ void ToWire(const absl::Status& status, v1::Error& out) {
 }
 
 std::string_view KindName(const absl::Status& status) {
-  const ErrorKind kind = KindOf(status);
-  if (kind == ErrorKind::kType) return kTypeKind;
-  return kind == ErrorKind::kLinearAlgebra ? kLinearAlgebraKind : "";
+  for (const auto& [kind, name] : kKindNames) {
+    if (kind == KindOf(status)) return name;
+  }
+  return "";
 }
 
 absl::Status MakeError(int code, std::string_view message, std::string_view kind_name) {
-  const absl::Status status(static_cast<absl::StatusCode>(code), message);
-  if (kind_name == kTypeKind) return WithKind(status, ErrorKind::kType);
-  return kind_name == kLinearAlgebraKind ? WithKind(status, ErrorKind::kLinearAlgebra) : status;
+  absl::Status status(static_cast<absl::StatusCode>(code), message);
+  for (const auto& [kind, name] : kKindNames) {
+    if (name == kind_name) return WithKind(status, kind);
+  }
+  return status;
 }
 
 }  // namespace tensoryard::wire

@@ -4,7 +4,12 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <cstdio>
 #include <cstdlib>
+#include <memory>
+
+#include "engine/core/status.h"
 
 namespace tensoryard::wire {
 
@@ -28,6 +33,20 @@ void TuneMalloc() {
   constexpr int kThreshold = 32 * kMiB;
   mallopt(M_MMAP_THRESHOLD, kThreshold);
   mallopt(M_TRIM_THRESHOLD, kThreshold);
+}
+
+absl::StatusOr<std::string> ReadCredentialFile(const std::string& path) {
+  constexpr std::size_t kLargest = 4 * kMiB;
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "re"),
+                                                             std::fclose);
+  std::string text(kLargest + 1, '\0');
+  if (file != nullptr) text.resize(std::fread(text.data(), 1, text.size(), file.get()));
+  if (file == nullptr || std::ferror(file.get()) != 0) {
+    return absl::ErrnoToStatus(errno, "cannot read " + Quoted(path));
+  }
+  if (text.size() > kLargest) return InvalidArgument("%s is larger than 4 MiB", Quoted(path));
+  text.shrink_to_fit();
+  return text;
 }
 
 std::string RandomBytes(std::size_t count) {

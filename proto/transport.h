@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "engine/core/sizes.h"
 
 namespace tensoryard::wire {
@@ -26,6 +27,9 @@ std::vector<std::pair<std::string, int>> ChannelSettings();
 // Stops malloc from returning gRPC's buffers to the system after each message, which more than
 // doubles throughput. It affects the whole process, so TENSORYARD_TUNE_MALLOC=0 turns it off.
 void TuneMalloc();
+
+// A certificate, a key or a list of tokens.
+absl::StatusOr<std::string> ReadCredentialFile(const std::string& path);
 
 // From the system's secure generator.
 std::string RandomBytes(std::size_t count);

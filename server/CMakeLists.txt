@@ -1,17 +1,26 @@
-set(call_sources chunk_call.cc commands.cc download_calls.cc queries.cc run_call.cc
-    tensor_messages.cc typed_op.cc typed_op_call.cc upload_calls.cc window_call.cc)
-set(session_sources client_session.cc housekeeper.cc listen_address.cc main.cc outbox.cc
-    session_table.cc)
+# What a session does with commands, which the fuzzer also links.
+tensoryard_library(sessions TOGETHER client_session.cc commands.cc outbox.cc queries.cc replies.cc
+                   reply_log.cc session_table.cc tensor_messages.cc upload_turns.cc)
+target_link_libraries(tensoryard_sessions PUBLIC tensoryard_proto tensoryard_runtime)
+
+set(call_sources chunk_call.cc download_calls.cc name_calls.cc run_call.cc typed_op.cc
+    typed_op_call.cc upload_calls.cc window_call.cc)
+set(daemon_sources allocator.cc gate.cc grpc_server.cc housekeeper.cc listen_address.cc main.cc metrics.cc
+    reflection.cc service.cc stopping.cc tls.cc token_file.cc)
+set(standard_sources ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/reflection.pb.cc)
 add_custom_command(
-  OUTPUT health.pb.cc
-  COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out . health.proto
-  DEPENDS health.proto)
-add_executable(tensoryard-server ${call_sources} ${session_sources} flags.cc grpc_server.cc log.cc
-               health.pb.cc)
-target_link_libraries(tensoryard-server PRIVATE tensoryard_proto tensoryard_runtime tensoryard_cpu
-                      gRPC::grpc++_reflection absl::log_initialize absl::log_globals
-                      absl::log_sink_registry spdlog::spdlog CLI11::CLI11)
+  OUTPUT ${standard_sources}
+  COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out . health.proto reflection.proto
+  DEPENDS health.proto reflection.proto)
+add_custom_target(generated_for_server DEPENDS ${standard_sources})
+add_dependencies(generated generated_for_server)
+
+add_executable(tensoryard-server ${call_sources} ${daemon_sources} flags.cc log.cc ${standard_sources})
+target_include_directories(tensoryard-server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(tensoryard-server PRIVATE tensoryard_sessions tensoryard_cpu
+                      absl::log_initialize absl::log_globals absl::log_sink_registry spdlog::spdlog
+                      CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::Crypto prometheus-cpp::pull
+                      ${JEMALLOC_LIBRARY})
 tensoryard_compile_together(tensoryard-server calls ${call_sources})
-tensoryard_compile_together(tensoryard-server sessions ${session_sources})
-set_source_files_properties(flags.cc ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(grpc_server.cc PROPERTIES COMPILE_OPTIONS -O1)
+tensoryard_compile_together(tensoryard-server daemon ${daemon_sources})
+set_source_files_properties(flags.cc log.cc ${standard_sources} PROPERTIES COMPILE_OPTIONS -O0)

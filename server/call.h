@@ -22,12 +22,23 @@ inline grpc::Status ToGrpc(const absl::Status& status, grpc::CallbackServerConte
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
 }
 
+// Ends a call of any kind before it has begun.
+template <typename Reactor>
+Reactor* Refusal(const absl::Status& error, grpc::CallbackServerContext& context) {
+  class Refusing final : public Reactor {
+    void OnDone() override { delete this; }
+  };
+  auto* reactor = new Refusing;
+  reactor->Finish(ToGrpc(error, context));
+  return reactor;
+}
+
 // An RPC on one of gRPC's reactors. It keeps gRPC's rules so that subclasses need not: all
 // their code runs on one strand, none of it runs after the call has ended, an error from any of it
 // ends the call, and Finish comes exactly once, with no write pending.
 template <typename Reactor>
 class Call : public Reactor,
-             public StallWatch::Watched,
+             public LiveCalls::Call,
              public std::enable_shared_from_this<Call<Reactor>> {
  public:
   Call(State& state, grpc::CallbackServerContext& context) : state_(state), context_(context) {}
@@ -35,7 +46,7 @@ class Call : public Reactor,
   // The call owns itself until gRPC is done with it.
   static Reactor* Launch(const std::shared_ptr<Call>& call) {
     call->self_ = call;
-    call->state_.stall_watch.Add(call);
+    call->state_.shared.calls.Add(call);
     call->Enter([&self = *call] { return self.Begin(); });
     return call.get();
   }
@@ -148,6 +159,10 @@ class Call : public Reactor,
     self_.reset();
   }
 
+  void Abort(const absl::Status& reason) override {
+    Enter([reason] { return reason; });
+  }
+
   void EndIfStalledSince(Clock::time_point cutoff) override {
     if (awaiting_since_.load() >= cutoff) return;
     if (stalled_) {
@@ -159,7 +174,7 @@ class Call : public Reactor,
     Enter([this] {
       return absl::DeadlineExceededError(
           absl::StrFormat("the call stalled: the client did nothing for %g s",
-                          std::chrono::duration<double>(state_.stall_timeout).count()));
+                          std::chrono::duration<double>(state_.shared.stall_timeout).count()));
     });
   }
 

@@ -26,6 +26,9 @@ UnaryReactor* StartDownloadShared(State& state, Context& context,
                                   const v1::DownloadSharedRequest& request,
                                   v1::DownloadSharedResponse& response);
 
+UnaryReactor* StartDelete(State& state, Context& context, const v1::DeleteTensorRequest& request);
+UnaryReactor* StartAwait(State& state, Context& context, const v1::AwaitTensorsRequest& request);
+
 UploadReactor* StartUpload(State& state, Context& context, v1::UploadResponse& response);
 UnaryReactor* StartUploadShared(State& state, Context& context,
                                 const v1::UploadSharedRequest& request,

@@ -8,7 +8,9 @@
 
 namespace tensoryard::server {
 
-absl::Status ChunkCall::Send(std::vector<Result> results, Contents contents) {
+absl::Status ChunkCall::Send(std::vector<Result> results, Contents contents,
+                             std::int64_t first_element) {
+  elements_sent_ = first_element;
   results_ = std::move(results);
   contents_ = contents;
   FetchNext();
@@ -20,7 +22,10 @@ void ChunkCall::FetchNext() {
   session()->work().Fetch(std::exchange(results_[current_].value, nullptr),
                           Resume([this](absl::StatusOr<Tensor> tensor) {
                             TY_ASSIGN_OR_RETURN(tensor_, std::move(tensor));
-                            elements_sent_ = 0;
+                            if (elements_sent_ < 0 || elements_sent_ > tensor_->element_count()) {
+                              return InvalidArgument("%v has no element %d", tensor_->type(),
+                                                     elements_sent_);
+                            }
                             chunk_.set_name(results_[current_].name);
                             wire::SetType(tensor_->type(), *chunk_.mutable_type());
                             chunk_.set_device(DeviceName(state().engine, tensor_->placement()));
@@ -41,6 +46,7 @@ absl::Status ChunkCall::WriteChunk() {
   state().bytes_sent += count * ItemSize(tensor.dtype());
   if (elements_sent_ == total) {
     tensor_.reset();
+    elements_sent_ = 0;
     ++current_;
   }
   current_ == results_.size() ? WriteLast(chunk_) : Write(chunk_);

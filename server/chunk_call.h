@@ -22,8 +22,8 @@ class ChunkCall : public Call<ChunkReactor> {
     ValuePtr value;
   };
 
-  // Sends each result once it is ready, and ends the call.
-  absl::Status Send(std::vector<Result> results, Contents contents);
+  // Sends each result once it is ready, the first from `first_element` on, and ends the call.
+  absl::Status Send(std::vector<Result> results, Contents contents, std::int64_t first_element = 0);
 
  private:
   void FetchNext();

@@ -20,6 +20,14 @@ bool ClientSession::ExpiredBy(Clock::time_point now) const {
   return calls_ == 0 && expiry_ <= now;
 }
 
+void ClientSession::Cancel(std::uint64_t through) {
+  {
+    const std::scoped_lock lock(mutex_);
+    cancelled_through_ = std::max(cancelled_through_.load(), through);
+  }
+  work_->queue().CancelQueued();
+}
+
 void ClientSession::Close(const absl::Status& reason) {
   {
     const std::scoped_lock lock(mutex_);

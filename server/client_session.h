@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <memory>
 #include <mutex>
@@ -7,6 +8,7 @@
 #include "engine/runtime/handle_table.h"
 #include "engine/runtime/session.h"
 #include "server/outbox.h"
+#include "server/reply_log.h"
 #include "server/sequence.h"
 #include "server/strand.h"
 
@@ -26,6 +28,7 @@ class ClientSession {
   Sequence& sequence() { return sequence_; }
   // Shared, because a step may outlive the session and still deliver.
   const std::shared_ptr<Outbox>& outbox() const { return outbox_; }
+  ReplyLog& sent() { return sent_; }
   // Batches are applied here, so that an old stream and its replacement cannot interleave.
   Strand& commands() { return commands_; }
 
@@ -33,6 +36,10 @@ class ClientSession {
   void BeginCall();
   void EndCall();
   bool ExpiredBy(Clock::time_point now) const;
+
+  // Cancels what is queued. Commands up to `through` are to be cancelled as they arrive.
+  void Cancel(std::uint64_t through);
+  bool IsCancelled(std::uint64_t sequence) const { return sequence <= cancelled_through_; }
 
   // Cancels its work, frees its handles and ends its Run stream.
   void Close(const absl::Status& reason);
@@ -44,7 +51,9 @@ class ClientSession {
   HandleTable handles_;
   Sequence sequence_;
   const std::shared_ptr<Outbox> outbox_ = std::make_shared<Outbox>();
+  ReplyLog sent_;
   Strand commands_;
+  std::atomic<std::uint64_t> cancelled_through_ = 0;
 
   mutable std::mutex mutex_;
   const Clock::duration lease_;

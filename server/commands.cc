@@ -56,11 +56,18 @@ class CommandApplier {
       case v1::Command::kDeclareUpload: return DeclareUpload(command.declare_upload());
       case v1::Command::kRead: return Read(command.read());
       case v1::Command::kInfer: Replier()(Infer(command.infer())); return absl::OkStatus();
-      case v1::Command::kStore:
-        TY_RETURN_IF_ERROR(CheckName(command.store().name()));
-        work_.Store(command.store().name(), handles_.Find(command.store().handle()), Replier());
-        return absl::OkStatus();
+      case v1::Command::kStore: return Store(command.store());
       case v1::Command::kLoad: return Load(command.load());
+      case v1::Command::kUpdate: return Update(command.update());
+      case v1::Command::kLoadGroup: return LoadGroup(command.load_group());
+      case v1::Command::kConfigure:
+        if (command.configure().has_check_finite())
+          work_.set_check_finite(command.configure().check_finite());
+        if (command.configure().start_profile()) work_.StartProfile();
+        return absl::OkStatus();
+      case v1::Command::kStopProfile:
+        work_.StopProfile(Replier(Profile::kMaxEvents / 4));
+        return absl::OkStatus();
       case v1::Command::kSync: work_.Sync(Replier()); return absl::OkStatus();
       case v1::Command::KIND_NOT_SET: break;
     }
@@ -69,20 +76,23 @@ class CommandApplier {
 
   // A callback that sends this command's one reply.
   struct ReplySender {
-    void operator()(const absl::Status& status) const { outbox->Deliver({sequence, status}); }
+    void operator()(const absl::Status& status) const {
+      outbox->Deliver({sequence, weight, status});
+    }
     template <typename T>
     void operator()(absl::StatusOr<T> outcome) const {
       if (!outcome.ok()) return (*this)(outcome.status());
-      outbox->Deliver({sequence, *std::move(outcome)});
+      outbox->Deliver({sequence, weight, *std::move(outcome)});
     }
 
     std::shared_ptr<Outbox> outbox;
     std::uint64_t sequence;
+    std::size_t weight;
   };
 
-  ReplySender Replier() const {
-    session_.outbox()->Promise();
-    return {.outbox = session_.outbox(), .sequence = sequence_};
+  ReplySender Replier(std::size_t weight = 1) const {
+    session_.outbox()->Promise(weight);
+    return {.outbox = session_.outbox(), .sequence = sequence_, .weight = weight};
   }
 
  private:
@@ -137,11 +147,51 @@ class CommandApplier {
     return absl::OkStatus();
   }
 
+  // For the commands that take one name, and so answer with one.
+  auto SingleReplier() const {
+    return [reply = Replier()](absl::StatusOr<NameInfos> infos) {
+      infos.ok() ? reply(absl::StatusOr<NameInfo>(std::move(infos->front())))
+                 : reply(infos.status());
+    };
+  }
+
+  absl::Status Store(const v1::Store& store) {
+    TY_RETURN_IF_ERROR(CheckName(store.name()));
+    work_.Update({{.name = store.name()}}, {handles_.Find(store.handle())}, SingleReplier());
+    return absl::OkStatus();
+  }
+
   absl::Status Load(const v1::Load& load) {
     const ValuePtr value = std::make_shared<Value>();
     TY_RETURN_IF_ERROR(CheckName(load.name()));
     TY_RETURN_IF_ERROR(Bind(load.handle(), value));
-    work_.Load(load.name(), value, Replier());
+    work_.Load({{.name = load.name()}}, {value}, SingleReplier());
+    return absl::OkStatus();
+  }
+
+  absl::Status Update(const v1::Update& update) {
+    TY_RETURN_IF_ERROR(CheckGroupSize(update.changes_size()));
+    std::vector<Change> changes;
+    Values operands;
+    for (const v1::Update::Change& change : update.changes()) {
+      TY_ASSIGN_OR_RETURN(changes.emplace_back(), ChangeFromWire(change.name(), change.rule()));
+      if (changes.back().kind != Change::Kind::kDelete)
+        operands.push_back(handles_.Find(change.handle()));
+    }
+    TY_RETURN_IF_ERROR(CheckGroup(changes));
+    work_.Update(std::move(changes), std::move(operands), Replier(update.changes_size()));
+    return absl::OkStatus();
+  }
+
+  absl::Status LoadGroup(const v1::LoadGroup& load) {
+    TY_ASSIGN_OR_RETURN(std::vector<Wanted> wanted, WantedFromWire(load.names()));
+    if (load.handles_size() != load.names_size()) {
+      return InvalidArgument("loading %d names takes as many handles, got %d", load.names_size(),
+                             load.handles_size());
+    }
+    Values values = PendingValues(wanted.size());
+    TY_RETURN_IF_ERROR(handles_.Bind(load.handles(), values));
+    work_.Load(std::move(wanted), std::move(values), Replier(load.names_size()));
     return absl::OkStatus();
   }
 
@@ -152,38 +202,10 @@ class CommandApplier {
   const std::uint64_t sequence_;
 };
 
-struct ReplyWriter {
-  absl::Status operator()(const absl::Status& status) const {
-    if (!status.ok()) wire::ToWire(status, *out.mutable_error());
-    return absl::OkStatus();
-  }
-  absl::Status operator()(const Tensor& tensor) const {
-    wire::SetType(tensor.type(), *out.mutable_tensor());
-    std::string& data = *out.mutable_tensor()->mutable_data();
-    data.resize(tensor.byte_size());
-    state.bytes_sent += tensor.byte_size();
-    return CopyOut(state, tensor, 0, tensor.element_count(), data.data());
-  }
-  absl::Status operator()(const TensorType& type) const {
-    wire::SetType(type, *out.mutable_type());
-    return absl::OkStatus();
-  }
-  absl::Status operator()(const NamedTensor& named) const {
-    ToWire(state.engine, named, *out.mutable_stored());
-    return absl::OkStatus();
-  }
-  absl::Status operator()(const std::vector<InferredResult>& results) const {
-    for (const InferredResult& result : results) {
-      v1::Inference::Result& inferred = *out.mutable_inference()->add_results();
-      inferred.set_name(result.name);
-      if (result.type) wire::SetType(*result.type, *inferred.mutable_type());
-    }
-    return absl::OkStatus();
-  }
-
-  State& state;
-  v1::Reply& out;
-};
+bool ExpectsReply(const v1::Command& command) {
+  return command.has_store() || command.has_load() || command.has_update() ||
+         command.has_load_group();
+}
 
 }  // namespace
 
@@ -205,25 +227,14 @@ absl::Status ApplyBatch(State& state, ClientSession& session, v1::RunRequest& ba
       if (const absl::Status status = applier.Apply(command); !status.ok()) {
         applier.Replier()(status);
         // A client that expects no reply hears of it at its next Sync.
-        if (!command.has_store() && !command.has_load()) session.work().Refuse(status);
+        if (!ExpectsReply(command)) session.work().Refuse(status);
       }
+      if (session.IsCancelled(sequence)) session.work().queue().CancelQueued();
     }
     ++sequence;
   }
   session.sequence().AdvanceTo(sequence - 1);
   session.work().Pump();
-  return absl::OkStatus();
-}
-
-absl::Status CollectReplies(State& state, Outbox& outbox, v1::RunResponse& response) {
-  for (std::size_t bytes = 0; bytes < wire::kMaxReadBytes;) {
-    const std::optional<Reply> reply = outbox.Take();
-    if (!reply) break;
-    v1::Reply& out = *response.add_replies();
-    out.set_sequence(reply->sequence);
-    TY_RETURN_IF_ERROR(std::visit(ReplyWriter{.state = state, .out = out}, reply->outcome));
-    bytes += out.ByteSizeLong();
-  }
   return absl::OkStatus();
 }
 

@@ -9,7 +9,4 @@ namespace tensoryard::server {
 // means that the batch as a whole is out of place; a bad command only fails its own results.
 absl::Status ApplyBatch(State& state, ClientSession& session, v1::RunRequest& batch);
 
-// Moves replies from the outbox into `response` until it is empty or the message is large.
-absl::Status CollectReplies(State& state, Outbox& outbox, v1::RunResponse& response);
-
 }  // namespace tensoryard::server

@@ -23,7 +23,8 @@ class DownloadCall final : public ChunkCall {
     return Join(request_.session(), [this] {
       TY_ASSIGN_OR_RETURN(ValuePtr value, FindSource(*session(), request_));
       return Send({{request_.name(), std::move(value)}},
-                  request_.plain_numbers() ? Contents::kPlainNumbers : Contents::kBytes);
+                  request_.plain_numbers() ? Contents::kPlainNumbers : Contents::kBytes,
+                  request_.first_element());
     });
   }
 
@@ -38,6 +39,8 @@ class DownloadSharedCall final : public WindowCall {
 
  private:
   absl::Status Begin() override {
+    if (request_.source().first_element() != 0)
+      return InvalidArgument("first_element is only for Download");
     TY_RETURN_IF_ERROR(OpenWindow(request_.mailbox()));
     return Join(request_.source().session(), [this] {
       TY_ASSIGN_OR_RETURN(const ValuePtr value, FindSource(*session(), request_.source()));

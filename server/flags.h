@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +9,13 @@
 #include "server/listen_address.h"
 
 namespace tensoryard::server {
+
+// Paths. No certificate means no TLS.
+struct TlsFiles {
+  std::string certificate;
+  std::string key;
+  std::string client_ca;
+};
 
 struct Flags {
   // Empty only for a private daemon.
@@ -20,7 +28,15 @@ struct Flags {
   std::int64_t gpu_memory_limit = 0;
   int threads = 0;
   double stall_timeout_seconds = 60;
+  double drain_timeout_seconds = 20;
+  std::string data_dir;
+  std::string token_file;
+  std::map<std::string, std::int64_t> quotas;  // By tenant.
+  TlsFiles tls;
+  std::optional<ListenAddress> metrics_listen;
+  std::string metrics_password_file;
   std::string log_level = "info";
+  std::string log_format = "text";
   bool is_private = false;
 };
 

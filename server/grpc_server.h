@@ -1,23 +1,27 @@
 #pragma once
 
 #include <memory>
-#include <string>
 #include <vector>
 
-#include "server/listen_address.h"
-#include "server/state.h"
+#include "server/flags.h"
+#include "server/gate.h"
+#include "server/metrics.h"
 
 namespace tensoryard::server {
 
 // Serves TensorService, health and reflection until it is destroyed.
 class GrpcServer {
  public:
-  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(State& state,
-                                                           std::vector<ListenAddress> addresses);
+  // TLS is for the TCP addresses. `metrics` may be null.
+  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const Gate& gate,
+                                                           std::vector<ListenAddress> addresses,
+                                                           const TlsFiles& tls, Metrics* metrics);
   virtual ~GrpcServer() = default;
 
   // With the ports that were picked for port 0.
   virtual const std::vector<ListenAddress>& addresses() const = 0;
+  // Makes health checks fail from now on.
+  virtual void ReportNotServing() = 0;
 };
 
 }  // namespace tensoryard::server

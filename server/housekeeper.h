@@ -8,6 +8,6 @@ namespace tensoryard::server {
 
 // A thread that, until it is destroyed, ends expired sessions and stalled transfers and gives idle
 // memory back.
-std::jthread StartHousekeeper(State& state);
+std::jthread StartHousekeeper(Daemon& daemon);
 
 }  // namespace tensoryard::server

@@ -20,7 +20,7 @@ namespace tensoryard::server {
 namespace {
 
 constexpr std::string_view kInUse =
-    "the address is already in use; stop what is using it, or pick another with --listen";
+    "the address is already in use; stop what is using it, or pick another";
 
 using Resolved = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
 

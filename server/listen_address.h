@@ -13,6 +13,7 @@ class ListenAddress {
   static absl::StatusOr<ListenAddress> Parse(std::string_view text);
 
   std::string ToString() const;
+  bool is_unix() const { return !unix_path_.empty(); }
   void set_port(int port) { port_ = port; }
 
   // Whether only this machine can connect.

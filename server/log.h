@@ -8,8 +8,9 @@
 namespace tensoryard::server {
 
 // `level` is one of spdlog's names. gRPC's own messages join the log.
-void SetUpLog(const std::string& level);
+void SetUpLog(const std::string& level, bool as_json);
 
+void LogDebug(std::string_view message);
 void LogInfo(std::string_view message);
 void LogWarning(std::string_view message);
 void LogError(std::string_view message);

@@ -1,9 +1,4 @@
-#include <poll.h>
-#include <sys/signalfd.h>
-
-#include <array>
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -15,35 +10,14 @@
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_device.h"
 #include "engine/cpu/host_limits.h"
-#include "proto/transport.h"
 #include "server/flags.h"
 #include "server/grpc_server.h"
 #include "server/housekeeper.h"
 #include "server/log.h"
+#include "server/stopping.h"
 
 namespace tensoryard::server {
 namespace {
-
-// Must come before any thread starts, so that all of them inherit the mask.
-Descriptor CatchStopSignals() {
-  std::signal(SIGPIPE, SIG_IGN);
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return Descriptor(signalfd(-1, &signals, SFD_CLOEXEC));
-}
-
-void AwaitStop(const Descriptor& signals, bool follow_stdin) {
-  std::array<pollfd, 2> sources = {
-      {{.fd = signals.get(), .events = POLLIN}, {.fd = STDIN_FILENO, .events = POLLIN}}};
-  while (true) {
-    if (poll(sources.data(), follow_stdin ? 2 : 1, -1) <= 0) continue;
-    char ignored = 0;
-    if (sources[0].revents != 0 || read(STDIN_FILENO, &ignored, 1) <= 0) return;
-  }
-}
 
 absl::StatusOr<std::unique_ptr<Device>> OpenGpu(const Flags& flags) {
   if (!flags.use_gpu) return nullptr;
@@ -80,19 +54,34 @@ absl::Status Serve(const Flags& flags, Engine& engine, const Descriptor& signals
     if (!private_folder.empty()) std::filesystem::remove_all(private_folder, ignored);
   };
 
-  // Never destroyed: see main.
-  State& state =
-      *new State(engine, std::chrono::duration_cast<Clock::duration>(
-                             std::chrono::duration<double>(flags.stall_timeout_seconds)));
-  const std::jthread housekeeper = StartHousekeeper(state);
-  TY_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(state, std::move(addresses)));
+  // These two are never destroyed: see main.
+  Daemon& daemon =
+      *new Daemon(engine, std::chrono::duration_cast<Clock::duration>(
+                              std::chrono::duration<double>(flags.stall_timeout_seconds)));
+  Metrics* metrics = nullptr;
+  TY_ASSIGN_OR_RETURN(const Gate gate, Gate::Create(daemon, flags.token_file, flags.quotas));
+  if (flags.metrics_listen) {
+    TY_ASSIGN_OR_RETURN(auto started,
+                        Metrics::Start(daemon, *flags.metrics_listen, flags.metrics_password_file));
+    metrics = started.release();
+  }
+  const std::jthread housekeeper = StartHousekeeper(daemon);
+  TY_ASSIGN_OR_RETURN(const auto server,
+                      GrpcServer::Start(gate, std::move(addresses), flags.tls, metrics));
   for (const ListenAddress& address : server->addresses()) {
     std::printf("listening on %s\n", address.ToString().c_str());
   }
+  if (metrics != nullptr) std::printf("metrics on %s\n", metrics->address().ToString().c_str());
   std::fflush(stdout);
-  AwaitStop(signals, flags.is_private);
-  LogInfo("shutting down");
-  return absl::OkStatus();
+  return RunUntilStopped(daemon, *server, signals, flags);
+}
+
+void LogAllocations(Device& device) {
+  device.set_allocation_log([&device](const Account& owner, std::int64_t bytes) {
+    LogDebug(absl::StrFormat("%s %d bytes on %s for %s; %d in use",
+                             bytes < 0 ? "freed" : "allocated", std::abs(bytes), device.name(),
+                             owner.name(), device.budget().used()));
+  });
 }
 
 absl::Status Run(const Flags& flags, const Descriptor& signals) {
@@ -102,8 +91,13 @@ absl::Status Run(const Flags& flags, const Descriptor& signals) {
       flags.memory_limit != 0 ? flags.memory_limit : host.memory_bytes / 5 * 4;
   TY_ASSIGN_OR_RETURN(auto cpu, cpu::OpenCpuDevice(cores, memory));
   TY_ASSIGN_OR_RETURN(auto gpu, OpenGpu(flags));
-  Engine& engine = *new Engine(cores, std::move(cpu), std::move(gpu));
-  for (const Device* device : engine.devices()) {
+  std::unique_ptr<DataDirectory> directory;
+  if (!flags.data_dir.empty()) {
+    TY_ASSIGN_OR_RETURN(directory, DataDirectory::Open(flags.data_dir));
+  }
+  Engine& engine = *new Engine(cores, std::move(cpu), std::move(gpu), std::move(directory));
+  for (Device* device : engine.devices()) {
+    if (flags.log_level == "debug") LogAllocations(*device);
     LogInfo(absl::StrFormat("%s: %s; memory limit %s", device->name(), device->Description(),
                             FormatBytes(device->budget().limit())));
   }
@@ -117,8 +111,7 @@ int main(int argc, char** argv) {
   using namespace tensoryard::server;  // NOLINT(google-build-using-namespace)
   const Flags flags = ParseFlags(argc, argv);
   const tensoryard::Descriptor signals = CatchStopSignals();
-  tensoryard::wire::TuneMalloc();
-  SetUpLog(flags.log_level);
+  SetUpLog(flags.log_level, flags.log_format == "json");
   const absl::Status status = Run(flags, signals);
   if (!status.ok()) LogError(status.message());
   // Every call has ended, but a worker may be inside a LAPACK call, which cannot be interrupted.

@@ -22,9 +22,9 @@ void Outbox::Close(const absl::Status& reason) {
   if (listener) listener(reason);
 }
 
-void Outbox::Promise() {
+void Outbox::Promise(std::size_t weight) {
   const std::scoped_lock lock(mutex_);
-  ++owed_;
+  owed_ += weight;
 }
 
 void Outbox::Deliver(Reply reply) {
@@ -41,7 +41,7 @@ std::optional<Reply> Outbox::Take() {
   if (replies_.empty()) return std::nullopt;
   Reply reply = std::move(replies_.front());
   replies_.pop_front();
-  --owed_;
+  owed_ -= reply.weight;
   return reply;
 }
 

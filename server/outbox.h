@@ -10,7 +10,8 @@
 #include <variant>
 #include <vector>
 
-#include "engine/store/name_store.h"
+#include "engine/runtime/profile.h"
+#include "engine/store/change.h"
 
 namespace tensoryard::server {
 
@@ -23,7 +24,11 @@ struct InferredResult {
 // then.
 struct Reply {
   std::uint64_t sequence;
-  std::variant<absl::Status, Tensor, TensorType, NamedTensor, std::vector<InferredResult>> outcome;
+  // As it was promised.
+  std::size_t weight;
+  std::variant<absl::Status, Tensor, TensorType, NameInfo, std::vector<NameInfo>,
+               std::vector<InferredResult>, Profile::Report>
+      outcome;
 };
 
 // The replies that a session owes its client. They wait here while no stream is attached.
@@ -37,12 +42,12 @@ class Outbox {
   void Listen(Listener listener);
   void Close(const absl::Status& reason);
 
-  // Each Promise is followed by one Deliver.
-  void Promise();
+  // Each Promise is followed by one Deliver. A reply that may be large weighs as much as many.
+  void Promise(std::size_t weight);
   void Deliver(Reply reply);
   std::optional<Reply> Take();
 
-  // Promised and not yet taken.
+  // The weight that is promised and not yet taken.
   std::size_t owed() const;
 
  private:

@@ -35,13 +35,19 @@ absl::Status OpenSession(State& state, const v1::OpenSessionRequest& request,
   return absl::OkStatus();
 }
 
+absl::Status CancelWork(State& state, const v1::CancelWorkRequest& request) {
+  TY_ASSIGN_OR_RETURN(const auto session, state.sessions.Hold(request.session()));
+  session->Cancel(request.through());
+  return absl::OkStatus();
+}
+
 void ListTensors(State& state, const v1::ListTensorsRequest& request,
                  v1::ListTensorsResponse& response) {
-  std::vector<NamedTensor> page =
-      state.engine.names().List(request.prefix(), request.after(), kNamesPerPage + 1);
+  std::vector<NameInfo> page =
+      state.tenant.names.List(request.prefix(), request.after(), kNamesPerPage + 1);
   response.set_more(page.size() > kNamesPerPage);
   if (response.more()) page.pop_back();
-  for (const NamedTensor& named : page) ToWire(state.engine, named, *response.add_tensors());
+  for (const NameInfo& named : page) ToWire(state.engine, named, *response.add_tensors());
 }
 
 void ListOps(v1::ListOpsResponse& response) {
@@ -50,6 +56,8 @@ void ListOps(v1::ListOpsResponse& response) {
 
 void GetServerInfo(const State& state, v1::GetServerInfoResponse& response) {
   response.set_version(TENSORYARD_VERSION);
+  response.set_tenant(state.tenant.account.name());
+  response.set_durable(state.tenant.names.is_durable());
   response.set_min_protocol_version(wire::kProtocolVersion);
   response.set_max_protocol_version(wire::kProtocolVersion);
   for (const Device* device : state.engine.devices()) {
@@ -64,10 +72,18 @@ void GetStats(const State& state, v1::GetStatsResponse& response) {
   for (const Device* device : state.engine.devices()) {
     v1::GetStatsResponse::Memory& out = *response.add_memory();
     out.set_device(device->name());
-    out.set_used_bytes(device->budget().used());
-    out.set_peak_bytes(device->budget().peak());
-    out.set_cached_bytes(device->CachedBytes());
-    out.set_limit_bytes(device->budget().limit());
+    const Budget& own = state.tenant.account.memory(device->placement());
+    out.set_used_bytes(own.used());
+    out.set_peak_bytes(own.peak());
+    if (state.shared.tenants.size() == 1) out.set_cached_bytes(device->CachedBytes());
+    out.set_limit_bytes(std::min(own.limit(), device->budget().limit()));
+  }
+  for (std::size_t i = 0; i < kDirectionNames.size(); ++i) {
+    const Account::Copies& copies = state.tenant.account.copies(static_cast<Direction>(i));
+    v1::GetStatsResponse::Copies& out = *response.add_copies();
+    out.set_direction(kDirectionNames[i]);
+    out.set_bytes(copies.bytes);
+    out.set_seconds(static_cast<double>(copies.nanoseconds) / 1e9);
   }
   std::size_t handles = 0;
   std::size_t queued = 0;
@@ -79,12 +95,14 @@ void GetStats(const State& state, v1::GetStatsResponse& response) {
   response.set_sessions(std::ssize(sessions));
   response.set_handles(static_cast<std::int64_t>(handles));
   response.set_queued_commands(static_cast<std::int64_t>(queued));
-  response.set_stored_tensors(static_cast<std::int64_t>(state.engine.names().size()));
-  response.set_ops_run(state.engine.ops_run());
+  response.set_stored_tensors(static_cast<std::int64_t>(state.tenant.names.size()));
+  response.set_stored_bytes(state.tenant.names.bytes());
+  response.set_ops_run(state.tenant.ops_run);
   response.set_bytes_received(state.bytes_received);
   response.set_bytes_sent(state.bytes_sent);
   response.set_bytes_shared(state.bytes_shared);
-  response.set_uptime_seconds(std::chrono::duration<double>(Clock::now() - state.started).count());
+  response.set_uptime_seconds(
+      std::chrono::duration<double>(Clock::now() - state.shared.started).count());
 }
 
 }  // namespace tensoryard::server

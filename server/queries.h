@@ -9,6 +9,7 @@ namespace tensoryard::server {
 
 absl::Status OpenSession(State& state, const v1::OpenSessionRequest& request,
                          v1::OpenSessionResponse& response);
+absl::Status CancelWork(State& state, const v1::CancelWorkRequest& request);
 void ListTensors(State& state, const v1::ListTensorsRequest& request,
                  v1::ListTensorsResponse& response);
 void ListOps(v1::ListOpsResponse& response);

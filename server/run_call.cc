@@ -5,6 +5,7 @@
 #include "server/call.h"
 #include "server/calls.h"
 #include "server/commands.h"
+#include "server/replies.h"
 
 namespace tensoryard::server {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 // The stream is not read while this many replies are owed, nor while the session's queue is full.
 constexpr std::size_t kMaxOwedReplies = 16384;
 constexpr std::uint64_t kAcknowledgeEvery = 1024;
+constexpr std::size_t kAcknowledgeBytes = 4 * kMiB;
 
 class RunCall final : public Call<RunReactor> {
  public:
@@ -23,6 +25,8 @@ class RunCall final : public Call<RunReactor> {
     ReadBatch();
     return absl::OkStatus();
   }
+
+  bool is_work() const override { return false; }
 
   void ReadBatch() {
     arena_.Reset();
@@ -45,6 +49,7 @@ class RunCall final : public Call<RunReactor> {
     if (batch_->session().empty()) {
       return InvalidArgument("the first message of Run must name a session from OpenSession");
     }
+    if (batch_->has_acknowledged()) last_sent_ = batch_->acknowledged();
     v1::SessionPoint point;
     point.set_id(batch_->session());
     return Join(point, [this] {
@@ -55,6 +60,9 @@ class RunCall final : public Call<RunReactor> {
   }
 
   absl::Status Apply() {
+    if (last_sent_) session()->sent().Forget(std::min(batch_->acknowledged(), *last_sent_));
+    for (const v1::Command& command : batch_->commands())
+      unacknowledged_bytes_ += command.write().tensor().data().size();
     auto resume = Resume([this](const absl::Status& applied) {
       TY_RETURN_IF_ERROR(applied);
       wants_batch_ = true;
@@ -69,25 +77,40 @@ class RunCall final : public Call<RunReactor> {
     return absl::OkStatus();
   }
 
+  absl::Status WriteWhatIsDue() {
+    const std::uint64_t received = session()->sequence().received();
+    const auto collect = [&](v1::RunResponse& response) {
+      response.set_received(received);
+      return CollectReplies(state(), *session()->outbox(), response);
+    };
+    response_.Clear();
+    if (last_sent_) {
+      TY_ASSIGN_OR_RETURN(kept_, session()->sent().After(*last_sent_, collect));
+      if (kept_ != nullptr) last_sent_ = kept_->number();
+      response_.set_received(received);
+    } else {
+      TY_RETURN_IF_ERROR(collect(response_));
+    }
+    const v1::RunResponse& response = kept_ != nullptr ? *kept_ : response_;
+    if (!response.replies().empty() || !acknowledged_ ||
+        received - *acknowledged_ >= kAcknowledgeEvery ||
+        unacknowledged_bytes_ >= kAcknowledgeBytes) {
+      acknowledged_ = response.received();
+      unacknowledged_bytes_ = 0;
+      Write(response);
+    }
+    return absl::OkStatus();
+  }
+
   // Writes and reads whatever is now due.
   absl::Status Proceed() {
     Outbox& outbox = *session()->outbox();
-    if (!writing()) {
-      response_.Clear();
-      TY_RETURN_IF_ERROR(CollectReplies(state(), outbox, response_));
-      const std::uint64_t received = session()->sequence().received();
-      if (!response_.replies().empty() || !acknowledged_ ||
-          received - *acknowledged_ >= kAcknowledgeEvery) {
-        acknowledged_ = received;
-        response_.set_received(received);
-        Write(response_);
-      }
-    }
+    if (!writing()) TY_RETURN_IF_ERROR(WriteWhatIsDue());
     if (wants_batch_ && outbox.owed() < kMaxOwedReplies) {
       wants_batch_ = false;
       ReadBatch();
     }
-    if (client_finished_ && outbox.owed() == 0) End(absl::OkStatus());
+    if (client_finished_ && !writing() && outbox.owed() == 0) End(absl::OkStatus());
     return absl::OkStatus();
   }
 
@@ -101,6 +124,10 @@ class RunCall final : public Call<RunReactor> {
   v1::RunRequest* batch_ = nullptr;
   v1::RunResponse response_;
   std::optional<std::uint64_t> acknowledged_;
+  std::size_t unacknowledged_bytes_ = 0;
+  // On a stream whose responses are kept: the last one's number, and it while it is being written.
+  std::optional<std::uint64_t> last_sent_;
+  ReplyLog::Response kept_;
   bool wants_batch_ = false;
   bool client_finished_ = false;
 };

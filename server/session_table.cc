@@ -8,17 +8,20 @@ namespace tensoryard::server {
 namespace {
 
 absl::Status NoSuchSession(const std::string& id) {
-  return NotFound("there is no session %s: it was closed, or its lease ran out", Quoted(id));
+  return NotFound(
+      "there is no session %s: it was closed, its lease ran out, or the server restarted",
+      Quoted(id));
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> SessionTable::Open(Clock::duration lease) {
   const std::scoped_lock lock(mutex_);
+  TY_RETURN_IF_ERROR(stopped_);
   if (sessions_.size() >= kMaxSessions) {
     return ResourceExhausted("the limit of %d open sessions is reached", kMaxSessions);
   }
-  TY_ASSIGN_OR_RETURN(std::unique_ptr<Session> work, engine_.OpenSession());
+  TY_ASSIGN_OR_RETURN(std::unique_ptr<Session> work, engine_.OpenSession(tenant_));
   std::string id = absl::BytesToHexString(wire::RandomBytes(16));
   sessions_.emplace(id, std::make_shared<ClientSession>(std::move(work), lease));
   return id;
@@ -36,14 +39,18 @@ absl::Status SessionTable::Close(const std::string& id) {
 absl::StatusOr<std::shared_ptr<ClientSession>> SessionTable::Hold(const std::string& id) const {
   const std::scoped_lock lock(mutex_);
   const auto found = sessions_.find(id);
-  if (found == sessions_.end()) return NoSuchSession(id);
+  if (found == sessions_.end()) return stopped_.ok() ? NoSuchSession(id) : stopped_;
   found->second->BeginCall();
   return std::shared_ptr<ClientSession>(
       found->second.get(), [session = found->second](ClientSession*) { session->EndCall(); });
 }
 
 absl::StatusOr<std::shared_ptr<ClientSession>> SessionTable::OpenPrivate() const {
-  TY_ASSIGN_OR_RETURN(std::unique_ptr<Session> work, engine_.OpenSession());
+  {
+    const std::scoped_lock lock(mutex_);
+    TY_RETURN_IF_ERROR(stopped_);
+  }
+  TY_ASSIGN_OR_RETURN(std::unique_ptr<Session> work, engine_.OpenSession(tenant_));
   return std::make_shared<ClientSession>(std::move(work), Clock::duration::zero());
 }
 
@@ -52,7 +59,13 @@ int SessionTable::CloseExpired(Clock::time_point now) {
                  absl::DeadlineExceededError("the session's lease ran out"));
 }
 
+void SessionTable::StopOpening(const absl::Status& reason) {
+  const std::scoped_lock lock(mutex_);
+  stopped_ = reason;
+}
+
 void SessionTable::CloseAll(const absl::Status& reason) {
+  StopOpening(reason);
   CloseIf([](const ClientSession&) { return true; }, reason);
 }
 

@@ -13,10 +13,10 @@ namespace tensoryard::server {
 
 inline constexpr std::size_t kMaxSessions = 10'000;
 
-// The open sessions, by id. Thread-safe.
+// One tenant's open sessions, by id. Thread-safe.
 class SessionTable {
  public:
-  explicit SessionTable(Engine& engine) : engine_(engine) {}
+  SessionTable(Engine& engine, Tenant& tenant) : engine_(engine), tenant_(tenant) {}
 
   // Returns the id.
   absl::StatusOr<std::string> Open(Clock::duration lease);
@@ -29,6 +29,9 @@ class SessionTable {
 
   // Returns how many there were.
   int CloseExpired(Clock::time_point now);
+  // Makes Open and OpenPrivate fail with `reason` from now on.
+  void StopOpening(const absl::Status& reason);
+  // Hold then fails with `reason` too.
   void CloseAll(const absl::Status& reason);
 
   std::vector<std::shared_ptr<ClientSession>> All() const;
@@ -37,7 +40,9 @@ class SessionTable {
   int CloseIf(absl::FunctionRef<bool(const ClientSession&)> is_doomed, const absl::Status& reason);
 
   Engine& engine_;
+  Tenant& tenant_;
   mutable std::mutex mutex_;
+  absl::Status stopped_;
   std::unordered_map<std::string, std::shared_ptr<ClientSession>> sessions_;
 };
 

@@ -62,7 +62,7 @@ ValuePtr LoadNamed(Session& session, const std::string& name) {
   if (absl::Status room = session.queue().CheckNotOverrun(); !room.ok())
     return FailedValue(std::move(room));
   auto value = std::make_shared<Value>();
-  session.Load(name, value, nullptr);
+  session.Load({{.name = name}}, {value}, nullptr);
   return value;
 }
 
@@ -74,7 +74,8 @@ absl::Status CopyOut(State& state, const Tensor& tensor, std::int64_t first, std
     std::memcpy(to, tensor.host_data() + (first * width), count * width);
     return absl::OkStatus();
   }
-  TY_ASSIGN_OR_RETURN(const StreamLease host, state.engine.host().LeaseStream());
+  TY_ASSIGN_OR_RETURN(const StreamLease host,
+                      state.engine.host().LeaseStream(state.tenant.account));
   return Gather(tensor, first, count, static_cast<std::byte*>(to), *host);
 }
 
@@ -82,12 +83,35 @@ const std::string& DeviceName(const Engine& engine, Placement placement) {
   return placement == Placement::kHost ? engine.host().name() : engine.accelerator()->name();
 }
 
-void ToWire(const Engine& engine, const NamedTensor& named, v1::StoredTensor& out) {
-  out.set_name(named.name);
-  wire::SetType(named.tensor.type(), *out.mutable_type());
-  out.set_device(DeviceName(engine, named.tensor.placement()));
-  out.set_version(named.version);
-  out.set_stored_at_unix_ms(named.stored_at.time_since_epoch() / std::chrono::milliseconds(1));
+void ToWire(const Engine& engine, const NameInfo& info, v1::StoredTensor& out) {
+  out.set_name(info.name);
+  wire::SetType(info.type, *out.mutable_type());
+  out.set_device(DeviceName(engine, info.placement));
+  out.set_version(info.version);
+  out.set_stored_at_unix_ms(info.stored_at.time_since_epoch() / std::chrono::milliseconds(1));
+  out.set_needs_disk(!info.in_memory);
+}
+
+absl::StatusOr<Change> ChangeFromWire(const std::string& name, const v1::ChangeRule& rule) {
+  if (!v1::ChangeRule::Kind_IsValid(rule.kind())) {
+    return absl::UnimplementedError(absl::StrFormat("there is no change of kind %d", rule.kind()));
+  }
+  Change change = {.name = name, .kind = static_cast<Change::Kind>(std::max(rule.kind() - 1, 0))};
+  if (rule.has_if_version()) change.if_version = rule.if_version();
+  if (rule.has_keep_last()) change.keep_last = rule.keep_last();
+  if (rule.has_alpha() || rule.alpha_imag() != 0) change.alpha = {rule.alpha(), rule.alpha_imag()};
+  return change;
+}
+
+absl::StatusOr<std::vector<Wanted>> WantedFromWire(
+    const google::protobuf::RepeatedPtrField<v1::Wanted>& names) {
+  TY_RETURN_IF_ERROR(CheckGroupSize(names.size()));
+  std::vector<Wanted> wanted;
+  for (const v1::Wanted& each : names) {
+    TY_RETURN_IF_ERROR(CheckName(each.name()));
+    wanted.push_back({.name = each.name(), .after = each.after()});
+  }
+  return wanted;
 }
 
 }  // namespace tensoryard::server

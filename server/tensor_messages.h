@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "server/state.h"
+#include "tensoryard/v1/names.pb.h"
 #include "tensoryard/v1/tensor.pb.h"
 
 namespace tensoryard::server {
@@ -25,6 +26,10 @@ absl::Status CopyOut(State& state, const Tensor& tensor, std::int64_t first, std
 
 const std::string& DeviceName(const Engine& engine, Placement placement);
 
-void ToWire(const Engine& engine, const NamedTensor& named, v1::StoredTensor& out);
+void ToWire(const Engine& engine, const NameInfo& info, v1::StoredTensor& out);
+
+absl::StatusOr<Change> ChangeFromWire(const std::string& name, const v1::ChangeRule& rule);
+absl::StatusOr<std::vector<Wanted>> WantedFromWire(
+    const google::protobuf::RepeatedPtrField<v1::Wanted>& names);
 
 }  // namespace tensoryard::server

@@ -31,11 +31,10 @@ class TypedOpCall final : public ChunkCall {
     }
     session()->work().Run(std::move(op), std::move(operands), values);
 
+    const Values sent = stores() ? Stored(names, values) : values;
     std::vector<Result> results;
     results.reserve(names.size());
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      results.push_back({names[i], stores() ? Stored(StoredName(names, i), values[i]) : values[i]});
-    }
+    for (std::size_t i = 0; i < names.size(); ++i) results.push_back({names[i], sent[i]});
     if (stores() || !options_.keep_as().empty())
       return Send(std::move(results), Contents::kTypesOnly);
     const bool plain =
@@ -76,13 +75,16 @@ class TypedOpCall final : public ChunkCall {
                              : absl::StrCat(options_.store_as(), "/", names[index]);
   }
 
-  // A value that is ready once `value` has been stored.
-  ValuePtr Stored(std::string name, ValuePtr value) {
-    auto stored = std::make_shared<Value>();
-    session()->work().Store(std::move(name), std::move(value),
-                            [stored](const absl::StatusOr<NamedTensor>& named) {
-                              named.ok() ? stored->Set(named->tensor) : stored->Set(named.status());
-                            });
+  // The same values, once all of them have been stored.
+  Values Stored(ResultNames names, const Values& values) {
+    std::vector<Change> changes(names.size());
+    for (std::size_t i = 0; i < names.size(); ++i) changes[i].name = StoredName(names, i);
+    Values stored = PendingValues(names.size());
+    session()->work().Update(std::move(changes), values,
+                             [values, stored](const absl::StatusOr<NameInfos>& outcome) {
+                               for (std::size_t i = 0; i < values.size(); ++i)
+                                 stored[i]->Set(outcome.ok() ? values[i]->get() : outcome.status());
+                             });
     return stored;
   }
 

@@ -47,13 +47,13 @@ class UploadCall : public Base {
   absl::Status Complete() {
     TY_RETURN_IF_ERROR(upload_->Finish());
     const ValuePtr value = std::exchange(upload_, nullptr)->value();
-    if (name_.empty()) {
+    if (change_.empty()) {
       this->End(absl::OkStatus());
       return absl::OkStatus();
     }
     Session& work = this->session()->work();
-    work.Store(name_, value, this->Resume([this](const absl::StatusOr<NamedTensor>& named) {
-      if (named.ok()) ToWire(this->state().engine, *named, *response_.mutable_stored());
+    work.Update(change_, {value}, this->Resume([this](const absl::StatusOr<NameInfos>& named) {
+      if (named.ok()) ToWire(this->state().engine, named->front(), *response_.mutable_stored());
       this->End(named.status());
       return absl::OkStatus();
     }));
@@ -64,9 +64,11 @@ class UploadCall : public Base {
  private:
   absl::Status Prepare(const v1::UploadTarget& target) {
     ClientSession& session = *this->session();
-    name_ = target.name();
-    if (!name_.empty()) {
-      TY_RETURN_IF_ERROR(CheckName(name_));
+    if (!target.name().empty()) {
+      TY_ASSIGN_OR_RETURN(change_.emplace_back(), ChangeFromWire(target.name(), target.rule()));
+      TY_RETURN_IF_ERROR(CheckGroup(change_));
+      if (change_[0].kind == Change::Kind::kDelete)
+        return InvalidArgument("an upload cannot delete");
       TY_RETURN_IF_ERROR(session.work().queue().CheckNotOverrun());
       TY_ASSIGN_OR_RETURN(upload_, BeginUpload(session.work(), target.type(), target.device()));
       session.work().Pump();
@@ -89,7 +91,7 @@ class UploadCall : public Base {
   }
 
   v1::UploadResponse& response_;
-  std::string name_;
+  std::vector<Change> change_;  // One, for an upload to a name.
   std::shared_ptr<Upload> upload_;
 };
 
@@ -111,13 +113,24 @@ class StreamedUploadCall final : public UploadCall<Call<UploadReactor>> {
         if (ok && request_.has_target()) return Start(request_.target());
         return InvalidArgument("an upload's first message must have a target");
       }
-      if (ok) return Receive();
+      if (ok) return TakeMessage();
       TY_RETURN_IF_ERROR(CheckNotCancelled());
+      turn_.reset();
       return Complete();
     });
   }
 
   absl::Status Receive() override {
+    if (!request_.data().empty()) return TakeMessage();
+    state().shared.upload_turns.Await(Resume([this](UploadTurns::Turn turn) {
+      turn_ = std::move(turn);
+      StartSendInitialMetadata();
+      return TakeMessage();
+    }));
+    return absl::OkStatus();
+  }
+
+  absl::Status TakeMessage() {
     const absl::Cord& data = request_.data();
     TY_RETURN_IF_ERROR(
         CopyIn(state(), *upload(), data.Chunks(), static_cast<std::int64_t>(data.size())));
@@ -127,6 +140,7 @@ class StreamedUploadCall final : public UploadCall<Call<UploadReactor>> {
   }
 
   v1::UploadRequest request_;
+  UploadTurns::Turn turn_;
 };
 
 class SharedUploadCall final : public UploadCall<WindowCall> {

@@ -1,5 +1,6 @@
 set(engine_tests engine/codec_test.cc engine/convert_test.cc engine/host_test.cc
-    engine/manipulation_test.cc engine/products_test.cc engine/runtime_test.cc engine/svd_test.cc)
+    engine/manipulation_test.cc engine/products_test.cc engine/registry_test.cc
+    engine/residency_test.cc engine/runtime_test.cc engine/svd_test.cc)
 add_executable(engine_test ${engine_tests} support/reference.cc support/rig.cc)
 target_link_libraries(engine_test PRIVATE tensoryard_runtime tensoryard_cpu hwy::hwy
                       PkgConfig::compressors GTest::gtest_main)
@@ -22,8 +23,20 @@ if(CUDAToolkit_FOUND)
   target_link_libraries(simulated_cuda PRIVATE tensoryard_backend)
   target_compile_options(simulated_cuda PRIVATE -O1 -ffp-contract=off)
   target_link_libraries(engine_test PRIVATE simulated_cuda)
+  target_sources(engine_test PRIVATE engine/gpu_fault_test.cc)
+  set_source_files_properties(engine/gpu_fault_test.cc PROPERTIES UNITY_GROUP tests)
+
+  # For a real daemon to load in place of the CUDA module.
+  add_library(simulated_cuda_module MODULE)
+  target_link_libraries(simulated_cuda_module PRIVATE simulated_cuda tensoryard_cpu)
 endif()
 
 add_executable(client_test client/client_test.cc)
 target_link_libraries(client_test PRIVATE tensoryard_client GTest::gtest_main)
 target_compile_options(client_test PRIVATE -O0)
+
+add_subdirectory(fuzz)
+
+add_executable(appender client/appender.cc)
+target_link_libraries(appender PRIVATE tensoryard_client)
+target_compile_options(appender PRIVATE -O0)

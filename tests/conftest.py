@@ -20,12 +20,22 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="also run the very large tests")
+    parser.addoption(
+        "--slow",
+        action="store_true",
+        help="also run the very large tests, and the long ones in full",
+    )
 
 
 def pytest_runtest_setup(item):
     if "slow" in item.keywords and not item.config.getoption("--slow"):
         pytest.skip("needs --slow")
+
+
+@pytest.fixture
+def at_length(request):
+    """Picks between a test's size in CI and its size with --slow."""
+    return lambda short, full: full if request.config.getoption("--slow") else short
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Real daemons, and sample data, for the tests."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -33,25 +34,40 @@ CODECS = {
 class Daemon:
     """Listens on loopback and on a Unix socket, and stops with the test run at the latest."""
 
-    def __init__(self, *flags, prefix=(), tcp=True):
+    def __init__(self, *flags, prefix=(), tcp=True, program="tensoryard-server", **options):
         self._folder = tempfile.TemporaryDirectory(prefix="ty-")
         listen = [f"--listen=unix:{self._folder.name}/socket", *["--listen=127.0.0.1:0"] * tcp]
         self.process = subprocess.Popen(
-            [*prefix, "tensoryard-server", "--private", *listen, *flags],
+            [*prefix, program, "--private", *listen, *map(str, flags)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
+            **options,
         )
         addresses = [self.process.stdout.readline().split()[-1] for _ in listen]
         self.unix, self.tcp = addresses[0], addresses[1] if tcp else None
+        self.expected_status = 0
+
+    def kill(self):
+        self.expected_status = -signal.SIGKILL
+        self.process.kill()
+        self.process.wait()
 
     def __enter__(self):
         return self
 
     def __exit__(self, *exception):
-        self.process.communicate(timeout=30)
+        _, self.log = self.process.communicate(timeout=30)
         self._folder.cleanup()
-        assert self.process.returncode == 0, "the daemon crashed"
+        assert self.process.returncode == self.expected_status, "the daemon crashed"
+
+
+def serve(*flags, program="tensoryard-server", **options):
+    """Stops as soon as it has started, since its standard input is empty."""
+    command = [program, "--private", *map(str, flags)]
+    return subprocess.run(
+        command, input="", capture_output=True, text=True, timeout=30, check=False, **options
+    )
 
 
 def eventually(condition, seconds=20):

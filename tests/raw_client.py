@@ -60,9 +60,13 @@ def assert_error(reply, code, words):
 class RawClient:
     """`client.Dot(x=..., y=...)`, or `client.Upload(iterable of dicts)`."""
 
-    def __init__(self, address):
+    def __init__(self, address, token=None):
         self.channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
         self._sessions = []
+        self._options = {
+            "timeout": 60,
+            "metadata": token and [("authorization", f"Bearer {token}")],
+        }
 
     def __getattr__(self, name):
         if name not in SERVICE.methods_by_name:
@@ -77,8 +81,8 @@ class RawClient:
             response_deserializer=_wire.message(method.output_type.name).FromString,
         )
         if method.client_streaming:
-            return lambda requests: call(iter(requests), timeout=60)
-        return lambda **fields: call(fields, timeout=60)
+            return lambda requests: call(iter(requests), **self._options)
+        return lambda **fields: call(fields, **self._options)
 
     def open(self, **fields):
         self._sessions.append(self.OpenSession(**fields).session)

@@ -51,6 +51,27 @@ def test_the_client_that_uses_only_generated_stubs(daemon, tmp_path):
     assert printed == "largest singular values: [500.0, 499.0, 498.0]\n"
 
 
+def example(name, daemon):
+    return subprocess.check_output(
+        [sys.executable, ROOT / "examples" / name, daemon.tcp], text=True
+    )
+
+
+def test_the_analyst_finds_the_simulations_modes(daemon, session):
+    assert example("follow_snapshots.py", daemon).endswith("after 120 snapshots: 3 modes\n")
+    snapshots, strengths = session.load(["snapshots", "strengths"])
+    assert snapshots.shape == (96, 4096)
+    np.testing.assert_allclose(strengths[:3], np.linalg.svdvals(snapshots.numpy())[:3])
+
+
+def test_federated_averaging_converges_on_a_tenth_of_the_bytes(daemon):
+    error, compression = (
+        float(line.split()[-1]) for line in example("federated_averaging.py", daemon).splitlines()
+    )
+    assert error < 0.01
+    assert compression > 10
+
+
 def test_every_op_attribute_and_codec_is_documented(raw):
     operations = (ROOT / "docs/operations.md").read_text()
     for op in raw.ListOps().ops:

@@ -16,9 +16,9 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 top=$scratch/$name
 mkdir -p "$top"/{bin,lib} dist
-cp build/bin/{tensoryard,tensoryard-server,engine_test,client_test,kernel_bench} "$top/bin"
+cp build/bin/{tensoryard,tensoryard-server,engine_test,client_test,gpu_bench} "$top/bin"
 cp "$module" "$top/lib"
-cp examples/digits.csv LICENSE "$top"
+cp bench/gpu_peers.py examples/digits.csv LICENSE "$top"
 cp tools/gpu_check.sh "$top/run"
 
 ldd "$top"/bin/* "$module" |

@@ -23,8 +23,16 @@ struct SubtractFunction {
   }
 };
 
+struct MultiplyFunction {
+  template <typename T>
+  TY_HOST_DEVICE static auto Apply(T a, T b) {
+    return a * b;
+  }
+};
+
 template <typename Visitor>
 decltype(auto) VisitBinaryFunction(BinaryFunction function, Visitor&& visit) {
+  if (function == BinaryFunction::kMultiply) return visit(MultiplyFunction{});
   return function == BinaryFunction::kAdd ? visit(AddFunction{}) : visit(SubtractFunction{});
 }
 
@@ -36,7 +44,7 @@ TY_HOST_DEVICE T ApplyBinary(T a, T b) {
   } else if constexpr (std::is_same_v<T, BoolByte>) {
     return Cast<T>(Function::Apply(Cast<int>(a), Cast<int>(b)));
   } else if constexpr (std::is_integral_v<T>) {
-    using Wrapping = std::make_unsigned_t<T>;
+    using Wrapping = std::make_unsigned_t<std::common_type_t<T, int>>;
     return static_cast<T>(Function::Apply(static_cast<Wrapping>(a), static_cast<Wrapping>(b)));
   } else {
     return Function::Apply(a, b);

@@ -4,13 +4,14 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/backend/budget.h"
+#include "engine/backend/account.h"
 #include "engine/backend/stream.h"
 
 namespace tensoryard {
@@ -23,6 +24,7 @@ inline constexpr std::chrono::seconds kIdleMemoryLifetime(10);
 
 struct BlockDeleter {
   Stream* stream = nullptr;
+  Account* owner = nullptr;
   std::int64_t bytes = 0;
   void operator()(std::byte* data) const;
 };
@@ -39,8 +41,14 @@ using StreamLease = std::unique_ptr<Stream, StreamReturner>;
 // A place to keep tensors and compute on them. Thread-safe; must outlive its blocks and leases.
 class Device {
  public:
-  Device(std::string name, std::int64_t memory_limit)
-      : name_(std::move(name)), budget_(memory_limit) {}
+  // Frees something that can be had again, in the order of the stream, and says whether it did. If
+  // there is an owner, it must be theirs.
+  using Reclaim = std::function<bool(Stream&, const Account* owner)>;
+  // The bytes are negative for a free.
+  using AllocationLog = std::function<void(const Account&, std::int64_t bytes)>;
+
+  Device(std::string name, Placement placement, std::int64_t memory_limit)
+      : name_(std::move(name)), placement_(placement), budget_(memory_limit) {}
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
@@ -48,20 +56,30 @@ class Device {
   // "cpu" or "cuda:N".
   const std::string& name() const { return name_; }
   const Budget& budget() const { return budget_; }
+  void SetAside(std::int64_t bytes) { budget_.SetAside(bytes); }
+  Placement placement() const { return placement_; }
 
-  absl::StatusOr<StreamLease> LeaseStream();
+  // These two come before any allocation.
+  void set_reclaim(Reclaim reclaim) { reclaim_ = std::move(reclaim); }
+  void set_allocation_log(AllocationLog log) { allocation_log_ = std::move(log); }
+
+  absl::StatusOr<StreamLease> LeaseStream(Account& account);
   void WaitUntilNoStreamIsLeased();
 
-  // Uninitialized memory for work queued on `stream` after this call. Fails with
-  // RESOURCE_EXHAUSTED, of kind kMemoryPressure unless `bytes` could never fit.
+  // Uninitialized memory for work queued on `stream` after this call, and charged to its
+  // account. Fails with RESOURCE_EXHAUSTED, of kind kMemoryPressure unless `bytes` could never fit.
   absl::StatusOr<Block> Allocate(std::int64_t bytes, Stream& stream);
 
   // The hardware and libraries in use, for people.
   virtual std::string Description() const = 0;
+  // An error once the device has failed in a way that only a new process can recover from.
+  virtual absl::Status Health() const { return absl::OkStatus(); }
   // Whether Gemm takes this narrow float as its input dtype.
   virtual bool MultipliesNatively(DType /*dtype*/) const { return false; }
   // Freed memory that the pool keeps for reuse.
   virtual std::int64_t CachedBytes() const = 0;
+  // The part of what is in use that came from malloc.
+  virtual std::int64_t HeapBytes() const { return 0; }
   // Called a few times a second: gives memory that has lain unused back to the system.
   virtual void ReleaseIdleMemory() = 0;
 
@@ -78,8 +96,14 @@ class Device {
   virtual absl::StatusOr<std::byte*> AllocateBytes(std::int64_t bytes, Stream& stream) = 0;
   virtual void FreeBytes(std::byte* data, std::int64_t bytes, Stream& stream) = 0;
 
+  absl::Status Charge(Budget& budget, std::int64_t bytes, Stream& stream);
+  absl::StatusOr<std::byte*> AllocateCharged(std::int64_t bytes, Stream& stream);
+
   const std::string name_;
+  const Placement placement_;
   Budget budget_;
+  Reclaim reclaim_;
+  AllocationLog allocation_log_;
   std::mutex streams_mutex_;
   std::condition_variable stream_returned_;
   std::vector<std::unique_ptr<Stream>> streams_;

@@ -27,7 +27,7 @@ struct ConvertArgs {
   const void* from;
 };
 
-enum class BinaryFunction : std::uint8_t { kAdd, kSubtract };
+enum class BinaryFunction : std::uint8_t { kAdd, kSubtract, kMultiply };
 
 struct BinaryArgs {
   BinaryFunction function;

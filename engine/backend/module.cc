@@ -22,7 +22,12 @@ absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(int ordinal, std::int64_t
   }
   // Never closed: the CUDA runtime does not survive being unloaded.
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) return FailedPrecondition("cannot load the CUDA module: %s", dlerror());
+  if (library == nullptr) {
+    return FailedPrecondition(
+        "cannot load the CUDA module (%s); it needs CUDA 13's cuBLAS and cuSOLVER, installed or on "
+        "LD_LIBRARY_PATH",
+        dlerror());
+  }
   const auto* module = static_cast<const DeviceModule*>(dlsym(library, kModuleSymbol));
   if (module == nullptr || module->version != kModuleVersion) {
     return FailedPrecondition("%s belongs to another version of tensoryard", path.string());

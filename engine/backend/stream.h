@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 
 #include "absl/functional/any_invocable.h"
@@ -10,6 +11,7 @@
 
 namespace tensoryard {
 
+class Account;
 class Device;
 
 // An ordered queue of work on one device, and the kernels that the device offers. A call may return
@@ -24,6 +26,8 @@ class Stream {
   virtual ~Stream() = default;
 
   Device& device() const { return device_; }
+  // Its leaseholder's.
+  Account& account() const { return *account_; }
 
   // Makes long kernels stop at their next block and return CANCELLED.
   void Cancel() { cancelled_.store(true, std::memory_order_relaxed); }
@@ -45,6 +49,17 @@ class Stream {
   virtual absl::Status WaitFor(Stream& other) = 0;
   // Calls `done`, on any thread, once all that is now queued has run or failed.
   virtual void WhenIdle(absl::AnyInvocable<void(absl::Status)> done) = 0;
+
+  // Runs `queue`, and later gives `report`, on any thread, the time that the device took over what
+  // it queued. That is before any later WhenIdle calls back. There may be no report after a
+  // failure.
+  virtual absl::Status Timed(absl::FunctionRef<absl::Status()> queue,
+                             absl::AnyInvocable<void(std::chrono::nanoseconds)> report) {
+    const auto start = std::chrono::steady_clock::now();
+    absl::Status status = queue();
+    if (status.ok()) report(std::chrono::steady_clock::now() - start);
+    return status;
+  }
 
   // Returns once `from` may be overwritten.
   virtual absl::Status CopyFromHost(void* to, const void* from, std::int64_t bytes) = 0;
@@ -81,7 +96,10 @@ class Stream {
   virtual absl::Status ExpandThreshold(const ThresholdArgs& args) = 0;
 
  private:
+  friend Device;
+
   Device& device_;
+  Account* account_ = nullptr;
   std::atomic<bool> cancelled_ = false;
 };
 

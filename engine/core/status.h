@@ -14,9 +14,14 @@ namespace tensoryard {
 // Refines a status code where callers need to tell its causes apart.
 enum class ErrorKind : std::uint8_t {
   kNone,
-  kType,            // INVALID_ARGUMENT: a dtype or an attribute's type is wrong.
-  kLinearAlgebra,   // INVALID_ARGUMENT: a factorization cannot handle these values.
-  kMemoryPressure,  // RESOURCE_EXHAUSTED: may fit once running work has finished.
+  kType,             // INVALID_ARGUMENT: a dtype or an attribute's type is wrong.
+  kLinearAlgebra,    // INVALID_ARGUMENT: a factorization cannot handle these values.
+  kMemoryPressure,   // RESOURCE_EXHAUSTED: may fit once running work has finished.
+  kNotFinite,        // INVALID_ARGUMENT: a session that checks for NaN and Inf found one.
+  kVersionConflict,  // ABORTED: a name is not at the version that a change expects.
+  kStorage,          // The data directory is full or damaged.
+  kCancelled,        // CANCELLED: the session was asked to cancel this, and goes on.
+  kShutDown,         // UNAVAILABLE: the daemon is stopping, so it is no use reconnecting.
 };
 
 absl::Status WithKind(absl::Status status, ErrorKind kind);

@@ -11,13 +11,16 @@ namespace {
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(int cores, std::int64_t memory_limit) : Device("cpu", memory_limit), team_(cores) {}
+  CpuDevice(int cores, std::int64_t memory_limit)
+      : Device("cpu", Placement::kHost, memory_limit), team_(cores) {}
 
   std::string Description() const override {
     return absl::StrFormat("%d cores, %s, %s", team_.size(), SimdTargetName(), BlasDescription());
   }
   std::int64_t CachedBytes() const override { return pool_.cached_bytes(); }
+  std::int64_t HeapBytes() const override { return pool_.heap_bytes(); }
   void ReleaseIdleMemory() override {
+    pool_.ShrinkTo(budget().room());
     pool_.ReleaseFreedBefore(HostPool::Clock::now() - kIdleMemoryLifetime);
   }
 
@@ -26,7 +29,7 @@ class CpuDevice final : public Device {
     return std::make_unique<CpuStream>(*this, team_);
   }
   absl::StatusOr<std::byte*> AllocateBytes(std::int64_t bytes, Stream& /*stream*/) override {
-    return pool_.Allocate(bytes, budget().limit() - budget().used());
+    return pool_.Allocate(bytes, budget().room());
   }
   void FreeBytes(std::byte* data, std::int64_t bytes, Stream& /*stream*/) override {
     pool_.Free(data, bytes);

@@ -19,17 +19,24 @@ std::string VersionText(int version) {
 class CudaDevice final : public Device {
  public:
   CudaDevice(int ordinal, std::int64_t memory_limit, const cudaDeviceProp& properties,
-             OwnedPool pool)
-      : Device(absl::StrCat("cuda:", ordinal), memory_limit),
+             OwnedPool pool, OwnedStream probe)
+      : Device(absl::StrCat("cuda:", ordinal), Placement::kAccelerator, memory_limit),
         ordinal_(ordinal),
         properties_(properties),
         pool_(std::move(pool)),
+        probe_(std::move(probe)),
         watcher_(ordinal) {}
   ~CudaDevice() override { DestroyStreams(); }
 
   std::string Description() const override {
     return absl::StrFormat("%s, compute capability %d.%d, CUDA %s", properties_.name,
                            properties_.major, properties_.minor, VersionText(CUDART_VERSION));
+  }
+
+  absl::Status Health() const override {
+    // Nothing is ever queued on this stream, so only an error that sticks can show here.
+    cudaSetDevice(ordinal_);
+    return Check(cudaStreamQuery(probe_.get()));
   }
 
   bool MultipliesNatively(DType dtype) const override {
@@ -74,6 +81,7 @@ class CudaDevice final : public Device {
   const int ordinal_;
   const cudaDeviceProp properties_;
   const OwnedPool pool_;
+  const OwnedStream probe_;
   std::atomic<Clock::time_point> last_allocation_;
   Staging staging_;
   EventWatcher watcher_;
@@ -82,12 +90,18 @@ class CudaDevice final : public Device {
 absl::Status CheckPresent(int ordinal) {
   int driver = 0;
   TY_RETURN_IF_ERROR(Check(cudaDriverGetVersion(&driver)));
+  if (driver == 0) return FailedPrecondition("the NVIDIA driver is installed, and is not running");
   if (driver / 1000 < CUDART_VERSION / 1000) {
-    return FailedPrecondition("the NVIDIA driver supports CUDA %s, and this build needs %d.0",
-                              VersionText(driver), CUDART_VERSION / 1000);
+    return FailedPrecondition(
+        "the NVIDIA driver is too old: it supports CUDA %s, and this build needs %d.0",
+        VersionText(driver), CUDART_VERSION / 1000);
   }
   int count = 0;
-  TY_RETURN_IF_ERROR(Check(cudaGetDeviceCount(&count)));
+  const cudaError_t counted = cudaGetDeviceCount(&count);
+  if (counted == cudaErrorNoDevice) {
+    return FailedPrecondition("the NVIDIA driver sees no GPU, or CUDA_VISIBLE_DEVICES hides them");
+  }
+  TY_RETURN_IF_ERROR(Check(counted));
   if (ordinal >= count)
     return FailedPrecondition("CUDA sees %d GPUs, so there is no number %d", count, ordinal);
   return absl::OkStatus();
@@ -98,6 +112,10 @@ absl::StatusOr<std::unique_ptr<Device>> Open(int ordinal, std::int64_t memory_li
   TY_RETURN_IF_ERROR(Check(cudaSetDevice(ordinal)));
   cudaDeviceProp properties{};
   TY_RETURN_IF_ERROR(Check(cudaGetDeviceProperties(&properties, ordinal)));
+  if ((properties.major * 10) + properties.minor < 75) {
+    return FailedPrecondition("the %s has compute capability %d.%d, and 7.5 is the least",
+                              properties.name, properties.major, properties.minor);
+  }
   std::size_t free = 0;
   std::size_t total = 0;
   TY_RETURN_IF_ERROR(Check(cudaMemGetInfo(&free, &total)));
@@ -113,8 +131,12 @@ absl::StatusOr<std::unique_ptr<Device>> Open(int ordinal, std::int64_t memory_li
   TY_RETURN_IF_ERROR(
       Check(cudaMemPoolSetAttribute(pool.get(), cudaMemPoolAttrReleaseThreshold, &keep_all)));
 
+  OwnedStream probe;
+  TY_RETURN_IF_ERROR(Ensure(probe, cudaStreamCreateWithFlags, cudaStreamNonBlocking));
+
   if (memory_limit == 0) memory_limit = static_cast<std::int64_t>(free / 10 * 9);
-  return std::make_unique<CudaDevice>(ordinal, memory_limit, properties, std::move(pool));
+  return std::make_unique<CudaDevice>(ordinal, memory_limit, properties, std::move(pool),
+                                      std::move(probe));
 }
 
 }  // namespace

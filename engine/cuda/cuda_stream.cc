@@ -16,7 +16,24 @@ absl::Status CudaStream::WaitFor(Stream& other) {
 void CudaStream::WhenIdle(absl::AnyInvocable<void(absl::Status)> done) {
   OwnedEvent event;
   if (absl::Status status = Record(event, Activate()); !status.ok()) return done(std::move(status));
-  watcher_.Watch(std::move(event), std::move(done));
+  watcher_.Watch(stream_.get(), std::move(event), std::move(done));
+}
+
+absl::Status CudaStream::Timed(absl::FunctionRef<absl::Status()> queue,
+                               absl::AnyInvocable<void(std::chrono::nanoseconds)> report) {
+  OwnedEvent start;
+  OwnedEvent end;
+  TY_RETURN_IF_ERROR(Record(start, Activate(), cudaEventDefault));
+  TY_RETURN_IF_ERROR(queue());
+  TY_RETURN_IF_ERROR(Record(end, Activate(), cudaEventDefault));
+  auto measure = [start = std::move(start), end = end.get(),
+                  report = std::move(report)](const absl::Status& status) mutable {
+    float milliseconds = 0;
+    if (!status.ok() || !Check(cudaEventElapsedTime(&milliseconds, start.get(), end)).ok()) return;
+    report(std::chrono::nanoseconds(static_cast<std::int64_t>(milliseconds * 1e6)));
+  };
+  watcher_.Watch(stream_.get(), std::move(end), std::move(measure));
+  return absl::OkStatus();
 }
 
 absl::Status CudaStream::CopyFromHost(void* to, const void* from, std::int64_t bytes) {

@@ -30,6 +30,8 @@ class CudaStream final : public Stream {
 
   absl::Status WaitFor(Stream& other) override;
   void WhenIdle(absl::AnyInvocable<void(absl::Status)> done) override;
+  absl::Status Timed(absl::FunctionRef<absl::Status()> queue,
+                     absl::AnyInvocable<void(std::chrono::nanoseconds)> report) override;
   absl::Status CopyFromHost(void* to, const void* from, std::int64_t bytes) override;
   absl::Status CopyToHost(void* to, const void* from, std::int64_t bytes) override;
 

@@ -1,6 +1,7 @@
 #include "engine/cuda/event_watcher.h"
 
 #include <chrono>
+#include <unordered_set>
 
 namespace tensoryard::cuda {
 
@@ -10,9 +11,10 @@ EventWatcher::EventWatcher(int ordinal)
         Poll(stop);
       }) {}
 
-void EventWatcher::Watch(OwnedEvent event, absl::AnyInvocable<void(absl::Status)> done) {
+void EventWatcher::Watch(cudaStream_t stream, OwnedEvent event,
+                         absl::AnyInvocable<void(absl::Status)> done) {
   const std::scoped_lock lock(mutex_);
-  new_.push_back({.event = std::move(event), .done = std::move(done)});
+  new_.push_back({.stream = stream, .event = std::move(event), .done = std::move(done)});
   added_.notify_one();
 }
 
@@ -24,9 +26,15 @@ void EventWatcher::Poll(const std::stop_token& stop) {
     if (pending.empty() && !added_.wait(lock, stop, [&] { return !new_.empty(); })) return;
     pending.splice(pending.end(), new_);
     lock.unlock();
-    pending.remove_if([](Watched& watched) {
+    std::unordered_set<cudaStream_t> busy;
+    pending.remove_if([&](Watched& watched) {
+      if (busy.contains(watched.stream)) return false;
       const cudaError_t state = cudaEventQuery(watched.event.get());
-      if (state != cudaErrorNotReady) watched.done(Check(state));
+      if (state == cudaErrorNotReady) {
+        busy.insert(watched.stream);
+      } else {
+        watched.done(Check(state));
+      }
       return state != cudaErrorNotReady;
     });
     if (!pending.empty()) std::this_thread::sleep_for(kInterval);

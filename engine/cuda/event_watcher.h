@@ -16,10 +16,12 @@ class EventWatcher {
  public:
   explicit EventWatcher(int ordinal);
 
-  void Watch(OwnedEvent event, absl::AnyInvocable<void(absl::Status)> done);
+  // The events of one stream are reported in order.
+  void Watch(cudaStream_t stream, OwnedEvent event, absl::AnyInvocable<void(absl::Status)> done);
 
  private:
   struct Watched {
+    cudaStream_t stream;
     OwnedEvent event;
     absl::AnyInvocable<void(absl::Status)> done;
   };

@@ -29,8 +29,8 @@ absl::Status Check(cusolverStatus_t error) {
                  absl::StrFormat("status %d", static_cast<int>(error)));
 }
 
-absl::Status Record(OwnedEvent& event, cudaStream_t stream) {
-  TY_RETURN_IF_ERROR(Ensure(event, cudaEventCreateWithFlags, cudaEventDisableTiming));
+absl::Status Record(OwnedEvent& event, cudaStream_t stream, unsigned flags) {
+  TY_RETURN_IF_ERROR(Ensure(event, cudaEventCreateWithFlags, flags));
   return Check(cudaEventRecord(event.get(), stream));
 }
 

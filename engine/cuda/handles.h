@@ -42,7 +42,8 @@ absl::Status Ensure(Owner& owner, Create create, Arguments... arguments) {
 }
 
 // Makes `event` stand for all that is now queued on `stream`.
-absl::Status Record(OwnedEvent& event, cudaStream_t stream);
+absl::Status Record(OwnedEvent& event, cudaStream_t stream,
+                    unsigned flags = cudaEventDisableTiming);
 
 cudaDataType CudaType(DType dtype);
 

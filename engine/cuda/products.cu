@@ -68,6 +68,65 @@ struct PartialSumsKernel {
   GemvEpilogue<Sum> epilogue;
 };
 
+// The same for 16-bit floats along dense, aligned lines, whose threads take eight terms at a time.
+// Loads of two bytes could not keep the memory busy.
+template <typename Stored, typename VectorElement>
+struct PackedSumsKernel {
+  static constexpr int kTerms = 8;
+  using MatrixPack = Pack<Stored, kTerms>;
+  using VectorPack = Pack<VectorElement, kTerms>;
+
+  static bool Suits(const Product& product, const void* a, const void* x) {
+    return product.depth_stride == 1 && (product.depth | product.output_stride) % kTerms == 0 &&
+           IsAlignedFor<MatrixPack>(a) && IsAlignedFor<VectorPack>(x);
+  }
+
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    constexpr std::int64_t kRun = 32;
+    const std::int64_t output = i / ways;
+    const std::int64_t way = i % ways;
+    const std::int64_t packs = product.depth / kTerms;
+    const MatrixPack* line = a + (output * product.output_stride / kTerms);
+    float total = 0;
+    for (std::int64_t k = way; k < packs;) {
+      const std::int64_t end = k + (kRun * ways) < packs ? k + (kRun * ways) : packs;
+      float run = 0;
+      for (; k < end; k += ways) {
+        const MatrixPack left = line[k];
+        const VectorPack right = x[k];
+        for (int t = 0; t < kTerms; ++t)
+          run += Cast<float>(left.elements[t]) * Cast<float>(right.elements[t]);
+      }
+      total += run;
+    }
+    partials[(way * product.outputs) + output] = total;
+  }
+
+  Product product;
+  std::int64_t ways;
+  const MatrixPack* a;
+  const VectorPack* x;
+  float* partials;
+};
+
+template <typename Sum, typename Stored, typename VectorElement>
+cudaError_t LaunchPartialSums(
+    cudaStream_t stream,
+    const PartialSumsKernel<Sum, Source<Sum, Stored>, Source<Sum, VectorElement>>& plain) {
+  const std::int64_t threads = plain.product.outputs * plain.ways;
+  if constexpr (!std::is_void_v<Stored>) {
+    using Packed = PackedSumsKernel<Stored, VectorElement>;
+    if (plain.ways > 1 && Packed::Suits(plain.product, plain.a.data, plain.x.data)) {
+      return Launch(
+          stream, threads,
+          Packed{plain.product, plain.ways,
+                 static_cast<const typename Packed::MatrixPack*>(plain.a.data),
+                 static_cast<const typename Packed::VectorPack*>(plain.x.data), plain.partials});
+    }
+  }
+  return Launch(stream, threads, plain);
+}
+
 constexpr std::int64_t kFanIn = 32;
 
 // Folds `ways` partial sums of each output into the first `folded` of them, or into y.
@@ -108,9 +167,8 @@ cudaError_t LaunchProduct(cudaStream_t stream, const Product& product, Matrix a,
     lines.data =
         static_cast<const char*>(a.data) + (first * product.output_stride * ItemSize(a.dtype));
     Sum* y = static_cast<Sum*>(out) + first;
-    error =
-        Launch(stream, part.outputs * ways,
-               PartialSumsKernel<Sum, Matrix, Vector>{part, ways, lines, x, partials, y, epilogue});
+    error = LaunchPartialSums(stream, PartialSumsKernel<Sum, Matrix, Vector>{
+                                          part, ways, lines, x, partials, y, epilogue});
     for (std::int64_t left = ways; left > 1 && error == cudaSuccess; left = CeilDiv(left, kFanIn)) {
       const std::int64_t folded = CeilDiv(left, kFanIn);
       error = Launch(stream, folded * part.outputs,

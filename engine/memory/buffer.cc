@@ -5,48 +5,80 @@
 #include "engine/core/status.h"
 
 namespace tensoryard {
+namespace {
+
+// A smaller upload is over before a second stream could be set to work on it.
+constexpr std::int64_t kSmallestOverlapped = 256 * kKiB;
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<Buffer>> Buffer::Allocate(std::int64_t bytes, Placement placement,
                                                          Streams& streams) {
   TY_ASSIGN_OR_RETURN(Stream * stream, streams.For(placement));
   TY_ASSIGN_OR_RETURN(Block block, stream->device().Allocate(bytes, *stream));
-  return std::make_shared<Buffer>(bytes, placement, std::move(block));
+  auto buffer = std::make_shared<Buffer>(bytes);
+  if (placement == Placement::kHost) {
+    buffer->SetHost(std::move(block));
+    return buffer;
+  }
+  const std::scoped_lock lock(buffer->mutex_);
+  buffer->SetAccelerator(std::move(block), *streams.residency());
+  buffer->Pin(streams);
+  return buffer;
 }
 
-Buffer::Buffer(std::int64_t bytes, Placement placement, Block block) : bytes_(bytes) {
-  (placement == Placement::kHost ? host_ : accelerator_) = std::move(block);
+Buffer::~Buffer() { DropAccelerator(); }
+
+void Buffer::SetHost(Block block) {
+  host_ = std::move(block);
   host_data_.store(host_.get(), std::memory_order_release);
 }
 
-Buffer::~Buffer() {
+void Buffer::SetAccelerator(Block block, Residency& residency) {
+  accelerator_ = std::move(block);
+  if (bytes_ < Residency::kSmallestEvicted) return;
+  residency_ = &residency;
+  entry_ = residency.Add({.buffer = weak_from_this(), .owner = accelerator_.get_deleter().owner});
+}
+
+void Buffer::DropAccelerator() {
   // The block is freed in its writer's order, which must therefore follow every reader. A wait
   // fails only on a broken device, which runs nothing more.
   for (Stream* reader : readers_) accelerator_.get_deleter().stream->WaitFor(*reader).IgnoreError();
+  readers_.clear();
+  accelerator_.reset();
+  if (residency_ != nullptr) std::exchange(residency_, nullptr)->Remove(entry_);
+}
+
+void Buffer::Pin(Streams& streams) {
+  if (residency_ == nullptr) return;
+  std::erase_if(pins_,
+                [&](const auto& pin) { return pin.expired() || pin.lock() == streams.Pin(); });
+  pins_.push_back(streams.Pin());
+  residency_->Touch(entry_);
 }
 
 absl::StatusOr<std::byte*> Buffer::Acquire(Placement placement, Streams& streams) {
   if (placement == Placement::kHost && host_data() != nullptr) return host_data();
   TY_ASSIGN_OR_RETURN(Stream * stream, streams.For(Placement::kAccelerator));
-
   const std::scoped_lock lock(mutex_);
-  if (accelerator_ == nullptr) {
-    TY_ASSIGN_OR_RETURN(Block block, stream->device().Allocate(bytes_, *stream));
-    TY_RETURN_IF_ERROR(stream->CopyFromHost(block.get(), host_.get(), bytes_));
-    accelerator_ = std::move(block);
+  if (placement == Placement::kHost) {
+    TY_RETURN_IF_ERROR(Download(*stream, streams.host()));
+    return host_.get();
   }
-  TY_RETURN_IF_ERROR(OrderAfterWriter(*stream));
-  if (placement == Placement::kAccelerator) return accelerator_.get();
-
-  if (host_ == nullptr) {
-    TY_ASSIGN_OR_RETURN(Block block, streams.host().device().Allocate(bytes_, streams.host()));
-    TY_RETURN_IF_ERROR(stream->CopyToHost(block.get(), accelerator_.get(), bytes_));
-    host_ = std::move(block);
-    host_data_.store(host_.get(), std::memory_order_release);
-  }
-  return host_.get();
+  TY_RETURN_IF_ERROR(accelerator_ == nullptr ? Upload(*stream, streams) : AddReader(*stream));
+  Pin(streams);
+  return accelerator_.get();
 }
 
-absl::Status Buffer::OrderAfterWriter(Stream& stream) {
+absl::Status Buffer::OrderAfterWriter(Streams& streams) {
+  TY_ASSIGN_OR_RETURN(Stream * stream, streams.For(Placement::kAccelerator));
+  // Whoever has the lock may be copying, and callers of this must not wait.
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  return lock && accelerator_ != nullptr ? AddReader(*stream) : absl::OkStatus();
+}
+
+absl::Status Buffer::AddReader(Stream& stream) {
   Stream* writer = accelerator_.get_deleter().stream;
   if (&stream == writer || std::ranges::find(readers_, &stream) != readers_.end()) {
     return absl::OkStatus();
@@ -54,6 +86,47 @@ absl::Status Buffer::OrderAfterWriter(Stream& stream) {
   TY_RETURN_IF_ERROR(stream.WaitFor(*writer));
   readers_.push_back(&stream);
   return absl::OkStatus();
+}
+
+absl::Status Buffer::Upload(Stream& stream, Streams& streams) {
+  TY_ASSIGN_OR_RETURN(Stream * copier,
+                      bytes_ < kSmallestOverlapped ? &stream : streams.ForUploads());
+  TY_ASSIGN_OR_RETURN(Block block, stream.device().Allocate(bytes_, *copier));
+  TY_RETURN_IF_ERROR(CountCopy(stream.account(), Direction::kHostToDevice, bytes_, *copier, [&] {
+    return copier->CopyFromHost(block.get(), host_.get(), bytes_);
+  }));
+  if (copier != &stream) TY_RETURN_IF_ERROR(stream.WaitFor(*copier));
+  // If the copier stayed the writer, freeing the block would hold its next copy behind kernels.
+  block.get_deleter().stream = &stream;
+  SetAccelerator(std::move(block), *streams.residency());
+  return absl::OkStatus();
+}
+
+absl::Status Buffer::Download(Stream& stream, Stream& host) {
+  if (host_ != nullptr) return absl::OkStatus();
+  TY_ASSIGN_OR_RETURN(Block block, host.device().Allocate(bytes_, host));
+  TY_RETURN_IF_ERROR(AddReader(stream));
+  TY_RETURN_IF_ERROR(CountCopy(host.account(), Direction::kDeviceToHost, bytes_, stream, [&] {
+    return stream.CopyToHost(block.get(), accelerator_.get(), bytes_);
+  }));
+  SetHost(std::move(block));
+  return absl::OkStatus();
+}
+
+bool Buffer::Evict(Stream& stream) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || residency_ == nullptr ||
+      !std::ranges::all_of(pins_, &std::weak_ptr<void>::expired)) {
+    return false;
+  }
+  BlockDeleter& block = accelerator_.get_deleter();
+  const absl::StatusOr<StreamLease> host = residency_->host().LeaseStream(*block.owner);
+  if (!host.ok() || !Download(stream, **host).ok()) return false;
+  // The evicting stream takes the writer's place, so that its next allocation can reuse the block.
+  readers_.push_back(std::exchange(block.stream, &stream));
+  std::erase(readers_, &stream);
+  DropAccelerator();
+  return true;
 }
 
 }  // namespace tensoryard

@@ -9,31 +9,47 @@
 
 #include "absl/status/statusor.h"
 #include "engine/backend/device.h"
+#include "engine/memory/residency.h"
 #include "engine/memory/streams.h"
 
 namespace tensoryard {
 
 // Bytes that lie on the host, on the accelerator or on both. The op that allocates a buffer fills
 // it; after that it never changes, so a copy once made stays valid. Thread-safe.
-class Buffer {
+class Buffer : public std::enable_shared_from_this<Buffer> {
  public:
   static absl::StatusOr<std::shared_ptr<Buffer>> Allocate(std::int64_t bytes, Placement placement,
                                                           Streams& streams);
 
-  Buffer(std::int64_t bytes, Placement placement, Block block);
+  explicit Buffer(std::int64_t bytes) : bytes_(bytes) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer();
 
-  // Null while the bytes are only on the accelerator.
+  std::int64_t bytes() const { return bytes_; }
+  // Null while the bytes are only on the accelerator. Once there, they stay.
   std::byte* host_data() const { return host_data_.load(std::memory_order_acquire); }
 
-  // The address for work that `streams` queues at `placement` from now on. Copies the bytes there
-  // if this is their first use, and orders that work after whichever stream wrote them.
+  // The address for work that `streams` queues at `placement`, until it unpins. Copies the bytes
+  // there if they are not, and orders that work after whichever stream wrote them.
   absl::StatusOr<std::byte*> Acquire(Placement placement, Streams& streams);
 
+  // Only the ordering, so that a later Acquire need not follow what the writer queues meanwhile.
+  absl::Status OrderAfterWriter(Streams& streams);
+
+  // Moves the bytes to the host and frees their block in the order of `stream`. False if they are
+  // in use, or the host has no room.
+  bool Evict(Stream& stream);
+
  private:
-  absl::Status OrderAfterWriter(Stream& stream);
+  // These need the lock, or sole ownership.
+  void SetHost(Block block);
+  void SetAccelerator(Block block, Residency& residency);
+  void DropAccelerator();
+  void Pin(Streams& streams);
+  absl::Status AddReader(Stream& stream);
+  absl::Status Upload(Stream& stream, Streams& streams);
+  absl::Status Download(Stream& stream, Stream& host);
 
   const std::int64_t bytes_;
   std::atomic<std::byte*> host_data_ = nullptr;
@@ -43,6 +59,10 @@ class Buffer {
   Block accelerator_;
   // The streams, besides its writer, that have read `accelerator_`.
   std::vector<Stream*> readers_;
+  // These three are for a buffer that may be evicted.
+  Residency* residency_ = nullptr;
+  Residency::Entry entry_;
+  std::vector<std::weak_ptr<void>> pins_;
 };
 
 }  // namespace tensoryard

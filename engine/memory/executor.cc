@@ -46,10 +46,14 @@ absl::Status Executor::Assign(const Tensor& to, const Tensor& from, bool saturat
                              .to = target,
                              .from = source});
   }
-  return stream_->Copy({.width = ItemSize(to.dtype()),
-                        .walk = MakeWalk(to.shape(), to.strides(), from.strides()),
-                        .to = target,
-                        .from = source});
+  const Direction direction =
+      placement_ == Placement::kHost ? Direction::kHostToHost : Direction::kDeviceToDevice;
+  return CountCopy(stream_->account(), direction, to.byte_size(), *stream_, [&] {
+    return stream_->Copy({.width = ItemSize(to.dtype()),
+                          .walk = MakeWalk(to.shape(), to.strides(), from.strides()),
+                          .to = target,
+                          .from = source});
+  });
 }
 
 absl::StatusOr<Tensor> Executor::Copy(const Tensor& from, DType dtype, bool saturate) const {

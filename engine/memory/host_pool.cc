@@ -1,5 +1,6 @@
 #include "engine/memory/host_pool.h"
 
+#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,13 +9,6 @@
 
 #include "engine/backend/device.h"
 #include "engine/core/sizes.h"
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(data, bytes)
-#define ASAN_UNPOISON_MEMORY_REGION(data, bytes)
-#endif
 
 namespace tensoryard {
 namespace {
@@ -68,7 +62,11 @@ void FreeSmall(std::byte* data) { std::free(data - static_cast<int>(data[-1])); 
 HostPool::~HostPool() { ShrinkTo(0); }
 
 std::byte* HostPool::Allocate(std::int64_t bytes, std::int64_t cache_limit) {
-  if (bytes < kSmallestMapping) return AllocateSmall(bytes);
+  if (bytes < kSmallestMapping) {
+    std::byte* data = AllocateSmall(bytes);
+    if (data != nullptr) heap_bytes_.fetch_add(bytes, std::memory_order_relaxed);
+    return data;
+  }
   bytes = MappedSize(bytes);
   if (std::byte* reused = TakeCached(bytes)) return reused;
   ShrinkTo(cache_limit);
@@ -78,7 +76,10 @@ std::byte* HostPool::Allocate(std::int64_t bytes, std::int64_t cache_limit) {
 }
 
 void HostPool::Free(std::byte* data, std::int64_t bytes) {
-  if (bytes < kSmallestMapping) return FreeSmall(data);
+  if (bytes < kSmallestMapping) {
+    heap_bytes_.fetch_sub(bytes, std::memory_order_relaxed);
+    return FreeSmall(data);
+  }
   bytes = MappedSize(bytes);
   ASAN_POISON_MEMORY_REGION(data, bytes);
   const std::scoped_lock lock(mutex_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -25,8 +26,11 @@ class HostPool {
 
   // Gives the blocks that were freed before `cutoff` back to the system.
   void ReleaseFreedBefore(Clock::time_point cutoff);
+  void ShrinkTo(std::int64_t cache_limit);
 
   std::int64_t cached_bytes() const;
+  // Of the small blocks in use, which come from malloc.
+  std::int64_t heap_bytes() const { return heap_bytes_.load(std::memory_order_relaxed); }
 
  private:
   struct Cached {
@@ -36,11 +40,11 @@ class HostPool {
   using Cache = std::multimap<std::int64_t, Cached>;
 
   std::byte* TakeCached(std::int64_t bytes);
-  void ShrinkTo(std::int64_t cache_limit);
 
   mutable std::mutex mutex_;
   Cache cache_;  // By size.
   std::int64_t cached_bytes_ = 0;
+  std::atomic<std::int64_t> heap_bytes_ = 0;
 };
 
 }  // namespace tensoryard

@@ -1,8 +1,36 @@
 #include "engine/memory/streams.h"
 
 #include "engine/core/status.h"
+#include "engine/memory/residency.h"
 
 namespace tensoryard {
+
+const Device* Streams::accelerator_device() const {
+  return residency_ == nullptr ? nullptr : &residency_->accelerator();
+}
+
+const std::shared_ptr<void>& Streams::Pin() {
+  if (pin_ == nullptr) pin_ = std::make_shared<char>();
+  return pin_;
+}
+
+absl::StatusOr<Stream*> Streams::Leased(StreamLease& lease) {
+  if (lease == nullptr) {
+    TY_ASSIGN_OR_RETURN(lease, residency_->accelerator().LeaseStream(host_->account()));
+  }
+  return lease.get();
+}
+
+absl::Status CountCopy(Account& account, Direction direction, std::int64_t bytes, Stream& stream,
+                       absl::FunctionRef<absl::Status()> copy) {
+  Account::Copies& copies = account.copies(direction);
+  const auto add = [&copies](std::chrono::nanoseconds time) { copies.nanoseconds += time.count(); };
+  // Timing a small copy on the accelerator would cost more than it does, so the host's clock
+  // serves.
+  TY_RETURN_IF_ERROR(bytes < kMiB ? stream.Stream::Timed(copy, add) : stream.Timed(copy, add));
+  copies.bytes += bytes;
+  return absl::OkStatus();
+}
 
 absl::StatusOr<Placement> ParsePlacement(std::string_view name, const Device* accelerator) {
   if (name == "cpu") return Placement::kHost;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -8,40 +9,45 @@
 
 namespace tensoryard {
 
-// Where a tensor's ops run. An op with any operand on the accelerator runs there.
-enum class Placement : std::uint8_t { kHost, kAccelerator };
+class Residency;
 
-// One session's stream on each device. Used by one thread at a time, but for host() and Cancel.
+// One session's streams on each device. Used by one thread at a time, but for host().
 class Streams {
  public:
-  // `accelerator` may be null.
-  Streams(StreamLease host, Device* accelerator)
-      : host_(std::move(host)), accelerator_device_(accelerator) {}
+  // `residency` is the accelerator's, and null where there is none.
+  Streams(StreamLease host, Residency* residency) : host_(std::move(host)), residency_(residency) {}
 
   Stream& host() const { return *host_; }
   // Null until something has run there.
   Stream* accelerator() const { return accelerator_.get(); }
 
   absl::StatusOr<Stream*> For(Placement placement) {
-    if (placement == Placement::kHost) return host_.get();
-    if (accelerator_ == nullptr) {
-      absl::StatusOr<StreamLease> lease = accelerator_device_->LeaseStream();
-      if (!lease.ok()) return lease.status();
-      accelerator_ = *std::move(lease);
-    }
-    return accelerator_.get();
+    return placement == Placement::kHost ? host_.get() : Leased(accelerator_);
   }
+  // A second stream on the accelerator, on which copies to it overlap the kernels of the first.
+  absl::StatusOr<Stream*> ForUploads() { return Leased(uploads_); }
 
-  const Device* accelerator_device() const { return accelerator_device_; }
+  Residency* residency() const { return residency_; }
+  const Device* accelerator_device() const;
 
-  // Work already queued on an accelerator runs to its end.
-  void Cancel() { host_->Cancel(); }
+  // While this lasts, the buffers that were acquired through these streams stay on the accelerator.
+  const std::shared_ptr<void>& Pin();
+  // Once the kernels that use them are queued.
+  void Unpin() { pin_.reset(); }
 
  private:
+  absl::StatusOr<Stream*> Leased(StreamLease& lease);
+
   const StreamLease host_;
-  Device* const accelerator_device_;
+  Residency* const residency_;
   StreamLease accelerator_;
+  StreamLease uploads_;
+  std::shared_ptr<void> pin_;
 };
+
+// Runs `copy`, which queues a copy of `bytes` on `stream`, and counts it in `account`.
+absl::Status CountCopy(Account& account, Direction direction, std::int64_t bytes, Stream& stream,
+                       absl::FunctionRef<absl::Status()> copy);
 
 // Reads "cpu", "cuda" or "cuda:N" for a daemon with this accelerator, which may be null. An empty
 // name means the accelerator if there is one.

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "engine/core/shape.h"
@@ -24,6 +25,7 @@ class Tensor {
   std::int64_t element_count() const { return type_.element_count(); }
   std::int64_t byte_size() const { return type_.byte_size(); }
   Placement placement() const { return placement_; }
+  const std::shared_ptr<Buffer>& buffer() const { return buffer_; }
 
   // Whether the elements lie in row-major order without gaps.
   bool is_dense() const;
@@ -45,6 +47,8 @@ class Tensor {
   absl::StatusOr<std::byte*> Acquire(Placement placement, Streams& streams) const;
 
  private:
+  friend class WeakTensor;
+
   Tensor(TensorType type, Strides strides, std::shared_ptr<Buffer> buffer, std::int64_t byte_offset,
          Placement placement);
 
@@ -53,6 +57,25 @@ class Tensor {
   std::shared_ptr<Buffer> buffer_;
   std::int64_t byte_offset_;
   Placement placement_;
+};
+
+// A tensor that does not keep its buffer alive.
+class WeakTensor {
+ public:
+  explicit WeakTensor(const Tensor& tensor) : view_(tensor), buffer_(tensor.buffer_) {
+    view_.buffer_.reset();
+  }
+
+  std::optional<Tensor> Lock() const {
+    Tensor tensor = view_;
+    tensor.buffer_ = buffer_.lock();
+    if (tensor.buffer_ == nullptr) return std::nullopt;
+    return tensor;
+  }
+
+ private:
+  Tensor view_;
+  std::weak_ptr<Buffer> buffer_;
 };
 
 }  // namespace tensoryard

@@ -70,6 +70,7 @@ std::vector<Op> ElementwiseOps() {
        .run = RunConvert},
       BinaryOp<BinaryFunction::kAdd>("add", "a + b, with broadcasting."),
       BinaryOp<BinaryFunction::kSubtract>("subtract", "a - b, with broadcasting."),
+      BinaryOp<BinaryFunction::kMultiply>("multiply", "a * b, with broadcasting."),
   };
 }
 

@@ -2,50 +2,57 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "engine/backend/device.h"
+#include "engine/memory/residency.h"
 #include "engine/runtime/scheduler.h"
 #include "engine/runtime/session.h"
-#include "engine/store/name_store.h"
+#include "engine/runtime/tenant.h"
+#include "engine/store/data_directory.h"
 
 namespace tensoryard {
 
-// What sessions share: devices, workers and names. Thread-safe; must outlive its sessions and
+// What sessions share: devices, workers and tenants. Thread-safe; must outlive its sessions and
 // every tensor.
 class Engine {
  public:
-  // `accelerator` may be null.
-  Engine(int cores, std::unique_ptr<Device> host, std::unique_ptr<Device> accelerator)
-      : host_(std::move(host)), accelerator_(std::move(accelerator)), scheduler_(cores) {}
-  // A closed session's queue lives on in its last callbacks, and gives its host stream back last.
+  // `accelerator` and `directory` may be null.
+  Engine(int cores, std::unique_ptr<Device> host, std::unique_ptr<Device> accelerator,
+         std::unique_ptr<DataDirectory> directory = nullptr);
+  // A closed session's queues live on in their last callbacks, and give host streams back last.
   ~Engine() { host_->WaitUntilNoStreamIsLeased(); }
 
-  absl::StatusOr<std::unique_ptr<Session>> OpenSession() {
-    absl::StatusOr<StreamLease> stream = host_->LeaseStream();
-    if (!stream.ok()) return stream.status();
-    return std::make_unique<Session>(*this, *std::move(stream));
-  }
+  // These two come before any session.
+  Tenant& AddTenant(const std::string& name, std::int64_t quota = Account::kNoQuota);
+  void set_op_observer(OpObserver observer) { op_observer_ = std::move(observer); }
+
+  absl::StatusOr<std::unique_ptr<Session>> OpenSession(Tenant& tenant);
 
   Device& host() const { return *host_; }
   Device* accelerator() const { return accelerator_.get(); }
   // The default one first.
-  std::vector<Device*> devices() const {
-    if (accelerator_ == nullptr) return {host_.get()};
-    return {accelerator_.get(), host_.get()};
-  }
-  NameStore& names() { return names_; }
-  std::int64_t ops_run() const { return ops_run_.load(std::memory_order_relaxed); }
+  std::vector<Device*> devices() const;
+  const DataDirectory* directory() const { return directory_.get(); }
 
  private:
   friend Session;
 
+  absl::StatusOr<std::shared_ptr<StepQueue>> NewQueue(Tenant& tenant);
+  bool EvictAName(const Account* owner);
+
+  // Each of these may be used by those below it until they are gone.
+  std::deque<Account> accounts_;
+  OpObserver op_observer_;
   const std::unique_ptr<Device> host_;
   const std::unique_ptr<Device> accelerator_;
-  NameStore names_;
-  std::atomic<std::int64_t> ops_run_ = 0;
-  Scheduler scheduler_;  // Last, so that its work ends before the rest goes.
+  std::optional<Residency> residency_;
+  const std::unique_ptr<DataDirectory> directory_;
+  std::deque<Tenant> tenants_;
+  Scheduler scheduler_;
 };
 
 }  // namespace tensoryard

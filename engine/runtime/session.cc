@@ -5,7 +5,6 @@
 
 #include "engine/core/status.h"
 #include "engine/runtime/engine.h"
-#include "engine/runtime/op_step.h"
 
 namespace tensoryard {
 namespace {
@@ -51,31 +50,54 @@ auto ValueStep(ValuePtr value, Produce produce) {
       [value = std::move(value)](absl::StatusOr<Tensor> tensor) { value->Set(std::move(tensor)); });
 }
 
-void CopyToHost(StepQueue& queue, const Tensor& tensor, Callback<absl::StatusOr<Tensor>> done) {
-  auto step = ReportingStep(
-      [tensor](Streams& streams) -> absl::StatusOr<Tensor> {
-        TY_RETURN_IF_ERROR(tensor.Acquire(Placement::kHost, streams).status());
-        return tensor;
-      },
-      std::move(done));
+absl::StatusOr<Tensor> BroughtToHost(Tensor tensor, Streams& streams) {
+  if (tensor.host_data() == nullptr && tensor.buffer()->bytes() > 2 * tensor.byte_size()) {
+    // Only the view crosses, and not the rest of its buffer.
+    TY_ASSIGN_OR_RETURN(const Executor executor, Executor::Create(streams, tensor.placement()));
+    TY_ASSIGN_OR_RETURN(tensor, executor.Copy(tensor, tensor.dtype()));
+  }
+  TY_RETURN_IF_ERROR(tensor.Acquire(Placement::kHost, streams).status());
+  return tensor;
+}
+
+void CopyToHost(StepQueue& downloads, const Tensor& tensor, Callback<absl::StatusOr<Tensor>> done) {
+  // The first step runs at once, before the writer queues more. The second waits for the GPU
+  // without holding a worker.
+  downloads.Push(ReportingStep<absl::Status>(
+      [buffer = tensor.buffer()](Streams& streams) { return buffer->OrderAfterWriter(streams); },
+      [](const absl::Status&) {}));
+  auto step = ReportingStep([tensor](Streams& streams) { return BroughtToHost(tensor, streams); },
+                            std::move(done));
   step->follows_accelerator = true;
   step->demand = {.nanoseconds = static_cast<double>(tensor.byte_size()) / 8, .may_block = true};
-  queue.Push(std::move(step));
-  queue.Pump();
+  downloads.Push(std::move(step));
+  downloads.Pump();
 }
 
 }  // namespace
 
-Session::Session(Engine& engine, StreamLease host)
+Session::Session(Engine& engine, Tenant& tenant, std::shared_ptr<StepQueue> queue,
+                 std::shared_ptr<StepQueue> downloads)
     : engine_(engine),
-      queue_(
-          std::make_shared<StepQueue>(engine.scheduler_, std::move(host), engine.accelerator())) {}
+      tenant_(tenant),
+      queue_(std::move(queue)),
+      downloads_(std::move(downloads)),
+      oversight_{.tenant = &tenant,
+                 .observer = engine.op_observer_ ? &engine.op_observer_ : nullptr} {}
 
 Session::~Session() { Close(absl::CancelledError("the session was closed")); }
 
+void Session::Close(const absl::Status& reason) {
+  queue_->Close(reason);
+  if (downloads_ != nullptr) downloads_->Close(reason);
+}
+
 void Session::Run(BoundOp op, Values operands, Values results) {
+  std::unique_lock lock(oversight_mutex_);
+  OpOversight oversight = oversight_;
+  lock.unlock();
   queue_->Push(std::make_unique<OpStep>(std::move(op), std::move(operands), std::move(results),
-                                        engine_.ops_run_));
+                                        std::move(oversight)));
 }
 
 ValuePtr Session::Refuse(const absl::Status& error) {
@@ -97,6 +119,7 @@ ValuePtr Session::Write(TensorType type, Placement placement, std::string bytes)
                           return tensor.PlacedOn(placement);
                         });
   step->held_bytes = size;
+  step->cancellable = false;
   step->demand.nanoseconds = static_cast<double>(size) / 64;
   queue_->Push(std::move(step));
   return value;
@@ -114,6 +137,7 @@ std::unique_ptr<Upload> Session::BeginUpload(TensorType type, Placement placemen
   } else {
     auto step = ValueStep(memory, allocate);
     step->reports_errors = true;
+    step->cancellable = false;
     queue_->Push(std::move(step));
   }
   return std::make_unique<Upload>(std::move(type), placement, std::move(memory));
@@ -121,33 +145,49 @@ std::unique_ptr<Upload> Session::BeginUpload(TensorType type, Placement placemen
 
 void Session::Fetch(const ValuePtr& value, Callback<absl::StatusOr<Tensor>> done,
                     std::int64_t max_bytes) {
-  value->WhenReady([queue = queue_, max_bytes, done = std::move(done)](const Value& ready) mutable {
+  value->WhenReady([queue = queue_, downloads = downloads_, max_bytes,
+                    done = std::move(done)](const Value& ready) mutable {
     const absl::StatusOr<Tensor>& tensor = ready.get();
     if (!tensor.ok()) queue->NoteError(tensor.status(), /*reported=*/true);
     if (!tensor.ok() || tensor->host_data() != nullptr || tensor->byte_size() > max_bytes)
       return done(tensor);
-    CopyToHost(*queue, *tensor, std::move(done));
+    CopyToHost(*downloads, *tensor, std::move(done));
   });
 }
 
-void Session::Store(std::string name, ValuePtr value, Callback<absl::StatusOr<NamedTensor>> done) {
-  auto step = ReportingStep([&names = engine_.names(), name = std::move(name),
-                             value](Streams&) { return names.Store(name, *value->get()); },
-                            std::move(done));
-  step->inputs = {std::move(value)};
-  // A fault on the GPU must fail the store, and not some later reader.
-  step->follows_accelerator = true;
-  queue_->Push(std::move(step));
+void Session::Update(std::vector<Change> changes, Values operands,
+                     Callback<absl::StatusOr<NameInfos>> done) {
+  queue_->Push(UpdateStep(tenant_.names, std::move(changes), std::move(operands), std::move(done)));
 }
 
-void Session::Load(std::string name, ValuePtr value, Callback<absl::StatusOr<NamedTensor>> done) {
-  queue_->Push(ReportingStep<absl::StatusOr<NamedTensor>>(
-      [&names = engine_.names(), name = std::move(name)](Streams&) { return names.Load(name); },
-      [value = std::move(value),
-       done = std::move(done)](absl::StatusOr<NamedTensor> named) mutable {
-        named.ok() ? value->Set(named->tensor) : value->Set(named.status());
-        if (done) done(std::move(named));
-      }));
+void Session::Load(std::vector<Wanted> wanted, Values values,
+                   Callback<absl::StatusOr<NameInfos>> done) {
+  queue_->Push(LoadStep(tenant_.names, std::move(wanted), std::move(values), std::move(done)));
+}
+
+void Session::set_check_finite(bool check) {
+  const std::scoped_lock lock(oversight_mutex_);
+  oversight_.check_finite = check;
+}
+
+void Session::StartProfile() {
+  const std::scoped_lock lock(oversight_mutex_);
+  oversight_.profile = std::make_shared<Profile>();
+}
+
+void Session::StopProfile(Callback<absl::StatusOr<Profile::Report>> done) {
+  std::unique_lock lock(oversight_mutex_);
+  auto summarize =
+      [profile = std::move(oversight_.profile)](Streams&) -> absl::StatusOr<Profile::Report> {
+    if (profile == nullptr) return InvalidArgument("no profile was started");
+    return profile->Summarize();
+  };
+  lock.unlock();
+  auto step = ReportingStep(std::move(summarize), std::move(done));
+  step->follows_accelerator = true;
+  step->cancellable = false;
+  step->demand.may_block = true;
+  queue_->Push(std::move(step));
 }
 
 void Session::Sync(Callback<absl::Status> done) {

@@ -1,25 +1,25 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 
-#include "engine/ops/registry.h"
+#include "engine/runtime/name_steps.h"
+#include "engine/runtime/op_step.h"
 #include "engine/runtime/step_queue.h"
 #include "engine/runtime/upload.h"
-#include "engine/store/name_store.h"
 
 namespace tensoryard {
 
 class Engine;
 
-template <typename Outcome>
-using Callback = absl::AnyInvocable<void(Outcome)>;
-
 // One ordered stream of work on values. No call waits: each queues a step, and steps start at the
 // next Pump. A callback runs exactly once, on any thread, and must not block. Thread-safe.
 class Session {
  public:
-  Session(Engine& engine, StreamLease host);
+  // Copies from the accelerator have a queue of their own, so that they overlap later kernels.
+  Session(Engine& engine, Tenant& tenant, std::shared_ptr<StepQueue> queue,
+          std::shared_ptr<StepQueue> downloads);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -36,28 +36,38 @@ class Session {
   std::unique_ptr<Upload> BeginUpload(TensorType type, Placement placement);
 
   // Gives the value once it is ready and its bytes are on the host. It needs no Pump, and does not
-  // wait for steps that the value does not depend on, unless it must be copied from the GPU. A
-  // tensor of more than `max_bytes` is given where it lies.
+  // wait for later steps. A tensor of more than `max_bytes` is given where it lies.
   void Fetch(const ValuePtr& value, Callback<absl::StatusOr<Tensor>> done,
              std::int64_t max_bytes = kMaxTensorBytes);
 
-  void Store(std::string name, ValuePtr value, Callback<absl::StatusOr<NamedTensor>> done);
-  // Sets `value`, a fresh one. `done` may be null.
-  void Load(std::string name, ValuePtr value, Callback<absl::StatusOr<NamedTensor>> done);
+  // As UpdateStep and LoadStep, for groups that have been checked.
+  void Update(std::vector<Change> changes, Values operands,
+              Callback<absl::StatusOr<NameInfos>> done);
+  void Load(std::vector<Wanted> wanted, Values values, Callback<absl::StatusOr<NameInfos>> done);
+
+  // These hold for the ops that are queued from now on. Starting a profile drops an earlier one.
+  void set_check_finite(bool check);
+  void StartProfile();
+  void StopProfile(Callback<absl::StatusOr<Profile::Report>> done);
 
   // Follows all earlier steps, and gives their first error that no callback has given yet.
   void Sync(Callback<absl::Status> done);
 
   void Pump() { queue_->Pump(); }
   // Fails all queued and later work with `reason`.
-  void Close(const absl::Status& reason) { queue_->Cancel(reason); }
+  void Close(const absl::Status& reason);
 
   StepQueue& queue() const { return *queue_; }
   Engine& engine() const { return engine_; }
 
  private:
   Engine& engine_;
+  Tenant& tenant_;
   const std::shared_ptr<StepQueue> queue_;
+  const std::shared_ptr<StepQueue> downloads_;
+
+  std::mutex oversight_mutex_;
+  OpOversight oversight_;
 };
 
 }  // namespace tensoryard

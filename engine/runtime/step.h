@@ -8,12 +8,16 @@
 
 namespace tensoryard {
 
+template <typename Outcome>
+using Callback = absl::AnyInvocable<void(Outcome)>;
+
 // One unit of a session's ordered work. It ends with either a Run that succeeds or a Fail.
 class Step {
  public:
   struct Demand {
     double nanoseconds = 0;  // Roughly.
     bool may_block = false;  // On the accelerator.
+    bool uses_disk = false;
   };
 
   Step() = default;
@@ -21,7 +25,10 @@ class Step {
   Step& operator=(const Step&) = delete;
   virtual ~Step() = default;
 
-  // Called once, when every input holds a tensor.
+  // Called once, if it `needs_admission`, when every input holds a tensor. If it returns false, the
+  // queue waits until it calls `wake`, and cannot be cancelled meanwhile.
+  virtual bool Admit(absl::AnyInvocable<void()> /*wake*/) { return true; }
+  // Called once, after that.
   virtual absl::StatusOr<Demand> Prepare() { return Demand{}; }
   // Called once more, alone, if it fails for memory pressure.
   virtual absl::Status Run(Streams& streams) = 0;
@@ -31,6 +38,9 @@ class Step {
   Values inputs;
   // Whether it also waits until the session's accelerator stream is idle.
   bool follows_accelerator = false;
+  bool needs_admission = false;
+  // False for what the client already takes as done.
+  bool cancellable = true;
   // Whether Fail tells the client. Other errors are kept for the next sync.
   bool reports_errors = false;
   // Memory outside any budget that it holds while it is queued.

@@ -15,6 +15,7 @@ constexpr double kStepOverhead = 500;
 constexpr double kTurn = 4e6;
 
 Lane LaneFor(const Step::Demand& demand) {
+  if (demand.uses_disk) return Lane::kDisk;
   if (demand.nanoseconds > kSmallStep) return Lane::kLarge;
   return demand.may_block ? Lane::kSmall : Lane::kCaller;
 }
@@ -44,45 +45,68 @@ void StepQueue::Drain(Lane lane) {
       return;
     }
     Step& step = *steps_.front();
-    const absl::Status cancelled = cancelled_;
+    const absl::Status verdict = FrontVerdict();
+    if (verdict.ok()) streams_.host().Resume();
     lock.unlock();
-    const Progress progress =
-        cancelled.ok() ? Advance(step, lane, turn_left) : Fail(step, cancelled);
-    if (progress == Progress::kHandedOver) return;
+    if (!verdict.ok()) {
+      step.Fail(verdict);
+    } else if (Advance(step, lane, turn_left) == Progress::kHandedOver) {
+      return;
+    }
     // The next large step waits its turn behind other sessions'.
     lane = std::min(lane, Lane::kSmall);
   }
 }
 
-StepQueue::Progress StepQueue::Advance(Step& step, Lane lane, double& turn_left) {
-  if (!demand_) {
-    for (const ValuePtr& input : step.inputs) {
-      if (!input->ready()) {
-        Await(input);
-        return Progress::kHandedOver;
-      }
-      if (!input->get().ok()) return Fail(step, input->get().status());
-    }
-    if (std::exchange(step.follows_accelerator, false) && streams_.accelerator() != nullptr) {
-      streams_.accelerator()->WhenIdle([self = shared_from_this()](absl::Status status) {
-        self->accelerator_status_ = std::move(status);
-        self->Post(Lane::kSmall);
-      });
+absl::Status StepQueue::FrontVerdict() const {
+  if (!closed_.ok() || cancelled_ == 0 || !steps_.front()->cancellable) return closed_;
+  return WithKind(absl::CancelledError("the work was cancelled"), ErrorKind::kCancelled);
+}
+
+std::optional<StepQueue::Progress> StepQueue::Prepare(Step& step) {
+  for (const ValuePtr& input : step.inputs) {
+    if (!input->ready()) {
+      Await(input);
       return Progress::kHandedOver;
     }
-    if (!accelerator_status_.ok()) return Fail(step, std::exchange(accelerator_status_, {}));
-    const absl::StatusOr<Step::Demand> demand = step.Prepare();
-    if (!demand.ok()) return Fail(step, demand.status());
-    demand_ = *demand;
+    if (!input->get().ok()) return Fail(step, input->get().status());
   }
+  if (std::exchange(step.follows_accelerator, false) && streams_.accelerator() != nullptr) {
+    streams_.accelerator()->WhenIdle([self = shared_from_this()](absl::Status status) {
+      self->accelerator_status_ = std::move(status);
+      self->Post(Lane::kSmall);
+    });
+    return Progress::kHandedOver;
+  }
+  if (!accelerator_status_.ok()) return Fail(step, accelerator_status_);
+  if (std::exchange(step.needs_admission, false) &&
+      !step.Admit([self = shared_from_this()] { self->Post(Lane::kSmall); })) {
+    return Progress::kHandedOver;
+  }
+  const absl::StatusOr<Step::Demand> demand = step.Prepare();
+  if (!demand.ok()) return Fail(step, demand.status());
+  demand_ = *demand;
+  return std::nullopt;
+}
 
-  if (const Lane needed = LaneFor(*demand_); needed > lane || turn_left <= 0) {
+StepQueue::Progress StepQueue::Advance(Step& step, Lane lane, double& turn_left) {
+  if (!demand_) {
+    if (const std::optional<Progress> progress = Prepare(step)) return *progress;
+  }
+  const Step::Demand demand = demand_.value_or(Step::Demand{});
+  if (const Lane needed = LaneFor(demand); needed > lane || turn_left <= 0) {
     Post(std::max(needed, Lane::kSmall));
     return Progress::kHandedOver;
   }
-  turn_left -= std::min(demand_->nanoseconds, kSmallStep) + kStepOverhead;
+  turn_left -= std::min(demand.nanoseconds, kSmallStep) + kStepOverhead;
   const absl::Status status = step.Run(streams_);
+  streams_.Unpin();
   if (status.ok()) return Progress::kFinished;
+  if (streams_.host().cancelled()) {
+    // Going round again fails it with the reason.
+    Post(Lane::kSmall);
+    return Progress::kHandedOver;
+  }
   if (KindOf(status) == ErrorKind::kMemoryPressure && lane != Lane::kExclusive) {
     Post(Lane::kExclusive);
     return Progress::kHandedOver;
@@ -93,16 +117,16 @@ StepQueue::Progress StepQueue::Advance(Step& step, Lane lane, double& turn_left)
 void StepQueue::Await(const ValuePtr& value) {
   std::unique_lock lock(mutex_);
   awaited_ = value;
-  const absl::Status cancelled = cancelled_;
+  const absl::Status verdict = FrontVerdict();
   lock.unlock();
   // Once the waiter is in place, another thread may finish the step that owns `value`.
   const ValuePtr kept = value;  // NOLINT(performance-unnecessary-copy-initialization)
-  if (!cancelled.ok()) kept->Set(cancelled);
+  if (!verdict.ok()) kept->Set(verdict);
   kept->WhenReady([self = shared_from_this()](const Value&) { self->Post(Lane::kSmall); });
 }
 
 void StepQueue::Post(Lane lane) {
-  scheduler_.Post(lane, [self = shared_from_this(), lane] { self->Drain(lane); });
+  scheduler_.Post(lane, this, [self = shared_from_this()](Lane given) { self->Drain(given); });
 }
 
 StepQueue::Progress StepQueue::Fail(Step& step, const absl::Status& error) {
@@ -113,11 +137,13 @@ StepQueue::Progress StepQueue::Fail(Step& step, const absl::Status& error) {
 
 void StepQueue::PopFront() {
   demand_.reset();
+  accelerator_status_ = {};
   std::unique_lock lock(mutex_);
   // These free tensors, which is done outside the lock.
   const std::unique_ptr<Step> finished = std::move(steps_.front());
   const ValuePtr awaited = std::move(awaited_);
   steps_.pop_front();
+  if (cancelled_ > 0) --cancelled_;
   held_bytes_ -= finished->held_bytes;
   absl::AnyInvocable<void()> resume;
   if (when_not_full_ && !full()) resume = std::exchange(when_not_full_, nullptr);
@@ -139,13 +165,25 @@ absl::Status StepQueue::CheckNotOverrun() const {
                            steps_.size(), held_bytes_);
 }
 
-void StepQueue::Cancel(const absl::Status& reason) {
+void StepQueue::Close(const absl::Status& reason) {
   std::unique_lock lock(mutex_);
-  cancelled_.Update(reason);
+  closed_.Update(reason);
+  Interrupt(lock);
+}
+
+void StepQueue::CancelQueued() {
+  std::unique_lock lock(mutex_);
+  cancelled_ = steps_.size();
+  Interrupt(lock);
+}
+
+void StepQueue::Interrupt(std::unique_lock<std::mutex>& lock) {
+  const absl::Status verdict = FrontVerdict();
   const ValuePtr awaited = awaited_;
+  if (!verdict.ok()) streams_.host().Cancel();
   lock.unlock();
-  streams_.Cancel();
-  if (awaited != nullptr) awaited->Set(reason);
+  if (!verdict.ok() && awaited != nullptr) awaited->Set(verdict);
+  if (!verdict.ok()) scheduler_.Expedite(this);
   Pump();
 }
 

@@ -18,8 +18,8 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   static constexpr std::size_t kFullAtSteps = 16384;
   static constexpr std::int64_t kFullAtBytes = 16 * kMiB;
 
-  StepQueue(Scheduler& scheduler, StreamLease host, Device* accelerator)
-      : scheduler_(scheduler), streams_(std::move(host), accelerator) {}
+  StepQueue(Scheduler& scheduler, StreamLease host, Residency* residency)
+      : scheduler_(scheduler), streams_(std::move(host), residency) {}
 
   // The step does not start before the next Pump, unless the queue is already running.
   void Push(std::unique_ptr<Step> step);
@@ -33,7 +33,9 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   absl::Status CheckNotOverrun() const;
 
   // Fails every step from now on with `reason`, and stops a running one at its next block.
-  void Cancel(const absl::Status& reason);
+  void Close(const absl::Status& reason);
+  // The same for the cancellable steps that are now queued. Later ones run.
+  void CancelQueued();
 
   // The first error that no client has heard of yet, if any.
   absl::Status TakeUnreportedError();
@@ -47,6 +49,11 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   enum class Progress : std::uint8_t { kFinished, kHandedOver };
 
   void Drain(Lane lane);
+  // These two need the lock. The second releases it.
+  absl::Status FrontVerdict() const;
+  void Interrupt(std::unique_lock<std::mutex>& lock);
+  // Nothing once the step is prepared.
+  std::optional<Progress> Prepare(Step& step);
   Progress Advance(Step& step, Lane lane, double& turn_left);
   void Await(const ValuePtr& value);
   void Post(Lane lane);
@@ -61,7 +68,9 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   std::deque<std::unique_ptr<Step>> steps_;
   std::int64_t held_bytes_ = 0;
   bool running_ = false;  // Or posted, or waiting.
-  absl::Status cancelled_;
+  absl::Status closed_;
+  // How many steps at the front were cancelled.
+  std::size_t cancelled_ = 0;
   absl::Status unreported_;
   ValuePtr awaited_;
   absl::AnyInvocable<void()> when_not_full_;

@@ -1,48 +1,92 @@
 #pragma once
 
 #include <chrono>
-#include <cstdint>
+#include <list>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "engine/memory/tensor.h"
+#include "absl/functional/any_invocable.h"
+#include "engine/store/edit.h"
+#include "engine/store/name_locks.h"
 
 namespace tensoryard {
 
-inline constexpr std::size_t kMaxNameBytes = 1024;
-inline constexpr std::size_t kMaxNames = 1'000'000;
+class DataDirectory;
 
-struct NamedTensor {
-  std::string name;
-  Tensor tensor;
-  // Rises with every store, and is never given out twice, even after a delete.
-  std::uint64_t version;
-  std::chrono::system_clock::time_point stored_at;
-};
-
-// A name is 1 to kMaxNameBytes of text without control characters.
-absl::Status CheckName(std::string_view name);
-
-// Tensors that outlive sessions. A load is a snapshot: later stores do not change it. Thread-safe.
+// One tenant's tensors that outlive sessions. A group of names changes, and is read, as one.
+// Thread-safe.
 class NameStore {
  public:
-  absl::StatusOr<NamedTensor> Store(std::string_view name, Tensor tensor);
-  absl::StatusOr<NamedTensor> Load(std::string_view name) const;
-  absl::Status Delete(std::string_view name);
+  using Clock = std::chrono::steady_clock;
+  class Watch;
+
+  // `directory` may be null.
+  NameStore(std::string tenant, DataDirectory* directory, bool has_accelerator);
+
+  bool is_durable() const { return directory_ != nullptr; }
+  NameLocks& locks() { return locks_; }
+
+  // All or none. The changes have passed CheckGroup, and the caller holds their names' locks.
+  // `operands` has one for each change but a delete. With a directory, this waits for the disk.
+  absl::StatusOr<std::vector<NameInfo>> Update(std::span<const Change> changes,
+                                               std::span<const Tensor> operands, Streams& streams);
+
+  // Later changes leave it as it is. DEADLINE_EXCEEDED if a name is not yet as new as is wanted.
+  absl::StatusOr<std::vector<Existing>> Snapshot(std::span<const Wanted> wanted);
+  // Joins its chunks, and keeps the result for the next reader.
+  absl::StatusOr<NamedTensor> Load(Existing snapshot, Streams& streams);
+
+  // Calls `ready`, which must not block, once all are as wanted, unless the result is dropped
+  // first.
+  std::shared_ptr<Watch> WhenNewer(std::vector<Wanted> wanted, absl::AnyInvocable<void()> ready);
 
   // In order, the first `limit` names that start with `prefix` and come after `after`.
-  std::vector<NamedTensor> List(std::string_view prefix, std::string_view after,
-                                std::size_t limit) const;
+  std::vector<NameInfo> List(std::string_view prefix, std::string_view after,
+                             std::size_t limit) const;
   std::size_t size() const;
+  std::int64_t bytes() const;
+
+  // Of the names that are both in memory and on disk: when the least recent was used, and leaving
+  // that one on disk only.
+  std::optional<Clock::time_point> OldestUse() const;
+  bool EvictOldest();
 
  private:
+  struct Entry;
+  using Entries = std::map<std::string, Entry, std::less<>>;
+  using UseOrder = std::list<std::pair<Entry*, Clock::time_point>>;
+  using Watches = std::multimap<std::string_view, Watch*>;
+  using Callbacks = std::vector<absl::AnyInvocable<void()>>;
+
+  struct Entry : Existing {
+    std::optional<UseOrder::iterator> use;
+  };
+
+  std::optional<Existing> Find(const Change& change);
+  absl::Status Stamp(std::span<Edit> edits);
+
+  // These need the lock.
+  void Apply(Edit& edit, Contents& replaced);
+  void NoteUse(Entry& entry);
+  void File(Watch& watch, Callbacks& due);
+
+  const std::string tenant_;
+  DataDirectory* const directory_;
+  NameLocks locks_;
+
   mutable std::mutex mutex_;
-  std::map<std::string, NamedTensor, std::less<>> entries_;
-  std::uint64_t last_version_ = 0;
+  Entries entries_;
+  std::int64_t bytes_ = 0;
+  std::uint64_t retired_version_ = 0;
+  UseOrder use_order_;
+  // Each under the first name that it still waits for.
+  Watches watches_;
 };
 
 }  // namespace tensoryard

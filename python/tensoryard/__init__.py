@@ -8,6 +8,7 @@ with tensoryard.connect("127.0.0.1:7433") as session:
 
 from tensoryard import linalg
 from tensoryard._array import Array, Device
+from tensoryard._connecting import connect, local
 from tensoryard._dtypes import (
     bfloat16,
     complex64,
@@ -28,17 +29,22 @@ from tensoryard._dtypes import (
 )
 from tensoryard._dtypes import bool_ as bool
 from tensoryard._errors import (
+    CancelledError,
     DeadlineError,
     DisconnectedError,
     DTypeError,
     Error,
     ForkError,
     InvalidArgumentError,
+    NotFiniteError,
     NotFoundError,
     OutOfMemoryError,
     OutOfRangeError,
     PermissionDeniedError,
+    StorageError,
+    VersionConflictError,
 )
+from tensoryard._names import StoredName
 from tensoryard._ops import (
     add,
     asarray,
@@ -52,14 +58,17 @@ from tensoryard._ops import (
     from_dlpack,
     gemv,
     matmul,
+    multiply,
     permute_dims,
     reshape,
     subtract,
 )
-from tensoryard._session import Session, StoredName, connect, local
+from tensoryard._profile import Profile
+from tensoryard._session import Session
 
 __all__ = [
     "Array",
+    "CancelledError",
     "DTypeError",
     "DeadlineError",
     "Device",
@@ -67,12 +76,16 @@ __all__ = [
     "Error",
     "ForkError",
     "InvalidArgumentError",
+    "NotFiniteError",
     "NotFoundError",
     "OutOfMemoryError",
     "OutOfRangeError",
     "PermissionDeniedError",
+    "Profile",
     "Session",
+    "StorageError",
     "StoredName",
+    "VersionConflictError",
     "add",
     "asarray",
     "astype",
@@ -101,6 +114,7 @@ __all__ = [
     "linalg",
     "local",
     "matmul",
+    "multiply",
     "permute_dims",
     "reshape",
     "subtract",

@@ -140,8 +140,7 @@ class Array:
         return np.ndarray(shape, dtype, bytearray(tensor.data))
 
     def _download(self) -> HostArray:
-        source = {"session": self._session._pipeline.flush(), "handle": self._handle}
-        return self._session._connection.transfers.download(source, self._full_type())
+        return self._session._connection.transfers.download(self._handle, self._full_type())
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
         if copy is False:
@@ -242,6 +241,12 @@ class Array:
 
     def __rsub__(self, other: ArrayLike) -> Array:
         return self._beside(other) - self
+
+    def __mul__(self, other: Array | ArrayLike) -> Array:
+        return self._session._call("multiply", (self, self._beside(other)))[0]
+
+    def __rmul__(self, other: ArrayLike) -> Array:
+        return self._beside(other) * self
 
     def __matmul__(self, other: Array | ArrayLike) -> Array:
         return self._session._call("matmul", (self, self._beside(other)))[0]

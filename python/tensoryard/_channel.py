@@ -1,13 +1,16 @@
 """A gRPC channel to the daemon that carries bytes, so that callers frame their own messages."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import grpc
 
 from tensoryard import _wire
-from tensoryard._errors import from_rpc
+from tensoryard._errors import InvalidArgumentError, from_rpc
 
 _QUERY_TIMEOUT_SECONDS = 20.0
 
@@ -16,6 +19,8 @@ _OPTIONS = (
     ("grpc.enable_retries", 0),
     # A connection of its own, so that one session's transfers never delay another's calls.
     ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.keepalive_time_ms", 30_000),
     ("grpc.keepalive_timeout_ms", 30_000),
     ("grpc.http2.max_pings_without_data", 0),
@@ -33,9 +38,45 @@ def _path(method: str) -> str:
     return f"/{_wire.SERVICE}/{method}"
 
 
+FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Access:
+    token: str | None = field(default=None, repr=False)
+    tls_ca: FilePath | None = None
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+
+
+def _read_pem(path: FilePath | None) -> bytes | None:
+    if not path or path == "system":
+        return None
+    try:
+        text = Path(path).read_bytes()
+    except OSError as error:
+        raise InvalidArgumentError(f"cannot read {str(path)!r}: {error.strerror}") from None
+    if b"-----BEGIN " not in text:
+        raise InvalidArgumentError(f"{str(path)!r} is not a PEM file")
+    return text
+
+
+def _open(address: str, access: Access) -> Any:
+    if address.startswith("unix:") or not (access.tls_ca or access.tls_cert or access.tls_key):
+        return grpc.insecure_channel(address, options=_OPTIONS)
+    if bool(access.tls_cert) != bool(access.tls_key):
+        raise InvalidArgumentError("a client certificate and its key come together")
+    files = map(_read_pem, (access.tls_ca, access.tls_key, access.tls_cert))
+    return grpc.secure_channel(address, grpc.ssl_channel_credentials(*files), options=_OPTIONS)
+
+
 class Channel:
-    def __init__(self, address: str, token: str | None) -> None:
-        self._channel = grpc.insecure_channel(address, options=_OPTIONS)
+    def __init__(self, address: str, access: Access) -> None:
+        token = (access.token or "").strip()
+        # gRPC would refuse it too, and print it.
+        if not (token.isascii() and token.isprintable()):
+            raise InvalidArgumentError("a token takes only printable ASCII characters")
+        self._channel = _open(address, access)
         self._metadata = (("authorization", f"Bearer {token}"),) if token else None
 
     def ask(self, method: str, /, *, timeout: float = _QUERY_TIMEOUT_SECONDS, **fields: Any) -> Any:
@@ -48,8 +89,9 @@ class Channel:
             raise from_rpc(error) from None
         return _wire.message(f"{method}Response").FromString(response)
 
-    def start(self, method: str, request: bytes) -> Any:
-        return self._channel.unary_unary(_path(method)).future(request, metadata=self._metadata)
+    def start(self, method: str, request: bytes, timeout: float | None = None) -> Any:
+        send: Any = self._channel.unary_unary(_path(method))
+        return send.future(request, timeout=timeout, metadata=self._metadata)
 
     def send_stream(self, method: str, requests: Iterator[bytes]) -> Any:
         return self._channel.stream_unary(_path(method)).future(requests, metadata=self._metadata)

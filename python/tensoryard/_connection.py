@@ -3,43 +3,98 @@
 import contextlib
 import sys
 import threading
+import time
+from typing import Any
+
+import grpc
 
 from tensoryard import _process, _wire
-from tensoryard._channel import Channel
+from tensoryard._channel import Access, Channel, running
 from tensoryard._daemon import Daemon
-from tensoryard._errors import DeadlineError, DisconnectedError, Error
+from tensoryard._errors import (
+    BrokenConnectionError,
+    CancelledError,
+    DeadlineError,
+    DisconnectedError,
+    Error,
+)
 from tensoryard._pipeline import Pipeline
 from tensoryard._transfers import Transfers
 
+_LONGEST_WAIT_SECONDS = 3600.0
 _CLOSE_TIMEOUT_SECONDS = 2.0
+
+
+def _unreachable(address: str, access: Access, error: Error) -> DisconnectedError:
+    cause = str(error).rpartition("last error: ")[2].rpartition(f"{address}: ")[2]
+    if (
+        isinstance(error, DeadlineError)
+        or "Failed to connect" in cause
+        or "connect failed" in cause
+    ):
+        return DisconnectedError(
+            f"no server at {address} ({cause.rpartition(': ')[2]}); start one with "
+            "tensoryard-server, or use tensoryard.local()"
+        )
+    hint = "check the certificates" if access.tls_ca else "if it uses TLS, pass tls_ca"
+    return DisconnectedError(f"cannot connect to {address} ({cause}); {hint}")
 
 
 class Connection:
     def __init__(
-        self, address: str, token: str | None, shared_memory: bool, daemon: Daemon | None = None
+        self,
+        address: str,
+        access: Access,
+        shared_memory: bool,
+        reconnect_timeout: float = 0,
+        lease: int = 0,
+        daemon: Daemon | None = None,
     ) -> None:
         _process.prepare_to_connect()
         self.address = address
-        self.channel = Channel(address, token)
+        self.channel = Channel(address, access)
         version = _wire.PROTOCOL_VERSION
         try:
-            opened = self.channel.ask("OpenSession", min_version=version, max_version=version)
-        except (DisconnectedError, DeadlineError) as error:
+            opened = self.channel.ask(
+                "OpenSession", min_version=version, max_version=version, lease_seconds=lease
+            )
+        except BaseException as error:
             self.channel.close()
-            cause = str(error).rpartition(": ")[2]
-            raise DisconnectedError(
-                f"no server at {address} ({cause}); start one with tensoryard-server, "
-                "or use tensoryard.local()"
-            ) from None
+            if isinstance(error, BrokenConnectionError | DeadlineError):
+                raise _unreachable(address, access, error) from None
+            raise
         self.devices: tuple[str, ...] = tuple(opened.devices)
-        self.pipeline = Pipeline(self.channel, opened.session)
+        self.pipeline = Pipeline(self.channel, opened.session, reconnect_timeout)
         try_window = shared_memory and address.startswith("unix:")
-        self.transfers = Transfers(self.channel, try_window)
+        self.transfers = Transfers(self.channel, self.pipeline, try_window)
+        self._waits: set[Any] = set()
         self._session_id = opened.session
         self._daemon = daemon
         self._closing = threading.Lock()
         self._closed = False
         _process.track(self)
+
+    def await_tensors(self, wanted: list[dict[str, Any]], give_up: float) -> None:
+        """Returns when it is worth trying to load them again."""
+        timeout = min(give_up - time.monotonic(), _LONGEST_WAIT_SECONDS)
+        request = _wire.encode("AwaitTensorsRequest", names=wanted)
+        call = self.channel.start("AwaitTensors", request, timeout)
+        self._waits.add(call)
+        try:
+            with contextlib.suppress(DeadlineError, BrokenConnectionError), running(call):
+                call.result()
+        except grpc.FutureCancelledError:
+            raise CancelledError("the wait was cancelled") from None
+        finally:
+            self._waits.discard(call)
+
+    def cancel(self) -> None:
+        through = self.pipeline.last_sequence()
+        self.pipeline.persist(
+            lambda: self.channel.ask("CancelWork", session=self._session_id, through=through)
+        )
+        for call in list(self._waits):
+            call.cancel()
 
     def close(self) -> None:
         if self._closed:

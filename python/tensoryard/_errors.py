@@ -43,6 +43,26 @@ class DisconnectedError(Error, ConnectionError):
     """There is no daemon, or the session has ended."""
 
 
+class BrokenConnectionError(DisconnectedError):
+    """The connection failed, and another may work."""
+
+
+class VersionConflictError(Error, ValueError):
+    """A name is not at the version that `if_version` expects."""
+
+
+class StorageError(Error, OSError):
+    """The daemon's disk is full, or a stored file is damaged."""
+
+
+class CancelledError(Error, RuntimeError):
+    """Session.cancel stopped this."""
+
+
+class NotFiniteError(InvalidArgumentError, FloatingPointError):
+    """An op produced NaN or Inf, in a session that checks for them."""
+
+
 class ForkError(Error, RuntimeError):
     """The process was forked after it connected."""
 
@@ -51,7 +71,15 @@ class LinAlgError(Error, np.linalg.LinAlgError):
     """A factorization cannot take these values."""
 
 
-_BY_KIND: dict[str, type[Error]] = {"type": DTypeError, "linalg": LinAlgError}
+_BY_KIND: dict[str, type[Error]] = {
+    "type": DTypeError,
+    "linalg": LinAlgError,
+    "nonfinite": NotFiniteError,
+    "version": VersionConflictError,
+    "storage": StorageError,
+    "cancelled": CancelledError,
+    "shutdown": DisconnectedError,
+}
 _BY_CODE: dict[int, type[Error]] = {
     code.value[0]: error
     for code, error in {
@@ -63,7 +91,7 @@ _BY_CODE: dict[int, type[Error]] = {
         grpc.StatusCode.DEADLINE_EXCEEDED: DeadlineError,
         grpc.StatusCode.PERMISSION_DENIED: PermissionDeniedError,
         grpc.StatusCode.UNAUTHENTICATED: PermissionDeniedError,
-        grpc.StatusCode.UNAVAILABLE: DisconnectedError,
+        grpc.StatusCode.UNAVAILABLE: BrokenConnectionError,
         grpc.StatusCode.CANCELLED: DisconnectedError,
     }.items()
 }

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tensoryard._array import Array, Device
+from tensoryard._connecting import current_session
 from tensoryard._dtypes import as_dtype
 from tensoryard._errors import InvalidArgumentError
 from tensoryard._plans import attributes
-from tensoryard._session import current_session
 
 Operand = Array | ArrayLike
 
@@ -58,6 +58,10 @@ def add(x1: Operand, x2: Operand, /) -> Array:
 
 def subtract(x1: Operand, x2: Operand, /) -> Array:
     return call("subtract", x1, x2)[0]
+
+
+def multiply(x1: Operand, x2: Operand, /) -> Array:
+    return call("multiply", x1, x2)[0]
 
 
 def dot(x: Operand, y: Operand, /, *, dtype: DTypeLike | None = None) -> Array:

@@ -3,22 +3,34 @@
 Small commands are held back until there is a batch of them or someone waits, which no caller can
 tell from the daemon being slow. The calling thread only touches our own locks and lists, so Ctrl-C
 at any point leaves the stream usable.
+
+Batches are kept until the daemon has them. If the connection breaks, a new stream sends them again,
+and the daemon drops repeats and sends again the replies that we missed.
 """
 
 import asyncio
 import contextlib
 import struct
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from queue import SimpleQueue
-from typing import Any
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
 
 import grpc
 
 from tensoryard import _wire
 from tensoryard._channel import Channel
-from tensoryard._errors import DisconnectedError, Error, InvalidArgumentError, from_status
+from tensoryard._errors import (
+    BrokenConnectionError,
+    DeadlineError,
+    DisconnectedError,
+    Error,
+    InvalidArgumentError,
+    from_rpc,
+    from_status,
+)
 
 # The weight of a command is the bytes that it carries, computes on or frees. This much sends it.
 URGENT = 256 << 10
@@ -28,12 +40,18 @@ _MAX_UNSENT_BATCHES = 16
 _MAX_COMMAND_BYTES = 2 << 20
 _MAX_RELEASES_PER_COMMAND = 65536
 
+_RETRY_SECONDS = 0.02
+
+_Result = TypeVar("_Result")
 _FLUSH = b""
+_SYNC = _wire.command(sync={})
 _parse_response = _wire.message("RunResponse").FromString
 
 
 class Pipeline:
-    def __init__(self, channel: Channel, session_id: str) -> None:
+    def __init__(self, channel: Channel, session_id: str, reconnect_timeout: float) -> None:
+        self._channel = channel
+        self._reconnect_timeout = reconnect_timeout
         self._session_id = session_id
         self._lock = threading.Lock()
         self._commands: list[bytes] = []
@@ -47,10 +65,13 @@ class Pipeline:
         # Each is called once, with its reply or with None.
         self._waiters: dict[int, Callable[[Any], None]] = {}
         self._ended: Error | None = None
+        self._abandoned_syncs: deque[SimpleQueue[Any]] = deque()
+        # Each batch with the number of its last command.
+        self._unconfirmed: deque[tuple[int, bytes]] = deque()
+        self._last_response = 0
+        self._responses_heard = 0
 
-        self._unsent.put(_wire.encode("RunRequest", session=session_id))
-        # Replies are handed over where they are parsed, which saves waking another thread first.
-        self._call = channel.exchange("Run", self._batches(), parse=self._deliver)
+        self._call: Any = self._open_stream()
         threading.Thread(target=self._keep_reading, name="tensoryard", daemon=True).start()
 
     def check_open(self) -> None:
@@ -91,6 +112,47 @@ class Pipeline:
         replies: SimpleQueue[Any] = SimpleQueue()
         self._send_for_reply(command, replies.put)
         return self._checked(replies.get())
+
+    def sync(self, timeout: float | None) -> None:
+        replies: SimpleQueue[Any] = SimpleQueue()
+        self._send_for_reply(_SYNC, replies.put)
+        try:
+            reply = replies.get(timeout=None if timeout is None else max(timeout, 0))
+        except BaseException as error:
+            self._abandoned_syncs.append(replies)
+            if isinstance(error, Empty):
+                raise DeadlineError(f"the work has not finished after {timeout:g} s") from None
+            raise
+        # A sync that was given up may have taken an error, which is ours to raise.
+        while self._abandoned_syncs and not self._abandoned_syncs[0].empty():
+            missed = self._abandoned_syncs.popleft().get()
+            if missed and missed.HasField("error") and missed.error.kind != "cancelled":
+                self._checked(missed)
+        self._checked(reply)
+
+    def last_sequence(self) -> int:
+        self.check_open()
+        with self._lock:
+            return self._first_sequence + len(self._commands) - 1
+
+    def persist(
+        self, attempt: Callable[[], _Result], progress: Callable[[], object] = lambda: None
+    ) -> _Result:
+        """Repeats a call that is safe to repeat, while the connection breaks under it.
+
+        It gives up once `progress` has stayed the same for the reconnect timeout.
+        """
+        give_up, reached = 0.0, object()
+        while True:
+            self.check_open()
+            try:
+                return attempt()
+            except BrokenConnectionError:
+                if (now := progress()) != reached:
+                    give_up, reached = time.monotonic() + self._reconnect_timeout, now
+                if time.monotonic() >= give_up:
+                    raise
+            time.sleep(_RETRY_SECONDS)
 
     async def request_async(self, command: bytes) -> Any:
         loop = asyncio.get_running_loop()
@@ -148,14 +210,17 @@ class Pipeline:
         self._add_releases()
         if commands := self._commands:
             # If we are interrupted after this, they are sent again, and the daemon drops repeats.
-            self._unsent.put(b"".join([b"\x10", _wire.varint(self._first_sequence), *commands]))
+            first, seen = _wire.varint(self._first_sequence), _wire.varint(self._last_response)
+            batch = b"".join([b"\x10", first, b"\x20", seen, *commands])
+            self._unconfirmed.append((self._first_sequence + len(commands) - 1, batch))
+            self._unsent.put(batch)
             self._commands, self._first_sequence = [], self._first_sequence + len(commands)
             self._weight = 0
         if self._releases:
             self._unsent.put(_FLUSH)
 
-    def _batches(self) -> Iterator[bytes]:
-        while (batch := self._unsent.get()) is not None:
+    def _batches(self, unsent: "SimpleQueue[bytes | None]") -> Iterator[bytes]:
+        while (batch := unsent.get()) is not None:
             if not self._has_room.is_set():
                 self._has_room.set()
             if batch:
@@ -164,19 +229,47 @@ class Pipeline:
                 with self._lock:
                     self._seal()
 
-    def _deliver(self, response: bytes) -> bool:
-        for reply in _parse_response(response).replies:
+    def _open_stream(self) -> Any:
+        unsent: SimpleQueue[bytes | None] = SimpleQueue()
+        unsent.put(
+            _wire.encode("RunRequest", session=self._session_id, acknowledged=self._last_response)
+        )
+        with self._lock:
+            self.check_open()
+            for _, batch in list(self._unconfirmed):
+                unsent.put(batch)
+            self._unsent.put(None)
+            self._unsent = unsent
+        # Replies are handed over where they are parsed, which saves waking another thread first.
+        return self._channel.exchange("Run", self._batches(unsent), parse=self._deliver)
+
+    def _deliver(self, encoded: bytes) -> bool:
+        response = _parse_response(encoded)
+        self._responses_heard += 1
+        # Before anyone wakes, so that their next batch acknowledges this.
+        self._last_response = response.number or self._last_response
+        for reply in response.replies:
             if waiter := self._waiters.pop(reply.sequence, None):
                 waiter(reply)
+        while self._unconfirmed and self._unconfirmed[0][0] <= response.received:
+            self._unconfirmed.popleft()
         return True
+
+    def _follow_stream(self) -> None:
+        try:
+            for _ in self._open_stream() if self._call is None else self._call:
+                pass
+        except grpc.RpcError as error:
+            raise from_rpc(error) from None
+        finally:
+            self._call = None
 
     def _keep_reading(self) -> None:
         cause = "its stream ended"
         try:
-            for _ in self._call:
-                pass
-        except grpc.RpcError as error:
-            cause = error.details() or cause
+            self.persist(self._follow_stream, progress=lambda: self._responses_heard)
+        except Error as error:
+            cause = str(error)
         except ValueError:
             cause = "its channel was closed"
         self.end(DisconnectedError(f"lost the session: {cause}"))

@@ -1,45 +1,35 @@
-"""Sessions, and the two ways to open one."""
+"""A session."""
 
 from __future__ import annotations
 
 import builtins
+import contextlib
 import contextvars
+import functools
 import itertools
-import os
-import threading
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensoryard import _dlpack, _process, _wire
+from tensoryard import _dlpack, _names, _wire
 from tensoryard._array import Array, Device
 from tensoryard._connection import Connection
-from tensoryard._daemon import Daemon
-from tensoryard._dtypes import DType, HostArray, TensorType, as_dtype
+from tensoryard._dtypes import HostArray, TensorType, as_dtype
 from tensoryard._errors import InvalidArgumentError
+from tensoryard._names import After, Group, StoredName, Value, Versions
 from tensoryard._plans import Attributes, Plan
+from tensoryard._profile import Profile
 
-_DEFAULT_ADDRESS = "127.0.0.1:7433"
 # Tensors up to this size ride in the Run stream.
 _INLINE_BYTES = 64 << 10
 _MAX_PLANS = 4096
 _MAX_RANK = 32
-_SYNC = _wire.command(sync={})
 
-_entered: contextvars.ContextVar[tuple[Session, ...]] = contextvars.ContextVar(
+entered: contextvars.ContextVar[tuple[Session, ...]] = contextvars.ContextVar(
     "tensoryard", default=()
 )
-
-
-class StoredName(str):
-    """A name, with what is stored under it."""
-
-    dtype: DType
-    shape: tuple[int, ...]
-    device: str
-    version: int
 
 
 class Session:
@@ -58,11 +48,11 @@ class Session:
         self._connection.close_in_background()
 
     def __enter__(self) -> Session:
-        _entered.set((*_entered.get(), self))
+        entered.set((*entered.get(), self))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _entered.set(tuple(session for session in _entered.get() if session is not self))
+        entered.set(tuple(session for session in entered.get() if session is not self))
         self.close()
 
     def __repr__(self) -> str:
@@ -95,65 +85,130 @@ class Session:
             return self.put(host.T, where).T
 
         known = TensorType(as_dtype(host.dtype), host.shape)
+        if host.nbytes > _INLINE_BYTES:
+            return self._pipeline.persist(functools.partial(self._upload, host, known, where))
         result = Array(self, next(self._handles), where, known, host.nbytes)
-        place = {"handle": result._handle, "device": where}
-        if host.nbytes <= _INLINE_BYTES:
-            tensor = {**known.to_wire(), "data": host.astype(known.dtype, copy=False).tobytes()}
-            self._pipeline.send(_wire.command(write={**place, "tensor": tensor}), host.nbytes)
-        else:
-            self._pipeline.send(_wire.command(declare_upload={**place, "type": known.to_wire()}), 0)
-            target = {"session": self._pipeline.flush(), "handle": result._handle}
-            self._connection.transfers.upload(target, host)
+        tensor = {**known.to_wire(), "data": host.astype(known.dtype, copy=False).tobytes()}
+        write = {"handle": result._handle, "device": where, "tensor": tensor}
+        self._pipeline.send(_wire.command(write=write), host.nbytes)
         return result
 
-    def sync(self) -> None:
-        """Waits for all queued work, and raises its first error that no call has raised yet."""
-        self._pipeline.request(_SYNC)
+    def _upload(self, host: HostArray, known: TensorType, where: str) -> Array:
+        result = Array(self, next(self._handles), where, known, host.nbytes)
+        declare = {"handle": result._handle, "device": where, "type": known.to_wire()}
+        self._pipeline.send(_wire.command(declare_upload=declare), 0)
+        target = {"session": self._pipeline.flush(), "handle": result._handle}
+        self._connection.transfers.upload(target, host)
+        return result
 
-    def store(self, name: str, array: Array | ArrayLike) -> int:
-        """Keeps an array under a name, beyond this session, and returns its version."""
-        value = array if isinstance(array, Array) else self.put(array)
-        self._check_own(value)
-        command = _wire.command(store={"name": name, "handle": value._handle})
-        return int(self._pipeline.request(command).stored.version)
+    def sync(self, timeout: float | None = None) -> None:
+        """Waits for all queued work, and raises its first error that no call has raised yet.
 
-    def load(self, name: str) -> Array:
-        """What a name holds now. Later stores do not change the array."""
-        # Made first, so that the handle is released however the request ends.
-        array = Array(self, next(self._handles), "", None, 0)
-        command = _wire.command(load={"name": name, "handle": array._handle})
-        stored = self._pipeline.request(command).stored
-        array._type = TensorType.from_wire(stored.type)
-        array._device, array._weight, array.version = stored.device, array.nbytes, stored.version
-        return array
+        After `timeout` seconds it raises DeadlineError, and the work goes on.
+        """
+        self._pipeline.sync(timeout)
+
+    def cancel(self) -> None:
+        """Stops queued and running work, whose results, and any waits, raise CancelledError."""
+        self._connection.cancel()
+
+    def store(
+        self, name: str | Group, array: Value | None = None, if_version: Versions = None
+    ) -> Any:
+        """Keeps an array under a name, beyond this session, and returns its version.
+
+        This, append and accumulate also take a dict of names and arrays. They change all of them or
+        none, and return a dict of versions. `if_version` is the version that a name must have; 0
+        means that it must not exist.
+        """
+        return _names.write(self, name, array, if_version, kind="KIND_STORE")
+
+    def append(
+        self,
+        name: str | Group,
+        rows: Value | None = None,
+        keep_last: int | None = None,
+        *,
+        if_version: Versions = None,
+    ) -> Any:
+        """Adds rows along axis 0, and then drops all but the last `keep_last`."""
+        return _names.write(self, name, rows, if_version, kind="KIND_APPEND", keep_last=keep_last)
+
+    def accumulate(
+        self,
+        name: str | Group,
+        array: Value | None = None,
+        alpha: complex = 1,
+        *,
+        if_version: Versions = None,
+    ) -> Any:
+        """Adds `alpha * array` to what a name holds, with no update lost between sessions."""
+        factor = {"alpha": alpha.real, "alpha_imag": alpha.imag}
+        return _names.write(self, name, array, if_version, kind="KIND_ACCUMULATE", **factor)
+
+    @overload
+    def load(self, name: str, after: int | None = ..., timeout: float | None = ...) -> Array: ...
+    @overload
+    def load(
+        self, name: builtins.list[str], after: After = ..., timeout: float | None = ...
+    ) -> builtins.list[Array]: ...
+    def load(
+        self, name: str | Sequence[str], after: After = None, timeout: float | None = 0
+    ) -> Any:
+        """What a name holds, or a list of names at one moment. Later changes leave it as it is.
+
+        Waits up to `timeout` seconds, or without end for None, until each name exists at a version
+        newer than `after`.
+        """
+        if isinstance(name, str):
+            return _names.load(self, [name], after, timeout)[0]
+        return _names.load(self, builtins.list(name), after, timeout)
 
     def list(self, prefix: str = "") -> builtins.list[StoredName]:
         """The stored names that start with `prefix`, in order."""
         names: list[StoredName] = []
         while True:
             page = self._ask("ListTensors", prefix=prefix, after=names[-1] if names else "")
-            for stored in page.tensors:
-                name = StoredName(stored.name)
-                name.dtype, name.shape = TensorType.from_wire(stored.type)
-                name.device, name.version = stored.device, stored.version
-                names.append(name)
+            names.extend(map(StoredName.from_wire, page.tensors))
             if not page.more:
                 return names
 
-    def delete(self, name: str) -> None:
-        self._ask("DeleteTensor", name=name)
+    def delete(self, name: str | Sequence[str], if_version: Versions = None) -> None:
+        """One name, or all of a list or none. Sessions that have loaded one keep it."""
+        names = [name] if isinstance(name, str) else name
+        _names.update(self, dict.fromkeys(names), if_version, kind="KIND_DELETE")
 
     def stats(self) -> dict[str, Any]:
-        """The daemon's counters, as in GetStatsResponse, with "memory" keyed by device."""
+        """This tenant's counters, as in GetStatsResponse; "memory" and "copies" are dicts."""
         # Reading nothing shows that all we have sent has arrived, without waiting for it to run.
         self._pipeline.request(_wire.command(infer={"name": "convert", "operands": [{}]}))
         response = self._ask("GetStats")
-        memory = {entry.device: _fields(entry, skip="device") for entry in response.memory}
-        return {"memory": memory, **_fields(response, skip="memory")}
+        return {
+            **_fields(response, skip=""),
+            "memory": {each.device: _fields(each, skip="device") for each in response.memory},
+            "copies": {each.direction: _fields(each, skip="direction") for each in response.copies},
+        }
+
+    def check_finite(self, enabled: bool = True) -> None:
+        """Makes later ops fail, with NotFiniteError, if they produce NaN or Inf."""
+        self._pipeline.send(_wire.command(configure={"check_finite": bool(enabled)}), 0)
+
+    @contextlib.contextmanager
+    def profile(self) -> Iterator[Profile]:
+        """Times the ops that are queued in the block, and waits for them at its end."""
+        profile = Profile()
+        self._pipeline.send(_wire.command(configure={"start_profile": True}), 0)
+        stop = _wire.command(stop_profile={})
+        try:
+            yield profile
+        except BaseException:
+            with contextlib.suppress(ConnectionError):
+                self._pipeline.send(stop, 0)
+            raise
+        profile._fill(self._pipeline.request(stop).profile)
 
     def _ask(self, method: str, **fields: Any) -> Any:
-        self._pipeline.check_open()
-        return self._connection.channel.ask(method, **fields)
+        return self._pipeline.persist(lambda: self._connection.channel.ask(method, **fields))
 
     def _device_name(self, device: Device | str | None) -> str:
         known = self._connection.devices
@@ -210,48 +265,3 @@ def _fields(message: Any, skip: str) -> dict[str, Any]:
     return {
         name: getattr(message, name) for name in message.DESCRIPTOR.fields_by_name if name != skip
     }
-
-
-def connect(
-    address: str | None = None, token: str | None = None, *, shared_memory: bool = True
-) -> Session:
-    """Opens a session at HOST:PORT or unix:PATH; by default TENSORYARD_SERVER, or this machine.
-
-    `token`, or TENSORYARD_TOKEN, is sent as a bearer token. Over a Unix socket, large arrays move
-    through shared memory where that works, unless `shared_memory` is false.
-    """
-    address = address or os.environ.get("TENSORYARD_SERVER") or _DEFAULT_ADDRESS
-    return Session(Connection(address, token or os.environ.get("TENSORYARD_TOKEN"), shared_memory))
-
-
-def local(
-    *, device: str = "auto", memory_limit: int | str | None = None, threads: int | None = None
-) -> Session:
-    """Starts the tensoryard-server on PATH for this session alone. It stops with the session."""
-    _process.prepare_to_connect()
-    flags = {"device": device, "memory-limit": memory_limit, "threads": threads}
-    daemon = Daemon([f"--{flag}={value}" for flag, value in flags.items() if value is not None])
-    try:
-        return Session(Connection(daemon.address, token=None, shared_memory=True, daemon=daemon))
-    except BaseException:
-        daemon.stop()
-        raise
-
-
-_default: Session | None = None
-_default_lock = threading.Lock()
-
-
-def current_session() -> Session:
-    """The innermost `with` session, or else one shared session at TENSORYARD_SERVER."""
-    global _default
-    if entered := _entered.get():
-        return entered[-1]
-    if not os.environ.get("TENSORYARD_SERVER"):
-        raise InvalidArgumentError(
-            "there is no current session: pass device=, use `with tensoryard.connect(...)`, "
-            "or set TENSORYARD_SERVER"
-        )
-    with _default_lock:
-        _default = _default or connect()
-        return _default

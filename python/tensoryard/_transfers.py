@@ -1,7 +1,7 @@
 """Moves large arrays a piece at a time: through shared memory where that works, else the stream."""
 
-import itertools
 import sys
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,12 +11,15 @@ from tensoryard import _wire
 from tensoryard._channel import Channel, running
 from tensoryard._dtypes import HostArray, TensorType, as_dtype
 from tensoryard._errors import Error
+from tensoryard._pipeline import Pipeline
 from tensoryard._window import Window, through_window
 
 # Each message costs grpcio several thread switches, so they are larger here than in C++.
 _CHUNK_BYTES = 2 << 20
 # A smaller array would not pay for setting a window up.
 _SMALLEST_SHARED = 8 << 20
+# A smaller one costs the daemon too little memory to be worth a round trip.
+_SMALLEST_AWAITING_TURN = 1 << 20
 
 _UPLOAD_DATA_FIELD = 2
 _CHUNK_DATA_FIELD = 4
@@ -40,7 +43,8 @@ def _bytes_of(dense: HostArray) -> HostArray:
 
 
 class Transfers:
-    def __init__(self, channel: Channel, try_window: bool) -> None:
+    def __init__(self, channel: Channel, pipeline: Pipeline, try_window: bool) -> None:
+        self._pipeline = pipeline
         self._channel = channel
         self._try_window = try_window and sys.platform == "linux"
 
@@ -58,11 +62,24 @@ class Transfers:
             + _bytes_of(np.ascontiguousarray(piece, native)).data
             for piece in _pieces(array, _CHUNK_BYTES)
         )
-        requests = itertools.chain([_wire.encode("UploadRequest", target=target)], chunks)
-        with running(self._channel.send_stream("Upload", requests)) as call:
-            call.result()
+        our_turn = threading.Event()
 
-    def download(self, source: dict[str, Any], tensor_type: TensorType) -> HostArray:
+        def requests() -> Iterator[bytes]:
+            yield _wire.encode("UploadRequest", target=target)
+            our_turn.wait()
+            yield from chunks
+
+        try:
+            with running(self._channel.send_stream("Upload", requests())) as call:
+                if array.nbytes >= _SMALLEST_AWAITING_TURN:
+                    call.initial_metadata()
+                our_turn.set()
+                call.result()
+        finally:
+            our_turn.set()
+
+    def download(self, handle: int, tensor_type: TensorType) -> HostArray:
+        source = {"session": self._pipeline.flush(), "handle": handle}
         array = np.empty(tensor_type.shape, tensor_type.dtype)
         rest = _bytes_of(array)
 
@@ -74,14 +91,17 @@ class Transfers:
         def receive(window: Window) -> None:
             window.receive(append)
 
-        if not (
-            self._shares(array)
-            and through_window(self._channel, "DownloadShared", receive, source=source)
-        ):
-            request = _wire.encode("DownloadRequest", **source)
+        def fetch_the_rest() -> None:
+            done = array.size - len(rest) // array.itemsize
+            shares = done == 0 and self._shares(array)
+            if shares and through_window(self._channel, "DownloadShared", receive, source=source):
+                return
+            request = _wire.encode("DownloadRequest", first_element=done, **source)
             with running(self._channel.receive_stream("Download", request)) as chunks:
                 for chunk in chunks:
                     append(np.frombuffer(_wire.find_field(chunk, _CHUNK_DATA_FIELD), np.uint8))
+
+        self._pipeline.persist(fetch_the_rest, progress=lambda: len(rest))
         if len(rest):
             raise Error(f"the daemon sent {len(rest)} bytes too few for {tensor_type}")
         return array

@@ -84,7 +84,9 @@ def test_several_results_go_to_an_npz_or_under_a_name(cli):
 
 
 def test_put_ls_get_rm(cli):
-    assert cli("put", 'a "b", ../c', "[[1.5, 2]]") == '@a "b", ../c: float64 (1, 2)\n'
+    assert cli("put", 'a "b", ../c', "[[1.5, 2]]").startswith(
+        '@a "b", ../c: float64 (1, 2), version'
+    )
     assert cli("ls").splitlines()[1].startswith('a "b", ../c  float64  (1, 2)  16 B')
     assert cli.json("ls", "z") == []
     assert cli("gemv", '@a "b", ../c', "[2, 1]", "--device", "cpu") == "float64 (1,)\n[5]\n"

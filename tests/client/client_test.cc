@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include <cstdlib>
+#include <future>
 #include <numeric>
 #include <thread>
 
@@ -123,6 +124,45 @@ TEST_P(Client, SharesTensorsByNameOnly) {
   Ok(other.Delete("shared/x"));
   EXPECT_EQ(ValuesOf<std::int16_t>(loaded), (std::vector<std::int16_t>{8, 10}));
   EXPECT_TRUE(Fails(other.Load("shared/x"), StatusCode::kNotFound, "'shared/x'"));
+}
+
+TEST_P(Client, AppendsAccumulatesAndChangesGroups) {
+  const Array row = Put<float>({1, 2}, {1, 2});
+  for (int i = 0; i < 3; ++i) Ok(session_.Append("log", row, /*keep_last=*/2));
+  EXPECT_EQ(Ok(session_.Accumulate("sum", row, 3)).version, 1);
+  std::vector<Change> group = {{.name = "sum", .value = row, .kind = Change::Kind::kAccumulate},
+                               {.name = "log", .value = row, .if_version = 2}};
+  EXPECT_TRUE(Fails(session_.Update(group), StatusCode::kAborted, "'log' is at version 3"));
+  group[1] = {.name = "log", .value = Ok(Add(row, row)), .kind = Change::Kind::kAppend};
+  Ok(session_.Update(group));
+  const std::vector<Array> loaded = Ok(session_.Load(std::vector<Wanted>{{"sum"}, {"log"}}));
+  EXPECT_EQ(ValuesOf<float>(loaded[0]), (std::vector<float>{4, 8}));
+  EXPECT_EQ(ValuesOf<float>(loaded[1]), (std::vector<float>{1, 2, 1, 2, 2, 4}));
+  EXPECT_EQ(loaded[1].version(), 4);
+}
+
+TEST_P(Client, ALoadWaitsUntilItsVersionItsTimeoutOrACancel) {
+  using std::chrono::milliseconds;
+  const auto wait = [this](std::uint64_t after) {
+    return std::async(std::launch::async,
+                      [=, this] { return session_.Load("x", after, std::chrono::minutes(1)); });
+  };
+  EXPECT_TRUE(Fails(session_.Load("x", 0, milliseconds(20)), StatusCode::kDeadlineExceeded, "'x'"));
+  auto second = wait(1);
+  for (const int value : {7, 8}) Ok(session_.Store("x", Put<int>({value}, {})));
+  EXPECT_EQ(ValuesOf<int>(Ok(second.get()))[0], 8);
+  auto third = wait(2);
+  while (third.wait_for(milliseconds(10)) != std::future_status::ready) Ok(session_.Cancel());
+  EXPECT_TRUE(Fails(third.get(), StatusCode::kCancelled, "cancelled"));
+}
+
+TEST_P(Client, ProfilesAndChecksForInf) {
+  const Array x = Put<float>({3e38F}, {1});
+  Ok(session_.StartProfile());
+  Ok(Add(x, x));
+  EXPECT_NE(Ok(session_.StopProfile()).trace_json.find("\"add\""), std::string::npos);
+  Ok(session_.CheckFinite());
+  EXPECT_TRUE(Fails(Ok(Add(x, x)).Get(), StatusCode::kInvalidArgument, "add: produced Inf"));
 }
 
 TEST_P(Client, ThreadsShareASession) {

@@ -6,15 +6,7 @@ import numpy as np
 import pytest
 
 import tensoryard as ty
-from harness import Daemon, eventually, sample
-
-
-def serve(*flags):
-    """Stops as soon as it has started, since its standard input is empty."""
-    command = ["tensoryard-server", "--private", *flags]
-    return subprocess.run(
-        command, input="", capture_output=True, text=True, timeout=30, check=False
-    )
+from harness import Daemon, eventually, sample, serve
 
 
 @pytest.mark.parametrize("transport", ["tcp", "unix"])
@@ -67,7 +59,7 @@ def test_a_named_gpu_never_falls_back_and_auto_says_why():
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_stops_it_cleanly_even_in_the_middle_of_work(stop):
-    with Daemon() as daemon, ty.connect(daemon.tcp) as session:
+    with Daemon("--drain-timeout=0.1") as daemon, ty.connect(daemon.tcp) as session:
         _, s, _ = ty.linalg.svd(session.put(sample(ty.float64, (4000, 4000))))
         eventually(
             lambda: session.stats()["memory"]["cpu"]["used_bytes"] > 4e8 or len(session.devices) > 1
@@ -77,6 +69,50 @@ def test_a_signal_stops_it_cleanly_even_in_the_middle_of_work(stop):
             s.numpy()
         assert daemon.process.wait(timeout=10) == 0
         assert not Path(daemon.unix.removeprefix("unix:")).exists()
+
+
+def test_sigterm_lets_work_in_progress_finish_and_takes_no_new_session(tmp_path):
+    with Daemon(f"--data-dir={tmp_path}") as daemon, ty.connect(daemon.tcp) as session:
+        a = session.put(np.eye(1500))
+        for _ in range(12):
+            a = a @ a
+        session.stats()
+        daemon.process.terminate()
+
+        def refuses():
+            try:
+                ty.connect(daemon.tcp).close()
+            except ConnectionError as error:
+                return "shutting down" in str(error)
+
+        eventually(refuses)
+        session.store("result", a)
+        assert daemon.process.wait(timeout=10) == 0
+    with ty.local(data_dir=tmp_path) as session:
+        np.testing.assert_array_equal(session.load("result"), np.eye(1500))
+
+
+def test_a_config_file_sets_flags_and_the_command_line_wins(tmp_path):
+    config = tmp_path / "server.toml"
+    config.write_text(
+        f'# Ours\nlisten = ["unix:{tmp_path}/a", "unix:{tmp_path}/b"]\nmemory-limit = "3MiB"\n'
+        'device = "cpu"\nquota = ["default=1MiB"]\ninsecure = true\n'
+    )
+    result = serve("--config", config)
+    assert result.stdout == f"listening on unix:{tmp_path}/a\nlistening on unix:{tmp_path}/b\n"
+    assert "memory limit 3 MiB" in result.stderr
+    assert "memory limit 5 MiB" in serve("--config", config, "--memory-limit=5MiB").stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("memory-limt = 5", "memory-limt"), ('memory-limit = "lots"', "'lots' is not a size")],
+)
+def test_a_wrong_config_file_is_refused(tmp_path, text, words):
+    (tmp_path / "server.toml").write_text(text)
+    result = serve("--config", tmp_path / "server.toml")
+    assert result.returncode == 2
+    assert words in result.stderr
 
 
 def test_health_and_reflection(daemon):

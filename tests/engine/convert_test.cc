@@ -126,5 +126,19 @@ TEST_P(Parity, AddsAndSubtractsWithBroadcasting) {
   }
 }
 
+TEST_P(Parity, MultipliesWithBroadcasting) {
+  for (const DType dtype : kAllDTypes) {
+    const Array a = Random(dtype, {3, 1});
+    const Array b = Random(dtype, {1, 133});
+    const Array expected = Converted(Product(a, b), dtype);
+    // A complex product rounds each of its terms.
+    const bool is_exact = ComponentType(dtype) != DType::kFloat64 && !IsComplex(dtype);
+    const Array actual = Call("multiply", {Put(a), Put(b)});
+    EXPECT_TRUE(is_exact ? Identical(actual, expected)
+                         : Within(16 * Epsilon(dtype), actual, expected))
+        << Name(dtype);
+  }
+}
+
 }  // namespace
 }  // namespace tensoryard::test

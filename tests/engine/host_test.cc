@@ -59,8 +59,9 @@ TEST(HostLimits, FollowTheTightestAncestorOfTheCgroup) {
 }
 
 TEST(CpuStream, StopsBetweenTasksWhenCancelled) {
+  Account account("test");
   const auto device = Ok(cpu::OpenCpuDevice(4, kGiB));
-  const StreamLease stream = Ok(device->LeaseStream());
+  const StreamLease stream = Ok(device->LeaseStream(account));
   std::atomic<int> ran = 0;
   const absl::Status status = stream->ForEach(1000, [&](std::int64_t) {
     stream->Cancel();
@@ -74,16 +75,18 @@ TEST(CpuStream, SvdWorkspaceCoversLapacksMinimumWhereAFloatWouldRoundItDown) {
   constexpr std::int64_t kSide = 9537;
   // gesdd's own check for a square matrix, and its integer workspace.
   constexpr std::int64_t kMinimum = 4 * ((3 * kSide * kSide) + (7 * kSide) + (8 * kSide));
+  Account account("test");
   const auto device = Ok(cpu::OpenCpuDevice(1, kMinimum - 1));
   const SvdArgs args = {
       .dtype = DType::kFloat32, .vectors = SvdVectors::kThin, .m = kSide, .n = kSide, .batch = 2};
-  EXPECT_TRUE(Fails(Ok(device->LeaseStream())->Svd(args), absl::StatusCode::kResourceExhausted,
-                    "whose memory limit is"));
+  EXPECT_TRUE(Fails(Ok(device->LeaseStream(account))->Svd(args),
+                    absl::StatusCode::kResourceExhausted, "the memory limit is"));
 }
 
 TEST(CpuStream, SvdRefusesSizesThatLapackCannotIndex) {
+  Account account("test");
   const auto device = Ok(cpu::OpenCpuDevice(1, kGiB));
-  const StreamLease stream = Ok(device->LeaseStream());
+  const StreamLease stream = Ok(device->LeaseStream(account));
   for (const SvdArgs& args :
        {SvdArgs{DType::kFloat64, SvdVectors::kFull, SvdDriver::kFast, 53130, 4799, 1},
         SvdArgs{DType::kFloat32, SvdVectors::kThin, SvdDriver::kFast, 23170, 23170, 1}}) {

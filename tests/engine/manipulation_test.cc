@@ -72,7 +72,7 @@ TEST_P(Parity, ViewsComposeAndReshapeCopiesThem) {
 
 TEST_P(Parity, GathersAnyRangeOfAView) {
   const Array input = Random(DType::kFloat64, {3, 4, 5});
-  const StreamLease host = Ok(engine_->host().LeaseStream());
+  const StreamLease host = Ok(engine_->host().LeaseStream(tenant_->account));
   for (const Layout layout : kAllLayouts) {
     const Tensor tensor = Ok(Fetch(Put(input, layout)));
     for (std::int64_t first = 0; first < 60; first += 7) {

@@ -115,6 +115,23 @@ TEST_P(Parity, GemvOfMixedDTypesAcrossManyTiles) {
   }
 }
 
+TEST_P(Parity, SixteenBitProductsOfAlignedLines) {
+  for (const DType dtype : {DType::kFloat16, DType::kBFloat16}) {
+    for (const DType vector : {dtype, DType::kFloat32}) {
+      for (const Shape& shape : {Shape{3, 8}, Shape{5, 4096}, Shape{1, 70'008}}) {
+        const Array a = Random(dtype, shape);
+        const Array x = Random(vector, {shape[1]});
+        const Array column = Reshaped(x, {shape[1], 1});
+        SCOPED_TRACE(absl::StrCat(a.type, " by ", x.type));
+        EXPECT_TRUE(IsProduct(Call("gemv", {Put(a), Put(x)}), a, column, vector));
+        if (shape[0] > 1) continue;
+        EXPECT_TRUE(
+            IsProduct(Call("dot", {Put(Reshaped(a, {shape[1]})), Put(x)}), a, column, vector));
+      }
+    }
+  }
+}
+
 TEST_P(Parity, GemvScalesByAlphaAndBeta) {
   for (const DType dtype : {DType::kInt32, DType::kFloat16, DType::kFloat64, DType::kComplex64}) {
     for (const std::int64_t columns : {0, 19}) {

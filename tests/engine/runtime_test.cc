@@ -40,7 +40,7 @@ class Runtime : public Rig {
     const std::shared_future<void> signal = proceed.get_future();
     started_ = std::make_unique<std::latch>(count);
     for (int i = 0; i < count; ++i) {
-      Session& other = *others_.emplace_back(Ok(engine_->OpenSession()));
+      Session& other = *others_.emplace_back(OpenSession());
       other.queue().Push(std::make_unique<HeldStep>(bytes_each, *started_, signal));
       other.Pump();
     }
@@ -48,24 +48,11 @@ class Runtime : public Rig {
     return proceed;
   }
 
-  // A float32 vector of ones that takes this much memory.
-  ValuePtr Ones(std::int64_t bytes) {
-    const Values spread = Queue(*session_, "broadcast_to", {Put(Vector(DType::kFloat32, {1}))},
-                                {{"shape", IntList{bytes / 4}}});
-    return Queue(*session_, "reshape", spread, {{"shape", IntList{-1}}})[0];
-  }
-
   std::unique_ptr<Upload> BeginUpload(std::int64_t bytes) {
     std::unique_ptr<Upload> upload =
         session_->BeginUpload({.dtype = DType::kUint8, .shape = {bytes}}, placement_);
     session_->Pump();
     return upload;
-  }
-
-  absl::Status Store(Session& on, const std::string& name, const ValuePtr& value) {
-    return Await<absl::StatusOr<NamedTensor>>(
-               on, [&](auto done) { on.Store(name, value, std::move(done)); })
-        .status();
   }
 
   void TearDown() override {
@@ -95,14 +82,49 @@ TEST_P(Runtime, SyncDoesNotRepeatAnErrorThatAReadGave) {
 }
 
 TEST_P(Runtime, AStoredNameIsASnapshot) {
-  Ok(Store(*session_, "x", Put(Vector(DType::kInt8, {1}))));
-  const auto loaded = std::make_shared<Value>();
-  session_->Load("x", loaded, nullptr);
-  Ok(Store(*session_, "x", Put(Vector(DType::kInt8, {2}))));
-  EXPECT_FALSE(Store(*session_, "x", FailedValue(absl::InternalError("broken"))).ok());
-  EXPECT_EQ(Ok(engine_->names().Load("x")).version, 2);
-  Ok(engine_->names().Delete("x"));
+  const Change store = {.name = "x"};
+  Ok(Update(*session_, store, {Put(Vector(DType::kInt8, {1}))}));
+  const ValuePtr loaded = Load("x");
+  EXPECT_FALSE(Update(*session_, store, {FailedValue(absl::InternalError("broken"))}).ok());
+  EXPECT_EQ(Ok(Update(*session_, store, {Put(Vector(DType::kInt8, {2}))}))[0].version, 2);
+  Ok(Update(*session_, {.name = "x", .kind = Change::Kind::kDelete}, {}));
   EXPECT_TRUE(Identical(Get(loaded), Vector(DType::kInt8, {1})));
+}
+
+TEST_P(Runtime, SessionsAppendAndAccumulateWithNoUpdateLost) {
+  constexpr int kWriters = 4;
+  constexpr int kRounds = 25;
+  const ValuePtr one = Put(Vector(DType::kFloat32, {1}));
+  {
+    std::vector<std::jthread> writers;
+    writers.reserve(kWriters);
+    for (int t = 0; t < kWriters; ++t) {
+      writers.emplace_back([&] {
+        const auto session = OpenSession();
+        for (int round = 0; round < kRounds; ++round) {
+          const Values two = Queue(*session, "add", {one, one});
+          EXPECT_TRUE(Update(*session, {.name = "log", .kind = Change::Kind::kAppend}, two).ok());
+          EXPECT_TRUE(
+              Update(*session, {.name = "sum", .kind = Change::Kind::kAccumulate}, two).ok());
+        }
+      });
+    }
+  }
+  constexpr int kUpdates = kWriters * kRounds;
+  EXPECT_TRUE(
+      Identical(Get(Load("log")), Vector(DType::kFloat32, std::vector<Number>(kUpdates, 2))));
+  EXPECT_TRUE(Identical(Get(Load("sum")), Vector(DType::kFloat32, {2 * kUpdates})));
+}
+
+TEST_P(Runtime, CancellingFailsWhatIsQueuedAndNothingLater) {
+  const std::promise<void> busy = Occupy(kCores, 64);
+  const ValuePtr large = Filled(4 * kMiB);
+  const ValuePtr x = Put(Vector(DType::kFloat64, {3, 4}));
+  const ValuePtr behind = Queue(*session_, "add", {x, x})[0];
+  session_->queue().CancelQueued();
+  EXPECT_TRUE(Fails(Fetch(large), StatusCode::kCancelled, "cancelled"));
+  EXPECT_TRUE(Fails(Fetch(behind), StatusCode::kCancelled, "cancelled"));
+  EXPECT_EQ(Call("dot", {x, x}).values[0].real(), 25);
 }
 
 TEST_P(Runtime, SmallOpsPassLargeOnesFromOtherSessions) {
@@ -115,12 +137,12 @@ TEST_P(Runtime, SessionsWaitingForUploadsHoldNoWorker) {
   std::vector<std::pair<std::unique_ptr<Session>, std::unique_ptr<Upload>>> waiting;
   Values sums;
   for (int i = 0; i < 20; ++i) {
-    auto session = Ok(engine_->OpenSession());
+    auto session = OpenSession();
     auto upload = session->BeginUpload({.dtype = DType::kUint8, .shape = {1}}, placement_);
     sums.push_back(Queue(*session, "add", {upload->value(), upload->value()})[0]);
     waiting.emplace_back(std::move(session), std::move(upload));
   }
-  Ok(Fetch(Ones(4 * kMiB)));
+  Ok(Fetch(Filled(4 * kMiB)));
   for (int i = 0; i < 20; ++i) {
     *Ok(waiting[i].second->Claim(1)) = static_cast<std::byte>(i);
     Ok(waiting[i].second->Finish());
@@ -141,7 +163,7 @@ TEST_P(Runtime, AnUploadOfTheWrongLengthNeverBecomesATensor) {
 TEST_P(Runtime, ClosingFailsQueuedWorkAndAbandonsUploads) {
   const std::unique_ptr<Upload> upload = BeginUpload(8);
   const ValuePtr dependent = Queue(*session_, "add", {upload->value(), upload->value()})[0];
-  const ValuePtr behind = Ones(64);
+  const ValuePtr behind = Filled(64);
   session_->Close(absl::CancelledError("closed"));
   EXPECT_TRUE(Fails(Fetch(dependent), StatusCode::kCancelled, "closed"));
   EXPECT_TRUE(Fails(Fetch(behind), StatusCode::kCancelled, "closed"));
@@ -152,7 +174,7 @@ TEST_P(Runtime, ARequestOverTheLimitFailsWithoutWaiting) {
   Start(/*memory_limit=*/8 * kMiB);
   const std::promise<void> busy = Occupy(1, 64);
   EXPECT_TRUE(
-      Fails(Fetch(Ones(9 * kMiB)), StatusCode::kResourceExhausted, "memory limit is 8 MiB"));
+      Fails(Fetch(Filled(9 * kMiB)), StatusCode::kResourceExhausted, "memory limit is 8 MiB"));
   EXPECT_TRUE(
       Fails(BeginUpload(9 * kMiB)->Claim(0), StatusCode::kResourceExhausted, "needs 9 MiB"));
 }
@@ -168,17 +190,17 @@ TEST_P(Runtime, MemoryHeldByRunningWorkIsWaitedFor) {
 
 TEST_P(Runtime, MemoryHeldByTensorsIsNotWaitedFor) {
   Start(/*memory_limit=*/8 * kMiB);
-  ValuePtr first = Ones(5 * kMiB);
-  EXPECT_TRUE(Fails(Fetch(Ones(5 * kMiB)), StatusCode::kResourceExhausted,
+  ValuePtr first = Filled(5 * kMiB);
+  EXPECT_TRUE(Fails(Fetch(Filled(5 * kMiB)), StatusCode::kResourceExhausted,
                     "of the 8 MiB memory limit is in use"));
   first.reset();
-  Ok(Fetch(Ones(5 * kMiB)));
+  Ok(Fetch(Filled(5 * kMiB)));
 }
 
 TEST_P(Runtime, APipelineNeedsMemoryOnlyForItsLiveValues) {
   Start(/*memory_limit=*/8 * kMiB);
   const ValuePtr one = Put(Vector(DType::kFloat32, {1}));
-  ValuePtr sum = Ones(3 * kMiB);
+  ValuePtr sum = Filled(3 * kMiB);
   {
     // Or the test's own reference to an operand could outlast the op.
     const std::promise<void> busy = Occupy(kCores, 64);
@@ -202,7 +224,7 @@ TEST_P(Runtime, ConcurrentSessionsSeeOnlyTheirOwnNumbers) {
     threads.reserve(kSessions);
     for (int t = 0; t < kSessions; ++t) {
       threads.emplace_back([&, t] {
-        const auto session = Ok(engine_->OpenSession());
+        const auto session = OpenSession();
         ValuePtr matrix =
             Queue(*session, "broadcast_to", {seeds[t]}, {{"shape", IntList{kRows, 3}}})[0];
         for (int round = 0; round < 2; ++round)
@@ -220,16 +242,9 @@ TEST_P(Runtime, ConcurrentSessionsSeeOnlyTheirOwnNumbers) {
 
 TEST_P(Runtime, AnotherSessionReadsAResultAfterItIsWrittenAndBeforeItIsFreed) {
   const ValuePtr x = Put(Vector(DType::kFloat32, {1, 2}));
-  const auto queued = [](const ValuePtr& value) {
-    std::promise<void> ready;
-    std::future<void> done = ready.get_future();
-    value->WhenReady([ready = std::move(ready)](const Value&) mutable { ready.set_value(); });
-    done.wait();
-    return value;
-  };
-  const auto writer = Ok(engine_->OpenSession());
-  ValuePtr shared = queued(Queue(*writer, "add", {x, x})[0]);
-  const ValuePtr result = queued(Queue(*session_, "add", {shared, shared})[0]);
+  const auto writer = OpenSession();
+  ValuePtr shared = Queued(Queue(*writer, "add", {x, x})[0]);
+  const ValuePtr result = Queued(Queue(*session_, "add", {shared, shared})[0]);
   shared.reset();
   EXPECT_TRUE(Identical(Get(result), Vector(DType::kFloat32, {4, 8})));
 }

@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -6,8 +7,18 @@
 namespace tensoryard::simulated_cuda {
 namespace {
 
+std::map<Fault, int> FaultFromEnvironment() {
+  const char* name = std::getenv("SIMULATED_CUDA_FAULT");
+  if (name == nullptr) return {};
+  const std::map<std::string, Fault> faults = {{"kOldDriver", Fault::kOldDriver},
+                                               {"kNoGpu", Fault::kNoGpu},
+                                               {"kOutOfMemory", Fault::kOutOfMemory},
+                                               {"kIllegalAddress", Fault::kIllegalAddress}};
+  return {{faults.at(name), 0}};
+}
+
 std::mutex script_mutex;
-std::map<Fault, int> chances_to_skip;
+std::map<Fault, int> chances_to_skip = FaultFromEnvironment();
 std::map<std::string, int> call_counts;
 bool has_crashed = false;
 

@@ -25,6 +25,7 @@ struct CUevent_st {
   cudaStream_t stream = nullptr;
   std::uint64_t position = 0;
   bool was_queried = false;
+  bool is_timed = false;
 };
 
 struct CUmemPoolHandle_st {};
@@ -135,6 +136,7 @@ void RequireOnDevice(const void* pointer) {
 
 cudaError_t tensoryard::cuda::LaunchOnHost(cudaStream_t stream, std::function<void()> work) {
   return simulated_cuda::Enqueue(stream, [work = std::move(work)] {
+    simulated_cuda::CountCall("kernel");
     if (!simulated_cuda::Strikes(simulated_cuda::Fault::kIllegalAddress)) work();
   });
 }
@@ -189,8 +191,8 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   return sim::Enqueue(stream, [recorded = *event] { sim::Gpu::Get().RunUpTo(recorded); });
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
-  *event = new CUevent_st;
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  *event = new CUevent_st{.is_timed = (flags & cudaEventDisableTiming) == 0};
   return cudaSuccess;
 }
 
@@ -200,7 +202,16 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  const bool is_timed = event->is_timed;
   *event = sim::Gpu::Get().Mark(stream);
+  event->is_timed = is_timed;
+  return sim::StickyError();
+}
+
+// Each piece of work takes a microsecond.
+cudaError_t cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) {
+  if (!start->is_timed || !end->is_timed) return cudaErrorInvalidResourceHandle;
+  *ms = 1e-3F * static_cast<float>(end->position - start->position);
   return sim::StickyError();
 }
 

@@ -32,11 +32,12 @@ enum class Fault : std::uint8_t {
   kFreeComesEarly,
 };
 
-// Makes the fault happen once, after passing up `skipped` chances.
+// Makes the fault happen once, after passing up `skipped` chances. In a daemon that loads the
+// simulation as its module, SIMULATED_CUDA_FAULT does this for one of the first four, by its name.
 void Inject(Fault fault, int skipped = 0);
 // Whether it has yet to happen.
 bool IsPending(Fault fault);
-// How often a cuSOLVER routine, such as "gesvdp", has been called.
+// How often a cuSOLVER routine, such as "gesvdp", has been called, or a "kernel" of ours has run.
 int CallsTo(const std::string& routine);
 // Forgets faults and counts, as a new process would.
 void Reset();

@@ -53,7 +53,7 @@ std::int64_t Offset(const Shape& index, const Strides& strides) {
 
 }  // namespace
 
-void Rig::Start(std::int64_t memory_limit) {
+void Rig::Start(std::int64_t memory_limit, std::int64_t gpu_limit) {
   hwy::SetSupportedTargetsForTest(0);
   const std::int64_t target = SimdTarget(GetParam());
   if (target == HWY_AVX2 &&
@@ -62,7 +62,7 @@ void Rig::Start(std::int64_t memory_limit) {
   }
   hwy::SetSupportedTargetsForTest(target);
 
-  auto accelerator = OpenAccelerator(GetParam(), memory_limit);
+  auto accelerator = OpenAccelerator(GetParam(), gpu_limit == 0 ? memory_limit : gpu_limit);
   if (!accelerator.ok()) {
     ASSERT_EQ(std::getenv("TENSORYARD_REQUIRE_GPU"), nullptr) << accelerator.status();
     GTEST_SKIP() << "no " << GetParam() << ": " << accelerator.status().message();
@@ -71,14 +71,16 @@ void Rig::Start(std::int64_t memory_limit) {
   session_.reset();
   engine_ = std::make_unique<Engine>(kCores, Ok(cpu::OpenCpuDevice(kCores, memory_limit)),
                                      *std::move(accelerator));
-  session_ = Ok(engine_->OpenSession());
+  tenant_ = &engine_->AddTenant("test");
+  session_ = OpenSession();
 }
 
 void Rig::TearDown() {
   if (engine_ == nullptr) return;
+  session_ = OpenSession();
+  for (const NameInfo& named : tenant_->names.List("", "", kMaxNames))
+    Ok(Update(*session_, {.name = named.name, .kind = Change::Kind::kDelete}, {}));
   session_.reset();
-  for (const NamedTensor& named : engine_->names().List("", "", kMaxNames))
-    Ok(engine_->names().Delete(named.name));
   // A worker may still be dropping a session's last step.
   const auto give_up = std::chrono::steady_clock::now() + std::chrono::seconds(30);
   for (const Device* device : engine_->devices()) {
@@ -125,6 +127,32 @@ absl::Status Rig::Sync(Session& on) {
   return Await<absl::Status>(on, [&](auto done) { on.Sync(std::move(done)); });
 }
 
+absl::StatusOr<NameInfos> Rig::Update(Session& on, const Change& change, Values operands) {
+  return Await<absl::StatusOr<NameInfos>>(
+      on, [&](auto done) { on.Update({change}, std::move(operands), std::move(done)); });
+}
+
+ValuePtr Rig::Load(const std::string& name) {
+  auto value = std::make_shared<Value>();
+  session_->Load({{.name = name}}, {value}, nullptr);
+  session_->Pump();
+  return value;
+}
+
+ValuePtr Rig::Queued(const ValuePtr& value) {
+  std::promise<void> ready;
+  const std::future<void> done = ready.get_future();
+  value->WhenReady([ready = std::move(ready)](const Value&) mutable { ready.set_value(); });
+  done.wait();
+  return value;
+}
+
+ValuePtr Rig::Filled(std::int64_t bytes, Real value) {
+  const Values spread = Queue(*session_, "broadcast_to", {Put(Vector(DType::kFloat32, {value}))},
+                              {{"shape", IntList{bytes / 4}}});
+  return Queue(*session_, "reshape", spread, {{"shape", IntList{-1}}})[0];
+}
+
 Array Rig::Get(const ValuePtr& value) {
   const Tensor tensor = Ok(Fetch(value));
   Array array = {.type = tensor.type()};
@@ -160,5 +188,6 @@ INSTANTIATE_TEST_SUITE_P(On, Parity,
                          testing::Values("cpu", "cpu_avx2", "cpu_portable", "simulated_cuda",
                                          "cuda"),
                          DeviceLabel);
+INSTANTIATE_TEST_SUITE_P(On, Gpu, testing::Values("simulated_cuda", "cuda"), DeviceLabel);
 
 }  // namespace tensoryard::test

@@ -44,13 +44,21 @@ class Rig : public testing::TestWithParam<std::string> {
 
   void SetUp() override { Start(/*memory_limit=*/kGiB); }
   void TearDown() override;
-  void Start(std::int64_t memory_limit);
+  // The GPU's limit is by default the host's.
+  void Start(std::int64_t memory_limit, std::int64_t gpu_limit = 0);
+  std::unique_ptr<Session> OpenSession() { return Ok(engine_->OpenSession(*tenant_)); }
 
   ValuePtr Put(const Array& array, Layout layout = Layout::kDense);
   Values Queue(Session& on, std::string_view op, Values operands, Attributes attributes = {});
   absl::StatusOr<Tensor> Fetch(const ValuePtr& value);
   Array Get(const ValuePtr& value);
   absl::Status Sync(Session& on);
+  absl::StatusOr<NameInfos> Update(Session& on, const Change& change, Values operands);
+  ValuePtr Load(const std::string& name);
+  // Returns once the value's kernels are queued, which on a GPU is before they have run.
+  static ValuePtr Queued(const ValuePtr& value);
+  // A float32 vector of one value that takes this much memory.
+  ValuePtr Filled(std::int64_t bytes, Real value = 1);
 
   // Runs an op, checks its results' types against its rule, and fetches them.
   absl::StatusOr<std::vector<Array>> TryCall(std::string_view op, const Values& operands,
@@ -62,6 +70,7 @@ class Rig : public testing::TestWithParam<std::string> {
   Array Random(DType dtype, const Shape& shape) { return RandomArray(dtype, shape, random_); }
 
   std::unique_ptr<Engine> engine_;
+  Tenant* tenant_ = nullptr;
   std::unique_ptr<Session> session_;
   Placement placement_ = Placement::kHost;
   std::mt19937_64 random_{2027};  // NOLINT(bugprone-random-generator-seed): tests must repeat.
@@ -69,6 +78,8 @@ class Rig : public testing::TestWithParam<std::string> {
 
 // Every op runs on each instruction set of the CPU, on the simulated GPU and on a real one.
 class Parity : public Rig {};
+// On the simulated GPU and on a real one.
+class Gpu : public Rig {};
 
 inline std::string DeviceLabel(const testing::TestParamInfo<std::string>& info) {
   return info.param;

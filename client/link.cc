@@ -1,0 +1,130 @@
+#include "client/link.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+
+namespace tensoryard::client {
+namespace {
+
+void DefaultFromEnvironment(std::string& setting, const char* variable) {
+  if (const char* value = std::getenv(variable); setting.empty() && value != nullptr)
+    setting = value;
+}
+
+absl::StatusOr<std::string> ReadPem(const std::string& path) {
+  if (path.empty() || path == "system") return "";
+  TY_ASSIGN_OR_RETURN(std::string text, wire::ReadCredentialFile(path));
+  if (!absl::StrContains(text, "-----BEGIN "))
+    return InvalidArgument("%s is not a PEM file", Quoted(path));
+  return text;
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFor(
+    const std::string& address, const ConnectOptions& options) {
+  if (address.starts_with("unix:") ||
+      (options.tls_ca + options.tls_cert + options.tls_key).empty()) {
+    return grpc::InsecureChannelCredentials();
+  }
+  if (options.tls_cert.empty() != options.tls_key.empty()) {
+    return InvalidArgument("a client certificate and its key come together");
+  }
+  grpc::SslCredentialsOptions tls;
+  TY_ASSIGN_OR_RETURN(tls.pem_root_certs, ReadPem(options.tls_ca));
+  TY_ASSIGN_OR_RETURN(tls.pem_cert_chain, ReadPem(options.tls_cert));
+  TY_ASSIGN_OR_RETURN(tls.pem_private_key, ReadPem(options.tls_key));
+  return grpc::SslCredentials(tls);
+}
+
+std::string_view AfterLast(std::string_view text, std::string_view marker) {
+  const std::size_t at = text.rfind(marker);
+  return at == std::string_view::npos ? text : text.substr(at + marker.size());
+}
+
+}  // namespace
+
+CallContext::CallContext(const Link& link) {
+  if (!link.options_.token.empty()) AddMetadata("authorization", "Bearer " + link.options_.token);
+}
+
+absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& context) {
+  if (status.ok()) return absl::OkStatus();
+  const auto& trailers = context.GetServerTrailingMetadata();
+  const auto kind = trailers.find(wire::kErrorKindTrailer);
+  return wire::MakeError(
+      status.error_code(), status.error_message(),
+      kind == trailers.end() ? "" : std::string_view(kind->second.data(), kind->second.size()));
+}
+
+absl::StatusOr<std::unique_ptr<Link>> Link::Open(const std::string& address,
+                                                 ConnectOptions options) {
+  DefaultFromEnvironment(options.token, "TENSORYARD_TOKEN");
+  DefaultFromEnvironment(options.tls_ca, "TENSORYARD_TLS_CA");
+  DefaultFromEnvironment(options.tls_cert, "TENSORYARD_TLS_CERT");
+  DefaultFromEnvironment(options.tls_key, "TENSORYARD_TLS_KEY");
+  absl::StripAsciiWhitespace(&options.token);
+  // gRPC would abort, and print it.
+  if (!std::ranges::all_of(options.token, absl::ascii_isprint)) {
+    return InvalidArgument("a token takes only printable ASCII characters");
+  }
+  TY_ASSIGN_OR_RETURN(const auto credentials, CredentialsFor(address, options));
+  grpc::ChannelArguments arguments;
+  for (const auto& [name, value] : wire::ChannelSettings()) arguments.SetInt(name, value);
+  // A connection of its own, so that one session's transfers never delay another's calls.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
+  auto link = std::make_unique<Link>();
+  link->address_ = address;
+  link->options_ = std::move(options);
+  link->stub_ =
+      v1::TensorService::NewStub(grpc::CreateCustomChannel(address, credentials, arguments));
+  return link;
+}
+
+absl::Status Link::Await(const v1::AwaitTensorsRequest& request,
+                         std::chrono::duration<double> timeout) {
+  CallContext context(*this);
+  context.set_deadline(
+      std::chrono::system_clock::now() +
+      std::chrono::ceil<std::chrono::microseconds>(
+          std::min<std::chrono::duration<double>>(timeout, std::chrono::hours(1))));
+  std::unique_lock lock(waits_mutex_);
+  waits_.insert(&context);
+  lock.unlock();
+  v1::AwaitTensorsResponse response;
+  absl::Status status = FromGrpc(stub_->AwaitTensors(&context, request, &response), context);
+  lock.lock();
+  waits_.erase(&context);
+  if (absl::IsDeadlineExceeded(status) || IsBrokenConnection(status)) return absl::OkStatus();
+  if (!absl::IsCancelled(status)) return status;
+  return WithKind(absl::CancelledError("the wait was cancelled"), ErrorKind::kCancelled);
+}
+
+void Link::CancelWaits() {
+  const std::scoped_lock lock(waits_mutex_);
+  for (grpc::ClientContext* context : waits_) context->TryCancel();
+}
+
+absl::Status Link::Unreachable(const absl::Status& cause) const {
+  const std::string_view detail =
+      AfterLast(AfterLast(cause.message(), "last error: "), address_ + ": ");
+  if (absl::IsDeadlineExceeded(cause) || absl::StrContains(detail, "Failed to connect") ||
+      absl::StrContains(detail, "connect failed")) {
+    return absl::UnavailableError(
+        absl::StrFormat("no server at %s (%s)", address_, AfterLast(detail, ": ")));
+  }
+  return absl::UnavailableError(absl::StrFormat("cannot connect to %s (%s); %s", address_, detail,
+                                                options_.tls_ca.empty()
+                                                    ? "if it uses TLS, set TENSORYARD_TLS_CA"
+                                                    : "check the certificates"));
+}
+
+}  // namespace tensoryard::client

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <grpcpp/client_context.h>
+
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <thread>
+
+#include "client/client.h"
+#include "proto/conversions.h"
+#include "proto/transport.h"
+#include "tensoryard/v1/service.grpc.pb.h"
+
+namespace tensoryard::client {
+
+using Stub = v1::TensorService::Stub;
+template <typename Request, typename Response>
+using UnaryMethod = grpc::Status (Stub::*)(grpc::ClientContext*, const Request&, Response*);
+
+class Link;
+
+// A context that carries the link's token.
+struct CallContext : grpc::ClientContext {
+  explicit CallContext(const Link& link);
+};
+
+// For a call that has finished.
+absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& context);
+
+// Whether another connection may succeed where this failed.
+inline bool IsBrokenConnection(const absl::Status& status) {
+  return absl::IsUnavailable(status) && KindOf(status) == ErrorKind::kNone;
+}
+
+// A channel to a server, with its credentials. Thread-safe.
+class Link {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  static absl::StatusOr<std::unique_ptr<Link>> Open(const std::string& address,
+                                                    ConnectOptions options);
+
+  Stub& stub() const { return *stub_; }
+
+  // For the RPCs that a server answers at once.
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Ask(UnaryMethod<Request, Response> method,
+                               const Request& request) const {
+    CallContext context(*this);
+    context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(20));
+    Response response;
+    TY_RETURN_IF_ERROR(FromGrpc((stub().*method)(&context, request, &response), context));
+    return response;
+  }
+
+  // Repeats `attempt` while the connection breaks under it, until `progress` has stayed the same
+  // for the reconnect timeout.
+  template <typename Attempt>
+  auto Persist(
+      Attempt attempt, absl::FunctionRef<std::int64_t()> progress = [] { return 0; }) const {
+    std::optional<std::int64_t> reached;
+    for (Clock::time_point give_up;; std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+      auto outcome = attempt();
+      if (!IsBrokenConnection(StatusOf(outcome))) return outcome;
+      if (std::exchange(reached, progress()) != progress())
+        give_up = Clock::now() + options_.reconnect_timeout;
+      if (Clock::now() >= give_up) return outcome;
+    }
+  }
+
+  // Returns when it is worth trying to load the names again, or with CANCELLED after CancelWaits.
+  absl::Status Await(const v1::AwaitTensorsRequest& request, std::chrono::duration<double> timeout);
+  void CancelWaits();
+
+  // Puts gRPC's reason for a first call's failure in words that say what to do.
+  absl::Status Unreachable(const absl::Status& cause) const;
+
+ private:
+  friend CallContext;
+
+  static const absl::Status& StatusOf(const absl::Status& status) { return status; }
+  template <typename T>
+  static const absl::Status& StatusOf(const absl::StatusOr<T>& outcome) {
+    return outcome.status();
+  }
+
+  std::string address_;
+  ConnectOptions options_;
+  std::unique_ptr<Stub> stub_;
+  std::mutex waits_mutex_;
+  std::set<grpc::ClientContext*> waits_;
+};
+
+}  // namespace tensoryard::client

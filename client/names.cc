@@ -1,0 +1,142 @@
+// Session's calls on named tensors.
+
+#include <utf8_validity.h>
+
+#include "absl/strings/escaping.h"
+#include "client/connection.h"
+
+namespace tensoryard::client {
+namespace {
+
+absl::StatusOr<StoredTensor> StoredFromWire(const std::string& name,
+                                            const v1::StoredTensor& stored) {
+  TY_ASSIGN_OR_RETURN(TensorType type, wire::FromWire(stored.type()));
+  return StoredTensor{.name = name,
+                      .type = std::move(type),
+                      .device = stored.device(),
+                      .version = stored.version(),
+                      .stored_at = std::chrono::system_clock::time_point(
+                          std::chrono::milliseconds(stored.stored_at_unix_ms())),
+                      .needs_disk = stored.needs_disk()};
+}
+
+absl::Status ChangeToWire(const Connection& connection, const Change& change,
+                          v1::Update::Change& out) {
+  out.set_name(change.name);
+  if (change.value) {
+    TY_ASSIGN_OR_RETURN(const std::uint64_t handle, connection.HandleOf(*change.value));
+    out.set_handle(handle);
+  } else if (change.kind != Change::Kind::kDelete) {
+    return InvalidArgument("the change of %s has no value", Quoted(change.name));
+  }
+  v1::ChangeRule& rule = *out.mutable_rule();
+  rule.set_kind(static_cast<v1::ChangeRule::Kind>(change.kind));
+  if (change.if_version) rule.set_if_version(*change.if_version);
+  if (change.keep_last) rule.set_keep_last(*change.keep_last);
+  rule.set_alpha(change.alpha.real());
+  rule.set_alpha_imag(change.alpha.imag());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<StoredTensor> UpdateOne(const Session& session, const Change& change) {
+  TY_ASSIGN_OR_RETURN(std::vector<StoredTensor> stored, session.Update({&change, 1}));
+  return std::move(stored[0]);
+}
+
+// Protobuf would not parse it, and that would end the session.
+absl::Status CheckIsText(std::string_view name) {
+  if (utf8_range::IsStructurallyValid(name)) return absl::OkStatus();
+  return InvalidArgument("the name '%s' is not UTF-8", absl::CHexEscape(name.substr(0, 120)));
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<StoredTensor>> Session::Update(std::span<const Change> changes) const {
+  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
+  v1::Update update;
+  for (const Change& change : changes) {
+    TY_RETURN_IF_ERROR(CheckIsText(change.name));
+    TY_RETURN_IF_ERROR(ChangeToWire(*connection_, change, *update.add_changes()));
+  }
+  TY_ASSIGN_OR_RETURN(const v1::Reply reply,
+                      connection_->pipeline().Request([&](v1::Command& command) {
+                        *command.mutable_update() = std::move(update);
+                      }));
+  std::vector<StoredTensor> stored(changes.size());
+  for (int i = 0; i < std::ssize(changes) && i < reply.group().tensors_size(); ++i) {
+    TY_ASSIGN_OR_RETURN(stored[i], StoredFromWire(changes[i].name, reply.group().tensors(i)));
+  }
+  return stored;
+}
+
+absl::StatusOr<StoredTensor> Session::Store(std::string_view name, const Array& array,
+                                            std::optional<std::uint64_t> if_version) const {
+  return UpdateOne(*this, {.name = std::string(name), .value = array, .if_version = if_version});
+}
+
+absl::StatusOr<StoredTensor> Session::Append(std::string_view name, const Array& rows,
+                                             std::optional<std::int64_t> keep_last) const {
+  return UpdateOne(*this, {.name = std::string(name),
+                           .value = rows,
+                           .kind = Change::Kind::kAppend,
+                           .keep_last = keep_last});
+}
+
+absl::StatusOr<StoredTensor> Session::Accumulate(std::string_view name, const Array& array,
+                                                 std::complex<double> alpha) const {
+  return UpdateOne(*this, {.name = std::string(name),
+                           .value = array,
+                           .kind = Change::Kind::kAccumulate,
+                           .alpha = alpha});
+}
+
+absl::Status Session::Delete(std::string_view name) const {
+  return UpdateOne(*this, {.name = std::string(name), .kind = Change::Kind::kDelete}).status();
+}
+
+absl::StatusOr<std::vector<Array>> Session::Load(std::span<const Wanted> wanted,
+                                                 std::chrono::duration<double> timeout) const {
+  v1::AwaitTensorsRequest request;
+  for (const auto& [name, after] : wanted) {
+    TY_RETURN_IF_ERROR(CheckIsText(name));
+    v1::Wanted& out = *request.add_names();
+    out.set_name(name);
+    out.set_after(after);
+  }
+  for (const auto start = Link::Clock::now();;) {
+    absl::StatusOr<std::vector<Array>> arrays = connection_->Load(request.names());
+    const bool early =
+        absl::IsNotFound(arrays.status()) || absl::IsDeadlineExceeded(arrays.status());
+    if (!early || !(timeout.count() > 0)) return arrays;
+    const auto left = timeout - (Link::Clock::now() - start);
+    if (left.count() <= 0) {
+      return absl::DeadlineExceededError(
+          absl::StrFormat("after %g s, %s", timeout.count(), arrays.status().message()));
+    }
+    TY_RETURN_IF_ERROR(connection_->link().Await(request, left));
+  }
+}
+
+absl::StatusOr<Array> Session::Load(std::string_view name, std::uint64_t after,
+                                    std::chrono::duration<double> timeout) const {
+  const Wanted wanted = {.name = std::string(name), .after = after};
+  TY_ASSIGN_OR_RETURN(const std::vector<Array> arrays, Load({&wanted, 1}, timeout));
+  return arrays.at(0);
+}
+
+absl::StatusOr<std::vector<StoredTensor>> Session::List(std::string_view prefix) const {
+  TY_RETURN_IF_ERROR(CheckIsText(prefix));
+  std::vector<StoredTensor> listed;
+  v1::ListTensorsRequest request;
+  request.set_prefix(prefix);
+  while (true) {
+    TY_ASSIGN_OR_RETURN(const auto page, connection_->Query(&Stub::ListTensors, request));
+    for (const v1::StoredTensor& stored : page.tensors()) {
+      TY_ASSIGN_OR_RETURN(listed.emplace_back(), StoredFromWire(stored.name(), stored));
+    }
+    if (!page.more() || page.tensors().empty()) return listed;
+    request.set_after(listed.back().name);
+  }
+}
+
+}  // namespace tensoryard::client

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "engine/backend/device.h"
+
+namespace tensoryard {
+
+class Buffer;
+
+// The buffers that are on the accelerator. When it fills, they move to the host, the longest unused
+// first. Thread-safe; must outlive them.
+class Residency {
+ public:
+  // Evicting a smaller buffer would free too little to be worth keeping track of it.
+  static constexpr std::int64_t kSmallestEvicted = 64 * kKiB;
+
+  struct Resident {
+    std::weak_ptr<Buffer> buffer;
+    const Account* owner;
+  };
+  using Entry = std::list<Resident>::iterator;
+
+  Residency(Device& accelerator, Device& host);
+
+  Device& accelerator() const { return accelerator_; }
+  Device& host() const { return host_; }
+
+  Entry Add(Resident resident);
+  void Touch(Entry entry);
+  void Remove(Entry entry);
+
+ private:
+  bool EvictOne(Stream& stream, const Account* owner);
+
+  Device& accelerator_;
+  Device& host_;
+  std::mutex mutex_;
+  std::list<Resident> residents_;
+};
+
+}  // namespace tensoryard

@@ -1,0 +1,59 @@
+#include "engine/runtime/engine.h"
+
+#include "engine/core/status.h"
+
+namespace tensoryard {
+
+Engine::Engine(int cores, std::unique_ptr<Device> host, std::unique_ptr<Device> accelerator,
+               std::unique_ptr<DataDirectory> directory)
+    : host_(std::move(host)),
+      accelerator_(std::move(accelerator)),
+      directory_(std::move(directory)),
+      scheduler_(cores) {
+  if (accelerator_ != nullptr) residency_.emplace(*accelerator_, *host_);
+  if (directory_ != nullptr) {
+    host_->set_reclaim([this](Stream&, const Account* owner) { return EvictAName(owner); });
+  }
+}
+
+Tenant& Engine::AddTenant(const std::string& name, std::int64_t quota) {
+  return tenants_.emplace_back(accounts_.emplace_back(name, quota), directory_.get(),
+                               accelerator_ != nullptr);
+}
+
+absl::StatusOr<std::unique_ptr<Session>> Engine::OpenSession(Tenant& tenant) {
+  TY_ASSIGN_OR_RETURN(std::shared_ptr<StepQueue> queue, NewQueue(tenant));
+  std::shared_ptr<StepQueue> downloads;
+  if (accelerator_ != nullptr) {
+    TY_ASSIGN_OR_RETURN(downloads, NewQueue(tenant));
+  }
+  return std::make_unique<Session>(*this, tenant, std::move(queue), std::move(downloads));
+}
+
+absl::StatusOr<std::shared_ptr<StepQueue>> Engine::NewQueue(Tenant& tenant) {
+  TY_ASSIGN_OR_RETURN(StreamLease stream, host_->LeaseStream(tenant.account));
+  return std::make_shared<StepQueue>(scheduler_, std::move(stream),
+                                     residency_ ? &*residency_ : nullptr);
+}
+
+std::vector<Device*> Engine::devices() const {
+  if (accelerator_ == nullptr) return {host_.get()};
+  return {accelerator_.get(), host_.get()};
+}
+
+bool Engine::EvictAName(const Account* owner) {
+  NameStore* idlest = nullptr;
+  auto oldest = NameStore::Clock::time_point::max();
+  for (Tenant& tenant : tenants_) {
+    if (owner != nullptr && owner != &tenant.account) continue;
+    if (const auto use = tenant.names.OldestUse(); use && *use < oldest) {
+      oldest = *use;
+      idlest = &tenant.names;
+    }
+  }
+  // If another thread evicted it first, that has made room too.
+  if (idlest != nullptr) idlest->EvictOldest();
+  return idlest != nullptr;
+}
+
+}  // namespace tensoryard

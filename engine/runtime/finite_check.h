@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+
+#include "engine/ops/registry.h"
+
+namespace tensoryard {
+
+// Fails, naming the op, if a result that it computed has NaN or Inf. Views are passed over.
+absl::Status CheckFinite(const BoundOp& op, std::span<const Tensor> operands,
+                         std::span<const Tensor> results, Streams& streams);
+
+}  // namespace tensoryard

@@ -1,0 +1,23 @@
+#pragma once
+
+// The steps that change and read named tensors.
+
+#include <memory>
+#include <vector>
+
+#include "engine/runtime/step.h"
+#include "engine/store/name_store.h"
+
+namespace tensoryard {
+
+using NameInfos = std::vector<NameInfo>;
+
+// `operands` has one for each change but a delete.
+std::unique_ptr<Step> UpdateStep(NameStore& names, std::vector<Change> changes, Values operands,
+                                 Callback<absl::StatusOr<NameInfos>> done);
+
+// Sets `values`, a fresh one for each name. `done` may be null.
+std::unique_ptr<Step> LoadStep(NameStore& names, std::vector<Wanted> wanted, Values values,
+                               Callback<absl::StatusOr<NameInfos>> done);
+
+}  // namespace tensoryard

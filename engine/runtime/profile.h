@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "engine/backend/account.h"
+
+namespace tensoryard {
+
+// One run of an op. The name is the registry's own, and so lasts.
+struct OpTiming {
+  std::string_view op;
+  Placement placement = Placement::kHost;
+  std::chrono::steady_clock::time_point start;
+  // The device's time. An op that failed has none.
+  std::chrono::nanoseconds duration{};
+  bool failed = false;
+};
+
+// Where a session's time went. Thread-safe.
+class Profile {
+ public:
+  // With their operands' types cut to kMaxOperandText, a trace of this many fits in one message.
+  static constexpr std::size_t kMaxEvents = 10000;
+  static constexpr std::size_t kMaxOperandText = 96;
+
+  struct Total {
+    std::int64_t count = 0;
+    std::chrono::nanoseconds time{};
+  };
+  struct Report {
+    std::map<std::string_view, Total> totals;
+    // Of the last kMaxEvents ops, in the Trace Event format that Perfetto opens.
+    std::string trace_json;
+  };
+
+  void Add(const OpTiming& timing, std::string operands);
+  Report Summarize() const;
+
+ private:
+  const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  mutable std::mutex mutex_;
+  std::map<std::string_view, Total> totals_;
+  std::deque<std::pair<OpTiming, std::string>> events_;
+};
+
+}  // namespace tensoryard

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+
+namespace tensoryard {
+
+// Lets one writer at a time change a name, in order of arrival, with no thread held while it waits.
+// A writer joins the lines of all its names at once, so no two can wait for each other.
+// Thread-safe.
+class NameLocks {
+ public:
+  // A place in line, and in time the locks. It leaves when it is destroyed.
+  class Claim {
+   public:
+    explicit Claim(NameLocks& locks) : locks_(locks) {}
+    Claim(const Claim&) = delete;
+    Claim& operator=(const Claim&) = delete;
+    ~Claim();
+
+    // True if the locks were free. Otherwise calls `granted` later, on any thread. The names
+    // differ.
+    bool Join(const std::vector<std::string>& names, absl::AnyInvocable<void()> granted);
+
+   private:
+    friend NameLocks;
+    using Line = std::list<Claim*>;
+    struct Place {
+      std::map<std::string, Line>::iterator line;
+      Line::iterator position;
+    };
+
+    NameLocks& locks_;
+    std::vector<Place> places_;
+    std::size_t lines_waited_in_ = 0;
+    absl::AnyInvocable<void()> granted_;
+  };
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, Claim::Line> lines_;
+};
+
+}  // namespace tensoryard

@@ -1,0 +1,41 @@
+// The daemon's malloc is jemalloc. gRPC's buffers must be reused to be fast, and glibc, told to
+// keep them, never gives back those at the top of its threads' arenas.
+
+#include "server/allocator.h"
+
+#pragma GCC visibility push(default)
+#include <jemalloc/jemalloc.h>
+const char* malloc_conf = "background_thread:true,max_background_threads:1,dirty_decay_ms:2000";
+#pragma GCC visibility pop
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+
+namespace tensoryard::server {
+namespace {
+
+// Besides the tensors that the budget already counts.
+std::int64_t HeapBeyondTensors(const Device& host, const char* statistic) {
+  const std::int64_t tensors_before = host.HeapBytes();
+  std::uint64_t epoch = 1;
+  mallctl("epoch", nullptr, nullptr, &epoch, sizeof(epoch));
+  std::int64_t bytes = 0;
+  std::size_t size = sizeof(bytes);
+  mallctl(statistic, &bytes, &size, nullptr, 0);
+  return bytes - std::max(tensors_before, host.HeapBytes());
+}
+
+}  // namespace
+
+void AccountForHeap(Device& host) {
+  const std::int64_t limit = host.budget().limit();
+  const std::int64_t allowance = std::max(limit / 16, 96 * kMiB);
+  if (HeapBeyondTensors(host, "stats.resident") <= allowance) return host.SetAside(0);
+  mallctl(absl::StrCat("arena.", MALLCTL_ARENAS_ALL, ".purge").c_str(), nullptr, nullptr, nullptr,
+          0);
+  host.SetAside(
+      std::clamp<std::int64_t>(HeapBeyondTensors(host, "stats.active") - allowance, 0, limit / 2));
+}
+
+}  // namespace tensoryard::server

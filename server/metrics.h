@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "server/listen_address.h"
+#include "server/state.h"
+
+namespace tensoryard::server {
+
+// Serves Prometheus metrics over HTTP. docs/operating.md lists them. Thread-safe.
+class Metrics {
+ public:
+  // Before any session, since it makes itself the engine's observer. With an empty path there is no
+  // password.
+  static absl::StatusOr<std::unique_ptr<Metrics>> Start(Daemon& daemon, ListenAddress address,
+                                                        const std::string& password_file);
+  virtual ~Metrics() = default;
+
+  // With the port that was picked for port 0.
+  virtual const ListenAddress& address() const = 0;
+  virtual void CountCall(std::string_view method, absl::StatusCode code, Clock::duration time) = 0;
+};
+
+}  // namespace tensoryard::server

@@ -1,0 +1,127 @@
+#include "server/service.h"
+
+#include "server/call.h"
+#include "server/calls.h"
+#include "server/queries.h"
+#include "tensoryard/v1/service.grpc.pb.h"
+
+namespace tensoryard::server {
+namespace {
+
+class Service final : public v1::TensorService::CallbackService {
+ public:
+  explicit Service(const Gate& gate) : gate_(gate) {}
+
+ private:
+  // Gives `start` the caller's tenant, which a method has no other way to get.
+  template <typename Reactor, typename... Parameters, typename... Arguments>
+  Reactor* Serve(Context* context, Reactor* (*start)(State&, Context&, Parameters...),
+                 Arguments&&... arguments) const {
+    const absl::StatusOr<State*> state = gate_.Admit(*context);
+    if (!state.ok()) return Refusal<Reactor>(state.status(), *context);
+    return start(**state, *context, std::forward<Arguments>(arguments)...);
+  }
+
+  // The same for the methods that answer at once. `answer` may return a status.
+  template <typename Query>
+  UnaryReactor* Answer(Context* context, Query answer) const {
+    const absl::StatusOr<State*> state = gate_.Admit(*context);
+    absl::Status status = state.status();
+    if constexpr (std::is_void_v<decltype(answer(**state))>) {
+      if (state.ok()) answer(**state);
+    } else {
+      if (state.ok()) status = answer(**state);
+    }
+    UnaryReactor* reactor = context->DefaultReactor();
+    reactor->Finish(ToGrpc(status, *context));
+    return reactor;
+  }
+
+  ChunkReactor* Dot(Context* context, const v1::DotRequest* request) override {
+    return Serve(context, StartTypedOp, AsOp(*request));
+  }
+  ChunkReactor* Gemv(Context* context, const v1::GemvRequest* request) override {
+    return Serve(context, StartTypedOp, AsOp(*request));
+  }
+  ChunkReactor* Svd(Context* context, const v1::SvdRequest* request) override {
+    return Serve(context, StartTypedOp, AsOp(*request));
+  }
+  ChunkReactor* Concat(Context* context, const v1::ConcatRequest* request) override {
+    return Serve(context, StartTypedOp, AsOp(*request));
+  }
+  ChunkReactor* Convert(Context* context, const v1::ConvertRequest* request) override {
+    return Serve(context, StartTypedOp, AsOp(*request));
+  }
+  ChunkReactor* Compress(Context* context, const v1::CompressRequest* request) override {
+    return Serve(context, StartTypedOp, AsOp(*request));
+  }
+  ChunkReactor* Decompress(Context* context, const v1::DecompressRequest* request) override {
+    return Serve(context, StartTypedOp, AsOp(*request));
+  }
+
+  UnaryReactor* OpenSession(Context* context, const v1::OpenSessionRequest* request,
+                            v1::OpenSessionResponse* response) override {
+    return Answer(context,
+                  [&](State& state) { return server::OpenSession(state, *request, *response); });
+  }
+  UnaryReactor* CloseSession(Context* context, const v1::CloseSessionRequest* request,
+                             v1::CloseSessionResponse* /*response*/) override {
+    return Answer(context, [&](State& state) { return state.sessions.Close(request->session()); });
+  }
+  UnaryReactor* CancelWork(Context* context, const v1::CancelWorkRequest* request,
+                           v1::CancelWorkResponse* /*response*/) override {
+    return Answer(context, [&](State& state) { return server::CancelWork(state, *request); });
+  }
+  RunReactor* Run(Context* context) override { return Serve(context, StartRun); }
+
+  UploadReactor* Upload(Context* context, v1::UploadResponse* response) override {
+    return Serve(context, StartUpload, *response);
+  }
+  ChunkReactor* Download(Context* context, const v1::DownloadRequest* request) override {
+    return Serve(context, StartDownload, *request);
+  }
+  UnaryReactor* UploadShared(Context* context, const v1::UploadSharedRequest* request,
+                             v1::UploadResponse* response) override {
+    return Serve(context, StartUploadShared, *request, *response);
+  }
+  UnaryReactor* DownloadShared(Context* context, const v1::DownloadSharedRequest* request,
+                               v1::DownloadSharedResponse* response) override {
+    return Serve(context, StartDownloadShared, *request, *response);
+  }
+
+  UnaryReactor* ListTensors(Context* context, const v1::ListTensorsRequest* request,
+                            v1::ListTensorsResponse* response) override {
+    return Answer(context, [&](State& state) { server::ListTensors(state, *request, *response); });
+  }
+  UnaryReactor* DeleteTensor(Context* context, const v1::DeleteTensorRequest* request,
+                             v1::DeleteTensorResponse* /*response*/) override {
+    return Serve(context, StartDelete, *request);
+  }
+  UnaryReactor* AwaitTensors(Context* context, const v1::AwaitTensorsRequest* request,
+                             v1::AwaitTensorsResponse* /*response*/) override {
+    return Serve(context, StartAwait, *request);
+  }
+
+  UnaryReactor* ListOps(Context* context, const v1::ListOpsRequest* /*request*/,
+                        v1::ListOpsResponse* response) override {
+    return Answer(context, [&](State&) { server::ListOps(*response); });
+  }
+  UnaryReactor* GetServerInfo(Context* context, const v1::GetServerInfoRequest* /*request*/,
+                              v1::GetServerInfoResponse* response) override {
+    return Answer(context, [&](State& state) { server::GetServerInfo(state, *response); });
+  }
+  UnaryReactor* GetStats(Context* context, const v1::GetStatsRequest* /*request*/,
+                         v1::GetStatsResponse* response) override {
+    return Answer(context, [&](State& state) { server::GetStats(state, *response); });
+  }
+
+  const Gate& gate_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> NewTensorService(const Gate& gate) {
+  return std::make_unique<Service>(gate);
+}
+
+}  // namespace tensoryard::server

@@ -1,0 +1,15 @@
+add_custom_target(fuzzers)
+function(tensoryard_fuzzer name)
+  add_executable(fuzz_${name} ${name}.cc)
+  target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
+  if(TENSORYARD_SANITIZER STREQUAL fuzzer)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers fuzz_${name})
+  else()
+    # Only so that clang-tidy sees it.
+    set_target_properties(fuzz_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+endfunction()
+
+tensoryard_fuzzer(blob tensoryard_codec tensoryard_cpu PkgConfig::compressors)
+tensoryard_fuzzer(commands tensoryard_sessions tensoryard_cpu)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdlib>
+#include <iostream>
+
+#include "absl/status/statusor.h"
+
+namespace tensoryard::fuzz {
+
+inline void Require(const absl::Status& status) {
+  if (status.ok()) return;
+  std::cout << status << '\n' << std::flush;
+  std::abort();
+}
+
+template <typename T>
+T Require(absl::StatusOr<T> outcome) {
+  Require(outcome.status());
+  return *std::move(outcome);
+}
+
+// Bad input may give any error but one that blames the daemon.
+inline void RequireClear(const absl::Status& status) {
+  if (absl::IsInternal(status) || absl::IsUnknown(status)) Require(status);
+}
+
+}  // namespace tensoryard::fuzz
+
+// The OpenMP runtime leaves a block behind for a thread that has used it.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" [[gnu::used, gnu::visibility("default")]] inline const char*
+__lsan_default_suppressions() {
+  return "leak:kmp_allocate\n";
+}

@@ -1,0 +1,44 @@
+"""Clients for the load test. Anything but a right answer or a lack of memory ends the process."""
+
+import json
+import random
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+import tensoryard as ty
+
+
+def one_round(session, share, choices):
+    """Holds `share` bytes for a moment: a quarter uploaded, and the rest computed."""
+    value = choices.randrange(100)
+    count = int(share / 16 * choices.uniform(0.75, 1.25))
+    x = session.put(np.broadcast_to(np.float32(value), count))
+    twice = x + x
+    joined = ty.concat([x, twice])
+    assert float(joined[-1]) == 2 * value
+    if choices.random() < 0.2:
+        assert (twice.numpy() == 2 * value).all()
+    time.sleep(choices.uniform(0.5, 3))
+
+
+def main(address, threads, share, end, seed):
+    def client(number):
+        choices, outcomes = random.Random(seed + number), Counter()
+        with ty.connect(address, lease=8) as session:
+            while time.time() < end:
+                try:
+                    one_round(session, share, choices)
+                    outcomes["right"] += 1
+                except ty.OutOfMemoryError as error:
+                    assert "memory limit is in use" in str(error)  # noqa: PT017
+                    outcomes["out of memory"] += 1
+                if outcomes["out of memory"]:
+                    session.stats()
+                    time.sleep(choices.uniform(0, 0.5))
+        return outcomes
+
+    with ThreadPoolExecutor(threads) as pool:
+        print(json.dumps(sum(pool.map(client, range(threads)), Counter())))

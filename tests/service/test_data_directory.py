@@ -1,0 +1,250 @@
+import contextlib
+import random
+import shutil
+import sqlite3
+import subprocess
+import tarfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tensoryard as ty
+from harness import DTYPES, ROOT, Daemon, assert_same, sample, serve
+
+
+def chunk_files(directory):
+    return sorted((directory / "chunks").iterdir(), key=lambda file: int(file.stem))
+
+
+def contents_of_version_1():
+    """What the fixture holds. `log` was appended a row at a time, keeping the last five."""
+    return {
+        **{f"dtype/{dtype}": np.arange(6).reshape(2, 3).astype(dtype) for dtype in DTYPES},
+        "../scalar é": np.float64(2.5),
+        "empty": np.empty((0, 4), np.float32),
+        "log": np.repeat(np.arange(3, 8), 5000).reshape(5, 5000),
+        "trimmed": np.repeat(np.arange(2, 5), 5000).reshape(3, 5000),
+    }
+
+
+def test_a_directory_of_format_version_1_opens_whole(tmp_path):
+    with tarfile.open(ROOT / "tests/fixtures/data-v1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    with ty.local(data_dir=tmp_path) as session:
+        expected = contents_of_version_1()
+        assert session.list() == sorted(expected)
+        for name, array in expected.items():
+            assert_same(session.load(name), array)
+        assert session.load("log").version == 8
+        assert session.store("deleted", 1) == 3
+
+
+def test_names_never_become_paths(tmp_path):
+    names = ["../../escape", "/etc/x", ".", "a/../b", "CON", "x'; DROP TABLE names; --", "é" * 512]
+    with ty.local(data_dir=tmp_path / "in/data") as session:
+        session.store({name: i for i, name in enumerate(names)})
+    files = {
+        str(path.relative_to(tmp_path / "in/data"))
+        for path in tmp_path.rglob("*")
+        if path.is_file()
+    }
+    assert {file for file in files if not file.startswith("catalogue.sqlite")} == {
+        f"chunks/{i + 1}.rows" for i in range(len(names))
+    }
+    with ty.local(data_dir=tmp_path / "in/data") as session:
+        assert [int(each) for each in session.load(names)] == list(range(len(names)))
+
+
+def test_the_directory_is_locked(tmp_path):
+    with Daemon(f"--data-dir={tmp_path}"):
+        second = serve(f"--data-dir={tmp_path}")
+    assert second.returncode == 1
+    assert "locked by another tensoryard-server" in second.stderr
+
+
+def test_the_store_exceeds_memory_and_a_start_reads_none_of_it(tmp_path):
+    arrays = {f"x{i}": np.full(1 << 20, i, np.float64) for i in range(12)}
+    with ty.local(data_dir=tmp_path, memory_limit="20MiB", device="cpu") as session:
+        for name, array in arrays.items():
+            session.store(name, array)
+    flags = [f"--data-dir={tmp_path}", "--memory-limit=20MiB", "--device=cpu"]
+    with Daemon(*flags) as daemon, ty.connect(daemon.tcp) as session:
+        read = int(Path(f"/proc/{daemon.process.pid}/io").read_text().split()[1])
+        assert read < 4 << 20
+        assert session.stats()["memory"]["cpu"]["peak_bytes"] == 0
+        assert session.stats()["stored_bytes"] == 96 << 20
+        for name, array in [*arrays.items()] * 2:
+            assert_same(session.load(name), array)
+
+
+def test_an_append_writes_only_its_rows_and_dropped_rows_leave_the_disk(tmp_path):
+    with ty.local(data_dir=tmp_path) as session:
+        session.append("log", np.zeros((8, 1 << 14)))
+        (first,) = chunk_files(tmp_path)
+        session.append("log", np.ones((1, 1 << 14)))
+        assert chunk_files(tmp_path)[0] == first
+        assert [file.stat().st_size for file in chunk_files(tmp_path)] == [8 << 17, 1 << 17]
+        session.append("log", np.ones((1, 1 << 14)), keep_last=2)
+        assert [file.stat().st_size for file in chunk_files(tmp_path)] == [1 << 17] * 2
+        session.delete("log")
+        assert chunk_files(tmp_path) == []
+
+
+def flip_a_bit(file):
+    data = bytearray(file.read_bytes())
+    data[len(data) // 2] ^= 1
+    file.write_bytes(data)
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (flip_a_bit, "checksum does not match"),
+        (lambda file: file.write_bytes(b"short"), "it has 5 bytes, not 8000"),
+        (Path.unlink, "it is missing"),
+        (lambda file: shutil.copy(file.with_stem("2"), file), "checksum does not match"),
+    ],
+    ids=["flipped", "cut", "missing", "swapped"],
+)
+def test_a_damaged_file_is_reported_by_name_and_the_rest_serves(tmp_path, damage, words):
+    with ty.local(data_dir=tmp_path) as session:
+        session.store("bad", np.zeros(1000))
+        session.store("good", np.ones(1000))
+    damage(chunk_files(tmp_path)[0])
+    with ty.local(data_dir=tmp_path) as session:
+        with pytest.raises(ty.StorageError, match=rf"'bad'.*chunks/1\.rows.*{words}"):
+            session.load("bad")
+        with pytest.raises(ty.StorageError):
+            session.accumulate("bad", np.ones(1000))
+        assert_same(session.load("good"), np.ones(1000))
+        session.store("bad", 7)
+        assert int(session.load("bad")) == 7
+
+
+def set_format_version(catalogue):
+    with contextlib.closing(sqlite3.connect(catalogue)) as database:
+        database.execute("PRAGMA user_version = 99")
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (Path.unlink, "it is missing"),
+        (lambda file: file.write_bytes(b"text" * 2000), "catalogue is damaged"),
+        (set_format_version, "format version 99"),
+    ],
+    ids=["missing", "overwritten", "newer"],
+)
+def test_a_catalogue_that_cannot_be_read_stops_the_start_and_costs_no_rows(tmp_path, damage, words):
+    with ty.local(data_dir=tmp_path) as session:
+        session.store("x", np.ones(10))
+    with contextlib.closing(sqlite3.connect(tmp_path / "catalogue.sqlite")) as database:
+        database.execute("PRAGMA wal_checkpoint")
+    damage(tmp_path / "catalogue.sqlite")
+    result = serve(f"--data-dir={tmp_path}")
+    assert result.returncode == 1
+    assert words in result.stderr
+    assert len(chunk_files(tmp_path)) == 1
+
+
+@pytest.mark.parametrize("limit", ["file size", "disk"])
+def test_a_full_disk_fails_that_call_and_keeps_the_old_value(tmp_path, limit):
+    prefix = ["prlimit", f"--fsize={6 << 20}"]
+    if limit == "disk":
+        mount = f'mount -t tmpfs -o size=10m none {tmp_path} && exec "$@"'
+        prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+        if subprocess.run([*prefix, "true"], check=False, capture_output=True).returncode:
+            pytest.skip("cannot mount a small file system here")
+    old, large = np.ones((2, 1000)), np.zeros((1000, 1000))
+    with (
+        Daemon(f"--data-dir={tmp_path}", prefix=prefix) as daemon,
+        ty.connect(daemon.tcp) as session,
+    ):
+        version = session.store("x", old)
+        for change in (session.store, session.append):
+            with pytest.raises(ty.StorageError, match=r"disk is full|too large"):
+                change({"other": old, "x": large})
+        assert [(name, name.version) for name in session.list()] == [("x", version)]
+        assert_same(session.load("x"), old)
+        assert session.append("x", old) == version + 1
+
+
+class Writers:
+    """Each change makes a name's contents follow from its version."""
+
+    WIDTH = 3000
+
+    def __init__(self):
+        self.acknowledged = {"stored": 0, "log": 0, "sum": 0}
+
+    def pattern(self, version):
+        return np.full(self.WIDTH * (1 + version % 7), version)
+
+    def change(self, session, name, version):
+        if name == "stored":
+            return session.store({name: self.pattern(version), "twin": -self.pattern(version)})[
+                name
+            ]
+        if name == "log":
+            return session.append(name, np.full((1, self.WIDTH), version), keep_last=20)
+        return session.accumulate(name, np.ones(self.WIDTH, np.int64))
+
+    def write_until_disconnected(self, address, name):
+        with (
+            contextlib.suppress(ConnectionError),
+            ty.connect(address, reconnect_timeout=0) as session,
+        ):
+            while True:
+                version = self.acknowledged[name] + 1
+                assert self.change(session, name, version) == version
+                self.acknowledged[name] = version
+
+    def check(self, session):
+        found = {name: name.version for name in session.list()}
+        for name, acknowledged in self.acknowledged.items():
+            # The one in flight may have landed too.
+            assert found.get(name, 0) - acknowledged in (0, 1), name
+            self.acknowledged[name] = found.get(name, 0)
+        if version := found.get("stored"):
+            assert_same(session.load("stored"), self.pattern(version))
+            assert_same(session.load("twin"), -self.pattern(version))
+        if version := found.get("log"):
+            rows = np.arange(1, version + 1)[-20:]
+            assert_same(session.load("log"), np.repeat(rows, self.WIDTH).reshape(-1, self.WIDTH))
+        if version := found.get("sum"):
+            assert_same(session.load("sum"), np.full(self.WIDTH, version))
+
+
+@pytest.mark.timeout(1200)
+def test_kill_9_loses_nothing_acknowledged_and_tears_nothing(tmp_path, at_length):
+    writers, delays = Writers(), random.Random(1)
+    for _ in range(at_length(15, 200)):
+        with Daemon(f"--data-dir={tmp_path}") as daemon, ThreadPoolExecutor(3) as pool:
+            with ty.connect(daemon.unix) as session:
+                writers.check(session)
+            running = [
+                pool.submit(writers.write_until_disconnected, daemon.unix, name)
+                for name in writers.acknowledged
+            ]
+            time.sleep(delays.uniform(0.02, 0.25))
+            daemon.kill()
+            for each in running:
+                each.result()
+    with ty.local(data_dir=tmp_path) as session:
+        writers.check(session)
+    print(f"changes that landed: {writers.acknowledged}")
+    assert min(writers.acknowledged.values()) > 0
+    # Files that a kill left half written are swept.
+    assert len(chunk_files(tmp_path)) <= 3 + 20
+
+
+def test_any_view_of_any_dtype_survives_a_restart(tmp_path):
+    arrays = {str(dtype): sample(dtype, (300, 500)) for dtype in DTYPES}
+    with ty.local(data_dir=tmp_path) as session:
+        session.store({name: session.put(array).T[::-1] for name, array in arrays.items()})
+    with ty.local(data_dir=tmp_path) as session:
+        for name, array in arrays.items():
+            assert_same(session.load(name), array.T[::-1])

@@ -1,0 +1,73 @@
+import contextlib
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from cutting_proxy import CuttingProxy
+
+import tensoryard as ty
+from harness import Daemon, assert_same, eventually, sample, used_bytes
+
+NEVER = 1 << 50
+
+
+@pytest.mark.timeout(1200)
+def test_every_append_lands_exactly_once_over_cut_connections(tmp_path, at_length):
+    count = at_length(150, 5000)
+
+    def write(writer, session):
+        for step in range(count):
+            row = session.put(np.full((1, 20), writer * count)) + step
+            session.append("log", row)
+            assert int(row[0, 0]) == writer * count + step
+
+    with (
+        Daemon(f"--data-dir={tmp_path}") as daemon,
+        CuttingProxy(daemon.tcp, NEVER) as proxy,
+        contextlib.ExitStack() as stack,
+        ThreadPoolExecutor(4) as pool,
+    ):
+        sessions = [stack.enter_context(ty.connect(proxy.address)) for _ in range(4)]
+        proxy.mean_bytes = 8000
+        list(pool.map(write, range(4), sessions))
+        with ty.connect(daemon.tcp) as direct:
+            log = direct.load("log").numpy()[:, 0]
+    print(f"{len(log)} appends over {proxy.cuts} cuts")
+    assert proxy.cuts > 10
+    for writer in range(4):
+        assert_same(log[log // count == writer], writer * count + np.arange(count))
+
+
+def test_large_transfers_survive_cuts(daemon):
+    small, large = sample(ty.float64, 50_000), sample(ty.float64, 4_000_000)
+    with CuttingProxy(daemon.tcp, NEVER) as proxy, ty.connect(proxy.address) as session:
+        resident = session.put(large)
+        # An upload starts again, and a download goes on where it was.
+        proxy.mean_bytes = 1 << 20
+        for _ in range(15):
+            session.accumulate("sum", small)
+        proxy.mean_bytes = 6 << 20
+        assert_same(resident, large)
+        np.testing.assert_allclose(session.load("sum"), 15 * small)
+        assert proxy.cuts > 3
+        proxy.mean_bytes = NEVER
+        session.sync()
+
+
+def test_the_cpp_client_appends_exactly_once_over_cut_connections(daemon, session):
+    with CuttingProxy(daemon.tcp, 6000, seed=2) as proxy:
+        subprocess.run(["appender", proxy.address, "log", "300"], check=True, timeout=120)
+    assert proxy.cuts > 5
+    assert_same(session.load("log"), np.arange(300))
+
+
+def test_a_session_that_stays_away_past_its_lease_is_freed_and_told(daemon, session):
+    with CuttingProxy(daemon.tcp, NEVER) as proxy, ty.connect(proxy.address, lease=1) as away:
+        x = away.put(np.ones(1 << 16))
+        away.sync()
+        proxy.refusing = True
+        eventually(lambda: used_bytes(session) == 0)
+        proxy.refusing = False
+        with pytest.raises(ConnectionError, match="lease ran out"):
+            x[0].numpy()

@@ -1,0 +1,75 @@
+import subprocess
+
+import numpy as np
+import pytest
+
+import tensoryard as ty
+from harness import Daemon, assert_same, serve
+
+
+@pytest.fixture(scope="module")
+def certificates(tmp_path_factory):
+    """Each signs itself, and so is its own authority."""
+    folder = tmp_path_factory.mktemp("tls")
+    for name in ("server", "client", "stranger"):
+        command = (
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 1 "
+            f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1 "
+            f"-keyout {name}.key -out {name}.pem"
+        )
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def in_their_folder(certificates, monkeypatch):
+    monkeypatch.chdir(certificates)
+
+
+SERVER = ["--tls-cert=server.pem", "--tls-key=server.key"]
+
+
+def admits(daemon, **files):
+    """Whether both clients get in. They must agree."""
+    flags = [f"--{flag.replace('_', '-')}={file}" for flag, file in files.items()]
+    command = ["tensoryard", "--server", daemon.tcp, *flags, "dot", "[3]", "[4]"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    try:
+        with ty.connect(daemon.tcp, **files) as session:
+            assert_same(session.put(np.arange(1 << 20)), np.arange(1 << 20))
+    except ConnectionError as error:
+        assert result.returncode == 1
+        assert "certificates" in str(error) or "TLS" in str(error)  # noqa: PT017
+        assert "certificates" in result.stderr or "TLS" in result.stderr
+        return False
+    assert result.stdout.split()[-1] == "12"
+    return True
+
+
+def test_tls_admits_only_clients_that_trust_the_certificate():
+    with Daemon(*SERVER) as daemon:
+        assert admits(daemon, tls_ca="server.pem")
+        assert not admits(daemon, tls_ca="stranger.pem")
+        assert not admits(daemon)
+
+
+def test_mutual_tls_admits_only_known_certificates():
+    with Daemon(*SERVER, "--tls-client-ca=client.pem") as daemon:
+        trust = {"tls_ca": "server.pem"}
+        assert admits(daemon, **trust, tls_cert="client.pem", tls_key="client.key")
+        assert not admits(daemon, **trust, tls_cert="stranger.pem", tls_key="stranger.key")
+        assert not admits(daemon, **trust)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--tls-cert=server.pem", "--tls-key=client.key"], "client.key"),
+        (["--tls-cert=absent.pem", "--tls-key=server.key"], "absent.pem"),
+        ([*SERVER, "--tls-client-ca=server.key"], "server.key"),
+    ],
+)
+def test_wrong_files_stop_the_start(flags, words):
+    result = serve("--listen=127.0.0.1:0", *flags)
+    assert result.returncode == 1
+    assert words in result.stderr
