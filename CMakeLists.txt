@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.28)
 file(STRINGS VERSION version)
+configure_file(VERSION ${CMAKE_CURRENT_SOURCE_DIR}/python/tensoryard/VERSION COPYONLY)
 project(tensoryard VERSION ${version} LANGUAGES CXX)
 
 option(TENSORYARD_WERROR "Treat warnings as errors" OFF)
@@ -17,6 +18,7 @@ add_subdirectory(client)
 add_subdirectory(formats)
 add_subdirectory(cli)
 add_custom_target(programs DEPENDS tensoryard tensoryard-server)
+include(cmake/Install.cmake)
 
 if(TENSORYARD_TESTS)
   add_subdirectory(tests)

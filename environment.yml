@@ -20,6 +20,7 @@ dependencies:
   - cli11=2.7
   - nlohmann_json=3.12
   - libzip=1.11
+  - icu
   - libhwy=1.4
   - lz4-c=1.10
   - zlib
@@ -53,6 +54,7 @@ dependencies:
   - ndindex
   - pytest-json-report
   - python-build
+  - pyyaml
   - grpcio
   - protobuf
   - pytest

@@ -1,5 +1,6 @@
 """Compiles the protocol into the package. All else is in pyproject.toml."""
 
+import shutil
 from pathlib import Path
 
 from grpc_tools import protoc
@@ -11,6 +12,7 @@ class BuildWithProtocol(build_py):  # type: ignore[misc]
     def run(self) -> None:
         super().run()
         package = Path("python" if self.editable_mode else self.build_lib, "tensoryard")
+        shutil.copy("VERSION", package)
         output = f"--descriptor_set_out={package / 'protocol.binpb'}"
         if protoc.main(
             ["protoc", "-Iproto", "--include_imports", output, "tensoryard/v1/service.proto"]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import compression
 import compute
+import parsing
 import report
 import scaling
 import timing
@@ -30,6 +31,7 @@ SUITES: dict[str, Callable[[], Iterable[Row]]] = {
     "compute": compute.against_array_libraries,
     "codecs": compression.against_blosc,
     "scaling": scaling.at_ten_times,
+    "text": parsing.against_loadtxt,
     "flight": transport.against_flight,
     "others": transport.against_others,
     "wire": lambda: native("wire_bench"),

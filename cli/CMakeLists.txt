@@ -1,7 +1,15 @@
-set(sources array_text.cc attribute_text.cc commands.cc main.cc text_printer.cc)
-add_executable(tensoryard ${sources} invocation.cc json_printer.cc)
-target_link_libraries(tensoryard PRIVATE tensoryard_client tensoryard_formats absl::log_initialize
-                      absl::log_globals CLI11::CLI11 nlohmann_json::nlohmann_json)
-tensoryard_compile_together(tensoryard cli ${sources})
+set(sources array_text.cc attribute_text.cc codec_trials.cc commands.cc delivery.cc interruption.cc
+    main.cc operands.cc progress.cc spectrum.cc spectrum_plot.cc terminal.cc text_printer.cc top.cc)
+set(parser_sources file_options.cc hints.cc invocation.cc subcommands.cc)
+
 # These run once, and optimizing their templates would double the time to build them.
-set_source_files_properties(invocation.cc json_printer.cc PROPERTIES COMPILE_OPTIONS -O0)
+add_library(tensoryard_command_line OBJECT ${parser_sources} json_printer.cc)
+tensoryard_compile_together(tensoryard_command_line parser ${parser_sources})
+target_compile_options(tensoryard_command_line PRIVATE -O0)
+target_link_libraries(tensoryard_command_line PRIVATE tensoryard_client CLI11::CLI11
+                      nlohmann_json::nlohmann_json)
+
+add_executable(tensoryard ${sources})
+target_link_libraries(tensoryard PRIVATE tensoryard_command_line tensoryard_client tensoryard_formats
+                      absl::log_initialize absl::log_globals)
+tensoryard_compile_together(tensoryard cli ${sources})

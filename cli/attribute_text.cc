@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "engine/core/status.h"
+#include "engine/core/suggestion.h"
 #include "formats/numbers.h"
 
 namespace tensoryard::cli {
@@ -40,8 +41,10 @@ absl::StatusOr<Attributes> ReadAttributes(const OpInfo& op, const Invocation& in
   for (const auto& [key, text] : invocation.attributes) {
     const auto spec = std::ranges::find(op.attributes, key, &AttributeSpec::name);
     if (spec == op.attributes.end()) {
-      return InvalidArgument("%s has no attribute %s; 'tensoryard ops %s' lists them", op.name,
-                             Quoted(key), op.name);
+      std::vector<std::string> names(op.attributes.size());
+      std::ranges::transform(op.attributes, names.begin(), &AttributeSpec::name);
+      return InvalidArgument("%s has no attribute %s ('tensoryard ops %s' lists them)%s", op.name,
+                             Quoted(key), op.name, DidYouMean(key, names));
     }
     std::optional<AttributeValue> value = ReadValue(spec->type, text);
     if (!value)

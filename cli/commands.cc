@@ -3,17 +3,18 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
-#include "absl/strings/cord.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
+#include "absl/strings/match.h"
 #include "cli/attribute_text.h"
+#include "cli/delivery.h"
+#include "cli/operands.h"
 #include "cli/printer.h"
-#include "formats/array_files.h"
-#include "formats/literal.h"
-#include "formats/numbers.h"
+#include "cli/spectrum.h"
+#include "cli/terminal.h"
+#include "cli/top.h"
+#include "cli/usage.h"
+#include "engine/core/suggestion.h"
+#include "formats/output_file.h"
 
 namespace tensoryard::cli {
 namespace {
@@ -21,23 +22,20 @@ namespace {
 using client::Array;
 using client::Result;
 
-constexpr std::string_view kUsagePayload = "tensoryard/usage";
-
-absl::Status AsUsageError(absl::Status status) {
-  if (!status.ok()) status.SetPayload(kUsagePayload, absl::Cord());
-  return status;
+bool ComparesCodecs(const Invocation& invocation) {
+  return invocation.name == "compress" &&
+         std::ranges::count(invocation.attributes,
+                            std::pair<std::string, std::string>("codec", "all")) > 0;
 }
 
-// Names may be typed with their "@" or without.
-std::string_view StoredName(std::string_view text) { return absl::StripPrefix(text, "@"); }
-
-absl::StatusOr<HostArray> ReadOperand(const std::string& text) {
-  std::error_code ignored;
-  const bool is_literal = text.starts_with('[') || formats::ParseNumber(text).has_value();
-  if (!is_literal || std::filesystem::exists(text, ignored)) return formats::ReadArray(text);
-  absl::StatusOr<HostArray> literal = formats::ParseLiteral(text);
-  if (!literal.ok()) return AsUsageError(WithContext(Quoted(text), literal.status()));
-  return literal;
+absl::Status WriteText(const std::string& path, std::string_view text) {
+  const auto write = [&] {
+    TY_ASSIGN_OR_RETURN(const auto file, formats::OutputFile::Create(path));
+    TY_RETURN_IF_ERROR(file->Write(text));
+    return file->Commit();
+  };
+  const absl::Status status = write();
+  return status.ok() ? status : WithContext(Quoted(path), status);
 }
 
 class CommandRunner {
@@ -45,7 +43,7 @@ class CommandRunner {
   CommandRunner(const Invocation& invocation, const client::Session& session)
       : invocation_(invocation),
         session_(session),
-        device_(invocation.device == "auto" ? "" : invocation.device),
+        reader_(invocation, session),
         printer_(invocation.json ? JsonPrinter() : TextPrinter()) {}
 
   absl::Status RunOp() {
@@ -54,16 +52,26 @@ class CommandRunner {
     TY_RETURN_IF_ERROR(AsUsageError(attributes.status()));
     std::vector<Array> operands;
     for (const std::string& text : invocation_.operands) {
-      TY_ASSIGN_OR_RETURN(Array operand, Operand(text));
+      TY_ASSIGN_OR_RETURN(Array operand, reader_.Read(text));
       operands.push_back(std::move(operand));
     }
+    if (ComparesCodecs(invocation_)) {
+      TY_ASSIGN_OR_RETURN(const auto trials, TryAllCodecs(session_, operands[0], *attributes));
+      printer_->Codecs(trials);
+      return absl::OkStatus();
+    }
+    if (!invocation_.trace_file.empty()) TY_RETURN_IF_ERROR(session_.StartProfile());
     TY_ASSIGN_OR_RETURN(const std::vector<Result> results,
                         client::Call(op.name, operands, *attributes));
-    TY_RETURN_IF_ERROR(Deliver(results, invocation_.output));
-    if (op.name != "compress" || invocation_.output == "-") return absl::OkStatus();
-    TY_ASSIGN_OR_RETURN(const TensorType original, operands[0].Type());
-    TY_ASSIGN_OR_RETURN(const TensorType blob, results[0].array.Type());
-    printer_->Compression(original, blob.byte_size());
+    if (!invocation_.trace_file.empty()) {
+      TY_ASSIGN_OR_RETURN(const client::Profile profile, session_.StopProfile());
+      TY_RETURN_IF_ERROR(WriteText(invocation_.trace_file, profile.trace_json));
+    }
+    TY_RETURN_IF_ERROR(Deliver(results, invocation_, session_, *printer_));
+    if (op.name == "svd" || op.name == "truncated_svd") return ShowSpectrum(operands[0], results);
+    if (op.name != "compress" || !talks_to_people()) return absl::OkStatus();
+    TY_ASSIGN_OR_RETURN(const CodecTrial trial, TryCodec(session_, operands[0], *attributes));
+    printer_->Codecs({&trial, 1});
     return absl::OkStatus();
   }
 
@@ -81,7 +89,7 @@ class CommandRunner {
   absl::Status ChangeNames(client::Change::Kind kind) {
     std::vector<client::Change> changes;
     for (std::size_t i = 0; i < invocation_.operands.size(); i += 2) {
-      TY_ASSIGN_OR_RETURN(Array value, Operand(invocation_.operands[i + 1]));
+      TY_ASSIGN_OR_RETURN(Array value, reader_.Read(invocation_.operands[i + 1]));
       changes.push_back({.name = std::string(StoredName(invocation_.operands[i])),
                          .value = std::move(value),
                          .kind = kind,
@@ -96,15 +104,17 @@ class CommandRunner {
 
   absl::Status Get() {
     std::vector<client::Wanted> wanted;
+    wanted.reserve(invocation_.operands.size());
     for (const std::string& name : invocation_.operands)
       wanted.push_back({.name = std::string(StoredName(name)), .after = invocation_.after});
-    TY_ASSIGN_OR_RETURN(
-        const std::vector<Array> arrays,
-        session_.Load(wanted, std::chrono::duration<double>(invocation_.timeout_seconds)));
+    const auto arrays =
+        session_.Load(wanted, std::chrono::duration<double>(invocation_.timeout_seconds));
+    if (!arrays.ok()) return SuggestingName(arrays.status(), session_, invocation_.operands);
     std::vector<Result> results;
-    for (std::size_t i = 0; i < arrays.size(); ++i)
-      results.push_back({arrays.size() == 1 ? "result" : wanted[i].name, arrays[i]});
-    return Deliver(results, invocation_.output);
+    results.reserve(wanted.size());
+    for (std::size_t i = 0; i < wanted.size(); ++i)
+      results.push_back({wanted.size() == 1 ? "result" : wanted[i].name, (*arrays)[i]});
+    return Deliver(results, invocation_, session_, *printer_);
   }
 
   absl::Status List() {
@@ -116,121 +126,111 @@ class CommandRunner {
   absl::Status Remove() {
     absl::Status first_error;
     for (const std::string& name : invocation_.operands)
-      first_error.Update(session_.Delete(StoredName(name)));
+      first_error.Update(SuggestingName(session_.Delete(StoredName(name)), session_, {&name, 1}));
     return first_error;
   }
 
   absl::Status Info(const std::string& address) {
     TY_ASSIGN_OR_RETURN(const client::ServerInfo info, session_.GetServerInfo());
-    TY_ASSIGN_OR_RETURN(const client::Stats stats, session_.GetStats());
+    TY_ASSIGN_OR_RETURN(const client::Stats stats, session_.GetStats(/*in_detail=*/true));
     printer_->Info(address, info, stats);
     return absl::OkStatus();
   }
 
  private:
+  bool talks_to_people() const {
+    return !invocation_.json && !invocation_.quiet && invocation_.output != "-";
+  }
+
   absl::StatusOr<OpInfo> FindOp(const std::string& name) const {
     TY_ASSIGN_OR_RETURN(const std::vector<OpInfo> ops, session_.ListOps());
     if (const auto op = std::ranges::find(ops, name, &OpInfo::name); op != ops.end()) return *op;
-    return AsUsageError(NotFound("there is no op %s; 'tensoryard ops' lists them", Quoted(name)));
+    std::vector<std::string> names(ops.size());
+    std::ranges::transform(ops, names.begin(), &OpInfo::name);
+    return AsUsageError(NotFound("there is no op %s ('tensoryard ops' lists them)%s", Quoted(name),
+                                 DidYouMean(name, names)));
   }
 
-  absl::StatusOr<Array> Operand(const std::string& text) const {
-    if (!text.starts_with('@')) {
-      TY_ASSIGN_OR_RETURN(const HostArray array, ReadOperand(text));
-      return session_.Put(array, device_);
-    }
-    TY_ASSIGN_OR_RETURN(Array stored, session_.Load(StoredName(text)));
-    if (device_.empty()) return stored;
-    TY_ASSIGN_OR_RETURN(const auto moved,
-                        client::Call("to_device", {&stored, 1}, {{"device", device_}}));
-    return moved[0].array;
-  }
-
-  absl::Status Deliver(const std::vector<Result>& results, const std::string& target) {
-    if (target.empty()) return printer_->Values(results);
-    TY_RETURN_IF_ERROR(target.starts_with('@') ? Store(results, StoredName(target))
-                                               : Write(results, target));
-    return target == "-" ? absl::OkStatus() : printer_->Saved(results, target);
-  }
-
-  absl::Status Store(const std::vector<Result>& results, std::string_view name) const {
-    std::vector<client::Change> changes;
-    for (const Result& result : results) {
-      changes.push_back(
-          {.name = results.size() == 1 ? std::string(name) : absl::StrCat(name, "/", result.name),
-           .value = result.array});
-    }
-    return session_.Update(changes).status();
-  }
-
-  static absl::Status Write(const std::vector<Result>& results, const std::string& path) {
-    TY_ASSIGN_OR_RETURN(const formats::Format format, formats::FormatForWriting(path));
-    if (results.size() > 1 && format != formats::Format::kNpz) {
-      return AsUsageError(InvalidArgument(
-          "there are %d results (%s), and %s holds one; use .npz or @NAME", results.size(),
-          absl::StrJoin(results, ", ", [](std::string* out, const Result& r) { *out += r.name; }),
-          Quoted(path)));
-    }
-    std::vector<formats::NamedArray> arrays;
-    for (const auto& [name, array] : results) {
-      TY_ASSIGN_OR_RETURN(const TensorType type, array.Type());
-      TY_RETURN_IF_ERROR(formats::CheckWritable(format, type));
-      arrays.push_back({.name = name});
-      TY_ASSIGN_OR_RETURN(arrays.back().array, array.Get());
-    }
-    return formats::WriteArrays(arrays, path);
+  absl::Status ShowSpectrum(const Array& matrix, const std::vector<Result>& results) const {
+    TY_ASSIGN_OR_RETURN(const TensorType type, matrix.Type());
+    const bool draws_bars = talks_to_people() && isatty(STDOUT_FILENO) != 0 && type.rank() == 2;
+    if (!draws_bars && invocation_.plot_file.empty()) return absl::OkStatus();
+    if (type.rank() != 2) return InvalidArgument("--plot needs one matrix, got %v", type);
+    TY_ASSIGN_OR_RETURN(const Spectrum spectrum,
+                        SpectrumOf(matrix, results[results.size() / 2].array));
+    if (draws_bars)
+      absl::PrintF("\n%s", SpectrumAsBars(spectrum, SizeOfTerminal(STDOUT_FILENO).columns));
+    return invocation_.plot_file.empty()
+               ? absl::OkStatus()
+               : WriteText(invocation_.plot_file, SpectrumAsSvg(spectrum));
   }
 
   const Invocation& invocation_;
   const client::Session& session_;
-  const std::string device_;
+  OperandReader reader_;
   const std::unique_ptr<Printer> printer_;
 };
+
+absl::Status CheckOutput(const Invocation& invocation) {
+  const std::string& output = invocation.output;
+  if (ComparesCodecs(invocation) && !output.empty())
+    return InvalidArgument("--codec all only compares, and takes no -o");
+  if (!invocation.plot_file.empty() && !absl::EndsWithIgnoreCase(invocation.plot_file, ".svg")) {
+    return InvalidArgument("--plot draws SVG, and %s does not end in .svg",
+                           Quoted(invocation.plot_file));
+  }
+  if (output.empty() || output.starts_with('@')) return absl::OkStatus();
+  TY_ASSIGN_OR_RETURN(const formats::Destination destination, DestinationOf(invocation));
+  if (output == "-" && !destination.is_text() && isatty(STDOUT_FILENO) != 0) {
+    return InvalidArgument("-o - writes binary; send it to a pipe or a file, or pass --format csv");
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace
 
 absl::Status CheckUsage(const Invocation& invocation) {
-  const std::string& output = invocation.output;
-  if (std::ranges::count(invocation.operands, "-") > 1) {
+  const auto is_piped = [](const std::string& text) {
+    return text == "-" || text.starts_with("-:");
+  };
+  if (std::ranges::count_if(invocation.operands, is_piped) > 1) {
     return AsUsageError(InvalidArgument("only one operand can come from standard input"));
   }
   if (invocation.changes_names() && invocation.operands.size() % 2 != 0) {
     return AsUsageError(InvalidArgument("each NAME needs a FILE, and %s has none",
                                         Quoted(invocation.operands.back())));
   }
-  const bool stores = invocation.changes_names() || output.starts_with('@');
-  if (invocation.local && stores) {
+  if (invocation.local && (invocation.changes_names() || invocation.output.starts_with('@'))) {
     return AsUsageError(InvalidArgument(
         "a --local server stops after this command, and what is stored would be lost; "
         "start tensoryard-server instead"));
   }
-  if (output == "-" && isatty(STDOUT_FILENO) != 0) {
-    return AsUsageError(InvalidArgument("-o - writes binary .npy; send it to a pipe or a file"));
+  const auto is_raw = [](const std::string& text) {
+    return formats::IsRaw(text, /*has_shape=*/true);
+  };
+  if (!invocation.shapes.empty() && std::ranges::none_of(invocation.operands, is_raw)) {
+    return AsUsageError(
+        InvalidArgument("--shape is for raw binary; 'tensoryard op reshape' changes other shapes"));
   }
-  return output.empty() || stores ? absl::OkStatus()
-                                  : AsUsageError(formats::FormatForWriting(output).status());
+  return AsUsageError(CheckOutput(invocation));
 }
 
 absl::Status RunCommand(const Invocation& invocation, const client::Session& session,
                         const std::string& address) {
+  using Kind = client::Change::Kind;
   CommandRunner runner(invocation, session);
   switch (invocation.command) {
     case Invocation::Command::kOp: return runner.RunOp();
     case Invocation::Command::kOps: return runner.ListOps();
-    case Invocation::Command::kPut: return runner.ChangeNames(client::Change::Kind::kStore);
-    case Invocation::Command::kAppend: return runner.ChangeNames(client::Change::Kind::kAppend);
-    case Invocation::Command::kAccumulate:
-      return runner.ChangeNames(client::Change::Kind::kAccumulate);
+    case Invocation::Command::kPut: return runner.ChangeNames(Kind::kStore);
+    case Invocation::Command::kAppend: return runner.ChangeNames(Kind::kAppend);
+    case Invocation::Command::kAccumulate: return runner.ChangeNames(Kind::kAccumulate);
     case Invocation::Command::kGet: return runner.Get();
     case Invocation::Command::kList: return runner.List();
     case Invocation::Command::kRemove: return runner.Remove();
-    case Invocation::Command::kInfo: break;
+    case Invocation::Command::kTop: return RunTop(invocation, session, address);
+    default: return runner.Info(address);
   }
-  return runner.Info(address);
-}
-
-bool IsUsageError(const absl::Status& status) {
-  return status.GetPayload(kUsagePayload).has_value();
 }
 
 }  // namespace tensoryard::cli

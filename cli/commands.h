@@ -13,8 +13,4 @@ absl::Status CheckUsage(const Invocation& invocation);
 absl::Status RunCommand(const Invocation& invocation, const client::Session& session,
                         const std::string& address);
 
-// Whether an error from either is the user's misuse of the command line, and not a failed
-// operation.
-bool IsUsageError(const absl::Status& status);
-
 }  // namespace tensoryard::cli

@@ -6,10 +6,9 @@
 #include <utility>
 #include <vector>
 
-namespace tensoryard::cli {
+#include "formats/read_options.h"
 
-inline constexpr int kFailureExit = 1;
-inline constexpr int kUsageExit = 2;
+namespace tensoryard::cli {
 
 // A command line, read. The six operations and decompress are all kOp.
 struct Invocation {
@@ -22,13 +21,16 @@ struct Invocation {
     kGet,
     kList,
     kRemove,
-    kInfo
+    kInfo,
+    kTop,
+    kHealth
   };
 
   std::string server;
   bool local = false;
   std::string device;
   bool json = false;
+  bool quiet = false;
   std::string tls_ca;
   std::string tls_cert;
   std::string tls_key;
@@ -44,6 +46,18 @@ struct Invocation {
   std::vector<std::pair<std::string, std::string>> attributes;
   // A path, "-" or "@name". Empty prints.
   std::string output;
+  std::string format;
+  bool deflate = false;
+  std::string plot_file;
+
+  formats::ReadOptions reading;
+  // Of the raw operands, in order. The last serves for the rest.
+  std::vector<Shape> shapes;
+  std::optional<DType> operand_dtype;
+
+  // For kTop.
+  double interval_seconds = 1;
+  std::optional<std::int64_t> count;
 
   // For stored tensors.
   std::optional<std::uint64_t> if_version;

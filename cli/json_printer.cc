@@ -61,8 +61,20 @@ class ForPrograms final : public Printer {
     return absl::OkStatus();
   }
 
-  // The blob's shape says it.
-  void Compression(const TensorType& /*original*/, std::int64_t /*blob_bytes*/) override {}
+  void Codecs(std::span<const CodecTrial> trials) override {
+    Json list = Json::array();
+    for (const CodecTrial& trial : trials) {
+      Json& json = list.emplace_back(Json{{"codec", trial.codec}, {"setting", trial.setting}});
+      json.update(!trial.refusal.empty() ? Json{{"refusal", trial.refusal}}
+                                         : Json{{"bytes", trial.blob_bytes},
+                                                {"ratio", trial.ratio()},
+                                                {"compress_seconds", trial.compress_seconds},
+                                                {"decompress_seconds", trial.decompress_seconds},
+                                                {"largest_error", trial.largest_error},
+                                                {"relative_error", trial.relative_error}});
+    }
+    Print(list);
+  }
 
   void Changed(std::span<const client::StoredTensor> tensors) override { Tensors(tensors); }
 
@@ -123,6 +135,7 @@ class ForPrograms final : public Printer {
            {"stored_bytes", stats.stored_bytes},
            {"copies", copies},
            {"ops_run", stats.ops_run},
+           {"ops", stats.ops},
            {"bytes_received", stats.bytes_received},
            {"bytes_sent", stats.bytes_sent},
            {"bytes_shared", stats.bytes_shared}});

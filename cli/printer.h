@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "cli/codec_trials.h"
 #include "client/client.h"
 
 namespace tensoryard::cli {
@@ -16,7 +17,7 @@ class Printer {
   virtual absl::Status Values(std::span<const client::Result> results) = 0;
   // For results that went to `target`, a path or "@name".
   virtual absl::Status Saved(std::span<const client::Result> results, std::string_view target) = 0;
-  virtual void Compression(const TensorType& original, std::int64_t blob_bytes) = 0;
+  virtual void Codecs(std::span<const CodecTrial> trials) = 0;
 
   virtual void Changed(std::span<const client::StoredTensor> tensors) = 0;
   virtual void Tensors(std::span<const client::StoredTensor> tensors) = 0;

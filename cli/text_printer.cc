@@ -6,32 +6,29 @@
 #include "absl/strings/str_replace.h"
 #include "cli/array_text.h"
 #include "cli/printer.h"
+#include "cli/terminal.h"
 #include "engine/core/byte_units.h"
 
 namespace tensoryard::cli {
 namespace {
 
-using Table = std::vector<std::vector<std::string>>;
-
 void PrintTable(const Table& rows, std::string_view indent = "") {
-  std::vector<int> widths;
-  for (const auto& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (std::size_t i = 0; i < row.size(); ++i)
-      widths[i] = std::max(widths[i], static_cast<int>(row[i].size()));
-  }
-  for (const auto& row : rows) {
-    absl::PrintF("%s", indent);
-    for (std::size_t i = 0; i + 1 < row.size(); ++i) absl::PrintF("%-*s  ", widths[i], row[i]);
-    absl::PrintF("%s\n", row.back());
-  }
+  absl::PrintF("%s", FormatTable(rows, indent));
 }
 
-std::string FormatAge(double seconds) {
-  if (seconds < 120) return absl::StrFormat("%.0f s", std::max(seconds, 0.0));
-  if (seconds < 120 * 60) return absl::StrFormat("%.0f min", seconds / 60);
-  if (seconds < 48 * 3600) return absl::StrFormat("%.0f h", seconds / 3600);
-  return absl::StrFormat("%.0f days", seconds / 86400);
+std::string SpeedOf(const CodecTrial& trial, double seconds) {
+  return FormatRate(static_cast<double>(trial.original_bytes) / std::max(seconds, 1e-9));
+}
+
+void DescribeTrial(const CodecTrial& trial) {
+  const std::string error = trial.largest_error == 0
+                                ? "no error"
+                                : absl::StrFormat("largest error %.3g, relative error %.3g",
+                                                  trial.largest_error, trial.relative_error);
+  absl::PrintF("%s to %s, a ratio of %.2f; packs at %s, unpacks at %s; %s\n",
+               FormatBytes(trial.original_bytes), FormatBytes(trial.blob_bytes), trial.ratio(),
+               SpeedOf(trial, trial.compress_seconds), SpeedOf(trial, trial.decompress_seconds),
+               error);
 }
 
 std::string Signature(const OpInfo& op) {
@@ -64,10 +61,21 @@ class ForPeople final : public Printer {
     return absl::OkStatus();
   }
 
-  void Compression(const TensorType& original, std::int64_t blob_bytes) override {
-    absl::PrintF("%s to %s, a ratio of %.2f\n", FormatBytes(original.byte_size()),
-                 FormatBytes(blob_bytes),
-                 static_cast<double>(original.byte_size()) / static_cast<double>(blob_bytes));
+  void Codecs(std::span<const CodecTrial> trials) override {
+    if (trials.size() == 1) return DescribeTrial(trials[0]);
+    Table rows = {{"CODEC", "SIZE", "RATIO", "PACKS", "UNPACKS", "LARGEST ERROR", "RELATIVE"}};
+    for (const CodecTrial& trial : trials) {
+      if (!trial.refusal.empty()) {
+        rows.push_back({trial.codec, trial.refusal});
+        continue;
+      }
+      rows.push_back(
+          {absl::StrCat(trial.codec, " ", trial.setting), FormatBytes(trial.blob_bytes),
+           absl::StrFormat("%.2f", trial.ratio()), SpeedOf(trial, trial.compress_seconds),
+           SpeedOf(trial, trial.decompress_seconds), absl::StrFormat("%.3g", trial.largest_error),
+           absl::StrFormat("%.3g", trial.relative_error)});
+    }
+    PrintTable(rows);
   }
 
   void Changed(std::span<const client::StoredTensor> tensors) override {

@@ -2,3 +2,11 @@ tensoryard_library(client TOGETHER array.cc connection.cc link.cc local_server.c
                    pipeline.cc session.cc transfers.cc)
 target_link_libraries(tensoryard_client PUBLIC tensoryard_core
                       PRIVATE tensoryard_proto absl::flat_hash_map utf8_range::utf8_validity)
+
+# What other projects link.
+set_target_properties(tensoryard_client tensoryard_core PROPERTIES CXX_VISIBILITY_PRESET default)
+add_library(tensoryard_client_shared SHARED $<TARGET_OBJECTS:tensoryard_client> $<TARGET_OBJECTS:tensoryard_core>)
+target_link_libraries(tensoryard_client_shared PRIVATE $<TARGET_PROPERTY:tensoryard_client,LINK_LIBRARIES>)
+target_link_options(tensoryard_client_shared PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
+set_target_properties(tensoryard_client_shared PROPERTIES OUTPUT_NAME tensoryard_client
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

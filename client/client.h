@@ -117,6 +117,11 @@ struct Wanted {
   std::uint64_t after = 0;
 };
 
+using Fill = absl::FunctionRef<absl::Status(std::int64_t offset, std::span<std::byte> piece)>;
+
+// OK if the server is serving. It needs no token.
+absl::Status CheckHealth(const std::string& address, const ConnectOptions& options = {});
+
 // One ordered stream of work on a server. Copies share it. It closes when they and all its arrays
 // are gone.
 class Session {
@@ -138,6 +143,11 @@ class Session {
     return Put({.dtype = DTypeOf<std::remove_const_t<T>>(), .shape = shape}, std::as_bytes(values),
                device);
   }
+
+  // Without holding all the bytes: `fill(offset, piece)` writes those from an offset, in order, and
+  // whole elements at a time. If the connection breaks, it is asked again from zero.
+  absl::StatusOr<Array> PutPieces(const TensorType& type, Fill fill,
+                                  std::string_view device = "") const;
 
   // Waits for all queued work, and returns its first error that no call has returned yet.
   absl::Status Sync() const;
@@ -170,7 +180,7 @@ class Session {
 
   absl::StatusOr<std::vector<OpInfo>> ListOps() const;
   absl::StatusOr<ServerInfo> GetServerInfo() const;
-  absl::StatusOr<Stats> GetStats() const;
+  absl::StatusOr<Stats> GetStats(bool in_detail = false) const;
 
  private:
   explicit Session(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}

@@ -98,8 +98,14 @@ absl::StatusOr<Array> Connection::Put(const TensorType& type, std::span<const st
   if (std::ssize(bytes) != type.byte_size()) {
     return InvalidArgument("%v takes %d bytes, got %d", type, type.byte_size(), bytes.size());
   }
-  if (bytes.size() > kInlineBytes)
-    return link_->Persist([&] { return Upload(type, bytes, device); });
+  if (bytes.size() > kInlineBytes) {
+    const auto copy = [&](std::int64_t offset, std::span<std::byte> piece) {
+      std::memcpy(piece.data(), &bytes[offset], piece.size());
+      return absl::OkStatus();
+    };
+    return link_->Persist(
+        [&] { return Upload(type, {std::ssize(bytes), copy, bytes.data()}, device); });
+  }
   const std::uint64_t handle = next_handle_++;
   Array array = Adopt(handle, type);
   TY_RETURN_IF_ERROR(pipeline_.Send(std::ssize(bytes), [&](v1::Command& command) {
@@ -112,7 +118,19 @@ absl::StatusOr<Array> Connection::Put(const TensorType& type, std::span<const st
   return array;
 }
 
-absl::StatusOr<Array> Connection::Upload(const TensorType& type, std::span<const std::byte> bytes,
+absl::StatusOr<Array> Connection::PutPieces(const TensorType& type, Fill fill,
+                                            std::string_view device) {
+  TY_RETURN_IF_ERROR(CheckNotForked());
+  TY_RETURN_IF_ERROR(Validate(type));
+  if (std::cmp_greater(type.byte_size(), kInlineBytes)) {
+    return link_->Persist([&] { return Upload(type, {type.byte_size(), fill}, device); });
+  }
+  TY_ASSIGN_OR_RETURN(const HostArray whole, HostArray::Allocate(type));
+  TY_RETURN_IF_ERROR(fill(0, whole.bytes()));
+  return Put(type, whole.bytes(), device);
+}
+
+absl::StatusOr<Array> Connection::Upload(const TensorType& type, const Transfers::Source& source,
                                          std::string_view device) {
   const std::uint64_t handle = next_handle_++;
   Array array = Adopt(handle, type);
@@ -125,7 +143,7 @@ absl::StatusOr<Array> Connection::Upload(const TensorType& type, std::span<const
   v1::UploadTarget target;
   target.set_handle(handle);
   TY_ASSIGN_OR_RETURN(*target.mutable_session(), pipeline_.Flush());
-  TY_RETURN_IF_ERROR(transfers_.Upload(target, bytes));
+  TY_RETURN_IF_ERROR(transfers_.Upload(target, source));
   return array;
 }
 

@@ -32,6 +32,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   absl::StatusOr<Array> Put(const TensorType& type, std::span<const std::byte> bytes,
                             std::string_view device);
+  absl::StatusOr<Array> PutPieces(const TensorType& type, Fill fill, std::string_view device);
   // Without waiting for a newer version.
   absl::StatusOr<std::vector<Array>> Load(
       const google::protobuf::RepeatedPtrField<v1::Wanted>& names);
@@ -59,7 +60,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   using Answer = std::shared_ptr<const std::vector<Inferred>>;
 
   Array Adopt(std::uint64_t handle, std::optional<TensorType> type, std::uint64_t version = 0);
-  absl::StatusOr<Array> Upload(const TensorType& type, std::span<const std::byte> bytes,
+  absl::StatusOr<Array> Upload(const TensorType& type, const Transfers::Source& source,
                                std::string_view device);
   absl::StatusOr<Answer> Infer(std::string_view op, std::span<const Array> operands,
                                const Attributes& attributes);

@@ -1,10 +1,13 @@
 #include "client/link.h"
 
+#include <google/protobuf/wrappers.pb.h>
 #include <grpcpp/create_channel.h>
+#include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/security/credentials.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <future>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -84,9 +87,30 @@ absl::StatusOr<std::unique_ptr<Link>> Link::Open(const std::string& address,
   auto link = std::make_unique<Link>();
   link->address_ = address;
   link->options_ = std::move(options);
-  link->stub_ =
-      v1::TensorService::NewStub(grpc::CreateCustomChannel(address, credentials, arguments));
+  link->channel_ = grpc::CreateCustomChannel(address, credentials, arguments);
+  link->stub_ = v1::TensorService::NewStub(link->channel_);
   return link;
+}
+
+absl::Status Link::CheckHealth() const {
+  // The health service's messages, on the wire, are an empty one and a number. Linking their own
+  // descriptions would clash with a program that also does.
+  using Number = google::protobuf::Int32Value;
+  constexpr int kServing = 1;
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(10));
+  const Number request;
+  Number response;
+  std::promise<grpc::Status> finished;
+  std::future<grpc::Status> outcome = finished.get_future();
+  grpc::TemplatedGenericStub<Number, Number>(channel_).UnaryCall(
+      &context, "/grpc.health.v1.Health/Check", {}, &request, &response,
+      [finished = std::make_shared<std::promise<grpc::Status>>(std::move(finished))](
+          grpc::Status status) { finished->set_value(std::move(status)); });
+  if (const absl::Status status = FromGrpc(outcome.get(), context); !status.ok())
+    return Unreachable(status);
+  return response.value() == kServing ? absl::OkStatus()
+                                      : absl::UnavailableError("the server is shutting down");
 }
 
 absl::Status Link::Await(const v1::AwaitTensorsRequest& request,

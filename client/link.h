@@ -1,5 +1,6 @@
 #pragma once
 
+#include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
 #include <chrono>
@@ -76,13 +77,15 @@ class Link {
   absl::Status Await(const v1::AwaitTensorsRequest& request, std::chrono::duration<double> timeout);
   void CancelWaits();
 
+  absl::Status CheckHealth() const;
+
   // Puts gRPC's reason for a first call's failure in words that say what to do.
   absl::Status Unreachable(const absl::Status& cause) const;
 
  private:
   friend CallContext;
 
-  static const absl::Status& StatusOf(const absl::Status& status) { return status; }
+  static absl::Status StatusOf(const absl::Status& status) { return status; }
   template <typename T>
   static const absl::Status& StatusOf(const absl::StatusOr<T>& outcome) {
     return outcome.status();
@@ -90,6 +93,7 @@ class Link {
 
   std::string address_;
   ConnectOptions options_;
+  std::shared_ptr<grpc::Channel> channel_;
   std::unique_ptr<Stub> stub_;
   std::mutex waits_mutex_;
   std::set<grpc::ClientContext*> waits_;

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -56,6 +57,14 @@ struct Stats {
     std::int64_t bytes = 0;
     double seconds = 0;
   };
+  struct Session {
+    std::int64_t number = 0;
+    std::string peer;
+    double age_seconds = 0;
+    std::int64_t commands = 0;
+    std::int64_t queued_commands = 0;
+    std::int64_t handles = 0;
+  };
   // In the order of ServerInfo::devices.
   std::vector<Memory> memory;
   std::int64_t sessions = 0;
@@ -69,6 +78,9 @@ struct Stats {
   double uptime_seconds = 0;
   std::vector<Copies> copies;
   std::int64_t stored_bytes = 0;
+  // Only when asked for in detail.
+  std::map<std::string, std::int64_t> ops;
+  std::vector<Session> busiest;
 };
 
 }  // namespace tensoryard::client

@@ -2,6 +2,12 @@
 
 namespace tensoryard::client {
 
+absl::Status CheckHealth(const std::string& address, const ConnectOptions& options) {
+  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
+  TY_ASSIGN_OR_RETURN(const std::unique_ptr<Link> link, Link::Open(address, options));
+  return link->CheckHealth();
+}
+
 absl::StatusOr<Session> Session::Connect(const std::string& address,
                                          const ConnectOptions& options) {
   TY_ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, Connection::Open(address, options));
@@ -11,6 +17,11 @@ absl::StatusOr<Session> Session::Connect(const std::string& address,
 absl::StatusOr<Array> Session::Put(const TensorType& type, std::span<const std::byte> bytes,
                                    std::string_view device) const {
   return connection_->Put(type, bytes, device);
+}
+
+absl::StatusOr<Array> Session::PutPieces(const TensorType& type, Fill fill,
+                                         std::string_view device) const {
+  return connection_->PutPieces(type, fill, device);
 }
 
 absl::Status Session::Sync() const {
@@ -62,8 +73,10 @@ absl::StatusOr<ServerInfo> Session::GetServerInfo() const {
   return info;
 }
 
-absl::StatusOr<Stats> Session::GetStats() const {
-  TY_ASSIGN_OR_RETURN(const auto response, connection_->Query(&Stub::GetStats));
+absl::StatusOr<Stats> Session::GetStats(bool in_detail) const {
+  v1::GetStatsRequest request;
+  request.set_in_detail(in_detail);
+  TY_ASSIGN_OR_RETURN(const auto response, connection_->Query(&Stub::GetStats, request));
   Stats stats = {.sessions = response.sessions(),
                  .handles = response.handles(),
                  .queued_commands = response.queued_commands(),
@@ -79,6 +92,11 @@ absl::StatusOr<Stats> Session::GetStats() const {
   for (const auto& memory : response.memory()) {
     stats.memory.push_back({memory.device(), memory.used_bytes(), memory.peak_bytes(),
                             memory.cached_bytes(), memory.limit_bytes()});
+  }
+  stats.ops.insert(response.ops().begin(), response.ops().end());
+  for (const auto& each : response.busiest()) {
+    stats.busiest.push_back({each.number(), each.peer(), each.age_seconds(), each.commands(),
+                             each.queued_commands(), each.handles()});
   }
   return stats;
 }

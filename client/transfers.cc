@@ -47,22 +47,21 @@ absl::Status ThroughWindow(Link& link,
 
 }  // namespace
 
-absl::Status Transfers::Upload(const v1::UploadTarget& target,
-                               std::span<const std::byte> bytes) const {
-  if (try_window_ && std::ssize(bytes) >= kSmallestShared) {
+absl::Status Transfers::Upload(const v1::UploadTarget& target, const Source& source) const {
+  if (try_window_ && source.bytes >= kSmallestShared) {
     v1::UploadSharedRequest request;
     *request.mutable_target() = target;
+    absl::Status from_source;
     absl::Status status =
         ThroughWindow(link_, &AsyncStub::UploadShared, request, [&](wire::Window& window) {
-          return window.Send(std::ssize(bytes),
-                             [&](std::int64_t offset, std::span<std::byte> slot) {
-                               std::memcpy(slot.data(), &bytes[offset], slot.size());
-                               return absl::OkStatus();
-                             });
+          return window.Send(source.bytes, [&](std::int64_t offset, std::span<std::byte> slot) {
+            return from_source = source.fill(offset, slot);
+          });
         });
+    TY_RETURN_IF_ERROR(from_source);
     if (!absl::IsFailedPrecondition(status)) return status;
   }
-  return UploadStreamed(target, bytes);
+  return UploadStreamed(target, source);
 }
 
 absl::Status Transfers::Download(const v1::DownloadRequest& source, std::int64_t bytes,
@@ -82,32 +81,36 @@ absl::Status Transfers::Download(const v1::DownloadRequest& source, std::int64_t
   return DownloadStreamed(source, sink);
 }
 
-absl::Status Transfers::UploadStreamed(const v1::UploadTarget& target,
-                                       std::span<const std::byte> bytes) const {
+absl::Status Transfers::UploadStreamed(const v1::UploadTarget& target, const Source& source) const {
   // gRPC sends the caller's memory as it is, so we return only once it has let go of all of it.
   std::promise<void> returned;
   const std::future<void> all_returned = returned.get_future();
   absl::Status status;
   {
     const absl::Cord whole = absl::MakeCordFromExternal(
-        {reinterpret_cast<const char*>(bytes.data()), bytes.size()},
+        std::string_view(reinterpret_cast<const char*>(source.data),
+                         source.data == nullptr ? 0 : source.bytes),
         [returned = std::move(returned)]() mutable { returned.set_value(); });
     CallContext context(link_);
     v1::UploadResponse response;
     const auto stream = link_.stub().Upload(&context, &response);
     v1::UploadRequest request;
     *request.mutable_target() = target;
-    if (std::ssize(bytes) >= kSmallestAwaitingTurn && stream->Write(request)) {
+    if (source.bytes >= kSmallestAwaitingTurn && stream->Write(request)) {
       stream->WaitForInitialMetadata();
       request.clear_target();
     }
-    for (std::size_t sent = 0; sent < bytes.size(); sent += wire::kChunkBytes) {
-      request.set_data(whole.Subcord(sent, wire::kChunkBytes));
-      if (!stream->Write(request)) break;
+    for (std::int64_t sent = 0; sent < source.bytes; sent += wire::kChunkBytes) {
+      std::string piece(
+          whole.empty() ? std::min<std::int64_t>(wire::kChunkBytes, source.bytes - sent) : 0, '\0');
+      if (whole.empty()) status = source.fill(sent, std::as_writable_bytes(std::span(piece)));
+      const absl::Cord filled(std::move(piece));
+      request.set_data(whole.empty() ? filled : whole.Subcord(sent, wire::kChunkBytes));
+      if (!status.ok() || !stream->Write(request)) break;
       request.clear_target();
     }
-    stream->WritesDone();
-    status = FromGrpc(stream->Finish(), context);
+    status.ok() ? void(stream->WritesDone()) : context.TryCancel();
+    status.Update(FromGrpc(stream->Finish(), context));
   }
   all_returned.wait();
   return status;

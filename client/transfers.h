@@ -15,14 +15,20 @@ class Transfers {
  public:
   using Sink = absl::FunctionRef<absl::Status(std::span<const std::byte>)>;
 
+  struct Source {
+    std::int64_t bytes;
+    Fill fill;
+    // Where all of them lie, if they do. The stream then sends them with no copy.
+    const std::byte* data = nullptr;
+  };
+
   Transfers(Link& link, bool try_window) : link_(link), try_window_(try_window) {}
 
-  absl::Status Upload(const v1::UploadTarget& target, std::span<const std::byte> bytes) const;
+  absl::Status Upload(const v1::UploadTarget& target, const Source& source) const;
   absl::Status Download(const v1::DownloadRequest& source, std::int64_t bytes, Sink sink) const;
 
  private:
-  absl::Status UploadStreamed(const v1::UploadTarget& target,
-                              std::span<const std::byte> bytes) const;
+  absl::Status UploadStreamed(const v1::UploadTarget& target, const Source& source) const;
   absl::Status DownloadStreamed(const v1::DownloadRequest& source, Sink sink) const;
 
   Link& link_;

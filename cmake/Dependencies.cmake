@@ -18,6 +18,7 @@ find_package(spdlog CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(icu REQUIRED IMPORTED_TARGET icu-uc)
 
 if(TENSORYARD_TESTS)
   find_package(GTest CONFIG REQUIRED)

@@ -1,7 +1,7 @@
 # Each folder depends only on those above it.
 
 tensoryard_library(core IN core TOGETHER attributes.cc byte_units.cc dtype.cc host_array.cc shape.cc
-                   status.cc)
+                   status.cc suggestion.cc)
 target_link_libraries(tensoryard_core PUBLIC absl::inlined_vector absl::statusor absl::str_format
                       absl::strings)
 

@@ -6,22 +6,46 @@
 #include <span>
 #include <string>
 
-#include "formats/npz.h"
+#include "formats/arrays.h"
+#include "formats/read_options.h"
 
 namespace tensoryard::formats {
 
-// `source` is a path, "FILE.npz:KEY" or "-". The format is told by the contents.
-absl::StatusOr<HostArray> ReadArray(const std::string& source);
+enum class Format : std::uint8_t {
+  kNpy,
+  kNpz,
+  kSafetensors,
+  kRaw,
+  kBlob,
+  kMatrixMarket,
+  kJson,
+  kCsv,
+  kTsv,
+  kSpaced
+};
 
-enum class Format : std::uint8_t { kNpy, kNpz, kCsv, kBlob };
+// Of a path, or of a bare extension such as "csv".
+std::optional<Format> FormatByExtension(std::string_view path);
+// Without their dots.
+std::vector<std::string> Extensions();
 
-// By extension. Standard output takes .npy.
-absl::StatusOr<Format> FormatForWriting(const std::string& path);
+// Whether ReadArray takes `source` as raw binary, if there is a shape for it or not.
+bool IsRaw(const std::string& source, bool has_shape);
 
-// Refuses what `format` cannot hold, before any work is done for it.
-absl::Status CheckWritable(Format format, const TensorType& type);
+// `source` is a path, "FILE:KEY" or "-". Unless it is raw, its contents tell its format. Errors,
+// notes, and the errors of the result's `fill` start with its name.
+absl::StatusOr<InputArray> ReadArray(const std::string& source, const ReadOptions& options);
 
-// Only .npz takes several.
-absl::Status WriteArrays(std::span<const NamedArray> arrays, const std::string& path);
+struct Destination {
+  std::string path;
+  Format format = Format::kNpy;
+  bool deflate = false;
+
+  bool is_text() const { return format >= Format::kMatrixMarket; }
+  bool holds_several() const { return format == Format::kNpz || format == Format::kSafetensors; }
+};
+
+// Refuses what the format cannot hold, and names one that can, before anything is written.
+absl::Status WriteArrays(std::span<const OutputArray> arrays, const Destination& destination);
 
 }  // namespace tensoryard::formats

@@ -1,30 +1,20 @@
 #include "formats/npy.h"
 
-#include <algorithm>
 #include <cstring>
-#include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "engine/backend/walk.h"
 #include "engine/core/status.h"
-#include "formats/files.h"
 
 namespace tensoryard::formats {
 namespace {
 
-struct NpyLayout {
-  TensorType type;
-  bool big_endian = false;
-  bool fortran_order = false;
-};
-
 // NumPy's name for a dtype, less the byte order: "f4". Empty where it has none.
 std::string TypeCode(DType dtype) {
-  if (IsNarrowFloat(dtype) && dtype != DType::kFloat16) return "";
+  if (!NumpyHas(dtype)) return "";
   const std::string_view kind = Name(dtype).substr(0, 1);
   return absl::StrCat(kind, ItemSize(dtype));
 }
@@ -37,7 +27,7 @@ std::string_view AfterKey(std::string_view header, std::string_view key) {
              : absl::StripLeadingAsciiWhitespace(header.substr(colon + 1));
 }
 
-absl::Status ReadDescr(std::string_view text, NpyLayout& layout) {
+absl::Status ReadDescr(std::string_view text, StreamLayout& layout) {
   if (text.starts_with('[')) return InvalidArgument("it holds records; save one field at a time");
   const std::string_view descr = text.empty() ? text : text.substr(1, text.find(text[0], 1) - 1);
   if (descr.ends_with('O'))
@@ -51,15 +41,15 @@ absl::Status ReadDescr(std::string_view text, NpyLayout& layout) {
   return InvalidArgument("its dtype %s is not a number type that tensoryard has", Quoted(descr));
 }
 
-absl::StatusOr<NpyLayout> ParseHeader(std::string_view header) {
+absl::StatusOr<StreamLayout> ParseHeader(std::string_view header) {
   const auto malformed = [&] {
     return InvalidArgument("its header is malformed: %s", Quoted(header));
   };
-  NpyLayout layout;
+  StreamLayout layout;
   const std::string_view order = AfterKey(header, "fortran_order");
-  layout.fortran_order = order.starts_with("True");
+  layout.column_major = order.starts_with("True");
   std::string_view shape = AfterKey(header, "shape");
-  if ((!layout.fortran_order && !order.starts_with("False")) || !absl::ConsumePrefix(&shape, "(")) {
+  if ((!layout.column_major && !order.starts_with("False")) || !absl::ConsumePrefix(&shape, "(")) {
     return malformed();
   }
   for (const std::string_view extent :
@@ -70,68 +60,31 @@ absl::StatusOr<NpyLayout> ParseHeader(std::string_view header) {
     }
   }
   TY_RETURN_IF_ERROR(ReadDescr(AfterKey(header, "descr"), layout));
-  TY_RETURN_IF_ERROR(Validate(layout.type));
   return layout;
-}
-
-// A little-endian, row-major, aligned copy.
-absl::StatusOr<HostArray> Rearranged(const NpyLayout& layout, const std::byte* from) {
-  TY_ASSIGN_OR_RETURN(HostArray array, HostArray::Allocate(layout.type));
-  if (array.bytes().empty()) return array;
-  Shape shape = layout.type.shape;
-  if (layout.fortran_order) std::ranges::reverse(shape);
-  Strides strides = RowMajorStrides(shape);
-  if (layout.fortran_order) std::ranges::reverse(strides);
-
-  const Walk<1> walk = MakeWalk(layout.type.shape, strides);
-  const std::int64_t width = ItemSize(layout.type.dtype);
-  std::byte* to = array.data.get();
-  walk.ForEachRun(0, walk.count(), [&](Walk<1>::Offsets at, std::int64_t run) {
-    for (std::int64_t i = 0; i < run; ++i, to += width) {
-      std::memcpy(to, from + ((at.of[0] + (i * walk.inner().stride[0])) * width), width);
-    }
-  });
-  const std::int64_t part = ItemSize(ComponentType(layout.type.dtype));
-  for (std::byte* at = array.data.get(); layout.big_endian && at != to; at += part) {
-    std::reverse(at, at + part);
-  }
-  return array;
 }
 
 }  // namespace
 
-absl::StatusOr<HostArray> ParseNpy(const HostArray& file) {
-  std::string_view rest = AsText(file.bytes());
-  if (!absl::ConsumePrefix(&rest, kNpyMagic) || rest.size() < 6) {
+absl::StatusOr<InputArray> ReadNpy(std::shared_ptr<ByteSource> source) {
+  const absl::StatusOr<std::string> start = source->ReadHeader(std::ssize(kNpyMagic) + 2);
+  if (!start.ok() || !start->starts_with(kNpyMagic))
     return InvalidArgument("it is not a .npy file");
-  }
-  if (rest[0] < 1 || rest[0] > 3) return InvalidArgument(".npy version %d is unknown", rest[0]);
-  const std::size_t length_bytes = rest[0] == 1 ? 2 : 4;
+  const char version = (*start)[kNpyMagic.size()];
+  if (version < 1 || version > 3) return InvalidArgument(".npy version %d is unknown", version);
+  TY_ASSIGN_OR_RETURN(const std::string length, source->ReadHeader(version == 1 ? 2 : 4));
   std::uint32_t header_bytes = 0;
-  std::memcpy(&header_bytes, &rest[2], length_bytes);
-  rest.remove_prefix(2 + length_bytes);
-  if (header_bytes > rest.size()) return InvalidArgument("it ends inside its header");
-  TY_ASSIGN_OR_RETURN(const NpyLayout layout, ParseHeader(rest.substr(0, header_bytes)));
-  rest.remove_prefix(header_bytes);
-  if (std::ssize(rest) != layout.type.byte_size()) {
-    return InvalidArgument("%v takes %d bytes, and it has %d", layout.type, layout.type.byte_size(),
-                           rest.size());
-  }
-  std::byte* elements = file.bytes().last(rest.size()).data();
-  const bool aligned = reinterpret_cast<std::intptr_t>(elements) % ItemSize(layout.type.dtype) == 0;
-  if (layout.big_endian || layout.fortran_order || !aligned) return Rearranged(layout, elements);
-  return HostArray{.type = layout.type, .data = {file.data, elements}};
+  std::memcpy(&header_bytes, length.data(), length.size());
+  TY_ASSIGN_OR_RETURN(const std::string header, source->ReadHeader(header_bytes));
+  TY_ASSIGN_OR_RETURN(const StreamLayout layout, ParseHeader(header));
+  return Streamed(std::move(source), layout);
 }
 
-absl::StatusOr<std::string> NpyHeader(const TensorType& type) {
-  const std::string code = TypeCode(type.dtype);
-  if (code.empty()) {
-    return InvalidArgument("NumPy's formats cannot hold %v; use .csv, or convert to float32",
-                           type.dtype);
-  }
-  std::string dict =
-      absl::StrFormat("{'descr': '%s%s', 'fortran_order': False, 'shape': %s, }",
-                      ItemSize(type.dtype) == 1 ? "|" : "<", code, FormatShape(type.shape));
+bool NumpyHas(DType dtype) { return !IsNarrowFloat(dtype) || dtype == DType::kFloat16; }
+
+std::string NpyHeader(const TensorType& type) {
+  std::string dict = absl::StrFormat("{'descr': '%s%s', 'fortran_order': False, 'shape': %s, }",
+                                     ItemSize(type.dtype) == 1 ? "|" : "<", TypeCode(type.dtype),
+                                     FormatShape(type.shape));
   constexpr std::int64_t kPrefixBytes = 10;
   dict.resize(RoundUp(kPrefixBytes + std::ssize(dict) + 1, 64) - kPrefixBytes, ' ');
   dict.back() = '\n';

@@ -5,17 +5,17 @@
 #include <string>
 #include <string_view>
 
-#include "engine/core/host_array.h"
+#include "formats/arrays.h"
 
 namespace tensoryard::formats {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-// Takes every version, either byte order and either axis order. Where it can, the result shares
-// the bytes of `file`.
-absl::StatusOr<HostArray> ParseNpy(const HostArray& file);
+// Takes every version, either byte order and either axis order.
+absl::StatusOr<InputArray> ReadNpy(std::shared_ptr<ByteSource> source);
 
-// What comes before the elements. Fails for the dtypes that NumPy lacks.
-absl::StatusOr<std::string> NpyHeader(const TensorType& type);
+bool NumpyHas(DType dtype);
+// What comes before the elements.
+std::string NpyHeader(const TensorType& type);
 
 }  // namespace tensoryard::formats

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
@@ -19,8 +20,11 @@ std::optional<T> FromChars(std::string_view text) {
   if (text.size() > 1 && text[0] == '+' && text[1] != '-') text.remove_prefix(1);
   T value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return value;
+  if (end != text.end() || error == std::errc::invalid_argument) return std::nullopt;
+  if (error == std::errc()) return value;
+  // Out of range: a float is then 0 or Inf, as it is to NumPy.
+  if constexpr (std::is_floating_point_v<T>) return std::strtod(std::string(text).c_str(), nullptr);
+  return std::nullopt;
 }
 
 // `text` has lost its "j".
@@ -90,7 +94,8 @@ std::optional<Number> ParseNumber(std::string_view text) {
         .kind = Number::Kind::kBool, .value = {truth ? 1.0 : 0.0, 0}, .integer = truth ? 1 : 0};
   }
   if (text.starts_with('(') && text.ends_with(')')) text = text.substr(1, text.size() - 2);
-  return absl::ConsumeSuffix(&text, "j") ? ParseComplex(text) : std::nullopt;
+  return absl::ConsumeSuffix(&text, "j") || absl::ConsumeSuffix(&text, "i") ? ParseComplex(text)
+                                                                            : std::nullopt;
 }
 
 DType CommonDType(std::span<const Number> numbers) {
@@ -122,6 +127,18 @@ std::string FormatElement(DType dtype, const void* elements, std::int64_t index,
   return VisitDType(dtype, [&]<typename T>(T) {
     return FormatValue(static_cast<const T*>(elements)[index], digits);
   });
+}
+
+std::string FormatExactly(DType dtype, const void* element) {
+  if (!IsRealFloat(dtype) && !IsComplex(dtype)) return FormatElement(dtype, element, 0);
+  if (IsComplex(dtype)) {
+    const auto wide = LoadAs<Complex<double>>(dtype, element, 0);
+    return FormatElement(DType::kComplex128, &wide, 0);
+  }
+  // The shortest text of a narrower float is another number to a reader that takes it as a double.
+  const auto wide = LoadAs<double>(dtype, element, 0);
+  const std::string text = FormatElement(DType::kFloat64, &wide, 0);
+  return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
 }
 
 }  // namespace tensoryard::formats

@@ -23,7 +23,7 @@ struct Number {
   std::int64_t integer = 0;
 };
 
-// Reads "true", "-3", "1.5e3", "nan", "-inf", "1+2j" or "(1+2j)", with no spaces around it.
+// Reads "true", "-3", "1.5e3", "nan", "-inf", "1+2j", "1+2i" or "(1+2j)", with no spaces around it.
 std::optional<Number> ParseNumber(std::string_view text);
 
 // The narrowest of bool, int64, uint64, float64 and complex128 that holds all of them.
@@ -33,5 +33,7 @@ absl::StatusOr<HostArray> ToArray(std::span<const Number> numbers, TensorType ty
 // The shortest text that reads back as the same element of the array's dtype; with `digits`, no
 // more significant digits than that.
 std::string FormatElement(DType dtype, const void* elements, std::int64_t index, int digits = 17);
+// For files: reads back as the same value in any wider dtype too, and shows a float to be one.
+std::string FormatExactly(DType dtype, const void* element);
 
 }  // namespace tensoryard::formats

@@ -20,10 +20,20 @@ using Clock = std::chrono::steady_clock;
 // Thread-safe.
 class ClientSession {
  public:
-  ClientSession(std::unique_ptr<Session> work, Clock::duration lease)
-      : work_(std::move(work)), lease_(lease), expiry_(Clock::now() + lease) {}
+  struct Origin {
+    std::int64_t number = 0;
+    std::string peer;
+    Clock::time_point opened = Clock::now();
+  };
+
+  ClientSession(std::unique_ptr<Session> work, Clock::duration lease, Origin origin)
+      : work_(std::move(work)),
+        origin_(std::move(origin)),
+        lease_(lease),
+        expiry_(Clock::now() + lease) {}
 
   Session& work() const { return *work_; }
+  const Origin& origin() const { return origin_; }
   HandleTable& handles() { return handles_; }
   Sequence& sequence() { return sequence_; }
   // Shared, because a step may outlive the session and still deliver.
@@ -48,6 +58,7 @@ class ClientSession {
 
  private:
   const std::unique_ptr<Session> work_;
+  const Origin origin_;
   HandleTable handles_;
   Sequence sequence_;
   const std::shared_ptr<Outbox> outbox_ = std::make_shared<Outbox>();

@@ -109,6 +109,13 @@ void AddAccessFlags(CLI::App& app, Flags& flags, bool& insecure) {
 
 void AddMonitoringFlags(CLI::App& app, Flags& flags, std::string& metrics) {
   app.option_defaults()->group("Monitoring");
+  app.add_option_function<std::string>(
+         "--health-listen",
+         [&flags](const auto& text) {
+           flags.health_listen = ReadAddress("--health-listen", text, "");
+         },
+         "Also serve gRPC health, and nothing else, here without TLS")
+      ->type_name("ADDRESS");
   auto* listen = app.add_option("--metrics-listen", metrics, "Serve Prometheus metrics at /metrics")
                      ->type_name("HOST:PORT");
   AddPath(app, "--metrics-password-file", flags.metrics_password_file,

@@ -33,6 +33,7 @@ struct Flags {
   std::string token_file;
   std::map<std::string, std::int64_t> quotas;  // By tenant.
   TlsFiles tls;
+  std::optional<ListenAddress> health_listen;
   std::optional<ListenAddress> metrics_listen;
   std::string metrics_password_file;
   std::string log_level = "info";

@@ -63,6 +63,7 @@ class RunningServer final : public GrpcServer {
       : service_(NewTensorService(gate)), reflection_(gate), addresses_(std::move(addresses)) {}
 
   ~RunningServer() override {
+    if (health_server_ != nullptr) health_server_->Shutdown(std::chrono::system_clock::now());
     if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
   }
 
@@ -96,24 +97,44 @@ class RunningServer final : public GrpcServer {
     return absl::OkStatus();
   }
 
+  absl::Status ListenForHealth(const ListenAddress& address) {
+    TY_RETURN_IF_ERROR(address.CheckFree());
+    grpc::ServerBuilder builder;
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.SetMaxReceiveMessageSize(kKiB);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 16);
+    builder.RegisterCallbackGenericService(&nothing_else_);
+    builder.AddListeningPort(address.ToString(), grpc::InsecureServerCredentials());
+    health_server_ = builder.BuildAndStart();
+    return health_server_ != nullptr
+               ? absl::OkStatus()
+               : absl::UnavailableError("cannot listen; the log above says why");
+  }
+
   const std::vector<ListenAddress>& addresses() const override { return addresses_; }
-  void ReportNotServing() override { server_->GetHealthCheckService()->Shutdown(); }
+  void ReportNotServing() override {
+    server_->GetHealthCheckService()->Shutdown();
+    if (health_server_ != nullptr) health_server_->GetHealthCheckService()->Shutdown();
+  }
 
  private:
   const std::unique_ptr<grpc::Service> service_;
   ReflectionService reflection_;
   std::vector<ListenAddress> addresses_;
   std::unique_ptr<grpc::Server> server_;
+  grpc::CallbackGenericService nothing_else_;
+  std::unique_ptr<grpc::Server> health_server_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Gate& gate,
                                                               std::vector<ListenAddress> addresses,
-                                                              const TlsFiles& tls,
+                                                              const Flags& flags,
                                                               Metrics* metrics) {
   auto server = std::make_unique<RunningServer>(gate, std::move(addresses));
-  TY_RETURN_IF_ERROR(server->Listen(tls, metrics));
+  TY_RETURN_IF_ERROR(server->Listen(flags.tls, metrics));
+  if (flags.health_listen) TY_RETURN_IF_ERROR(server->ListenForHealth(*flags.health_listen));
   return server;
 }
 

@@ -12,10 +12,10 @@ namespace tensoryard::server {
 // Serves TensorService, health and reflection until it is destroyed.
 class GrpcServer {
  public:
-  // TLS is for the TCP addresses. `metrics` may be null.
+  // `metrics` may be null.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const Gate& gate,
                                                            std::vector<ListenAddress> addresses,
-                                                           const TlsFiles& tls, Metrics* metrics);
+                                                           const Flags& flags, Metrics* metrics);
   virtual ~GrpcServer() = default;
 
   // With the ports that were picked for port 0.

@@ -67,7 +67,7 @@ absl::Status Serve(const Flags& flags, Engine& engine, const Descriptor& signals
   }
   const std::jthread housekeeper = StartHousekeeper(daemon);
   TY_ASSIGN_OR_RETURN(const auto server,
-                      GrpcServer::Start(gate, std::move(addresses), flags.tls, metrics));
+                      GrpcServer::Start(gate, std::move(addresses), flags, metrics));
   for (const ListenAddress& address : server->addresses()) {
     std::printf("listening on %s\n", address.ToString().c_str());
   }

@@ -170,7 +170,8 @@ class ServedMetrics final : public Metrics {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Metrics>> Metrics::Start(Daemon& daemon, ListenAddress address,
+absl::StatusOr<std::unique_ptr<Metrics>> Metrics::Start(Daemon& daemon,
+                                                        const ListenAddress& address,
                                                         const std::string& password_file) {
   std::optional<Secret> password;
   if (!password_file.empty()) {

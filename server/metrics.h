@@ -14,7 +14,8 @@ class Metrics {
  public:
   // Before any session, since it makes itself the engine's observer. With an empty path there is no
   // password.
-  static absl::StatusOr<std::unique_ptr<Metrics>> Start(Daemon& daemon, ListenAddress address,
+  static absl::StatusOr<std::unique_ptr<Metrics>> Start(Daemon& daemon,
+                                                        const ListenAddress& address,
                                                         const std::string& password_file);
   virtual ~Metrics() = default;
 

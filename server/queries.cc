@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_replace.h"
 #include "engine/core/status.h"
 #include "proto/conversions.h"
 #include "proto/transport.h"
@@ -15,9 +16,14 @@ constexpr std::uint32_t kMaxLeaseSeconds = 3600;
 // With the longest names and shapes, a page still fits in one message.
 constexpr std::size_t kNamesPerPage = 2000;
 
+std::string ReadablePeer(std::string_view uri) {
+  if (uri.starts_with("unix")) return "unix";
+  return absl::StrReplaceAll(uri, {{"ipv4:", ""}, {"ipv6:", ""}, {"%5B", "["}, {"%5D", "]"}});
+}
+
 }  // namespace
 
-absl::Status OpenSession(State& state, const v1::OpenSessionRequest& request,
+absl::Status OpenSession(State& state, std::string_view peer, const v1::OpenSessionRequest& request,
                          v1::OpenSessionResponse& response) {
   if (request.min_version() > wire::kProtocolVersion) {
     return FailedPrecondition(
@@ -28,7 +34,7 @@ absl::Status OpenSession(State& state, const v1::OpenSessionRequest& request,
                                   ? kDefaultLeaseSeconds
                                   : std::min(request.lease_seconds(), kMaxLeaseSeconds);
   TY_ASSIGN_OR_RETURN(*response.mutable_session(),
-                      state.sessions.Open(std::chrono::seconds(lease)));
+                      state.sessions.Open(std::chrono::seconds(lease), ReadablePeer(peer)));
   response.set_version(wire::kProtocolVersion);
   response.set_lease_seconds(lease);
   for (const Device* device : state.engine.devices()) response.add_devices(device->name());
@@ -97,12 +103,36 @@ void GetStats(const State& state, v1::GetStatsResponse& response) {
   response.set_queued_commands(static_cast<std::int64_t>(queued));
   response.set_stored_tensors(static_cast<std::int64_t>(state.tenant.names.size()));
   response.set_stored_bytes(state.tenant.names.bytes());
-  response.set_ops_run(state.tenant.ops_run);
+  response.set_ops_run(state.tenant.ops_run());
   response.set_bytes_received(state.bytes_received);
   response.set_bytes_sent(state.bytes_sent);
   response.set_bytes_shared(state.bytes_shared);
   response.set_uptime_seconds(
       std::chrono::duration<double>(Clock::now() - state.shared.started).count());
+}
+
+void AddDetails(const State& state, v1::GetStatsResponse& response) {
+  constexpr std::size_t kMostListed = 100;
+  for (std::size_t i = 0; i < AllOps().size(); ++i) {
+    if (const std::int64_t runs = state.tenant.runs_by_op[i]; runs > 0)
+      (*response.mutable_ops())[AllOps()[i].info.name] = runs;
+  }
+  std::vector<v1::GetStatsResponse::Session> listed;
+  for (const auto& session : state.sessions.All()) {
+    v1::GetStatsResponse::Session& out = listed.emplace_back();
+    out.set_number(session->origin().number);
+    out.set_peer(session->origin().peer);
+    out.set_age_seconds(
+        std::chrono::duration<double>(Clock::now() - session->origin().opened).count());
+    out.set_commands(static_cast<std::int64_t>(session->sequence().received()));
+    out.set_queued_commands(static_cast<std::int64_t>(session->work().queue().size()));
+    out.set_handles(static_cast<std::int64_t>(session->handles().size()));
+  }
+  std::ranges::sort(listed, {}, [](const auto& each) {
+    return std::pair(-each.queued_commands(), each.number());
+  });
+  listed.resize(std::min(listed.size(), kMostListed));
+  response.mutable_busiest()->Assign(listed.begin(), listed.end());
 }
 
 }  // namespace tensoryard::server

@@ -7,7 +7,7 @@
 
 namespace tensoryard::server {
 
-absl::Status OpenSession(State& state, const v1::OpenSessionRequest& request,
+absl::Status OpenSession(State& state, std::string_view peer, const v1::OpenSessionRequest& request,
                          v1::OpenSessionResponse& response);
 absl::Status CancelWork(State& state, const v1::CancelWorkRequest& request);
 void ListTensors(State& state, const v1::ListTensorsRequest& request,
@@ -15,5 +15,6 @@ void ListTensors(State& state, const v1::ListTensorsRequest& request,
 void ListOps(v1::ListOpsResponse& response);
 void GetServerInfo(const State& state, v1::GetServerInfoResponse& response);
 void GetStats(const State& state, v1::GetStatsResponse& response);
+void AddDetails(const State& state, v1::GetStatsResponse& response);
 
 }  // namespace tensoryard::server

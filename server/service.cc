@@ -26,7 +26,8 @@ class Service final : public v1::TensorService::CallbackService {
   template <typename Query>
   UnaryReactor* Answer(Context* context, Query answer) const {
     const absl::StatusOr<State*> state = gate_.Admit(*context);
-    absl::Status status = state.status();
+    absl::Status status;
+    status.Update(state.status());
     if constexpr (std::is_void_v<decltype(answer(**state))>) {
       if (state.ok()) answer(**state);
     } else {
@@ -61,8 +62,9 @@ class Service final : public v1::TensorService::CallbackService {
 
   UnaryReactor* OpenSession(Context* context, const v1::OpenSessionRequest* request,
                             v1::OpenSessionResponse* response) override {
-    return Answer(context,
-                  [&](State& state) { return server::OpenSession(state, *request, *response); });
+    return Answer(context, [&](State& state) {
+      return server::OpenSession(state, context->peer(), *request, *response);
+    });
   }
   UnaryReactor* CloseSession(Context* context, const v1::CloseSessionRequest* request,
                              v1::CloseSessionResponse* /*response*/) override {
@@ -110,9 +112,12 @@ class Service final : public v1::TensorService::CallbackService {
                               v1::GetServerInfoResponse* response) override {
     return Answer(context, [&](State& state) { server::GetServerInfo(state, *response); });
   }
-  UnaryReactor* GetStats(Context* context, const v1::GetStatsRequest* /*request*/,
+  UnaryReactor* GetStats(Context* context, const v1::GetStatsRequest* request,
                          v1::GetStatsResponse* response) override {
-    return Answer(context, [&](State& state) { server::GetStats(state, *response); });
+    return Answer(context, [&](State& state) {
+      server::GetStats(state, *response);
+      if (request->in_detail()) AddDetails(state, *response);
+    });
   }
 
   const Gate& gate_;

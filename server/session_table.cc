@@ -15,7 +15,7 @@ absl::Status NoSuchSession(const std::string& id) {
 
 }  // namespace
 
-absl::StatusOr<std::string> SessionTable::Open(Clock::duration lease) {
+absl::StatusOr<std::string> SessionTable::Open(Clock::duration lease, std::string peer) {
   const std::scoped_lock lock(mutex_);
   TY_RETURN_IF_ERROR(stopped_);
   if (sessions_.size() >= kMaxSessions) {
@@ -23,7 +23,9 @@ absl::StatusOr<std::string> SessionTable::Open(Clock::duration lease) {
   }
   TY_ASSIGN_OR_RETURN(std::unique_ptr<Session> work, engine_.OpenSession(tenant_));
   std::string id = absl::BytesToHexString(wire::RandomBytes(16));
-  sessions_.emplace(id, std::make_shared<ClientSession>(std::move(work), lease));
+  sessions_.emplace(
+      id, std::make_shared<ClientSession>(std::move(work), lease,
+                                          ClientSession::Origin{++opened_, std::move(peer)}));
   return id;
 }
 
@@ -51,7 +53,8 @@ absl::StatusOr<std::shared_ptr<ClientSession>> SessionTable::OpenPrivate() const
     TY_RETURN_IF_ERROR(stopped_);
   }
   TY_ASSIGN_OR_RETURN(std::unique_ptr<Session> work, engine_.OpenSession(tenant_));
-  return std::make_shared<ClientSession>(std::move(work), Clock::duration::zero());
+  return std::make_shared<ClientSession>(std::move(work), Clock::duration::zero(),
+                                         ClientSession::Origin());
 }
 
 int SessionTable::CloseExpired(Clock::time_point now) {

@@ -19,7 +19,7 @@ class SessionTable {
   SessionTable(Engine& engine, Tenant& tenant) : engine_(engine), tenant_(tenant) {}
 
   // Returns the id.
-  absl::StatusOr<std::string> Open(Clock::duration lease);
+  absl::StatusOr<std::string> Open(Clock::duration lease, std::string peer);
   absl::Status Close(const std::string& id);
 
   // Keeps the session's lease from running until the pointer and its copies are dropped.
@@ -43,6 +43,7 @@ class SessionTable {
   Tenant& tenant_;
   mutable std::mutex mutex_;
   absl::Status stopped_;
+  std::int64_t opened_ = 0;
   std::unordered_map<std::string, std::shared_ptr<ClientSession>> sessions_;
 };
 

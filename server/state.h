@@ -44,7 +44,7 @@ struct Daemon {
   std::int64_t Activity() const {
     std::int64_t sum = engine.host().budget().used();
     for (const State& state : tenants)
-      sum += state.tenant.ops_run + state.bytes_received + state.bytes_sent;
+      sum += state.tenant.ops_run() + state.bytes_received + state.bytes_sent;
     return sum;
   }
 

@@ -15,20 +15,11 @@ fi
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 top=$scratch/$name
-mkdir -p "$top"/{bin,lib} dist
-cp build/bin/{tensoryard,tensoryard-server,engine_test,client_test,gpu_bench} "$top/bin"
-cp "$module" "$top/lib"
-cp bench/gpu_peers.py examples/digits.csv LICENSE "$top"
+mkdir -p dist
+python tools/install.py "$top" --with-program={engine_test,client_test,gpu_bench}
+rm -r "$top"/{include,lib/cmake,lib/libtensoryard_client.so*}
+cp bench/gpu_peers.py examples/digits.csv "$top"
 cp tools/gpu_check.sh "$top/run"
-
-ldd "$top"/bin/* "$module" |
-  awk -v ours="$CONDA_PREFIX/" 'index($3, ours) == 1 && !seen[$1]++ { print $3 }' |
-  xargs cp --dereference --target-directory "$top/lib"
-strip --strip-unneeded "$top"/{bin,lib}/*
-# Unlike a RUNPATH, a program's RPATH also serves the libraries that it loads. conda's libraries
-# already look beside themselves.
-# shellcheck disable=SC2016
-patchelf --force-rpath --set-rpath '$ORIGIN/../lib' "$top"/bin/* "$top/lib/${module##*/}"
 
 tar -C "$scratch" -c "$name" | zstd -q -9 -T0 -f -o "$archive"
 size=$(stat -c %s "$archive")

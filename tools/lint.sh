@@ -15,7 +15,7 @@ files '*.cc' '*.h' '*.cu' | xargs clang-format --dry-run --Werror
 ruff format --check --quiet
 ruff check --quiet
 mypy
-files '*.sh' dev .ci/run | xargs shellcheck --external-sources
+files '*.sh' '*.bash' dev .ci/run | xargs shellcheck --external-sources
 
 # Every unit but generated code. The CUDA kernels are reached through the tests' build of them for
 # the host, and Highway's loops need checking for one target only.

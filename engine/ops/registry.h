@@ -17,6 +17,7 @@ class BoundOp {
                                         std::size_t operand_count);
 
   const std::string& name() const { return op_->info.name; }
+  std::size_t index() const { return op_ - AllOps().data(); }
   std::int64_t attribute_bytes() const { return settings_.given_bytes(); }
   ResultNames result_names() const;
   absl::Status ExpectResults(std::size_t count) const;

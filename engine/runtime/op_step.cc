@@ -25,7 +25,7 @@ absl::Status OpStep::Run(Streams& streams) {
   // Before anyone hears of the results, so that they find the memory free.
   operands_.clear();
   streams.Unpin();
-  oversight_.tenant->ops_run.fetch_add(1, std::memory_order_relaxed);
+  oversight_.tenant->runs_by_op[op_.index()].fetch_add(1, std::memory_order_relaxed);
   for (std::size_t i = 0; i < results_.size(); ++i) results_[i]->Set(std::move(tensors[i]));
   return absl::OkStatus();
 }

@@ -115,7 +115,7 @@ absl::StatusOr<Existing> Catalogue::ReadName(const Row& row,
                    std::chrono::milliseconds(row.Integer(6)))}};
   TY_ASSIGN_OR_RETURN(name.info.type, TypeFromColumns(row.Text(3), row.Text(4)));
   const std::int64_t rows = RowCount(name.info.type);
-  const absl::Status mismatch = InvalidArgument("its chunks do not add up to %d rows", rows);
+  absl::Status mismatch = InvalidArgument("its chunks do not add up to %d rows", rows);
   std::int64_t skipped = row.Integer(7);
   TY_RETURN_IF_ERROR(database_.Query(
       "SELECT id, row_count, checksum FROM chunks WHERE tenant = ? AND name = ? ORDER BY id",

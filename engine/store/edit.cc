@@ -88,7 +88,7 @@ absl::Status CheckAlpha(Complex<double> alpha, DType dtype) {
 
 absl::StatusOr<Tensor> Scaled(const Executor& executor, const Tensor& x, Complex<double> alpha,
                               DType dtype) {
-  TY_ASSIGN_OR_RETURN(const Tensor converted, x.dtype() == dtype ? x : executor.Copy(x, dtype));
+  TY_ASSIGN_OR_RETURN(Tensor converted, x.dtype() == dtype ? x : executor.Copy(x, dtype));
   if (alpha == Complex<double>{1, 0}) return converted;
   TY_ASSIGN_OR_RETURN(const Tensor factor, executor.OnHost().Allocate({.dtype = dtype}));
   if (IsIntegerOrBool(dtype)) {

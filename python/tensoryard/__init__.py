@@ -6,6 +6,8 @@ with tensoryard.connect("127.0.0.1:7433") as session:
     print(s.numpy())                                          # waits
 """
 
+from importlib import resources as _resources
+
 from tensoryard import linalg
 from tensoryard._array import Array, Device
 from tensoryard._connecting import connect, local
@@ -65,6 +67,8 @@ from tensoryard._ops import (
 )
 from tensoryard._profile import Profile
 from tensoryard._session import Session
+
+__version__ = (_resources.files(__name__) / "VERSION").read_text().strip()
 
 __all__ = [
     "Array",

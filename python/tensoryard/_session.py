@@ -184,9 +184,9 @@ class Session:
         self._pipeline.request(_wire.command(infer={"name": "convert", "operands": [{}]}))
         response = self._ask("GetStats")
         return {
-            **_fields(response, skip=""),
-            "memory": {each.device: _fields(each, skip="device") for each in response.memory},
-            "copies": {each.direction: _fields(each, skip="direction") for each in response.copies},
+            **_fields(response, "ops", "busiest"),
+            "memory": {each.device: _fields(each, "device") for each in response.memory},
+            "copies": {each.direction: _fields(each, "direction") for each in response.copies},
         }
 
     def check_finite(self, enabled: bool = True) -> None:
@@ -261,7 +261,9 @@ def _to_host(array: Any) -> HostArray:
     return host
 
 
-def _fields(message: Any, skip: str) -> dict[str, Any]:
+def _fields(message: Any, *skipped: str) -> dict[str, Any]:
     return {
-        name: getattr(message, name) for name in message.DESCRIPTOR.fields_by_name if name != skip
+        name: getattr(message, name)
+        for name in message.DESCRIPTOR.fields_by_name
+        if name not in skipped
     }

@@ -1,4 +1,6 @@
 import io
+import json
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -105,6 +107,55 @@ def test_compress_and_decompress_through_a_file(cli, session, codec):
     assert "the blob is damaged" in cli.error(1, "decompress", "cut.tyz")
 
 
+def test_compress_reports_the_true_error_and_compares_every_codec(cli, session):
+    np.save("a.npy", a := sample(ty.float32, (100, 30)))
+    error = ty.decompress(ty.compress(a, "int8")).numpy() - a
+    largest, relative = np.abs(error).max(), np.linalg.norm(error) / np.linalg.norm(a)
+    report = cli("compress", "a.npy", "--codec=int8", "-o", "a.tyz")
+    assert report.endswith(f"largest error {largest:.3g}, relative error {relative:.3g}\n")
+
+    trials = {
+        t["codec"]: t for t in cli.json("compress", "a.npy", "--codec=all", "--tolerance=0.5")
+    }
+    assert trials.keys() == CODECS.keys()
+    assert trials["int8"]["bytes"] == Path("a.tyz").stat().st_size
+    assert trials["int8"]["relative_error"] == pytest.approx(relative)
+    assert 0.01 < trials["zfp"]["largest_error"] <= 0.5
+    assert all(t["compress_seconds"] > 0 for t in trials.values())
+    refused = cli("compress", "[1, 2]", "--codec=all").splitlines()
+    assert len(refused) == 1 + len(CODECS)
+    assert "int64" in refused[-1]
+
+
+def test_names_change_in_groups_and_a_mistyped_one_gets_a_suggestion(cli, session):
+    version = cli.json("put", "weights", "[[1, 2]]", "sum", "[1.0]")[0]["version"]
+    cli("append", "weights", "[[3, 4], [5, 6]]", "--keep-last=2", f"--if-version={version}")
+    assert "is at version" in cli.error(1, "put", "weights", "1", f"--if-version={version}")
+    cli("accumulate", "sum", "[4]", "--alpha", "-0.5")
+    both = cli.json("get", "weights", "sum")
+    assert [each["values"] for each in both.values()] == [[[3, 4], [5, 6]], [-1]]
+    assert "after 0.1 s" in cli.error(1, "get", "sum", f"--after={version + 1}", "--timeout=0.1")
+    for command in (["get", "sum", "wieghts"], ["svd", "@wieghts"], ["rm", "wieghts"]):
+        assert "did you mean 'weights'?" in cli.error(1, *command)
+
+
+def test_trace_and_check_finite(cli):
+    cli("--trace", "trace.json", "dot", "[1]", "[2]")
+    assert "dot" in {
+        event["name"] for event in json.loads(Path("trace.json").read_text())["traceEvents"]
+    }
+    assert "dot: produced Inf" in cli.error(1, "--check-finite", "dot", "[1e200]", "[1e200]")
+
+
+def test_every_command_has_examples_that_parse(cli):
+    for command in subprocess.check_output(["tensoryard", "--complete", ""], text=True).split():
+        examples = cli(command, "--help").partition("Examples:")[2].strip().splitlines()
+        assert examples, command
+        for example in examples:
+            if "top" not in example:
+                assert cli.run(*shlex.split(example)[1:]).returncode in (0, 1), example
+
+
 def test_pipes(cli):
     blob = cli.run("compress", "-", "-o", "-", stdin=b"1,2\n3,4\n").stdout
     back = cli.run("decompress", "-", "-o", "-", stdin=blob).stdout
@@ -124,7 +175,14 @@ def test_ops_and_info(cli):
     [
         (2, [], "SUBCOMMANDS"),
         (2, ["dot", "[1]"], "Y is required"),
-        (2, ["frobnicate"], "frobnicate"),
+        (2, ["sdv", "a.csv"], "no command 'sdv'; did you mean 'svd'?"),
+        (2, ["svd", "a.csv", "--rnak=2"], "no option '--rnak'; did you mean '--rank'?"),
+        (2, ["svd", "a.csv", "b.csv"], "'b.csv' is one argument too many"),
+        (2, ["op", "matmull", "[1]"], "did you mean 'matmul'?"),
+        (2, ["svd", "a.csv", "--plot", "a.png"], "does not end in .svg"),
+        (2, ["svd", "a.csv", "--shape", "2,2"], "--shape is for raw binary"),
+        (2, ["compress", "[1]", "--codec", "all", "-o", "a.tyz"], "only compares"),
+        (2, ["put", "x"], "each NAME needs a FILE"),
         (2, ["dot", "[1,", "[1]"], "expected a number at character 4, found the end"),
         (2, ["svd", "[[1,2],[3]]"], "character 8 has shape (1,)"),
         (2, ["svd", "[[1]]", "--rank", "1", "--full"], "excludes"),

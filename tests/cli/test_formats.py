@@ -1,10 +1,20 @@
+import contextlib
+import gzip
+import json
+import pickle
+import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import safetensors.numpy
+import scipy.io
+import scipy.sparse
 
 import tensoryard as ty
-from harness import DTYPES, assert_same, sample
+from harness import DTYPES, Daemon, assert_same, sample, status_bytes
 
 NUMPY_DTYPES = [dtype for dtype in DTYPES if dtype.isbuiltin == 1]
 
@@ -89,46 +99,195 @@ def test_csv_output_loses_no_digit(cli, session, dtype):
         np.testing.assert_array_equal(session.load("back").numpy().astype(wide), x.astype(wide))
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        (b"1,2\n3,4", [[1, 2], [3, 4]]),
-        (b'\xef\xbb\xbf# a,b\r\n\r\n 1 , "2"\r\n+3,4e0\r\n\r\n', [[1, 2], [3, 4]]),
-        (b"1\n-2.5\nNaN\n-Infinity\n", [1, -2.5, np.nan, -np.inf]),
-        (b"1,2,3\n", [[1, 2, 3]]),
-        (b"1,2\r3,4\r", [[1, 2], [3, 4]]),
-    ],
-)
-def test_csv_input(cli, text, expected):
-    Path("in.csv").write_bytes(text)
-    assert_same(through(cli, "in.csv"), np.array(expected, np.float64))
+@pytest.mark.parametrize("flags", [[], ["--deflate"]])
+def test_numpy_reads_our_npz(cli, session, flags):
+    arrays = {"a/b": np.zeros((700, 500)), "é": sample(ty.int8, 3), "none": np.empty((0, 2))}
+    session.store(arrays)
+    cli("get", *arrays, "-o", "out.npz", *flags)
+    with np.load("out.npz") as saved:
+        assert list(saved) == list(arrays)
+        for name, array in arrays.items():
+            assert_same(saved[name], array)
+    assert (Path("out.npz").stat().st_size < 100_000) == bool(flags)
+
+
+def test_safetensors_both_ways(cli, session):
+    arrays = {str(dtype): sample(dtype, (3, 5)) for dtype in DTYPES if dtype != ty.complex128}
+    arrays["a:b.weight"] = np.asarray(np.float32(2))
+    safetensors.numpy.save_file(arrays, "in.safetensors", metadata={"format": "np"})
+    cli("put", *[word for name in arrays for word in (name, f"in.safetensors:{name}")])
+    cli("get", *arrays, "-o", "out.safetensors")
+    theirs, ours = (
+        dict(safetensors.deserialize(Path(f"{f}.safetensors").read_bytes())) for f in ("in", "out")
+    )
+    assert ours == theirs
+    for name, array in arrays.items():
+        assert_same(session.load(name), array)
+    assert "did you mean 'float32'?" in cli.error(1, "convert", "in.safetensors:flaot32")
+    Path("cut.safetensors").write_bytes(Path("in.safetensors").read_bytes()[:-1])
+    assert "takes 15 bytes, and it has 14" in cli.error(1, "convert", "cut.safetensors:bool")
+
+
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.coo_array])
+@pytest.mark.parametrize("symmetry", ["general", "symmetric", "skew-symmetric", "hermitian"])
+@pytest.mark.parametrize("dtype", [ty.int64, ty.float64, ty.complex128], ids=str)
+def test_matrix_market_from_scipy(cli, layout, symmetry, dtype):
+    a = sample(dtype, (6, 6)) * sample(ty.bool, (6, 6), seed=1)
+    mirrored = {"symmetric": a + a.T, "skew-symmetric": a - a.T, "hermitian": a + a.conj().T}
+    a = mirrored.get(symmetry, a[:, :4])
+    scipy.io.mmwrite("in.mtx", layout(a), comment="two\nlines", symmetry=symmetry)
+    read = through(cli, "in.mtx")
+    assert read.dtype == dtype
+    np.testing.assert_array_equal(read, a)
+
+
+@pytest.mark.parametrize("dtype", [ty.int8, ty.uint64, ty.float32, ty.complex128], ids=str)
+def test_scipy_reads_our_matrix_market(cli, dtype):
+    np.save("in.npy", a := sample(dtype, (300, 200)))
+    cli("convert", "in.npy", "-o", "out.mtx")
+    np.testing.assert_array_equal(scipy.io.mmread("out.mtx"), a)
+
+
+BANNER = b"%%MatrixMarket matrix coordinate real general\n"
+
+
+def test_a_sparse_matrix_is_sent_in_pieces_and_repeats_add_up(cli):
+    Path("in.mtx").write_bytes(BANNER + b"900 700 3\n900 700 1.5\n1 2 1D1\n900 700 2\n")
+    expected = np.zeros((900, 700))
+    expected[0, 1], expected[-1, -1] = 10, 3.5
+    assert_same(through(cli, "in.mtx"), expected)
+    Path("in.mtx").write_bytes(BANNER.replace(b"real", b"pattern") + b"2 2 1\n2 1\n")
+    assert through(cli, "in.mtx").tolist() == [[0, 0], [1, 0]]
 
 
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (b"a,b\n1,2\n", "line 1, column 1: 'a' is not a number; if this is a header"),
-        (b"1,2\n3,\n", "line 2, column 2: a number is missing"),
-        (b"1,2\n\n3,4,5\n", "line 3 has 3 columns"),
-        (
-            b"1,5;2,5\n",
-            "line 1, column 2: '5;2' is not a number; columns must be separated by commas",
-        ),
-        (b"1 2\n", "separated by commas"),
-        (b"1,2\n0x10,3\n", "line 2, column 1: '0x10'"),
-        (b"1,\x1b[31m\n", r"'\x1b[31m'"),
-        (b"1,2\r\n#DIV/0!,3\r\n", "line 2, column 1: '#DIV/0!' is not a number"),
-        (b"# only this\n", "no numbers"),
-        ("1,2\n".encode("utf-16"), "CSV in UTF-8"),
+        (BANNER + b"2 2 1\n0 1 5\n", "line 3: row '0' and column '1' are not within 1 to 2"),
+        (BANNER + b"2 2 2\n1 1 5\n", "it ends after 1 of its 2 entries"),
+        (BANNER + b"2 2 1\n1 1 5\n2 2 5\n", "line 4: it should have only 1 entries"),
+        (BANNER + b"2 2 1\n1 1 1,500\n", "line 3: '1,500' is not a float64"),
+        (BANNER + b"1000000 1000000 0\n", "memory limit"),
+        (b"[[1, 2], [3]]", "the item at [1] is not an array of 2"),
+        (b"[[1, null]]", "the item at [0][1] is null; pass --gaps"),
+        (b'[{"a": 1}]', "orient='values'"),
+        (b"[1,\n2 3]", "line 2"),
+        (b"[" * 100_000 + b"]" * 100_000, "nest deeper"),
+        (pickle.dumps(np.eye(2)), "pickled"),
+        (gzip.compress(b"1,2"), "zcat"),
+        (bytes(100), "pass --dtype and --shape"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_csv_that_could_be_misread_is_refused(cli, text, words):
+def test_what_cannot_be_read_names_its_cause(cli, text, words):
     assert words in cli.error(1, "convert", "-", stdin=text)
+
+
+def test_json_both_ways(cli):
+    a = np.array([[[1.5, np.nan], [-np.inf, 1e300]]] * 3)
+    Path("python.json").write_text(json.dumps(a.tolist()))
+    assert_same(through(cli, "python.json"), a)
+    cli("convert", "python.json", "-o", "ours.json")
+    assert_same(
+        np.array(json.loads(Path("ours.json").read_text(), parse_constant=pytest.fail), float), a
+    )
+    assert_same(through(cli, "ours.json"), a)
+    pd.DataFrame([[1, 2], [3, 2**60]]).to_json("split.json", orient="split")
+    assert_same(through(cli, "split.json:data"), [[1, 2], [3, 2**60]])
+
+
+@pytest.mark.parametrize("dtype", [ty.bool, ty.uint64, ty.float16, ty.complex64], ids=str)
+def test_what_json_prints_reads_back(cli, dtype):
+    np.save("in.npy", a := sample(dtype, (3, 2)))
+    Path("printed.json").write_text(cli("--json", "convert", "in.npy"))
+    assert_same(through(cli, "printed.json"), a)
+
+
+def test_raw_binary(cli):
+    a, x = sample(ty.float32, (40, 3)), sample(ty.float32, 3)
+    a.tofile("a.bin")
+    x.tofile("x.dat")
+    assert_same(through(cli, "a.bin", "--dtype=float32", "--shape=-1,3"), a)
+    assert_same(
+        through(cli, "a.bin", "--raw-dtype=float32", "--dtype=float64"), a.ravel().astype(float)
+    )
+    product = cli.json("gemv", "a.bin", "x.dat", "--dtype=float32", "--shape=40x3", "--shape=3")
+    np.testing.assert_allclose(product["result"]["values"], a @ x, atol=1e-6)
+    piped = cli.run(
+        "convert",
+        "-",
+        "--dtype=float32",
+        "--shape=-1,3",
+        "-o",
+        "-",
+        "--format=bin",
+        stdin=a.tobytes(),
+    )
+    assert piped.stdout == a.tobytes()
+    assert "needs --dtype" in cli.error(1, "svd", "a.bin")
+    assert "takes 400 bytes, and it has 480" in cli.error(
+        1, "svd", "a.bin", "--dtype=int8", "--shape=20,20"
+    )
+    assert "not a multiple of the 28" in cli.error(
+        1, "svd", "a.bin", "--dtype=float32", "--shape=-1,7"
+    )
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.npz", "a.safetensors", "a.mtx", "a.json", "a.tsv"])
+def test_every_format_comes_through_a_pipe(cli, name):
+    np.save("in.npy", a := sample(ty.float64, (200, 100)))
+    cli("convert", "in.npy", "-o", name)
+    cli("convert", "-", "-o", "out.npy", stdin=Path(name).read_bytes())
+    assert_same(np.load("out.npy"), a)
+
+
+@pytest.mark.parametrize("change", [lambda data: data[:-1], lambda data: data + b"0"])
+def test_a_pipe_of_the_wrong_length_stores_nothing(cli, session, change):
+    np.save("in.npy", np.ones(1 << 20))
+    assert "takes 8388608 bytes" in cli.error(
+        1, "put", "x", "-", stdin=change(Path("in.npy").read_bytes())
+    )
+    assert session.list() == []
+
+
+@pytest.mark.timeout(1200)
+@pytest.mark.parametrize("transport", ["tcp", "unix"])
+def test_binary_files_stream(tmp_path, monkeypatch, transport, at_length):
+    monkeypatch.chdir(tmp_path)
+    rows = at_length(300, 10240)
+    a = np.lib.format.open_memmap(
+        "in.npy", "w+", ">f8", (rows, 1 << 17), fortran_order=transport == "unix"
+    )
+    a[-1, -1] = 7
+    with Daemon("--device=cpu") as daemon:
+        for command in [
+            "put x in.npy",
+            *(
+                ["get x -o out.npz", "rm x", "put x out.npz"]
+                if transport == "tcp"
+                else ["get x -o out.safetensors", "rm x", "put x out.safetensors"]
+            ),
+        ]:
+            process = subprocess.Popen(
+                ["tensoryard", "--server", getattr(daemon, transport), *command.split()]
+            )
+            peak = 0
+            while process.poll() is None:
+                with contextlib.suppress(StopIteration, OSError):
+                    peak = status_bytes(process.pid, "VmHWM")
+                time.sleep(0.005)
+            print(f"{command}: {peak >> 20} MiB")
+            assert process.returncode == 0
+            assert 0 < peak < 200 << 20
+        with ty.connect(daemon.tcp) as session:
+            assert session.load("x")[-1, -2:].numpy().tolist() == [0, 7]
+    for file in tmp_path.iterdir():
+        file.unlink()
 
 
 def test_a_refused_output_leaves_the_old_file_and_names_a_format_that_works(cli):
     Path("a.npy").write_text("old")
-    assert "cannot hold bfloat16; use .csv" in cli.error(
+    assert "cannot hold bfloat16 (1,); use .safetensors" in cli.error(
         1, "convert", "[1]", "--dtype", "bfloat16", "-o", "a.npy"
     )
     assert "use .npy" in cli.error(1, "convert", "[[[1]]]", "-o", "a.csv")

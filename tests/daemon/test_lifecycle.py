@@ -1,5 +1,6 @@
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -121,6 +122,31 @@ def test_health_and_reflection(daemon):
 
     assert "SERVING" in grpcurl("grpc.health.v1.Health/Check")
     assert "tensoryard.v1.TensorService.Svd" in grpcurl("list", "tensoryard.v1.TensorService")
+
+
+def test_the_health_address_serves_nothing_else_and_follows_a_drain(tmp_path):
+    (tmp_path / "tokens").write_text("ann secret")
+    address = f"unix:{tmp_path}/health"
+
+    def ask(command):
+        return subprocess.run(
+            ["tensoryard", "--server", address, command],
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+
+    with Daemon("--health-listen", address, "--token-file", tmp_path / "tokens") as daemon:
+        assert ask("health").stdout == "serving\n"
+        assert ask("ls").returncode == 1
+        with ty.connect(daemon.tcp, "secret") as session, ThreadPoolExecutor(1) as pool:
+            product = session.put(np.ones((6000, 6000)))
+            pool.submit((product @ product).numpy)
+            eventually(lambda: session.stats()["queued_commands"])
+            daemon.process.terminate()
+            eventually(lambda: "shutting down" in ask("health").stderr)
+            daemon.process.terminate()
+    assert "no server at" in ask("health").stderr
 
 
 def test_idle_memory_goes_back_to_the_system():

@@ -25,10 +25,3 @@ inline void RequireClear(const absl::Status& status) {
 }
 
 }  // namespace tensoryard::fuzz
-
-// The OpenMP runtime leaves a block behind for a thread that has used it.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-extern "C" [[gnu::used, gnu::visibility("default")]] inline const char*
-__lsan_default_suppressions() {
-  return "leak:kmp_allocate\n";
-}

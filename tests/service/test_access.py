@@ -103,7 +103,7 @@ def test_a_tenant_cannot_use_anothers_session_even_knowing_its_id(guarded):
             lambda: bob.DownloadShared(source=handle, mailbox=mailbox),
             lambda: bob.Upload([{"target": handle}]),
             lambda: bob.UploadShared(target=handle, mailbox=mailbox),
-            lambda: list(bob.Dot(x={"handle": 1}, y=inline([1.0]), session=point)),
+            lambda: list(bob.Dot(x={"handle": 1}, y=inline([1.0]), options={"session": point})),
         ]:
             with fails(Code.NOT_FOUND, "there is no session"):
                 attempt()

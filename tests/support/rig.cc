@@ -14,12 +14,6 @@
 // Linked in only where the CUDA headers were found.
 extern "C" [[gnu::weak]] const tensoryard::DeviceModule tensoryard_device_module;
 
-// The prebuilt Abseil counts a Status's references where TSan cannot see.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-extern "C" [[gnu::visibility("default")]] const char* __tsan_default_suppressions() {
-  return "race:::StatusRep::Unref\nrace:::Status::Unref\n";
-}
-
 namespace tensoryard::test {
 namespace {
 

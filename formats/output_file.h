@@ -1,24 +1,15 @@
 #pragma once
 
-// Whole files in and out. The path "-" means standard input or output.
-
 #include <cstdio>
 #include <memory>
 #include <string>
 #include <string_view>
 
-#include "engine/core/host_array.h"
+#include "absl/status/statusor.h"
 
 namespace tensoryard::formats {
 
-// A file's bytes as a vector of uint8, mapped into memory where it is a regular file.
-absl::StatusOr<HostArray> ReadBytes(const std::string& path);
-
-inline std::string_view AsText(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
-// Appears at its path whole, at Commit, or not at all.
+// Appears at its path whole, at Commit, or not at all. The path "-" means standard output.
 class OutputFile {
  public:
   static absl::StatusOr<std::unique_ptr<OutputFile>> Create(const std::string& path);

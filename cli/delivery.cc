@@ -1,0 +1,85 @@
+#include "cli/delivery.h"
+
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "cli/operands.h"
+#include "cli/progress.h"
+#include "cli/usage.h"
+
+namespace tensoryard::cli {
+namespace {
+
+absl::Status StoreResults(std::span<const client::Result> results, std::string_view name,
+                          const client::Session& session) {
+  std::vector<client::Change> changes;
+  for (const client::Result& result : results) {
+    changes.push_back(
+        {.name = results.size() == 1 ? std::string(name) : absl::StrCat(name, "/", result.name),
+         .value = result.array});
+  }
+  return session.Update(changes).status();
+}
+
+absl::Status Receive(client::Array array, formats::Sink sink, bool column_major) {
+  if (column_major) {
+    TY_ASSIGN_OR_RETURN(array, Apply("permute_dims", array));
+  }
+  TY_ASSIGN_OR_RETURN(const TensorType type, array.Type());
+  Progress progress("receiving", type.byte_size());
+  std::int64_t received = 0;
+  return array.GetPieces([&](std::span<const std::byte> piece) {
+    TY_RETURN_IF_ERROR(progress.Reach(received += std::ssize(piece)));
+    return sink(piece);
+  });
+}
+
+absl::Status WriteResults(std::span<const client::Result> results, const Invocation& invocation,
+                          const client::Session& session) {
+  TY_ASSIGN_OR_RETURN(const formats::Destination destination, DestinationOf(invocation));
+  if (results.size() > 1 && !destination.holds_several()) {
+    return AsUsageError(InvalidArgument(
+        "there are %d results (%s), and %s holds one; use .npz, .safetensors or @NAME",
+        results.size(),
+        absl::StrJoin(results, ", ", [](std::string* out, const auto& each) { *out += each.name; }),
+        Quoted(destination.path)));
+  }
+  // So that nothing is half written while we wait, and an op's error is not taken for the file's.
+  TY_RETURN_IF_ERROR(session.Sync());
+  std::vector<formats::OutputArray> arrays;
+  for (const auto& [name, array] : results) {
+    TY_ASSIGN_OR_RETURN(const TensorType type, array.Type());
+    arrays.push_back({.name = name, .type = type, .send = std::bind_front(Receive, array)});
+  }
+  return formats::WriteArrays(arrays, destination);
+}
+
+}  // namespace
+
+absl::StatusOr<formats::Destination> DestinationOf(const Invocation& invocation) {
+  const std::string& path = invocation.output;
+  const std::optional<formats::Format> format =
+      formats::FormatByExtension(!invocation.format.empty() ? invocation.format
+                                 : path == "-" ? "npy"
+                                               : std::filesystem::path(path).extension().string());
+  if (!format) {
+    return AsUsageError(
+        InvalidArgument("cannot tell a format from %s; end it in .%s, or pass --format",
+                        Quoted(path), absl::StrJoin(formats::Extensions(), ", .")));
+  }
+  if (invocation.deflate && format != formats::Format::kNpz)
+    return AsUsageError(InvalidArgument("--deflate is only for .npz"));
+  return formats::Destination{.path = path, .format = *format, .deflate = invocation.deflate};
+}
+
+absl::Status Deliver(std::span<const client::Result> results, const Invocation& invocation,
+                     const client::Session& session, Printer& printer) {
+  const std::string& target = invocation.output;
+  if (target.empty()) return printer.Values(results);
+  TY_RETURN_IF_ERROR(target.starts_with('@') ? StoreResults(results, StoredName(target), session)
+                                             : WriteResults(results, invocation, session));
+  return target == "-" ? absl::OkStatus() : printer.Saved(results, target);
+}
+
+}  // namespace tensoryard::cli

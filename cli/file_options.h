@@ -1,0 +1,13 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "cli/invocation.h"
+
+namespace tensoryard::cli {
+
+// For a command with operands. It comes after the command's own --dtype, if it has one.
+void AddReadingOptions(CLI::App& command, Invocation& invocation);
+void AddWritingOptions(CLI::App& command, Invocation& invocation);
+
+}  // namespace tensoryard::cli

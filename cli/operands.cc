@@ -1,0 +1,86 @@
+#include "cli/operands.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "cli/progress.h"
+#include "cli/usage.h"
+#include "client/ops.h"
+#include "engine/core/suggestion.h"
+#include "formats/array_files.h"
+#include "formats/literal.h"
+#include "formats/numbers.h"
+
+namespace tensoryard::cli {
+
+absl::Status SuggestingName(const absl::Status& error, const client::Session& session,
+                            std::span<const std::string> wanted) {
+  if (!absl::IsNotFound(error)) return error;
+  std::vector<std::string> names;
+  for (auto& stored : session.List().value_or(std::vector<client::StoredTensor>()))
+    names.push_back(std::move(stored.name));
+  const auto missing = std::ranges::find_if(
+      wanted, [&](auto& name) { return !std::ranges::binary_search(names, StoredName(name)); });
+  if (missing == wanted.end()) return error;
+  return absl::NotFoundError(
+      absl::StrCat(error.message(), DidYouMean(StoredName(*missing), names)));
+}
+
+absl::StatusOr<client::Array> Apply(std::string_view op, const client::Array& operand,
+                                    const Attributes& attributes) {
+  TY_ASSIGN_OR_RETURN(const auto results, client::Call(op, {&operand, 1}, attributes));
+  return results[0].array;
+}
+
+absl::StatusOr<client::Array> OperandReader::Read(const std::string& text) {
+  absl::StatusOr<client::Array> array;
+  if (text.starts_with('@')) {
+    array = Load(text);
+  } else {
+    TY_ASSIGN_OR_RETURN(const formats::InputArray input, Open(text));
+    if (!invocation_.quiet) {
+      for (const std::string& note : input.notes) absl::FPrintF(stderr, "tensoryard: %s\n", note);
+    }
+    array = Send(input);
+  }
+  if (!array.ok() || !invocation_.operand_dtype) return array;
+  return client::Convert(*array, *invocation_.operand_dtype);
+}
+
+absl::StatusOr<client::Array> OperandReader::Load(const std::string& text) const {
+  absl::StatusOr<client::Array> stored = session_.Load(StoredName(text));
+  if (!stored.ok()) return SuggestingName(stored.status(), session_, {&text, 1});
+  return device_.empty() ? stored : Apply("to_device", *stored, {{"device", device_}});
+}
+
+absl::StatusOr<formats::InputArray> OperandReader::Open(const std::string& text) {
+  std::error_code ignored;
+  if ((text.starts_with('[') || formats::ParseNumber(text)) &&
+      !std::filesystem::exists(text, ignored)) {
+    absl::StatusOr<HostArray> literal = formats::ParseLiteral(text);
+    if (!literal.ok()) return AsUsageError(WithContext(Quoted(text), literal.status()));
+    return formats::InMemory(*std::move(literal));
+  }
+  formats::ReadOptions options = invocation_.reading;
+  const std::vector<Shape>& shapes = invocation_.shapes;
+  if (!shapes.empty() && formats::IsRaw(text, /*has_shape=*/true)) {
+    options.shape = shapes[std::min(shapes_used_++, shapes.size() - 1)];
+  }
+  return formats::ReadArray(text, options);
+}
+
+absl::StatusOr<client::Array> OperandReader::Send(const formats::InputArray& input) const {
+  // Columns are sent as they lie, since the server's transposes are free.
+  TensorType type = input.type;
+  if (input.column_major) std::ranges::reverse(type.shape);
+  Progress progress("sending", type.byte_size());
+  const auto fill = [&](std::int64_t offset, std::span<std::byte> to) {
+    TY_RETURN_IF_ERROR(progress.Reach(offset));
+    return input.fill(offset, to);
+  };
+  TY_ASSIGN_OR_RETURN(const client::Array sent, session_.PutPieces(type, fill, device_));
+  return input.column_major ? Apply("permute_dims", sent) : sent;
+}
+
+}  // namespace tensoryard::cli

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/strings/strip.h"
+#include "cli/invocation.h"
+#include "client/client.h"
+#include "formats/arrays.h"
+
+namespace tensoryard::cli {
+
+// Names may be typed with their "@" or without.
+inline std::string_view StoredName(std::string_view text) { return absl::StripPrefix(text, "@"); }
+
+// Adds to the error for a missing name the nearest one that exists.
+absl::Status SuggestingName(const absl::Status& error, const client::Session& session,
+                            std::span<const std::string> wanted);
+
+// Runs an op that has one result.
+absl::StatusOr<client::Array> Apply(std::string_view op, const client::Array& operand,
+                                    const Attributes& attributes = {});
+
+// Gets a command's operands to the server, in order, and says what it skipped in their files.
+class OperandReader {
+ public:
+  OperandReader(const Invocation& invocation, const client::Session& session)
+      : invocation_(invocation),
+        session_(session),
+        device_(invocation.device == "auto" ? "" : invocation.device) {}
+
+  absl::StatusOr<client::Array> Read(const std::string& text);
+
+ private:
+  absl::StatusOr<client::Array> Load(const std::string& text) const;
+  absl::StatusOr<formats::InputArray> Open(const std::string& text);
+  absl::StatusOr<client::Array> Send(const formats::InputArray& input) const;
+
+  const Invocation& invocation_;
+  const client::Session& session_;
+  const std::string device_;
+  std::size_t shapes_used_ = 0;
+};
+
+}  // namespace tensoryard::cli

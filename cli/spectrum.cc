@@ -1,0 +1,61 @@
+#include "cli/spectrum.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "cli/terminal.h"
+#include "client/ops.h"
+
+namespace tensoryard::cli {
+namespace {
+
+absl::StatusOr<std::vector<double>> AsDoubles(const client::Array& array) {
+  TY_ASSIGN_OR_RETURN(const client::Array wide, client::Convert(array, DType::kFloat64));
+  TY_ASSIGN_OR_RETURN(const HostArray host, wide.Get());
+  return std::vector(host.as<double>().begin(), host.as<double>().end());
+}
+
+}  // namespace
+
+absl::StatusOr<Spectrum> SpectrumOf(const client::Array& matrix, const client::Array& s) {
+  Spectrum spectrum;
+  TY_ASSIGN_OR_RETURN(spectrum.values, AsDoubles(s));
+  TY_ASSIGN_OR_RETURN(const TensorType type, matrix.Type());
+  std::vector<double> all = spectrum.values;
+  if (std::ssize(all) < std::min(type.shape[0], type.shape[1])) {
+    // The only singular value of one long row is the root of its sum of squares.
+    TY_ASSIGN_OR_RETURN(const auto row,
+                        client::Call("reshape", {&matrix, 1}, {{"shape", IntList{1, -1}}}));
+    TY_ASSIGN_OR_RETURN(const client::Array norm, client::SingularValues(row[0].array));
+    TY_ASSIGN_OR_RETURN(all, AsDoubles(norm));
+  }
+  const auto squared = [&](double value) {
+    return all[0] > 0 ? (value / all[0]) * (value / all[0]) : 0;
+  };
+  double total = 0;
+  for (const double value : all) total += squared(value);
+  for (const double value : spectrum.values)
+    spectrum.shares.push_back(total > 0 ? squared(value) / total : 0);
+  return spectrum;
+}
+
+std::string SpectrumAsBars(const Spectrum& spectrum, int columns) {
+  constexpr std::size_t kMostBars = 16;
+  const auto& [values, shares] = spectrum;
+  const int width = std::clamp((columns - 40) / 2, 4, 28);
+  Table rows = {{"", "VALUE", "", "VARIANCE", "SO FAR", ""}};
+  double so_far = 0;
+  for (std::size_t i = 0; i < std::min(values.size(), kMostBars); ++i) {
+    so_far += shares[i];
+    rows.push_back({absl::StrFormat("%2d", i + 1), absl::StrFormat("%.6g", values[i]),
+                    Bar(values[i] / values[0], width), absl::StrFormat("%7.2f%%", 100 * shares[i]),
+                    absl::StrFormat("%5.1f%%", 100 * so_far), Bar(so_far, width)});
+  }
+  std::string text = FormatTable(rows);
+  if (values.size() > kMostBars)
+    absl::StrAppendFormat(&text, "and %d more, down to %.3g\n", values.size() - kMostBars,
+                          values.back());
+  return text;
+}
+
+}  // namespace tensoryard::cli

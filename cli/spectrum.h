@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/client.h"
+
+namespace tensoryard::cli {
+
+// A matrix's singular values, and how much of its sum of squares each explains.
+struct Spectrum {
+  std::vector<double> values;
+  std::vector<double> shares;
+};
+
+// `s` may be only the largest values of `matrix`.
+absl::StatusOr<Spectrum> SpectrumOf(const client::Array& matrix, const client::Array& s);
+
+std::string SpectrumAsBars(const Spectrum& spectrum, int columns);
+std::string SpectrumAsSvg(const Spectrum& spectrum);
+
+}  // namespace tensoryard::cli

@@ -1,0 +1,56 @@
+#pragma once
+
+// What every format reads into and writes from. Neither holds all of a binary file's bytes.
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "engine/core/host_array.h"
+#include "formats/input_file.h"
+
+namespace tensoryard::formats {
+
+struct InputArray {
+  TensorType type;
+  // If so, the first axis varies fastest among the bytes.
+  bool column_major = false;
+  // Gives the elements from a byte offset: whole ones, little-endian, and in order.
+  std::function<absl::Status(std::int64_t offset, std::span<std::byte> to)> fill;
+  // What was skipped, for the user.
+  std::vector<std::string> notes;
+};
+
+InputArray InMemory(HostArray array);
+
+struct StreamLayout {
+  TensorType type;
+  bool column_major = false;
+  bool big_endian = false;
+  // Whether it is an error for bytes to follow.
+  bool ends_the_source = true;
+};
+absl::StatusOr<InputArray> Streamed(std::shared_ptr<ByteSource> source, const StreamLayout& layout);
+
+// The index of `key` among a file's arrays. An empty key takes the only one.
+absl::StatusOr<std::size_t> PickArray(std::span<const std::string> keys, const std::string& key);
+
+using Sink = absl::FunctionRef<absl::Status(std::span<const std::byte>)>;
+
+struct OutputArray {
+  std::string name;
+  TensorType type;
+  // Gives all the bytes to the sink, in pieces of any size. May be called on another thread.
+  std::function<absl::Status(Sink sink, bool column_major)> send;
+};
+
+// Gives `write` a text for each piece, made by `append(element, index, text)`.
+absl::Status SendAsText(const OutputArray& array, bool column_major,
+                        absl::FunctionRef<void(const void*, std::int64_t, std::string&)> append,
+                        absl::FunctionRef<absl::Status(std::string_view)> write);
+
+}  // namespace tensoryard::formats

@@ -1,0 +1,216 @@
+#include "formats/matrix_market.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "engine/core/status.h"
+#include "formats/cells.h"
+#include "formats/records.h"
+
+namespace tensoryard::formats {
+namespace {
+
+struct Banner {
+  bool is_coordinate = false;
+  bool is_pattern = false;
+  DType dtype = DType::kFloat64;
+  bool is_general = true;
+  // What an entry's parts are multiplied by, to give the entry across the diagonal.
+  int real_mirror = 1;
+  int imaginary_mirror = 1;
+};
+
+absl::StatusOr<Banner> ReadBanner(std::string_view text) {
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  std::vector<std::string> words =
+      absl::StrSplit(absl::AsciiStrToLower(line), absl::ByAnyChar(" \t"), absl::SkipEmpty());
+  words.resize(5);
+  const std::string& field = words[3];
+  const std::string& symmetry = words[4];
+  const auto among = [](const std::string& word, std::initializer_list<std::string_view> known) {
+    return std::ranges::find(known, word) != known.end();
+  };
+  if (words[0] != "%%matrixmarket" || words[1] != "matrix" ||
+      !among(words[2], {"array", "coordinate"}) ||
+      !among(field, {"real", "double", "integer", "unsigned-integer", "complex", "pattern"}) ||
+      !among(symmetry, {"general", "symmetric", "skew-symmetric", "hermitian"}) ||
+      (field == "pattern" && words[2] == "array")) {
+    return InvalidArgument("line 1: %s is not the banner of a Matrix Market matrix", Quoted(line));
+  }
+  return Banner{.is_coordinate = words[2] == "coordinate",
+                .is_pattern = field == "pattern",
+                .dtype = field == "complex"            ? DType::kComplex128
+                         : field == "integer"          ? DType::kInt64
+                         : field == "unsigned-integer" ? DType::kUint64
+                                                       : DType::kFloat64,
+                .is_general = symmetry == "general",
+                .real_mirror = symmetry == "skew-symmetric" ? -1 : 1,
+                .imaginary_mirror = symmetry == "symmetric" ? 1 : -1};
+}
+
+struct MatrixEntry {
+  std::int64_t index;  // Column-major.
+  Complex<double> value;
+  std::uint64_t integer;
+};
+
+class MatrixMarketReader {
+ public:
+  MatrixMarketReader(std::string_view text, const Banner& banner)
+      : records_(text, ' '), banner_(banner) {}
+
+  absl::StatusOr<InputArray> Read() {
+    TY_ASSIGN_OR_RETURN(const std::int64_t count, ReadSizes());
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (!records_.Next(record_))
+        return InvalidArgument("it ends after %d of its %d entries", i, count);
+      TY_RETURN_IF_ERROR(AtLine(ReadEntry()));
+    }
+    if (records_.Next(record_))
+      return AtLine(InvalidArgument("it should have only %d entries", count));
+    if (banner_.is_coordinate || !banner_.is_general)
+      std::ranges::stable_sort(entries_, {}, &MatrixEntry::index);
+    return InputArray{
+        .type = {banner_.dtype, columns_ == 1 ? Shape{rows_} : Shape{rows_, columns_}},
+        .column_major = true,
+        .fill = [entries = std::move(entries_), dtype = banner_.dtype](auto offset, auto to) {
+          Scatter(entries, dtype, offset, to);
+          return absl::OkStatus();
+        }};
+  }
+
+ private:
+  static void Scatter(std::span<const MatrixEntry> entries, DType dtype, std::int64_t offset,
+                      std::span<std::byte> to) {
+    const std::int64_t width = ItemSize(dtype);
+    std::ranges::fill(to, std::byte{0});
+    auto next = std::ranges::lower_bound(entries, offset / width, {}, &MatrixEntry::index);
+    while (next != entries.end() && next->index * width < offset + std::ssize(to)) {
+      MatrixEntry sum = *next;
+      for (++next; next != entries.end() && next->index == sum.index; ++next) {
+        sum.value = sum.value + next->value;
+        sum.integer += next->integer;
+      }
+      std::memcpy(&to[(sum.index * width) - offset],
+                  IsIntegerOrBool(dtype) ? static_cast<void*>(&sum.integer) : &sum.value, width);
+    }
+  }
+
+  absl::Status AtLine(const absl::Status& status) const {
+    return status.ok() ? status : WithContext(absl::StrCat("line ", record_.line), status);
+  }
+
+  // Gives the number of entries.
+  absl::StatusOr<std::int64_t> ReadSizes() {
+    const std::vector<std::string_view>& fields = record_.fields;
+    std::int64_t count = 0;
+    if (!records_.Next(record_) || fields.size() != (banner_.is_coordinate ? 3 : 2) ||
+        !absl::SimpleAtoi(fields[0], &rows_) || !absl::SimpleAtoi(fields[1], &columns_) ||
+        (banner_.is_coordinate && (!absl::SimpleAtoi(fields[2], &count) || count < 0))) {
+      return AtLine(InvalidArgument("expected the numbers of rows, columns%s",
+                                    banner_.is_coordinate ? " and entries" : ""));
+    }
+    TY_RETURN_IF_ERROR(AtLine(Validate({banner_.dtype, {rows_, columns_}})));
+    if (!banner_.is_general && rows_ != columns_) {
+      return AtLine(InvalidArgument("a matrix with symmetry is square, and this is %d by %d", rows_,
+                                    columns_));
+    }
+    row_ = FirstStoredRow(0);
+    if (banner_.is_coordinate) return count;
+    return banner_.is_general ? rows_ * columns_ : rows_ * (rows_ + banner_.real_mirror) / 2;
+  }
+
+  std::int64_t FirstStoredRow(std::int64_t column) const {
+    return banner_.is_general ? 0 : column + (banner_.real_mirror < 0 ? 1 : 0);
+  }
+
+  absl::Status ReadEntry() {
+    std::span<const std::string_view> fields = record_.fields;
+    const std::size_t wanted =
+        (banner_.is_coordinate ? 2 : 0) + (banner_.is_pattern ? 0 : ComponentCount(banner_.dtype));
+    if (fields.size() != wanted)
+      return InvalidArgument("expected %d numbers, found %d", wanted, fields.size());
+    if (banner_.is_coordinate) {
+      if (!absl::SimpleAtoi(fields[0], &row_) || !absl::SimpleAtoi(fields[1], &column_) ||
+          row_ < 1 || row_ > rows_ || column_ < 1 || column_ > columns_) {
+        return InvalidArgument("row %s and column %s are not within 1 to %d and 1 to %d",
+                               Quoted(fields[0]), Quoted(fields[1]), rows_, columns_);
+      }
+      --row_;
+      --column_;
+      fields = fields.subspan(2);
+    }
+    MatrixEntry entry = {.index = (column_ * rows_) + row_, .value = {1, 0}, .integer = 0};
+    for (std::size_t part = 0; part < fields.size(); ++part) {
+      TY_ASSIGN_OR_RETURN(const Number number, ReadPart(fields[part]));
+      (part == 0 ? entry.value.real : entry.value.imag) = number.value.real;
+      entry.integer = number.integer;
+    }
+    entries_.push_back(entry);
+    if (!banner_.is_general && row_ != column_) {
+      entries_.push_back({.index = (row_ * rows_) + column_,
+                          .value = {banner_.real_mirror * entry.value.real,
+                                    banner_.imaginary_mirror * entry.value.imag},
+                          .integer = banner_.real_mirror * entry.integer});
+    }
+    if (++row_ == rows_) row_ = FirstStoredRow(++column_);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Number> ReadPart(std::string_view field) const {
+    using enum Number::Kind;
+    const std::optional<Number> number = ReadCell(field, '.');
+    const Number::Kind widest = banner_.dtype == DType::kInt64    ? kInteger
+                                : banner_.dtype == DType::kUint64 ? kHugeInteger
+                                                                  : kReal;
+    if (number && number->kind != kBool && number->kind <= widest &&
+        !absl::StrContains(field, ',') && (widest != kHugeInteger || number->value.real >= 0)) {
+      return *number;
+    }
+    return InvalidArgument("%s is not a %v", Quoted(field), ComponentType(banner_.dtype));
+  }
+
+  Records records_;
+  const Banner banner_;
+  Record record_;
+  std::int64_t rows_ = 0;
+  std::int64_t columns_ = 0;
+  // Of the next entry, from 0.
+  std::int64_t row_ = 0;
+  std::int64_t column_ = 0;
+  std::vector<MatrixEntry> entries_;
+};
+
+}  // namespace
+
+absl::StatusOr<InputArray> ReadMatrixMarket(std::string_view text) {
+  TY_ASSIGN_OR_RETURN(const Banner banner, ReadBanner(text));
+  return MatrixMarketReader(text, banner).Read();
+}
+
+absl::Status WriteMatrixMarket(const OutputArray& array, OutputFile& file) {
+  const auto& [dtype, shape] = array.type;
+  const char* field = IsComplex(dtype)          ? "complex"
+                      : dtype == DType::kUint64 ? "unsigned-integer"
+                      : IsIntegerOrBool(dtype)  ? "integer"
+                                                : "real";
+  TY_RETURN_IF_ERROR(
+      file.Write(absl::StrFormat("%s matrix array %s general\n%d %d\n", kMatrixMarketMagic, field,
+                                 shape.empty() ? 1 : shape[0], shape.size() == 2 ? shape[1] : 1)));
+  const DType part = ComponentType(dtype);
+  const auto append = [&](const void* element, std::int64_t, std::string& text) {
+    text += FormatExactly(part, element);
+    if (part != dtype)
+      text += ' ' + FormatExactly(part, static_cast<const std::byte*>(element) + ItemSize(part));
+    text += '\n';
+  };
+  return SendAsText(array, /*column_major=*/true, append,
+                    [&](auto text) { return file.Write(text); });
+}
+
+}  // namespace tensoryard::formats

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/core/shape.h"
+
+namespace tensoryard::formats {
+
+// What the user says of a file where the file does not. Messages name these by the CLI's flags.
+struct ReadOptions {
+  // Of raw binary. One extent may be -1.
+  std::optional<DType> dtype;
+  std::optional<Shape> shape;
+
+  // A space stands for any run of spaces and tabs.
+  std::optional<char> separator;
+  std::optional<char> decimal;
+  std::int64_t skip_lines = 0;
+  // Whether the first row that holds a number is a header.
+  std::optional<bool> header;
+  // Names, numbers from 1, and ranges such as "2-5".
+  std::vector<std::string> columns;
+  // What an empty cell is read as.
+  std::optional<double> gaps;
+};
+
+}  // namespace tensoryard::formats

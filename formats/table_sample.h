@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "formats/records.h"
+
+namespace tensoryard::formats {
+
+enum class CellKind : std::uint8_t { kEmpty, kGap, kNumber, kText };
+
+struct SampledRow {
+  Records before;
+  Record record;
+  // Without the empty cells at its end.
+  std::vector<CellKind> kinds;
+
+  std::size_t width() const { return kinds.size(); }
+  CellKind kind(std::size_t column) const {
+    return column < width() ? kinds[column] : CellKind::kEmpty;
+  }
+  std::string_view cell(std::size_t column) const {
+    return column < width() ? record.fields[column] : "";
+  }
+  bool has(CellKind wanted) const { return std::ranges::find(kinds, wanted) != kinds.end(); }
+  bool is_all_text() const { return has(CellKind::kText) && !has(CellKind::kNumber); }
+};
+
+// The first records, but for those that have only separators.
+std::vector<SampledRow> SampleRows(Records records);
+
+}  // namespace tensoryard::formats

@@ -1,0 +1,199 @@
+"""Text as people's programs save it gives the clean file's matrix, or a message saying why not."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tensoryard as ty
+from harness import assert_same, sample
+
+CLEAN = np.array([[1.5, -2000.25, 3e-7], [0, 5, 6e20], [7.125, 8, -0.5], [10, 1234, 12]])
+FRAME = pd.DataFrame(CLEAN, columns=["a", "b; c", 'd "e"'])
+
+
+def read(cli, text, *flags):
+    """The matrix, and what was said about it."""
+    data = text.encode() if isinstance(text, str) else text
+    result = cli.run("convert", "-", "-o", "-", *flags, stdin=data)
+    assert result.returncode == 0, result.stderr.decode()
+    return np.load(io.BytesIO(result.stdout)), result.stderr.decode(errors="replace")
+
+
+def from_numpy(**options):
+    np.savetxt(text := io.StringIO(), CLEAN, **options)
+    return text.getvalue()
+
+
+SAVINGS = {
+    "pandas": FRAME.to_csv(),
+    "pandas, no index": FRAME.to_csv(index=False),
+    "pandas, no names": pd.DataFrame(CLEAN).to_csv(),
+    "pandas, text index": FRAME.set_axis(["w x", "y,", "z\nz", "v"]).to_csv(),
+    "pandas, years": FRAME.set_axis([2019, 2020, 2021], axis=1).to_csv(),
+    "pandas, read and saved again": pd.read_csv(io.StringIO(FRAME.to_csv())).to_csv(),
+    "pandas, German": FRAME.to_csv(sep=";", decimal=","),
+    "pandas, decimal commas in quotes": FRAME.to_csv(decimal=",", index=False),
+    "pandas, all quoted": FRAME.to_csv(quoting=1),
+    "pandas, pipes": FRAME.to_csv(sep="|"),
+    "pandas, printed": FRAME.set_axis(list("abc"), axis=1).to_string(float_format="%.12g"),
+    "Excel, Unicode text": FRAME.to_csv(sep="\t", lineterminator="\r\n").encode("utf-16"),
+    "Excel, UTF-8": FRAME.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig"),
+    "Excel, Windows-1252": FRAME.set_axis(["°C", "µ", "€"], axis=1).to_csv().encode("cp1252"),
+    "Excel, sep=": "sep=;\n" + FRAME.to_csv(sep=";", index=False),
+    "Excel, title and margins": ",Run 3,,,\n,,,,\n"
+    + "".join(f",{line},\n" for line in FRAME.to_csv(index=False).splitlines())
+    + ",,,,\n",
+    "Excel, formatted": '$1.50,"-2,000.25",3E-07\n0%,500%,6E+20\n7.125,8,\u22120.5\n10,"1,234",12',
+    "old Mac": FRAME.to_csv(lineterminator="\r"),
+    "NumPy": from_numpy(),
+    "NumPy, header and footer": from_numpy(delimiter=", ", header="a, b, c", footer="end"),
+    "R, write.csv": FRAME.set_axis(list("1234")).to_csv(quoting=2),
+    "R, write.table": FRAME.set_axis(list("1234")).to_csv(sep=" ", quoting=2, index_label=False),
+    "MATLAB": "% Saved\n" + from_numpy(fmt="%24.15e", delimiter=""),
+    "Fortran": " RESULTS AT STEP 12\n" + from_numpy(fmt="%24.15E").replace("E", "D"),
+    "units": "Calibration, 2026\na,b,c\nm,s,kg\n\n" + from_numpy(delimiter=",", newline=" # ok\n"),
+}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_every_saving_gives_the_clean_matrix(cli, saving):
+    assert_same(read(cli, SAVINGS[saving])[0], CLEAN)
+
+
+@settings(max_examples=60)
+@given(
+    shape=st.tuples(st.integers(2, 5), st.integers(2, 4)),
+    marks=st.sampled_from([",.", ";,", ";.", "\t.", "\t,", " .", " ,", "|.", ",,"]),
+    header=st.booleans(),
+    labels=st.booleans(),
+    quoting=st.sampled_from([0, 1, 2]),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    above=st.sampled_from(["", "# note\n", "A title\n\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_any_mix_of_habits(cli, shape, marks, header, labels, quoting, ending, above, encoding):
+    a = sample(ty.float64, shape)
+    frame = pd.DataFrame(a).rename(index="row{}".format, columns="x{}".format)
+    text = frame.to_csv(
+        sep=marks[0],
+        decimal=marks[1],
+        header=header,
+        index=labels,
+        quoting=quoting,
+        lineterminator=ending,
+    )
+    assert_same(read(cli, (above + text).encode(encoding))[0], a)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1,2\n3,4", [[1, 2], [3, 4]]),
+        ("1,2,3\n", [[1, 2, 3]]),
+        ("value\n1\n-2.5\n", [1, -2.5]),
+        (
+            "NA\nNaN\n-Infinity\nInf\n1.#INF\n-nan(ind)\n1e999\n1e-999",
+            [np.nan, np.nan, -np.inf, np.inf, np.inf, np.nan, np.inf, 0],
+        ),
+        ("0.1234-100 1.d0 .5Q1 +7.\n", [[0.1234e-100, 1, 5, 7]]),
+        ("1.234,5;2\n1.000;3\n", [[1234.5, 2], [1000, 3]]),
+        ("1+2i,3\n(4-1j),5j\n", [[1 + 2j, 3], [4 - 1j, 5j]]),
+        (" (1.0,-2.0) (3.0,4.0)\n", [[1 - 2j, 3 + 4j]]),
+        ("9007199254740993,1\n2,3\n", np.array([[9007199254740993, 1], [2, 3]])),
+        ("TRUE,FALSE\n", np.array([[True, False]])),
+    ],
+)
+def test_spellings(cli, text, expected):
+    actual = read(cli, text)[0]
+    np.testing.assert_array_equal(actual, expected)
+    assert actual.dtype == getattr(expected, "dtype", np.result_type(np.array(expected), float))
+
+
+def test_what_was_skipped_is_said(cli):
+    text = "Run 3\n# raw\n;a;b\nx;1,5;2\n\ny;3;4\n"
+    assert [line.rpartition("input: ")[2] for line in read(cli, text)[1].splitlines()] == [
+        "skipped column 1, which labels the rows",
+        "skipped line 1, a title: 'Run 3'",
+        "skipped line 3, a header: ';a;b'",
+        "skipped 1 comment",
+        "skipped 1 blank row",
+        "read commas as decimal marks",
+    ]
+    assert read(cli, text, "--quiet")[1] == read(cli, "1,2\n3,4\n")[1] == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "flags", "expected"),
+    [
+        ("1,2\n3,\n", "line 2, column 2: '' is a gap", ["--gaps=0"], [[1, 2], [3, 0]]),
+        ("a,b\n1,\n2,\n3,4\n", "line 2, column 2 ('b')", ["--gaps=9"], [[1, 9], [2, 9], [3, 4]]),
+        ("1,2\r\n#DIV/0!,3\r\n", "line 2, column 1: '#DIV/0!'", ["--gaps=0"], [[1, 2], [0, 3]]),
+        ('x\n1\n""\n2\n', "line 3, column 1", ["--gaps=0"], [1, 0, 2]),
+        (
+            ",2\n7,4\n5,6\n",
+            "line 1, column 1",
+            ["--no-header", "--gaps=0"],
+            [[0, 2], [7, 4], [5, 6]],
+        ),
+        ("id,x\nann,1\nbob,2\n", "line 2, column 1 ('id'): 'ann'", ["--columns=x"], [1, 2]),
+        ("1,2\n3,4,5\n6,7,8\n", "line 1, column 3", ["--skip-lines=1"], [[3, 4, 5], [6, 7, 8]]),
+        ("t,400,500\n1,2,3\n4,5,6\n", "line 1, column 1", ["--header"], [[1, 2, 3], [4, 5, 6]]),
+        ("0,1\n0.5,1.5\n2.5,1.0\n", "line 1, column 1", ["--header"], [[0.5, 1.5], [2.5, 1]]),
+        ("2019,2020,2021\n5,6,8\n", "line 1, column 1", ["--header"], [[5, 6, 8]]),
+        ("1,500;2\n3;4\n", "line 1, column 1: '1,500'", ["--decimal=,"], [[1.5, 2], [3, 4]]),
+        ("1;2\n3;1.500\n", "line 2, column 2: '1.500'", ["--decimal=,"], [[1, 2], [3, 1500]]),
+        ("x\n1,5\n2,25\n", "line 2, column 1", ["--decimal=,"], [1.5, 2.25]),
+        ("1,05\n2,5\n", "line 1, column 1", ["--separator=,"], [[1, 5], [2, 5]]),
+        ("1\t\t2\n3\t\t4\n", "line 1, column 2", ["--separator=space"], [[1, 2], [3, 4]]),
+    ],
+)
+def test_a_doubt_names_its_place_and_the_flag_that_settles_it(cli, text, words, flags, expected):
+    message = cli.error(1, "convert", "-", stdin=text.encode())
+    assert words in message
+    assert flags[0].partition("=")[0] in message or flags == ["--separator=space"]
+    assert read(cli, text, *flags)[0].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("1,2x\n3,4\n5,6\n", "line 1, column 2"),
+        ("1,2\n0x10,3\n4,5\n", "line 2, column 1: '0x10'"),
+        ("1,2\n3,4\n5,\x1b[31m\n", r"'\x1b[31m'"),
+        ("1.5;2\n2,5;3\n", "line 2, column 1: '2,5' is not a number where '.' starts the decimals"),
+        ("1,2\n" * 300 + "3\n", "line 301, column 2"),
+        ("1,2\n" * 300 + "3,4,5\n", "line 301, column 3"),
+        ("1,2\nx,y\n3,4\n", "line 2, column 1"),
+        ('1,2\n"3,4\n', "line 2: a quote is never closed"),
+        ("   1.0e+03 *\n\n 1.5 2.5\n 3.5 4.5\n", "scales the numbers"),
+        ("# only this\n", "no numbers"),
+        ("a,b\n", "no numbers"),
+    ],
+)
+def test_what_could_be_misread_is_refused(cli, text, words):
+    assert words in cli.error(1, "convert", "-", stdin=text.encode())
+
+
+def test_columns_by_name_number_and_range(cli):
+    text = "when,a,b,c,note\n2026-01-01,1,2,3,fine\n2026-01-02,4,5,6,\n"
+    assert read(cli, text, "--columns", "c, 2-3")[0].tolist() == [[3, 1, 2], [6, 4, 5]]
+    assert read(cli, from_numpy(header="x y z"), "--columns=y")[0].tolist() == CLEAN[:, 1].tolist()
+    assert "did you mean 'when'?" in cli.error(
+        1, "convert", "-", "--columns=wehn", stdin=text.encode()
+    )
+    assert "its columns are 1 to 5" in cli.error(
+        1, "convert", "-", "--columns=6", stdin=text.encode()
+    )
+
+
+@pytest.mark.parametrize(("name", "separator"), [("a.csv", ","), ("a.tsv", "\t"), ("a.txt", " ")])
+def test_pandas_and_numpy_read_ours_exactly(cli, name, separator):
+    np.save("a.npy", a := sample(ty.float32, (50, 4)))
+    cli("convert", "a.npy", "-o", name)
+    assert_same(np.loadtxt(name, delimiter=separator), a.astype(float))
+    frame = pd.read_csv(name, sep=separator, header=None, float_precision="round_trip")
+    assert_same(frame.to_numpy(), a.astype(float))
