@@ -4,8 +4,10 @@
 #include <charconv>
 #include <cmath>
 #include <deque>
+#include <future>
+#include <thread>
 
-#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "engine/core/status.h"
 #include "formats/cells.h"
@@ -17,7 +19,15 @@ namespace {
 
 constexpr double kLargestExactInteger = 0x1p53;
 
-class BodyReader {
+// Of up to nine digits or so, which a double holds exactly.
+std::from_chars_result ReadInteger(const char* text, const char* end, double& value) {
+  std::int32_t integer = 0;
+  const std::from_chars_result result = std::from_chars(text, end, integer);
+  value = integer == 0 && text != end && *text == '-' ? -0.0 : integer;
+  return result;
+}
+
+class alignas(64) BodyReader {
  public:
   BodyReader(TableLayout layout, char decimal, const ReadOptions& options)
       : layout_(std::move(layout)),
@@ -27,9 +37,10 @@ class BodyReader {
         row_(layout_.width) {}
 
   absl::StatusOr<InputArray> Read() {
-    TY_RETURN_IF_ERROR(ReadRows());
+    if (!ReadInParts()) TY_RETURN_IF_ERROR(ReadRows());
     const auto columns = std::ssize(layout_.columns);
-    const std::int64_t rows = std::ssize(reals_) / columns;
+    std::int64_t rows = 0;
+    for (const auto& part : reals_) rows += std::ssize(part) / columns;
     if (rows == 0) return InvalidArgument("there are no numbers in it");
     const Shape shape = columns == 1 ? Shape{rows} : Shape{rows, columns};
     std::vector<std::string> notes = Notes();
@@ -39,19 +50,58 @@ class BodyReader {
   }
 
  private:
+  // In parts, each of which grows without copying.
+  using Reals = std::vector<std::deque<double>>;
+
   bool is_float64() const {
     return widest_ == Number::Kind::kReal ||
            (widest_ == Number::Kind::kInteger && !has_large_integer_);
   }
 
   InputArray AsFloat64(const Shape& shape) {
-    return {.type = {DType::kFloat64, shape},
-            .fill = [reals = std::make_shared<std::deque<double>>(std::move(reals_))](
-                        std::int64_t offset, std::span<std::byte> to) {
-              std::copy_n(reals->begin() + (offset / 8), to.size() / 8,
-                          reinterpret_cast<double*>(to.data()));
-              return absl::OkStatus();
-            }};
+    auto fill = [parts = std::make_shared<Reals>(std::move(reals_))](std::int64_t offset,
+                                                                     std::span<std::byte> to) {
+      auto* next = reinterpret_cast<double*>(to.data());
+      std::int64_t first = offset / 8;
+      std::int64_t wanted = std::ssize(to) / 8;
+      for (const std::deque<double>& part : *parts) {
+        const std::int64_t count = std::clamp<std::int64_t>(std::ssize(part) - first, 0, wanted);
+        if (count > 0) next = std::copy_n(part.begin() + first, count, next);
+        wanted -= count;
+        first = std::max<std::int64_t>(first - std::ssize(part), 0);
+      }
+      return absl::OkStatus();
+    };
+    return {.type = {DType::kFloat64, shape}, .fill = std::move(fill)};
+  }
+
+  // A long body, on several cores. False if it has quotes, which may hide line ends, or an error,
+  // whose line only a reading from the start can tell.
+  bool ReadInParts() {
+    std::string_view rest = records_.rest();
+    const std::size_t count =
+        std::min<std::size_t>({rest.size() / kMiB, std::thread::hardware_concurrency(), 16});
+    if (count < 2 || absl::StrContains(rest, '"')) return false;
+    std::vector<BodyReader> parts(count, *this);
+    std::vector<std::future<absl::Status>> outcomes;
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t length =
+          std::min(rest.find('\n', rest.size() / (count - i)), rest.size() - 1) + 1;
+      parts[i].records_ = Records(rest.substr(0, length), records_.separator());
+      rest.remove_prefix(std::min(length, rest.size()));
+      outcomes.push_back(std::async(std::launch::async, &BodyReader::ReadRows, &parts[i]));
+    }
+    if (!std::ranges::all_of(outcomes, [](auto& outcome) { return outcome.get().ok(); }))
+      return false;
+    for (BodyReader& part : parts) {
+      reals_.push_back(std::move(part.reals_[0]));
+      widest_ = std::max(widest_, part.widest_);
+      has_large_integer_ |= part.has_large_integer_;
+      comments_ += part.records_.comments();
+      empty_rows_ += part.empty_rows_ + part.records_.blanks();
+      gaps_ += part.gaps_;
+    }
+    return true;
   }
 
   absl::StatusOr<InputArray> ReadAgainExactly(const Shape& shape) {
@@ -86,20 +136,17 @@ class BodyReader {
         ++at;
       }
       skip_padding();
-      const auto [stop, error] = std::from_chars(at, end, row_[column]);
+      const auto [stop, error] = widest_ < Number::Kind::kReal
+                                     ? ReadInteger(at, end, row_[column])
+                                     : std::from_chars(at, end, row_[column]);
       if (error != std::errc()) return false;
-      if (widest_ < Number::Kind::kReal &&
-          !std::all_of(at + (*at == '-' ? 1 : 0), stop, absl::ascii_isdigit))
-        return false;
-      if (widest_ < Number::Kind::kReal && std::abs(row_[column]) >= kLargestExactInteger)
-        return false;
       at = stop;
       skip_padding();
       if (separator == ' ' && at == stop && column + 1 < row_.size()) return false;
     }
     if (at != end && *at != '\n' && *at != '\r') return false;
     widest_ = std::max(widest_, Number::Kind::kInteger);
-    for (const std::size_t column : layout_.columns) reals_.push_back(row_[column]);
+    for (const std::size_t column : layout_.columns) reals_[0].push_back(row_[column]);
     records_.PassLine(at - start);
     return true;
   }
@@ -131,7 +178,7 @@ class BodyReader {
       TY_ASSIGN_OR_RETURN(const Number number, ReadField(record, column));
       widest_ = std::max(widest_, number.kind);
       has_large_integer_ |= std::abs(number.value.real) >= kLargestExactInteger;
-      keeps_numbers_ ? numbers_.push_back(number) : reals_.push_back(number.value.real);
+      keeps_numbers_ ? numbers_.push_back(number) : reals_[0].push_back(number.value.real);
     }
     return absl::OkStatus();
   }
@@ -168,7 +215,7 @@ class BodyReader {
       if (number > 0)
         notes.push_back(absl::StrFormat("%s %d %s%s", verb, number, noun, number > 1 ? "s" : ""));
     };
-    count("skipped", records_.comments(), "comment");
+    count("skipped", records_.comments() + comments_, "comment");
     count("skipped", records_.blanks() + empty_rows_, "blank row");
     count("filled", gaps_, "gap");
     if (decimal_ == ',' && !options_.decimal) notes.emplace_back("read commas as decimal marks");
@@ -180,12 +227,12 @@ class BodyReader {
   const ReadOptions& options_;
   Records records_;
   std::vector<double> row_;
-  // It grows without copying.
-  std::deque<double> reals_;
+  Reals reals_{1};
   Number::Kind widest_ = Number::Kind::kBool;
   bool has_large_integer_ = false;
   bool keeps_numbers_ = false;
   std::vector<Number> numbers_;
+  std::int64_t comments_ = 0;
   std::int64_t empty_rows_ = 0;
   std::int64_t gaps_ = 0;
 };

@@ -50,7 +50,13 @@ class Product {
     const std::int64_t many = 2 * kNarrowestPanel * team_.size();
     if (longer <= 1024 && args_.k >= std::max(4 * longer, many)) return ByDepth();
     if (longer <= 8192 && IsGram()) return GramByDepth();
-    return shorter <= 1024 && longer >= 4 * many ? PanelForEachTask() : PanelAfterPanel();
+    if (shorter <= 1024 && longer >= 4 * many) {
+      // BLAS clears a result before it adds to it, so these panels are kept within cache.
+      return PanelForEachTask(std::max(kNarrowestPanel, 32 * kKiB / std::max(shorter, args_.k)));
+    }
+    // Where each core can have wide panels of its own, they need never wait for one another.
+    if (shorter > 4096 || longer < many) return PanelAfterPanel();
+    return PanelForEachTask(CeilDiv(longer, longer / many * team_.size()));
   }
 
  private:
@@ -116,11 +122,9 @@ class Product {
     return stream_.CancellationStatus();
   }
 
-  // For a long result. BLAS clears a result before it adds to it, so panels are kept within cache.
-  absl::Status PanelForEachTask() const {
-    const auto [shorter, longer] = std::minmax(args_.m, args_.n);
-    const std::int64_t step =
-        RoundUp(std::max(kNarrowestPanel, 32 * kKiB / std::max(shorter, args_.k)), 64);
+  absl::Status PanelForEachTask(std::int64_t width) const {
+    const std::int64_t longer = std::max(args_.m, args_.n);
+    const std::int64_t step = RoundUp(width, 64);
     return stream_.ForEach(CeilDiv(longer, step), [&](std::int64_t i) {
       const BlasThreads one;
       PanelOfLongerSide(PartOf(longer, step, i), /*cores=*/1);

@@ -1,6 +1,10 @@
 #include "engine/cpu/team.h"
 
+#include <pthread.h>
+#include <sched.h>
+
 #include <chrono>
+#include <utility>
 
 #include "hwy/cache_control.h"
 
@@ -40,6 +44,7 @@ Team::~Team() {
 void Team::Run(int members, absl::FunctionRef<void(int)> job, bool needs_everyone) {
   if (members == 1) return job(0);
   job_ = &job;
+  KeepHelpersOffThisCore();
   for (int i = 0; i < members - 1; ++i) {
     helpers_[i].state.store(kPosted);
     helpers_[i].state.notify_all();
@@ -51,6 +56,19 @@ void Team::Run(int members, absl::FunctionRef<void(int)> job, bool needs_everyon
     if (!needs_everyone && state.compare_exchange_strong(seen, kIdle)) continue;
     for (seen = state.load(); seen != kIdle;) seen = AwaitChange(state, seen);
   }
+}
+
+// Linux often wakes a helper on the core of the thread that woke it, and then takes several
+// milliseconds to part them.
+void Team::KeepHelpersOffThisCore() {
+  const int core = sched_getcpu();
+  cpu_set_t others;
+  if (core < 0 || std::exchange(avoided_core_, core) == core ||
+      sched_getaffinity(0, sizeof(others), &others) != 0)
+    return;
+  if (CPU_COUNT(&others) >= size()) CPU_CLR(core, &others);
+  for (Helper& helper : helpers_)
+    pthread_setaffinity_np(helper.thread.native_handle(), sizeof(others), &others);
 }
 
 void Team::Help(int member) {

@@ -58,10 +58,12 @@ class Team {
   };
 
   void Run(int members, absl::FunctionRef<void(int)> job, bool needs_everyone);
+  void KeepHelpersOffThisCore();
   void Help(int member);
 
   std::atomic<bool> taken_ = false;
   const absl::FunctionRef<void(int)>* job_ = nullptr;
+  int avoided_core_ = -1;
   std::vector<Helper> helpers_;
 };
 

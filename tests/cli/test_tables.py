@@ -178,6 +178,21 @@ def test_what_could_be_misread_is_refused(cli, text, words):
     assert words in cli.error(1, "convert", "-", stdin=text.encode())
 
 
+def test_a_table_long_enough_to_be_read_in_parts(cli):
+    lines = [f"{i},{-i}" for i in range(300_000)]
+    expected = np.arange(300_000)[:, None] * [1, -1]
+
+    def with_line(text):
+        return "\r\n".join(["a,b", *lines[:250_000], text, *lines[250_000:]])
+
+    array, notes = read(cli, with_line("# half way"))
+    assert_same(array, expected.astype(float))
+    assert "skipped 1 comment" in notes
+    assert read(cli, with_line("0.5,1"))[0][250_000, 0] == 0.5
+    assert_same(read(cli, with_line(f"{2**60 + 1},1"))[0], np.insert(expected, 250_000, [2**60 + 1, 1], 0))
+    assert "line 250002, column 2" in cli.error(1, "convert", "-", stdin=with_line("1,x").encode())
+
+
 def test_columns_by_name_number_and_range(cli):
     text = "when,a,b,c,note\n2026-01-01,1,2,3,fine\n2026-01-02,4,5,6,\n"
     assert read(cli, text, "--columns", "c, 2-3")[0].tolist() == [[3, 1, 2], [6, 4, 5]]
