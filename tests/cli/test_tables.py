@@ -189,7 +189,9 @@ def test_a_table_long_enough_to_be_read_in_parts(cli):
     assert_same(array, expected.astype(float))
     assert "skipped 1 comment" in notes
     assert read(cli, with_line("0.5,1"))[0][250_000, 0] == 0.5
-    assert_same(read(cli, with_line(f"{2**60 + 1},1"))[0], np.insert(expected, 250_000, [2**60 + 1, 1], 0))
+    assert_same(
+        read(cli, with_line(f"{2**60 + 1},1"))[0], np.insert(expected, 250_000, [2**60 + 1, 1], 0)
+    )
     assert "line 250002, column 2" in cli.error(1, "convert", "-", stdin=with_line("1,x").encode())
 
 
