@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 import tensoryard as ty
 import workloads
@@ -71,6 +72,29 @@ def _compare_errors(session: ty.Session, a: Any) -> str:
     ours, theirs = excess(ty, session.put(a)), excess(np, a)
     assert ours <= theirs, f"truncated_svd is less accurate than its peer: {ours} > {theirs}"
     return f"error above the optimum: ours {ours:.0e}, theirs {theirs:.0e}"
+
+
+def _race_sparse(session: ty.Session, columns: tuple[int, ...]) -> Iterator[Row]:
+    name = f"CSR, 200000², 10M values, times {f'{columns[0]} columns' if columns else 'a vector'}"
+    if wanted(name):
+        a = scipy.sparse.random_array(
+            (200_000,) * 2, density=2.5e-4, format="csr", dtype=np.float32, rng=0
+        )
+        x = workloads.normal(200_000, *columns)
+        matrix, dense = ty.sparse.csr(a), session.put(x)
+        demand = Demand(a.data.nbytes + a.indices.nbytes + x.nbytes, x.nbytes)
+        yield race(
+            name, synced(session, lambda: matrix @ dense), {"SciPy": lambda: a @ x}, demand, 1.3
+        )
+
+
+def array_api() -> Iterator[Row]:
+    with ty.local(device="cpu") as session, in_process.libraries() as peers:
+        for workload in workloads.ARRAY_API:
+            if wanted(workload.name):
+                yield _race_workload(session, workload, peers)
+        for columns in ((), (16,)):
+            yield from _race_sparse(session, columns)
 
 
 def against_array_libraries() -> Iterator[Row]:

@@ -29,6 +29,7 @@ def native(program: str) -> Iterator[Row]:
 
 SUITES: dict[str, Callable[[], Iterable[Row]]] = {
     "compute": compute.against_array_libraries,
+    "arrays": compute.array_api,
     "codecs": compression.against_blosc,
     "scaling": scaling.at_ten_times,
     "text": parsing.against_loadtxt,
@@ -47,7 +48,7 @@ def main() -> None:
         action="append",
         default=[],
         metavar="TEXT",
-        help="in compute, codecs and scaling, only the rows that contain this; may be repeated",
+        help="in the first four suites, only the rows that contain this; may be repeated",
     )
     parser.add_argument(
         "--json", type=Path, default=ROOT / "build/bench.json", help="where the rows also go"

@@ -153,4 +153,50 @@ TRUNCATED_SVD = Workload(
     1.5,
 )
 
-BY_NAME = {workload.name: workload for workload in [*AGAINST_ARRAY_LIBRARIES, TRUNCATED_SVD]}
+
+def _top_ten(xp: Any, index: Any, query: Any) -> Any:
+    if xp is np:
+        return np.argpartition(index @ query, -10)[-10:]
+    return (xp.topk if xp.__name__ == "torch" else xp.top_k)(index @ query, 10)
+
+
+def _vectors(count: int, length: int = SIDE**2) -> Callable[[float], list[Any]]:
+    return lambda scale: [normal(scale * length, seed=seed) for seed in range(count)]
+
+
+ARRAY_API = [
+    Workload(
+        "(x*y + x)*0.5 - y, 64M",
+        _vectors(2),
+        lambda xp, x, y: (x * y + x) * 0.5 - y,
+        _streaming(0.5),
+        2.5,
+    ),
+    Workload("sum, 64M", _vectors(1), lambda xp, x: xp.sum(x), _streaming(0), 0.9),
+    Workload("max, 64M", _vectors(1), lambda xp, x: xp.max(x), _streaming(0), 0.9),
+    Workload("exp, 64M", _vectors(1), lambda xp, x: xp.exp(x), _streaming(1), 0.9),
+    Workload("sort, 16M", _vectors(1, SIDE**2 // 4), lambda xp, x: xp.sort(x), _streaming(1), 0.9),
+    Workload(
+        "qr, float64, 2048²",
+        lambda scale: [_doubles(scale * 2048, 2048)],
+        lambda xp, a: xp.linalg.qr(a),
+        lambda a: Demand(a.nbytes, 2 * a.nbytes, 2 * 8 / 3 * a.size * a.shape[1]),
+        0.9,
+    ),
+    Workload(
+        "solve, float64, 2048², 16 columns",
+        lambda scale: [_doubles(2048, 2048), _doubles(2048, scale * 16)],
+        lambda xp, a, b: xp.linalg.solve(a, b),
+        lambda a, b: Demand(a.nbytes, b.nbytes, 2 * a.size * (2 / 3 * len(a) + 2 * b.shape[1])),
+        0.9,
+    ),
+    Workload(
+        "top 10 of 1,000,000 x 384, float16",
+        lambda scale: [normal(scale * 1e6, 384, dtype=np.float16), normal(384, dtype=np.float16)],
+        _top_ten,
+        _streaming(0),
+        1.5,
+    ),
+]
+
+BY_NAME = {each.name: each for each in [*AGAINST_ARRAY_LIBRARIES, *ARRAY_API, TRUNCATED_SVD]}

@@ -208,7 +208,7 @@ absl::StatusOr<Connection::Answer> Connection::Infer(std::string_view op,
   }));
   auto answer = std::make_shared<std::vector<Inferred>>();
   for (const v1::Inference::Result& result : reply.inference().results()) {
-    answer->push_back({.name = result.name()});
+    answer->push_back({.name = result.name(), .deferrable = reply.inference().deferrable()});
     if (!result.has_type()) continue;
     TY_ASSIGN_OR_RETURN(answer->back().type, wire::FromWire(result.type()));
   }
@@ -231,7 +231,8 @@ absl::StatusOr<std::vector<Result>> Connection::Call(std::string_view op,
     results.push_back({.name = inferred.name, .array = Adopt(next_handle_++, inferred.type)});
     weight = std::max(weight, results.back().array.state_->weight());
   }
-  weight = std::max<std::int64_t>(weight, 8 * std::ssize(operands));
+  weight = std::max<std::int64_t>(answer->at(0).deferrable ? 0 : weight, 8 * std::ssize(operands));
+  if (answer->at(0).deferrable) pipeline_.NoteHeldBack(results[0].array.state_->handle);
   TY_RETURN_IF_ERROR(pipeline_.Send(weight, [&](v1::Command& command) {
     v1::OpCall& call = *command.mutable_op();
     call.set_name(op);

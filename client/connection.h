@@ -56,6 +56,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   struct Inferred {
     std::string name;
     std::optional<TensorType> type;
+    bool deferrable = false;
   };
   using Answer = std::shared_ptr<const std::vector<Inferred>>;
 

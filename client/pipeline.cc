@@ -60,6 +60,7 @@ absl::Status Pipeline::WriteBatch() {
     releases_.clear();
   }
   weight_ = 0;
+  first_held_back_.reset();
   batch_->request.set_acknowledged(last_response_);
   std::unique_lock lock(writing_);
   for (; !unconfirmed_.empty() && unconfirmed_.front()->last_sequence <= confirmed_;
@@ -90,7 +91,12 @@ void Pipeline::Release(std::uint64_t handle, std::int64_t weight) {
   const std::scoped_lock lock(sending_);
   releases_.push_back(handle);
   // A stream that has ended takes its handles with it.
-  Queued(weight).IgnoreError();
+  Queued(first_held_back_ && handle >= *first_held_back_ ? 0 : weight).IgnoreError();
+}
+
+void Pipeline::NoteHeldBack(std::uint64_t handle) {
+  const std::scoped_lock lock(sending_);
+  first_held_back_ = first_held_back_.value_or(handle);
 }
 
 absl::StatusOr<v1::Reply> Pipeline::Request(Fill fill) {

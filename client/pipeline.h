@@ -8,6 +8,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <unordered_map>
 
@@ -36,6 +37,9 @@ class Pipeline {
   // frees. Blocks while too much is in flight.
   absl::Status Send(std::int64_t weight, Fill fill);
   void Release(std::uint64_t handle, std::int64_t weight);
+  // `handle` is the result of an op that waits in the batch, in case later ones fuse with it. Until
+  // the batch goes, this and later handles have no memory to free, so their releases weigh nothing.
+  void NoteHeldBack(std::uint64_t handle);
 
   // Sends a command and waits for its reply.
   absl::StatusOr<v1::Reply> Request(Fill fill);
@@ -71,6 +75,7 @@ class Pipeline {
   // In the batch. One list serves all its releases: nothing after them can use those handles.
   std::vector<std::uint64_t> releases_;
   std::int64_t weight_ = 0;
+  std::optional<std::uint64_t> first_held_back_;
   std::atomic<std::uint64_t> last_sequence_ = 0;
 
   // Only the reader replaces the stream, and it takes this to do so.

@@ -5,18 +5,19 @@ tensoryard_library(core IN core TOGETHER attributes.cc byte_units.cc dtype.cc ho
 target_link_libraries(tensoryard_core PUBLIC absl::inlined_vector absl::statusor absl::str_format
                       absl::strings)
 
-tensoryard_library(backend IN backend TOGETHER device.cc module.cc)
+tensoryard_library(backend IN backend TOGETHER device.cc module.cc scalar_rules.cc)
 target_link_libraries(tensoryard_backend PUBLIC tensoryard_core Threads::Threads ${CMAKE_DL_LIBS})
 
-tensoryard_library(memory IN memory TOGETHER buffer.cc executor.cc gather.cc host_pool.cc
+tensoryard_library(memory IN memory TOGETHER buffer.cc executor.cc expression.cc gather.cc host_pool.cc
                    residency.cc streams.cc tensor.cc)
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 
 tensoryard_library(cpu IN cpu
-  TOGETHER bidiagonal_svd.cc blas_threads.cc copy.cc cpu_device.cc cpu_stream.cc gemm.cc gemv.cc host_limits.cc
-           integer_gemm.cc qr.cc svd.cc team.cc triangular.cc
-  VECTORIZED binary.cc converter.cc magnitudes.cc product_tiles.cc quantize.cc row_copy.cc
-             threshold.cc)
+  TOGETHER bidiagonal_svd.cc blas_threads.cc copy.cc cpu_device.cc cpu_stream.cc
+           elementwise.cc gemm.cc gemv.cc host_limits.cc
+           integer_gemm.cc qr.cc reduce.cc svd.cc team.cc triangular.cc
+  VECTORIZED converter.cc magnitudes.cc plain_loops.cc product_tiles.cc quantize.cc row_copy.cc
+             scalar_loops.cc threshold.cc)
 target_include_directories(tensoryard_cpu SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 target_link_libraries(tensoryard_cpu PUBLIC tensoryard_memory
                       PRIVATE ${OpenBLAS_LIBRARIES} ${OpenMP_CXX_LIBRARIES})
@@ -28,16 +29,30 @@ tensoryard_library(codec IN codec
 target_link_libraries(tensoryard_codec PUBLIC tensoryard_memory
                       PRIVATE PkgConfig::compressors ${ZFP_LIBRARY})
 
-tensoryard_library(ops IN ops TOGETHER blas_layout.cc compression.cc elementwise.cc factorizations.cc
-                   manipulation.cc matrices.cc multiply.cc products.cc registry.cc settings.cc svd.cc
-                   tall_qr.cc truncated_svd.cc)
-target_link_libraries(tensoryard_ops PUBLIC tensoryard_codec)
+tensoryard_library(ops IN ops TOGETHER blas_layout.cc compression.cc composer.cc elementwise.cc
+                   factorizations.cc lines.cc manipulation.cc matrices.cc multiply.cc products.cc
+                   registry.cc settings.cc slicing.cc svd.cc tall_qr.cc truncated_svd.cc)
+# Compositions only choose and call other ops, and optimizing them would take longer than all the rest.
+set(compositions arrangement.cc blas.cc linear_algebra.cc norms.cc sets.cc statistics.cc)
+set(host_ops creation.cc decompositions.cc eigenvalues.cc fourier.cc fourier_plan.cc indexing.cc
+    lapack_calls.cc random.cc reductions.cc searching.cc sorting.cc sparse.cc)
+foreach(group compositions host_ops)
+  list(TRANSFORM ${group} PREPEND ops/)
+  add_library(tensoryard_${group} OBJECT ${${group}})
+  tensoryard_compile_together(tensoryard_${group} ${group} ${${group}})
+  target_link_libraries(tensoryard_${group} PRIVATE tensoryard_memory hwy::hwy_contrib)
+  target_sources(tensoryard_ops PRIVATE $<TARGET_OBJECTS:tensoryard_${group}>)
+endforeach()
+target_compile_options(tensoryard_compositions PRIVATE -O0)
+target_compile_options(tensoryard_host_ops PRIVATE -ffp-contract=off -ftree-vectorize)
+target_include_directories(tensoryard_host_ops SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
+target_link_libraries(tensoryard_ops PUBLIC tensoryard_codec PRIVATE hwy::hwy_contrib ${OpenBLAS_LIBRARIES})
 
 tensoryard_library(store IN store TOGETHER catalogue.cc change.cc chunk_file.cc contents.cc
                    data_directory.cc database.cc edit.cc name_locks.cc name_store.cc)
 target_link_libraries(tensoryard_store PUBLIC tensoryard_memory PRIVATE PkgConfig::storage)
 
-tensoryard_library(runtime IN runtime TOGETHER engine.cc finite_check.cc handle_table.cc name_steps.cc
+tensoryard_library(runtime IN runtime TOGETHER engine.cc finite_check.cc fusion.cc handle_table.cc name_steps.cc
                    op_step.cc profile.cc scheduler.cc session.cc step_queue.cc upload.cc)
 target_link_libraries(tensoryard_runtime PUBLIC tensoryard_ops tensoryard_store absl::flat_hash_map)
 

@@ -25,7 +25,8 @@ absl::StatusOr<BoundOp> BindOp(const Request& request) {
 absl::StatusOr<std::vector<InferredResult>> Infer(const v1::Infer& infer) {
   TY_ASSIGN_OR_RETURN(const BoundOp op, BindOp(infer));
   std::vector<InferredResult> results;
-  for (const std::string_view name : op.result_names()) results.push_back({.name = name});
+  for (const std::string_view name : op.result_names())
+    results.push_back({.name = name, .deferrable = op.is_deferrable()});
   std::vector<TensorType> operands;
   for (const v1::TensorType& operand : infer.operands()) {
     if (operand.dtype() == v1::DTYPE_UNSPECIFIED) return results;

@@ -18,6 +18,7 @@ namespace tensoryard::server {
 struct InferredResult {
   std::string_view name;
   std::optional<TensorType> type;
+  bool deferrable = false;  // The same for all of an op's.
 };
 
 // A reply before it is serialized. A tensor's bytes stay in its pool, and in its budget, until

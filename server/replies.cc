@@ -40,6 +40,7 @@ struct ReplyWriter {
     for (const InferredResult& result : results) {
       v1::Inference::Result& inferred = *out.mutable_inference()->add_results();
       inferred.set_name(result.name);
+      out.mutable_inference()->set_deferrable(result.deferrable);
       if (result.type) wire::SetType(*result.type, *inferred.mutable_type());
     }
     return absl::OkStatus();

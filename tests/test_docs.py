@@ -72,10 +72,23 @@ def test_federated_averaging_converges_on_a_tenth_of_the_bytes(daemon):
     assert compression > 10
 
 
-def test_every_op_attribute_and_codec_is_documented(raw):
-    operations = (ROOT / "docs/operations.md").read_text()
-    for op in raw.ListOps().ops:
-        (row,) = [line for line in operations.splitlines() if line.startswith(f"| `{op.name}(")]
-        assert all(f"`{attribute.name}" in row for attribute in op.attributes), op.name
+def test_conjugate_gradient_solves_the_poisson_equation(daemon):
+    steps, error = (
+        float(line.split()[-1]) for line in example("conjugate_gradient.py", daemon).splitlines()
+    )
+    assert steps < 1000
+    assert error < 1e-6
+
+
+def test_the_search_service_finds_each_querys_source(daemon):
+    assert example("embedding_search.py", daemon) == "32 of 32 queries found their source first\n"
+
+
+def test_the_reference_is_the_registrys():
+    written = subprocess.check_output([sys.executable, ROOT / "tools/op_reference.py"], text=True)
+    assert (ROOT / "docs/reference.md").read_text() == written
+
+
+def test_every_codec_is_documented():
     compression = (ROOT / "docs/compression.md").read_text()
     assert all(f"`{codec}`" in compression for codec in CODECS)

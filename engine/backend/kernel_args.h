@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 
+#include "engine/backend/scalar_rules.h"
 #include "engine/backend/walk.h"
 #include "engine/core/element.h"
 
@@ -27,15 +28,47 @@ struct ConvertArgs {
   const void* from;
 };
 
-enum class BinaryFunction : std::uint8_t { kAdd, kSubtract, kMultiply };
+inline constexpr int kMaxInputs = 8;
+inline constexpr int kMaxInstructions = 24;
 
-struct BinaryArgs {
-  BinaryFunction function;
-  DType dtype;
-  Walk<2> walk;  // Over `a` and `b`; `out` is dense.
+struct Instruction {
+  ScalarFunction function;
+  DType dtype;  // Of its operands.
+  DType result_dtype;
+  // An input's number, or kMaxInputs plus an earlier instruction's. Spare ones repeat the first.
+  std::uint8_t operands[3];
+};
+
+// The last instruction gives `out`, which is dense. It may be an input that is dense too.
+struct ElementwiseArgs {
+  struct Input {
+    DType dtype;
+    const void* data;
+  };
+
+  TY_HOST_DEVICE DType result_dtype() const {
+    return instructions[instruction_count - 1].result_dtype;
+  }
+
+  int input_count;
+  int instruction_count;
+  Input inputs[kMaxInputs];
+  Instruction instructions[kMaxInstructions];
+  Walk<kMaxInputs> walk;
   void* out;
-  const void* a;
-  const void* b;
+};
+
+// Reduces the middle axis of a dense (outer, length, inner), pairwise, by one of the first four
+// ScalarFunctions.
+struct ReduceArgs {
+  ScalarFunction function;
+  DType dtype;        // Of `out`: one that the function computes in.
+  DType input_dtype;  // Converted as it is read.
+  std::int64_t outer;
+  std::int64_t length;
+  std::int64_t inner;
+  void* out;
+  const void* input;
 };
 
 // Products accumulate in one of int64 (wrapping), float32, float64, complex64 and complex128.

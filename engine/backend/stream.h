@@ -41,6 +41,9 @@ class Stream {
     return CancellationStatus();
   }
 
+  // Runs `work` on the host, whose calls to BLAS and LAPACK then use as many cores as it can get.
+  virtual void WithAllCores(absl::FunctionRef<void()> work) { work(); }
+
   absl::Status CancellationStatus() const {
     return cancelled() ? absl::CancelledError("cancelled") : absl::OkStatus();
   }
@@ -69,7 +72,8 @@ class Stream {
   virtual absl::Status Zero(void* to, std::int64_t bytes) = 0;
   virtual absl::Status Copy(const CopyArgs& args) = 0;
   virtual absl::Status Convert(const ConvertArgs& args) = 0;
-  virtual absl::Status Binary(const BinaryArgs& args) = 0;
+  virtual absl::Status Elementwise(const ElementwiseArgs& args) = 0;
+  virtual absl::Status Reduce(const ReduceArgs& args) = 0;
 
   virtual absl::Status Dot(const DotArgs& args) = 0;
   virtual absl::Status Gemv(const GemvArgs& args) = 0;

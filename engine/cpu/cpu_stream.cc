@@ -6,6 +6,7 @@
 
 #include "engine/backend/device.h"
 #include "engine/core/status.h"
+#include "engine/cpu/blas_threads.h"
 #include "engine/cpu/row_copy.h"
 
 namespace tensoryard::cpu {
@@ -18,6 +19,12 @@ absl::Status CpuStream::ForEach(std::int64_t count, absl::FunctionRef<void(std::
     for (std::int64_t i = next++; i < count && !cancelled(); i = next++) task(i);
   });
   return CancellationStatus();
+}
+
+void CpuStream::WithAllCores(absl::FunctionRef<void()> work) {
+  const Team::Token token(team_);
+  const BlasThreads threads(token);
+  work();
 }
 
 absl::Status CpuStream::ForEachRange(std::int64_t count, std::int64_t item_bytes,

@@ -12,6 +12,7 @@ class CpuStream final : public Stream {
   CpuStream(Device& device, Team& team) : Stream(device), team_(team) {}
 
   absl::Status ForEach(std::int64_t count, absl::FunctionRef<void(std::int64_t)> task) override;
+  void WithAllCores(absl::FunctionRef<void()> work) override;
 
   absl::Status WaitFor(Stream& /*other*/) override { return absl::OkStatus(); }
   void WhenIdle(absl::AnyInvocable<void(absl::Status)> done) override { done(absl::OkStatus()); }
@@ -23,7 +24,8 @@ class CpuStream final : public Stream {
   absl::Status Zero(void* to, std::int64_t bytes) override;
   absl::Status Copy(const CopyArgs& args) override;
   absl::Status Convert(const ConvertArgs& args) override;
-  absl::Status Binary(const BinaryArgs& args) override;
+  absl::Status Elementwise(const ElementwiseArgs& args) override;
+  absl::Status Reduce(const ReduceArgs& args) override;
   absl::Status Dot(const DotArgs& args) override;
   absl::Status Gemv(const GemvArgs& args) override;
   absl::Status Gemm(const GemmArgs& args) override;

@@ -8,22 +8,10 @@
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/lapack.h"
+#include "engine/cpu/panel_qr.h"
 
 namespace tensoryard::cpu {
 namespace {
-
-// Column-major, with an extent that its user knows.
-template <typename T>
-struct Columns {
-  T* operator[](std::int64_t column) const { return data + (column * leading); }
-  Columns FromRow(std::int64_t row) const { return {data + row, leading}; }
-  BlasInput<T> AsInput(CBLAS_TRANSPOSE operation = CblasNoTrans) const {
-    return {data, leading, operation};
-  }
-
-  T* data;
-  std::int64_t leading;
-};
 
 template <typename T>
 class TreeQr {
@@ -34,6 +22,8 @@ class TreeQr {
   // `a` is dense, with `m` rows.
   absl::Status Factor(std::int64_t m, T* a, T* r) const {
     const std::int64_t blocks = BlockCount(m);
+    if (blocks == 1 && n_ > 2 * PanelQr<T>::kWidth)
+      return PanelQr<T>(stream_, m, n_, a).Factor(r, wants_q_);
     const std::int64_t most_rows = CeilDiv(m, blocks);
     const std::int64_t square = n_ * n_;
     TY_ASSIGN_OR_RETURN(const Block memory,

@@ -1,6 +1,6 @@
 set(host_sources blas.cc cuda_device.cc cuda_stream.cc event_watcher.cc factorizations.cc
     handles.cc solver.cc staging.cc svd.cc)
-set(kernel_sources codecs.cu elementwise.cu factors.cu products.cu)
+set(kernel_sources codecs.cu copies.cu expressions.cu factors.cu products.cu)
 
 # The tests compile the same files against a simulation of CUDA.
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
@@ -20,4 +20,4 @@ if(TENSORYARD_WERROR)
   target_compile_options(tensoryard_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
 endif()
 # Codecs and elementwise results must match the CPU's to the bit.
-set_source_files_properties(codecs.cu elementwise.cu PROPERTIES COMPILE_OPTIONS --fmad=false)
+set_source_files_properties(codecs.cu copies.cu expressions.cu PROPERTIES COMPILE_OPTIONS --fmad=false)

@@ -63,8 +63,23 @@ absl::Status CudaStream::Convert(const ConvertArgs& args) {
   return Check(LaunchConvert(Activate(), args));
 }
 
-absl::Status CudaStream::Binary(const BinaryArgs& args) {
-  return Check(LaunchBinary(Activate(), args));
+absl::Status CudaStream::Elementwise(const ElementwiseArgs& args) {
+  return Check(LaunchElementwise(Activate(), args));
+}
+
+absl::Status CudaStream::Reduce(const ReduceArgs& args) {
+  // No thread adds more terms than this, so long sums are a tree.
+  constexpr std::int64_t kTermsPerThread = 32;
+  const std::int64_t ways = CeilDiv(args.length, kTermsPerThread);
+  if (ways == 1) return Check(LaunchReduce(Activate(), args, 1));
+  TY_ASSIGN_OR_RETURN(
+      const Block partial,
+      device().Allocate(args.outer * ways * args.inner * ItemSize(args.dtype), *this));
+  ReduceArgs first = args;
+  first.out = partial.get();
+  TY_RETURN_IF_ERROR(Check(LaunchReduce(Activate(), first, ways)));
+  return Reduce({args.function, args.dtype, args.dtype, args.outer, ways, args.inner, args.out,
+                 partial.get()});
 }
 
 absl::StatusOr<Solver*> CudaStream::GetSolver() {
@@ -75,8 +90,8 @@ absl::StatusOr<Solver*> CudaStream::GetSolver() {
   return solver_.get();
 }
 
-absl::Status CudaStream::Reduce(void* result, std::int64_t bytes,
-                                absl::FunctionRef<cudaError_t(void*)> launch) {
+absl::Status CudaStream::Summarize(void* result, std::int64_t bytes,
+                                   absl::FunctionRef<cudaError_t(void*)> launch) {
   TY_ASSIGN_OR_RETURN(const Block scratch, device().Allocate(bytes, *this));
   TY_RETURN_IF_ERROR(Zero(scratch.get(), bytes));
   TY_RETURN_IF_ERROR(Check(launch(scratch.get())));
@@ -85,14 +100,14 @@ absl::Status CudaStream::Reduce(void* result, std::int64_t bytes,
 
 absl::StatusOr<double> CudaStream::MaxMagnitude(const Reals& values) {
   std::uint64_t bits = 0;
-  TY_RETURN_IF_ERROR(Reduce(
+  TY_RETURN_IF_ERROR(Summarize(
       &bits, sizeof(bits), [&](void* out) { return LaunchMaxMagnitude(Activate(), values, out); }));
   return RealFromBits(values.dtype, bits);
 }
 
 absl::Status CudaStream::CountMagnitudes(const HistogramArgs& args, Histogram& counts) {
   std::vector<Histogram> copies(kHistogramCopies);
-  TY_RETURN_IF_ERROR(Reduce(copies.data(), kHistogramCopies * sizeof(Histogram), [&](void* out) {
+  TY_RETURN_IF_ERROR(Summarize(copies.data(), kHistogramCopies * sizeof(Histogram), [&](void* out) {
     return LaunchCountMagnitudes(Activate(), args, out);
   }));
   counts.fill(0);

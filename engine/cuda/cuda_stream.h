@@ -38,7 +38,8 @@ class CudaStream final : public Stream {
   absl::Status Zero(void* to, std::int64_t bytes) override;
   absl::Status Copy(const CopyArgs& args) override;
   absl::Status Convert(const ConvertArgs& args) override;
-  absl::Status Binary(const BinaryArgs& args) override;
+  absl::Status Elementwise(const ElementwiseArgs& args) override;
+  absl::Status Reduce(const ReduceArgs& args) override;
   absl::StatusOr<double> MaxMagnitude(const Reals& values) override;
   absl::Status CountMagnitudes(const HistogramArgs& args, Histogram& counts) override;
   absl::Status Quantize(const QuantizeArgs& args) override;
@@ -61,8 +62,8 @@ class CudaStream final : public Stream {
 
  private:
   // Zeroes `bytes` of scratch, has `launch` fill it, and brings it to `result`.
-  absl::Status Reduce(void* result, std::int64_t bytes,
-                      absl::FunctionRef<cudaError_t(void*)> launch);
+  absl::Status Summarize(void* result, std::int64_t bytes,
+                         absl::FunctionRef<cudaError_t(void*)> launch);
   absl::StatusOr<cublasHandle_t> Blas(cublasPointerMode_t mode);
   absl::StatusOr<Solver*> GetSolver();
 

@@ -12,7 +12,9 @@ namespace tensoryard::cuda {
 
 cudaError_t LaunchCopy(cudaStream_t stream, const CopyArgs& args);
 cudaError_t LaunchConvert(cudaStream_t stream, const ConvertArgs& args);
-cudaError_t LaunchBinary(cudaStream_t stream, const BinaryArgs& args);
+cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args);
+// Gives (outer, ways, inner).
+cudaError_t LaunchReduce(cudaStream_t stream, const ReduceArgs& args, std::int64_t ways);
 
 // For the products that cuBLAS lacks: narrow or mixed input, and integers.
 inline constexpr std::int64_t kProductScratchBytes = 16 * kMiB;

@@ -37,6 +37,15 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   // Only the ordering, so that a later Acquire need not follow what the writer queues meanwhile.
   absl::Status OrderAfterWriter(Streams& streams);
 
+  // For its one owner: whether the host's bytes are its only ones, and nothing can revive it.
+  bool IsOnlyHere() {
+    // Also orders the owner's writes after the reads of those who have let go.
+    const std::shared_ptr<Buffer> acquired = shared_from_this();
+    const std::scoped_lock lock(mutex_);
+    return accelerator_ == nullptr && !is_weakly_held_;
+  }
+  void NoteWeakHolder() { is_weakly_held_ = true; }
+
   // Moves the bytes to the host and frees their block in the order of `stream`. False if they are
   // in use, or the host has no room.
   bool Evict(Stream& stream);
@@ -53,6 +62,7 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
 
   const std::int64_t bytes_;
   std::atomic<std::byte*> host_data_ = nullptr;
+  std::atomic<bool> is_weakly_held_ = false;
 
   std::mutex mutex_;
   Block host_;

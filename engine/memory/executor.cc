@@ -4,6 +4,7 @@
 
 #include "engine/core/element_cast.h"
 #include "engine/core/status.h"
+#include "engine/memory/expression.h"
 
 namespace tensoryard {
 
@@ -67,20 +68,17 @@ absl::StatusOr<Tensor> Executor::Dense(const Tensor& from, DType dtype) const {
   return Copy(from, dtype);
 }
 
-absl::StatusOr<Tensor> Executor::Binary(BinaryFunction function, const Tensor& a,
+absl::StatusOr<Tensor> Executor::Binary(ScalarFunction function, const Tensor& a,
                                         const Tensor& b) const {
-  TY_ASSIGN_OR_RETURN(Tensor result, Allocate(a.type()));
-  if (result.element_count() == 0) return result;
-  TY_ASSIGN_OR_RETURN(std::byte * out, Data(result));
-  TY_ASSIGN_OR_RETURN(const std::byte* left, Data(a));
-  TY_ASSIGN_OR_RETURN(const std::byte* right, Data(b));
-  TY_RETURN_IF_ERROR(stream_->Binary({.function = function,
-                                      .dtype = a.dtype(),
-                                      .walk = MakeWalk(a.shape(), a.strides(), b.strides()),
-                                      .out = out,
-                                      .a = left,
-                                      .b = right}));
-  return result;
+  Expression expression;
+  const std::array operands = {expression.Input(a), expression.Input(b)};
+  return expression.Evaluate(*this, expression.Apply(function, operands), a.shape(), std::nullopt);
+}
+
+bool Executor::MayOverwrite(const Tensor& tensor, std::int64_t holders) const {
+  return placement_ == Placement::kHost && tensor.placement() == placement_ &&
+         tensor.buffer().use_count() == holders && tensor.buffer()->bytes() == tensor.byte_size() &&
+         tensor.is_dense() && tensor.buffer()->IsOnlyHere();
 }
 
 absl::StatusOr<Reals> Executor::RealsOf(const Tensor& dense) const {

@@ -38,8 +38,11 @@ class Executor {
   // `from` itself if it is already dense and of `dtype`, else a copy that is.
   absl::StatusOr<Tensor> Dense(const Tensor& from, DType dtype) const;
 
+  // Whether the tensor fills its buffer, and that has only so many holders, all the caller's.
+  bool MayOverwrite(const Tensor& tensor, std::int64_t holders = 1) const;
+
   // `a` and `b` have one dtype and one shape.
-  absl::StatusOr<Tensor> Binary(BinaryFunction function, const Tensor& a, const Tensor& b) const;
+  absl::StatusOr<Tensor> Binary(ScalarFunction function, const Tensor& a, const Tensor& b) const;
 
   // The real numbers of a dense float32, float64 or complex tensor.
   absl::StatusOr<Reals> RealsOf(const Tensor& dense) const;

@@ -30,6 +30,11 @@ class Tensor {
   // Whether the elements lie in row-major order without gaps.
   bool is_dense() const;
 
+  bool IsSameViewAs(const Tensor& other) const {
+    return buffer_ == other.buffer_ && byte_offset_ == other.byte_offset_ && type_ == other.type_ &&
+           strides_ == other.strides_;
+  }
+
   // Another view of the same elements, starting `offset` of them after this one's first.
   Tensor View(Shape shape, Strides strides, std::int64_t offset = 0) const;
   // A dense tensor in another shape.
@@ -63,6 +68,7 @@ class Tensor {
 class WeakTensor {
  public:
   explicit WeakTensor(const Tensor& tensor) : view_(tensor), buffer_(tensor.buffer_) {
+    view_.buffer_->NoteWeakHolder();
     view_.buffer_.reset();
   }
 

@@ -52,7 +52,7 @@ absl::StatusOr<Tensors> RunCompress(const OpCall& call) {
   }
   TY_ASSIGN_OR_RETURN(const Tensor decoded, codec::Decompress(call.executor, blob));
   TY_ASSIGN_OR_RETURN(const Tensor residual,
-                      call.executor.Binary(BinaryFunction::kSubtract, x, decoded));
+                      call.executor.Binary(ScalarFunction::kSubtract, x, decoded));
   return Tensors{blob, residual};
 }
 

@@ -1,5 +1,5 @@
 #include "engine/core/status.h"
-#include "engine/ops/op.h"
+#include "engine/ops/composer.h"
 
 namespace tensoryard {
 namespace {
@@ -19,59 +19,62 @@ absl::StatusOr<Tensors> RunConvert(const OpCall& call) {
   return OneResult(call.executor.Copy(x, dtype, saturate));
 }
 
-template <BinaryFunction kFunction>
-absl::StatusOr<ResultTypes> BinaryRule(OperandTypes operands, const Settings& /*settings*/) {
-  const DType dtype = Promote(operands[0].dtype, operands[1].dtype);
-  if (kFunction == BinaryFunction::kSubtract && dtype == DType::kBool) {
-    return TypeError("is not defined for two bools");
-  }
-  TY_ASSIGN_OR_RETURN(Shape shape, BroadcastShapes(operands[0].shape, operands[1].shape));
-  return ResultTypes{TensorType{.dtype = dtype, .shape = std::move(shape)}};
-}
+double CostOfLibraryCall(OperandTypes operands) { return IsComplex(operands[0].dtype) ? 50 : 8; }
 
-absl::StatusOr<Tensor> Conformed(const Executor& executor, const Tensor& x,
-                                 const TensorType& type) {
-  if (x.dtype() == type.dtype) return x.BroadcastTo(type.shape);
-  TY_ASSIGN_OR_RETURN(const Tensor converted, executor.Copy(x, type.dtype));
-  return converted.BroadcastTo(type.shape);
-}
-
-template <BinaryFunction kFunction>
-absl::StatusOr<Tensors> RunBinary(const OpCall& call) {
-  const TensorType& type = call.result_type();
-  if (call.operands[0].type() == type && call.operands[1].type() == type) {
-    return OneResult(call.executor.Binary(kFunction, call.operands[0], call.operands[1]));
-  }
-  TY_ASSIGN_OR_RETURN(const Tensor a, Conformed(call.executor, call.operands[0], type));
-  TY_ASSIGN_OR_RETURN(const Tensor b, Conformed(call.executor, call.operands[1], type));
-  return OneResult(call.executor.Binary(kFunction, a, b));
-}
-
-template <BinaryFunction kFunction>
-Op BinaryOp(const char* name, const char* summary) {
-  return {.info = {.name = name, .summary = summary, .operands = {"a", "b"}},
-          .rule = BinaryRule<kFunction>,
-          .run = RunBinary<kFunction>};
+Terms Clip(Composer& c, const Terms& x, const Settings& /*settings*/) {
+  const DType dtype = x[0].dtype();
+  const auto bound = [&](const Term& term) {
+    return c("convert", {term},
+             {{"dtype", std::string(Name(dtype))}, {"saturate", IsIntegerOrBool(dtype)}});
+  };
+  return {c("minimum", {c("maximum", {x[0], bound(x[1])}), bound(x[2])})};
 }
 
 }  // namespace
 
+absl::StatusOr<ResultTypes> ElementwiseRule(ScalarFunction function, OperandTypes operands) {
+  std::array dtypes = {DType::kBool, DType::kBool, DType::kBool};
+  Shape shape = operands[0].shape;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    dtypes[i] = operands[i].dtype;
+    if (operands[i].shape == shape) continue;
+    TY_ASSIGN_OR_RETURN(shape, BroadcastShapes(shape, operands[i].shape));
+  }
+  TY_ASSIGN_OR_RETURN(const ScalarTypes types,
+                      TypesFor(function, std::span(dtypes).first(operands.size())));
+  return ResultTypes{TensorType{.dtype = types.result, .shape = std::move(shape)}};
+}
+
 std::vector<Op> ElementwiseOps() {
-  return {
-      {.info = {.name = "convert",
-                .summary = "The same values in another dtype.",
-                .operands = {"x"},
-                .attributes = {Optional("dtype", AttributeType::kString,
-                                        "The result's dtype; by default that of x."),
-                               Defaulted("saturate", false,
-                                         "Clamp to the result's finite range instead of "
-                                         "overflowing or wrapping.")}},
+  std::vector<Op> ops = {
+      {.info =
+           {.name = "convert",
+            .summary = "The same values in another dtype.",
+            .operands = {"x"},
+            .attributes =
+                {Optional("dtype", AttributeType::kString,
+                          "The result's dtype; by default that of x."),
+                 Defaulted(
+                     "saturate", false,
+                     "Clamp to the result's finite range instead of overflowing or wrapping.")}},
        .rule = ConvertRule,
-       .run = RunConvert},
-      BinaryOp<BinaryFunction::kAdd>("add", "a + b, with broadcasting."),
-      BinaryOp<BinaryFunction::kSubtract>("subtract", "a - b, with broadcasting."),
-      BinaryOp<BinaryFunction::kMultiply>("multiply", "a * b, with broadcasting."),
-  };
+       .run = RunConvert,
+       .function = ScalarFunction::kConvert},
+      {.info = {"clip", "x, kept within the bounds, in its own dtype.", {"x", "min", "max"}},
+       .compose = Clip}};
+  const std::array<std::vector<std::string>, 3> operands = {
+      {{"x"}, {"a", "b"}, {"condition", "a", "b"}}};
+  std::uint8_t number = 0;
+  for (const ScalarInfo& info : AllScalarFunctions()) {
+    ops.push_back(
+        {.info = {.name = info.name,
+                  .summary = std::string(info.summary) + ".",
+                  .operands = operands[info.arity - 1],
+                  .host_note = info.has(kComplexOnHost) ? "Complex numbers run on the host." : ""},
+         .cost_per_element = info.has(kCostly) ? CostOfLibraryCall : nullptr,
+         .function = static_cast<ScalarFunction>(number++)});
+  }
+  return ops;
 }
 
 }  // namespace tensoryard

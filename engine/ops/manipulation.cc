@@ -9,8 +9,6 @@
 namespace tensoryard {
 namespace {
 
-double Free(OperandTypes /*operands*/) { return 0; }
-
 ResultTypes WithShape(const TensorType& type, Shape shape) {
   return {TensorType{.dtype = type.dtype, .shape = std::move(shape)}};
 }
@@ -64,8 +62,23 @@ absl::StatusOr<ResultTypes> ReshapeRule(OperandTypes operands, const Settings& s
   return ResultTypes{std::move(result)};
 }
 
+// A view, if the shapes differ only in axes of length 1.
+std::optional<Tensor> WithUnitAxes(const Tensor& x, const Shape& shape) {
+  Strides strides;
+  int axis = 0;
+  for (const std::int64_t extent : shape) {
+    while (axis < x.rank() && x.shape()[axis] == 1) ++axis;
+    if (extent != 1 && (axis == x.rank() || x.shape()[axis] != extent || extent == 0))
+      return std::nullopt;
+    strides.push_back(extent == 1 ? 1 : x.strides()[axis++]);
+  }
+  return x.is_dense() ? x.Reshaped(shape) : x.View(shape, strides);
+}
+
 absl::StatusOr<Tensors> RunReshape(const OpCall& call) {
   const Tensor& x = call.operands[0];
+  if (std::optional<Tensor> view = WithUnitAxes(x, call.result_type().shape))
+    return Tensors{*std::move(view)};
   TY_ASSIGN_OR_RETURN(const Tensor dense, call.executor.Dense(x, x.dtype()));
   return Tensors{dense.Reshaped(call.result_type().shape)};
 }
@@ -111,77 +124,6 @@ absl::StatusOr<Tensors> RunBroadcast(const OpCall& call) {
   return Tensors{call.operands[0].BroadcastTo(call.result_type().shape)};
 }
 
-// One axis of a slice, with Python's meaning. A step of zero takes one index and drops the axis.
-struct AxisSlice {
-  std::int64_t first;
-  std::int64_t count;
-  std::int64_t step;
-};
-
-absl::StatusOr<AxisSlice> SliceAxis(std::int64_t extent, std::int64_t start, std::int64_t stop,
-                                    std::int64_t step) {
-  if (step == 0) {
-    if (start >= -extent && start < extent)
-      return AxisSlice{start < 0 ? start + extent : start, 1, 0};
-    return absl::OutOfRangeError(
-        absl::StrFormat("index %d is out of range for an axis of length %d", start, extent));
-  }
-  step = std::clamp(step, -extent - 1, extent + 1);
-  const std::int64_t lowest = step < 0 ? -1 : 0;
-  const auto bounded = [&](std::int64_t index) {
-    return std::clamp(index < 0 ? index + extent : index, lowest, extent + lowest);
-  };
-  const std::int64_t span =
-      step < 0 ? bounded(start) - bounded(stop) : bounded(stop) - bounded(start);
-  if (span <= 0) return AxisSlice{0, 0, 1};
-  const std::int64_t count = CeilDiv(span, std::abs(step));
-  return AxisSlice{bounded(start), count, count == 1 ? 1 : step};
-}
-
-absl::StatusOr<std::vector<AxisSlice>> SliceAxes(const Shape& shape, const Settings& settings) {
-  const auto& starts = settings.Get<IntList>("starts");
-  const auto& stops = settings.Get<IntList>("stops");
-  const auto* steps = settings.Find<IntList>("steps");
-  if (stops.size() != starts.size() || (steps != nullptr && steps->size() != starts.size())) {
-    return InvalidArgument("starts, stops and steps need one length, and starts has %d",
-                           starts.size());
-  }
-  if (starts.size() > shape.size()) {
-    return absl::OutOfRangeError(
-        absl::StrFormat("%d indices are too many for shape %s", starts.size(), FormatShape(shape)));
-  }
-  std::vector<AxisSlice> slices;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    AxisSlice& slice = slices.emplace_back(0, shape[axis], 1);
-    if (axis >= starts.size()) continue;
-    TY_ASSIGN_OR_RETURN(slice, SliceAxis(shape[axis], starts[axis], stops[axis],
-                                         steps == nullptr ? 1 : (*steps)[axis]));
-  }
-  return slices;
-}
-
-absl::StatusOr<ResultTypes> SliceRule(OperandTypes operands, const Settings& settings) {
-  TY_ASSIGN_OR_RETURN(const auto slices, SliceAxes(operands[0].shape, settings));
-  Shape shape;
-  for (const AxisSlice& slice : slices) {
-    if (slice.step != 0) shape.push_back(slice.count);
-  }
-  return WithShape(operands[0], std::move(shape));
-}
-
-absl::StatusOr<Tensors> RunSlice(const OpCall& call) {
-  const Tensor& x = call.operands[0];
-  TY_ASSIGN_OR_RETURN(const auto slices, SliceAxes(x.shape(), call.settings));
-  Strides strides;
-  std::int64_t offset = 0;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    offset += slices[axis].first * x.strides()[axis];
-    if (slices[axis].step != 0) strides.push_back(slices[axis].step * x.strides()[axis]);
-  }
-  const TensorType& type = call.result_type();
-  return Tensors{x.View(type.shape, std::move(strides), type.element_count() == 0 ? 0 : offset)};
-}
-
 absl::StatusOr<ResultTypes> SameTypeRule(OperandTypes operands, const Settings& /*settings*/) {
   return ResultTypes{operands[0]};
 }
@@ -219,25 +161,14 @@ std::vector<Op> ManipulationOps() {
                 .attributes = {Optional("axes", kInts, "The new order; by default reversed.")}},
        .rule = PermuteRule,
        .run = RunPermute,
-       .cost_per_element = Free},
+       .cost_per_element = CostsNothing},
       {.info = {.name = "broadcast_to",
                 .summary = "A view that repeats x to fill a shape.",
                 .operands = {"x"},
                 .attributes = {Required("shape", kInts, "The result's shape.")}},
        .rule = BroadcastRule,
        .run = RunBroadcast,
-       .cost_per_element = Free},
-      {.info = {.name = "slice",
-                .summary = "A view of part of x: Python's start:stop:step on the leading axes.",
-                .operands = {"x"},
-                .attributes = {Required("starts", kInts, "Negative counts from the end."),
-                               Required("stops", kInts, "Exclusive, and clamped to the axis."),
-                               Optional("steps", kInts,
-                                        "By default 1. Zero takes the index at the start and "
-                                        "drops the axis.")}},
-       .rule = SliceRule,
-       .run = RunSlice,
-       .cost_per_element = Free},
+       .cost_per_element = CostsNothing},
       {.info = {.name = "to_device",
                 .summary = "The same tensor, with its ops running on another device.",
                 .operands = {"x"},

@@ -25,29 +25,57 @@ struct OpCall {
   std::span<const Tensor> operands;
   const Settings& settings;
   const ResultTypes& result_types;
+  // Whether the caller drops the operands after this, so that one may become the result.
+  bool may_consume = false;
+
+  // A dense copy of an operand for the op to change, which is the operand itself if it is spent.
+  absl::StatusOr<Tensor> Writable(std::size_t index) const {
+    const Tensor& operand = operands[index];
+    return may_consume && executor.MayOverwrite(operand) ? operand
+                                                         : executor.Copy(operand, operand.dtype());
+  }
 
   // The type of a result that the rule knew.
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
   const TensorType& result_type(std::size_t index = 0) const { return *result_types[index]; }
 };
 
+class Composer;
+struct Term;
+using Terms = std::vector<Term>;
+
 // Everything about one op. Errors need not name the op: the caller adds that.
 struct Op {
   OpInfo info;
 
   // Checks the call and gives its results' types. Pure: it sees no data and no device.
-  absl::StatusOr<ResultTypes> (*rule)(OperandTypes operands, const Settings& settings);
+  absl::StatusOr<ResultTypes> (*rule)(OperandTypes operands, const Settings& settings) = nullptr;
 
   // Has no effect but its results, so it can be run again if memory was short.
-  absl::StatusOr<Tensors> (*run)(const OpCall& call);
+  absl::StatusOr<Tensors> (*run)(const OpCall& call) = nullptr;
 
-  // Null for an op with one result, named "result".
+  // In place of those two, for an op that is made of others.
+  Terms (*compose)(Composer& c, const Terms& operands, const Settings& settings) = nullptr;
+
+  // Empty for one result, named "result". The function is for names that depend on the settings.
+  std::vector<std::string_view> results;
   ResultNames (*result_names)(const Settings& settings) = nullptr;
 
   // Roughly the nanoseconds that it takes for each element of its operands and results. Null for
   // one. This decides only whether it queues with the small ops or the large.
   double (*cost_per_element)(OperandTypes operands) = nullptr;
+
+  // Whether `run` needs its operands on the host, wherever they are placed.
+  bool runs_on_host = false;
+  // Whether `compose` can call such an op.
+  bool uses_host_ops = false;
+  // For an op that is one elementwise function, or a conversion, and so can fuse.
+  std::optional<ScalarFunction> function;
+  // Whether it gains from knowing that this is an operand's last use.
+  bool consumes = false;
 };
+
+inline double CostsNothing(OperandTypes /*operands*/) { return 0; }
 
 inline absl::StatusOr<Tensors> OneResult(absl::StatusOr<Tensor> result) {
   if (!result.ok()) return std::move(result).status();
@@ -56,11 +84,32 @@ inline absl::StatusOr<Tensors> OneResult(absl::StatusOr<Tensor> result) {
   return results;
 }
 
+// Whether `values` convert and broadcast to `part`.
+absl::Status CheckAssignable(const TensorType& part, const TensorType& values);
+absl::StatusOr<ResultTypes> ElementwiseRule(ScalarFunction function, OperandTypes operands);
+
 // Each family of ops is a file.
+std::vector<Op> ArrangementOps();
+std::vector<Op> BlasOps();
 std::vector<Op> CompressionOps();
+std::vector<Op> CreationOps();
+std::vector<Op> DecompositionOps();
+std::vector<Op> EigenvalueOps();
 std::vector<Op> ElementwiseOps();
 std::vector<Op> FactorizationOps();
+std::vector<Op> FourierOps();
+std::vector<Op> IndexingOps();
+std::vector<Op> LinearAlgebraOps();
 std::vector<Op> ManipulationOps();
+std::vector<Op> NormOps();
 std::vector<Op> ProductOps();
+std::vector<Op> RandomOps();
+std::vector<Op> ReductionOps();
+std::vector<Op> SearchingOps();
+std::vector<Op> SetOps();
+std::vector<Op> SlicingOps();
+std::vector<Op> SortingOps();
+std::vector<Op> SparseOps();
+std::vector<Op> StatisticsOps();
 
 }  // namespace tensoryard

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "engine/core/status.h"
+#include "engine/ops/composer.h"
 
 namespace tensoryard {
 namespace {
@@ -28,8 +29,16 @@ std::span<const Op> AllOps() {
   static const auto& ops = *[] {
     auto* all = new std::vector<Op>;
     for (const auto family :
-         {CompressionOps, ElementwiseOps, FactorizationOps, ManipulationOps, ProductOps}) {
+         {ArrangementOps,   BlasOps,         CompressionOps,   CreationOps, DecompositionOps,
+          EigenvalueOps,    ElementwiseOps,  FactorizationOps, FourierOps,  IndexingOps,
+          LinearAlgebraOps, ManipulationOps, NormOps,          ProductOps,  RandomOps,
+          ReductionOps,     SearchingOps,    SetOps,           SlicingOps,  SortingOps,
+          SparseOps,        StatisticsOps}) {
       std::ranges::move(family(), std::back_inserter(*all));
+    }
+    for (Op& op : *all) {
+      if (op.runs_on_host) op.info.host_note = "Runs on the host.";
+      if (op.uses_host_ops) op.info.host_note = "Part of it can run on the host.";
     }
     std::ranges::sort(*all, {}, NameOf);
     return all;
@@ -54,7 +63,8 @@ absl::StatusOr<BoundOp> BoundOp::Create(std::string_view name, Attributes attrib
 
 ResultNames BoundOp::result_names() const {
   static constexpr std::array<std::string_view, 1> kOne = {"result"};
-  return op_->result_names == nullptr ? kOne : op_->result_names(settings_);
+  if (op_->result_names != nullptr) return op_->result_names(settings_);
+  return op_->results.empty() ? ResultNames(kOne) : op_->results;
 }
 
 absl::Status BoundOp::ExpectResults(std::size_t count) const {
@@ -64,7 +74,10 @@ absl::Status BoundOp::ExpectResults(std::size_t count) const {
 }
 
 absl::StatusOr<ResultTypes> BoundOp::Rule(OperandTypes operands) const {
-  absl::StatusOr<ResultTypes> results = op_->rule(operands, settings_);
+  absl::StatusOr<ResultTypes> results =
+      op_->rule != nullptr ? op_->rule(operands, settings_)
+      : op_->function      ? ElementwiseRule(*op_->function, operands)
+                           : Composer().Types(*op_, operands, settings_, result_names().size());
   if (!results.ok()) return WithContext(name(), results.status());
   for (const std::optional<TensorType>& type : *results) {
     if (!type) continue;
@@ -74,6 +87,11 @@ absl::StatusOr<ResultTypes> BoundOp::Rule(OperandTypes operands) const {
 }
 
 double BoundOp::Cost(OperandTypes operands, const ResultTypes& results) const {
+  if (op_->compose != nullptr) {
+    Composer composer;
+    composer.Types(*op_, operands, settings_, results.size()).IgnoreError();
+    return composer.cost();
+  }
   double elements = 0;
   for (const TensorType& type : operands) elements += static_cast<double>(type.element_count());
   for (const std::optional<TensorType>& type : results) {
@@ -84,12 +102,50 @@ double BoundOp::Cost(OperandTypes operands, const ResultTypes& results) const {
 }
 
 absl::StatusOr<Tensors> BoundOp::Run(Streams& streams, std::span<const Tensor> operands,
-                                     const ResultTypes& results) const {
+                                     const ResultTypes& results, bool may_consume) const {
   TY_ASSIGN_OR_RETURN(const Executor executor, Executor::Create(streams, PlacementFor(operands)));
-  absl::StatusOr<Tensors> tensors = op_->run(
-      {.executor = executor, .operands = operands, .settings = settings_, .result_types = results});
+  const OpCall call = {executor, operands, settings_, results, may_consume};
+  const bool moves = op_->runs_on_host && executor.placement() != Placement::kHost;
+  absl::StatusOr<Tensors> tensors = moves ? RunOnHost(call) : RunHere(call);
   if (!tensors.ok()) return WithContext(name(), tensors.status());
   return tensors;
+}
+
+absl::StatusOr<Tensors> BoundOp::RunHere(const OpCall& call) const {
+  if (op_->compose != nullptr) return Composer(call.executor).Run(*op_, call.operands, settings_);
+  if (op_->run != nullptr) return op_->run(call);
+  Expression expression;
+  absl::InlinedVector<Expression::Node, 3> nodes;
+  for (const Tensor& operand : call.operands) nodes.push_back(expression.Input(operand));
+  const TensorType& type = call.result_type();
+  const Expression::Node result = AddTo(expression, nodes, type.dtype);
+  return OneResult(
+      expression.Evaluate(call.executor, result, type.shape,
+                          call.may_consume ? Expression::Spent(call.operands) : std::nullopt));
+}
+
+absl::StatusOr<Tensors> BoundOp::RunOnHost(const OpCall& call) const {
+  const Executor host = call.executor.OnHost();
+  Tensors operands;
+  for (const Tensor& operand : call.operands) {
+    TY_RETURN_IF_ERROR(host.Data(operand).status());
+    operands.push_back(operand.PlacedOn(Placement::kHost));
+  }
+  TY_ASSIGN_OR_RETURN(Tensors results, RunHere({host, operands, settings_, call.result_types}));
+  for (Tensor& result : results) result = result.PlacedOn(call.executor.placement());
+  return results;
+}
+
+bool BoundOp::is_elementwise() const {
+  return op_->function &&
+         (op_->function != ScalarFunction::kConvert || !settings_.Get<bool>("saturate"));
+}
+
+Expression::Node BoundOp::AddTo(Expression& expression, std::span<const Expression::Node> operands,
+                                DType dtype) const {
+  const ScalarFunction function = op_->function.value_or(ScalarFunction::kConvert);
+  return function == ScalarFunction::kConvert ? expression.Convert(operands[0], dtype)
+                                              : expression.Apply(function, operands);
 }
 
 Placement PlacementFor(std::span<const Tensor> operands) {

@@ -3,6 +3,7 @@
 #include <span>
 #include <string_view>
 
+#include "engine/memory/expression.h"
 #include "engine/ops/op.h"
 
 namespace tensoryard {
@@ -17,6 +18,7 @@ class BoundOp {
                                         std::size_t operand_count);
 
   const std::string& name() const { return op_->info.name; }
+  bool uses_host() const { return op_->runs_on_host || op_->uses_host_ops; }
   std::size_t index() const { return op_ - AllOps().data(); }
   std::int64_t attribute_bytes() const { return settings_.given_bytes(); }
   ResultNames result_names() const;
@@ -29,10 +31,20 @@ class BoundOp {
 
   // `results` is what Rule gave for these operands.
   absl::StatusOr<Tensors> Run(Streams& streams, std::span<const Tensor> operands,
-                              const ResultTypes& results) const;
+                              const ResultTypes& results, bool may_consume = false) const;
+
+  bool is_elementwise() const;
+  // Whether a client does well to hold it back until it has sent its operands' releases.
+  bool is_deferrable() const { return op_->function || op_->consumes; }
+  // For an elementwise op, whose rule has given `dtype`.
+  Expression::Node AddTo(Expression& expression, std::span<const Expression::Node> operands,
+                         DType dtype) const;
 
  private:
   BoundOp(const Op& op, Settings settings) : op_(&op), settings_(std::move(settings)) {}
+
+  absl::StatusOr<Tensors> RunHere(const OpCall& call) const;
+  absl::StatusOr<Tensors> RunOnHost(const OpCall& call) const;
 
   const Op* op_;
   Settings settings_;

@@ -51,7 +51,7 @@ absl::StatusOr<std::optional<TallQr>> CholeskyQr(const Executor& executor, const
   TY_ASSIGN_OR_RETURN(const Tensor second, DenseGram(executor, basis));
   TY_ASSIGN_OR_RETURN(const Tensor correction, Identities(executor, second.type()));
   TY_ASSIGN_OR_RETURN(const Tensor deviation,
-                      executor.Binary(BinaryFunction::kSubtract, second, correction));
+                      executor.Binary(ScalarFunction::kSubtract, second, correction));
   TY_ASSIGN_OR_RETURN(const double distance, executor.Norm(deviation));
   if (!(distance <= 0.5)) return std::nullopt;
   TY_ASSIGN_OR_RETURN(factored, FactorGram(executor, second));

@@ -110,14 +110,18 @@ ValuePtr Session::Refuse(const absl::Status& error) {
 ValuePtr Session::Write(TensorType type, Placement placement, std::string bytes) {
   auto value = std::make_shared<Value>();
   const std::int64_t size = std::ssize(bytes);
-  auto step = ValueStep(value,
-                        [type = std::move(type), placement,
-                         bytes = std::move(bytes)](Streams& streams) -> absl::StatusOr<Tensor> {
-                          TY_ASSIGN_OR_RETURN(const Tensor tensor,
-                                              Tensor::Allocate(type, Placement::kHost, streams));
-                          std::memcpy(tensor.host_data(), bytes.data(), bytes.size());
-                          return tensor.PlacedOn(placement);
-                        });
+  auto make = [type = std::move(type), placement,
+               bytes = std::move(bytes)](Streams& streams) -> absl::StatusOr<Tensor> {
+    TY_ASSIGN_OR_RETURN(const Tensor tensor, Tensor::Allocate(type, Placement::kHost, streams));
+    std::memcpy(tensor.host_data(), bytes.data(), bytes.size());
+    return tensor.PlacedOn(placement);
+  };
+  // A scalar is made at once, or its step would come between ops that could fuse.
+  if (size <= kBlockAlignment) {
+    if (auto scalar = make(queue_->streams()); scalar.ok()) value->Set(std::move(scalar));
+    if (value->ready()) return value;
+  }
+  auto step = ValueStep(value, std::move(make));
   step->held_bytes = size;
   step->cancellable = false;
   step->demand.nanoseconds = static_cast<double>(size) / 64;

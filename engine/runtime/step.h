@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "absl/status/status.h"
 #include "engine/memory/streams.h"
@@ -28,6 +29,9 @@ class Step {
   // Called once, if it `needs_admission`, when every input holds a tensor. If it returns false, the
   // queue waits until it calls `wake`, and cannot be cancelled meanwhile.
   virtual bool Admit(absl::AnyInvocable<void()> /*wake*/) { return true; }
+  // Then, if it wants, it is shown the steps behind it, and may take over the work of some.
+  virtual bool WantsToAbsorb() const { return false; }
+  virtual void Absorb(std::span<Step* const> /*following*/, const Streams& /*streams*/) {}
   // Called once, after that.
   virtual absl::StatusOr<Demand> Prepare() { return Demand{}; }
   // Called once more, alone, if it fails for memory pressure.

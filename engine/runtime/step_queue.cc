@@ -83,10 +83,19 @@ std::optional<StepQueue::Progress> StepQueue::Prepare(Step& step) {
       !step.Admit([self = shared_from_this()] { self->Post(Lane::kSmall); })) {
     return Progress::kHandedOver;
   }
+  if (step.WantsToAbsorb()) step.Absorb(Following(), streams_);
   const absl::StatusOr<Step::Demand> demand = step.Prepare();
   if (!demand.ok()) return Fail(step, demand.status());
   demand_ = *demand;
   return std::nullopt;
+}
+
+std::vector<Step*> StepQueue::Following() const {
+  std::vector<Step*> following;
+  const std::scoped_lock lock(mutex_);
+  for (std::size_t i = 1; i < std::min<std::size_t>(steps_.size(), kMaxInstructions); ++i)
+    following.push_back(steps_[i].get());
+  return following;
 }
 
 StepQueue::Progress StepQueue::Advance(Step& step, Lane lane, double& turn_left) {

@@ -54,6 +54,7 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   void Interrupt(std::unique_lock<std::mutex>& lock);
   // Nothing once the step is prepared.
   std::optional<Progress> Prepare(Step& step);
+  std::vector<Step*> Following() const;
   Progress Advance(Step& step, Lane lane, double& turn_left);
   void Await(const ValuePtr& value);
   void Post(Lane lane);

@@ -42,6 +42,11 @@ class Value {
     waiter(*this);
   }
 
+  bool is_awaited() {
+    const std::scoped_lock lock(mutex_);
+    return !waiters_.empty();
+  }
+
  private:
   std::mutex mutex_;
   std::atomic<bool> ready_ = false;

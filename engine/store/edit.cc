@@ -96,7 +96,7 @@ absl::StatusOr<Tensor> Scaled(const Executor& executor, const Tensor& x, Complex
   } else {
     StoreAs(dtype, factor.host_data(), 0, alpha);
   }
-  return executor.Binary(BinaryFunction::kMultiply, converted, factor.BroadcastTo(x.shape()));
+  return executor.Binary(ScalarFunction::kMultiply, converted, factor.BroadcastTo(x.shape()));
 }
 
 absl::StatusOr<Edit> PlanAccumulate(const Change& change, const Tensor& x,
@@ -117,7 +117,7 @@ absl::StatusOr<Edit> PlanAccumulate(const Change& change, const Tensor& x,
   if (existing) {
     TY_ASSIGN_OR_RETURN(Tensor old, existing->rows.Join(existing->info, streams));
     TY_ASSIGN_OR_RETURN(old, Scaled(executor, old, {1, 0}, working));
-    TY_ASSIGN_OR_RETURN(sum, executor.Binary(BinaryFunction::kAdd, old, sum));
+    TY_ASSIGN_OR_RETURN(sum, executor.Binary(ScalarFunction::kAdd, old, sum));
   }
   TY_ASSIGN_OR_RETURN(sum, Scaled(executor, sum, {1, 0}, type.dtype));
   return Replacing(change, sum, streams);

@@ -1,4 +1,4 @@
-"""Arrays that live in a tensoryard daemon.
+"""Arrays that live in a tensoryard daemon. This is an Array API namespace.
 
 with tensoryard.connect("127.0.0.1:7433") as session:
     a = session.put(matrix)
@@ -7,123 +7,67 @@ with tensoryard.connect("127.0.0.1:7433") as session:
 """
 
 from importlib import resources as _resources
+from math import e as e, inf as inf, nan as nan, pi as pi
 
-from tensoryard import linalg
-from tensoryard._array import Array, Device
-from tensoryard._connecting import connect, local
+from tensoryard import (
+    _dtypes,
+    blas as blas,
+    fft as fft,
+    linalg as linalg,
+    random as random,
+    sparse as sparse,
+)
+from tensoryard._array import Array as Array, Device as Device
+from tensoryard._connecting import connect as connect, local as local
+from tensoryard._creation import *
 from tensoryard._dtypes import (
-    bfloat16,
-    complex64,
-    complex128,
-    float8_e4m3fn,
-    float8_e5m2,
-    float16,
-    float32,
-    float64,
-    int8,
-    int16,
-    int32,
-    int64,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
+    bfloat16 as bfloat16,
+    complex64 as complex64,
+    complex128 as complex128,
+    float8_e4m3fn as float8_e4m3fn,
+    float8_e5m2 as float8_e5m2,
+    float16 as float16,
+    float32 as float32,
+    float64 as float64,
+    int8 as int8,
+    int16 as int16,
+    int32 as int32,
+    int64 as int64,
+    uint8 as uint8,
+    uint16 as uint16,
+    uint32 as uint32,
+    uint64 as uint64,
 )
-from tensoryard._dtypes import bool_ as bool
+from tensoryard._elementwise import *
 from tensoryard._errors import (
-    CancelledError,
-    DeadlineError,
-    DisconnectedError,
-    DTypeError,
-    Error,
-    ForkError,
-    InvalidArgumentError,
-    NotFiniteError,
-    NotFoundError,
-    OutOfMemoryError,
-    OutOfRangeError,
-    PermissionDeniedError,
-    StorageError,
-    VersionConflictError,
+    CancelledError as CancelledError,
+    DeadlineError as DeadlineError,
+    DisconnectedError as DisconnectedError,
+    DTypeError as DTypeError,
+    Error as Error,
+    ForkError as ForkError,
+    InvalidArgumentError as InvalidArgumentError,
+    NotFiniteError as NotFiniteError,
+    NotFoundError as NotFoundError,
+    OutOfMemoryError as OutOfMemoryError,
+    OutOfRangeError as OutOfRangeError,
+    PermissionDeniedError as PermissionDeniedError,
+    StorageError as StorageError,
+    VersionConflictError as VersionConflictError,
 )
-from tensoryard._names import StoredName
-from tensoryard._ops import (
-    add,
-    asarray,
-    astype,
-    broadcast_to,
-    call,
-    compress,
-    concat,
-    decompress,
-    dot,
-    from_dlpack,
-    gemv,
-    matmul,
-    multiply,
-    permute_dims,
-    reshape,
-    subtract,
-)
-from tensoryard._profile import Profile
-from tensoryard._session import Session
+from tensoryard._inspection import *
+from tensoryard._manipulation import *
+from tensoryard._names import StoredName as StoredName
+from tensoryard._ops import *
+from tensoryard._ordering import *
+from tensoryard._profile import Profile as Profile
+from tensoryard._session import Session as Session
+from tensoryard._statistics import *
+from tensoryard.linalg import tensordot as tensordot, vecdot as vecdot
 
 __version__ = (_resources.files(__name__) / "VERSION").read_text().strip()
+__array_api_version__ = "2025.12"
+__array_namespace_info__ = NamespaceInfo
 
-__all__ = [
-    "Array",
-    "CancelledError",
-    "DTypeError",
-    "DeadlineError",
-    "Device",
-    "DisconnectedError",
-    "Error",
-    "ForkError",
-    "InvalidArgumentError",
-    "NotFiniteError",
-    "NotFoundError",
-    "OutOfMemoryError",
-    "OutOfRangeError",
-    "PermissionDeniedError",
-    "Profile",
-    "Session",
-    "StorageError",
-    "StoredName",
-    "VersionConflictError",
-    "add",
-    "asarray",
-    "astype",
-    "bfloat16",
-    "bool",
-    "broadcast_to",
-    "call",
-    "complex64",
-    "complex128",
-    "compress",
-    "concat",
-    "connect",
-    "decompress",
-    "dot",
-    "float8_e4m3fn",
-    "float8_e5m2",
-    "float16",
-    "float32",
-    "float64",
-    "from_dlpack",
-    "gemv",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "linalg",
-    "local",
-    "matmul",
-    "multiply",
-    "permute_dims",
-    "reshape",
-    "subtract",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-]
+bool = _dtypes.bool_
+newaxis = None

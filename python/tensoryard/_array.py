@@ -6,16 +6,18 @@ import asyncio
 import math
 import operator
 import struct
+import sys
 from collections.abc import Iterator
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tensoryard import _dlpack, _wire
+from tensoryard import _dlpack, _indexing, _wire
 from tensoryard._dtypes import DType, HostArray, TensorType, scalar_beside
 from tensoryard._errors import DTypeError, InvalidArgumentError
-from tensoryard._indexing import select
+from tensoryard._operators import Operators
 from tensoryard._plans import attributes
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 # Tensors up to this size come back in the Run stream.
 _INLINE_READ_BYTES = 256 << 10
+_API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
 def _read_template(max_bytes: int) -> bytes:
@@ -46,8 +49,8 @@ class Device(NamedTuple):
         return self.name
 
 
-class Array:
-    """An immutable tensor in the daemon, which frees it when this object is collected.
+class Array(Operators):
+    """A tensor in the daemon, which frees it when this object is collected.
 
     Operations on it are queued and return at once. Reading it waits.
     """
@@ -72,10 +75,11 @@ class Array:
         self._session._pipeline.release(self._handle, self._weight)
 
     def __copy__(self) -> Array:
-        return self
+        """Another handle on the same memory, until one of the two is assigned to."""
+        return self._apply("convert")
 
     def __deepcopy__(self, memo: object) -> Array:
-        return self
+        return self.__copy__()
 
     def __reduce__(self) -> Any:
         raise TypeError("an Array belongs to its session; store it, or pickle its .numpy()")
@@ -151,9 +155,18 @@ class Array:
         """Where __dlpack__ puts its copy."""
         return _dlpack.CPU
 
-    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
         if copy is False:
             raise BufferError("an array in the daemon cannot be exported without a copy")
+        asked = {"stream": stream, "max_version": max_version, "dl_device": dl_device}
+        options = {name: value for name, value in asked.items() if value is not None}
         return _dlpack.to_capsule(self.numpy(), **options)
 
     def item(self) -> Any:
@@ -179,10 +192,6 @@ class Array:
             raise DTypeError(f"only an integer scalar is an index, not {self!r}")
         return operator.index(self.item())
 
-    def __eq__(self, other: object) -> bool:
-        # Python's default, identity, would pass for an answer.
-        raise DTypeError("the daemon has no comparisons; compare the arrays' .numpy()")
-
     def __len__(self) -> int:
         if self.ndim == 0:
             raise DTypeError("a scalar has no length")
@@ -192,15 +201,17 @@ class Array:
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, key: Any) -> Array:
-        """A view, by integers, slices, None and `...`."""
-        starts, stops, steps, new_axes = select(key, self.ndim)
-        view = self._apply("slice", starts=starts, stops=stops, steps=steps)
-        if not new_axes:
-            return view
-        shape = list(view.shape)
-        for axis in new_axes:
-            shape.insert(axis, 1)
-        return view._apply("reshape", shape=shape)
+        """NumPy's indexing. Integers, slices, None and `...` give a view."""
+        return _indexing.read(self, key)
+
+    def __setitem__(self, key: Any, values: Array | ArrayLike) -> None:
+        """Rebinds this object. Slices taken earlier, and stored names, do not change."""
+        self._become(_indexing.replaced(self, key, self._beside(values)))
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
+        if api_version not in (None, *_API_VERSIONS):
+            raise InvalidArgumentError(f"api_version {api_version!r} is not among {_API_VERSIONS}")
+        return sys.modules[__package__]
 
     @property
     def T(self) -> Array:  # noqa: N802
@@ -211,7 +222,7 @@ class Array:
         """With the last two axes exchanged."""
         return self._apply("permute_dims", axes=[*range(self.ndim - 2), -1, -2])
 
-    def to_device(self, device: Device | str, /) -> Array:
+    def to_device(self, device: Device | str, /, *, stream: None = None) -> Array:
         name = self._session._device_name(device)
         if name == self._device:
             return self
@@ -230,26 +241,12 @@ class Array:
             other = scalar_beside(self.dtype, other)
         return self._session.put(other, device=self._device)
 
-    def __add__(self, other: Array | ArrayLike) -> Array:
-        return self._session._call("add", (self, self._beside(other)))[0]
+    def _with(self, op: str, *others: Array | ArrayLike, **settings: Any) -> Array:
+        operands = (self, *map(self._beside, others))
+        return self._session._call(op, operands, attributes(**settings))[0]
 
-    def __radd__(self, other: ArrayLike) -> Array:
-        return self._beside(other) + self
-
-    def __sub__(self, other: Array | ArrayLike) -> Array:
-        return self._session._call("subtract", (self, self._beside(other)))[0]
-
-    def __rsub__(self, other: ArrayLike) -> Array:
-        return self._beside(other) - self
-
-    def __mul__(self, other: Array | ArrayLike) -> Array:
-        return self._session._call("multiply", (self, self._beside(other)))[0]
-
-    def __rmul__(self, other: ArrayLike) -> Array:
-        return self._beside(other) * self
-
-    def __matmul__(self, other: Array | ArrayLike) -> Array:
-        return self._session._call("matmul", (self, self._beside(other)))[0]
-
-    def __rmatmul__(self, other: ArrayLike) -> Array:
-        return self._beside(other) @ self
+    def _become(self, other: Array) -> None:
+        """Takes the value of a temporary, which then frees the old one."""
+        self._handle, other._handle = other._handle, self._handle
+        self._weight, other._weight = other._weight, self._weight
+        self._device, self._type, self.version = other._device, other._type, None

@@ -60,6 +60,9 @@ class Pipeline:
         # Finalizers add to these two, and so may not take a lock.
         self._releases: deque[int] = deque()
         self._released_weight = 0
+        # The first result of an op that waits here for others to fuse with. Until the batch goes,
+        # it and later handles have no memory to free.
+        self._first_held_back = 0
         self._unsent: SimpleQueue[bytes | None] = SimpleQueue()
         self._has_room = threading.Event()
         # Each is called once, with its reply or with None.
@@ -78,12 +81,13 @@ class Pipeline:
         if self._ended is not None:
             raise type(self._ended)(*self._ended.args)
 
-    def send(self, command: bytes, weight: int) -> None:
+    def send(self, command: bytes, weight: int, held_back: int = 0) -> None:
         """Queues a command that has no reply. Blocks while too much is unsent."""
         self.check_open()
         with self._lock:
             self._commands.append(command)
             self._weight += weight
+            self._first_held_back = self._first_held_back or held_back
             if self._weight < URGENT and len(self._commands) < _BATCH_COMMANDS:
                 return
             self._seal()
@@ -95,7 +99,7 @@ class Pipeline:
     def release(self, handle: int, weight: int) -> None:
         """Safe in a finalizer."""
         self._releases.append(handle)
-        self._released_weight += weight + 64
+        self._released_weight += 64 if 0 < self._first_held_back <= handle else weight + 64
         if self._released_weight >= URGENT and self._ended is None:
             self._released_weight = 0
             self._unsent.put(_FLUSH)
@@ -215,7 +219,7 @@ class Pipeline:
             self._unconfirmed.append((self._first_sequence + len(commands) - 1, batch))
             self._unsent.put(batch)
             self._commands, self._first_sequence = [], self._first_sequence + len(commands)
-            self._weight = 0
+            self._weight = self._first_held_back = 0
         if self._releases:
             self._unsent.put(_FLUSH)
 

@@ -29,6 +29,11 @@ def attributes(**values: Any) -> Attributes:
     return tuple((name, type(value), value) for name, value in plain)
 
 
+def as_ints(values: int | Sequence[int] | None) -> Sequence[int] | None:
+    """For a list attribute that callers may give as one number."""
+    return (values,) if isinstance(values, int | np.integer) else values
+
+
 def _plain(name: str, value: Any) -> Attribute:
     if isinstance(value, np.generic):
         value = value.item()
@@ -53,7 +58,7 @@ def _to_wire(value: Attribute) -> dict[str, Any]:
 class Plan:
     """One op on operands of given types: its results, and its command less the handles."""
 
-    __slots__ = ("_head", "_middle", "_pack", "results", "weight")
+    __slots__ = ("_head", "_middle", "_pack", "deferrable", "results", "weight")
 
     def __init__(
         self,
@@ -83,7 +88,9 @@ class Plan:
         self._head = whole[: -len(handles)]
         layout = f"<{len(self._head)}s{len(operands)}Q{len(self._middle)}s{len(results)}Q"
         self._pack = struct.Struct(layout).pack
-        self.weight = max(len(whole), *map(weight_of, [*operands, *results]))
+        self.deferrable: bool = answer.deferrable
+        touched = 0 if self.deferrable else max(map(weight_of, [*operands, *results]))
+        self.weight = max(len(whole), touched)
 
     def command(self, operands: Sequence[int], results: Sequence[int]) -> bytes:
         return self._pack(self._head, *operands, self._middle, *results)

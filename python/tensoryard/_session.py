@@ -247,7 +247,8 @@ class Session:
                 self._plans.clear()
             plan = self._plans[key] = Plan(self._pipeline, op, settings, types)
         results = [Array(self, next(self._handles), device, *result) for result in plan.results]
-        self._pipeline.send(plan.command(handles, [r._handle for r in results]), plan.weight)
+        made = [result._handle for result in results]
+        self._pipeline.send(plan.command(handles, made), plan.weight, plan.deferrable and made[0])
         return results
 
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from harness import assert_same, eventually, used_bytes
 from raw_client import Code, Stream, assert_error, declare, fails, op, type_of, write

@@ -84,9 +84,11 @@ TEST_P(Simulation, AnUploadDoesNotWaitForEarlierKernels) {
   std::memset(Ok(upload->Claim(kBytes)), 7, kBytes);
   Ok(upload->Finish());
   const ValuePtr x = Put(Vector(DType::kFloat32, {1, 2}));
+  simulated_cuda::HoldEvents(true);
   const ValuePtr earlier = Queue(*session_, "add", {x, x})[0];
   const ValuePtr copy = Queued(Queue(*session_, "concat", {upload->value()})[0]);
   EXPECT_EQ(CallsTo("kernel"), 0);
+  simulated_cuda::HoldEvents(false);
   EXPECT_EQ(Ok(Fetch(copy)).host_data()[kBytes - 1], std::byte{7});
 }
 

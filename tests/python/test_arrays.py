@@ -132,8 +132,8 @@ def test_arrays_behave_as_python_objects(session):
         float(a)
     with pytest.raises(TypeError, match="belongs to its session"):
         pickle.dumps(a)
-    with pytest.raises(TypeError, match="no comparisons"):
-        assert a == a
+    assert_same(a == 2, [[False, True], [False, False]])
+    assert a != "auto"
 
 
 def test_a_collected_array_frees_its_memory_without_another_call(daemon, session):

@@ -4,8 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as arrays
 
 import tensoryard as ty
@@ -252,7 +251,7 @@ def test_blobs_of_every_format_version_still_open(session, version):
         (lambda a: ty.broadcast_to(a, (2**60, 3, 4)), ValueError, "overflows"),
         (lambda a: a[3], IndexError, "index 3 is out of range"),
         (lambda a: a[0, 0, 0], IndexError, "too many"),
-        (lambda a: a[[0, 1]], IndexError, "integers, slices"),
+        (lambda a: a[[0.5]], IndexError, "integers, bools, slices"),
         (lambda a: ty.astype(a, "U3"), TypeError, "no dtype 'U3'"),
         (lambda a: ty.compress(a, "rar"), ValueError, "unknown codec 'rar'; the codecs are none"),
         (lambda a: ty.compress(a, "zfp"), ValueError, "needs the attribute tolerance"),
@@ -308,6 +307,7 @@ def test_a_small_blob_cannot_take_more_than_the_memory_limit():
         (23, 9001, 67),
         (9001, 7, 70),
         (300, 300, 300),
+        (1100, 40, 2100),
     ],
 )
 def test_matmul_is_right_however_it_is_cut_up(session, dtype, m, k, n):

@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -220,7 +221,14 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return sim::StickyError();
 }
 
+namespace {
+std::atomic<bool> events_are_held = false;
+}  // namespace
+
+void tensoryard::simulated_cuda::HoldEvents(bool held) { events_are_held = held; }
+
 cudaError_t cudaEventQuery(cudaEvent_t event) {
+  if (events_are_held) return cudaErrorNotReady;
   return std::exchange(event->was_queried, true) ? cudaEventSynchronize(event) : cudaErrorNotReady;
 }
 

@@ -39,6 +39,8 @@ void Inject(Fault fault, int skipped = 0);
 bool IsPending(Fault fault);
 // How often a cuSOLVER routine, such as "gesvdp", has been called, or a "kernel" of ours has run.
 int CallsTo(const std::string& routine);
+// While true, polling an event never runs the work before it.
+void HoldEvents(bool held);
 // Forgets faults and counts, as a new process would.
 void Reset();
 

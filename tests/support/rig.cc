@@ -144,7 +144,7 @@ ValuePtr Rig::Queued(const ValuePtr& value) {
 ValuePtr Rig::Filled(std::int64_t bytes, Real value) {
   const Values spread = Queue(*session_, "broadcast_to", {Put(Vector(DType::kFloat32, {value}))},
                               {{"shape", IntList{bytes / 4}}});
-  return Queue(*session_, "reshape", spread, {{"shape", IntList{-1}}})[0];
+  return Queue(*session_, "copy", spread)[0];
 }
 
 Array Rig::Get(const ValuePtr& value) {

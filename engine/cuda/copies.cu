@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "engine/backend/binary_functions.h"
+#include "engine/core/element_cast.h"
 #include "engine/cuda/kernels.h"
 #include "engine/cuda/launch.h"
 
@@ -91,17 +91,6 @@ cudaError_t ConvertPacks(cudaStream_t stream, const ConvertArgs& args, std::int6
                                               static_cast<const In*>(args.from), args.saturate});
 }
 
-template <typename Function, typename T>
-struct BinaryKernel {
-  TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const Walk<2>::Offsets at = args.walk.Locate(i);
-    static_cast<T*>(args.out)[i] = ApplyBinary<Function>(static_cast<const T*>(args.a)[at.of[0]],
-                                                         static_cast<const T*>(args.b)[at.of[1]]);
-  }
-
-  BinaryArgs args;
-};
-
 }  // namespace
 
 cudaError_t LaunchCopy(cudaStream_t stream, const CopyArgs& args) {
@@ -128,14 +117,6 @@ cudaError_t LaunchConvert(cudaStream_t stream, const ConvertArgs& args) {
     if (error != cudaSuccess || converted == args.count) return error;
   }
   return Launch(stream, args.count - converted, ConvertKernel{args, converted});
-}
-
-cudaError_t LaunchBinary(cudaStream_t stream, const BinaryArgs& args) {
-  return VisitBinaryFunction(args.function, [&]<typename Function>(Function) {
-    return VisitDType(args.dtype, [&]<typename T>(T) {
-      return Launch(stream, args.walk.count(), BinaryKernel<Function, T>{args});
-    });
-  });
 }
 
 }  // namespace tensoryard::cuda

@@ -1,0 +1,205 @@
+#pragma once
+
+// The scalar arithmetic that is more than an operator, for every device.
+
+#include <cmath>
+#include <complex>
+#include <type_traits>
+
+#include "engine/core/element_cast.h"
+
+namespace tensoryard::scalar {
+
+// Integers compute unsigned and at least as wide as int, so that they wrap.
+template <typename T>
+TY_HOST_DEVICE auto Wrapping(T value) {
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<std::make_unsigned_t<std::common_type_t<T, int>>>(value);
+  } else {
+    return value;
+  }
+}
+
+template <typename T>
+TY_HOST_DEVICE bool IsNegative(T value) {
+  if constexpr (std::is_unsigned_v<T>) {
+    return false;
+  } else {
+    return value < 0;
+  }
+}
+
+template <typename T>
+TY_HOST_DEVICE bool IsNan(T value) {
+  return !(value == value);  // NOLINT(misc-redundant-expression)
+}
+
+template <typename T>
+TY_HOST_DEVICE bool IsInf(T value) {
+  if constexpr (kIsComplex<T>) {
+    return IsInf(value.real) || IsInf(value.imag);
+  } else {
+    return std::fabs(value) > kLargest<T>;
+  }
+}
+
+template <typename T>
+TY_HOST_DEVICE T Negative(T value) {
+  if constexpr (kIsComplex<T>) {
+    return {-value.real, -value.imag};
+  } else {
+    return static_cast<T>(-Wrapping(value));
+  }
+}
+
+template <typename T>
+TY_HOST_DEVICE RealOf<T> Magnitude(T value) {
+  if constexpr (kIsComplex<T>) {
+    return std::hypot(value.real, value.imag);
+  } else if constexpr (std::is_integral_v<T>) {
+    return IsNegative(value) ? Negative(value) : value;
+  } else {
+    return std::fabs(value);
+  }
+}
+
+template <typename T>
+TY_HOST_DEVICE RealOf<T> ImaginaryPart(T value) {
+  if constexpr (kIsComplex<T>) {
+    return value.imag;
+  } else {
+    return 0;
+  }
+}
+
+template <typename T>
+TY_HOST_DEVICE T Sign(T value) {
+  if constexpr (kIsComplex<T>) {
+    const RealOf<T> length = Magnitude(value);
+    return length == 0 ? T{0, 0} : T{value.real / length, value.imag / length};
+  } else {
+    return IsNan(value) ? value : static_cast<T>(int{value > 0} - int{IsNegative(value)});
+  }
+}
+
+// Smith's method for complex numbers, which never squares the divisor.
+template <typename T>
+TY_HOST_DEVICE T Quotient(T a, T b) {
+  if constexpr (kIsComplex<T>) {
+    if (b.imag == 0) return {a.real / b.real, a.imag / b.real};
+    if (std::fabs(b.real) < std::fabs(b.imag)) {
+      a = {a.imag, -a.real};
+      b = {b.imag, -b.real};
+    }
+    const RealOf<T> ratio = b.imag / b.real;
+    const RealOf<T> scale = b.real + (b.imag * ratio);
+    return {(a.real + (a.imag * ratio)) / scale, (a.imag - (a.real * ratio)) / scale};
+  } else {
+    return a / b;
+  }
+}
+
+// With the divisor's sign. An integer's by zero is zero.
+template <typename T>
+TY_HOST_DEVICE T Remainder(T a, T b) {
+  T rest = 0;
+  if constexpr (std::is_integral_v<T>) {
+    if (b == 0 || (IsNegative(b) && b == static_cast<T>(-1))) return 0;
+    rest = static_cast<T>(a % b);
+  } else {
+    rest = std::fmod(a, b);
+    if (rest == 0) return std::copysign(T{0}, b);
+  }
+  return rest != 0 && IsNegative(rest) != IsNegative(b) ? static_cast<T>(rest + b) : rest;
+}
+
+template <typename T>
+TY_HOST_DEVICE T FloorQuotient(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    if (b == 0) return 0;
+    if (IsNegative(b) && b == static_cast<T>(-1)) return Negative(a);
+    return static_cast<T>((a / b) - (a % b != 0 && IsNegative(a) != IsNegative(b) ? 1 : 0));
+  } else {
+    if (a == 0 || b == 0 || IsInf(a) || IsInf(b)) return std::floor(a / b);
+    // The quotient itself may round up to a whole number that the true one does not reach.
+    const T rest = std::fmod(a, b);
+    const T whole = std::rint((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0) ? 1 : 0);
+    return whole == 0 ? std::copysign(T{0}, a / b) : whole;
+  }
+}
+
+template <typename T>
+TY_HOST_DEVICE T PowerBySquaring(T base, std::uint64_t exponent) {
+  T result = Cast<T>(1);
+  for (; exponent != 0; exponent >>= 1) {
+    if ((exponent & 1) != 0) result = static_cast<T>(Wrapping(result) * Wrapping(base));
+    base = static_cast<T>(Wrapping(base) * Wrapping(base));
+  }
+  return result;
+}
+
+// Complex numbers go through the host's library, which has the special cases of C's Annex G.
+#ifdef __CUDA_ARCH__
+#define TY_THROUGH_STD(z, expression) z
+#else
+#define TY_THROUGH_STD(z, expression)             \
+  [&](const std::complex<RealOf<T>> x) {          \
+    const std::complex<RealOf<T>> y = expression; \
+    return T{y.real(), y.imag()};                 \
+  }({(z).real, (z).imag})
+#endif
+
+template <typename T>
+TY_HOST_DEVICE T Power(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    // A negative power is a fraction, which truncates to 0.
+    if (IsNegative(b) && Magnitude(a) != 1) return 0;
+    return PowerBySquaring(a, static_cast<std::uint64_t>(Wrapping(b)));
+  } else if constexpr (kIsComplex<T>) {
+    if (b.imag == 0 && b.real >= 0 && b.real <= 64 && b.real == std::floor(b.real)) {
+      return b.real == 1 ? a : PowerBySquaring(a, static_cast<std::uint64_t>(b.real));
+    }
+    return TY_THROUGH_STD(a, std::pow(x, decltype(x)(b.real, b.imag)));
+  } else {
+    return b == 2 ? a * a : std::pow(a, b);
+  }
+}
+
+template <typename R>
+std::complex<R> ComplexExpm1(std::complex<R> z) {
+  if (z.imag() == 0) return {z.real() == 0 ? 0 : std::expm1(z.real()), z.imag()};
+  if (!(std::abs(z) < 1)) return std::exp(z) - R{1};
+  const R half_sine = std::sin(z.imag() / 2);
+  return {(std::expm1(z.real()) * std::cos(z.imag())) - (2 * half_sine * half_sine),
+          std::exp(z.real()) * std::sin(z.imag())};
+}
+
+template <typename R>
+std::complex<R> ComplexLog1p(std::complex<R> z) {
+  if (!(std::abs(z) < R{0.5})) return std::log(z + R{1});
+  return {std::log1p((z.real() * (2 + z.real())) + (z.imag() * z.imag())) / 2,
+          std::atan2(z.imag(), 1 + z.real())};
+}
+
+template <typename T>
+TY_HOST_DEVICE T Rounded(T value) {
+  if constexpr (kIsComplex<T>) {
+    return {std::rint(value.real), std::rint(value.imag)};
+  } else {
+    return std::is_integral_v<T> ? value : static_cast<T>(std::rint(value));
+  }
+}
+
+template <typename T>
+TY_HOST_DEVICE T LogOfSumOfExps(T a, T b) {
+  if (a == b) return a + static_cast<T>(0.693147180559945309417);
+  return (a > b ? a : b) + std::log1p(std::exp(-std::fabs(a - b)));
+}
+
+// A count outside the width shifts everything out.
+template <typename T>
+TY_HOST_DEVICE bool ShiftsAllOut(T count) {
+  return Wrapping(count) >= 8 * sizeof(T);
+}
+
+}  // namespace tensoryard::scalar

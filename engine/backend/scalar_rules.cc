@@ -1,0 +1,31 @@
+#include "engine/backend/scalar_rules.h"
+
+#include "engine/backend/scalar_functions.h"
+#include "engine/core/status.h"
+
+namespace tensoryard {
+
+std::span<const ScalarInfo> AllScalarFunctions() { return scalar::AllFunctions::kInfos; }
+
+absl::StatusOr<ScalarTypes> TypesFor(ScalarFunction function, std::span<const DType> operands) {
+  const ScalarInfo& info = InfoOf(function);
+  DType dtype = operands.back();
+  if (operands.size() > 1) dtype = Promote(operands[operands.size() - 2], dtype);
+  if (info.has(kTakesTruths)) dtype = DType::kBool;
+  if (IsIntegerOrBool(dtype) && !info.has(kTakesIntegers | kTakesBools)) dtype = DType::kFloat64;
+  const unsigned kind = dtype == DType::kBool    ? kTakesBools | kKeepsIntegers
+                        : IsIntegerOrBool(dtype) ? kTakesIntegers
+                        : IsComplex(dtype)       ? kTakesComplex
+                                                 : kTakesReals;
+  if (!info.has(kind) || (IsNarrowFloat(dtype) && info.has(kRefusesNarrow))) {
+    if (dtype == DType::kBool && operands.size() == 2)
+      return TypeError("is not defined for two bools");
+    return TypeError("is not defined for %v", dtype);
+  }
+  return ScalarTypes{.promoted = dtype,
+                     .result = info.has(kGivesBool)   ? DType::kBool
+                               : info.has(kGivesReal) ? ComponentType(dtype)
+                                                      : dtype};
+}
+
+}  // namespace tensoryard

@@ -1,0 +1,69 @@
+#pragma once
+
+// What the elementwise functions take and give. scalar_functions.h has their arithmetic.
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "engine/core/dtype.h"
+
+namespace tensoryard {
+
+// An index into AllScalarFunctions. Those that the engine itself uses have names.
+enum class ScalarFunction : std::uint8_t {
+  kAdd,
+  kMultiply,
+  kMaximum,
+  kMinimum,
+  kSubtract,
+  kLogicalNot,
+  kWhere,
+  kSignBit,
+  kConvert = 255
+};
+
+enum ScalarTrait : std::uint16_t {
+  kTakesBools = 1 << 0,
+  // A function that takes reals and not integers takes them, and bools, as float64.
+  kTakesIntegers = 1 << 1,
+  kTakesReals = 1 << 2,
+  kTakesComplex = 1 << 3,
+  kTakesTruths = 1 << 4,  // Anything, as a bool.
+  kGivesBool = 1 << 5,
+  kGivesReal = 1 << 6,
+  kKeepsIntegers = 1 << 7,  // They are their own results.
+  kNegatesBools = 1 << 8,
+  kRefusesNarrow = 1 << 9,
+  kCostly = 1 << 10,  // Or rare: no use compiling for each instruction set.
+  kComplexOnHost = 1 << 11,
+};
+
+struct ScalarInfo {
+  const char* name;
+  int arity;  // Of three operands, the first is a condition.
+  unsigned traits;
+  const char* summary;
+
+  bool has(unsigned trait) const { return (traits & trait) != 0; }
+};
+
+std::span<const ScalarInfo> AllScalarFunctions();
+inline const ScalarInfo& InfoOf(ScalarFunction function) {
+  return AllScalarFunctions()[static_cast<int>(function)];
+}
+
+struct ScalarTypes {
+  DType promoted;
+  DType result;
+};
+absl::StatusOr<ScalarTypes> TypesFor(ScalarFunction function, std::span<const DType> operands);
+
+// Narrow floats compute in float32, and bools as 0 and 1.
+constexpr DType ComputeType(DType dtype) {
+  if (dtype == DType::kBool) return DType::kUint8;
+  return IsNarrowFloat(dtype) ? DType::kFloat32 : dtype;
+}
+
+}  // namespace tensoryard

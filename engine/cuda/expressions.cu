@@ -1,0 +1,161 @@
+// Elementwise expressions and reductions.
+
+#include <cstring>
+
+#include "engine/backend/scalar_functions.h"
+#include "engine/cuda/kernels.h"
+#include "engine/cuda/launch.h"
+
+namespace tensoryard::cuda {
+namespace {
+
+// Holds one element of any dtype.
+struct alignas(16) Slot {
+  unsigned char bytes[16];
+
+  template <typename T>
+  TY_HOST_DEVICE T Get() const {
+    T value;
+    memcpy(&value, bytes, sizeof(T));
+    return value;
+  }
+  template <typename T>
+  TY_HOST_DEVICE void Set(T value) {
+    memcpy(bytes, &value, sizeof(T));
+  }
+};
+
+// Through a type that holds the source exactly, so that there is one rounding.
+TY_HOST_DEVICE void ConvertSlot(const Instruction& instruction, const Slot& from, Slot& to) {
+  VisitDType(instruction.dtype, [&]<typename From>(From) {
+    if constexpr (std::is_same_v<From, std::uint64_t>) {
+      to.Set(from.Get<From>());
+    } else if constexpr (std::is_integral_v<From> || std::is_same_v<From, BoolByte>) {
+      to.Set(Cast<std::int64_t>(from.Get<From>()));
+    } else {
+      to.Set(Cast<Complex<double>>(from.Get<From>()));
+    }
+  });
+  VisitDType(instruction.result_dtype, [&]<typename To>(To) {
+    to.Set(instruction.dtype == DType::kUint64  ? Cast<To>(to.Get<std::uint64_t>())
+           : instruction.dtype < DType::kUint64 ? Cast<To>(to.Get<std::int64_t>())
+                                                : Cast<To>(to.Get<Complex<double>>()));
+  });
+}
+
+// Any expression. Every thread takes the same branches.
+struct InterpreterKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t index) const {
+    Slot nodes[kMaxInputs + kMaxInstructions];
+    const Walk<kMaxInputs>::Offsets at = args.walk.Locate(index);
+    for (int i = 0; i < args.input_count; ++i) {
+      VisitDType(args.inputs[i].dtype, [&]<typename T>(T) {
+        nodes[i].Set(static_cast<const T*>(args.inputs[i].data)[at.of[i]]);
+      });
+    }
+    for (int i = 0; i < args.instruction_count; ++i)
+      Execute(args.instructions[i], nodes, nodes[kMaxInputs + i]);
+    const Slot& result = nodes[kMaxInputs + args.instruction_count - 1];
+    VisitDType(args.result_dtype(),
+               [&]<typename T>(T) { static_cast<T*>(args.out)[index] = result.Get<T>(); });
+  }
+
+  TY_HOST_DEVICE static void Execute(const Instruction& instruction, const Slot* nodes, Slot& to) {
+    const Slot& a = nodes[instruction.operands[0]];
+    const Slot& b = nodes[instruction.operands[1]];
+    const Slot& c = nodes[instruction.operands[2]];
+    if (instruction.function == ScalarFunction::kConvert) return ConvertSlot(instruction, a, to);
+    VisitDType(instruction.dtype, [&]<typename T>(T) {
+      scalar::AllFunctions::Visit(instruction.function, [&]<typename F>(F) {
+        if constexpr (scalar::kComputesIn<F, T> &&
+                      !(kIsComplex<T> && (F::kTraits & kComplexOnHost) != 0)) {
+          to.Set(F::Apply(a.Get<T>(), b.Get<T>(), c.Get<T>()));
+        }
+      });
+    });
+  }
+
+  ElementwiseArgs args;
+};
+
+// One arithmetic function of two floats, the commonest expression, with no interpreting.
+template <typename F, typename T>
+struct ArithmeticKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    const Walk<2>::Offsets at = walk.Locate(i);
+    out[i] = F::Apply(a[at.of[0]], b[at.of[1]], T{});
+  }
+
+  Walk<2> walk;
+  T* out;
+  const T* a;
+  const T* b;
+};
+
+using Arithmetic = scalar::FunctionList<scalar::Add, scalar::Multiply, scalar::Maximum,
+                                        scalar::Minimum, scalar::Subtract>;
+
+cudaError_t LaunchArithmetic(cudaStream_t stream, const ElementwiseArgs& args) {
+  const Instruction& only = args.instructions[0];
+  const int a = only.operands[0];
+  const int b = only.operands[1];
+  Walk<2> walk;
+  for (int i = 0; i < args.walk.rank; ++i)
+    walk.Append(
+        {args.walk.axes[i].extent, {args.walk.axes[i].stride[a], args.walk.axes[i].stride[b]}});
+  cudaError_t error = cudaSuccess;
+  Arithmetic::Visit(only.function, [&]<typename F>(F) {
+    error = VisitRealFloat(only.dtype, [&]<typename T>(T) {
+      return Launch(stream, walk.count(),
+                    ArithmeticKernel<F, T>{walk, static_cast<T*>(args.out),
+                                           static_cast<const T*>(args.inputs[a].data),
+                                           static_cast<const T*>(args.inputs[b].data)});
+    });
+  });
+  return error;
+}
+
+// Leaves `ways` results for each output, of every `ways`th term each. Neighbouring threads read
+// neighbouring elements.
+template <typename T>
+struct ReduceKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    const std::int64_t way = i / args.inner % ways;
+    const std::int64_t start =
+        (i / (args.inner * ways) * args.length * args.inner) + (i % args.inner);
+    T total{};
+    for (std::int64_t k = way; k < args.length; k += ways) {
+      const T term = LoadAs<T>(args.input_dtype, args.input, start + (k * args.inner));
+      scalar::Reducers::Visit(args.function, [&]<typename F>(F) {
+        if constexpr (scalar::kComputesIn<F, T>)
+          total = k == way ? term : F::Apply(total, term, term);
+      });
+    }
+    static_cast<T*>(args.out)[i] = total;
+  }
+
+  ReduceArgs args;
+  std::int64_t ways;
+};
+
+}  // namespace
+
+cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args) {
+  const Instruction& first = args.instructions[0];
+  const bool is_float = first.dtype == DType::kFloat32 || first.dtype == DType::kFloat64;
+  if (args.instruction_count == 1 && is_float && first.function <= ScalarFunction::kSubtract)
+    return LaunchArithmetic(stream, args);
+  return Launch(stream, args.walk.count(), InterpreterKernel{args});
+}
+
+cudaError_t LaunchReduce(cudaStream_t stream, const ReduceArgs& args, std::int64_t ways) {
+  return VisitDType(args.dtype, [&]<typename T>(T) {
+    if constexpr (scalar::kComputesIn<scalar::Add, T>) {
+      return Launch(stream, args.outer * ways * args.inner, ReduceKernel<T>{args, ways});
+    } else {
+      return cudaErrorInvalidValue;
+    }
+  });
+}
+
+}  // namespace tensoryard::cuda

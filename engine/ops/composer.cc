@@ -1,0 +1,177 @@
+#include "engine/ops/composer.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/core/element_cast.h"
+#include "engine/ops/registry.h"
+
+namespace tensoryard {
+
+absl::StatusOr<ResultTypes> Composer::Types(const Op& op, OperandTypes operands,
+                                            const Settings& settings, std::size_t count) {
+  Terms terms;
+  for (const TensorType& type : operands) terms.push_back({.type = type});
+  const Terms results = op.compose(*this, terms, settings);
+  if (undetermined_) return ResultTypes(count);
+  TY_RETURN_IF_ERROR(status_);
+  ResultTypes types;
+  for (const Term& result : results) types.emplace_back(result.type);
+  return types;
+}
+
+absl::StatusOr<Tensors> Composer::Run(const Op& op, std::span<const Tensor> operands,
+                                      const Settings& settings) {
+  Terms terms;
+  for (const Tensor& tensor : operands) terms.push_back({tensor.type(), tensor});
+  const Terms results = op.compose(*this, terms, settings);
+  TY_RETURN_IF_ERROR(status_);
+  Tensors tensors;
+  for (const Term& result : results) {
+    // A view of an operand on the host is placed with the rest.
+    if (result.tensor) tensors.push_back(result.tensor->PlacedOn(executor_->placement()));
+  }
+  return tensors;
+}
+
+Terms Composer::Fail(const absl::Status& error) {
+  status_.Update(error);
+  return {};
+}
+
+absl::StatusOr<Terms> Composer::Call(std::string_view op, const Terms& operands,
+                                     Attributes attributes) {
+  TY_RETURN_IF_ERROR(status_);
+  TY_ASSIGN_OR_RETURN(const BoundOp bound,
+                      BoundOp::Create(op, std::move(attributes), operands.size()));
+  absl::InlinedVector<TensorType, 3> types;
+  Tensors tensors;
+  for (const Term& operand : operands) {
+    types.push_back(operand.type);
+    if (operand.tensor) tensors.push_back(*operand.tensor);
+  }
+  TY_ASSIGN_OR_RETURN(const ResultTypes result_types, bound.Rule(types));
+  Terms results;
+  if (executor_ == nullptr) {
+    used_host_ |= bound.uses_host();
+    cost_ += 500 + bound.Cost(types, result_types);
+    undetermined_ =
+        !std::ranges::all_of(result_types, [](const auto& type) { return type.has_value(); });
+    if (undetermined_) return absl::UnknownError("depends on the data");
+    for (const auto& type : result_types) results.push_back({.type = type.value_or(TensorType())});
+    return results;
+  }
+  TY_RETURN_IF_ERROR(executor_->streams().host().CancellationStatus());
+  TY_ASSIGN_OR_RETURN(const Tensors made, bound.Run(executor_->streams(), tensors, result_types));
+  for (const Tensor& tensor : made) results.push_back({tensor.type(), tensor});
+  return results;
+}
+
+Terms Composer::All(std::string_view op, const Terms& operands, Attributes attributes) {
+  absl::StatusOr<Terms> called = Call(op, operands, std::move(attributes));
+  Terms results = called.ok() ? *std::move(called) : Fail(called.status());
+  results.resize(4);
+  return results;
+}
+
+int Composer::Axis(std::int64_t axis, int rank) {
+  const absl::StatusOr<int> normal = NormalizeAxis(axis, rank);
+  Fail(normal.status());
+  return normal.value_or(0);
+}
+
+Shape Composer::Axes(const IntList* axes, int rank) {
+  Shape all(rank);
+  std::iota(all.begin(), all.end(), 0);
+  if (axes == nullptr) return all;
+  Shape normal;
+  for (const std::int64_t axis : *axes) {
+    const int own = Axis(axis, rank);
+    if (std::ranges::count(normal, own) > 0)
+      Fail(InvalidArgument("axes %s name an axis twice", FormatShape(*axes)));
+    if (!ok()) return {};
+    normal.push_back(own);
+  }
+  return normal;
+}
+
+void Composer::RequireRank(const Term& x, int least, int most) {
+  if (x.rank() >= least && x.rank() <= most) return;
+  Fail(InvalidArgument("needs rank %d%s, got %v", least,
+                       most == least      ? ""
+                       : most == kMaxRank ? " or more"
+                                          : absl::StrFormat(" to %d", most),
+                       x.type));
+}
+
+void Composer::RequireSquare(const Term& x) {
+  if (x.rank() < 2 || x.extent(-1) != x.extent(-2))
+    Fail(InvalidArgument("needs a square matrix or a stack of them, got %v", x.type));
+}
+
+template <typename T>
+Term Composer::Constant(T value, DType dtype) {
+  if (executor_ == nullptr || !ok()) return {.type = {.dtype = dtype}};
+  const absl::StatusOr<Tensor> tensor = executor_->OnHost().Allocate({.dtype = dtype});
+  Fail(tensor.status());
+  if (!tensor.ok()) return {};
+  StoreAs(dtype, tensor->host_data(), 0, value);
+  return {tensor->type(), tensor->PlacedOn(executor_->placement())};
+}
+
+Term Composer::Scalar(Complex<double> value, DType dtype) { return Constant(value, dtype); }
+Term Composer::Index(std::int64_t value) { return Constant(value, DType::kInt64); }
+Term Composer::Range(std::int64_t count) {
+  return (*this)("arange", {Index(0), Index(1)}, {{"count", count}});
+}
+
+Term Composer::Convert(const Term& x, DType dtype) {
+  return x.dtype() == dtype ? x : (*this)("convert", {x}, {{"dtype", std::string(Name(dtype))}});
+}
+
+Term Composer::Reshape(const Term& x, const Shape& shape) {
+  return (*this)("reshape", {x}, {{"shape", AsList(shape)}});
+}
+Term Composer::Broadcast(const Term& x, const Shape& shape) {
+  return (*this)("broadcast_to", {x}, {{"shape", AsList(shape)}});
+}
+
+Term Composer::Expand(const Term& x, int axis) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + Axis(axis, x.rank() + 1), 1);
+  return Reshape(x, shape);
+}
+
+Term Composer::Slice(const Term& x, int axis, std::int64_t start, std::int64_t stop,
+                     std::int64_t step) {
+  const auto ending = [count = Axis(axis, x.rank())](std::int64_t others, std::int64_t last) {
+    IntList list(count, others);
+    list.push_back(last);
+    return list;
+  };
+  return (*this)(
+      "slice", {x},
+      {{"starts", ending(0, start)}, {"stops", ending(kEnd, stop)}, {"steps", ending(1, step)}});
+}
+
+Term Composer::MoveAxis(const Term& x, int from, int to) {
+  from = Axis(from, x.rank());
+  to = Axis(to, x.rank());
+  if (!ok() || from == to) return x;
+  IntList order = AsList(Axes(nullptr, x.rank()));
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return (*this)("permute_dims", {x}, {{"axes", order}});
+}
+
+Term Composer::Reduce(std::string_view op, const Term& x, const Shape& axes, bool keepdims) {
+  return (*this)(op, {x}, {{"axes", AsList(axes)}, {"keepdims", keepdims}});
+}
+
+Term Composer::ReduceOr(double empty, std::string_view op, const Term& x, const Shape& axes,
+                        bool keepdims) {
+  if (x.type.element_count() > 0) return Reduce(op, x, axes, keepdims);
+  return Full(Reduce("sum", x, axes, keepdims).shape(), empty, x.dtype());
+}
+
+}  // namespace tensoryard

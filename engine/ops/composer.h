@@ -1,0 +1,125 @@
+#pragma once
+
+// Ops that are made of other ops. One function gives both the rule and the work: it is run on types
+// alone for the first, and on tensors for the second.
+
+#include <limits>
+#include <optional>
+#include <string_view>
+
+#include "engine/core/status.h"
+#include "engine/ops/op.h"
+
+namespace tensoryard {
+
+struct Term {
+  TensorType type;
+  std::optional<Tensor> tensor;
+
+  DType dtype() const { return type.dtype; }
+  const Shape& shape() const { return type.shape; }
+  int rank() const { return type.rank(); }
+  // Negative counts from the end. 1 for an axis that it lacks.
+  std::int64_t extent(int axis) const {
+    return axis >= -rank() && axis < rank() ? type.shape[axis < 0 ? axis + rank() : axis] : 1;
+  }
+};
+
+// After its first error it does nothing more, and gives scalars. So a composition need check ok()
+// only before it indexes a shape.
+class Composer {
+ public:
+  static constexpr std::int64_t kEnd = std::numeric_limits<std::int64_t>::max();
+
+  Composer() = default;
+  explicit Composer(const Executor& executor) : executor_(&executor) {}
+
+  absl::StatusOr<ResultTypes> Types(const Op& op, OperandTypes operands, const Settings& settings,
+                                    std::size_t count);
+  absl::StatusOr<Tensors> Run(const Op& op, std::span<const Tensor> operands,
+                              const Settings& settings);
+  double cost() const { return cost_; }
+  bool used_host() const { return used_host_; }
+
+  bool ok() const { return status_.ok(); }
+  const absl::Status& status() const { return status_; }
+  Terms Fail(const absl::Status& error);
+
+  // At least four, of which any beyond the op's results are scalars.
+  Terms All(std::string_view op, const Terms& operands, Attributes attributes = {});
+  Term operator()(std::string_view op, const Terms& operands, Attributes attributes = {}) {
+    return std::move(All(op, operands, std::move(attributes))[0]);
+  }
+
+  // These check an argument, and fail the composition if it is wrong.
+  int Axis(std::int64_t axis, int rank);
+  // In order. Null means all.
+  Shape Axes(const IntList* axes, int rank);
+  void RequireRank(const Term& x, int least, int most = kMaxRank);
+  void RequireSquare(const Term& x);
+
+  Term Scalar(Complex<double> value, DType dtype);
+  Term Scalar(double value, DType dtype) { return Scalar({value, 0}, dtype); }
+  Term Index(std::int64_t value);
+  Term Range(std::int64_t count);
+  Term Full(const Shape& shape, double value, DType dtype) {
+    return Broadcast(Scalar(value, dtype), shape);
+  }
+
+  Term Convert(const Term& x, DType dtype);
+  Term Reshape(const Term& x, const Shape& shape);
+  Term Flat(const Term& x) { return Reshape(x, {x.type.element_count()}); }
+  Term Broadcast(const Term& x, const Shape& shape);
+  // `axis` counts among the result's.
+  Term Expand(const Term& x, int axis);
+  Term Slice(const Term& x, int axis, std::int64_t start, std::int64_t stop = kEnd,
+             std::int64_t step = 1);
+  Term At(const Term& x, int axis, std::int64_t index) { return Slice(x, axis, index, 0, 0); }
+  Term MoveAxis(const Term& x, int from, int to);
+  Term Transposed(const Term& x) { return MoveAxis(x, -1, -2); }
+  Term Adjoint(const Term& x) { return Conjugated(Transposed(x)); }
+  Term Conjugated(const Term& x) { return IsComplex(x.dtype()) ? (*this)("conj", {x}) : x; }
+  Term Concat(const Terms& parts, int axis) {
+    return (*this)("concat", parts, {{"axis", std::int64_t{axis}}});
+  }
+  Term Reduce(std::string_view op, const Term& x, const Shape& axes, bool keepdims = false);
+  // Gives an empty result the value that it is to have, where `op` has none.
+  Term ReduceOr(double empty, std::string_view op, const Term& x, const Shape& axes,
+                bool keepdims = false);
+
+ private:
+  absl::StatusOr<Terms> Call(std::string_view op, const Terms& operands, Attributes attributes);
+  template <typename T>
+  Term Constant(T value, DType dtype);
+
+  const Executor* executor_ = nullptr;
+  absl::Status status_;
+  // Set where a type depends on the data, which ends a run on types alone.
+  bool undetermined_ = false;
+  double cost_ = 0;
+  bool used_host_ = false;
+};
+
+inline IntList AsList(const Shape& shape) { return {shape.begin(), shape.end()}; }
+inline Shape AsShape(const IntList& list) { return {list.begin(), list.end()}; }
+
+// The float in which sums of `dtype` are taken, and the one that they are given in.
+constexpr DType WorkingFloat(DType dtype) {
+  return IsIntegerOrBool(dtype) ? DType::kFloat64 : ComputeType(dtype);
+}
+constexpr DType FloatFor(DType dtype) { return IsIntegerOrBool(dtype) ? DType::kFloat64 : dtype; }
+
+inline AttributeSpec AxesAttribute() {
+  return Optional("axes", AttributeType::kIntList, "By default all.");
+}
+inline AttributeSpec AxisAttribute(std::int64_t axis) {
+  return Defaulted("axis", axis, "Negative counts from the end.");
+}
+inline AttributeSpec KeepdimsAttribute() {
+  return Defaulted("keepdims", false, "Keep the reduced axes, with length 1.");
+}
+inline AttributeSpec DTypeAttribute() {
+  return Optional("dtype", AttributeType::kString, "The result's dtype.");
+}
+
+}  // namespace tensoryard

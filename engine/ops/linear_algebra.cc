@@ -1,0 +1,202 @@
+// What is made of products and factorizations.
+
+#include <algorithm>
+#include <limits>
+
+#include "engine/ops/composer.h"
+
+namespace tensoryard {
+namespace {
+
+Term IdentitiesLike(Composer& c, const Term& a, DType dtype) {
+  return c.Broadcast(c("eye", {c.Scalar(1, dtype)}, {{"rows", a.extent(-1)}}), a.shape());
+}
+
+Terms Inverse(Composer& c, const Terms& a, const Settings& /*settings*/) {
+  c.RequireSquare(a[0]);
+  return {c("solve", {a[0], IdentitiesLike(c, a[0], WorkingFloat(a[0].dtype()))})};
+}
+
+Terms MatrixPower(Composer& c, const Terms& a, const Settings& settings) {
+  c.RequireSquare(a[0]);
+  const auto n = settings.Get<std::int64_t>("n");
+  if (n == 0) return {IdentitiesLike(c, a[0], a[0].dtype())};
+  Term square = n < 0 ? c("inv", a) : a[0];
+  std::optional<Term> result;
+  for (std::uint64_t left = n < 0 ? 0 - static_cast<std::uint64_t>(n) : n; left != 0; left >>= 1) {
+    if ((left & 1) != 0) result = result ? c("matmul", {*result, square}) : square;
+    if (left > 1) square = c("matmul", {square, square});
+  }
+  return {result.value_or(square)};
+}
+
+// Which singular values count. `rtol` may be null.
+Term Significant(Composer& c, const Term& a, const Term& s, const Term* rtol) {
+  const double epsilon = s.dtype() == DType::kFloat32 ? std::numeric_limits<float>::epsilon()
+                                                      : std::numeric_limits<double>::epsilon();
+  const Term share =
+      rtol != nullptr
+          ? c.Expand(c.Convert(*rtol, s.dtype()), -1)
+          : c.Scalar(epsilon * static_cast<double>(std::max(a.extent(-1), a.extent(-2))),
+                     s.dtype());
+  return c("greater", {s, c("multiply", {c.Slice(s, -1, 0, 1), share})});
+}
+
+Terms MatrixRank(Composer& c, const Terms& a, const Settings& /*settings*/) {
+  const Term s = c("svd", {a[0]}, {{"compute_uv", false}});
+  return {c.Reduce("sum", Significant(c, a[0], s, a.size() > 1 ? &a[1] : nullptr), {-1})};
+}
+
+// a's pseudo-inverse is `left` @ `right`.
+struct PseudoInverse {
+  PseudoInverse(Composer& c, const Term& a, const Term* rtol) {
+    const Terms factors = c.All("svd", {a});
+    s = factors[1];
+    kept = Significant(c, a, s, rtol);
+    const Term inverses = c("where", {kept, c("reciprocal", {s}), c.Scalar(0, s.dtype())});
+    left = c("multiply", {c.Adjoint(factors[2]), c.Expand(inverses, -2)});
+    right = c.Adjoint(factors[0]);
+  }
+
+  Term s;
+  Term kept;
+  Term left;
+  Term right;
+};
+
+Terms Pinv(Composer& c, const Terms& a, const Settings& /*settings*/) {
+  const PseudoInverse inverse(c, a[0], a.size() > 1 ? &a[1] : nullptr);
+  return {c("matmul", {inverse.left, inverse.right})};
+}
+
+Terms LeastSquares(Composer& c, const Terms& x, const Settings& /*settings*/) {
+  const bool is_vector = x[1].rank() == 1;
+  const Term b = is_vector ? c.Expand(x[1], -1) : x[1];
+  if (b.rank() < 2 || b.extent(-2) != x[0].extent(-2))
+    return c.Fail(InvalidArgument("%v and %v differ in their rows", x[0].type, x[1].type));
+  const Term a = c.Convert(x[0], WorkingFloat(Promote(x[0].dtype(), b.dtype())));
+  const PseudoInverse inverse(c, a, x.size() > 2 ? &x[2] : nullptr);
+  const Term solution = c("matmul", {inverse.left, c("matmul", {inverse.right, b})});
+  const Term residuals = c.Reduce(
+      "sum", c("square", {c("abs", {c("subtract", {c("matmul", {a, solution}), b})})}), {-2});
+  return {is_vector ? c.At(solution, -1, 0) : solution, residuals,
+          c.Reduce("sum", inverse.kept, {-1}), inverse.s};
+}
+
+Terms Outer(Composer& c, const Terms& x, const Settings& /*settings*/) {
+  c.RequireRank(x[0], 1, 1);
+  c.RequireRank(x[1], 1, 1);
+  return {c("multiply", {c.Expand(x[0], 1), x[1]})};
+}
+
+// Both, with the axis last. It counts from the end, unless they have one rank.
+Terms WithAxisLast(Composer& c, const Terms& x, const Settings& settings) {
+  std::int64_t axis = settings.Get<std::int64_t>("axis");
+  if (axis >= 0) axis = c.Axis(axis, x[0].rank() == x[1].rank() ? x[0].rank() : 0) - x[0].rank();
+  Terms moved;
+  for (const Term& each : x) moved.push_back(c.MoveAxis(each, c.Axis(axis, each.rank()), -1));
+  if (moved[0].extent(-1) != moved[1].extent(-1))
+    c.Fail(InvalidArgument("%v and %v differ along axis %d", x[0].type, x[1].type, axis));
+  return moved;
+}
+
+Terms Vecdot(Composer& c, const Terms& x, const Settings& settings) {
+  const Terms lines = WithAxisLast(c, x, settings);
+  const Term products = c("matmul", {c.Expand(c.Conjugated(lines[0]), -2), c.Expand(lines[1], -1)});
+  return {c.At(c.At(products, -1, 0), -1, 0)};
+}
+
+Terms Cross(Composer& c, const Terms& x, const Settings& settings) {
+  const Terms lines = WithAxisLast(c, x, settings);
+  if (lines[0].extent(-1) != 3)
+    return c.Fail(InvalidArgument("needs vectors of length 3, got %v", x[0].type));
+  const auto term = [&](int i, int j) {
+    return c("multiply", {c.At(lines[0], -1, i % 3), c.At(lines[1], -1, j % 3)});
+  };
+  Terms parts;
+  for (int i = 1; i <= 3; ++i) parts.push_back(c("subtract", {term(i, i + 1), term(i + 1, i)}));
+  return {c("stack", parts, {{"axis", settings.Get<std::int64_t>("axis")}})};
+}
+
+Terms Trace(Composer& c, const Terms& a, const Settings& settings) {
+  Attributes summing = {{"axes", IntList{-1}}};
+  if (const auto* dtype = settings.Find<std::string>("dtype"))
+    summing.emplace_back("dtype", *dtype);
+  return {
+      c("sum", {c("diagonal", a, {{"offset", settings.Get<std::int64_t>("offset")}})}, summing)};
+}
+
+Terms Tensordot(Composer& c, const Terms& x, const Settings& settings) {
+  Terms matrices;
+  std::array<Shape, 2> summed;
+  Shape result;
+  for (int side = 0; side < 2; ++side) {
+    const Shape axes =
+        c.Axes(&settings.Get<IntList>(side == 0 ? "a_axes" : "b_axes"), x[side].rank());
+    IntList order;
+    Shape kept;
+    for (int axis = 0; axis < x[side].rank(); ++axis) {
+      if (std::ranges::count(axes, axis) > 0) continue;
+      order.push_back(axis);
+      kept.push_back(x[side].extent(axis));
+    }
+    for (const std::int64_t axis : axes) summed[side].push_back(x[side].shape()[axis]);
+    order.insert(order.end(), axes.begin(), axes.end());
+    matrices.push_back(c.Reshape(c("permute_dims", {x[side]}, {{"axes", order}}),
+                                 {ElementCount(kept), ElementCount(summed[side])}));
+    result.insert(result.end(), kept.begin(), kept.end());
+  }
+  if (summed[0] != summed[1])
+    return c.Fail(InvalidArgument("the summed axes have the lengths %s and %s",
+                                  FormatShape(summed[0]), FormatShape(summed[1])));
+  return {c.Reshape(c("matmul", {matrices[0], c.Transposed(matrices[1])}), result)};
+}
+
+}  // namespace
+
+std::vector<Op> LinearAlgebraOps() {
+  constexpr AttributeType kInts = AttributeType::kIntList;
+  return {
+      {.info = {"inv", "The inverse of each matrix.", {"a"}},
+       .compose = Inverse,
+       .uses_host_ops = true},
+      {.info = {"matrix_power",
+                "Each matrix to a whole power.",
+                {"a"},
+                {Required("n", AttributeType::kInt, "May be negative.")}},
+       .compose = MatrixPower,
+       .uses_host_ops = true},
+      {.info = {"matrix_rank",
+                "How many singular values are above rtol times the largest.",
+                {"a", "rtol?"}},
+       .compose = MatrixRank},
+      {.info = {"pinv",
+                "The pseudo-inverse, from the singular values that matrix_rank counts.",
+                {"a", "rtol?"}},
+       .compose = Pinv},
+      {.info = {"lstsq", "The shortest x that brings a @ x nearest to b.", {"a", "b", "rtol?"}},
+       .compose = LeastSquares,
+       .results = {"x", "residuals", "rank", "s"}},
+      {.info = {"outer", "The matrix of each x[i] * y[j].", {"x", "y"}}, .compose = Outer},
+      {.info = {"vecdot",
+                "The dot products along an axis, with x conjugated.",
+                {"x", "y"},
+                {AxisAttribute(-1)}},
+       .compose = Vecdot},
+      {.info = {"cross", "The cross products along an axis.", {"x", "y"}, {AxisAttribute(-1)}},
+       .compose = Cross},
+      {.info = {"trace",
+                "The sum of each matrix's diagonal.",
+                {"a"},
+                {Defaulted("offset", std::int64_t{0}, "Above the main one."), DTypeAttribute()}},
+       .compose = Trace},
+      {.info = {"tensordot",
+                "The sums of products over pairs of axes.",
+                {"a", "b"},
+                {Required("a_axes", kInts, "Those of a."),
+                 Required("b_axes", kInts, "Their partners in b.")}},
+       .compose = Tensordot},
+  };
+}
+
+}  // namespace tensoryard

@@ -1,0 +1,45 @@
+#pragma once
+
+// The order of sort: by value, with the zeros equal and NaN after everything.
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+#include "engine/core/element.h"
+#include "engine/core/status.h"
+
+namespace tensoryard {
+
+// One of six dtypes that holds every value of a real one.
+constexpr DType OrderedDType(DType dtype) {
+  if (IsNarrowFloat(dtype)) return DType::kFloat32;
+  return ItemSize(dtype) < 4 ? DType::kInt32 : dtype;
+}
+
+template <typename Visitor>
+decltype(auto) VisitOrdered(DType dtype, Visitor&& visit) {
+  if (dtype == DType::kInt32) return visit(std::int32_t{});
+  if (dtype == DType::kUint32) return visit(std::uint32_t{});
+  if (dtype == DType::kInt64) return visit(std::int64_t{});
+  return dtype == DType::kUint64 ? visit(std::uint64_t{}) : VisitRealFloat(dtype, visit);
+}
+
+// An unsigned integer of the same width and in the same order.
+template <typename T>
+BitsOf<T> KeyOf(T value) {
+  using Key = BitsOf<T>;
+  constexpr Key kSign = Key{1} << ((8 * sizeof(T)) - 1);
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<Key>(value) ^ (std::is_signed_v<T> ? kSign : 0);
+  } else {
+    const Key bits = std::bit_cast<Key>(value + T{0});
+    return std::isnan(value) ? ~Key{0} : (bits & kSign) != 0 ? ~bits : bits | kSign;
+  }
+}
+
+inline absl::Status RequireOrdered(DType dtype) {
+  return IsComplex(dtype) ? TypeError("%v has no order", dtype) : absl::OkStatus();
+}
+
+}  // namespace tensoryard

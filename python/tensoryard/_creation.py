@@ -1,0 +1,192 @@
+"""Making arrays: in the session of `device`, or else in the current one."""
+
+import copy as copying
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from tensoryard._array import Array, Device
+from tensoryard._connecting import current_session
+from tensoryard._dtypes import as_dtype, bool_, float64
+from tensoryard._errors import InvalidArgumentError
+from tensoryard._ops import Operand, as_array, one, optional_dtype
+from tensoryard._plans import as_ints
+
+__all__ = [
+    "arange", "asarray", "astype", "empty", "empty_like", "eye", "from_dlpack", "full", "full_like",
+    "linspace", "meshgrid", "ones", "ones_like", "tril", "triu", "zeros", "zeros_like",
+]  # fmt: skip
+
+Where = Device | str | None
+Shape = int | Sequence[int]
+Wanted = DTypeLike | None
+
+
+def asarray(
+    obj: Operand, /, *, dtype: Wanted = None, device: Where = None, copy: bool | None = None
+) -> Array:
+    if isinstance(device, Device):
+        session = device.session
+    else:
+        session = obj._session if isinstance(obj, Array) else current_session()
+    # Python's integers have no width until they are given one.
+    is_literal = type(obj) in (int, list, tuple, range)
+    if is_literal and dtype is not None and as_dtype(dtype).kind in "iu":
+        obj = np.asarray(obj, dtype)
+    elif type(obj) is int and dtype is not None and not -(2**63) <= obj < 2**64:
+        obj = float(obj)
+    array = session.put(obj, device)
+    if dtype is not None:
+        array = astype(array, dtype, copy=False)
+    if copy is False and array is not obj:
+        raise InvalidArgumentError("this needs a copy, and copy is False")
+    return copying.copy(array) if copy and array is obj else array
+
+
+def astype(
+    x: Operand,
+    dtype: DTypeLike,
+    /,
+    *,
+    copy: bool = True,
+    device: Where = None,
+    saturate: bool = False,
+) -> Array:
+    """Converts, rounding once. `saturate` clamps what would overflow or wrap."""
+    x, dtype = as_array(x) if device is None else asarray(x, device=device), as_dtype(dtype)
+    if not (copy or saturate) and x.dtype == dtype:
+        return x
+    if dtype == bool_ and x.dtype.kind == "c":
+        return one("not_equal", x, 0)
+    return one("convert", x, dtype=dtype.name, saturate=bool(saturate))
+
+
+def from_dlpack(x: Any, /, *, device: Where = None, copy: bool | None = None) -> Array:
+    if copy is False and not isinstance(x, Array):
+        raise BufferError("an array cannot reach the daemon without a copy")
+    return asarray(x, device=device, copy=copy)
+
+
+def full(shape: Shape, fill_value: Operand, *, dtype: Wanted = None, device: Where = None) -> Array:
+    """Takes the memory of one element until it is assigned to."""
+    value = asarray(fill_value, dtype=dtype, device=device)
+    return one("broadcast_to", value, shape=as_ints(shape))
+
+
+def zeros(shape: Shape, *, dtype: Wanted = None, device: Where = None) -> Array:
+    return full(shape, np.zeros((), as_dtype(float64 if dtype is None else dtype)), device=device)
+
+
+def ones(shape: Shape, *, dtype: Wanted = None, device: Where = None) -> Array:
+    return full(shape, np.ones((), as_dtype(float64 if dtype is None else dtype)), device=device)
+
+
+def empty(shape: Shape, *, dtype: Wanted = None, device: Where = None) -> Array:
+    return zeros(shape, dtype=dtype, device=device)
+
+
+def full_like(
+    x: Array, /, fill_value: Operand, *, dtype: Wanted = None, device: Where = None
+) -> Array:
+    where = (
+        x.device
+        if device is None
+        else Device(x._session, device)
+        if isinstance(device, str)
+        else device
+    )
+    return full(x.shape, fill_value, dtype=x.dtype if dtype is None else dtype, device=where)
+
+
+def zeros_like(x: Array, /, *, dtype: Wanted = None, device: Where = None) -> Array:
+    return full_like(x, 0, dtype=dtype, device=device)
+
+
+def ones_like(x: Array, /, *, dtype: Wanted = None, device: Where = None) -> Array:
+    return full_like(x, 1, dtype=dtype, device=device)
+
+
+def empty_like(x: Array, /, *, dtype: Wanted = None, device: Where = None) -> Array:
+    return zeros_like(x, dtype=dtype, device=device)
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    *,
+    dtype: Wanted = None,
+    device: Where = None,
+) -> Array:
+    if stop is None:
+        start, stop = 0, start
+    if step == 0:
+        raise InvalidArgumentError("arange: the step cannot be zero")
+    ends: list[Any]
+    if all(isinstance(each, int | np.integer) for each in (start, stop, step)):
+        count = -((int(start) - int(stop)) // int(step))
+        if dtype is None or as_dtype(dtype).kind in "iu":
+            # Wrapping to 64 bits serves uint64 as well.
+            ends = [np.int64((int(each) + 2**63) % 2**64 - 2**63) for each in (start, step)]
+        else:
+            ends = [np.float64(start), np.float64(step)]
+    else:
+        count = math.ceil((stop - start) / step) or int((stop - start) * math.copysign(1, step) > 0)
+        ends = [np.float64(start), np.float64(step)]
+    first = asarray(ends[0], device=device)
+    return one("arange", first, ends[1], count=max(count, 0), **optional_dtype(dtype))
+
+
+def linspace(
+    start: complex,
+    stop: complex,
+    /,
+    num: int,
+    *,
+    dtype: Wanted = None,
+    device: Where = None,
+    endpoint: bool = True,
+) -> Array:
+    first, last = (
+        asarray(float(end) if isinstance(end, int) else end, device=device) for end in (start, stop)
+    )
+    return one("linspace", first, last, count=num, endpoint=bool(endpoint), **optional_dtype(dtype))
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    *,
+    k: int = 0,
+    dtype: Wanted = None,
+    device: Where = None,
+) -> Array:
+    value = asarray(np.ones((), as_dtype(float64 if dtype is None else dtype)), device=device)
+    return one("eye", value, rows=n_rows, columns=n_cols, k=max(-(2**62), min(k, 2**62)))
+
+
+def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array, ...]:
+    if indexing not in ("xy", "ij"):
+        raise InvalidArgumentError(f'meshgrid: indexing is "xy" or "ij", not {indexing!r}')
+    axes = list(range(len(arrays)))
+    if indexing == "xy":
+        axes[:2] = axes[:2][::-1]
+    shape = [arrays[axis].size for axis in axes]
+    lines = (
+        one("reshape", x, shape=[x.size if each == axis else 1 for each in range(len(axes))])
+        for x, axis in zip(arrays, axes, strict=True)
+    )
+    return tuple(one("broadcast_to", line, shape=shape) for line in lines)
+
+
+def tril(x: Operand, /, *, k: int = 0) -> Array:
+    return one("tril", x, k=k)
+
+
+def triu(x: Operand, /, *, k: int = 0) -> Array:
+    return one("triu", x, k=k)
