@@ -162,3 +162,17 @@ def test_a_chain_makes_no_temporaries():
         result = (x * y + x * x) * 0.5 - (y * y + x)
         session.sync()
         assert session.stats()["memory"]["cpu"]["peak_bytes"] < 3.2 * result.nbytes
+
+
+def test_assignment_reuses_memory_that_nothing_else_holds():
+    with ty.local(device="cpu") as session:
+        x = ty.random.uniform(1 << 22, seed=0)
+        expected = x.numpy()
+        for target in (x, expected):
+            for step in range(3):
+                target += 1
+                target[step::1000] = 5
+                target[[7, step]] = -1
+                session.sync()
+        assert_same(x, expected)
+        assert session.stats()["memory"]["cpu"]["peak_bytes"] < 1.2 * x.nbytes
