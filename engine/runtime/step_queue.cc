@@ -135,7 +135,14 @@ void StepQueue::Await(const ValuePtr& value) {
 }
 
 void StepQueue::Post(Lane lane) {
-  scheduler_.Post(lane, this, [self = shared_from_this()](Lane given) { self->Drain(given); });
+  const std::shared_ptr<StepQueue> self = shared_from_this();
+  scheduler_.Post(lane, this, [self](Lane given) { self->Drain(given); });
+  if (lane == Lane::kSmall) return;
+  // A cancel that came just before this found nothing in the scheduler to hurry.
+  std::unique_lock lock(mutex_);
+  const bool is_cancelled = !FrontVerdict().ok();
+  lock.unlock();
+  if (is_cancelled) scheduler_.Expedite(this);
 }
 
 StepQueue::Progress StepQueue::Fail(Step& step, const absl::Status& error) {

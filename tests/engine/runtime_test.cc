@@ -127,6 +127,32 @@ TEST_P(Runtime, CancellingFailsWhatIsQueuedAndNothingLater) {
   EXPECT_EQ(Call("dot", {x, x}).values[0].real(), 25);
 }
 
+TEST_P(Runtime, ACancelNeverWaitsForACoreWheneverItComes) {
+  // Cancels its own queue at the last moment before it asks for a core.
+  class Late final : public Step {
+   public:
+    explicit Late(StepQueue& queue) : queue_(queue) {}
+    absl::StatusOr<Demand> Prepare() override {
+      queue_.CancelQueued();
+      return Demand{.nanoseconds = 1e9};
+    }
+    absl::Status Run(Streams& /*streams*/) override { return absl::InternalError("it ran"); }
+    void Fail(const absl::Status& error) override { failure.set_value(error.code()); }
+
+    std::promise<StatusCode> failure;
+
+   private:
+    StepQueue& queue_;
+  };
+  const std::promise<void> busy = Occupy(kCores, 64);
+  auto step = std::make_unique<Late>(session_->queue());
+  std::future<StatusCode> failure = step->failure.get_future();
+  session_->queue().Push(std::move(step));
+  session_->Pump();
+  ASSERT_EQ(failure.wait_for(std::chrono::seconds(20)), std::future_status::ready);
+  EXPECT_EQ(failure.get(), StatusCode::kCancelled);
+}
+
 TEST_P(Runtime, SmallOpsPassLargeOnesFromOtherSessions) {
   const std::promise<void> busy = Occupy(kCores, 64);
   const ValuePtr x = Put(Vector(DType::kFloat64, {3, 4}));
