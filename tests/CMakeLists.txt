@@ -1,6 +1,7 @@
-set(engine_tests engine/codec_test.cc engine/convert_test.cc engine/expression_test.cc
-    engine/host_test.cc engine/manipulation_test.cc engine/products_test.cc
-    engine/registry_test.cc engine/residency_test.cc engine/runtime_test.cc engine/svd_test.cc)
+set(engine_tests engine/codec_test.cc engine/compiled_kernel_test.cc engine/convert_test.cc
+    engine/expression_test.cc engine/host_test.cc engine/manipulation_test.cc
+    engine/products_test.cc engine/registry_test.cc engine/residency_test.cc engine/runtime_test.cc
+    engine/svd_test.cc)
 add_executable(engine_test ${engine_tests} support/reference.cc support/rig.cc
                support/suppressions.cc)
 target_link_libraries(engine_test PRIVATE tensoryard_runtime tensoryard_cpu hwy::hwy
@@ -15,7 +16,7 @@ if(CUDAToolkit_FOUND)
   list(TRANSFORM TENSORYARD_CUDA_SOURCES REPLACE ".+" "#include \"\\0\"  // NOLINT\n" OUTPUT_VARIABLE lines)
   list(JOIN lines "" lines)
   file(CONFIGURE OUTPUT ${everything} CONTENT "${lines}")
-  set(simulation cublas.cc cusolver.cc faults.cc runtime.cc)
+  set(simulation compiler.cc cublas.cc cusolver.cc faults.cc runtime.cc)
   list(TRANSFORM simulation PREPEND simulated_cuda/)
   add_library(simulated_cuda OBJECT ${everything} ${simulation})
   tensoryard_compile_together(simulated_cuda simulation ${simulation})
@@ -23,13 +24,22 @@ if(CUDAToolkit_FOUND)
                              ${OpenBLAS_INCLUDE_DIRS})
   target_link_libraries(simulated_cuda PRIVATE tensoryard_backend)
   target_compile_options(simulated_cuda PRIVATE -O1 -ffp-contract=off)
+  target_compile_definitions(simulated_cuda PRIVATE TY_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
+                             TY_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(engine_test PRIVATE simulated_cuda)
   target_sources(engine_test PRIVATE engine/gpu_fault_test.cc)
   set_source_files_properties(engine/gpu_fault_test.cc PROPERTIES UNITY_GROUP tests)
+  target_include_directories(engine_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
   # For a real daemon to load in place of the CUDA module.
   add_library(simulated_cuda_module MODULE)
   target_link_libraries(simulated_cuda_module PRIVATE simulated_cuda tensoryard_cpu)
+
+  if(TARGET tensoryard_cuda_compiler)
+    add_executable(nvrtc_test engine/nvrtc_test.cc ../engine/cuda/fused_plan.cc)
+    target_link_libraries(nvrtc_test PRIVATE tensoryard_cuda_compiler GTest::gtest_main)
+    target_compile_options(nvrtc_test PRIVATE -O0)
+  endif()
 endif()
 
 add_executable(client_test client/client_test.cc)

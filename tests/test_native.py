@@ -1,6 +1,7 @@
 """Runs the C++ test programs, a device at a time so that an absent one shows as a skip."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -14,10 +15,13 @@ DEVICES = ["cpu", "cpu_avx2", "cpu_portable", "simulated_cuda", "cuda"]
         *(("engine_test", f"*/{device}") for device in DEVICES),
         ("engine_test", "-" + ":".join(f"*/{device}" for device in DEVICES)),
         ("client_test", "*"),
+        ("nvrtc_test", "*"),
     ],
-    ids=[*DEVICES, "host", "client"],
+    ids=[*DEVICES, "host", "client", "nvrtc"],
 )
 def test_native(program, pattern, tmp_path):
+    if program == "nvrtc_test" and not shutil.which(program):
+        pytest.skip("built without a CUDA toolkit")
     report = tmp_path / "report.json"
     flags = [f"--gtest_filter={pattern}", f"--gtest_output=json:{report}", "--gtest_brief=1"]
     assert subprocess.run([program, *flags], check=False).returncode == 0

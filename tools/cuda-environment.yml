@@ -7,5 +7,6 @@ dependencies:
   - cuda-version=13.0
   - cuda-nvcc
   - cuda-cudart-dev
+  - cuda-nvrtc-dev
   - libcublas-dev
   - libcusolver-dev

@@ -5,9 +5,12 @@
 #define TY_HOST_DEVICE __host__ __device__ __forceinline__
 // For a template that host code also calls, with a host-only argument.
 #define TY_EITHER_SIDE _Pragma("nv_exec_check_disable")
+// For a loop whose index must become a constant.
+#define TY_UNROLL _Pragma("unroll")
 #else
 #define TY_HOST_DEVICE [[gnu::always_inline]] inline
 #define TY_EITHER_SIDE
+#define TY_UNROLL
 #endif
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,

@@ -101,10 +101,9 @@ cudaError_t LaunchCopy(cudaStream_t stream, const CopyArgs& args) {
 }
 
 cudaError_t LaunchConvert(cudaStream_t stream, const ConvertArgs& args) {
-  // The pairs that matter for speed, those between float32 and another float, get packed kernels.
   std::int64_t converted = 0;
   const bool from_float = args.from_dtype == DType::kFloat32;
-  if (from_float || args.to_dtype == DType::kFloat32) {
+  if (HasPackedConversion(args)) {
     const cudaError_t error =
         VisitDType(from_float ? args.to_dtype : args.from_dtype, [&]<typename T>(T) {
           if constexpr (kIsNarrowFloat<T> || std::is_same_v<T, double>) {

@@ -25,7 +25,8 @@ class CudaDevice final : public Device {
         properties_(properties),
         pool_(std::move(pool)),
         probe_(std::move(probe)),
-        watcher_(ordinal) {}
+        watcher_(ordinal),
+        kernels_((properties.major * 10) + properties.minor) {}
   ~CudaDevice() override { DestroyStreams(); }
 
   std::string Description() const override {
@@ -60,7 +61,8 @@ class CudaDevice final : public Device {
     OwnedStream stream;
     TY_RETURN_IF_ERROR(Check(cudaSetDevice(ordinal_)));
     TY_RETURN_IF_ERROR(Ensure(stream, cudaStreamCreateWithFlags, cudaStreamNonBlocking));
-    return std::make_unique<CudaStream>(*this, ordinal_, std::move(stream), staging_, watcher_);
+    return std::make_unique<CudaStream>(*this, ordinal_, std::move(stream), staging_, watcher_,
+                                        kernels_);
   }
 
   absl::StatusOr<std::byte*> AllocateBytes(std::int64_t bytes, Stream& stream) override {
@@ -85,6 +87,7 @@ class CudaDevice final : public Device {
   std::atomic<Clock::time_point> last_allocation_;
   Staging staging_;
   EventWatcher watcher_;
+  KernelCache kernels_;
 };
 
 absl::Status CheckPresent(int ordinal) {

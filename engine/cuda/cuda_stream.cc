@@ -2,9 +2,13 @@
 
 #include <vector>
 
+#include "engine/cuda/fused_plan.h"
 #include "engine/cuda/kernels.h"
 
 namespace tensoryard::cuda {
+
+// Interpreting fewer elements takes little longer than any launch does.
+constexpr std::int64_t kFewestCompiled = 256 * kKiB;
 
 absl::Status CudaStream::WaitFor(Stream& other) {
   // An event may be destroyed while streams still wait for it.
@@ -60,26 +64,45 @@ absl::Status CudaStream::Copy(const CopyArgs& args) {
 }
 
 absl::Status CudaStream::Convert(const ConvertArgs& args) {
-  return Check(LaunchConvert(Activate(), args));
+  if (args.count < kFewestCompiled || args.saturate || HasPackedConversion(args))
+    return Check(LaunchConvert(Activate(), args));
+  ElementwiseArgs conversion;
+  conversion.input_count = conversion.instruction_count = 1;
+  conversion.inputs[0] = {.dtype = args.from_dtype, .data = args.from};
+  conversion.instructions[0] = {ScalarFunction::kConvert, args.from_dtype, args.to_dtype, {}};
+  conversion.out = args.to;
+  conversion.walk.Append({.extent = args.count, .stride = {1}});
+  return Elementwise(conversion);
 }
 
 absl::Status CudaStream::Elementwise(const ElementwiseArgs& args) {
-  return Check(LaunchElementwise(Activate(), args));
+  const std::int64_t count = args.walk.count();
+  std::int64_t done = 0;
+  if (count >= kFewestCompiled) {
+    const FusedPlan plan = PlanFusedKernel(args);
+    TY_RETURN_IF_ERROR(kernels_.Launch(Activate(), plan.kernel, count / plan.lanes, args));
+    done = count - (count % plan.lanes);
+  }
+  return done == count ? absl::OkStatus() : Check(LaunchElementwise(Activate(), args, done));
 }
 
 absl::Status CudaStream::Reduce(const ReduceArgs& args) {
   // No thread adds more terms than this, so long sums are a tree.
   constexpr std::int64_t kTermsPerThread = 32;
-  const std::int64_t ways = CeilDiv(args.length, kTermsPerThread);
-  if (ways == 1) return Check(LaunchReduce(Activate(), args, 1));
+  if (args.length <= kTermsPerThread) return Check(LaunchReduce(Activate(), args, 1));
+  // Along the last axis, the lanes of a pack start out as separate sums.
+  const std::int64_t lanes = args.inner == 1 && args.length % kReduceLanes == 0 ? kReduceLanes : 1;
+  ReduceArgs first = args;
+  first.length /= lanes;
+  first.inner *= lanes;
+  const std::int64_t ways = CeilDiv(first.length, kTermsPerThread);
   TY_ASSIGN_OR_RETURN(
       const Block partial,
-      device().Allocate(args.outer * ways * args.inner * ItemSize(args.dtype), *this));
-  ReduceArgs first = args;
+      device().Allocate(args.outer * ways * first.inner * ItemSize(args.dtype), *this));
   first.out = partial.get();
   TY_RETURN_IF_ERROR(Check(LaunchReduce(Activate(), first, ways)));
-  return Reduce({args.function, args.dtype, args.dtype, args.outer, ways, args.inner, args.out,
-                 partial.get()});
+  return Reduce({args.function, args.dtype, args.dtype, args.outer, ways * lanes, args.inner,
+                 args.out, partial.get()});
 }
 
 absl::StatusOr<Solver*> CudaStream::GetSolver() {

@@ -3,6 +3,7 @@
 #include "engine/backend/device.h"
 #include "engine/cuda/event_watcher.h"
 #include "engine/cuda/handles.h"
+#include "engine/cuda/kernel_cache.h"
 #include "engine/cuda/solver.h"
 #include "engine/cuda/staging.h"
 
@@ -14,12 +15,13 @@ using OwnedStream = Owned<cudaStream_t, cudaStreamDestroy>;
 class CudaStream final : public Stream {
  public:
   CudaStream(Device& device, int ordinal, OwnedStream stream, Staging& staging,
-             EventWatcher& watcher)
+             EventWatcher& watcher, KernelCache& kernels)
       : Stream(device),
         ordinal_(ordinal),
         stream_(std::move(stream)),
         staging_(staging),
-        watcher_(watcher) {}
+        watcher_(watcher),
+        kernels_(kernels) {}
   ~CudaStream() override { cudaStreamSynchronize(Activate()); }
 
   // The stream, with its GPU made current on this thread. If that fails, so does the next call.
@@ -71,6 +73,7 @@ class CudaStream final : public Stream {
   const OwnedStream stream_;
   Staging& staging_;
   EventWatcher& watcher_;
+  KernelCache& kernels_;
   Owned<cublasHandle_t, cublasDestroy> blas_;
   std::unique_ptr<Solver> solver_;
 };

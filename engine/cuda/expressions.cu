@@ -1,29 +1,11 @@
-// Elementwise expressions and reductions.
+// Elementwise expressions that are too small to be worth compiling.
 
-#include <cstring>
-
-#include "engine/backend/scalar_functions.h"
+#include "engine/cuda/fused_kernel.h"
 #include "engine/cuda/kernels.h"
 #include "engine/cuda/launch.h"
 
 namespace tensoryard::cuda {
 namespace {
-
-// Holds one element of any dtype.
-struct alignas(16) Slot {
-  unsigned char bytes[16];
-
-  template <typename T>
-  TY_HOST_DEVICE T Get() const {
-    T value;
-    memcpy(&value, bytes, sizeof(T));
-    return value;
-  }
-  template <typename T>
-  TY_HOST_DEVICE void Set(T value) {
-    memcpy(bytes, &value, sizeof(T));
-  }
-};
 
 // Through a type that holds the source exactly, so that there is one rounding.
 TY_HOST_DEVICE void ConvertSlot(const Instruction& instruction, const Slot& from, Slot& to) {
@@ -45,7 +27,8 @@ TY_HOST_DEVICE void ConvertSlot(const Instruction& instruction, const Slot& from
 
 // Any expression. Every thread takes the same branches.
 struct InterpreterKernel {
-  TY_HOST_DEVICE void operator()(std::int64_t index) const {
+  TY_HOST_DEVICE void operator()(std::int64_t thread) const {
+    const std::int64_t index = first + thread;
     Slot nodes[kMaxInputs + kMaxInstructions];
     const Walk<kMaxInputs>::Offsets at = args.walk.Locate(index);
     for (int i = 0; i < args.input_count; ++i) {
@@ -76,6 +59,7 @@ struct InterpreterKernel {
   }
 
   ElementwiseArgs args;
+  std::int64_t first;
 };
 
 // One arithmetic function of two floats, the commonest expression, with no interpreting.
@@ -115,47 +99,16 @@ cudaError_t LaunchArithmetic(cudaStream_t stream, const ElementwiseArgs& args) {
   return error;
 }
 
-// Leaves `ways` results for each output, of every `ways`th term each. Neighbouring threads read
-// neighbouring elements.
-template <typename T>
-struct ReduceKernel {
-  TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const std::int64_t way = i / args.inner % ways;
-    const std::int64_t start =
-        (i / (args.inner * ways) * args.length * args.inner) + (i % args.inner);
-    T total{};
-    for (std::int64_t k = way; k < args.length; k += ways) {
-      const T term = LoadAs<T>(args.input_dtype, args.input, start + (k * args.inner));
-      scalar::Reducers::Visit(args.function, [&]<typename F>(F) {
-        if constexpr (scalar::kComputesIn<F, T>)
-          total = k == way ? term : F::Apply(total, term, term);
-      });
-    }
-    static_cast<T*>(args.out)[i] = total;
-  }
-
-  ReduceArgs args;
-  std::int64_t ways;
-};
-
 }  // namespace
 
-cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args) {
-  const Instruction& first = args.instructions[0];
-  const bool is_float = first.dtype == DType::kFloat32 || first.dtype == DType::kFloat64;
-  if (args.instruction_count == 1 && is_float && first.function <= ScalarFunction::kSubtract)
+cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args,
+                              std::int64_t first) {
+  const Instruction& only = args.instructions[0];
+  const bool is_float = only.dtype == DType::kFloat32 || only.dtype == DType::kFloat64;
+  if (first == 0 && args.instruction_count == 1 && is_float &&
+      only.function <= ScalarFunction::kSubtract)
     return LaunchArithmetic(stream, args);
-  return Launch(stream, args.walk.count(), InterpreterKernel{args});
-}
-
-cudaError_t LaunchReduce(cudaStream_t stream, const ReduceArgs& args, std::int64_t ways) {
-  return VisitDType(args.dtype, [&]<typename T>(T) {
-    if constexpr (scalar::kComputesIn<scalar::Add, T>) {
-      return Launch(stream, args.outer * ways * args.inner, ReduceKernel<T>{args, ways});
-    } else {
-      return cudaErrorInvalidValue;
-    }
-  });
+  return Launch(stream, args.walk.count() - first, InterpreterKernel{args, first});
 }
 
 }  // namespace tensoryard::cuda

@@ -11,9 +11,16 @@
 namespace tensoryard::cuda {
 
 cudaError_t LaunchCopy(cudaStream_t stream, const CopyArgs& args);
+// The pairs that matter most for speed: between float32 and another float.
+inline bool HasPackedConversion(const ConvertArgs& args) {
+  return IsRealFloat(args.from_dtype) && IsRealFloat(args.to_dtype) &&
+         (args.from_dtype == DType::kFloat32) != (args.to_dtype == DType::kFloat32);
+}
 cudaError_t LaunchConvert(cudaStream_t stream, const ConvertArgs& args);
-cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args);
-// Gives (outer, ways, inner).
+// From element `first` on.
+cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args, std::int64_t first);
+// Gives (outer, ways, inner). It is fastest when `inner` is a multiple of kReduceLanes.
+inline constexpr int kReduceLanes = 4;
 cudaError_t LaunchReduce(cudaStream_t stream, const ReduceArgs& args, std::int64_t ways);
 
 // For the products that cuBLAS lacks: narrow or mixed input, and integers.

@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "engine/core/sizes.h"
+#include "engine/cuda/pack.h"
 
 #ifndef __CUDACC__
 #include <functional>
@@ -72,17 +73,6 @@ TY_HOST_DEVICE void AtomicMax(Counter* largest, Counter value) {
 #else
   *largest = std::max(*largest, value);
 #endif
-}
-
-// Several elements that one instruction loads or stores.
-template <typename T, int kCount>
-struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Pack {
-  T elements[kCount];
-};
-
-template <typename Packed>
-bool IsAlignedFor(const void* pointer) {
-  return reinterpret_cast<std::uintptr_t>(pointer) % alignof(Packed) == 0;
 }
 
 }  // namespace tensoryard::cuda

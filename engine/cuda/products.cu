@@ -9,6 +9,19 @@
 namespace tensoryard::cuda {
 namespace {
 
+// Cast<float>, but by the GPU's own instruction, which does not keep the bits of a NaN.
+template <typename T>
+TY_HOST_DEVICE float Widened(T value) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<T, Float16>) {
+    float wide;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
+    return wide;
+  } else
+#endif
+    return Cast<float>(value);
+}
+
 // Reads an array of a known type, or with `Stored = void`, of any dtype.
 template <typename Sum, typename Stored>
 struct Source {
@@ -81,6 +94,10 @@ struct PackedSumsKernel {
            IsAlignedFor<MatrixPack>(a) && IsAlignedFor<VectorPack>(x);
   }
 
+  TY_HOST_DEVICE static void AddProducts(MatrixPack left, VectorPack right, float& sum) {
+    for (int t = 0; t < kTerms; ++t) sum += Widened(left.elements[t]) * Widened(right.elements[t]);
+  }
+
   TY_HOST_DEVICE void operator()(std::int64_t i) const {
     constexpr std::int64_t kRun = 32;
     const std::int64_t output = i / ways;
@@ -91,12 +108,14 @@ struct PackedSumsKernel {
     for (std::int64_t k = way; k < packs;) {
       const std::int64_t end = k + (kRun * ways) < packs ? k + (kRun * ways) : packs;
       float run = 0;
-      for (; k < end; k += ways) {
-        const MatrixPack left = line[k];
-        const VectorPack right = x[k];
-        for (int t = 0; t < kTerms; ++t)
-          run += Cast<float>(left.elements[t]) * Cast<float>(right.elements[t]);
+      // Several loads at once, to cover the memory's latency.
+      for (; k + (3 * ways) < end; k += 4 * ways) {
+        const MatrixPack left[] = {line[k], line[k + ways], line[k + (2 * ways)],
+                                   line[k + (3 * ways)]};
+        TY_UNROLL
+        for (int p = 0; p < 4; ++p) AddProducts(left[p], x[k + (p * ways)], run);
       }
+      for (; k < end; k += ways) AddProducts(line[k], x[k], run);
       total += run;
     }
     partials[(way * product.outputs) + output] = total;

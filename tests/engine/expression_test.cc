@@ -40,5 +40,19 @@ TEST_P(Parity, SumsOverEachAxisAreExactOnIntegers) {
   }
 }
 
+TEST_P(Parity, ReductionsOfFloatsTakeEveryTermOnce) {
+  for (const Shape& shape : {Shape{2, 4100, 1}, Shape{3, 36, 1}, Shape{2, 1031, 8}}) {
+    const Array whole = Random(DType::kInt8, shape);
+    const Attributes middle = {{"axes", IntList{1}}};
+    for (const char* op : {"sum", "max", "min"}) {
+      for (const DType dtype : {DType::kFloat32, DType::kFloat64}) {
+        EXPECT_TRUE(Within(0, Call(op, {Put(Converted(whole, dtype))}, middle),
+                           Converted(Call(op, {Put(whole)}, middle), dtype)))
+            << op;
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tensoryard::test

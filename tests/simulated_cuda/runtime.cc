@@ -75,6 +75,11 @@ class Gpu {
     if (--depth_ == 0) mprotect(memory_, high_water_, PROT_NONE);
   }
 
+  void RunAll() {
+    const Lock lock(mutex_);
+    for (CUstream_st& stream : streams_) RunUpTo(Mark(&stream));
+  }
+
   void* Allocate(std::int64_t bytes, cudaStream_t stream) {
     const Lock lock(mutex_);
     bytes = RoundUp(bytes, 256);
@@ -182,6 +187,11 @@ cudaError_t cudaStreamDestroy(cudaStream_t /*stream*/) { return cudaSuccess; }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   sim::Gpu::Get().RunUpTo(sim::Gpu::Get().Mark(stream));
+  return sim::StickyError();
+}
+
+cudaError_t cudaDeviceSynchronize() {
+  sim::Gpu::Get().RunAll();
   return sim::StickyError();
 }
 

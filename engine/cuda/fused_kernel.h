@@ -1,0 +1,125 @@
+#pragma once
+
+// The kernel of one elementwise expression, as a template that is instantiated at run time.
+// PlanFusedKernel names the instance.
+
+#include "engine/backend/kernel_args.h"
+#include "engine/backend/scalar_functions.h"
+#include "engine/cuda/pack.h"
+
+namespace tensoryard::cuda {
+
+// Holds one element of any dtype.
+struct alignas(16) Slot {
+  unsigned char bytes[16];
+
+  template <typename T>
+  TY_HOST_DEVICE T Get() const {
+    T value;
+    memcpy(&value, bytes, sizeof(T));
+    return value;
+  }
+  template <typename T>
+  TY_HOST_DEVICE void Set(T value) {
+    memcpy(bytes, &value, sizeof(T));
+  }
+};
+
+namespace fused {
+
+template <int kIndex, typename First, typename... Rest>
+struct Nth : Nth<kIndex - 1, Rest...> {};
+template <typename First, typename... Rest>
+struct Nth<0, First, Rest...> {
+  using Type = First;
+};
+
+template <int kDType>
+using Element =
+    typename Nth<kDType - 1, BoolByte, std::int8_t, std::int16_t, std::int32_t, std::int64_t,
+                 std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, Float8E4M3, Float8E5M2,
+                 Float16, BFloat16, float, double, Complex<float>, Complex<double>>::Type;
+
+template <int kFunction, typename... Functions>
+typename Nth<kFunction, Functions...>::Type FunctionIn(scalar::FunctionList<Functions...>);
+
+// What one thread works on: `kLanes` neighbours along the inner axis. Every index into `nodes` is
+// a constant, so they live in registers.
+template <int kLanes>
+struct Thread {
+  const ElementwiseArgs& args;
+  std::int64_t first;
+  Walk<kMaxInputs>::Offsets at;
+  Slot nodes[kMaxInputs + kMaxInstructions][kLanes];
+};
+
+// Of an input whose lanes are adjacent and aligned.
+template <int kNode, int kDType>
+struct LoadPack {
+  template <int kLanes>
+  TY_HOST_DEVICE static void Run(Thread<kLanes>& thread) {
+    using T = Element<kDType>;
+    const T* start = static_cast<const T*>(thread.args.inputs[kNode].data) + thread.at.of[kNode];
+    const auto pack = *reinterpret_cast<const Pack<T, kLanes>*>(start);
+    for (int lane = 0; lane < kLanes; ++lane) thread.nodes[kNode][lane].Set(pack.elements[lane]);
+  }
+};
+
+template <int kNode, int kDType, bool kIsBroadcast>
+struct Load {
+  template <int kLanes>
+  TY_HOST_DEVICE static void Run(Thread<kLanes>& thread) {
+    using T = Element<kDType>;
+    const T* start = static_cast<const T*>(thread.args.inputs[kNode].data) + thread.at.of[kNode];
+    const std::int64_t stride = kIsBroadcast ? 0 : thread.args.walk.inner().stride[kNode];
+    for (int lane = 0; lane < kLanes; ++lane) thread.nodes[kNode][lane].Set(start[lane * stride]);
+  }
+};
+
+template <int kNode, int kTo, int kFrom, int kOperand>
+struct Convert {
+  template <int kLanes>
+  TY_HOST_DEVICE static void Run(Thread<kLanes>& thread) {
+    TY_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const Slot& from = thread.nodes[kOperand][lane];
+      thread.nodes[kNode][lane].Set(Cast<Element<kTo>>(from.Get<Element<kFrom>>()));
+    }
+  }
+};
+
+template <int kNode, int kFunction, int kDType, int... kOperands>
+struct Apply {
+  template <int kLanes>
+  TY_HOST_DEVICE static void Run(Thread<kLanes>& thread) {
+    using Function = decltype(FunctionIn<kFunction>(scalar::AllFunctions{}));
+    TY_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) {
+      thread.nodes[kNode][lane].Set(
+          Function::Apply(thread.nodes[kOperands][lane].template Get<Element<kDType>>()...));
+    }
+  }
+};
+
+template <int kNode, int kDType>
+struct Store {
+  template <int kLanes>
+  TY_HOST_DEVICE static void Run(Thread<kLanes>& thread) {
+    using T = Element<kDType>;
+    Pack<T, kLanes> pack;
+    for (int lane = 0; lane < kLanes; ++lane)
+      pack.elements[lane] = thread.nodes[kNode][lane].template Get<T>();
+    *reinterpret_cast<Pack<T, kLanes>*>(static_cast<T*>(thread.args.out) + thread.first) = pack;
+  }
+};
+
+template <int kLanes, typename... Stages>
+struct Kernel {
+  TY_HOST_DEVICE static void Run(const ElementwiseArgs& args, std::int64_t index) {
+    Thread<kLanes> thread = {args, index * kLanes, args.walk.Locate(index * kLanes), {}};
+    (Stages::Run(thread), ...);
+  }
+};
+
+}  // namespace fused
+}  // namespace tensoryard::cuda

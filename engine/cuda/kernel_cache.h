@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "engine/backend/kernel_args.h"
+#include "engine/cuda/handles.h"
+
+namespace tensoryard::cuda {
+
+// The fused kernels that one GPU has compiled, for all of its streams. When it is full, the one
+// that has lain unused longest goes.
+class KernelCache {
+ public:
+  static constexpr std::size_t kCapacity = 256;
+
+  explicit KernelCache(int architecture, std::size_t capacity = kCapacity)
+      : architecture_(architecture), capacity_(capacity) {}
+
+  // Queues a FusedPlan's kernel, once it has compiled. Only callers that want the same kernel wait
+  // for one another.
+  absl::Status Launch(cudaStream_t stream, const std::string& kernel, std::int64_t threads,
+                      const ElementwiseArgs& args);
+
+ private:
+  struct Entry;
+
+  std::shared_ptr<Entry> Find(const std::string& kernel);
+
+  const int architecture_;
+  const std::size_t capacity_;
+  std::mutex mutex_;
+  std::uint64_t uses_ = 0;
+  std::unordered_map<std::string, std::shared_ptr<Entry>> entries_;
+};
+
+}  // namespace tensoryard::cuda

@@ -1,0 +1,88 @@
+// Run-time compilation, by the host's compiler: an image is the path of a shared library.
+
+#include "engine/cuda/compiler.h"
+
+#include <dlfcn.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+#include <fstream>
+
+#include "absl/strings/str_format.h"
+#include "engine/backend/kernel_args.h"
+#include "engine/cuda/launch.h"
+#include "tests/simulated_cuda/internals.h"
+
+absl::StatusOr<std::string> tensoryard::cuda::CompileFusedKernel(const std::string& kernel,
+                                                                 int /*architecture*/) {
+  simulated_cuda::CountCall("compile");
+  std::string folder = std::filesystem::temp_directory_path() / "ty-kernel-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) return absl::ErrnoToStatus(errno, folder);
+  const std::string source = folder + "/kernel.cc";
+  std::string library = folder + "/kernel.so";
+  std::ofstream(source) << absl::StrFormat(R"(
+    #include "engine/cuda/fused_kernel.h"
+    using namespace tensoryard::cuda::fused;
+    extern "C" void %s(const tensoryard::ElementwiseArgs& args, long i) { %s::Run(args, i); })",
+                                           kFusedEntryPoint, kernel);
+  // A GPU faults on a misaligned pack.
+  const std::array<const char*, 13> command = {TY_HOST_COMPILER,
+                                               "-std=c++20",
+                                               "-shared",
+                                               "-fPIC",
+                                               "-fsanitize=alignment",
+                                               "-fsanitize-undefined-trap-on-error",
+                                               "-ffp-contract=off",
+                                               "-I",
+                                               TY_SOURCE_DIR,
+                                               source.c_str(),
+                                               "-o",
+                                               library.c_str(),
+                                               nullptr};
+  pid_t child = 0;
+  int status = posix_spawn(&child, command[0], nullptr, nullptr,
+                           const_cast<char* const*>(command.data()), environ);
+  if (status == 0) waitpid(child, &status, 0);
+  if (status != 0) return absl::InternalError("could not compile " + source);
+  return library;
+}
+
+// NOLINTBEGIN(readability-identifier-naming): CUDA's headers fix these names.
+
+cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* code,
+                                cudaJitOption* /*jitOptions*/, void** /*jitOptionsValues*/,
+                                unsigned /*numJitOptions*/, cudaLibraryOption* /*libraryOptions*/,
+                                void** /*libraryOptionValues*/, unsigned /*numLibraryOptions*/) {
+  const std::filesystem::path path = static_cast<const char*>(code);
+  *library = static_cast<cudaLibrary_t>(dlopen(path.c_str(), RTLD_NOW));
+  std::filesystem::remove_all(path.parent_path());
+  return *library == nullptr ? cudaErrorInvalidKernelImage : cudaSuccess;
+}
+
+cudaError_t cudaLibraryGetKernel(cudaKernel_t* pKernel, cudaLibrary_t library, const char* name) {
+  *pKernel = static_cast<cudaKernel_t>(dlsym(library, name));
+  return *pKernel == nullptr ? cudaErrorSymbolNotFound : cudaSuccess;
+}
+
+// A kernel that is still queued then crashes.
+cudaError_t cudaLibraryUnload(cudaLibrary_t library) {
+  return dlclose(library) == 0 ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaLaunchKernel(const void* func, dim3 gridDim, dim3 blockDim, void** args,
+                             size_t /*sharedMem*/, cudaStream_t stream) {
+  using tensoryard::ElementwiseArgs;
+  const auto run =
+      reinterpret_cast<void (*)(const ElementwiseArgs&, std::int64_t)>(const_cast<void*>(func));
+  const std::int64_t threads =
+      std::min(*static_cast<std::int64_t*>(args[0]), std::int64_t{gridDim.x} * blockDim.x);
+  return tensoryard::cuda::LaunchOnHost(stream,
+                                        [=, copy = *static_cast<ElementwiseArgs*>(args[1])] {
+                                          for (std::int64_t i = threads; i-- > 0;) run(copy, i);
+                                        });
+}
+
+// NOLINTEND(readability-identifier-naming)
