@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import cluster
 import compression
 import compute
 import parsing
@@ -33,6 +34,7 @@ SUITES: dict[str, Callable[[], Iterable[Row]]] = {
     "codecs": compression.against_blosc,
     "scaling": scaling.at_ten_times,
     "text": parsing.against_loadtxt,
+    "dask": cluster.against_plain_dask,
     "flight": transport.against_flight,
     "others": transport.against_others,
     "wire": lambda: native("wire_bench"),

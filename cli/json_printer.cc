@@ -138,7 +138,8 @@ class ForPrograms final : public Printer {
            {"ops", stats.ops},
            {"bytes_received", stats.bytes_received},
            {"bytes_sent", stats.bytes_sent},
-           {"bytes_shared", stats.bytes_shared}});
+           {"bytes_shared", stats.bytes_shared},
+           {"bytes_pulled", stats.bytes_pulled}});
   }
 
   static void Print(const Json& json) { absl::PrintF("%s\n", Dump(json)); }

@@ -55,15 +55,6 @@ CallContext::CallContext(const Link& link) {
   if (!link.options_.token.empty()) AddMetadata("authorization", "Bearer " + link.options_.token);
 }
 
-absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& context) {
-  if (status.ok()) return absl::OkStatus();
-  const auto& trailers = context.GetServerTrailingMetadata();
-  const auto kind = trailers.find(wire::kErrorKindTrailer);
-  return wire::MakeError(
-      status.error_code(), status.error_message(),
-      kind == trailers.end() ? "" : std::string_view(kind->second.data(), kind->second.size()));
-}
-
 absl::StatusOr<std::unique_ptr<Link>> Link::Open(const std::string& address,
                                                  ConnectOptions options) {
   DefaultFromEnvironment(options.token, "TENSORYARD_TOKEN");
@@ -77,13 +68,7 @@ absl::StatusOr<std::unique_ptr<Link>> Link::Open(const std::string& address,
   }
   TY_ASSIGN_OR_RETURN(const auto credentials, CredentialsFor(address, options));
   grpc::ChannelArguments arguments;
-  for (const auto& [name, value] : wire::ChannelSettings()) arguments.SetInt(name, value);
-  // A connection of its own, so that one session's transfers never delay another's calls.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
+  for (const auto& [name, value] : wire::CallerSettings()) arguments.SetInt(name, value);
   auto link = std::make_unique<Link>();
   link->address_ = address;
   link->options_ = std::move(options);

@@ -29,8 +29,7 @@ struct CallContext : grpc::ClientContext {
   explicit CallContext(const Link& link);
 };
 
-// For a call that has finished.
-absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& context);
+using wire::FromGrpc;
 
 // Whether another connection may succeed where this failed.
 inline bool IsBrokenConnection(const absl::Status& status) {

@@ -75,6 +75,7 @@ struct Stats {
   std::int64_t bytes_received = 0;
   std::int64_t bytes_sent = 0;
   std::int64_t bytes_shared = 0;
+  std::int64_t bytes_pulled = 0;
   double uptime_seconds = 0;
   std::vector<Copies> copies;
   std::int64_t stored_bytes = 0;

@@ -85,6 +85,7 @@ absl::StatusOr<Stats> Session::GetStats(bool in_detail) const {
                  .bytes_received = response.bytes_received(),
                  .bytes_sent = response.bytes_sent(),
                  .bytes_shared = response.bytes_shared(),
+                 .bytes_pulled = response.bytes_pulled(),
                  .uptime_seconds = response.uptime_seconds(),
                  .stored_bytes = response.stored_bytes()};
   for (const auto& copies : response.copies())

@@ -1,6 +1,7 @@
 #include "proto/transport.h"
 
 #include <grpc/impl/channel_arg_names.h>
+#include <grpcpp/client_context.h>
 #include <malloc.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <memory>
 
 #include "engine/core/status.h"
+#include "proto/conversions.h"
 
 namespace tensoryard::wire {
 
@@ -25,6 +27,26 @@ std::vector<std::pair<std::string, int>> ChannelSettings() {
       {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 * kMiB},
       {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 2 * kMiB},
   };
+}
+
+std::vector<std::pair<std::string, int>> CallerSettings() {
+  auto settings = ChannelSettings();
+  // A connection of its own, so that one session's transfers never delay another's calls.
+  settings.emplace_back(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  settings.emplace_back(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  settings.emplace_back(GRPC_ARG_ENABLE_RETRIES, 0);
+  settings.emplace_back(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  settings.emplace_back(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
+  return settings;
+}
+
+absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& context) {
+  if (status.ok()) return absl::OkStatus();
+  const auto& trailers = context.GetServerTrailingMetadata();
+  const auto kind = trailers.find(kErrorKindTrailer);
+  return MakeError(
+      status.error_code(), status.error_message(),
+      kind == trailers.end() ? "" : std::string_view(kind->second.data(), kind->second.size()));
 }
 
 void TuneMalloc() {

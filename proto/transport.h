@@ -11,6 +11,11 @@
 #include "absl/status/statusor.h"
 #include "engine/core/sizes.h"
 
+namespace grpc {
+class ClientContext;
+class Status;
+}  // namespace grpc
+
 namespace tensoryard::wire {
 
 inline constexpr std::uint32_t kProtocolVersion = 1;
@@ -23,6 +28,11 @@ inline constexpr std::int64_t kChunkBytes = kMiB;
 
 // gRPC channel arguments for either end.
 std::vector<std::pair<std::string, int>> ChannelSettings();
+// Those, and more for the end that connects.
+std::vector<std::pair<std::string, int>> CallerSettings();
+
+// A call's outcome, with the kind of its error.
+absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& context);
 
 // Stops malloc from returning gRPC's buffers to the system after each message, which more than
 // doubles throughput. It affects the whole process, so TENSORYARD_TUNE_MALLOC=0 turns it off.

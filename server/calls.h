@@ -33,5 +33,7 @@ UploadReactor* StartUpload(State& state, Context& context, v1::UploadResponse& r
 UnaryReactor* StartUploadShared(State& state, Context& context,
                                 const v1::UploadSharedRequest& request,
                                 v1::UploadResponse& response);
+UnaryReactor* StartPull(State& state, Context& context, const v1::PullRequest& request,
+                        v1::UploadResponse& response);
 
 }  // namespace tensoryard::server

@@ -107,6 +107,17 @@ void AddAccessFlags(CLI::App& app, Flags& flags, bool& insecure) {
   app.add_flag("--insecure", insecure, "Allow listening beyond loopback without TLS and tokens");
 }
 
+void AddPeerFlags(CLI::App& app, Flags& flags, std::vector<std::string>& peers) {
+  app.option_defaults()->group("Other daemons");
+  auto* peer = app.add_option("--peer", peers,
+                              "A daemon that clients may have this one copy tensors from, with "
+                              "their own tokens; repeat for several")
+                   ->type_name("ADDRESS");
+  AddPath(app, "--peer-ca", flags.peer_ca,
+          "Reach them by TLS, trusting this authority and showing --tls-cert")
+      ->needs(peer);
+}
+
 void AddMonitoringFlags(CLI::App& app, Flags& flags, std::string& metrics) {
   app.option_defaults()->group("Monitoring");
   app.add_option_function<std::string>(
@@ -134,6 +145,7 @@ void AddMonitoringFlags(CLI::App& app, Flags& flags, std::string& metrics) {
 Flags ParseFlags(int argc, char** argv) {
   Flags flags;
   std::vector<std::string> listen;
+  std::vector<std::string> peers;
   std::string metrics;
   bool insecure = false;
 
@@ -153,6 +165,7 @@ Flags ParseFlags(int argc, char** argv) {
       "only this user can reach");
   AddResourceFlags(app, flags);
   AddAccessFlags(app, flags, insecure);
+  AddPeerFlags(app, flags, peers);
   AddMonitoringFlags(app, flags, metrics);
 
   try {
@@ -162,6 +175,10 @@ Flags ParseFlags(int argc, char** argv) {
     for (const std::string& text : listen) {
       flags.listen.push_back(ReadAddress(
           "--listen", text, guarded || insecure ? "" : "--tls-cert, --tls-key and --token-file"));
+    }
+    for (const std::string& text : peers) {
+      flags.peers.push_back(
+          ReadAddress("--peer", text, insecure || !flags.peer_ca.empty() ? "" : "--peer-ca"));
     }
     if (metrics.starts_with("unix:"))
       throw CLI::ValidationError("--metrics-listen", "needs HOST:PORT");

@@ -33,6 +33,8 @@ struct Flags {
   std::string token_file;
   std::map<std::string, std::int64_t> quotas;  // By tenant.
   TlsFiles tls;
+  std::vector<ListenAddress> peers;
+  std::string peer_ca;
   std::optional<ListenAddress> health_listen;
   std::optional<ListenAddress> metrics_listen;
   std::string metrics_password_file;

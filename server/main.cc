@@ -14,6 +14,7 @@
 #include "server/grpc_server.h"
 #include "server/housekeeper.h"
 #include "server/log.h"
+#include "server/peers.h"
 #include "server/stopping.h"
 
 namespace tensoryard::server {
@@ -59,6 +60,7 @@ absl::Status Serve(const Flags& flags, Engine& engine, const Descriptor& signals
       *new Daemon(engine, std::chrono::duration_cast<Clock::duration>(
                               std::chrono::duration<double>(flags.stall_timeout_seconds)));
   Metrics* metrics = nullptr;
+  TY_ASSIGN_OR_RETURN(daemon.peers, Peers::Create(flags));
   TY_ASSIGN_OR_RETURN(const Gate gate, Gate::Create(daemon, flags.token_file, flags.quotas));
   if (flags.metrics_listen) {
     TY_ASSIGN_OR_RETURN(auto started,

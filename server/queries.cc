@@ -107,6 +107,7 @@ void GetStats(const State& state, v1::GetStatsResponse& response) {
   response.set_bytes_received(state.bytes_received);
   response.set_bytes_sent(state.bytes_sent);
   response.set_bytes_shared(state.bytes_shared);
+  response.set_bytes_pulled(state.bytes_pulled);
   response.set_uptime_seconds(
       std::chrono::duration<double>(Clock::now() - state.shared.started).count());
 }

@@ -91,6 +91,11 @@ class Service final : public v1::TensorService::CallbackService {
     return Serve(context, StartDownloadShared, *request, *response);
   }
 
+  UnaryReactor* Pull(Context* context, const v1::PullRequest* request,
+                     v1::UploadResponse* response) override {
+    return Serve(context, StartPull, *request, *response);
+  }
+
   UnaryReactor* ListTensors(Context* context, const v1::ListTensorsRequest* request,
                             v1::ListTensorsResponse* response) override {
     return Answer(context, [&](State& state) { server::ListTensors(state, *request, *response); });

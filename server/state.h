@@ -12,6 +12,7 @@
 
 namespace tensoryard::server {
 
+class Peers;
 struct Daemon;
 
 // What one tenant's calls share. A call gets no other tenant's, and so can reach nothing of theirs.
@@ -28,6 +29,7 @@ struct State {
   std::atomic<std::int64_t> bytes_received = 0;
   std::atomic<std::int64_t> bytes_sent = 0;
   std::atomic<std::int64_t> bytes_shared = 0;
+  std::atomic<std::int64_t> bytes_pulled = 0;
 };
 
 // What all calls share.
@@ -52,6 +54,7 @@ struct Daemon {
   const Clock::duration stall_timeout;
   const Clock::time_point started = Clock::now();
   std::list<State> tenants;
+  std::shared_ptr<const Peers> peers;
   std::atomic<int> windows = 0;
   UploadTurns upload_turns{static_cast<std::size_t>(
       std::clamp<std::int64_t>(engine.host().budget().limit() / (256 * kMiB), 4, 64))};

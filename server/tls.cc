@@ -21,6 +21,12 @@ absl::StatusOr<std::shared_ptr<T>> ParsePem(const std::string& path, const std::
   return std::shared_ptr<T>(parsed, destroy);
 }
 
+absl::StatusOr<std::string> ReadAuthority(const std::string& path) {
+  TY_ASSIGN_OR_RETURN(std::string text, wire::ReadCredentialFile(path));
+  TY_RETURN_IF_ERROR(ParsePem(path, text, PEM_read_bio_X509, X509_free, "certificate").status());
+  return text;
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsFrom(const TlsFiles& files) {
@@ -38,13 +44,21 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsFrom(const T
     return InvalidArgument("%s is not the key of %s", Quoted(files.key), Quoted(files.certificate));
   }
   if (!files.client_ca.empty()) {
-    TY_ASSIGN_OR_RETURN(options.pem_root_certs, wire::ReadCredentialFile(files.client_ca));
-    TY_RETURN_IF_ERROR(ParsePem(files.client_ca, options.pem_root_certs, PEM_read_bio_X509,
-                                X509_free, "certificate")
-                           .status());
+    TY_ASSIGN_OR_RETURN(options.pem_root_certs, ReadAuthority(files.client_ca));
     options.client_certificate_request = GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY;
   }
   return grpc::SslServerCredentials(options);
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> PeerCredentialsFrom(const Flags& flags) {
+  if (flags.peer_ca.empty()) return grpc::InsecureChannelCredentials();
+  grpc::SslCredentialsOptions options;
+  TY_ASSIGN_OR_RETURN(options.pem_root_certs, ReadAuthority(flags.peer_ca));
+  if (!flags.tls.certificate.empty()) {
+    TY_ASSIGN_OR_RETURN(options.pem_cert_chain, wire::ReadCredentialFile(flags.tls.certificate));
+    TY_ASSIGN_OR_RETURN(options.pem_private_key, wire::ReadCredentialFile(flags.tls.key));
+  }
+  return grpc::SslCredentials(options);
 }
 
 }  // namespace tensoryard::server

@@ -34,9 +34,12 @@ CODECS = {
 class Daemon:
     """Listens on loopback and on a Unix socket, and stops with the test run at the latest."""
 
-    def __init__(self, *flags, prefix=(), tcp=True, program="tensoryard-server", **options):
+    def __init__(
+        self, *flags, prefix=(), tcp=True, at=None, program="tensoryard-server", **options
+    ):
         self._folder = tempfile.TemporaryDirectory(prefix="ty-")
-        listen = [f"--listen=unix:{self._folder.name}/socket", *["--listen=127.0.0.1:0"] * tcp]
+        at = at or f"unix:{self._folder.name}/socket"
+        listen = [f"--listen={at}", *["--listen=127.0.0.1:0"] * tcp]
         self.process = subprocess.Popen(
             [*prefix, program, "--private", *listen, *map(str, flags)],
             stdin=subprocess.PIPE,

@@ -1,4 +1,4 @@
-"""Dask: one worker process."""
+"""Dask: worker processes on loopback."""
 
 import contextlib
 import logging
@@ -13,10 +13,11 @@ def nothing() -> None:
 
 
 @contextlib.contextmanager
-def connect() -> Iterator[Any]:
+def connect(workers: int = 1, threads: int | None = None) -> Iterator[Any]:
     with (
         distributed.LocalCluster(
-            n_workers=1,
+            n_workers=workers,
+            threads_per_worker=threads,
             host="127.0.0.1",
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},

@@ -89,9 +89,12 @@ class Array(Operators):
         return f"<tensoryard.Array {known}, device={self._device}>"
 
     def _full_type(self) -> TensorType:
-        if self._type is None:
-            reply = self._session._pipeline.request(_READ_TYPE + _pack_handle(self._handle))
-            self._type = TensorType.from_wire(reply.type)
+        return self._wait() if self._type is None else self._type
+
+    def _wait(self) -> TensorType:
+        """Returns once the value exists, or raises the error in its place."""
+        reply = self._session._pipeline.request(_READ_TYPE + _pack_handle(self._handle))
+        self._type = TensorType.from_wire(reply.type)
         return self._type
 
     @property
@@ -144,7 +147,9 @@ class Array(Operators):
         return np.ndarray(shape, dtype, bytearray(tensor.data))
 
     def _download(self) -> HostArray:
-        return self._session._connection.transfers.download(self._handle, self._full_type())
+        known = self._full_type()
+        source = {"session": self._session._pipeline.flush(), "handle": self._handle}
+        return self._session._connection.transfers.download(source, known)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
         if copy is False:

@@ -17,6 +17,7 @@ from tensoryard._errors import (
     DeadlineError,
     DisconnectedError,
     Error,
+    UnlistedPeerError,
 )
 from tensoryard._pipeline import Pipeline
 from tensoryard._transfers import Transfers
@@ -68,7 +69,9 @@ class Connection:
         try_window = shared_memory and address.startswith("unix:")
         self.transfers = Transfers(self.channel, self.pipeline, try_window)
         self._waits: set[Any] = set()
-        self._session_id = opened.session
+        self.id: str = opened.session
+        # Daemons that this one has refused to copy from.
+        self.unlisted_peers: set[str] = set()
         self._daemon = daemon
         self._closing = threading.Lock()
         self._closed = False
@@ -88,10 +91,17 @@ class Connection:
         finally:
             self._waits.discard(call)
 
+    def pull(self, peer: str, source: dict[str, Any], target: dict[str, Any]) -> None:
+        request = _wire.encode("PullRequest", target=target, peer=peer, source=source)
+        with running(self.channel.start("Pull", request)) as call:
+            if call.code() == grpc.StatusCode.FAILED_PRECONDITION:
+                raise UnlistedPeerError(call.details())
+            call.result()
+
     def cancel(self) -> None:
         through = self.pipeline.last_sequence()
         self.pipeline.persist(
-            lambda: self.channel.ask("CancelWork", session=self._session_id, through=through)
+            lambda: self.channel.ask("CancelWork", session=self.id, through=through)
         )
         for call in list(self._waits):
             call.cancel()
@@ -105,9 +115,7 @@ class Connection:
             self.pipeline.end(DisconnectedError("the session is closed"))
             # If this fails, the lease does the same later.
             with contextlib.suppress(Error):
-                self.channel.ask(
-                    "CloseSession", session=self._session_id, timeout=_CLOSE_TIMEOUT_SECONDS
-                )
+                self.channel.ask("CloseSession", session=self.id, timeout=_CLOSE_TIMEOUT_SECONDS)
             self.channel.close()
             if self._daemon:
                 self._daemon.stop()

@@ -7,6 +7,10 @@ import numpy as np
 class Error(Exception):
     """Anything that the daemon or this package refuses."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # Without one of our own, Dask bypasses the constructor, which MemoryError forbids.
+        return type(self), self.args, vars(self)
+
 
 class InvalidArgumentError(Error, ValueError):
     """A wrong shape, attribute or value."""
@@ -45,6 +49,10 @@ class DisconnectedError(Error, ConnectionError):
 
 class BrokenConnectionError(DisconnectedError):
     """The connection failed, and another may work."""
+
+
+class UnlistedPeerError(Error):
+    """One daemon may not copy from another."""
 
 
 class VersionConflictError(Error, ValueError):

@@ -7,7 +7,7 @@ import contextlib
 import contextvars
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -86,19 +86,22 @@ class Session:
 
         known = TensorType(as_dtype(host.dtype), host.shape)
         if host.nbytes > _INLINE_BYTES:
-            return self._pipeline.persist(functools.partial(self._upload, host, known, where))
+            upload = functools.partial(self._connection.transfers.upload, array=host)
+            return self._pipeline.persist(lambda: self._declare(known, where, upload))
         result = Array(self, next(self._handles), where, known, host.nbytes)
         tensor = {**known.to_wire(), "data": host.astype(known.dtype, copy=False).tobytes()}
         write = {"handle": result._handle, "device": where, "tensor": tensor}
         self._pipeline.send(_wire.command(write=write), host.nbytes)
         return result
 
-    def _upload(self, host: HostArray, known: TensorType, where: str) -> Array:
-        result = Array(self, next(self._handles), where, known, host.nbytes)
+    def _declare(
+        self, known: TensorType, where: str, fill: Callable[[dict[str, Any]], None]
+    ) -> Array:
+        """A new array, whose bytes `fill` sends to the UploadTarget that it is given."""
+        result = Array(self, next(self._handles), where, known, known.nbytes)
         declare = {"handle": result._handle, "device": where, "type": known.to_wire()}
         self._pipeline.send(_wire.command(declare_upload=declare), 0)
-        target = {"session": self._pipeline.flush(), "handle": result._handle}
-        self._connection.transfers.upload(target, host)
+        fill({"session": self._pipeline.flush(), "handle": result._handle})
         return result
 
     def sync(self, timeout: float | None = None) -> None:

@@ -78,8 +78,7 @@ class Transfers:
         finally:
             our_turn.set()
 
-    def download(self, handle: int, tensor_type: TensorType) -> HostArray:
-        source = {"session": self._pipeline.flush(), "handle": handle}
+    def download(self, source: dict[str, Any], tensor_type: TensorType) -> HostArray:
         array = np.empty(tensor_type.shape, tensor_type.dtype)
         rest = _bytes_of(array)
 

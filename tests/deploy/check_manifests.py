@@ -78,6 +78,21 @@ def test_the_chart_gives_flags_that_the_daemon_takes_and_mounts_that_exist(setti
     assert {mount["name"] for mount in server["volumeMounts"]} == volumes
 
 
+def test_a_dask_worker_uses_the_address_that_the_other_replicas_may_copy_from(compose):
+    dask = ["dask.enabled=true", "dask.image=i", "dask.scheduler=tcp://s:1", "dask.tokenSecret=w"]
+    pod = stateful_set(*SECURE, *dask, "replicas=3")["template"]["spec"]
+    server, worker = pod["containers"]
+    assert_the_daemon_takes(server["args"], compose / "secrets")
+    own = {each["name"]: each.get("value") for each in worker["env"]}["TENSORYARD_SERVER"]
+    assert [flag for flag in server["args"] if flag.startswith("--peer=")] == [
+        "--peer=" + own.replace("$(POD_NAME)", f"release-name-tensoryard-{i}") for i in range(3)
+    ]
+    volumes = {volume["name"] for volume in pod["volumes"]}
+    assert {mount["name"] for mount in worker["volumeMounts"]} <= volumes
+    usage = run(*worker["command"], "--help")
+    assert all(flag.partition("=")[0] in usage for flag in worker["args"][1:])
+
+
 def test_the_chart_gives_each_replica_a_gpu():
     spec = stateful_set(*SECURE, "replicas=5", "gpu.enabled=true")
     (server,) = spec["template"]["spec"]["containers"]

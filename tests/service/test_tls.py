@@ -73,3 +73,21 @@ def test_wrong_files_stop_the_start(flags, words):
     result = serve("--listen=127.0.0.1:0", *flags)
     assert result.returncode == 1
     assert words in result.stderr
+
+
+def test_a_daemon_shows_its_certificate_to_a_peer_that_it_trusts():
+    client = {"tls_ca": "server.pem", "tls_cert": "server.pem", "tls_key": "server.key"}
+    target = {"name": "copy", "type": {"dtype": "DTYPE_FLOAT64", "shape": [3]}}
+    with Daemon(*SERVER, "--tls-client-ca=server.pem") as source:
+        with ty.connect(source.tcp, **client) as session:
+            session.store("x", np.arange(3.0))
+
+        def copied(*flags):
+            with Daemon(f"--peer={source.tcp}", *flags) as daemon, ty.connect(daemon.unix) as there:
+                there._connection.pull(source.tcp, {"name": "x"}, target)
+                return there.load("copy").numpy()
+
+        assert_same(copied("--peer-ca=server.pem", *SERVER), np.arange(3.0))
+        for flags in ([], ["--peer-ca=server.pem"], ["--peer-ca=stranger.pem", *SERVER]):
+            with pytest.raises(ConnectionError, match="copying from"):
+                copied(*flags)

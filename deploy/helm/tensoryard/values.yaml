@@ -1,4 +1,4 @@
-# Replicas share nothing. Each has its own names and volume, and clients choose one by its address.
+# Each replica has its own names and volume, and clients choose one by its address.
 replicas: 1
 
 image:
@@ -43,6 +43,23 @@ resources:
 drainSeconds: 20
 # More flags for tensoryard-server, such as --quota=interns=4GiB.
 extraArgs: []
+
+# A Dask worker beside each replica. The replicas may then copy from one another, so with TLS the
+# Secret needs "ca.crt", and a certificate for *.NAME.NAMESPACE.svc.
+dask:
+  enabled: false
+  # Of your own scheduler, such as tcp://dask-scheduler:8786.
+  scheduler: ""
+  # One with tensoryard[dask] installed.
+  image: ""
+  # A Secret whose key "token" is the workers' token. Needed with tokenSecret.
+  tokenSecret: ""
+  # Workers hold references, and a chunk while they load it.
+  resources:
+    requests: { cpu: 500m, memory: 2Gi }
+    limits: { memory: 2Gi }
+  # More flags for `dask worker`.
+  extraArgs: []
 
 podAnnotations: {}
 nodeSelector: {}

@@ -14,6 +14,11 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
+{{/* Takes a list of the chart's context and a pod's name. */}}
+{{- define "tensoryard.address" -}}
+{{ last . }}.{{ include "tensoryard.name" (first .) }}.{{ (first .).Release.Namespace }}.svc:7433
+{{- end }}
+
 {{- define "tensoryard.image" -}}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default (print .Chart.AppVersion (ternary "-cuda" "" .Values.gpu.enabled)) }}
 {{- end }}

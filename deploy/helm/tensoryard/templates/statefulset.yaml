@@ -68,6 +68,14 @@ spec:
             - --metrics-password-file=/secrets/metrics/password
             {{- end }}
             {{- end }}
+            {{- if .Values.dask.enabled }}
+            {{- range until (int .Values.replicas) }}
+            - --peer={{ include "tensoryard.address" (list $ (printf "%s-%d" (include "tensoryard.name" $) .)) }}
+            {{- end }}
+            {{- if .Values.tls.secret }}
+            - --peer-ca=/secrets/tls/ca.crt
+            {{- end }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -86,7 +94,13 @@ spec:
             {{- range $name, $secret := $secrets }}{{ if $secret }}
             - { name: {{ $name }}, mountPath: /secrets/{{ $name }}, readOnly: true }
             {{- end }}{{ end }}
+        {{- if .Values.dask.enabled }}
+        {{- include "tensoryard.worker" . | nindent 8 }}
+        {{- end }}
       volumes:
+        {{- if .Values.dask.enabled }}
+        - { name: scratch, emptyDir: {} }
+        {{- end }}
         {{- if not .Values.persistence.enabled }}
         - { name: data, emptyDir: {} }
         {{- end }}
