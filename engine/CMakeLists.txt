@@ -16,8 +16,9 @@ tensoryard_library(cpu IN cpu
   TOGETHER bidiagonal_svd.cc blas_threads.cc copy.cc cpu_device.cc cpu_stream.cc
            elementwise.cc gemm.cc gemv.cc host_limits.cc
            integer_gemm.cc qr.cc reduce.cc svd.cc team.cc triangular.cc
-  VECTORIZED converter.cc magnitudes.cc plain_loops.cc product_tiles.cc quantize.cc row_copy.cc
-             scalar_loops.cc threshold.cc)
+  VECTORIZED bidiagonal_pass.cc converter.cc jacobi_svd.cc magnitudes.cc narrow_gemm.cc
+             plain_loops.cc product_tiles.cc quantize.cc row_copy.cc scalar_loops.cc
+             threshold.cc)
 target_include_directories(tensoryard_cpu SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 target_link_libraries(tensoryard_cpu PUBLIC tensoryard_memory
                       PRIVATE ${OpenBLAS_LIBRARIES} ${OpenMP_CXX_LIBRARIES})

@@ -5,6 +5,7 @@
 
 #include "engine/backend/device.h"
 #include "engine/core/status.h"
+#include "engine/cpu/bidiagonalize.h"
 #include "engine/cpu/blas.h"
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/lapack.h"
@@ -96,17 +97,25 @@ class Bidiagonalization {
   }
 
   absl::StatusOr<bool> FactorBidiagonal() {
-    const std::int64_t reduction_work = 64 * (m_ + n_);
+    const std::int64_t reduction_work =
+        kIsComplex<T> ? 64 * (m_ + n_) : Bidiagonalizer<Real>::WorkLength(m_, n_, team_.size());
     TY_ASSIGN_OR_RETURN(const Block work,
                         Allocate<Real>(std::max(2 * reduction_work, (3 * n_ * n_) + (4 * n_))));
     std::vector<Real> above(n_);
     std::vector<lapack_int> integers(8 * n_);
     auto* const diagonal = static_cast<Real*>(args_.s);
+    auto* const a = static_cast<T*>(args_.a);
     const Team::Token token(team_);
+    if constexpr (!kIsComplex<T>) {
+      Bidiagonalizer<T>(token, m_, n_, a, reinterpret_cast<T*>(work.get()))
+          .Run({diagonal, above.data(), tau_q_.data(), tau_p_.data()},
+               [&] { return stream_.cancelled(); });
+    }
     const BlasThreads threads(token);
-    Lapack<T>::kGebrd(LAPACK_COL_MAJOR, m_, n_, static_cast<T*>(args_.a), m_, diagonal,
-                      above.data(), tau_q_.data(), tau_p_.data(), reinterpret_cast<T*>(work.get()),
-                      reduction_work);
+    if constexpr (kIsComplex<T>) {
+      Lapack<T>::kGebrd(LAPACK_COL_MAJOR, m_, n_, a, m_, diagonal, above.data(), tau_q_.data(),
+                        tau_p_.data(), reinterpret_cast<T*>(work.get()), reduction_work);
+    }
     TY_RETURN_IF_ERROR(stream_.CancellationStatus());
     return kBdsdc<Real>(LAPACK_COL_MAJOR, 'U', 'I', n_, diagonal, above.data(), small_u_, n_,
                         small_vt_, n_, nullptr, nullptr, reinterpret_cast<Real*>(work.get()),

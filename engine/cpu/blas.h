@@ -54,6 +54,17 @@ void BlasGemm(std::int64_t m, std::int64_t n, std::int64_t k, int alpha, const B
       Cast<T>(alpha), Cast<T>(beta));
 }
 
+// y = alpha * op(a) * x + beta * y, where `a` is m by n. If it is empty, y stays as it is.
+template <typename T>
+void BlasGemv(std::int64_t m, std::int64_t n, T alpha, const BlasInput<T>& a, const T* x, T beta,
+              T* y) {
+  CallBlas<T, cblas_sgemv, cblas_dgemv, cblas_cgemv, cblas_zgemv>(
+      [&](auto gemv, auto scale, auto keep) {
+        gemv(CblasColMajor, a.operation, m, n, scale, a.data, a.leading, x, 1, keep, y, 1);
+      },
+      alpha, beta);
+}
+
 // The lower triangle of c = op(a) * adjoint(op(a)) + beta * c, where c is dense and n by n.
 template <typename T>
 void BlasGram(std::int64_t n, std::int64_t k, const BlasInput<T>& a, int beta, T* c) {

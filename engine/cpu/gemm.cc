@@ -8,6 +8,7 @@
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/integer_gemm.h"
+#include "engine/cpu/narrow_gemm.h"
 
 namespace tensoryard::cpu {
 namespace {
@@ -228,6 +229,7 @@ absl::Status GemmAs(CpuStream& stream, Team& team, const GemmArgs& args) {
 
 absl::Status CpuStream::Gemm(const GemmArgs& args) {
   if (args.accumulator == DType::kInt64) return IntegerGemm(*this, args);
+  if (IsNarrow(args, team_.size())) return NarrowGemm(*this, args, team_.size());
   return VisitBlasType(args.accumulator,
                        [&]<typename T>(T) { return GemmAs<T>(*this, team_, args); });
 }

@@ -21,6 +21,7 @@ struct Lapack;
   struct Lapack<Element> {                                         \
     static constexpr auto kGesdd = LAPACKE_##prefix##gesdd_work;   \
     static constexpr auto kGeqrt3 = LAPACKE_##prefix##geqrt3_work; \
+    static constexpr auto kGetrf = LAPACKE_##prefix##getrf_work;   \
     static constexpr auto kPotrf = LAPACKE_##prefix##potrf_work;   \
     static constexpr auto kGebrd = LAPACKE_##prefix##gebrd_work;   \
     static constexpr auto kLarft = LAPACKE_##prefix##larft_work;   \
@@ -39,5 +40,10 @@ template <typename Real>
 inline constexpr auto kBdsdc = LAPACKE_dbdsdc_work;
 template <>
 inline constexpr auto kBdsdc<float> = LAPACKE_sbdsdc_work;
+
+template <typename Real>
+inline constexpr auto kLarfg = LAPACKE_dlarfg_work;
+template <>
+inline constexpr auto kLarfg<float> = LAPACKE_slarfg_work;
 
 }  // namespace tensoryard::cpu

@@ -8,8 +8,10 @@
 #include "engine/core/element_cast.h"
 #include "engine/core/status.h"
 #include "engine/cpu/bidiagonal_svd.h"
+#include "engine/cpu/bidiagonalize.h"
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/jacobi_svd.h"
 #include "engine/cpu/lapack.h"
 
 namespace tensoryard::cpu {
@@ -124,9 +126,27 @@ absl::StatusOr<bool> SuitsBidiagonalSvd(CpuStream& stream, const SvdArgs& args) 
                       stream.MaxMagnitude({.dtype = ComponentType(args.dtype),
                                            .count = args.m * args.n * ComponentCount(args.dtype),
                                            .data = args.a}));
-  using Limits = std::numeric_limits<RealOf<T>>;
-  const double smallest = std::sqrt(Limits::min()) / Limits::epsilon();
+  const double smallest = Bidiagonalizer<RealOf<T>>::SafeMinimum();
   return largest >= smallest && largest <= 1 / smallest;
+}
+
+template <typename T>
+absl::StatusOr<bool> JacobiOrLapack(CpuStream& stream, const SvdArgs& args,
+                                    const WorkLengths& lengths) {
+  std::atomic<bool> converged = true;
+  TY_RETURN_IF_ERROR(stream.ForEachWithScratch(
+      CeilDiv(args.batch, kJacobiGroup), std::max(Bytes<T>(lengths), JacobiScratchBytes(args)),
+      [&](std::int64_t group, std::byte* scratch) {
+        const std::int64_t first = group * kJacobiGroup;
+        const std::int64_t count = std::min(kJacobiGroup, args.batch - first);
+        const auto done = JacobiSvds(args, first, count, scratch);
+        const BlasThreads one;
+        for (std::int64_t i = 0; i < count; ++i) {
+          if (!done[i] && CallLapack(args, first + i, Carve<T>(scratch, lengths)) != 0)
+            converged = false;
+        }
+      }));
+  return converged.load();
 }
 
 template <typename T>
@@ -134,6 +154,7 @@ absl::StatusOr<bool> SvdAs(CpuStream& stream, Team& team, const SvdArgs& args) {
   TY_ASSIGN_OR_RETURN(const bool suits, SuitsBidiagonalSvd<T>(stream, args));
   if (suits) return BidiagonalSvd(stream, team, args);
   TY_ASSIGN_OR_RETURN(const WorkLengths lengths, QueryWork<T>(args));
+  if (SuitsJacobi(args)) return JacobiOrLapack<T>(stream, args, lengths);
   // Either each core takes matrices of its own, or all work on each.
   const std::int64_t elements = args.m * args.n;
   const bool together = elements >= kElementsWorthThreads && args.batch < team.size();

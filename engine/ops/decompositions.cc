@@ -112,8 +112,10 @@ absl::StatusOr<Tensors> RunSolve(const OpCall& call) {
   if (shape.back() >= 2 * kGiB)
     return InvalidArgument("LAPACK cannot index %d columns", shape.back());
   TY_RETURN_IF_ERROR(ForEachMatrix(host, MatrixCount(lu), n, [&](std::int64_t i) {
-    if (!lapack::Factor(MatrixAt(lu, i), pivots)) return NotFactorable("the matrix is singular");
-    lapack::SolveTransposed(MatrixAt(lu, i), pivots, MatrixAt(x, i));
+    TY_ASSIGN_OR_RETURN(const bool regular, lapack::Factor(host.stream(), MatrixAt(lu, i), pivots));
+    if (!regular) return NotFactorable("the matrix is singular");
+    host.stream().WithAllCores(
+        [&] { lapack::SolveTransposed(MatrixAt(lu, i), pivots, MatrixAt(x, i)); });
     return absl::OkStatus();
   }));
   return Tensors{b.rank() == 1 ? x.Reshaped(type.shape) : x.Transposed()};
@@ -165,12 +167,12 @@ absl::StatusOr<Tensors> RunDeterminant(const OpCall& call) {
   if (results[0].element_count() == 0) return results;
   TY_ASSIGN_OR_RETURN(const Tensor lu, host.Copy(call.operands[0], call.result_type().dtype));
   TY_ASSIGN_OR_RETURN(const Tensor pivots, host.Allocate({DType::kInt32, {n}}));
-  TY_RETURN_IF_ERROR(
-      ForEachMatrix(host, MatrixCount(lu), std::max<std::int64_t>(n, 1), [&](std::int64_t i) {
-        if (n > 0) lapack::Factor(MatrixAt(lu, i), pivots);
-        StoreDeterminant(MatrixAt(lu, i), pivots, results, i);
-        return absl::OkStatus();
-      }));
+  const auto determine = [&](std::int64_t i) {
+    if (n > 0) TY_RETURN_IF_ERROR(lapack::Factor(host.stream(), MatrixAt(lu, i), pivots).status());
+    StoreDeterminant(MatrixAt(lu, i), pivots, results, i);
+    return absl::OkStatus();
+  };
+  TY_RETURN_IF_ERROR(ForEachMatrix(host, MatrixCount(lu), std::max<std::int64_t>(n, 1), determine));
   return results;
 }
 

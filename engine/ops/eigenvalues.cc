@@ -35,8 +35,11 @@ absl::StatusOr<Tensors> RunEigen(const OpCall& call) {
     const Tensor values = results[0].View({n}, {1}, i * n);
     const std::optional<Tensor> vectors =
         results.size() > 1 ? std::optional(MatrixAt(results[1], i)) : std::nullopt;
-    const bool converged =
-        (kHermitian ? lapack::HermitianEigen : lapack::Eigen)(MatrixAt(a, i), values, vectors);
+    bool converged = false;
+    host.stream().WithAllCores([&] {
+      converged =
+          (kHermitian ? lapack::HermitianEigen : lapack::Eigen)(MatrixAt(a, i), values, vectors);
+    });
     return converged ? absl::OkStatus() : NotFactorable("the eigenvalues did not converge");
   }));
   if (results.size() > 1) results[1] = results[1].Transposed();

@@ -6,6 +6,7 @@
 
 #include "engine/cpu/lapack.h"
 #include "engine/ops/lines.h"
+#include "engine/ops/panel_lu.h"
 
 namespace tensoryard::lapack {
 namespace {
@@ -42,12 +43,9 @@ bool RealEigen(lapack_int n, T* a, Complex<T>* values, Complex<T>* vectors) {
 
 }  // namespace
 
-bool Factor(const Tensor& a, const Tensor& pivots) {
+absl::StatusOr<bool> Factor(Stream& host, const Tensor& a, const Tensor& pivots) {
   return VisitBlasType(a.dtype(), [&]<typename T>(T) {
-    const auto getrf = RoutineFor<T>(LAPACKE_sgetrf_work, LAPACKE_dgetrf_work, LAPACKE_cgetrf_work,
-                                     LAPACKE_zgetrf_work);
-    return getrf(LAPACK_COL_MAJOR, SideOf(a), SideOf(a), ElementsOf<T>(a), SideOf(a),
-                 ElementsOf<lapack_int>(pivots)) == 0;
+    return PanelLu<T>(host, SideOf(a), ElementsOf<T>(a), ElementsOf<lapack_int>(pivots)).Factor();
   });
 }
 

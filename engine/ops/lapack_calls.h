@@ -10,7 +10,10 @@
 namespace tensoryard::lapack {
 
 // Overwrites `a` with its LU. False if it is singular.
-bool Factor(const Tensor& a, const Tensor& pivots);
+absl::StatusOr<bool> Factor(Stream& host, const Tensor& a, const Tensor& pivots);
+
+// The rest are for calling inside Stream::WithAllCores.
+
 // Overwrites each row of `b` with its solution under the transpose of what was factored.
 void SolveTransposed(const Tensor& lu, const Tensor& pivots, const Tensor& b);
 

@@ -41,7 +41,7 @@ inline absl::Status ForEachMatrix(const Executor& host, std::int64_t count, std:
   if (n > 46000) return InvalidArgument("LAPACK cannot index a matrix of %d by %d", n, n);
   absl::Status status;
   for (std::int64_t i = 0; i < count && n > 0 && status.ok(); ++i) {
-    host.stream().WithAllCores([&] { status = work(i); });
+    status = work(i);
     status.Update(host.stream().CancellationStatus());
   }
   return status;

@@ -208,6 +208,26 @@ TEST_P(Parity, MatmulOnSeveralThreads) {
       IsProduct(Call("matmul", {Put(a), Put(b, Layout::kColumnMajor)}), a, b, DType::kFloat32));
 }
 
+TEST_P(Parity, MatmulOfALargeMatrixAndAFewVectors) {
+  for (const auto& [dtype, width] :
+       {std::pair{DType::kFloat32, 3}, {DType::kFloat32, 19}, {DType::kFloat64, 29}}) {
+    // Whole numbers, so that the product is exact and that of integers can be the reference.
+    const Array large = Random(DType::kInt8, {779, 341});
+    const Array narrow = Random(DType::kInt8, {341, width});
+    const Array expected =
+        Converted(Call("matmul", {Put(large), Put(narrow)}, To(DType::kInt64)), dtype);
+    for (const Layout layout : {Layout::kPadded, Layout::kColumnMajor}) {
+      const Values operands = {Put(Converted(large, dtype), layout),
+                               Put(Converted(narrow, dtype), layout)};
+      EXPECT_TRUE(Within(0, Call("matmul", operands), expected));
+      const auto flipped = [&](int i) {
+        return Queue(*session_, "permute_dims", {operands[i]})[0];
+      };
+      EXPECT_TRUE(Within(0, Call("matmul", {flipped(1), flipped(0)}), Transposed(expected)));
+    }
+  }
+}
+
 TEST_P(Parity, MatmulBroadcastsStacks) {
   const auto spread = [](const Array& stack, Shape shape) {
     shape.insert(shape.end(), stack.type.shape.end() - 2, stack.type.shape.end());

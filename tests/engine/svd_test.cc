@@ -9,9 +9,9 @@ namespace {
 TEST_P(Parity, SvdOfEveryAspect) {
   for (const DType dtype :
        {DType::kFloat32, DType::kFloat64, DType::kComplex64, DType::kComplex128}) {
-    for (const Shape& shape :
-         {Shape{1, 1}, Shape{7, 1}, Shape{1, 7}, Shape{12, 12}, Shape{40, 27}, Shape{5, 45},
-          Shape{2, 3, 6, 4}, Shape{70, 3, 5}, Shape{0, 2}, Shape{3, 0}, Shape{0, 2, 2}}) {
+    for (const Shape& shape : {Shape{1, 1}, Shape{7, 1}, Shape{1, 7}, Shape{12, 12}, Shape{40, 27},
+                               Shape{5, 45}, Shape{2, 3, 6, 4}, Shape{70, 3, 5}, Shape{11, 6, 6},
+                               Shape{0, 2}, Shape{3, 0}, Shape{0, 2, 2}}) {
       const Array a = Random(dtype, shape);
       SCOPED_TRACE(absl::StrCat(a.type));
       const std::vector<Array> thin = Ok(TryCall("svd", {Put(a)}));
@@ -33,8 +33,10 @@ TEST_P(Parity, SvdOfEveryDType) {
 }
 
 TEST_P(Parity, SvdOnSeveralThreads) {
-  const Array a = Random(DType::kFloat64, {140, 130});
-  ExpectSvdOf(a, Ok(TryCall("svd", {Put(a)})));
+  for (const auto& [dtype, rows] : {std::pair{DType::kFloat64, 255}, {DType::kFloat32, 131}}) {
+    const Array a = Random(dtype, {rows, 130});
+    ExpectSvdOf(a, Ok(TryCall("svd", {Put(a)})));
+  }
 }
 
 TEST_P(Parity, SvdOfDegenerateMatrices) {

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.sparse
 from scipy.linalg import get_blas_funcs
 
@@ -64,6 +65,20 @@ def test_square_matrices(dtype, shape):
         assert_near(matrix @ vectors, vectors * values[..., None, :], dtype, 50 + n)
         assert_near(np.linalg.norm(vectors, axis=-2), np.ones(shape[:-1]), dtype)
     assert_near(ty.sum(ty.linalg.eigvals(positive), axis=-1), np.linalg.trace(positive), dtype)
+
+
+@pytest.mark.parametrize("n", [128, 129, 256, 300, 1100])
+def test_lu_across_panels_has_lapacks_residual(dtype, n):
+    a, b = sample(dtype, (n, n)), sample(dtype, (n, 3), 1)
+    wide = a.astype(np.complex128)
+    ours, theirs = ty.linalg.solve(a, b).numpy(), scipy.linalg.solve(a, b)
+    assert np.linalg.norm(wide @ ours - b) <= 3 * np.linalg.norm(wide @ theirs - b)
+    sign, logarithm = map(complex, ty.linalg.slogdet(a))
+    expected = np.linalg.slogdet(wide)
+    assert abs(sign - expected.sign) + abs(logarithm - expected.logabsdet) < 50 * n * epsilon(dtype)
+    a[n - 2] = 0
+    with pytest.raises(ty.linalg.LinAlgError, match="singular"):
+        ty.linalg.solve(a, b).numpy()
 
 
 def test_least_squares_of_a_deficient_matrix(dtype):

@@ -96,7 +96,7 @@ def test_nearly_square_matrices(session, dtype, m, n):
 
 
 @pytest.mark.parametrize("dtype", FACTOR_DTYPES, ids=str)
-@pytest.mark.parametrize(("m", "n"), [(16, 16), (23, 7)])
+@pytest.mark.parametrize(("m", "n"), [(16, 16), (23, 7), (24, 24), (64, 24), (4, 4)])
 def test_stacks_of_small_matrices(session, dtype, m, n):
     names, matrices = zip(*hard_matrices(dtype, m, n), strict=True)
     u, s, vh = map(np.asarray, ty.linalg.svd(np.stack(matrices), full_matrices=False))
