@@ -7,6 +7,7 @@ dependencies:
   # Toolchain
   - gxx_linux-64=14
   - gxx=14
+  - binutils
   - cmake>=3.28
   - ninja
   - ccache
