@@ -2,6 +2,8 @@
 
 #include <cblas.h>
 #include <omp.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstddef>
 #include <mutex>
@@ -42,7 +44,13 @@ absl::Status SetUpBlas() {
         openblas_get_config());
   }
   static std::once_flag once;
-  std::call_once(once, openblas_set_threads_callback_function, RunBlasJobs);
+  std::call_once(once, [] {
+    openblas_set_threads_callback_function(RunBlasJobs);
+    // LLVM's OpenMP marks the process with this file when it starts, to notice a second copy of
+    // itself, and removes it only in an exit handler, which the daemon never runs.
+    omp_set_num_threads(omp_get_max_threads());
+    shm_unlink(absl::StrCat("/__KMP_REGISTERED_LIB_", getpid(), "_", getuid()).c_str());
+  });
   return absl::OkStatus();
 }
 

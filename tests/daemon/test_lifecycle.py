@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -155,3 +156,13 @@ def test_idle_memory_goes_back_to_the_system():
         session.sync()
         eventually(lambda: session.stats()["memory"]["cpu"]["cached_bytes"] == 64 << 20)
         eventually(lambda: session.stats()["memory"]["cpu"]["cached_bytes"] == 0)
+
+
+def test_a_killed_daemon_leaves_no_shared_memory_file():
+    before = set(os.listdir("/dev/shm"))
+    with Daemon() as daemon:
+        with ty.connect(daemon.unix) as session:
+            ty.linalg.svdvals(session.put(np.eye(300))).numpy()
+        daemon.kill()
+    left = set(os.listdir("/dev/shm")) - before
+    assert [name for name in left if f"_{daemon.process.pid}_" in name] == []
