@@ -6,7 +6,7 @@
 
 #include "engine/core/element_cast.h"
 #include "engine/cpu/cpu_stream.h"
-#include "hwy/cache_control.h"
+#include "engine/cpu/prefetch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/cpu/converter.cc"
@@ -23,8 +23,6 @@ using Loop = Converter::Loop;
 #if HWY_TARGET != HWY_EMU128
 using Words = hn::ScalableTag<std::int32_t>;
 constexpr std::int64_t kWordLanes = hn::MaxLanes(Words());
-// These loops do enough arithmetic to keep the processor from reading far ahead by itself.
-constexpr std::int64_t kPrefetchAhead = 512;
 
 // What To::FromFloat gives, less the sign, in half the instructions. Adding a power of two that is
 // kDroppedBits above the value rounds it, and leaves its mantissa in the sum's lowest bits.
@@ -64,7 +62,7 @@ std::int64_t NarrowToFloat8(To* out, const float* in, std::int64_t count) {
     for (int k = 0; k < 4; ++k) {
       bits[k] =
           hn::BitCast(Words(), hn::LoadU(hn::ScalableTag<float>(), in + i + (k * kWordLanes)));
-      hwy::Prefetch(in + i + (k * kWordLanes) + kPrefetchAhead);
+      PrefetchAhead(in + i + (k * kWordLanes), kWordLanes);
       codes[k] = Float8Codes<To, kSaturate>(bits[k]);
     }
     hn::StoreU(hn::OrAnd(narrow(codes), narrow(bits), hn::SignBit(d8)), d8,
@@ -86,7 +84,7 @@ std::int64_t NarrowToBFloat16(BFloat16* out, const float* in, std::int64_t count
   };
   std::int64_t i = 0;
   for (; i + (2 * kWordLanes) <= count; i += 2 * kWordLanes) {
-    hwy::Prefetch(in + i + kPrefetchAhead);
+    PrefetchAhead(in + i, 2 * kWordLanes);
     hn::StoreU(hn::OrderedDemote2To(d16, rounded(in + i), rounded(in + i + kWordLanes)), d16,
                reinterpret_cast<std::int16_t*>(out + i));
   }
@@ -114,6 +112,7 @@ void CastLoop(void* HWY_RESTRICT to, const void* HWY_RESTRICT from, std::int64_t
     }
   } else if constexpr (std::is_same_v<To, Float16> && !kSaturate) {
     for (; i + lanes <= count; i += lanes) {
+      PrefetchAhead(in + i, lanes);
       hn::StoreU(hn::BitCast(bits, hn::DemoteTo(half, hn::LoadU(wide, in + i))), bits,
                  &out[i].bits);
     }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "engine/backend/device.h"
 #include "engine/backend/gemv_epilogue.h"
 #include "engine/core/status.h"
 #include "engine/cpu/converter.h"
@@ -14,7 +15,9 @@
 namespace tensoryard::cpu {
 namespace {
 
-constexpr std::int64_t kTileOutputBytes = 16 * kKiB;
+constexpr std::int64_t kTileLineBytes = 16 * kKiB;
+// The sums of a line of 16-bit floats are twice its size.
+constexpr std::int64_t kTileOutputBytes = 2 * kTileLineBytes;
 // Along a line, each vector lane sums only a share of a tile's depth.
 constexpr std::int64_t kDepthAlongLines = 8192;
 constexpr std::int64_t kDepthAcrossLines = 128;
@@ -79,7 +82,10 @@ absl::Status SumTiles(CpuStream& stream, const Tiling& tiling,
     });
   }
 
-  std::vector<T> partials(splits * tiling.outputs);
+  TY_ASSIGN_OR_RETURN(
+      const Block room,
+      stream.device().Allocate(splits * tiling.outputs * std::int64_t{sizeof(T)}, stream));
+  T* partials = reinterpret_cast<T*>(room.get());
   TY_RETURN_IF_ERROR(stream.ForEach(splits * stretches, [&](std::int64_t task) {
     const Range outputs = stretch(task % stretches);
     const std::int64_t first = task / stretches * split_depth;
@@ -131,10 +137,12 @@ absl::Status DotAs(CpuStream& stream, const DotArgs& args) {
 
 template <typename T>
 Tiling GemvTiling(const GemvArgs& args, bool direct) {
-  constexpr std::int64_t kMostOutputs = kTileOutputBytes / sizeof(T);
+  constexpr std::int64_t kMostOutputs = kTileLineBytes / sizeof(T);
   constexpr std::int64_t kTileElements = 32 * kKiB;
   if (args.transpose) {
-    const std::int64_t lines = kTileElements / std::min(args.rows, kDepthAlongLines);
+    std::int64_t lines = kTileElements / std::min(args.rows, kDepthAlongLines);
+    // A larger tile gives longer streams, where it needs no scratch and leaves enough tasks.
+    if (direct) lines = std::clamp(args.columns / kTasksWanted, lines, 16 * lines);
     return {.outputs = args.columns,
             .depth = args.rows,
             .tile_outputs = std::min(RoundUp(lines, 8), kMostOutputs),
@@ -142,7 +150,8 @@ Tiling GemvTiling(const GemvArgs& args, bool direct) {
   }
   return {.outputs = args.rows,
           .depth = args.columns,
-          .tile_outputs = direct ? kMostOutputs : kTileElements / kDepthAcrossLines,
+          .tile_outputs = direct ? kTileLineBytes / ItemSize(args.matrix_dtype)
+                                 : kTileElements / kDepthAcrossLines,
           .tile_depth = kDepthAcrossLines};
 }
 

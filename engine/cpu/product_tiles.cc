@@ -7,6 +7,7 @@
 
 #include "engine/core/element.h"
 #include "engine/cpu/blas_threads.h"
+#include "engine/cpu/prefetch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/cpu/product_tiles.cc"
@@ -52,10 +53,11 @@ struct Reader {
   }
 };
 
-// The products of kLines lines of `a` with `x`, with kWays independent sums for each.
+// The products of kLines lines of `a` with `x`, with kWays independent sums for each. They go
+// `step` apart in `out`.
 template <int kLines, int kWays, typename T, typename X>
 HWY_INLINE void LineDots(std::int64_t depth, const T* a, std::int64_t lda, const X* x,
-                         typename Reader<T>::Sum* out) {
+                         typename Reader<T>::Sum* out, std::int64_t step = 1) {
   using R = Reader<T>;
   const typename R::Tag d;
   typename R::Vector sums[kLines][kWays];
@@ -64,6 +66,8 @@ HWY_INLINE void LineDots(std::int64_t depth, const T* a, std::int64_t lda, const
   }
   std::int64_t k = 0;
   for (; k + (kWays * R::kLanes) <= depth; k += kWays * R::kLanes) {
+    for (int line = 0; kIsNarrowFloat<T> && line < kLines; ++line)
+      PrefetchAhead<kLines>(a + (line * lda) + k, kWays * R::kLanes);
     for (int way = 0; way < kWays; ++way) {
       const std::int64_t at = k + (way * R::kLanes);
       const auto factor = Reader<X>::Load(x + at);
@@ -78,31 +82,35 @@ HWY_INLINE void LineDots(std::int64_t depth, const T* a, std::int64_t lda, const
     for (std::int64_t at = k; at < depth; ++at) {
       total += R::LoadOne(a + (line * lda) + at) * Reader<X>::LoadOne(x + at);
     }
-    out[line] = total;
+    out[line * step] = total;
   }
 }
 
-// Adds kLines lines of `a`, each times its factor in `x`, to `out`.
+// Adds kLines lines of `a`, each times its factor, to `out`. The factors are `step` apart in `x`.
 template <int kLines, typename T, typename Sum>
 HWY_INLINE void AddLines(std::int64_t outputs, const T* a, std::int64_t lda, const Sum* x,
-                         Sum* HWY_RESTRICT out) {
+                         std::int64_t step, Sum* HWY_RESTRICT out) {
   using R = Reader<T>;
   const typename R::Tag d;
   typename R::Vector factors[kLines];
-  for (int line = 0; line < kLines; ++line) factors[line] = hn::Set(d, x[line]);
+  for (int line = 0; line < kLines; ++line) factors[line] = hn::Set(d, x[line * step]);
   std::int64_t i = 0;
   for (; i + R::kLanes <= outputs; i += R::kLanes) {
     auto sum = hn::LoadU(d, out + i);
     for (int line = 0; line < kLines; ++line) {
+      if (kIsNarrowFloat<T>) PrefetchAhead<kLines>(a + (line * lda) + i, R::kLanes);
       sum = hn::MulAdd(R::Load(a + (line * lda) + i), factors[line], sum);
     }
     hn::StoreU(sum, d, out + i);
   }
   for (; i < outputs; ++i) {
-    for (int line = 0; line < kLines; ++line) out[i] += R::LoadOne(a + (line * lda) + i) * x[line];
+    for (int line = 0; line < kLines; ++line)
+      out[i] += R::LoadOne(a + (line * lda) + i) * x[line * step];
   }
 }
 
+// The lines that are read side by side lie far apart in the tile, so that each is followed in
+// memory by the next of its own stream.
 template <typename T>
 struct RealTiles {
   using Sum = typename Reader<T>::Sum;
@@ -118,13 +126,11 @@ struct RealTiles {
     const auto* a = static_cast<const T*>(matrix);
     const auto* x = static_cast<const Sum*>(vector);
     auto* out = static_cast<Sum*>(result);
-    std::int64_t i = 0;
-    // Beside 16-bit lines, `x` is twice as heavy to load, so more of them share it.
-    for (; kIsNarrowFloat<T> && i + (2 * kLines) <= outputs; i += 2 * kLines)
-      LineDots<2 * kLines, 1>(depth, a + (i * lda), lda, x, out + i);
-    for (; i + kLines <= outputs; i += kLines)
-      LineDots<kLines, 2>(depth, a + (i * lda), lda, x, out + i);
-    for (; i < outputs; ++i) LineDots<1, 2>(depth, a + (i * lda), lda, x, out + i);
+    const std::int64_t apart = outputs / kLines;
+    for (std::int64_t i = 0; i < apart; ++i)
+      LineDots<kLines, 2>(depth, a + (i * lda), apart * lda, x, out + i, apart);
+    for (std::int64_t i = kLines * apart; i < outputs; ++i)
+      LineDots<1, 2>(depth, a + (i * lda), lda, x, out + i);
   }
 
   static void Across(std::int64_t outputs, std::int64_t depth, const void* matrix, std::int64_t lda,
@@ -133,10 +139,11 @@ struct RealTiles {
     const auto* x = static_cast<const Sum*>(vector);
     auto* out = static_cast<Sum*>(result);
     std::fill_n(out, outputs, Sum{});
-    std::int64_t k = 0;
-    for (; k + kLines <= depth; k += kLines)
-      AddLines<kLines>(outputs, a + (k * lda), lda, x + k, out);
-    for (; k < depth; ++k) AddLines<1>(outputs, a + (k * lda), lda, x + k, out);
+    const std::int64_t apart = depth / kLines;
+    for (std::int64_t k = 0; k < apart; ++k)
+      AddLines<kLines>(outputs, a + (k * lda), apart * lda, x + k, apart, out);
+    for (std::int64_t k = kLines * apart; k < depth; ++k)
+      AddLines<1>(outputs, a + (k * lda), lda, x + k, 1, out);
   }
 
   static ProductTiles All() {

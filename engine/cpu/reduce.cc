@@ -9,6 +9,7 @@
 #include "engine/core/status.h"
 #include "engine/cpu/converter.h"
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/prefetch.h"
 #include "engine/cpu/row_copy.h"
 #include "engine/cpu/scalar_loops.h"
 
@@ -17,6 +18,7 @@ namespace {
 
 constexpr std::int64_t kLanes = CpuStream::kBlock;
 constexpr std::int64_t kTermsPerTask = 256 * kKiB;
+constexpr std::int64_t kBlocksAhead = 2;
 
 class Reducer {
  public:
@@ -45,7 +47,10 @@ class Reducer {
         CopyStrided(width, run, std::exchange(next, next + (run * width)), 1, from,
                     walk.inner().stride[0]);
       });
-      if (block != nullptr) return Converted(block, count, scratch);
+      if (block != nullptr) {
+        Prefetch(block + (kBlocksAhead * args_.inner * width), count * width);
+        return Converted(block, count, scratch);
+      }
       convert_(scratch, gathered.bytes, count);
       return static_cast<const std::byte*>(scratch);
     });
@@ -57,8 +62,9 @@ class Reducer {
     std::int64_t rows = std::min(kLanes / inner, end - first);
     const std::int64_t blocks = (end - first) / rows;
     const auto block_at = [&](std::int64_t block, std::int64_t count, std::byte* scratch) {
-      return Converted(Element(((outer * args_.length) + first + (block * rows)) * inner), count,
-                       scratch);
+      const std::int64_t at = ((outer * args_.length) + first + (block * rows)) * inner;
+      Prefetch(Element(at + (kBlocksAhead * rows * inner)), count * ItemSize(args_.input_dtype));
+      return Converted(Element(at), count, scratch);
     };
     CpuStream::Scratch total;
     CpuStream::Scratch last;

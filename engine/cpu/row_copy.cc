@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "engine/core/element.h"
+#include "engine/cpu/prefetch.h"
 #include "hwy/cache_control.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -20,13 +21,13 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 void StreamBytes(std::uint8_t* to, const std::uint8_t* from, std::int64_t bytes) {
   // Partial cache lines go the ordinary way: streaming them is slower than reading them.
-  constexpr std::int64_t kLine = 64;
-  const hn::CappedTag<std::uint8_t, kLine> d;
-  const std::int64_t head = std::min(bytes, -reinterpret_cast<std::intptr_t>(to) & (kLine - 1));
+  const hn::CappedTag<std::uint8_t, kCacheLineBytes> d;
+  const std::int64_t head =
+      std::min(bytes, -reinterpret_cast<std::intptr_t>(to) & (kCacheLineBytes - 1));
   if (head != 0) std::memcpy(to, from, head);
   std::int64_t done = head;
-  for (; done + kLine <= bytes; done += kLine) {
-    for (std::size_t i = 0; i < kLine; i += hn::Lanes(d)) {
+  for (; done + kCacheLineBytes <= bytes; done += kCacheLineBytes) {
+    for (std::size_t i = 0; i < kCacheLineBytes; i += hn::Lanes(d)) {
       hn::Stream(hn::LoadU(d, from + done + i), d, to + done + i);
     }
   }

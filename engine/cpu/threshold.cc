@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/prefetch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/cpu/threshold.cc"
@@ -45,8 +46,10 @@ void MarkAs(const T* values, std::int64_t count, T threshold, ThresholdMarks* ma
   // One core reads two streams faster than one.
   const std::int64_t half = count / (2 * kValuesPerMarks);
   for (std::int64_t group = 0; group < half; ++group) {
-    marks[group] = MarkGroup(values + (group * kValuesPerMarks), threshold);
-    marks[half + group] = MarkGroup(values + ((half + group) * kValuesPerMarks), threshold);
+    for (const std::int64_t at : {group, half + group}) {
+      PrefetchAhead<2>(values + (at * kValuesPerMarks), kValuesPerMarks);
+      marks[at] = MarkGroup(values + (at * kValuesPerMarks), threshold);
+    }
   }
   marks += 2 * half;
   std::int64_t i = 2 * half * kValuesPerMarks;

@@ -134,6 +134,21 @@ TEST_P(Parity, ThresholdCodecsSendSigns) {
   }
 }
 
+// A list is smaller than its marks until one value in eight is sent.
+TEST_P(Parity, ThresholdListsSparseAndDenseSegmentsAlike) {
+  constexpr int kSegment = 32768;
+  std::vector<Number> values;
+  for (const int sent : {0, 1, 4095, 4096, 4097, kSegment}) {
+    for (int i = 0; i < kSegment; ++i)
+      values.emplace_back(i * 7919 % kSegment < sent ? 1 - (i % 3 * 2) : 0);
+  }
+  values.insert(values.end(), {2, 0, -2});
+  const Array x = Vector(DType::kFloat32, std::move(values));
+  const Array decoded =
+      Call("decompress", Queue(*session_, "compress", {Put(x)}, With("threshold", 0.5)));
+  EXPECT_TRUE(Identical(decoded, Thresholded(x, 0.5)));
+}
+
 TEST_P(Parity, FlexibleThresholdSendsTheLargestShare) {
   const auto decoded = [&](const Array& x, double fraction) {
     return Call("decompress",
