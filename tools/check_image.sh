@@ -42,24 +42,26 @@ else
       --build-arg CUDA_BASE=localhost/debian "${options[@]}" .
     ip netns add "$namespace" && ip -netns "$namespace" link set lo up
     mkdir "$scratch/data" && chown 7433 "$scratch/data"
-    mkdir -m 1777 "$scratch/shm"
+    mkdir -m 1777 "$scratch/check"
     read -ra entrypoint <<<"$(buildah inspect --format '{{range .Docker.Config.Entrypoint}}{{.}} {{end}}' "$image")"
     container=$(buildah from "$image")
+    # Or buildah would hide our folder under a volume that lasts for one run.
+    buildah config --volume /data- "$container"
   }
   image_bytes() { du -sb "$(buildah mount "$container")" | cut -f1; }
   outside() { nsenter --net="/run/netns/$namespace" "$@"; }
   inside() {
     outside buildah --storage-driver vfs --root "$scratch/store" --runroot "$scratch/run" run \
-      --network host --volume "$scratch/data:/data" --volume "$scratch/shm:/dev/shm" \
+      --network host --volume "$scratch/data:/data" --volume "$scratch/check:/check" \
       --volume "$scratch/secrets:/secrets:ro" "$container" -- "$@"
   }
   run_bare() { inside "${entrypoint[@]}"; }
   start() {
     # shellcheck disable=SC2016
-    inside sh -c 'echo $$ >/dev/shm/pid && exec "$@"' sh "${entrypoint[@]}" "${flags[@]}" &
+    inside sh -c 'echo $$ >/check/pid && exec "$@"' sh "${entrypoint[@]}" "${flags[@]}" &
   }
-  stop() { [[ ! -e $scratch/shm/pid ]] || { kill "$(<"$scratch/shm/pid")" && rm "$scratch/shm/pid" && wait $!; }; }
-  clean_up() { stop; ip netns delete "$namespace"; }
+  stop() { kill "$(<"$scratch/check/pid")" && rm "$scratch/check/pid" && wait $!; }
+  clean_up() { [[ ! -e $scratch/check/pid ]] || stop; ip netns delete "$namespace"; }
 fi
 trap 'clean_up || true; rm -rf "$scratch"' EXIT
 
@@ -90,7 +92,8 @@ start_and_wait
 client put digits examples/digits.csv
 before=$(client svd @digits --values-only)
 [[ $before == *2193.1* ]] || fail "the largest singular value is wrong: $before"
-stop
+stop || fail "it did not stop cleanly on SIGTERM"
+if client health 2>/dev/null; then fail "it still serves after being stopped"; fi
 start_and_wait
 [[ $(client svd @digits --values-only) == *2193.1* ]] || fail "the tensor did not survive a restart"
 echo "check_image: $target passed, at $megabytes MB"
