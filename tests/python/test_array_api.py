@@ -78,7 +78,8 @@ def test_long_lines_with_ties_and_nan(session, dtype):
     if dtype.kind == "f":
         x[[5, 600_000, 77]] = np.nan, -np.nan, np.inf
     a = session.put(x)
-    np.testing.assert_array_equal(ty.sort(a), np.sort(x))
+    # NumPy's unstable sort misorders float16 on some AVX-512 processors.
+    np.testing.assert_array_equal(ty.sort(a), np.sort(x, stable=True))
     assert_same(ty.argsort(a), np.argsort(x, stable=True))
     assert (int(ty.argmax(a)), int(ty.argmin(a))) == (np.argmax(x), np.argmin(x))
     np.testing.assert_array_equal(ty.max(a), x.max())

@@ -36,7 +36,9 @@ def test_qr(dtype, shape):
         q, r = map(np.asarray, ty.linalg.qr(a, mode=mode))
         assert (q.shape, r.shape) == tuple(each.shape for each in np.linalg.qr(a, mode))
         np.testing.assert_array_equal(r, np.triu(r))
-        assert_near(q @ r, a, dtype)
+        # Householder QR bounds each column's error, all of which may fall on one element.
+        errors = np.linalg.norm(q.astype(np.complex128) @ r - a, axis=-2)
+        assert np.all(errors <= 20 * epsilon(dtype) * np.linalg.norm(a, axis=-2))
         gram = adjoint(q) @ q
         assert_near(gram, np.broadcast_to(np.eye(q.shape[-1]), gram.shape), dtype)
 
