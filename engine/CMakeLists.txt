@@ -13,12 +13,12 @@ tensoryard_library(memory IN memory TOGETHER buffer.cc executor.cc expression.cc
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 
 tensoryard_library(cpu IN cpu
-  TOGETHER bidiagonal_svd.cc blas_threads.cc copy.cc cpu_device.cc cpu_stream.cc
-           elementwise.cc gemm.cc gemv.cc host_limits.cc
+  TOGETHER bidiagonal_svd.cc blas_threads.cc copy.cc cpu_device.cc
+           cpu_stream.cc elementwise.cc gemm.cc gemv.cc host_limits.cc
            integer_gemm.cc qr.cc reduce.cc svd.cc team.cc triangular.cc
-  VECTORIZED bidiagonal_pass.cc converter.cc jacobi_svd.cc magnitudes.cc narrow_gemm.cc
-             plain_loops.cc product_tiles.cc quantize.cc row_copy.cc scalar_loops.cc
-             threshold.cc)
+  VECTORIZED bidiagonal_pass.cc converter.cc fold.cc jacobi_svd.cc magnitudes.cc
+             narrow_gemm.cc plain_loops.cc product_tiles.cc quantize.cc row_copy.cc
+             scalar_loops.cc threshold.cc)
 target_include_directories(tensoryard_cpu SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 target_link_libraries(tensoryard_cpu PUBLIC tensoryard_memory
                       PRIVATE ${OpenBLAS_LIBRARIES} ${OpenMP_CXX_LIBRARIES})

@@ -1,5 +1,5 @@
-// Reductions, on the elementwise loops: blocks of terms are combined lane by lane, as a balanced
-// tree. The order depends on the shape alone, and not on the number of threads.
+// Reductions: blocks of terms are combined lane by lane, as a balanced tree. The order depends on
+// the shape alone, and not on the number of threads.
 
 #include <algorithm>
 #include <cstring>
@@ -9,6 +9,7 @@
 #include "engine/core/status.h"
 #include "engine/cpu/converter.h"
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/fold.h"
 #include "engine/cpu/prefetch.h"
 #include "engine/cpu/row_copy.h"
 #include "engine/cpu/scalar_loops.h"
@@ -19,6 +20,7 @@ namespace {
 constexpr std::int64_t kLanes = CpuStream::kBlock;
 constexpr std::int64_t kTermsPerTask = 256 * kKiB;
 constexpr std::int64_t kBlocksAhead = 2;
+constexpr std::int64_t kLinesPerFold = 256;
 
 class Reducer {
  public:
@@ -26,6 +28,7 @@ class Reducer {
       : args_(args),
         width_(ItemSize(args.dtype)),
         loop_(LoopFor(args.function, args.dtype)),
+        fold_(args.input_dtype == args.dtype ? FoldFor(args.function, args.dtype) : nullptr),
         convert_(args.dtype, args.input_dtype) {}
 
   // Whether each lane is one output. If not, a block holds several terms of each of a few outputs.
@@ -59,20 +62,29 @@ class Reducer {
   // Terms [first, end) of all the outputs that share an outer index.
   void Slab(std::int64_t outer, std::int64_t first, std::int64_t end, std::byte* out) const {
     const std::int64_t inner = args_.inner;
-    std::int64_t rows = std::min(kLanes / inner, end - first);
+    const std::int64_t rows_in_line = kFoldLineBytes / (inner * width_);
+    const bool folds =
+        fold_ != nullptr && kFoldLineBytes % (inner * width_) == 0 && end - first >= rows_in_line;
+    std::int64_t rows = folds ? rows_in_line : std::min(kLanes / inner, end - first);
     const std::int64_t blocks = (end - first) / rows;
-    const auto block_at = [&](std::int64_t block, std::int64_t count, std::byte* scratch) {
-      const std::int64_t at = ((outer * args_.length) + first + (block * rows)) * inner;
-      Prefetch(Element(at + (kBlocksAhead * rows * inner)), count * ItemSize(args_.input_dtype));
-      return Converted(Element(at), count, scratch);
+    const auto terms_of = [&](std::int64_t block) {
+      return Element(((outer * args_.length) + first + (block * rows)) * inner);
+    };
+    const auto load = [&](std::int64_t block, std::byte* scratch) {
+      Prefetch(terms_of(block + kBlocksAhead), rows * inner * ItemSize(args_.input_dtype));
+      return Converted(terms_of(block), rows * inner, scratch);
+    };
+    const auto fold = [&](std::int64_t i, std::byte* scratch) -> const std::byte* {
+      const std::int64_t block = i * kLinesPerFold;
+      fold_(scratch, terms_of(block), std::min(kLinesPerFold, blocks - block));
+      return scratch;
     };
     CpuStream::Scratch total;
     CpuStream::Scratch last;
-    Tree(0, blocks, rows * inner, total.bytes, [&](std::int64_t block, std::byte* scratch) {
-      return block_at(block, rows * inner, scratch);
-    });
+    folds ? Tree(0, CeilDiv(blocks, kLinesPerFold), rows * inner, total.bytes, fold)
+          : Tree(0, blocks, rows * inner, total.bytes, load);
     const std::int64_t left = (end - first) % rows * inner;
-    if (left > 0) Combine(total.bytes, block_at(blocks, left, last.bytes), left);
+    if (left > 0) Combine(total.bytes, Converted(terms_of(blocks), left, last.bytes), left);
     for (; rows > 1; rows -= rows / 2)
       Combine(total.bytes, total.bytes + ((rows - (rows / 2)) * inner * width_), rows / 2 * inner);
     std::memcpy(out, total.bytes, inner * width_);
@@ -115,6 +127,7 @@ class Reducer {
   const ReduceArgs& args_;
   const std::int64_t width_;
   const ScalarLoop loop_;
+  const Fold fold_;
   const Converter convert_;
 };
 

@@ -2,6 +2,7 @@
 // read.
 
 #include <atomic>
+#include <numeric>
 
 #include "engine/ops/composer.h"
 #include "engine/ops/lines.h"
@@ -38,6 +39,9 @@ absl::StatusOr<ResultTypes> CsrRule(OperandTypes operands, const Settings& /*set
 
 template <typename T, typename Index>
 struct CsrProduct {
+  static constexpr std::int64_t kEntriesAhead = 256;
+  static constexpr std::int64_t kLinesAhead = 24;
+
   // False at an index that is out of range.
   bool Row(std::int64_t row) const {
     const Index first = pointers[row];
@@ -46,8 +50,9 @@ struct CsrProduct {
     T* out = result + (row * width);
     if (width == 1) return Dot(first, end, *out);
     std::fill_n(out, width, T{});
-    for (Index k = first; k < end; ++k) {
+    for (std::int64_t k = first; k < end; ++k) {
       if (ColumnAt(k) >= columns) return false;
+      PrefetchLineFor(k + kLinesAhead);
       const T factor = values[k];
       const T* __restrict line = x + (ColumnAt(k) * width);
       for (std::int64_t j = 0; j < width; ++j) out[j] = out[j] + (factor * line[j]);
@@ -55,32 +60,44 @@ struct CsrProduct {
     return true;
   }
 
-  std::uint64_t ColumnAt(Index k) const {
+  // No processor can guess which line of x comes next.
+  void PrefetchLineFor(std::int64_t k) const {
+    if (k >= entries || ColumnAt(k) >= columns) return;
+    __builtin_prefetch(x + (ColumnAt(k) * width));
+  }
+
+  std::uint64_t ColumnAt(std::int64_t k) const {
     return static_cast<std::uint64_t>(static_cast<std::int64_t>(indices[k]));
   }
 
-  // Pairwise, down to runs that two sums share.
-  bool Dot(Index first, Index end, T& total) const {
-    T even{};
-    T odd{};
-    if (end - first > 256) {
-      const Index middle = first + ((end - first) / 2);
-      T left{};
-      T right{};
-      const bool valid = Dot(first, middle, left) && Dot(middle, end, right);
-      total = left + right;
-      return valid;
+  // Pairwise, down to short runs.
+  bool Dot(std::int64_t first, std::int64_t end, T& total) const {
+    if (end - first <= 256) return ShortDot(first, end, total);
+    const std::int64_t middle = std::midpoint(first, end);
+    T left{};
+    T right{};
+    const bool valid = Dot(first, middle, left) && Dot(middle, end, right);
+    total = left + right;
+    return valid;
+  }
+
+  bool ShortDot(std::int64_t k, std::int64_t end, T& total) const {
+    T sums[4] = {};
+    const auto add = [&](std::int64_t entry, T& sum) {
+      if (ColumnAt(entry) >= columns) return false;
+      sum = sum + (values[entry] * x[ColumnAt(entry)]);
+      return true;
+    };
+    for (; k + 4 <= end; k += 4) {
+      __builtin_prefetch(values + k + kEntriesAhead);
+      __builtin_prefetch(indices + k + kEntriesAhead);
+      if (!(add(k, sums[0]) && add(k + 1, sums[1]) && add(k + 2, sums[2]) && add(k + 3, sums[3])))
+        return false;
     }
-    if ((end - first) % 2 != 0) {
-      if (ColumnAt(--end) >= columns) return false;
-      even = values[end] * x[ColumnAt(end)];
+    for (; k < end; ++k) {
+      if (!add(k, sums[0])) return false;
     }
-    for (Index k = first; k < end; k += 2) {
-      if (std::max(ColumnAt(k), ColumnAt(k + 1)) >= columns) return false;
-      even = even + (values[k] * x[ColumnAt(k)]);
-      odd = odd + (values[k + 1] * x[ColumnAt(k + 1)]);
-    }
-    total = even + odd;
+    total = (sums[0] + sums[1]) + (sums[2] + sums[3]);
     return true;
   }
 

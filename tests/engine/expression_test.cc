@@ -41,7 +41,7 @@ TEST_P(Parity, SumsOverEachAxisAreExactOnIntegers) {
 }
 
 TEST_P(Parity, ReductionsOfFloatsTakeEveryTermOnce) {
-  for (const Shape& shape : {Shape{2, 4100, 1}, Shape{3, 36, 1}, Shape{2, 1031, 8}}) {
+  for (const Shape& shape : {Shape{2, 17500, 1}, Shape{3, 36, 1}, Shape{2, 1031, 8}}) {
     const Array whole = Random(DType::kInt8, shape);
     const Attributes middle = {{"axes", IntList{1}}};
     for (const char* op : {"sum", "max", "min"}) {

@@ -90,11 +90,24 @@ def test_long_lines_with_ties_and_nan(session, dtype):
         np.testing.assert_array_equal(values, x[100:][expected])
 
 
-def test_long_sums_are_pairwise_and_the_same_on_any_number_of_threads():
+@pytest.mark.parametrize("dtype", [ty.int8, ty.uint16, ty.int64, ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize("inner", [1, 4])
+def test_one_term_anywhere_decides_a_reduction(session, dtype, inner):
+    places = [0, 31, 63, 64, 255, 256, 1023, 1024, 4096, 16_383, 16_384, 65_536, 69_990, 70_000]
+    x = np.ones((len(places), 70_001, inner), dtype)
+    for term in [0, 3, *([np.nan] if dtype.kind == "f" else [])]:
+        x[np.arange(len(places)), places, -1] = term
+        a = session.put(x)
+        for op in ("sum", "prod", "max", "min"):
+            np.testing.assert_array_equal(getattr(ty, op)(a, axis=1), getattr(np, op)(x, axis=1))
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+def test_long_sums_are_pairwise_and_the_same_on_any_number_of_threads(columns):
     sums = []
     for threads in (1, 3):
         with ty.local(device="cpu", threads=threads):
-            x = ty.random.uniform((1 << 22, 3), seed=5, dtype=ty.float32)
+            x = ty.random.uniform((1 << 22, columns), seed=5, dtype=ty.float32)
             sums.append(ty.sum(x, axis=0).numpy())
             np.testing.assert_allclose(sums[-1], x.numpy().sum(0, np.float64), rtol=3e-7)
     assert_same(*sums)

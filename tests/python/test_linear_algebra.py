@@ -160,6 +160,21 @@ def test_sparse_vectors(dtype):
     assert_near(ty.sparse.asum(values, indices), np.sum(abs(dense.real) + abs(dense.imag)), dtype)
 
 
+@pytest.mark.parametrize("columns", [(), (2,)])
+def test_sparse_rows_of_any_length_take_and_check_each_entry(session, columns):
+    pointers = np.cumsum([0, *range(10), 256, 257, 1001])
+    rng = np.random.default_rng(0)
+    values, indices = rng.integers(1, 50, (2, pointers[-1]))
+    x = rng.integers(1, 50, (50, *columns))
+    expected = scipy.sparse.csr_array((values, indices, pointers), (len(pointers) - 1, 50)) @ x
+    np.testing.assert_array_equal(ty.call("csr_matmul", values, indices, pointers, x)[0], expected)
+    for place in [*range(28, 36), 700, pointers[-1] - 1]:
+        bad = indices.copy()
+        bad[place] = 1 << 40
+        with pytest.raises(ty.Error, match=f"index {1 << 40} is not within 0 to 49"):
+            ty.call("csr_matmul", values, bad, pointers, x)[0].numpy()
+
+
 @pytest.mark.parametrize(
     ("indices", "pointers"),
     [
