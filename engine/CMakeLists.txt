@@ -13,7 +13,7 @@ tensoryard_library(memory IN memory TOGETHER buffer.cc executor.cc expression.cc
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 
 tensoryard_library(cpu IN cpu
-  TOGETHER bidiagonal_svd.cc blas_threads.cc copy.cc cpu_device.cc
+  TOGETHER bidiagonal_svd.cc blas_kernels.cc blas_threads.cc copy.cc cpu_device.cc
            cpu_stream.cc elementwise.cc gemm.cc gemv.cc host_limits.cc
            integer_gemm.cc qr.cc reduce.cc svd.cc team.cc triangular.cc
   VECTORIZED bidiagonal_pass.cc converter.cc fold.cc jacobi_svd.cc magnitudes.cc

@@ -13,6 +13,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "engine/core/status.h"
+#include "engine/cpu/blas_kernels.h"
 
 namespace tensoryard::cpu {
 namespace {
@@ -43,6 +44,7 @@ absl::Status SetUpBlas() {
         "needs the OpenMP build of OpenBLAS, whose thread count is per caller; found %s",
         openblas_get_config());
   }
+  if (BlasUsesZen4Blocks()) TY_RETURN_IF_ERROR(CheckFitZen4Blocks(openblas_get_corename()));
   static std::once_flag once;
   std::call_once(once, [] {
     openblas_set_threads_callback_function(RunBlasJobs);

@@ -7,7 +7,7 @@
 
 namespace tensoryard::cpu {
 
-// Checks that OpenBLAS is a build that many threads can call, and hands its threading to our Team.
+// Checks that many threads can safely call OpenBLAS here, and hands its threading to our Team.
 absl::Status SetUpBlas();
 
 // The version and the kernels in use.

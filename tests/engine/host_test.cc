@@ -2,6 +2,7 @@
 #include <fstream>
 
 #include "engine/core/byte_units.h"
+#include "engine/cpu/blas_kernels.h"
 #include "engine/cpu/cpu_device.h"
 #include "engine/cpu/host_limits.h"
 #include "engine/memory/host_pool.h"
@@ -93,6 +94,15 @@ TEST(CpuStream, SvdRefusesSizesThatLapackCannotIndex) {
     EXPECT_TRUE(
         Fails(stream->CheckSvdSize(args), absl::StatusCode::kInvalidArgument, "cannot index"));
   }
+}
+
+TEST(Blas, KernelsThatOverrunZen4sBlocksAreRefused) {
+  for (const char* kernels : {"Haswell", "Zen", "Prescott"}) {
+    EXPECT_TRUE(Fails(cpu::CheckFitZen4Blocks(kernels), absl::StatusCode::kFailedPrecondition,
+                      "unset OPENBLAS_CORETYPE"));
+  }
+  for (const char* kernels : {"SkylakeX", "Cooperlake"})
+    EXPECT_TRUE(cpu::CheckFitZen4Blocks(kernels).ok());
 }
 
 TEST(ByteUnits, ReadBothKindsOfPrefix) {
