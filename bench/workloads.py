@@ -180,7 +180,9 @@ ARRAY_API = [
         "qr, float64, 2048²",
         lambda scale: [_doubles(scale * 2048, 2048)],
         lambda xp, a: xp.linalg.qr(a),
-        lambda a: Demand(a.nbytes, 2 * a.nbytes, 2 * 8 / 3 * a.size * a.shape[1]),
+        lambda a: Demand(
+            a.nbytes, 2 * a.nbytes, 2 * (4 * len(a) - 4 / 3 * a.shape[1]) * a.shape[1] ** 2
+        ),
         0.9,
     ),
     Workload(

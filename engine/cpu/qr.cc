@@ -73,7 +73,8 @@ class TreeQr {
     const std::int64_t cached_rows = std::max(16 * n_, 256 * kKiB / Bytes(n_));
     const std::int64_t blocks = m / cached_rows;
     if (blocks >= team_.size()) return blocks / team_.size() * team_.size();
-    if (m * n_ * n_ < kWorthThreads) return 1;
+    const bool panels_fill_the_cores = n_ >= 4 * PanelQr<T>::kWidth * team_.size();
+    if (panels_fill_the_cores || m * n_ * n_ < kWorthThreads) return 1;
     return std::clamp<std::int64_t>(m / (4 * n_), 1, team_.size());
   }
 

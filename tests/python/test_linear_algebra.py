@@ -26,6 +26,15 @@ def adjoint(a):
     return np.conj(np.asarray(a).mT)
 
 
+def assert_is_qr(q, r, a):
+    np.testing.assert_array_equal(r, np.triu(r))
+    # Householder QR bounds each column's error, all of which may fall on one element.
+    errors = np.linalg.norm(q.astype(np.result_type(q, np.float64)) @ r - a, axis=-2)
+    assert np.all(errors <= 20 * epsilon(a.dtype) * np.linalg.norm(a, axis=-2))
+    gram = adjoint(q) @ q
+    assert_near(gram, np.broadcast_to(np.eye(q.shape[-1]), gram.shape), a.dtype)
+
+
 @pytest.mark.parametrize(
     "shape", [(9, 9), (2, 30, 7), (5, 12), (3000, 40), (4, 0), (300, 260), (384, 384), (2600, 257)]
 )
@@ -35,12 +44,14 @@ def test_qr(dtype, shape):
     for mode in ("reduced", "complete") if shape[0] < 1000 else ("reduced",):
         q, r = map(np.asarray, ty.linalg.qr(a, mode=mode))
         assert (q.shape, r.shape) == tuple(each.shape for each in np.linalg.qr(a, mode))
-        np.testing.assert_array_equal(r, np.triu(r))
-        # Householder QR bounds each column's error, all of which may fall on one element.
-        errors = np.linalg.norm(q.astype(np.complex128) @ r - a, axis=-2)
-        assert np.all(errors <= 20 * epsilon(dtype) * np.linalg.norm(a, axis=-2))
-        gram = adjoint(q) @ q
-        assert_near(gram, np.broadcast_to(np.eye(q.shape[-1]), gram.shape), dtype)
+        assert_is_qr(q, r, a)
+
+
+def test_qr_of_a_tall_matrix_with_panels_for_every_core():
+    a = sample(ty.float32, (8200, 1025))
+    with ty.local(device="cpu", threads=2):
+        q, r = map(np.asarray, ty.linalg.qr(a))
+    assert_is_qr(q, r, a)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 8, 8), (150, 150)])
