@@ -60,6 +60,7 @@ dependencies:
   - protobuf
   - pytest
   - pytest-timeout
+  - pytest-xdist
   - hypothesis
   - mypy
   - ruff

@@ -24,8 +24,21 @@ if(CUDAToolkit_FOUND)
                              ${OpenBLAS_INCLUDE_DIRS})
   target_link_libraries(simulated_cuda PRIVATE tensoryard_backend)
   target_compile_options(simulated_cuda PRIVATE -O1 -ffp-contract=off)
-  target_compile_definitions(simulated_cuda PRIVATE TY_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
-                             TY_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+  # Fused kernels are compiled as the tests run, and parsing their header would take most of that
+  # time. They trap on a misaligned pack, as a GPU does.
+  set(kernel_header ${CMAKE_CURRENT_BINARY_DIR}/fused_prelude.h)
+  file(CONFIGURE OUTPUT ${kernel_header} CONTENT "#include \"engine/cuda/fused_kernel.h\"\n")
+  set(kernel_compiler ${CMAKE_CXX_COMPILER} -std=c++20 -fPIC -ffp-contract=off -fsanitize=alignment
+      -fsanitize-undefined-trap-on-error -I${PROJECT_SOURCE_DIR})
+  add_custom_command(OUTPUT ${kernel_header}.gch DEPENDS ${kernel_header} DEPFILE ${kernel_header}.d
+                     COMMAND ${kernel_compiler} -MD -MF ${kernel_header}.d -MT ${kernel_header}.gch
+                             -x c++-header ${kernel_header} -o ${kernel_header}.gch VERBATIM)
+  add_custom_target(fused_prelude DEPENDS ${kernel_header}.gch)
+  add_dependencies(simulated_cuda fused_prelude)
+  list(JOIN kernel_compiler "\",\"" words)
+  target_compile_definitions(simulated_cuda PRIVATE TY_KERNEL_COMPILER="${words}"
+                             TY_KERNEL_HEADER="${kernel_header}")
   target_link_libraries(engine_test PRIVATE simulated_cuda)
   target_sources(engine_test PRIVATE engine/gpu_fault_test.cc)
   set_source_files_properties(engine/gpu_fault_test.cc PROPERTIES UNITY_GROUP tests)

@@ -27,6 +27,11 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_xdist_auto_num_workers(config):
+    """Few, because each daemon uses every core. The very large tests need the memory alone."""
+    return 0 if config.getoption("--slow") else 2
+
+
 def pytest_runtest_setup(item):
     if "slow" in item.keywords and not item.config.getoption("--slow"):
         pytest.skip("needs --slow")

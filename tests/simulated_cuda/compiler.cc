@@ -24,24 +24,12 @@ absl::StatusOr<std::string> tensoryard::cuda::CompileFusedKernel(const std::stri
   const std::string source = folder + "/kernel.cc";
   std::string library = folder + "/kernel.so";
   std::ofstream(source) << absl::StrFormat(R"(
-    #include "engine/cuda/fused_kernel.h"
     using namespace tensoryard::cuda::fused;
     extern "C" void %s(const tensoryard::ElementwiseArgs& args, long i) { %s::Run(args, i); })",
                                            kFusedEntryPoint, kernel);
-  // A GPU faults on a misaligned pack.
-  const std::array<const char*, 13> command = {TY_HOST_COMPILER,
-                                               "-std=c++20",
-                                               "-shared",
-                                               "-fPIC",
-                                               "-fsanitize=alignment",
-                                               "-fsanitize-undefined-trap-on-error",
-                                               "-ffp-contract=off",
-                                               "-I",
-                                               TY_SOURCE_DIR,
-                                               source.c_str(),
-                                               "-o",
-                                               library.c_str(),
-                                               nullptr};
+  const auto command =
+      std::to_array<const char*>({TY_KERNEL_COMPILER, "-include", TY_KERNEL_HEADER, "-shared",
+                                  source.c_str(), "-o", library.c_str(), nullptr});
   pid_t child = 0;
   int status = posix_spawn(&child, command[0], nullptr, nullptr,
                            const_cast<char* const*>(command.data()), environ);
