@@ -20,6 +20,12 @@ jobs:
           key: ccache-${{ github.sha }}
           restore-keys: ccache-
       - run: .ci/run
+  fuzz:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - run: ./dev fuzz 60
   image:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
