@@ -35,7 +35,8 @@ absl::StatusOr<Tensor> Gemm(const Executor& executor, const Tensor& a, const Ten
   const DType input_dtype = native ? a.dtype() : type.dtype;
   TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate(type));
   TY_ASSIGN_OR_RETURN(const BlasMatrix left, AsBlasMatrix(executor, a, input_dtype));
-  TY_ASSIGN_OR_RETURN(const BlasMatrix right, AsBlasMatrix(executor, b, input_dtype));
+  TY_ASSIGN_OR_RETURN(const BlasMatrix right,
+                      AsBlasMatrix(executor, b.IsSameViewAs(a) ? left.tensor : b, input_dtype));
   TY_ASSIGN_OR_RETURN(const std::byte* left_data, executor.Data(left.tensor));
   TY_ASSIGN_OR_RETURN(const std::byte* right_data, executor.Data(right.tensor));
   TY_ASSIGN_OR_RETURN(std::byte * out, executor.Data(result));
@@ -91,7 +92,8 @@ absl::StatusOr<Tensor> Dot(const Executor& executor, const Tensor& x, const Tens
     return sum.Reshaped({});
   }
   TY_ASSIGN_OR_RETURN(const Tensor dense_x, executor.Dense(x, x.dtype()));
-  TY_ASSIGN_OR_RETURN(const Tensor dense_y, executor.Dense(y, y.dtype()));
+  TY_ASSIGN_OR_RETURN(const Tensor dense_y,
+                      executor.Dense(y.IsSameViewAs(x) ? dense_x : y, y.dtype()));
   TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate({.dtype = accumulator}));
   DotArgs args = {.accumulator = accumulator, .input_dtype = x.dtype(), .count = x.element_count()};
   TY_ASSIGN_OR_RETURN(args.out, executor.Data(result));
@@ -136,7 +138,8 @@ absl::StatusOr<Tensor> Gemv(const Executor& executor, const Tensor& a, const Ten
 absl::StatusOr<Tensor> AdjointProduct(const Executor& executor, const Tensor& a, const Tensor& b) {
   const DType dtype = a.dtype();
   TY_ASSIGN_OR_RETURN(const BlasMatrix left, AsBlasMatrix(executor, a, dtype));
-  TY_ASSIGN_OR_RETURN(const BlasMatrix right, AsBlasMatrix(executor, b, dtype));
+  TY_ASSIGN_OR_RETURN(const BlasMatrix right,
+                      AsBlasMatrix(executor, b.IsSameViewAs(a) ? left.tensor : b, dtype));
   // BLAS conjugates only what it transposes, so the layout of `a` decides that of the result.
   const bool by_rows = left.stores_transpose;
   GemmArgs args = {.accumulator = dtype,

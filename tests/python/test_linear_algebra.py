@@ -201,3 +201,13 @@ def test_sparse_indices_are_checked(session, indices, pointers):
         ty.call("csr_matmul", np.ones(2), indices, pointers, np.ones(3))[0].numpy()
     with pytest.raises(IndexError):
         ty.sparse.axpy(1, np.ones(2), [0, 3], np.ones(3)).numpy()
+
+
+@pytest.mark.parametrize(
+    ("product", "shape", "room_for_one_copy"),
+    [(ty.dot, (2**24,), "96MiB"), (ty.matmul, (2048, 2048), "40MiB")],
+)
+def test_a_view_times_itself_is_copied_once(product, shape, room_for_one_copy):
+    with ty.local(memory_limit=room_for_one_copy) as session:
+        ones = ty.broadcast_to(session.put(np.float32(1)), shape)
+        assert (product(ones, ones).numpy() == shape[0]).all()
