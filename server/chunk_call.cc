@@ -7,6 +7,12 @@
 #include "server/tensor_messages.h"
 
 namespace tensoryard::server {
+namespace {
+
+// Up to here, a copy costs less than the extra round that lending the tensor's memory takes.
+constexpr std::int64_t kAlwaysCopiedBytes = 64 * kKiB;
+
+}  // namespace
 
 absl::Status ChunkCall::Send(std::vector<Result> results, Contents contents,
                              std::int64_t first_element) {
@@ -35,13 +41,22 @@ void ChunkCall::FetchNext() {
 }
 
 absl::Status ChunkCall::WriteChunk() {
-  const Tensor tensor = *tensor_;  // NOLINT(*-optional-access): FetchNext has set it.
+  const Tensor& tensor = *tensor_;  // NOLINT(*-optional-access): FetchNext has set it.
   const std::int64_t total = contents_ == Contents::kTypesOnly ? 0 : tensor.element_count();
   const std::int64_t width = contents_ == Contents::kPlainNumbers
                                  ? ComponentCount(tensor.dtype()) * std::int64_t{sizeof(double)}
                                  : ItemSize(tensor.dtype());
   const std::int64_t count = std::min(total - elements_sent_, wire::kChunkBytes / width);
-  if (count > 0) TY_RETURN_IF_ERROR(FillChunk(tensor, count));
+  const bool lent =
+      contents_ == Contents::kBytes && tensor.is_dense() && count * width > kAlwaysCopiedBytes;
+  if (lent) {
+    // No copy: the tensor stays alive until the transport has sent its memory.
+    const auto* data = reinterpret_cast<const char*>(tensor.host_data()) + (elements_sent_ * width);
+    const std::string_view bytes(data, static_cast<std::size_t>(count * width));
+    chunk_.set_data(absl::MakeCordFromExternal(bytes, [tensor] {}));
+  } else if (count > 0) {
+    TY_RETURN_IF_ERROR(CopyChunk(tensor, count));
+  }
   elements_sent_ += count;
   state().bytes_sent += count * ItemSize(tensor.dtype());
   if (elements_sent_ == total) {
@@ -49,19 +64,13 @@ absl::Status ChunkCall::WriteChunk() {
     elements_sent_ = 0;
     ++current_;
   }
-  current_ == results_.size() ? WriteLast(chunk_) : Write(chunk_);
+  // A client that drops the tensor when the call ends must find its memory free.
+  current_ == results_.size() && !lent ? WriteLast(chunk_) : Write(chunk_);
   return absl::OkStatus();
 }
 
-absl::Status ChunkCall::FillChunk(const Tensor& tensor, std::int64_t count) {
-  const std::int64_t width = ItemSize(tensor.dtype());
-  const auto bytes = static_cast<std::size_t>(count * width);
-  if (contents_ == Contents::kBytes && tensor.is_dense()) {
-    // No copy: the tensor stays alive until the transport has sent its memory.
-    const auto* data = reinterpret_cast<const char*>(tensor.host_data()) + (elements_sent_ * width);
-    chunk_.set_data(absl::MakeCordFromExternal({data, bytes}, [tensor] {}));
-    return absl::OkStatus();
-  }
+absl::Status ChunkCall::CopyChunk(const Tensor& tensor, std::int64_t count) {
+  const auto bytes = static_cast<std::size_t>(count * ItemSize(tensor.dtype()));
   auto copy = std::make_unique_for_overwrite<char[]>(bytes);
   TY_RETURN_IF_ERROR(CopyOut(state(), tensor, elements_sent_, count, copy.get()));
   const std::string_view view(copy.get(), bytes);
@@ -79,7 +88,7 @@ void ChunkCall::OnWriteDone(bool ok) {
   AfterWrite(ok, [this] {
     chunk_.Clear();
     if (tensor_) return WriteChunk();
-    FetchNext();
+    current_ == results_.size() ? End(absl::OkStatus()) : FetchNext();
     return absl::OkStatus();
   });
 }

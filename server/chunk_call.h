@@ -28,7 +28,7 @@ class ChunkCall : public Call<ChunkReactor> {
  private:
   void FetchNext();
   absl::Status WriteChunk();
-  absl::Status FillChunk(const Tensor& tensor, std::int64_t count);
+  absl::Status CopyChunk(const Tensor& tensor, std::int64_t count);
   void OnWriteDone(bool ok) override;
 
   std::vector<Result> results_;

@@ -56,7 +56,7 @@ class DownloadSharedCall final : public WindowCall {
   void Send(const Tensor& tensor) {
     wire::SetType(tensor.type(), *response_.mutable_type());
     UseWindow(
-        [&state = state(), tensor](wire::Window& window) {
+        [&state = state(), tensor = tensor](wire::Window& window) {
           const std::int64_t width = ItemSize(tensor.dtype());
           return window.Send(tensor.byte_size(), [&](std::int64_t offset,
                                                      std::span<std::byte> slot) {

@@ -47,17 +47,21 @@ class UploadCall : public Base {
 
   absl::Status Complete() {
     TY_RETURN_IF_ERROR(upload_->Finish());
-    const ValuePtr value = std::exchange(upload_, nullptr)->value();
+    ValuePtr value = std::exchange(upload_, nullptr)->value();
     if (change_.empty()) {
+      // A client that drops the tensor on hearing back must find its memory free.
+      value.reset();
       this->End(absl::OkStatus());
       return absl::OkStatus();
     }
     Session& work = this->session()->work();
-    work.Update(change_, {value}, this->Resume([this](const absl::StatusOr<NameInfos>& named) {
-      if (named.ok()) ToWire(this->state().engine, named->front(), *response_.mutable_stored());
-      this->End(named.status());
-      return absl::OkStatus();
-    }));
+    work.Update(change_, {std::move(value)},
+                this->Resume([this](const absl::StatusOr<NameInfos>& named) {
+                  if (named.ok())
+                    ToWire(this->state().engine, named->front(), *response_.mutable_stored());
+                  this->End(named.status());
+                  return absl::OkStatus();
+                }));
     work.Pump();
     return absl::OkStatus();
   }

@@ -23,9 +23,12 @@ class WindowCall : public Call<UnaryReactor> {
   template <typename Move, typename Then>
   void UseWindow(Move move, Then then) {
     std::thread([window = window_, move = std::move(move),
-                 resume = Resume(
-                     [then](const absl::Status& moved) { return moved.ok() ? then() : moved; })] {
-      resume(move(*window));
+                 resume = Resume([then](const absl::Status& moved) {
+                   return moved.ok() ? then() : moved;
+                 })]() mutable {
+      // `move` holds the tensor, and must let go before the client can hear and drop it.
+      const absl::Status moved = Move(std::move(move))(*window);
+      resume(moved);
     }).detach();
   }
 

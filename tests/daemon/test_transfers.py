@@ -194,6 +194,19 @@ def test_where_a_window_cannot_work_the_stream_still_does(raw, daemon):
     raw.Upload([{**target(stream), "data": b"abc"}])
 
 
+@pytest.mark.parametrize("transport", ["tcp", "unix"])
+@pytest.mark.parametrize("download", [False, True])
+def test_a_tensor_dropped_straight_after_a_transfer_leaves_its_memory_free(transport, download):
+    all_the_memory = np.ones(1 << 17)
+    with Daemon("--memory-limit=1MiB") as daemon, ty.connect(getattr(daemon, transport)) as session:
+        for _ in range(500):
+            tensor = session.put(all_the_memory)
+            if download:
+                tensor.numpy()
+            del tensor
+            assert session.put(np.ones(8)).numpy().sum() == 8
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("transport", ["tcp", "unix"])
 def test_three_gibibytes_go_up_and_come_back(transport):
