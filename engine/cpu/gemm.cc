@@ -13,10 +13,11 @@
 namespace tensoryard::cpu {
 namespace {
 
-// In multiply-adds. Below the first, threads cost more than they give; the second is what a core
-// does between two checks for cancellation, about 60 ms.
+// In multiply-adds. Below the first, threads cost more than they give; the second is a core's share
+// of a panel; the third is what a core does between two checks for cancellation, 30 to 70 ms.
 constexpr double kWorkWorthThreads = 1 << 21;
 constexpr double kPanelWork = 2e9;
+constexpr std::int64_t kStepWork = 1'500'000'000;
 // Each panel packs one operand again, so panels stay wide enough for that not to show.
 constexpr std::int64_t kNarrowestPanel = 512;
 
@@ -102,7 +103,7 @@ class Product {
   // Calls `sum(part, is_not_first)` on parts of `depth`, until the stream is cancelled. Each term
   // takes a core `work` multiply-adds.
   void InSteps(Span depth, std::int64_t work, absl::FunctionRef<void(Span, bool)> sum) const {
-    const std::int64_t longest = static_cast<std::int64_t>(1.5 * kPanelWork) / (work + 1);
+    const std::int64_t longest = kStepWork / (work + 1);
     const std::int64_t step = RoundUp(longest + 1, 256);
     for (std::int64_t i = 0; i * step < depth.count && !stream_.cancelled(); ++i) {
       const Span part = PartOf(depth.count, step, i);
