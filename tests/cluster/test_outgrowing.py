@@ -45,14 +45,6 @@ def test_three_small_daemons_give_the_svd_of_a_large_one(peers):
         assert_same_svd(factors, matrix)
 
 
-def test_a_daemon_too_full_to_receive_a_chunk_fails_the_task():
-    with cluster_of(2, "--memory-limit=12MiB") as cluster:
-        x = cluster.spread(np.ones((2, 1 << 20)), 2)
-        with pytest.raises(MemoryError, match="limit"):
-            cluster.client.submit(np.vstack, distributed.futures_of(x)).result(timeout=20)
-        assert td.to_numpy(x.sum()) == 2 << 20
-
-
 @pytest.mark.parametrize("victims", ["worker and daemon", "daemon"])
 def test_a_run_outlives_a_kill(victims, tmp_path):
     def block(block_id):

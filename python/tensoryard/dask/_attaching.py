@@ -2,9 +2,10 @@
 
 import asyncio
 import gc
-import logging
+import logging.handlers
 import math
 import os
+import queue
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ import distributed
 from tornado.ioloop import PeriodicCallback
 
 from tensoryard._errors import Error, InvalidArgumentError
-from tensoryard.dask import _pairing
+from tensoryard.dask import _pairing, _refusals
 
 _PLUGIN = "tensoryard"
 _WATCH_MILLISECONDS = 200
@@ -52,6 +53,8 @@ class _Plugin(distributed.WorkerPlugin):
             raise
         _pairing.in_this_process[worker.id] = pairing
         _stop_spilling(worker)
+        _keep_log_as_text(worker)
+        _refusals.watch_for(worker)
 
         def keep_house() -> None:
             if self._has_garbage:
@@ -86,6 +89,13 @@ def _stop_spilling(worker: Any) -> None:
     worker.memory_manager.memory_spill_fraction = False
     if hasattr(worker.data, "fast"):
         worker.data.n = math.inf
+
+
+def _keep_log_as_text(worker: Any) -> None:
+    """A worker keeps its log, where the traceback of a broken transfer would hold the chunks."""
+    kept = worker._deque_handler
+    as_text = logging.handlers.QueueHandler(queue.SimpleQueue()).prepare
+    kept.emit = lambda record: kept.deque.append(as_text(record))
 
 
 def _is_attached(dask_scheduler: Any) -> bool:

@@ -16,7 +16,7 @@ from tensoryard._creation import astype
 from tensoryard._dtypes import DType, HostArray
 from tensoryard._errors import DisconnectedError, Error
 from tensoryard._manipulation import concat
-from tensoryard.dask import _functions, _pairing
+from tensoryard.dask import _functions, _pairing, _refusals
 from tensoryard.dask._references import Reference
 
 
@@ -126,26 +126,6 @@ class Chunk(NDArrayOperatorsMixin):
     sum = _method(np.sum)
 
 
-class _Undelivered(Chunk):
-    """Fails the tasks that use it. If its arrival failed, Dask would wait for it without end."""
-
-    def __init__(self, error: Error) -> None:
-        self._error = error
-
-    @property
-    def array(self) -> Array:  # type: ignore[override]
-        raise copy.copy(self._error)
-
-    def __reduce__(self) -> Any:
-        return _Undelivered, (self._error,)
-
-    def __repr__(self) -> str:
-        return f"<Chunk that did not arrive: {self._error}>"
-
-    def __sizeof__(self) -> int:
-        return 0
-
-
 def _part(array: Array, key: Any) -> Array:
     part = array[key]
     # A view would keep the whole in memory, while Dask counted only the part.
@@ -179,7 +159,7 @@ def compute(function: Callable[..., Any], /, *arguments: Any, **options: Any) ->
         return chunked(function(*resident(arguments), **named))
 
 
-def _arrive(reference: Reference) -> Chunk | HostArray:
+def _arrive(reference: Reference) -> Chunk | HostArray | None:
     """Copies at once, while the sender still holds the chunk. A client gets a NumPy array."""
     for pairing in _pairing.in_this_process.values():
         try:
@@ -187,5 +167,6 @@ def _arrive(reference: Reference) -> Chunk | HostArray:
         except DisconnectedError:
             raise
         except Error as error:
-            return _Undelivered(type(error)(*error.args))
+            _refusals.report(error)
+            return None
     return reference.download(_pairing.client_options)
