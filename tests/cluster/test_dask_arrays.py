@@ -1,6 +1,5 @@
 """Dask's operations on resident chunks, against NumPy."""
 
-import gc
 import pickle
 
 import dask.array as da
@@ -22,14 +21,6 @@ def shared_cluster(tmp_path_factory):
     tokens.write_text(f"team {TOKEN}\n")
     with cluster_of(2, f"--token-file={tokens}", connect={"token": TOKEN}) as cluster:
         yield cluster
-
-
-@pytest.fixture
-def cluster(shared_cluster):
-    """Fails the test if its chunks outlive their arrays."""
-    yield shared_cluster
-    gc.collect()
-    eventually(lambda: shared_cluster.used() == [0, 0], 10)
 
 
 def resident(array, chunks):

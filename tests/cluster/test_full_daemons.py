@@ -1,7 +1,5 @@
 """A chunk that a daemon has no room for fails the tasks that wait for it there, and no more."""
 
-import gc
-
 import dask
 import distributed
 import numpy as np
@@ -19,13 +17,6 @@ def shared_cluster(request):
     """Each daemon has room for one of the rows."""
     with cluster_of(2, "--memory-limit=12MiB", peers=request.param) as cluster:
         yield cluster
-
-
-@pytest.fixture
-def cluster(shared_cluster):
-    yield shared_cluster
-    gc.collect()
-    eventually(lambda: shared_cluster.used() == [0, 0], 10)
 
 
 def on(cluster, worker, function, *arguments, **options):

@@ -27,8 +27,8 @@ def report(error: Error) -> None:
 
 def _fail_tasks_that_wait_for(worker: Any, key: Any, error: Error, stimulus_id: str) -> None:
     waiting = [task for task in worker.state.tasks[key].dependents if task.state == "waiting"]
+    told = error_message(error)
     for task in waiting:
-        told = error_message(error)
         message = TaskErredMsg(
             key=task.key,
             run_id=task.run_id,
