@@ -24,6 +24,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 
 if(TENSORYARD_SANITIZER)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG -DNDEBUG_SANITIZER")
+  add_compile_definitions(TENSORYARD_SANITIZED _GLIBCXX_ASSERTIONS)
   set(sanitizer_flags -fsanitize=${TENSORYARD_SANITIZER} -fno-sanitize-recover=all)
   if(TENSORYARD_SANITIZER STREQUAL address)
     # Abseil's constant expressions do not compile with the null checks.

@@ -1,11 +1,11 @@
 # Each folder depends only on those above it.
 
-tensoryard_library(core IN core TOGETHER attributes.cc byte_units.cc dtype.cc host_array.cc shape.cc
+tensoryard_library(core IN core TOGETHER assertion.cc attributes.cc byte_units.cc dtype.cc host_array.cc shape.cc
                    status.cc suggestion.cc)
 target_link_libraries(tensoryard_core PUBLIC absl::inlined_vector absl::statusor absl::str_format
                       absl::strings)
 
-tensoryard_library(backend IN backend TOGETHER device.cc module.cc scalar_rules.cc)
+tensoryard_library(backend IN backend TOGETHER device.cc module.cc scalar_rules.cc thresholds.cc)
 target_link_libraries(tensoryard_backend PUBLIC tensoryard_core Threads::Threads ${CMAKE_DL_LIBS})
 
 tensoryard_library(memory IN memory TOGETHER buffer.cc executor.cc expression.cc gather.cc host_pool.cc

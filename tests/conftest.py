@@ -1,5 +1,6 @@
 import contextlib
 import gc
+import os
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -7,6 +8,9 @@ from hypothesis import HealthCheck, settings
 import tensoryard as ty
 from harness import Daemon, eventually, used_bytes
 from raw_client import RawClient
+
+# Every program that a test starts checks its own invariants.
+os.environ["TENSORYARD_ASSERTIONS"] = "1"
 
 settings.register_profile(
     "seeded",

@@ -1,0 +1,19 @@
+#pragma once
+
+// Many paths are taken only by large arrays: fusion, several threads, a second block. Tests lower
+// the sizes at which they begin, so that small arrays reach them too.
+
+#include <atomic>
+#include <cstdint>
+
+namespace tensoryard {
+
+// Starts out true if TENSORYARD_LOW_THRESHOLDS is set. It may change only while no op is running.
+extern std::atomic<bool> thresholds_are_low;
+
+// The size at which a path begins, or the length of a block.
+inline std::int64_t Threshold(std::int64_t usual, std::int64_t lowered) {
+  return thresholds_are_low.load(std::memory_order_relaxed) ? lowered : usual;
+}
+
+}  // namespace tensoryard
