@@ -18,18 +18,18 @@ void BlockDeleter::operator()(std::byte* data) const {
 void StreamReturner::operator()(Stream* stream) const {
   Device& device = stream->device();
   stream->Resume();
-  const std::scoped_lock lock(device.streams_mutex_);
+  const MutexLock lock(device.streams_mutex_);
   device.idle_streams_.push_back(stream);
-  device.stream_returned_.notify_all();
+  device.stream_returned_.NotifyAll();
 }
 
 void Device::WaitUntilNoStreamIsLeased() {
-  std::unique_lock lock(streams_mutex_);
-  stream_returned_.wait(lock, [&] { return idle_streams_.size() == streams_.size(); });
+  const MutexLock lock(streams_mutex_);
+  while (idle_streams_.size() != streams_.size()) stream_returned_.Wait(streams_mutex_);
 }
 
 absl::StatusOr<StreamLease> Device::LeaseStream(Account& account) {
-  const std::scoped_lock lock(streams_mutex_);
+  const MutexLock lock(streams_mutex_);
   if (idle_streams_.empty()) {
     TY_ASSIGN_OR_RETURN(std::unique_ptr<Stream> stream, NewStream());
     idle_streams_.push_back(streams_.emplace_back(std::move(stream)).get());
@@ -53,7 +53,7 @@ absl::Status Device::Charge(Budget& budget, std::int64_t bytes, Stream& stream) 
         ResourceExhausted("needs %s on %s, where %s of the %s %s is in use", FormatBytes(bytes),
                           name_, FormatBytes(budget.limit() - budget.room()),
                           FormatBytes(budget.limit()), what),
-        ErrorKind::kMemoryPressure);
+        owner == nullptr ? ErrorKind::kMemoryPressure : ErrorKind::kQuotaPressure);
   }
   return absl::OkStatus();
 }

@@ -1,18 +1,17 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "engine/backend/account.h"
 #include "engine/backend/stream.h"
+#include "engine/core/mutex.h"
 
 namespace tensoryard {
 
@@ -67,7 +66,7 @@ class Device {
   void WaitUntilNoStreamIsLeased();
 
   // Uninitialized memory for work queued on `stream` after this call, and charged to its
-  // account. Fails with RESOURCE_EXHAUSTED, of kind kMemoryPressure unless `bytes` could never fit.
+  // account. Fails with RESOURCE_EXHAUSTED, which IsMemoryPressure unless `bytes` could never fit.
   absl::StatusOr<Block> Allocate(std::int64_t bytes, Stream& stream);
 
   // The hardware and libraries in use, for people.
@@ -85,7 +84,7 @@ class Device {
 
  protected:
   // For a derived destructor whose streams must go before its own members do.
-  void DestroyStreams() { streams_.clear(); }
+  void DestroyStreams() ABSL_NO_THREAD_SAFETY_ANALYSIS { streams_.clear(); }
 
  private:
   friend BlockDeleter;
@@ -104,10 +103,10 @@ class Device {
   Budget budget_;
   Reclaim reclaim_;
   AllocationLog allocation_log_;
-  std::mutex streams_mutex_;
-  std::condition_variable stream_returned_;
-  std::vector<std::unique_ptr<Stream>> streams_;
-  std::vector<Stream*> idle_streams_;
+  Mutex streams_mutex_;
+  Condition stream_returned_;
+  std::vector<std::unique_ptr<Stream>> streams_ ABSL_GUARDED_BY(streams_mutex_);
+  std::vector<Stream*> idle_streams_ ABSL_GUARDED_BY(streams_mutex_);
 };
 
 }  // namespace tensoryard

@@ -22,10 +22,17 @@ enum class ErrorKind : std::uint8_t {
   kStorage,          // The data directory is full or damaged.
   kCancelled,        // CANCELLED: the session was asked to cancel this, and goes on.
   kShutDown,         // UNAVAILABLE: the daemon is stopping, so it is no use reconnecting.
+  kQuotaPressure,    // RESOURCE_EXHAUSTED: may fit once the tenant's own running work has finished.
 };
 
 absl::Status WithKind(absl::Status status, ErrorKind kind);
 ErrorKind KindOf(const absl::Status& status);
+
+// Whether memory ran short in a way that other work, by finishing, might mend.
+inline bool IsMemoryPressure(const absl::Status& status) {
+  return KindOf(status) == ErrorKind::kMemoryPressure ||
+         KindOf(status) == ErrorKind::kQuotaPressure;
+}
 
 // Puts "context: " before the message, keeping the code and the kind.
 absl::Status WithContext(std::string_view context, const absl::Status& status);

@@ -1,6 +1,9 @@
 #include "engine/runtime/scheduler.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "engine/core/assertion.h"
 
 namespace tensoryard {
 namespace {
@@ -9,71 +12,139 @@ namespace {
 constexpr int kMostLargeSlots = 64;
 constexpr int kDiskSlots = 4;
 
+bool AreRivals(Rivals rivals, Scheduler::Owner one, Scheduler::Owner other) {
+  return rivals == Rivals::kEveryone || one.tenant == other.tenant;
+}
+
 }  // namespace
 
 Scheduler::Scheduler(int cores) : large_slots_(std::min(cores, kMostLargeSlots)) {
-  const int workers = large_slots_ + kDiskSlots + std::max(2, large_slots_ / 4);
-  for (int i = 0; i < workers; ++i) workers_.emplace_back([this] { Work(); });
+  const std::size_t count = large_slots_ + kDiskSlots + std::max<std::size_t>(2, large_slots_ / 4);
+  for (std::size_t i = 0; i < count; ++i) workers_.emplace_back([this] { Serve(); });
 }
 
 Scheduler::~Scheduler() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-  }
-  changed_.notify_all();
+  const MutexLock lock(mutex_);
+  stopping_ = true;
+  changed_.NotifyAll();
 }
 
-void Scheduler::Post(Lane lane, const void* owner, absl::AnyInvocable<void(Lane)> work) {
-  std::deque<Task>& queue = lane == Lane::kSmall ? small_ : lane == Lane::kDisk ? disk_ : large_;
+void Scheduler::Post(Lane lane, Owner owner, Work work) {
+  TY_ASSERT(lane != Lane::kCaller);
   {
-    const std::scoped_lock lock(mutex_);
-    queue.push_back({.lane = lane, .owner = owner, .work = std::move(work)});
+    const MutexLock lock(mutex_);
+    Queue& queue = lane == Lane::kSmall ? small_ : lane == Lane::kDisk ? disk_ : large_;
+    queue.push_back({.owner = owner, .work = std::move(work)});
   }
-  changed_.notify_one();
+  changed_.NotifyOne();
 }
 
-void Scheduler::Expedite(const void* owner) {
-  const std::scoped_lock lock(mutex_);
-  for (std::deque<Task>* queue : {&disk_, &large_}) {
-    const auto task = std::ranges::find(*queue, owner, &Task::owner);
+void Scheduler::PostRetry(Rivals rivals, Owner owner, Work work) {
+  const MutexLock lock(mutex_);
+  retries_.push_back({owner, std::move(work), Retry{.rivals = rivals, .follows = large_started_}});
+  changed_.NotifyOne();
+}
+
+bool Scheduler::HasRunAlone(Rivals rivals, Owner owner) {
+  const MutexLock lock(mutex_);
+  return std::ranges::any_of(running_, [&](const Running& each) {
+    return each.owner.session == owner.session &&
+           !(rivals == Rivals::kEveryone ? each.met_anyone : each.met_own_tenant);
+  });
+}
+
+void Scheduler::Expedite(Owner owner) {
+  const MutexLock lock(mutex_);
+  for (Queue* queue : {&disk_, &large_, &retries_}) {
+    const auto task = std::ranges::find(*queue, owner.session,
+                                        [](const Task& each) { return each.owner.session; });
     if (task == queue->end()) continue;
-    small_.emplace_back(std::move(*task)).lane = Lane::kSmall;
+    small_.push_back(std::move(*task));
     queue->erase(task);
-    changed_.notify_one();
+    changed_.NotifyOne();
   }
 }
 
-int Scheduler::LargeSlotsFor(Lane lane) const {
-  if (lane == Lane::kExclusive) return large_slots_;
-  return lane == Lane::kLarge ? 1 : 0;
+bool Scheduler::StillHolds(const Retry& retry) {
+  if (!retry.holds_until || *retry.holds_until <= Clock::now()) return false;
+  next_lapse_ = std::min(next_lapse_.value_or(*retry.holds_until), *retry.holds_until);
+  return true;
 }
 
-std::deque<Scheduler::Task>* Scheduler::RunnableQueue() {
-  if (!large_.empty() && slots_in_use_ + LargeSlotsFor(large_.front().lane) <= large_slots_) {
-    return &large_;
+// NOLINTBEGIN(bugprone-unchecked-optional-access): every task in `retries_` has a Retry.
+
+bool Scheduler::MayStartRetry(Task& task) {
+  Retry& retry = *task.retry;
+  // Retries that could take each other's memory go one at a time, in order.
+  for (auto earlier = retries_.begin(); &*earlier != &task; ++earlier) {
+    if (earlier->owner.tenant == task.owner.tenant) return false;
+    if (retry.rivals == Rivals::kEveryone && earlier->retry->rivals == retry.rivals) return false;
   }
-  if (!disk_.empty() && using_disk_ < kDiskSlots) return &disk_;
-  return small_.empty() ? nullptr : &small_;
+  if (!retry.holds_until) retry.holds_until = Clock::now() + kLongestHold;
+  for (const Running& each : running_) {
+    if (!AreRivals(retry.rivals, task.owner, each.owner)) continue;
+    if (each.number <= retry.follows || each.retry || StillHolds(retry)) return false;
+  }
+  return true;
 }
 
-void Scheduler::Work() {
-  std::unique_lock lock(mutex_);
+bool Scheduler::IsHeldBack(Owner owner) {
+  const auto holds = [&](const auto& each) {
+    mutex_.AssumeHeld();
+    return each.retry && AreRivals(each.retry->rivals, each.owner, owner) &&
+           StillHolds(*each.retry);
+  };
+  return std::ranges::any_of(retries_, holds) || std::ranges::any_of(running_, holds);
+}
+
+// NOLINTEND(bugprone-unchecked-optional-access)
+
+std::optional<Scheduler::Choice> Scheduler::Choose() {
+  next_lapse_.reset();
+  if (running_.size() < large_slots_) {
+    for (auto task = retries_.begin(); task != retries_.end(); ++task) {
+      if (MayStartRetry(*task)) return Choice{Lane::kLarge, &retries_, task};
+    }
+    for (auto task = large_.begin(); task != large_.end(); ++task) {
+      if (!IsHeldBack(task->owner)) return Choice{Lane::kLarge, &large_, task};
+    }
+  }
+  if (!disk_.empty() && using_disk_ < kDiskSlots) return Choice{Lane::kDisk, &disk_, disk_.begin()};
+  if (!small_.empty()) return Choice{Lane::kSmall, &small_, small_.begin()};
+  return std::nullopt;
+}
+
+std::list<Scheduler::Running>::iterator Scheduler::StartLarge(const Task& task) {
+  Running started = {.owner = task.owner, .retry = task.retry, .number = ++large_started_};
+  if (started.retry) started.retry->holds_until = Clock::now() + kLongestHold;
+  for (Running& other : running_) {
+    started.met_anyone = other.met_anyone = true;
+    if (other.owner.tenant == task.owner.tenant)
+      started.met_own_tenant = other.met_own_tenant = true;
+  }
+  return running_.insert(running_.end(), started);
+}
+
+void Scheduler::Serve() {
+  MutexLock lock(mutex_);
   while (true) {
-    changed_.wait(lock, [&] { return RunnableQueue() != nullptr || stopping_; });
-    std::deque<Task>* queue = RunnableQueue();
-    // Whatever is left waits for a running task, whose worker will come back for it.
-    if (queue == nullptr) return;
-    Task task = std::move(queue->front());
-    queue->pop_front();
-    slots_in_use_ += LargeSlotsFor(task.lane);
-    if (task.lane == Lane::kDisk) ++using_disk_;
-    if (RunnableQueue() != nullptr) changed_.notify_one();
+    const std::optional<Choice> choice = Choose();
+    if (!choice) {
+      // Whatever is left waits for a running task, whose worker will come back for it.
+      if (stopping_) return;
+      next_lapse_ ? changed_.WaitUntil(mutex_, *next_lapse_) : changed_.Wait(mutex_);
+      continue;
+    }
+    Task task = std::move(*choice->task);
+    choice->queue->erase(choice->task);
+    const auto running = choice->lane == Lane::kLarge ? StartLarge(task) : running_.end();
+    if (choice->lane == Lane::kDisk) ++using_disk_;
+    if (Choose() || next_lapse_) changed_.NotifyOne();
     lock.unlock();
-    std::exchange(task.work, nullptr)(task.lane);
+    std::exchange(task.work, nullptr)(choice->lane);
     lock.lock();
-    slots_in_use_ -= LargeSlotsFor(task.lane);
-    if (task.lane == Lane::kDisk) --using_disk_;
+    if (choice->lane == Lane::kLarge) running_.erase(running);
+    if (choice->lane == Lane::kDisk) --using_disk_;
   }
 }
 

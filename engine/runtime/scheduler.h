@@ -1,59 +1,110 @@
 #pragma once
 
-#include <condition_variable>
+#include <chrono>
 #include <cstdint>
 #include <deque>
-#include <mutex>
+#include <list>
+#include <optional>
 #include <thread>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "engine/core/mutex.h"
 
 namespace tensoryard {
 
 // Where work runs. Each lane may also run the work of those before it.
 enum class Lane : std::uint8_t {
-  kCaller,     // The thread that queued it: for work too small to be worth a handover.
-  kSmall,      // Any worker. Some are kept free of large work.
-  kDisk,       // A few at a time, on workers of their own, since they mostly wait.
-  kLarge,      // At most one for each core at a time, in order.
-  kExclusive,  // Large, and alone: it starts when running large work has given its memory back.
+  kCaller,  // The thread that queued it: for work too small to be worth a handover.
+  kSmall,   // Any worker. Some are kept free of large work.
+  kDisk,    // A few at a time, on workers of their own, since they mostly wait.
+  kLarge,   // At most one for each core at a time, in order.
 };
+
+// Whose large work could give back the memory that a task lacks. They are the task's rivals.
+enum class Rivals : std::uint8_t { kOwnTenant, kEveryone };
 
 // The workers that all sessions share. Thread-safe.
 class Scheduler {
  public:
+  // Who posts a task. The pointers serve only to tell sessions, and tenants, apart.
+  struct Owner {
+    const void* session;
+    const void* tenant;
+  };
+  // It is told the lane that it runs in.
+  using Work = absl::AnyInvocable<void(Lane)>;
+
+  // A retry keeps its rivals from starting, so that it can run alone. It does so for at most this
+  // long while it waits, and again while it runs, so that nobody queues behind a stranger's long
+  // op.
+  static constexpr std::chrono::milliseconds kLongestHold{100};
+
   explicit Scheduler(int cores);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
   // Runs all that was posted first.
   ~Scheduler();
 
-  // `lane` is not kCaller. The work is told the lane that it runs in.
-  void Post(Lane lane, const void* owner, absl::AnyInvocable<void(Lane)> work);
+  // `lane` is not kCaller.
+  void Post(Lane lane, Owner owner, Work work);
+  // Posts large work that ran short of memory. It starts once the rivals now running have finished.
+  void PostRetry(Rivals rivals, Owner owner, Work work);
+  // Whether the owner is running large work which no rival has overlapped.
+  bool HasRunAlone(Rivals rivals, Owner owner);
   // Moves the owner's waiting work to the small lane.
-  void Expedite(const void* owner);
+  void Expedite(Owner owner);
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Retry {
+    Rivals rivals;
+    // How many large tasks had started when it was posted.
+    std::uint64_t follows;
+    // Set when it comes to the front of its rivals' retries, and again when it starts.
+    std::optional<Clock::time_point> holds_until;
+  };
   struct Task {
+    Owner owner;
+    Work work;
+    std::optional<Retry> retry;
+  };
+  struct Running {
+    Owner owner;
+    std::optional<Retry> retry;
+    std::uint64_t number;
+    bool met_own_tenant = false;
+    bool met_anyone = false;
+  };
+  using Queue = std::deque<Task>;
+  struct Choice {
     Lane lane;
-    const void* owner;
-    absl::AnyInvocable<void(Lane)> work;
+    Queue* queue;
+    Queue::iterator task;
   };
 
-  void Work();
-  std::deque<Task>* RunnableQueue();
-  int LargeSlotsFor(Lane lane) const;
+  void Serve();
+  std::optional<Choice> Choose() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool MayStartRetry(Task& task) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool IsHeldBack(Owner owner) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Whether the hold has yet to lapse. If so, a worker will wake when it does.
+  bool StillHolds(const Retry& retry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::list<Running>::iterator StartLarge(const Task& task) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const int large_slots_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<Task> small_;
-  std::deque<Task> disk_;
-  std::deque<Task> large_;
-  int using_disk_ = 0;
-  int slots_in_use_ = 0;
-  bool stopping_ = false;
+  const std::size_t large_slots_;
+  Mutex mutex_;
+  Condition changed_;
+  Queue small_ ABSL_GUARDED_BY(mutex_);
+  Queue disk_ ABSL_GUARDED_BY(mutex_);
+  Queue large_ ABSL_GUARDED_BY(mutex_);
+  Queue retries_ ABSL_GUARDED_BY(mutex_);
+  std::list<Running> running_ ABSL_GUARDED_BY(mutex_);
+  std::uint64_t large_started_ ABSL_GUARDED_BY(mutex_) = 0;
+  int using_disk_ ABSL_GUARDED_BY(mutex_) = 0;
+  // When the first of the holds that Choose last met will lapse.
+  std::optional<Clock::time_point> next_lapse_ ABSL_GUARDED_BY(mutex_);
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<std::jthread> workers_;
 };
 

@@ -93,7 +93,7 @@ void Session::Close(const absl::Status& reason) {
 }
 
 void Session::Run(BoundOp op, Values operands, Values results) {
-  std::unique_lock lock(oversight_mutex_);
+  MutexLock lock(oversight_mutex_);
   OpOversight oversight = oversight_;
   lock.unlock();
   queue_->Push(std::make_unique<OpStep>(std::move(op), std::move(operands), std::move(results),
@@ -136,7 +136,7 @@ std::unique_ptr<Upload> Session::BeginUpload(TensorType type, Placement placemen
     return tensor;
   };
   auto memory = std::make_shared<Value>();
-  if (auto now = allocate(queue_->streams()); KindOf(now.status()) != ErrorKind::kMemoryPressure) {
+  if (auto now = allocate(queue_->streams()); !IsMemoryPressure(now.status())) {
     memory->Set(std::move(now));
   } else {
     auto step = ValueStep(memory, allocate);
@@ -170,17 +170,17 @@ void Session::Load(std::vector<Wanted> wanted, Values values,
 }
 
 void Session::set_check_finite(bool check) {
-  const std::scoped_lock lock(oversight_mutex_);
+  const MutexLock lock(oversight_mutex_);
   oversight_.check_finite = check;
 }
 
 void Session::StartProfile() {
-  const std::scoped_lock lock(oversight_mutex_);
+  const MutexLock lock(oversight_mutex_);
   oversight_.profile = std::make_shared<Profile>();
 }
 
 void Session::StopProfile(Callback<absl::StatusOr<Profile::Report>> done) {
-  std::unique_lock lock(oversight_mutex_);
+  MutexLock lock(oversight_mutex_);
   auto summarize =
       [profile = std::move(oversight_.profile)](Streams&) -> absl::StatusOr<Profile::Report> {
     if (profile == nullptr) return InvalidArgument("no profile was started");

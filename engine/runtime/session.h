@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "engine/core/mutex.h"
 #include "engine/runtime/name_steps.h"
 #include "engine/runtime/op_step.h"
 #include "engine/runtime/step_queue.h"
@@ -66,8 +66,8 @@ class Session {
   const std::shared_ptr<StepQueue> queue_;
   const std::shared_ptr<StepQueue> downloads_;
 
-  std::mutex oversight_mutex_;
-  OpOversight oversight_;
+  Mutex oversight_mutex_;
+  OpOversight oversight_ ABSL_GUARDED_BY(oversight_mutex_);
 };
 
 }  // namespace tensoryard

@@ -34,7 +34,7 @@ class Step {
   virtual void Absorb(std::span<Step* const> /*following*/, const Streams& /*streams*/) {}
   // Called once, after that.
   virtual absl::StatusOr<Demand> Prepare() { return Demand{}; }
-  // Called once more, alone, if it fails for memory pressure.
+  // If it fails for memory pressure, it is called again once other work has finished.
   virtual absl::Status Run(Streams& streams) = 0;
   virtual void Fail(const absl::Status& error) = 0;
 

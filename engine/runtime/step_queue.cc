@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/core/mutex.h"
 #include "engine/core/status.h"
 
 namespace tensoryard {
@@ -13,6 +14,8 @@ namespace {
 constexpr double kSmallStep = 100e3;
 constexpr double kStepOverhead = 500;
 constexpr double kTurn = 4e6;
+// On a daemon that is never idle, a step that is short of memory may never get to run alone.
+constexpr int kMostRetries = 8;
 
 Lane LaneFor(const Step::Demand& demand) {
   if (demand.uses_disk) return Lane::kDisk;
@@ -23,14 +26,14 @@ Lane LaneFor(const Step::Demand& demand) {
 }  // namespace
 
 void StepQueue::Push(std::unique_ptr<Step> step) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   held_bytes_ += step->held_bytes;
   steps_.push_back(std::move(step));
 }
 
 void StepQueue::Pump() {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (steps_.empty() || std::exchange(running_, true)) return;
   }
   // A step's callback may drop the last other reference.
@@ -39,7 +42,7 @@ void StepQueue::Pump() {
 
 void StepQueue::Drain(Lane lane) {
   for (double turn_left = kTurn;; PopFront()) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     if (steps_.empty()) {
       running_ = false;
       return;
@@ -92,7 +95,7 @@ std::optional<StepQueue::Progress> StepQueue::Prepare(Step& step) {
 
 std::vector<Step*> StepQueue::Following() const {
   std::vector<Step*> following;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (std::size_t i = 1; i < std::min<std::size_t>(steps_.size(), kMaxInstructions); ++i)
     following.push_back(steps_[i].get());
   return following;
@@ -116,15 +119,23 @@ StepQueue::Progress StepQueue::Advance(Step& step, Lane lane, double& turn_left)
     Post(Lane::kSmall);
     return Progress::kHandedOver;
   }
-  if (KindOf(status) == ErrorKind::kMemoryPressure && lane != Lane::kExclusive) {
-    Post(Lane::kExclusive);
-    return Progress::kHandedOver;
-  }
-  return Fail(step, status);
+  return IsMemoryPressure(status) ? RetryOrFail(step, status) : Fail(step, status);
+}
+
+StepQueue::Progress StepQueue::RetryOrFail(Step& step, const absl::Status& shortage) {
+  const Rivals rivals =
+      KindOf(shortage) == ErrorKind::kQuotaPressure ? Rivals::kOwnTenant : Rivals::kEveryone;
+  if (retries_ == kMostRetries || (retries_ > 0 && scheduler_.HasRunAlone(rivals, owner())))
+    return Fail(step, shortage);
+  ++retries_;
+  const std::shared_ptr<StepQueue> self = shared_from_this();
+  scheduler_.PostRetry(rivals, owner(), [self](Lane given) { self->Drain(given); });
+  ExpediteIfCancelled();
+  return Progress::kHandedOver;
 }
 
 void StepQueue::Await(const ValuePtr& value) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   awaited_ = value;
   const absl::Status verdict = FrontVerdict();
   lock.unlock();
@@ -136,13 +147,15 @@ void StepQueue::Await(const ValuePtr& value) {
 
 void StepQueue::Post(Lane lane) {
   const std::shared_ptr<StepQueue> self = shared_from_this();
-  scheduler_.Post(lane, this, [self](Lane given) { self->Drain(given); });
-  if (lane == Lane::kSmall) return;
-  // A cancel that came just before this found nothing in the scheduler to hurry.
-  std::unique_lock lock(mutex_);
+  scheduler_.Post(lane, owner(), [self](Lane given) { self->Drain(given); });
+  if (lane != Lane::kSmall) ExpediteIfCancelled();
+}
+
+void StepQueue::ExpediteIfCancelled() {
+  MutexLock lock(mutex_);
   const bool is_cancelled = !FrontVerdict().ok();
   lock.unlock();
-  if (is_cancelled) scheduler_.Expedite(this);
+  if (is_cancelled) scheduler_.Expedite(owner());
 }
 
 StepQueue::Progress StepQueue::Fail(Step& step, const absl::Status& error) {
@@ -153,8 +166,9 @@ StepQueue::Progress StepQueue::Fail(Step& step, const absl::Status& error) {
 
 void StepQueue::PopFront() {
   demand_.reset();
+  retries_ = 0;
   accelerator_status_ = {};
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   // These free tensors, which is done outside the lock.
   const std::unique_ptr<Step> finished = std::move(steps_.front());
   const ValuePtr awaited = std::move(awaited_);
@@ -168,48 +182,51 @@ void StepQueue::PopFront() {
 }
 
 void StepQueue::WhenNotFull(absl::AnyInvocable<void()> resume) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (full()) return when_not_full_.swap(resume);
   lock.unlock();
   resume();
 }
 
 absl::Status StepQueue::CheckNotOverrun() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (steps_.size() < 8 * kFullAtSteps && held_bytes_ < 8 * kFullAtBytes) return absl::OkStatus();
   return ResourceExhausted("the session's queue is full, with %d commands of %d bytes",
                            steps_.size(), held_bytes_);
 }
 
 void StepQueue::Close(const absl::Status& reason) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   closed_.Update(reason);
-  Interrupt(lock);
+  lock.unlock();
+  Interrupt();
 }
 
 void StepQueue::CancelQueued() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   cancelled_ = steps_.size();
-  Interrupt(lock);
+  lock.unlock();
+  Interrupt();
 }
 
-void StepQueue::Interrupt(std::unique_lock<std::mutex>& lock) {
+void StepQueue::Interrupt() {
+  MutexLock lock(mutex_);
   const absl::Status verdict = FrontVerdict();
   const ValuePtr awaited = awaited_;
   if (!verdict.ok()) streams_.host().Cancel();
   lock.unlock();
   if (!verdict.ok() && awaited != nullptr) awaited->Set(verdict);
-  if (!verdict.ok()) scheduler_.Expedite(this);
+  if (!verdict.ok()) scheduler_.Expedite(owner());
   Pump();
 }
 
 absl::Status StepQueue::TakeUnreportedError() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return std::exchange(unreported_, {});
 }
 
 void StepQueue::NoteError(const absl::Status& error, bool reported) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!reported) {
     unreported_.Update(error);
   } else if (unreported_ == error) {
@@ -218,7 +235,7 @@ void StepQueue::NoteError(const absl::Status& error, bool reported) {
 }
 
 std::size_t StepQueue::size() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return steps_.size();
 }
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 
+#include "engine/core/mutex.h"
 #include "engine/runtime/scheduler.h"
 #include "engine/runtime/step.h"
 
@@ -49,35 +49,42 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   enum class Progress : std::uint8_t { kFinished, kHandedOver };
 
   void Drain(Lane lane);
-  // These two need the lock. The second releases it.
-  absl::Status FrontVerdict() const;
-  void Interrupt(std::unique_lock<std::mutex>& lock);
+  absl::Status FrontVerdict() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Wakes or stops the front step, if it is to fail.
+  void Interrupt() ABSL_LOCKS_EXCLUDED(mutex_);
   // Nothing once the step is prepared.
   std::optional<Progress> Prepare(Step& step);
   std::vector<Step*> Following() const;
   Progress Advance(Step& step, Lane lane, double& turn_left);
   void Await(const ValuePtr& value);
   void Post(Lane lane);
+  // A cancel that came just before the queue was posted found nothing in the scheduler to hurry.
+  void ExpediteIfCancelled();
+  Progress RetryOrFail(Step& step, const absl::Status& shortage);
+  Scheduler::Owner owner() const { return {.session = this, .tenant = &streams_.host().account()}; }
   Progress Fail(Step& step, const absl::Status& error);
   void PopFront();
-  bool full() const { return steps_.size() >= kFullAtSteps || held_bytes_ >= kFullAtBytes; }
+  bool full() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return steps_.size() >= kFullAtSteps || held_bytes_ >= kFullAtBytes;
+  }
 
   Scheduler& scheduler_;
   Streams streams_;
 
-  mutable std::mutex mutex_;
-  std::deque<std::unique_ptr<Step>> steps_;
-  std::int64_t held_bytes_ = 0;
-  bool running_ = false;  // Or posted, or waiting.
-  absl::Status closed_;
+  mutable Mutex mutex_;
+  std::deque<std::unique_ptr<Step>> steps_ ABSL_GUARDED_BY(mutex_);
+  std::int64_t held_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool running_ ABSL_GUARDED_BY(mutex_) = false;  // Or posted, or waiting.
+  absl::Status closed_ ABSL_GUARDED_BY(mutex_);
   // How many steps at the front were cancelled.
-  std::size_t cancelled_ = 0;
-  absl::Status unreported_;
-  ValuePtr awaited_;
-  absl::AnyInvocable<void()> when_not_full_;
+  std::size_t cancelled_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Status unreported_ ABSL_GUARDED_BY(mutex_);
+  ValuePtr awaited_ ABSL_GUARDED_BY(mutex_);
+  absl::AnyInvocable<void()> when_not_full_ ABSL_GUARDED_BY(mutex_);
 
   // Of the front step. Only whoever is running the queue touches these.
   std::optional<Step::Demand> demand_;
+  int retries_ = 0;
   absl::Status accelerator_status_;
 };
 
