@@ -50,7 +50,7 @@ target_include_directories(tensoryard_host_ops SYSTEM PRIVATE ${OpenBLAS_INCLUDE
 target_link_libraries(tensoryard_ops PUBLIC tensoryard_codec PRIVATE hwy::hwy_contrib ${OpenBLAS_LIBRARIES})
 
 tensoryard_library(store IN store TOGETHER catalogue.cc change.cc chunk_file.cc contents.cc
-                   data_directory.cc database.cc edit.cc name_locks.cc name_store.cc)
+                   data_directory.cc database.cc disk_reserve.cc edit.cc name_locks.cc name_store.cc)
 target_link_libraries(tensoryard_store PUBLIC tensoryard_memory PRIVATE PkgConfig::storage)
 
 tensoryard_library(runtime IN runtime TOGETHER engine.cc finite_check.cc fusion.cc handle_table.cc name_steps.cc

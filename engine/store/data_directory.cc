@@ -15,9 +15,6 @@
 namespace tensoryard {
 namespace {
 
-// Rows never take the last of the disk, so that the catalogue can still record a delete.
-constexpr std::int64_t kReservedBytes = 4 * kMiB;
-
 // Creates it, and those above it, so that they last.
 absl::StatusOr<Descriptor> OpenFolder(const std::filesystem::path& path) {
   constexpr int kFlags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
@@ -70,6 +67,7 @@ absl::Status DataDirectory::Start(const std::filesystem::path& path) {
   // A new catalogue beside old files would have them all swept away.
   TY_ASSIGN_OR_RETURN(Catalogue catalogue,
                       Catalogue::Open(path / "catalogue.sqlite", /*may_be_new=*/found.empty()));
+  const MutexLock lock(catalogue_mutex_);
   catalogue_ = std::make_unique<Catalogue>(std::move(catalogue));
   if (fsync(lock_.get()) != 0) return StorageError(errno, "sync it");
   TY_ASSIGN_OR_RETURN(saved_, catalogue_->Read(chunk_path_));
@@ -80,6 +78,8 @@ absl::Status DataDirectory::Start(const std::filesystem::path& path) {
     highest = std::max(highest, id);
   }
   next_id_ = highest + 1;
+  reserve_ = std::make_unique<DiskReserve>(path / "reserve");
+  reserve_->Refill();
   return absl::OkStatus();
 }
 
@@ -95,7 +95,8 @@ absl::Status DataDirectory::WriteFiles(std::span<Edit> edits, Stream& host) {
   for (Edit& edit : edits) {
     if (!edit.added || RowCount(edit.added->type()) == 0) continue;
     const std::int64_t bytes = edit.added->byte_size();
-    const std::int64_t room = FreeBytes() - kReservedBytes - promised_bytes_.fetch_add(bytes);
+    const std::int64_t room =
+        FreeBytes() - reserve_->missing_bytes() - promised_bytes_.fetch_add(bytes);
     const absl::Cleanup written = [&] { promised_bytes_ -= bytes; };
     if (bytes > room) {
       return WithKind(ResourceExhausted("the disk is full: %s needs %s, and there is room for %s",
@@ -112,11 +113,22 @@ absl::Status DataDirectory::WriteFiles(std::span<Edit> edits, Stream& host) {
   return absl::OkStatus();
 }
 
+absl::Status DataDirectory::Record(std::string_view tenant, std::span<const Edit> edits) {
+  const MutexLock lock(catalogue_mutex_);
+  absl::Status status = catalogue_->Commit(tenant, edits);
+  const bool adds_no_rows =
+      std::ranges::all_of(edits, [](const Edit& edit) { return edit.file == nullptr; });
+  if (absl::IsResourceExhausted(status) && adds_no_rows) {
+    reserve_->Release();
+    status = catalogue_->Commit(tenant, edits);
+  }
+  reserve_->Refill();
+  return status;
+}
+
 absl::Status DataDirectory::Commit(std::string_view tenant, std::span<Edit> edits, Stream& host) {
   TY_RETURN_IF_ERROR(WriteFiles(edits, host));
-  std::unique_lock lock(catalogue_mutex_);
-  absl::Status status = catalogue_->Commit(tenant, edits);
-  lock.unlock();
+  absl::Status status = Record(tenant, edits);
   // After a failed sync, either state may be what the next start finds, so both keep their files.
   const bool may_have_landed = !absl::IsResourceExhausted(status);
   for (const Edit& edit : edits) {

@@ -4,11 +4,12 @@
 #include <filesystem>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "engine/core/descriptor.h"
+#include "engine/core/mutex.h"
 #include "engine/store/catalogue.h"
+#include "engine/store/disk_reserve.h"
 
 namespace tensoryard {
 
@@ -32,6 +33,7 @@ class DataDirectory {
   explicit DataDirectory(const std::filesystem::path& path) : chunk_path_(path / "chunks") {}
 
   absl::Status Start(const std::filesystem::path& path);
+  absl::Status Record(std::string_view tenant, std::span<const Edit> edits);
   absl::Status WriteFiles(std::span<Edit> edits, Stream& host);
 
   const std::filesystem::path chunk_path_;
@@ -42,8 +44,9 @@ class DataDirectory {
   std::atomic<std::int64_t> promised_bytes_ = 0;
   std::map<std::string, SavedNames> saved_;
 
-  std::mutex catalogue_mutex_;
-  std::unique_ptr<Catalogue> catalogue_;
+  Mutex catalogue_mutex_;
+  std::unique_ptr<Catalogue> catalogue_ ABSL_GUARDED_BY(catalogue_mutex_);
+  std::unique_ptr<DiskReserve> reserve_;
 };
 
 }  // namespace tensoryard

@@ -52,7 +52,8 @@ def test_names_never_become_paths(tmp_path):
         if path.is_file()
     }
     assert {file for file in files if not file.startswith("catalogue.sqlite")} == {
-        f"chunks/{i + 1}.rows" for i in range(len(names))
+        "reserve",
+        *(f"chunks/{i + 1}.rows" for i in range(len(names))),
     }
     with ty.local(data_dir=tmp_path / "in/data") as session:
         assert [int(each) for each in session.load(names)] == list(range(len(names)))
@@ -150,14 +151,18 @@ def test_a_catalogue_that_cannot_be_read_stops_the_start_and_costs_no_rows(tmp_p
     assert len(chunk_files(tmp_path)) == 1
 
 
+def on_a_small_disk(folder):
+    """A command's prefix, which gives it a file system of 10 MiB at the folder."""
+    mount = f'mount -t tmpfs -o size=10m none {folder} && exec "$@"'
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+    if subprocess.run([*prefix, "true"], check=False, capture_output=True).returncode:
+        pytest.skip("cannot mount a small file system here")
+    return prefix
+
+
 @pytest.mark.parametrize("limit", ["file size", "disk"])
 def test_a_full_disk_fails_that_call_and_keeps_the_old_value(tmp_path, limit):
-    prefix = ["prlimit", f"--fsize={6 << 20}"]
-    if limit == "disk":
-        mount = f'mount -t tmpfs -o size=10m none {tmp_path} && exec "$@"'
-        prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
-        if subprocess.run([*prefix, "true"], check=False, capture_output=True).returncode:
-            pytest.skip("cannot mount a small file system here")
+    prefix = on_a_small_disk(tmp_path) if limit == "disk" else ["prlimit", f"--fsize={6 << 20}"]
     old, large = np.ones((2, 1000)), np.zeros((1000, 1000))
     with (
         Daemon(f"--data-dir={tmp_path}", prefix=prefix) as daemon,
@@ -170,6 +175,25 @@ def test_a_full_disk_fails_that_call_and_keeps_the_old_value(tmp_path, limit):
         assert [(name, name.version) for name in session.list()] == [("x", version)]
         assert_same(session.load("x"), old)
         assert session.append("x", old) == version + 1
+
+
+def test_deletes_work_however_often_another_program_fills_the_disk(tmp_path):
+    with (
+        Daemon(f"--data-dir={tmp_path}/data", prefix=on_a_small_disk(tmp_path)) as daemon,
+        ty.connect(daemon.tcp) as session,
+    ):
+        names = [f"small{i}" for i in range(20)]
+        session.store({"large": np.ones(200_000), **dict.fromkeys(names, np.ones(3))})
+        # The file system is mounted for the daemon alone.
+        with open(f"/proc/{daemon.process.pid}/root{tmp_path}/other", "wb", buffering=0) as other:
+            for name in [*names, "large"]:
+                with pytest.raises(OSError, match="No space"):
+                    other.writelines(bytes(4096) for _ in range(10_000))
+                with pytest.raises(ty.StorageError, match="disk is full"):
+                    session.store("new", np.ones(1000))
+                session.delete(name)
+        assert session.list() == []
+        session.store("new", np.ones(1000))
 
 
 class Writers:
