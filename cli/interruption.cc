@@ -2,8 +2,9 @@
 
 #include <atomic>
 #include <csignal>
-#include <mutex>
 #include <thread>
+
+#include "engine/core/mutex.h"
 
 namespace tensoryard::cli {
 namespace {
@@ -12,8 +13,8 @@ namespace {
 constexpr auto kGrace = std::chrono::seconds(1);
 
 std::atomic<int> caught_signal = 0;
-std::mutex watched_mutex;
-const client::Session* watched_session = nullptr;
+Mutex watched_mutex;
+const client::Session* watched_session ABSL_GUARDED_BY(watched_mutex) = nullptr;
 
 sigset_t StopSignals() {
   sigset_t signals;
@@ -28,7 +29,7 @@ sigset_t StopSignals() {
 }
 
 void CancelWatched() {
-  const std::scoped_lock lock(watched_mutex);
+  const MutexLock lock(watched_mutex);
   if (watched_session != nullptr) watched_session->Cancel().IgnoreError();
 }
 
@@ -48,12 +49,12 @@ void CatchInterruptions() {
 }
 
 CancelOnInterruption::CancelOnInterruption(const client::Session& session) {
-  const std::scoped_lock lock(watched_mutex);
+  const MutexLock lock(watched_mutex);
   watched_session = &session;
 }
 
 CancelOnInterruption::~CancelOnInterruption() {
-  const std::scoped_lock lock(watched_mutex);
+  const MutexLock lock(watched_mutex);
   watched_session = nullptr;
 }
 

@@ -193,7 +193,7 @@ absl::StatusOr<Connection::Answer> Connection::Infer(std::string_view op,
     key(type ? static_cast<int>(type->dtype) : 0);
     if (type) key(type->shape);
   }
-  std::unique_lock lock(answers_mutex_);
+  MutexLock lock(answers_mutex_);
   if (const auto known = answers_.find(key.text); known != answers_.end()) return known->second;
   lock.unlock();
 

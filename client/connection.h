@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +10,7 @@
 #include "client/client.h"
 #include "client/pipeline.h"
 #include "client/transfers.h"
+#include "engine/core/mutex.h"
 
 namespace tensoryard::client {
 
@@ -72,8 +72,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Transfers transfers_;
   std::atomic<std::uint64_t> next_handle_ = 1;
 
-  std::mutex answers_mutex_;
-  absl::flat_hash_map<std::string, Answer> answers_;
+  Mutex answers_mutex_;
+  absl::flat_hash_map<std::string, Answer> answers_ ABSL_GUARDED_BY(answers_mutex_);
 };
 
 struct Array::State {

@@ -105,7 +105,7 @@ absl::Status Link::Await(const v1::AwaitTensorsRequest& request,
       std::chrono::system_clock::now() +
       std::chrono::ceil<std::chrono::microseconds>(
           std::min<std::chrono::duration<double>>(timeout, std::chrono::hours(1))));
-  std::unique_lock lock(waits_mutex_);
+  MutexLock lock(waits_mutex_);
   waits_.insert(&context);
   lock.unlock();
   v1::AwaitTensorsResponse response;
@@ -118,7 +118,7 @@ absl::Status Link::Await(const v1::AwaitTensorsRequest& request,
 }
 
 void Link::CancelWaits() {
-  const std::scoped_lock lock(waits_mutex_);
+  const MutexLock lock(waits_mutex_);
   for (grpc::ClientContext* context : waits_) context->TryCancel();
 }
 

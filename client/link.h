@@ -5,13 +5,13 @@
 
 #include <chrono>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
 #include <thread>
 
 #include "client/client.h"
+#include "engine/core/mutex.h"
 #include "proto/conversions.h"
 #include "proto/transport.h"
 #include "tensoryard/v1/service.grpc.pb.h"
@@ -94,8 +94,8 @@ class Link {
   ConnectOptions options_;
   std::shared_ptr<grpc::Channel> channel_;
   std::unique_ptr<Stub> stub_;
-  std::mutex waits_mutex_;
-  std::set<grpc::ClientContext*> waits_;
+  Mutex waits_mutex_;
+  std::set<grpc::ClientContext*> waits_ ABSL_GUARDED_BY(waits_mutex_);
 };
 
 }  // namespace tensoryard::client

@@ -29,7 +29,7 @@ Pipeline::~Pipeline() {
 }
 
 void Pipeline::OpenStream() {
-  const std::scoped_lock lock(writing_);
+  const MutexLock lock(writing_);
   context_ = std::make_unique<CallContext>(link_);
   stream_ = link_.stub().Run(context_.get());
   ++streams_opened_;
@@ -62,7 +62,7 @@ absl::Status Pipeline::WriteBatch() {
   weight_ = 0;
   first_held_back_.reset();
   batch_->request.set_acknowledged(last_response_);
-  std::unique_lock lock(writing_);
+  MutexLock lock(writing_);
   for (; !unconfirmed_.empty() && unconfirmed_.front()->last_sequence <= confirmed_;
        unconfirmed_.pop_front())
     unconfirmed_bytes_ -= unconfirmed_.front()->tensor_bytes;
@@ -80,7 +80,7 @@ absl::Status Pipeline::WriteBatch() {
 }
 
 absl::Status Pipeline::Send(std::int64_t weight, Fill fill) {
-  const std::scoped_lock lock(sending_);
+  const MutexLock lock(sending_);
   v1::Command& command = AddCommand();
   fill(command);
   batch_->tensor_bytes += std::ssize(command.write().tensor().data());
@@ -88,14 +88,14 @@ absl::Status Pipeline::Send(std::int64_t weight, Fill fill) {
 }
 
 void Pipeline::Release(std::uint64_t handle, std::int64_t weight) {
-  const std::scoped_lock lock(sending_);
+  const MutexLock lock(sending_);
   releases_.push_back(handle);
   // A stream that has ended takes its handles with it.
   Queued(first_held_back_ && handle >= *first_held_back_ ? 0 : weight).IgnoreError();
 }
 
 void Pipeline::NoteHeldBack(std::uint64_t handle) {
-  const std::scoped_lock lock(sending_);
+  const MutexLock lock(sending_);
   first_held_back_ = first_held_back_.value_or(handle);
 }
 
@@ -107,20 +107,23 @@ absl::StatusOr<v1::Reply> Pipeline::Request(Fill fill) {
     return InvalidArgument("the request takes %d bytes, and the limit is %d", bytes,
                            kMaxCommandBytes);
   }
-  std::unique_lock lock(sending_);
+  MutexLock lock(sending_);
   AddCommand() = std::move(command);
   const std::uint64_t sequence = last_sequence_;
   TY_RETURN_IF_ERROR(WriteBatch());
   lock.unlock();
 
   decltype(replies_)::node_type reply;
-  TY_RETURN_IF_ERROR(ReadUntil([&] { return !(reply = replies_.extract(sequence)).empty(); }));
+  TY_RETURN_IF_ERROR(ReadUntil([&] {
+    receiving_.AssumeHeld();
+    return !(reply = replies_.extract(sequence)).empty();
+  }));
   if (reply.mapped().has_error()) return wire::FromWire(reply.mapped().error());
   return std::move(reply.mapped());
 }
 
 absl::StatusOr<v1::SessionPoint> Pipeline::Flush() {
-  const std::scoped_lock lock(sending_);
+  const MutexLock lock(sending_);
   if (!batch_->request.commands().empty() || !releases_.empty()) TY_RETURN_IF_ERROR(WriteBatch());
   v1::SessionPoint point;
   point.set_id(session_);
@@ -131,17 +134,17 @@ absl::StatusOr<v1::SessionPoint> Pipeline::Flush() {
 absl::Status Pipeline::ReadOrReconnect(v1::RunResponse& response) {
   if (stream_ == nullptr) OpenStream();
   if (stream_->Read(&response)) return absl::OkStatus();
-  const std::scoped_lock lock(writing_);
+  const MutexLock lock(writing_);
   const absl::Status cause = FromGrpc(std::exchange(stream_, nullptr)->Finish(), *context_);
   return cause.ok() ? absl::InternalError("its stream ended") : cause;
 }
 
 absl::Status Pipeline::ReadUntil(absl::FunctionRef<bool()> done) {
-  std::unique_lock lock(receiving_);
+  MutexLock lock(receiving_);
   while (!done()) {
     TY_RETURN_IF_ERROR(ended_);
     if (std::exchange(reading_, true)) {
-      arrived_.wait(lock);
+      arrived_.Wait(receiving_);
       continue;
     }
     lock.unlock();
@@ -159,7 +162,7 @@ absl::Status Pipeline::ReadUntil(absl::FunctionRef<bool()> done) {
     last_response_ = std::max(last_response_.load(), response.number());
     for (v1::Reply& reply : *response.mutable_replies())
       replies_[reply.sequence()] = std::move(reply);
-    arrived_.notify_all();
+    arrived_.NotifyAll();
   }
   return absl::OkStatus();
 }

@@ -3,17 +3,16 @@
 #include <google/protobuf/arena.h>
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <unordered_map>
 
 #include "absl/functional/function_ref.h"
 #include "client/link.h"
+#include "engine/core/mutex.h"
 
 namespace tensoryard::client {
 
@@ -57,10 +56,9 @@ class Pipeline {
     std::int64_t tensor_bytes = 0;
   };
 
-  // These need `sending_`.
-  v1::Command& AddCommand();
-  absl::Status Queued(std::int64_t weight);
-  absl::Status WriteBatch();
+  v1::Command& AddCommand() ABSL_EXCLUSIVE_LOCKS_REQUIRED(sending_);
+  absl::Status Queued(std::int64_t weight) ABSL_EXCLUSIVE_LOCKS_REQUIRED(sending_);
+  absl::Status WriteBatch() ABSL_EXCLUSIVE_LOCKS_REQUIRED(sending_);
 
   absl::Status ReadUntil(absl::FunctionRef<bool()> done);
   // These are for whoever is reading.
@@ -70,29 +68,30 @@ class Pipeline {
   Link& link_;
   const std::string session_;
 
-  std::mutex sending_;
-  std::unique_ptr<Batch> batch_ = std::make_unique<Batch>();
+  Mutex sending_;
+  std::unique_ptr<Batch> batch_ ABSL_GUARDED_BY(sending_) = std::make_unique<Batch>();
   // In the batch. One list serves all its releases: nothing after them can use those handles.
-  std::vector<std::uint64_t> releases_;
-  std::int64_t weight_ = 0;
-  std::optional<std::uint64_t> first_held_back_;
+  std::vector<std::uint64_t> releases_ ABSL_GUARDED_BY(sending_);
+  std::int64_t weight_ ABSL_GUARDED_BY(sending_) = 0;
+  std::optional<std::uint64_t> first_held_back_ ABSL_GUARDED_BY(sending_);
   std::atomic<std::uint64_t> last_sequence_ = 0;
 
-  // Only the reader replaces the stream, and it takes this to do so.
-  std::mutex writing_;
+  // Writers use the stream under this lock. Only the reader replaces the stream, taking the lock to
+  // do so, and so it may read without.
+  Mutex writing_;
   std::unique_ptr<CallContext> context_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::RunRequest, v1::RunResponse>> stream_;
-  std::deque<std::unique_ptr<Batch>> unconfirmed_;
-  std::int64_t unconfirmed_bytes_ = 0;
+  std::deque<std::unique_ptr<Batch>> unconfirmed_ ABSL_GUARDED_BY(writing_);
+  std::int64_t unconfirmed_bytes_ ABSL_GUARDED_BY(writing_) = 0;
   std::atomic<int> streams_opened_ = 0;
 
-  std::mutex receiving_;
-  std::condition_variable arrived_;
-  bool reading_ = false;
+  Mutex receiving_;
+  Condition arrived_;
+  bool reading_ ABSL_GUARDED_BY(receiving_) = false;
   std::atomic<std::uint64_t> confirmed_ = 0;
   std::atomic<std::uint64_t> last_response_ = 0;
-  std::unordered_map<std::uint64_t, v1::Reply> replies_;
-  absl::Status ended_;
+  std::unordered_map<std::uint64_t, v1::Reply> replies_ ABSL_GUARDED_BY(receiving_);
+  absl::Status ended_ ABSL_GUARDED_BY(receiving_);
 };
 
 }  // namespace tensoryard::client

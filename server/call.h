@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include "engine/core/mutex.h"
 #include "engine/core/status.h"
 #include "proto/conversions.h"
 #include "proto/transport.h"
@@ -152,7 +153,7 @@ class Call : public Reactor,
 
   void OnDone() override {
     {
-      const std::scoped_lock lock(context_mutex_);
+      const RecursiveLock lock(context_mutex_);
       done_ = true;
     }
     // Whoever is on the strand holds a reference of their own.
@@ -167,7 +168,7 @@ class Call : public Reactor,
     if (awaiting_since_.load() >= cutoff) return;
     if (stalled_) {
       // The status is stuck behind data that the client is not reading.
-      const std::scoped_lock lock(context_mutex_);
+      const RecursiveLock lock(context_mutex_);
       if (!done_) context_.TryCancel();
     }
     stalled_ = true;
@@ -190,8 +191,8 @@ class Call : public Reactor,
   std::atomic<Clock::time_point> awaiting_since_ = Clock::time_point::max();
   bool stalled_ = false;  // Only the watch touches this.
   // Recursive, in case cancelling runs OnDone on the spot.
-  std::recursive_mutex context_mutex_;
-  bool done_ = false;
+  RecursiveMutex context_mutex_;
+  bool done_ ABSL_GUARDED_BY(context_mutex_) = false;
 };
 
 }  // namespace tensoryard::server

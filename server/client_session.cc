@@ -5,24 +5,24 @@
 namespace tensoryard::server {
 
 void ClientSession::BeginCall() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   ++calls_;
 }
 
 void ClientSession::EndCall() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   --calls_;
   expiry_ = Clock::now() + lease_;
 }
 
 bool ClientSession::ExpiredBy(Clock::time_point now) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return calls_ == 0 && expiry_ <= now;
 }
 
 void ClientSession::Cancel(std::uint64_t through) {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     cancelled_through_ = std::max(cancelled_through_.load(), through);
   }
   work_->queue().CancelQueued();
@@ -30,7 +30,7 @@ void ClientSession::Cancel(std::uint64_t through) {
 
 void ClientSession::Close(const absl::Status& reason) {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     closed_ = reason;
   }
   outbox_->Close(reason);
@@ -41,7 +41,7 @@ void ClientSession::Close(const absl::Status& reason) {
 }
 
 absl::Status ClientSession::closed() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return closed_;
 }
 

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
-#include <mutex>
 
+#include "engine/core/mutex.h"
 #include "engine/runtime/handle_table.h"
 #include "engine/runtime/session.h"
 #include "server/outbox.h"
@@ -66,11 +66,11 @@ class ClientSession {
   Strand commands_;
   std::atomic<std::uint64_t> cancelled_through_ = 0;
 
-  mutable std::mutex mutex_;
   const Clock::duration lease_;
-  Clock::time_point expiry_;
-  int calls_ = 0;
-  absl::Status closed_;
+  mutable Mutex mutex_;
+  Clock::time_point expiry_ ABSL_GUARDED_BY(mutex_);
+  int calls_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Status closed_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensoryard::server

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 
+#include "engine/core/mutex.h"
 #include "server/allocator.h"
 #include "server/log.h"
 
@@ -31,9 +32,9 @@ void Tidy(Daemon& daemon) {
 
 std::jthread StartHousekeeper(Daemon& daemon) {
   return std::jthread([&daemon](const std::stop_token& stop) {
-    std::mutex mutex;
+    Mutex mutex;  // It guards nothing: a wait that can be stopped needs one.
     std::condition_variable_any never;
-    std::unique_lock lock(mutex);
+    MutexLock lock(mutex);
     while (!never.wait_for(lock, stop, kPeriod, [&] { return stop.stop_requested(); }))
       Tidy(daemon);
   });

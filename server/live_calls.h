@@ -2,10 +2,10 @@
 
 #include <chrono>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "engine/core/mutex.h"
 
 namespace tensoryard::server {
 
@@ -25,13 +25,13 @@ class LiveCalls {
   };
 
   void Add(std::weak_ptr<Call> call) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     calls_.push_back(std::move(call));
   }
 
   std::vector<std::shared_ptr<Call>> All() {
     std::vector<std::shared_ptr<Call>> all;
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::erase_if(calls_, [&](const std::weak_ptr<Call>& entry) {
       std::shared_ptr<Call> call = entry.lock();
       if (call == nullptr) return true;
@@ -46,8 +46,8 @@ class LiveCalls {
   }
 
  private:
-  std::mutex mutex_;
-  std::vector<std::weak_ptr<Call>> calls_;
+  Mutex mutex_;
+  std::vector<std::weak_ptr<Call>> calls_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensoryard::server

@@ -3,7 +3,7 @@
 namespace tensoryard::server {
 
 void Outbox::Listen(Listener listener) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   absl::Status reason = closed_;
   if (reason.ok()) {
     listener_.swap(listener);
@@ -14,7 +14,7 @@ void Outbox::Listen(Listener listener) {
 }
 
 void Outbox::Close(const absl::Status& reason) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   closed_ = reason;
   const Listener listener = std::exchange(listener_, nullptr);
   const std::deque<Reply> dropped = std::exchange(replies_, {});
@@ -23,12 +23,12 @@ void Outbox::Close(const absl::Status& reason) {
 }
 
 void Outbox::Promise(std::size_t weight) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   owed_ += weight;
 }
 
 void Outbox::Deliver(Reply reply) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (!closed_.ok()) return;
   replies_.push_back(std::move(reply));
   const Listener listener = replies_.size() == 1 ? listener_ : nullptr;
@@ -37,7 +37,7 @@ void Outbox::Deliver(Reply reply) {
 }
 
 std::optional<Reply> Outbox::Take() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (replies_.empty()) return std::nullopt;
   Reply reply = std::move(replies_.front());
   replies_.pop_front();
@@ -46,7 +46,7 @@ std::optional<Reply> Outbox::Take() {
 }
 
 std::size_t Outbox::owed() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return owed_;
 }
 

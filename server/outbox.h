@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include "engine/core/mutex.h"
 #include "engine/runtime/profile.h"
 #include "engine/store/change.h"
 
@@ -52,11 +52,11 @@ class Outbox {
   std::size_t owed() const;
 
  private:
-  mutable std::mutex mutex_;
-  Listener listener_;
-  std::deque<Reply> replies_;
-  std::size_t owed_ = 0;
-  absl::Status closed_;
+  mutable Mutex mutex_;
+  Listener listener_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Reply> replies_ ABSL_GUARDED_BY(mutex_);
+  std::size_t owed_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Status closed_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensoryard::server

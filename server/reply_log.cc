@@ -14,7 +14,7 @@ constexpr std::size_t kMostKeptResponses = 16384;
 
 absl::StatusOr<ReplyLog::Response> ReplyLog::After(
     std::uint64_t number, absl::FunctionRef<absl::Status(v1::RunResponse&)> collect) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const std::uint64_t last = dropped_ + kept_.size();
   if (number < dropped_ || number > last) {
     return FailedPrecondition("cannot go on after response %d, only after %d to %d", number,
@@ -32,7 +32,7 @@ absl::StatusOr<ReplyLog::Response> ReplyLog::After(
 }
 
 void ReplyLog::Forget(std::uint64_t number) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (dropped_ < number && !kept_.empty()) DropOldest();
 }
 

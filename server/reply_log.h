@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "engine/core/mutex.h"
 #include "tensoryard/v1/session.pb.h"
 
 namespace tensoryard::server {
@@ -25,12 +25,12 @@ class ReplyLog {
   void Forget(std::uint64_t number);
 
  private:
-  void DropOldest();
+  void DropOldest() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  std::mutex mutex_;
-  std::deque<std::pair<Response, std::size_t>> kept_;  // With their sizes.
-  std::uint64_t dropped_ = 0;
-  std::size_t bytes_ = 0;
+  Mutex mutex_;
+  std::deque<std::pair<Response, std::size_t>> kept_ ABSL_GUARDED_BY(mutex_);  // With their sizes.
+  std::uint64_t dropped_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tensoryard::server

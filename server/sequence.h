@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "engine/core/mutex.h"
 
 namespace tensoryard::server {
 
@@ -19,15 +19,16 @@ class Sequence {
   };
 
   std::uint64_t received() const {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return received_;
   }
 
   void AdvanceTo(std::uint64_t number) {
     std::vector<std::shared_ptr<Waiter>> due;
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     received_ = std::max(received_, number);
     std::erase_if(waiters_, [&](const std::weak_ptr<Waiter>& entry) {
+      mutex_.AssumeHeld();
       std::shared_ptr<Waiter> waiter = entry.lock();
       if (waiter != nullptr && waiter->number > received_) return false;
       if (waiter != nullptr) due.push_back(std::move(waiter));
@@ -39,16 +40,16 @@ class Sequence {
 
   // Resumes `waiter` once its command has arrived, unless its owner has dropped it by then.
   void Await(const std::shared_ptr<Waiter>& waiter) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     waiters_.push_back(waiter);
     lock.unlock();
     AdvanceTo(0);
   }
 
  private:
-  mutable std::mutex mutex_;
-  std::uint64_t received_ = 0;
-  std::vector<std::weak_ptr<Waiter>> waiters_;
+  mutable Mutex mutex_;
+  std::uint64_t received_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<std::weak_ptr<Waiter>> waiters_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensoryard::server

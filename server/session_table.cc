@@ -16,7 +16,7 @@ absl::Status NoSuchSession(const std::string& id) {
 }  // namespace
 
 absl::StatusOr<std::string> SessionTable::Open(Clock::duration lease, std::string peer) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   TY_RETURN_IF_ERROR(stopped_);
   if (sessions_.size() >= kMaxSessions) {
     return ResourceExhausted("the limit of %d open sessions is reached", kMaxSessions);
@@ -30,7 +30,7 @@ absl::StatusOr<std::string> SessionTable::Open(Clock::duration lease, std::strin
 }
 
 absl::Status SessionTable::Close(const std::string& id) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const auto node = sessions_.extract(id);
   lock.unlock();
   if (node.empty()) return NoSuchSession(id);
@@ -39,7 +39,7 @@ absl::Status SessionTable::Close(const std::string& id) {
 }
 
 absl::StatusOr<std::shared_ptr<ClientSession>> SessionTable::Hold(const std::string& id) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = sessions_.find(id);
   if (found == sessions_.end()) return stopped_.ok() ? NoSuchSession(id) : stopped_;
   found->second->BeginCall();
@@ -49,7 +49,7 @@ absl::StatusOr<std::shared_ptr<ClientSession>> SessionTable::Hold(const std::str
 
 absl::StatusOr<std::shared_ptr<ClientSession>> SessionTable::OpenPrivate() const {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     TY_RETURN_IF_ERROR(stopped_);
   }
   TY_ASSIGN_OR_RETURN(std::unique_ptr<Session> work, engine_.OpenSession(tenant_));
@@ -63,7 +63,7 @@ int SessionTable::CloseExpired(Clock::time_point now) {
 }
 
 void SessionTable::StopOpening(const absl::Status& reason) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   stopped_ = reason;
 }
 
@@ -75,7 +75,7 @@ void SessionTable::CloseAll(const absl::Status& reason) {
 int SessionTable::CloseIf(absl::FunctionRef<bool(const ClientSession&)> is_doomed,
                           const absl::Status& reason) {
   std::vector<std::shared_ptr<ClientSession>> doomed;
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   std::erase_if(sessions_, [&](const auto& entry) {
     if (!is_doomed(*entry.second)) return false;
     doomed.push_back(entry.second);
@@ -88,7 +88,7 @@ int SessionTable::CloseIf(absl::FunctionRef<bool(const ClientSession&)> is_doome
 
 std::vector<std::shared_ptr<ClientSession>> SessionTable::All() const {
   std::vector<std::shared_ptr<ClientSession>> all;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   all.reserve(sessions_.size());
   for (const auto& [id, session] : sessions_) all.push_back(session);
   return all;

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "engine/core/mutex.h"
 #include "engine/runtime/engine.h"
 #include "server/client_session.h"
 
@@ -41,10 +41,10 @@ class SessionTable {
 
   Engine& engine_;
   Tenant& tenant_;
-  mutable std::mutex mutex_;
-  absl::Status stopped_;
-  std::int64_t opened_ = 0;
-  std::unordered_map<std::string, std::shared_ptr<ClientSession>> sessions_;
+  mutable Mutex mutex_;
+  absl::Status stopped_ ABSL_GUARDED_BY(mutex_);
+  std::int64_t opened_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::unordered_map<std::string, std::shared_ptr<ClientSession>> sessions_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensoryard::server

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 #include <utility>
 
 #include "absl/functional/any_invocable.h"
+#include "engine/core/mutex.h"
 
 namespace tensoryard::server {
 
@@ -14,7 +14,7 @@ namespace tensoryard::server {
 class Strand {
  public:
   void Run(absl::AnyInvocable<void()> work) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     if (running_) return waiting_.push_back(std::move(work));
     running_ = true;
     while (true) {
@@ -29,9 +29,9 @@ class Strand {
   }
 
  private:
-  std::mutex mutex_;
-  std::deque<absl::AnyInvocable<void()>> waiting_;
-  bool running_ = false;
+  Mutex mutex_;
+  std::deque<absl::AnyInvocable<void()>> waiting_ ABSL_GUARDED_BY(mutex_);
+  bool running_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace tensoryard::server

@@ -2,35 +2,37 @@
 
 #include <utility>
 
+#include "engine/core/mutex.h"
+
 namespace tensoryard::server {
 
 void UploadTurns::Await(std::function<void(Turn)> begin) {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   waiting_.push_back(std::move(begin));
-  GiveFreeTurns(std::move(lock));
+  GiveFreeTurns();
 }
 
 void UploadTurns::EndLongTurns() {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   running_.remove_if(
       [cutoff = Clock::now() - kLongestTurn](auto turn) { return turn.second < cutoff; });
-  GiveFreeTurns(std::move(lock));
+  GiveFreeTurns();
 }
 
-void UploadTurns::GiveFreeTurns(std::unique_lock<std::mutex> lock) {
+void UploadTurns::GiveFreeTurns() {
   // A call that has ended drops its turn on the spot, which must not recurse.
   if (std::exchange(giving_, true)) return;
   while (!waiting_.empty() && running_.size() < count_) {
     const std::function<void(Turn)> begin = std::move(waiting_.front());
     waiting_.pop_front();
     const std::uint64_t number = running_.emplace_back(++given_, Clock::now()).first;
-    lock.unlock();
+    mutex_.unlock();
     begin(Turn(nullptr, [this, number](void*) {
-      std::unique_lock relock(mutex_);
+      const MutexLock lock(mutex_);
       running_.remove_if([&](auto turn) { return turn.first == number; });
-      GiveFreeTurns(std::move(relock));
+      GiveFreeTurns();
     }));
-    lock.lock();
+    mutex_.lock();
   }
   giving_ = false;
 }

@@ -5,7 +5,8 @@
 #include <functional>
 #include <list>
 #include <memory>
-#include <mutex>
+
+#include "engine/core/mutex.h"
 
 namespace tensoryard::server {
 
@@ -27,15 +28,16 @@ class UploadTurns {
   void EndLongTurns();
 
  private:
-  void GiveFreeTurns(std::unique_lock<std::mutex> lock);
+  // Lets go of the lock while each upload begins.
+  void GiveFreeTurns() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::size_t count_;
-  std::mutex mutex_;
-  std::deque<std::function<void(Turn)>> waiting_;
+  Mutex mutex_;
+  std::deque<std::function<void(Turn)>> waiting_ ABSL_GUARDED_BY(mutex_);
   // When each running turn began, by its number.
-  std::list<std::pair<std::uint64_t, Clock::time_point>> running_;
-  std::uint64_t given_ = 0;
-  bool giving_ = false;
+  std::list<std::pair<std::uint64_t, Clock::time_point>> running_ ABSL_GUARDED_BY(mutex_);
+  std::uint64_t given_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool giving_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace tensoryard::server

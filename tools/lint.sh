@@ -17,8 +17,14 @@ ruff check --quiet
 mypy
 files '*.sh' '*.bash' dev .ci/run | xargs shellcheck --external-sources
 
+# Clang can check the use of a mutex only if it is one of ours.
+if git grep --untracked -nE 'std::(recursive_|shared_|timed_)*mutex\b' -- '*.cc' '*.h' '*.cu' ':!engine/core/mutex.h'; then
+  echo "lint: use the annotated mutexes of engine/core/mutex.h" >&2
+  exit 1
+fi
+
 # Every unit but generated code. The CUDA kernels are reached through the tests' build of them for
 # the host, and Highway's loops need checking for one target only.
 run-clang-tidy -quiet -hide-progress -p build -j "$(nproc)" -config-file .clang-tidy \
   -extra-arg="-isystem$CONDA_PREFIX/include" -extra-arg=-Wno-unknown-warning-option \
-  -extra-arg=-DHWY_COMPILE_ONLY_STATIC '^(?!.*\.(pb\.cc|cu)$)'
+  -extra-arg=-Wthread-safety -extra-arg=-DHWY_COMPILE_ONLY_STATIC '^(?!.*\.(pb\.cc|cu)$)'

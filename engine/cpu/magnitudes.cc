@@ -2,9 +2,10 @@
 // do and put NaN above infinity.
 
 #include <algorithm>
-#include <mutex>
+#include <atomic>
 #include <type_traits>
 
+#include "engine/core/mutex.h"
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_stream.h"
 
@@ -77,25 +78,28 @@ HWY_EXPORT(LargestBits);
 HWY_EXPORT(CountBins);
 
 absl::StatusOr<double> CpuStream::MaxMagnitude(const Reals& values) {
-  std::mutex mutex;
-  std::uint64_t largest = 0;
+  struct {
+    Mutex mutex;
+    std::uint64_t bits ABSL_GUARDED_BY(mutex) = 0;
+  } largest;
   TY_RETURN_IF_ERROR(
       ForEachRange(values.count, ItemSize(values.dtype), [&](auto first, auto count) {
         const std::uint64_t bits = HWY_DYNAMIC_DISPATCH(LargestBits)(values, first, count);
-        const std::scoped_lock lock(mutex);
-        largest = std::max(largest, bits);
+        const MutexLock lock(largest.mutex);
+        largest.bits = std::max(largest.bits, bits);
       }));
-  return RealFromBits(values.dtype, largest);
+  const MutexLock lock(largest.mutex);
+  return RealFromBits(values.dtype, largest.bits);
 }
 
 absl::Status CpuStream::CountMagnitudes(const HistogramArgs& args, Histogram& counts) {
-  std::mutex mutex;
   counts.fill(0);
   return ForEachRange(args.values.count, ItemSize(args.values.dtype), [&](auto first, auto count) {
     Histogram partial{};
     HWY_DYNAMIC_DISPATCH(CountBins)(args, first, count, partial);
-    const std::scoped_lock lock(mutex);
-    for (std::size_t bin = 0; bin < counts.size(); ++bin) counts[bin] += partial[bin];
+    for (std::size_t bin = 0; bin < counts.size(); ++bin) {
+      if (partial[bin] != 0) std::atomic_ref(counts[bin]) += partial[bin];
+    }
   });
 }
 

@@ -13,7 +13,7 @@ EventWatcher::EventWatcher(int ordinal)
 
 void EventWatcher::Watch(cudaStream_t stream, OwnedEvent event,
                          absl::AnyInvocable<void(absl::Status)> done) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   new_.push_back({.stream = stream, .event = std::move(event), .done = std::move(done)});
   added_.notify_one();
 }
@@ -22,8 +22,12 @@ void EventWatcher::Poll(const std::stop_token& stop) {
   constexpr auto kInterval = std::chrono::microseconds(20);
   std::list<Watched> pending;
   while (true) {
-    std::unique_lock lock(mutex_);
-    if (pending.empty() && !added_.wait(lock, stop, [&] { return !new_.empty(); })) return;
+    MutexLock lock(mutex_);
+    const auto has_news = [&] {
+      mutex_.AssumeHeld();
+      return !new_.empty();
+    };
+    if (pending.empty() && !added_.wait(lock, stop, has_news)) return;
     pending.splice(pending.end(), new_);
     lock.unlock();
     std::unordered_set<cudaStream_t> busy;

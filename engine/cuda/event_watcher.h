@@ -2,10 +2,10 @@
 
 #include <condition_variable>
 #include <list>
-#include <mutex>
 #include <thread>
 
 #include "absl/functional/any_invocable.h"
+#include "engine/core/mutex.h"
 #include "engine/cuda/handles.h"
 
 namespace tensoryard::cuda {
@@ -28,9 +28,9 @@ class EventWatcher {
 
   void Poll(const std::stop_token& stop);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any added_;
-  std::list<Watched> new_;
+  std::list<Watched> new_ ABSL_GUARDED_BY(mutex_);
   std::jthread thread_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/core/mutex.h"
 #include "engine/cuda/compiler.h"
 
 namespace tensoryard::cuda {
@@ -14,27 +15,28 @@ void UnloadOnceIdle(cudaLibrary_t library) {
 
 struct KernelCache::Entry {
   // A failure is not remembered: it may have been for want of memory.
-  absl::Status Load(const std::string& type, int architecture) {
-    const std::scoped_lock lock(mutex);
-    if (kernel != nullptr) return absl::OkStatus();
+  absl::StatusOr<cudaKernel_t> Load(const std::string& type, int architecture) {
+    const MutexLock lock(mutex);
+    if (kernel != nullptr) return kernel;
     if (library == nullptr) {
       TY_ASSIGN_OR_RETURN(image, CompileFusedKernel(type, architecture));
       TY_RETURN_IF_ERROR(Ensure(library, cudaLibraryLoadData, image.data(), nullptr, nullptr, 0U,
                                 nullptr, nullptr, 0U));
     }
-    return Check(cudaLibraryGetKernel(&kernel, library.get(), kFusedEntryPoint));
+    TY_RETURN_IF_ERROR(Check(cudaLibraryGetKernel(&kernel, library.get(), kFusedEntryPoint)));
+    return kernel;
   }
 
   std::uint64_t last_use = 0;  // Under the cache's mutex.
-  std::mutex mutex;
-  std::string image;
-  Owned<cudaLibrary_t, UnloadOnceIdle> library;
-  cudaKernel_t kernel = nullptr;
+  Mutex mutex;
+  std::string image ABSL_GUARDED_BY(mutex);
+  Owned<cudaLibrary_t, UnloadOnceIdle> library ABSL_GUARDED_BY(mutex);
+  cudaKernel_t kernel ABSL_GUARDED_BY(mutex) = nullptr;
 };
 
 std::shared_ptr<KernelCache::Entry> KernelCache::Find(const std::string& kernel) {
   std::shared_ptr<Entry> evicted;  // Unloading waits, so it comes after the lock is released.
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (entries_.size() == capacity_ && !entries_.contains(kernel)) {
     const auto oldest = std::ranges::min_element(
         entries_, {}, [](const auto& named) { return named.second->last_use; });
@@ -51,9 +53,9 @@ absl::Status KernelCache::Launch(cudaStream_t stream, const std::string& kernel,
                                  std::int64_t threads, const ElementwiseArgs& args) {
   constexpr unsigned kBlockThreads = 256;
   const std::shared_ptr<Entry> entry = Find(kernel);
-  TY_RETURN_IF_ERROR(entry->Load(kernel, architecture_));
+  TY_ASSIGN_OR_RETURN(cudaKernel_t loaded, entry->Load(kernel, architecture_));
   std::array<void*, 2> arguments = {&threads, const_cast<ElementwiseArgs*>(&args)};
-  return Check(cudaLaunchKernel(entry->kernel,
+  return Check(cudaLaunchKernel(loaded,
                                 dim3(static_cast<unsigned>(CeilDiv(threads, kBlockThreads))),
                                 dim3(kBlockThreads), arguments.data(), 0, stream));
 }

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <unordered_map>
 
 #include "engine/backend/kernel_args.h"
+#include "engine/core/mutex.h"
 #include "engine/cuda/handles.h"
 
 namespace tensoryard::cuda {
@@ -31,9 +31,9 @@ class KernelCache {
 
   const int architecture_;
   const std::size_t capacity_;
-  std::mutex mutex_;
-  std::uint64_t uses_ = 0;
-  std::unordered_map<std::string, std::shared_ptr<Entry>> entries_;
+  Mutex mutex_;
+  std::uint64_t uses_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::unordered_map<std::string, std::shared_ptr<Entry>> entries_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensoryard::cuda

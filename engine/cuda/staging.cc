@@ -15,15 +15,15 @@ absl::Status Staging::Buffer::MakeReady() {
 }
 
 absl::Status Staging::WithPair(absl::FunctionRef<absl::Status(Pair&)> use) {
-  std::unique_lock lock(mutex_);
-  returned_.wait(lock, [&] { return !idle_.empty(); });
+  MutexLock lock(mutex_);
+  while (idle_.empty()) returned_.Wait(mutex_);
   Pair* pair = idle_.front();
   idle_.pop_front();
   lock.unlock();
   absl::Status status = use(*pair);
   lock.lock();
   idle_.push_back(pair);
-  returned_.notify_one();
+  returned_.NotifyOne();
   return status;
 }
 

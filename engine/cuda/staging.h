@@ -1,13 +1,12 @@
 #pragma once
 
 #include <array>
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <mutex>
 
 #include "absl/functional/function_ref.h"
+#include "engine/core/mutex.h"
 #include "engine/core/sizes.h"
 #include "engine/cuda/handles.h"
 
@@ -39,10 +38,10 @@ class Staging {
   absl::Status WithPair(absl::FunctionRef<absl::Status(Pair&)> use);
 
   std::array<Pair, 8> pairs_;
-  std::mutex mutex_;
-  std::condition_variable returned_;
+  Mutex mutex_;
+  Condition returned_;
   // The longest idle first, as its transfers are the likeliest to be over.
-  std::deque<Pair*> idle_;
+  std::deque<Pair*> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensoryard::cuda

@@ -17,11 +17,11 @@ absl::StatusOr<std::shared_ptr<Buffer>> Buffer::Allocate(std::int64_t bytes, Pla
   TY_ASSIGN_OR_RETURN(Stream * stream, streams.For(placement));
   TY_ASSIGN_OR_RETURN(Block block, stream->device().Allocate(bytes, *stream));
   auto buffer = std::make_shared<Buffer>(bytes);
+  const MutexLock lock(buffer->mutex_);
   if (placement == Placement::kHost) {
     buffer->SetHost(std::move(block));
     return buffer;
   }
-  const std::scoped_lock lock(buffer->mutex_);
   buffer->SetAccelerator(std::move(block), *streams.residency());
   buffer->Pin(streams);
   return buffer;
@@ -61,7 +61,7 @@ void Buffer::Pin(Streams& streams) {
 absl::StatusOr<std::byte*> Buffer::Acquire(Placement placement, Streams& streams) {
   if (placement == Placement::kHost && host_data() != nullptr) return host_data();
   TY_ASSIGN_OR_RETURN(Stream * stream, streams.For(Placement::kAccelerator));
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (placement == Placement::kHost) {
     TY_RETURN_IF_ERROR(Download(*stream, streams.host()));
     return host_.get();
@@ -74,8 +74,9 @@ absl::StatusOr<std::byte*> Buffer::Acquire(Placement placement, Streams& streams
 absl::Status Buffer::OrderAfterWriter(Streams& streams) {
   TY_ASSIGN_OR_RETURN(Stream * stream, streams.For(Placement::kAccelerator));
   // Whoever has the lock may be copying, and callers of this must not wait.
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  return lock && accelerator_ != nullptr ? AddReader(*stream) : absl::OkStatus();
+  if (!mutex_.try_lock()) return absl::OkStatus();
+  const MutexLock lock(mutex_, std::adopt_lock);
+  return accelerator_ != nullptr ? AddReader(*stream) : absl::OkStatus();
 }
 
 absl::Status Buffer::AddReader(Stream& stream) {
@@ -93,7 +94,7 @@ absl::Status Buffer::Upload(Stream& stream, Streams& streams) {
                       bytes_ < kSmallestOverlapped ? &stream : streams.ForUploads());
   TY_ASSIGN_OR_RETURN(Block block, stream.device().Allocate(bytes_, *copier));
   TY_RETURN_IF_ERROR(CountCopy(stream.account(), Direction::kHostToDevice, bytes_, *copier, [&] {
-    return copier->CopyFromHost(block.get(), host_.get(), bytes_);
+    return copier->CopyFromHost(block.get(), host_data(), bytes_);
   }));
   if (copier != &stream) TY_RETURN_IF_ERROR(stream.WaitFor(*copier));
   // If the copier stayed the writer, freeing the block would hold its next copy behind kernels.
@@ -107,6 +108,7 @@ absl::Status Buffer::Download(Stream& stream, Stream& host) {
   TY_ASSIGN_OR_RETURN(Block block, host.device().Allocate(bytes_, host));
   TY_RETURN_IF_ERROR(AddReader(stream));
   TY_RETURN_IF_ERROR(CountCopy(host.account(), Direction::kDeviceToHost, bytes_, stream, [&] {
+    mutex_.AssumeHeld();
     return stream.CopyToHost(block.get(), accelerator_.get(), bytes_);
   }));
   SetHost(std::move(block));
@@ -114,9 +116,9 @@ absl::Status Buffer::Download(Stream& stream, Stream& host) {
 }
 
 bool Buffer::Evict(Stream& stream) {
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock || residency_ == nullptr ||
-      !std::ranges::all_of(pins_, &std::weak_ptr<void>::expired)) {
+  if (!mutex_.try_lock()) return false;
+  const MutexLock lock(mutex_, std::adopt_lock);
+  if (residency_ == nullptr || !std::ranges::all_of(pins_, &std::weak_ptr<void>::expired)) {
     return false;
   }
   BlockDeleter& block = accelerator_.get_deleter();

@@ -4,11 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "engine/backend/device.h"
+#include "engine/core/mutex.h"
 #include "engine/memory/residency.h"
 #include "engine/memory/streams.h"
 
@@ -41,7 +41,7 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   bool IsOnlyHere() {
     // Also orders the owner's writes after the reads of those who have let go.
     const std::shared_ptr<Buffer> acquired = shared_from_this();
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return accelerator_ == nullptr && !is_weakly_held_;
   }
   void NoteWeakHolder() { is_weakly_held_ = true; }
@@ -51,28 +51,27 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   bool Evict(Stream& stream);
 
  private:
-  // These need the lock, or sole ownership.
-  void SetHost(Block block);
-  void SetAccelerator(Block block, Residency& residency);
-  void DropAccelerator();
-  void Pin(Streams& streams);
-  absl::Status AddReader(Stream& stream);
-  absl::Status Upload(Stream& stream, Streams& streams);
-  absl::Status Download(Stream& stream, Stream& host);
+  void SetHost(Block block) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void SetAccelerator(Block block, Residency& residency) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void DropAccelerator() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Pin(Streams& streams) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status AddReader(Stream& stream) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Upload(Stream& stream, Streams& streams) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Download(Stream& stream, Stream& host) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::int64_t bytes_;
   std::atomic<std::byte*> host_data_ = nullptr;
   std::atomic<bool> is_weakly_held_ = false;
 
-  std::mutex mutex_;
-  Block host_;
-  Block accelerator_;
+  Mutex mutex_;
+  Block host_ ABSL_GUARDED_BY(mutex_);
+  Block accelerator_ ABSL_GUARDED_BY(mutex_);
   // The streams, besides its writer, that have read `accelerator_`.
-  std::vector<Stream*> readers_;
+  std::vector<Stream*> readers_ ABSL_GUARDED_BY(mutex_);
   // These three are for a buffer that may be evicted.
-  Residency* residency_ = nullptr;
-  Residency::Entry entry_;
-  std::vector<std::weak_ptr<void>> pins_;
+  Residency* residency_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  Residency::Entry entry_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::weak_ptr<void>> pins_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensoryard

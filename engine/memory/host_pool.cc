@@ -82,13 +82,13 @@ void HostPool::Free(std::byte* data, std::int64_t bytes) {
   }
   bytes = MappedSize(bytes);
   ASAN_POISON_MEMORY_REGION(data, bytes);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   cache_.emplace(bytes, Cached{.data = data, .freed = Clock::now()});
   cached_bytes_ += bytes;
 }
 
 std::byte* HostPool::TakeCached(std::int64_t bytes) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const auto fit = cache_.lower_bound(bytes);
   if (fit == cache_.end() || fit->first > bytes + (bytes / 8)) return nullptr;
   const auto node = cache_.extract(fit);
@@ -100,7 +100,7 @@ std::byte* HostPool::TakeCached(std::int64_t bytes) {
 }
 
 void HostPool::ShrinkTo(std::int64_t cache_limit) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   while (cached_bytes_ > cache_limit && !cache_.empty()) {
     const auto node = cache_.extract(std::prev(cache_.end()));
     cached_bytes_ -= node.key();
@@ -113,7 +113,7 @@ void HostPool::ShrinkTo(std::int64_t cache_limit) {
 void HostPool::ReleaseFreedBefore(Clock::time_point cutoff) {
   Cache idle;
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     for (auto next = cache_.begin(); next != cache_.end();) {
       const auto block = next++;
       if (block->second.freed >= cutoff) continue;
@@ -125,7 +125,7 @@ void HostPool::ReleaseFreedBefore(Clock::time_point cutoff) {
 }
 
 std::int64_t HostPool::cached_bytes() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return cached_bytes_;
 }
 

@@ -5,7 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <mutex>
+
+#include "engine/core/mutex.h"
 
 namespace tensoryard {
 
@@ -41,9 +42,9 @@ class HostPool {
 
   std::byte* TakeCached(std::int64_t bytes);
 
-  mutable std::mutex mutex_;
-  Cache cache_;  // By size.
-  std::int64_t cached_bytes_ = 0;
+  mutable Mutex mutex_;
+  Cache cache_ ABSL_GUARDED_BY(mutex_);  // By size.
+  std::int64_t cached_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::atomic<std::int64_t> heap_bytes_ = 0;
 };
 

@@ -12,17 +12,17 @@ Residency::Residency(Device& accelerator, Device& host) : accelerator_(accelerat
 }
 
 Residency::Entry Residency::Add(Resident resident) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return residents_.insert(residents_.end(), std::move(resident));
 }
 
 void Residency::Touch(Entry entry) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   residents_.splice(residents_.end(), residents_, entry);
 }
 
 void Residency::Remove(Entry entry) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   residents_.erase(entry);
 }
 
@@ -30,7 +30,7 @@ bool Residency::EvictOne(Stream& stream, const Account* owner) {
   const auto qualifies = [&](const Resident& each) {
     return owner == nullptr || each.owner == owner;
   };
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   for (std::size_t tries = residents_.size(); tries > 0; --tries) {
     const auto oldest = std::ranges::find_if(residents_, qualifies);
     if (oldest == residents_.end()) break;

@@ -2,9 +2,9 @@
 
 #include <list>
 #include <memory>
-#include <mutex>
 
 #include "engine/backend/device.h"
+#include "engine/core/mutex.h"
 
 namespace tensoryard {
 
@@ -37,8 +37,8 @@ class Residency {
 
   Device& accelerator_;
   Device& host_;
-  std::mutex mutex_;
-  std::list<Resident> residents_;
+  Mutex mutex_;
+  std::list<Resident> residents_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensoryard

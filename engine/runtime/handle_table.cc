@@ -10,7 +10,7 @@
 namespace tensoryard {
 
 absl::Status HandleTable::Bind(std::span<const Handle> handles, std::span<const ValuePtr> values) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (closed_) return absl::CancelledError("the session was closed");
   if (values_.size() + handles.size() > kMaxHandles) {
     return ResourceExhausted("a session holds at most %d handles", kMaxHandles);
@@ -25,7 +25,7 @@ absl::Status HandleTable::Bind(std::span<const Handle> handles, std::span<const 
 
 absl::Status HandleTable::BindUpload(Handle handle, std::unique_ptr<Upload> upload) {
   TY_RETURN_IF_ERROR(Bind({&handle, 1}, {&upload->value(), 1}));
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (closed_) return absl::CancelledError("the session was closed");
   Declared& declared = uploads_[handle];
   declared.upload.swap(upload);
@@ -34,7 +34,7 @@ absl::Status HandleTable::BindUpload(Handle handle, std::unique_ptr<Upload> uplo
 }
 
 ValuePtr HandleTable::Find(Handle handle) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = values_.find(handle);
   if (found != values_.end()) return found->second;
   return FailedValue(NotFound("handle %d is unknown: it was never made, or was released", handle));
@@ -43,7 +43,7 @@ ValuePtr HandleTable::Find(Handle handle) const {
 void HandleTable::Release(Handle handle) {
   decltype(values_)::node_type released;
   decltype(uploads_)::node_type abandoned;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   released = values_.extract(handle);
   // An upload that has not begun is being given up if only it and this handle hold its value.
   if (!uploads_.empty() && !released.empty() && released.mapped().use_count() == 2) {
@@ -52,7 +52,7 @@ void HandleTable::Release(Handle handle) {
 }
 
 absl::StatusOr<std::unique_ptr<Upload>> HandleTable::TakeUpload(Handle handle) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (auto node = uploads_.extract(handle); !node.empty()) return std::move(node.mapped().upload);
   const auto found = values_.find(handle);
   if (found != values_.end() && found->second->ready() && !found->second->get().ok()) {
@@ -64,7 +64,7 @@ absl::StatusOr<std::unique_ptr<Upload>> HandleTable::TakeUpload(Handle handle) {
 void HandleTable::FailUploadsDeclaredBefore(Clock::time_point cutoff) {
   std::vector<std::unique_ptr<Upload>> late;
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     for (auto& [handle, declared] : uploads_) {
       if (declared.at < cutoff) late.push_back(std::move(declared.upload));
     }
@@ -76,7 +76,7 @@ void HandleTable::FailUploadsDeclaredBefore(Clock::time_point cutoff) {
 }
 
 void HandleTable::Close(const absl::Status& reason) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   closed_ = true;
   const auto values = std::exchange(values_, {});
   const auto uploads = std::exchange(uploads_, {});
@@ -85,7 +85,7 @@ void HandleTable::Close(const absl::Status& reason) {
 }
 
 std::size_t HandleTable::size() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return values_.size();
 }
 

@@ -3,11 +3,11 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <unordered_map>
 
 #include "absl/container/flat_hash_map.h"
+#include "engine/core/mutex.h"
 #include "engine/runtime/upload.h"
 #include "engine/runtime/value.h"
 
@@ -45,10 +45,10 @@ class HandleTable {
     Clock::time_point at;
   };
 
-  mutable std::mutex mutex_;
-  absl::flat_hash_map<Handle, ValuePtr> values_;
-  std::unordered_map<Handle, Declared> uploads_;
-  bool closed_ = false;
+  mutable Mutex mutex_;
+  absl::flat_hash_map<Handle, ValuePtr> values_ ABSL_GUARDED_BY(mutex_);
+  std::unordered_map<Handle, Declared> uploads_ ABSL_GUARDED_BY(mutex_);
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace tensoryard

@@ -9,7 +9,7 @@ namespace tensoryard {
 
 void Profile::Add(const OpTiming& timing, std::string operands) {
   if (operands.size() > kMaxOperandText) operands = operands.substr(0, kMaxOperandText - 3) + "...";
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Total& total = totals_[timing.op];
   ++total.count;
   total.time += timing.duration;
@@ -18,7 +18,7 @@ void Profile::Add(const OpTiming& timing, std::string operands) {
 }
 
 Profile::Report Profile::Summarize() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   // Op names and types are ours, and need no escaping.
   std::string json = R"({"traceEvents":[)"
                      R"({"ph":"M","pid":1,"name":"process_name","args":{"name":"tensoryard"}},)"

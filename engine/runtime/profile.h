@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <string>
 #include <string_view>
 
 #include "engine/backend/account.h"
+#include "engine/core/mutex.h"
 
 namespace tensoryard {
 
@@ -44,9 +44,9 @@ class Profile {
 
  private:
   const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
-  mutable std::mutex mutex_;
-  std::map<std::string_view, Total> totals_;
-  std::deque<std::pair<OpTiming, std::string>> events_;
+  mutable Mutex mutex_;
+  std::map<std::string_view, Total> totals_ ABSL_GUARDED_BY(mutex_);
+  std::deque<std::pair<OpTiming, std::string>> events_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensoryard

@@ -2,13 +2,13 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
+#include "engine/core/mutex.h"
 #include "engine/memory/tensor.h"
 
 namespace tensoryard {
@@ -25,7 +25,7 @@ class Value {
 
   // Runs the waiters on this thread. Does nothing if the value was already set.
   void Set(absl::StatusOr<Tensor> outcome) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     if (ready()) return;
     outcome_ = std::move(outcome);
     ready_.store(true, std::memory_order_release);
@@ -36,22 +36,22 @@ class Value {
 
   // Calls `waiter` when the value is set: at once, if it is. A waiter must not block.
   void WhenReady(absl::AnyInvocable<void(const Value&)> waiter) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     if (!ready()) return waiters_.push_back(std::move(waiter));
     lock.unlock();
     waiter(*this);
   }
 
   bool is_awaited() {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return !waiters_.empty();
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::atomic<bool> ready_ = false;
   std::optional<absl::StatusOr<Tensor>> outcome_;
-  std::vector<absl::AnyInvocable<void(const Value&)>> waiters_;
+  std::vector<absl::AnyInvocable<void(const Value&)>> waiters_ ABSL_GUARDED_BY(mutex_);
 };
 
 using ValuePtr = std::shared_ptr<Value>;

@@ -4,7 +4,7 @@ namespace tensoryard {
 
 bool NameLocks::Claim::Join(const std::vector<std::string>& names,
                             absl::AnyInvocable<void()> granted) {
-  const std::scoped_lock lock(locks_.mutex_);
+  const MutexLock lock(locks_.mutex_);
   for (const std::string& name : names) {
     const auto line = locks_.lines_.try_emplace(name).first;
     if (!line->second.empty()) ++lines_waited_in_;
@@ -16,7 +16,7 @@ bool NameLocks::Claim::Join(const std::vector<std::string>& names,
 
 NameLocks::Claim::~Claim() {
   std::vector<absl::AnyInvocable<void()>> due;
-  std::unique_lock lock(locks_.mutex_);
+  MutexLock lock(locks_.mutex_);
   for (const auto& [entry, position] : places_) {
     Line& line = entry->second;
     const bool was_first = position == line.begin();

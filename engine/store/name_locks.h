@@ -2,11 +2,11 @@
 
 #include <list>
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "engine/core/mutex.h"
 
 namespace tensoryard {
 
@@ -42,8 +42,8 @@ class NameLocks {
   };
 
  private:
-  std::mutex mutex_;
-  std::map<std::string, Claim::Line> lines_;
+  Mutex mutex_;
+  std::map<std::string, Claim::Line> lines_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensoryard

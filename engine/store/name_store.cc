@@ -14,7 +14,7 @@ class NameStore::Watch {
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
   ~Watch() {
-    const std::scoped_lock lock(store_.mutex_);
+    const MutexLock lock(store_.mutex_);
     if (filed) store_.watches_.erase(*filed);
   }
 
@@ -71,7 +71,7 @@ absl::StatusOr<std::vector<NameInfo>> NameStore::Update(std::span<const Change> 
   std::vector<Contents> replaced(edits.size());
   std::vector<NameInfo> infos;
   Callbacks due;
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   for (std::size_t i = 0; i < edits.size(); ++i) Apply(edits[i], replaced[i]);
   for (const Edit& edit : edits) {
     infos.push_back(edit.info);
@@ -86,7 +86,7 @@ absl::StatusOr<std::vector<NameInfo>> NameStore::Update(std::span<const Change> 
 }
 
 std::optional<Existing> NameStore::Find(const Change& change) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = entries_.find(change.name);
   if (found == entries_.end()) return std::nullopt;
   const Entry& entry = found->second;
@@ -97,7 +97,7 @@ std::optional<Existing> NameStore::Find(const Change& change) {
 
 absl::Status NameStore::Stamp(std::span<Edit> edits) {
   const auto now = std::chrono::system_clock::now();
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::size_t count = entries_.size();
   for (Edit& edit : edits) {
     const auto found = entries_.find(edit.info.name);
@@ -120,7 +120,9 @@ void NameStore::Apply(Edit& edit, Contents& replaced) {
   const auto [place, is_new] = entries_.try_emplace(edit.info.name);
   Entry& entry = place->second;
   // Broadcasts can make the sum absurd, so it is left to wrap.
-  const auto count = [&](std::int64_t change) { __builtin_add_overflow(bytes_, change, &bytes_); };
+  const auto count = [&sum = bytes_](std::int64_t change) {
+    __builtin_add_overflow(sum, change, &sum);
+  };
   if (!is_new) count(-entry.info.type.byte_size());
   if (edit.first_kept == edit.end_kept) {
     std::swap(entry.rows, replaced);
@@ -151,7 +153,7 @@ void NameStore::NoteUse(Entry& entry) {
 
 absl::StatusOr<std::vector<Existing>> NameStore::Snapshot(std::span<const Wanted> wanted) {
   std::vector<Existing> snapshots;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [name, after] : wanted) {
     const auto found = entries_.find(name);
     if (found == entries_.end()) return NoSuchName(name);
@@ -174,7 +176,7 @@ absl::StatusOr<NamedTensor> NameStore::Load(Existing snapshot, Streams& streams)
   absl::StatusOr<Tensor> joined = snapshot.rows.Join(info, streams);
   if (!joined.ok()) return WithContext("load " + Quoted(info.name), joined.status());
   if (!was_joined) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found = entries_.find(info.name);
     if (found != entries_.end() && found->second.info.version == info.version) {
       found->second.rows.Hold(*joined);
@@ -191,7 +193,7 @@ std::shared_ptr<NameStore::Watch> NameStore::WhenNewer(std::vector<Wanted> wante
   watch->wanted = std::move(wanted);
   watch->ready = std::move(ready);
   Callbacks due;
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   File(*watch, due);
   lock.unlock();
   for (auto& callback : due) callback();
@@ -200,6 +202,7 @@ std::shared_ptr<NameStore::Watch> NameStore::WhenNewer(std::vector<Wanted> wante
 
 void NameStore::File(Watch& watch, Callbacks& due) {
   const auto missing = std::ranges::find_if(watch.wanted, [&](const Wanted& each) {
+    mutex_.AssumeHeld();
     const auto found = entries_.find(each.name);
     return found == entries_.end() || found->second.info.version <= each.after;
   });
@@ -211,7 +214,7 @@ void NameStore::File(Watch& watch, Callbacks& due) {
 std::vector<NameInfo> NameStore::List(std::string_view prefix, std::string_view after,
                                       std::size_t limit) const {
   std::vector<NameInfo> listed;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   auto entry = after < prefix ? entries_.lower_bound(prefix) : entries_.upper_bound(after);
   for (; entry != entries_.end() && entry->first.starts_with(prefix) && listed.size() < limit;
        ++entry) {
@@ -221,24 +224,24 @@ std::vector<NameInfo> NameStore::List(std::string_view prefix, std::string_view 
 }
 
 std::size_t NameStore::size() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return entries_.size();
 }
 
 std::int64_t NameStore::bytes() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return bytes_;
 }
 
 std::optional<NameStore::Clock::time_point> NameStore::OldestUse() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (use_order_.empty()) return std::nullopt;
   return use_order_.front().second;
 }
 
 bool NameStore::EvictOldest() {
   std::list<Tensor> evicted;  // Freed after the lock is.
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (use_order_.empty()) return false;
   Entry& entry = *use_order_.front().first;
   evicted = entry.rows.Evict();

@@ -4,7 +4,6 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "engine/core/mutex.h"
 #include "engine/store/edit.h"
 #include "engine/store/name_locks.h"
 
@@ -71,22 +71,21 @@ class NameStore {
   std::optional<Existing> Find(const Change& change);
   absl::Status Stamp(std::span<Edit> edits);
 
-  // These need the lock.
-  void Apply(Edit& edit, Contents& replaced);
-  void NoteUse(Entry& entry);
-  void File(Watch& watch, Callbacks& due);
+  void Apply(Edit& edit, Contents& replaced) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void NoteUse(Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void File(Watch& watch, Callbacks& due) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string tenant_;
   DataDirectory* const directory_;
   NameLocks locks_;
 
-  mutable std::mutex mutex_;
-  Entries entries_;
-  std::int64_t bytes_ = 0;
-  std::uint64_t retired_version_ = 0;
-  UseOrder use_order_;
+  mutable Mutex mutex_;
+  Entries entries_ ABSL_GUARDED_BY(mutex_);
+  std::int64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::uint64_t retired_version_ ABSL_GUARDED_BY(mutex_) = 0;
+  UseOrder use_order_ ABSL_GUARDED_BY(mutex_);
   // Each under the first name that it still waits for.
-  Watches watches_;
+  Watches watches_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensoryard

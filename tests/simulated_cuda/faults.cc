@@ -1,7 +1,7 @@
 #include <cstdlib>
 #include <map>
-#include <mutex>
 
+#include "engine/core/mutex.h"
 #include "tests/simulated_cuda/internals.h"
 
 namespace tensoryard::simulated_cuda {
@@ -17,25 +17,25 @@ std::map<Fault, int> FaultFromEnvironment() {
   return {{faults.at(name), 0}};
 }
 
-std::mutex script_mutex;
-std::map<Fault, int> chances_to_skip = FaultFromEnvironment();
-std::map<std::string, int> call_counts;
-bool has_crashed = false;
+Mutex script_mutex;
+std::map<Fault, int> chances_to_skip ABSL_GUARDED_BY(script_mutex) = FaultFromEnvironment();
+std::map<std::string, int> call_counts ABSL_GUARDED_BY(script_mutex);
+bool has_crashed ABSL_GUARDED_BY(script_mutex) = false;
 
 }  // namespace
 
 void Inject(Fault fault, int skipped) {
-  const std::scoped_lock lock(script_mutex);
+  const MutexLock lock(script_mutex);
   chances_to_skip[fault] = skipped;
 }
 
 bool IsPending(Fault fault) {
-  const std::scoped_lock lock(script_mutex);
+  const MutexLock lock(script_mutex);
   return chances_to_skip.contains(fault);
 }
 
 bool Strikes(Fault fault) {
-  const std::scoped_lock lock(script_mutex);
+  const MutexLock lock(script_mutex);
   const auto found = chances_to_skip.find(fault);
   if (found == chances_to_skip.end() || found->second-- > 0) return false;
   chances_to_skip.erase(found);
@@ -44,22 +44,22 @@ bool Strikes(Fault fault) {
 }
 
 cudaError_t StickyError() {
-  const std::scoped_lock lock(script_mutex);
+  const MutexLock lock(script_mutex);
   return has_crashed ? cudaErrorIllegalAddress : cudaSuccess;
 }
 
 void CountCall(const char* routine) {
-  const std::scoped_lock lock(script_mutex);
+  const MutexLock lock(script_mutex);
   ++call_counts[routine];
 }
 
 int CallsTo(const std::string& routine) {
-  const std::scoped_lock lock(script_mutex);
+  const MutexLock lock(script_mutex);
   return call_counts[routine];
 }
 
 void Reset() {
-  const std::scoped_lock lock(script_mutex);
+  const MutexLock lock(script_mutex);
   chances_to_skip.clear();
   call_counts.clear();
   has_crashed = false;

@@ -8,9 +8,9 @@
 #include <deque>
 #include <list>
 #include <map>
-#include <mutex>
 #include <utility>
 
+#include "engine/core/mutex.h"
 #include "engine/cuda/launch.h"
 #include "tests/simulated_cuda/internals.h"
 
@@ -39,31 +39,29 @@ constexpr int kPoison = 0xff;
 
 class Gpu {
  public:
-  using Lock = std::scoped_lock<std::recursive_mutex>;
-
   static Gpu& Get() {
     static auto* gpu = new Gpu;
     return *gpu;
   }
 
   cudaStream_t NewStream() {
-    const Lock lock(mutex_);
+    const RecursiveLock lock(mutex_);
     return &streams_.emplace_back();
   }
 
   void Enqueue(cudaStream_t stream, std::function<void()> work) {
-    const Lock lock(mutex_);
+    const RecursiveLock lock(mutex_);
     stream->waiting.push_back(std::move(work));
     ++stream->queued;
   }
 
   CUevent_st Mark(cudaStream_t stream) {
-    const Lock lock(mutex_);
+    const RecursiveLock lock(mutex_);
     return {.stream = stream, .position = stream->queued};
   }
 
   void RunUpTo(const CUevent_st& event) {
-    const Lock lock(mutex_);
+    const RecursiveLock lock(mutex_);
     if (event.stream == nullptr || event.stream->started >= event.position) return;
     if (depth_++ == 0) mprotect(memory_, high_water_, PROT_READ | PROT_WRITE);
     while (event.stream->started < event.position) {
@@ -76,12 +74,12 @@ class Gpu {
   }
 
   void RunAll() {
-    const Lock lock(mutex_);
+    const RecursiveLock lock(mutex_);
     for (CUstream_st& stream : streams_) RunUpTo(Mark(&stream));
   }
 
   void* Allocate(std::int64_t bytes, cudaStream_t stream) {
-    const Lock lock(mutex_);
+    const RecursiveLock lock(mutex_);
     bytes = RoundUp(bytes, 256);
     std::int64_t start = 0;
     for (const auto& [offset, size] : blocks_) {
@@ -96,10 +94,11 @@ class Gpu {
   }
 
   void Free(void* block, cudaStream_t stream) {
-    const Lock lock(mutex_);
+    const RecursiveLock lock(mutex_);
     const std::int64_t start = static_cast<std::byte*>(block) - memory_;
     if (Strikes(Fault::kFreeComesEarly)) stream = NewStream();
     Enqueue(stream, [this, start] {
+      const RecursiveLock relock(mutex_);
       std::memset(memory_ + start, kPoison, blocks_.at(start));
       blocks_.erase(start);
     });
@@ -114,13 +113,13 @@ class Gpu {
  private:
   Gpu() { madvise(memory_, kMemoryBytes, MADV_HUGEPAGE); }
 
-  std::recursive_mutex mutex_;
+  RecursiveMutex mutex_;
   std::byte* const memory_ = static_cast<std::byte*>(
       mmap(nullptr, kMemoryBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-  std::int64_t high_water_ = 0;
-  std::map<std::int64_t, std::int64_t> blocks_;
-  std::list<CUstream_st> streams_;
-  int depth_ = 0;
+  std::int64_t high_water_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::map<std::int64_t, std::int64_t> blocks_ ABSL_GUARDED_BY(mutex_);
+  std::list<CUstream_st> streams_ ABSL_GUARDED_BY(mutex_);
+  int depth_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace
