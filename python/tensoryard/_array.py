@@ -15,10 +15,12 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tensoryard import _dlpack, _indexing, _wire
-from tensoryard._dtypes import DType, HostArray, TensorType, scalar_beside
+from tensoryard._dtypes import DType, HostArray, TensorType
 from tensoryard._errors import DTypeError, InvalidArgumentError
 from tensoryard._operators import Operators
 from tensoryard._plans import attributes
+from tensoryard._scalars import integers_as, scalar_beside
+from tensoryard._value import Value
 
 if TYPE_CHECKING:
     from tensoryard._session import Session
@@ -39,6 +41,15 @@ _READ_VALUE = _read_template(_INLINE_READ_BYTES)
 _pack_handle = struct.Struct("<Q").pack
 
 
+def _take_reply(value: Value, reply: Any) -> HostArray | None:
+    """Notes the type that a Read found, and returns the elements if they came with it."""
+    if reply.HasField("type"):
+        value.type = TensorType.from_wire(reply.type)
+        return None
+    dtype, shape = value.type = value.type or TensorType.from_wire(reply.tensor)
+    return np.ndarray(shape, dtype, bytearray(reply.tensor.data))
+
+
 class Device(NamedTuple):
     """One of a session's devices: "cpu" or "cuda:N"."""
 
@@ -55,24 +66,16 @@ class Array(Operators):
     Operations on it are queued and return at once. Reading it waits.
     """
 
-    __slots__ = ("__weakref__", "_device", "_handle", "_session", "_type", "_weight", "version")
+    __slots__ = ("__weakref__", "_session", "_value", "version")
 
     # Makes `numpy_array + array` ours to compute.
     __array_priority__ = 1000
 
-    def __init__(
-        self, session: Session, handle: int, device: str, known: TensorType | None, weight: int
-    ) -> None:
+    def __init__(self, session: Session, value: Value) -> None:
         self._session = session
-        self._handle = handle
-        self._device = device
-        self._type = known
-        self._weight = weight
+        self._value = value
         #: Of the stored tensor, if this was loaded from one.
         self.version: int | None = None
-
-    def __del__(self) -> None:
-        self._session._pipeline.release(self._handle, self._weight)
 
     def __copy__(self) -> Array:
         """Another handle on the same memory, until one of the two is assigned to."""
@@ -85,17 +88,19 @@ class Array(Operators):
         raise TypeError("an Array belongs to its session; store it, or pickle its .numpy()")
 
     def __repr__(self) -> str:
-        known = f"shape={self.shape}, dtype={self.dtype}" if self._type else "shape not yet known"
-        return f"<tensoryard.Array {known}, device={self._device}>"
+        known = self._value.type
+        text = f"shape={known.shape}, dtype={known.dtype}" if known else "shape not yet known"
+        return f"<tensoryard.Array {text}, device={self._value.device}>"
 
     def _full_type(self) -> TensorType:
-        return self._wait() if self._type is None else self._type
+        return self._value.type or self._wait()
 
     def _wait(self) -> TensorType:
         """Returns once the value exists, or raises the error in its place."""
-        reply = self._session._pipeline.request(_READ_TYPE + _pack_handle(self._handle))
-        self._type = TensorType.from_wire(reply.type)
-        return self._type
+        value = self._value
+        reply = self._session._pipeline.request(_READ_TYPE + _pack_handle(value.handle))
+        value.type = TensorType.from_wire(reply.type)
+        return value.type
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -120,36 +125,29 @@ class Array(Operators):
 
     @property
     def device(self) -> Device:
-        return Device(self._session, self._device)
+        return Device(self._session, self._value.device)
 
     def numpy(self) -> HostArray:
         """Waits for the value, and copies it into a new NumPy array."""
-        if self._type is not None and self._weight > _INLINE_READ_BYTES:
-            return self._download()
-        reply = self._session._pipeline.request(_READ_VALUE + _pack_handle(self._handle))
-        inline = self._take_reply(reply)
-        return self._download() if inline is None else inline
+        value = self._value
+        if value.type is not None and value.weight > _INLINE_READ_BYTES:
+            return self._download(value)
+        reply = self._session._pipeline.request(_READ_VALUE + _pack_handle(value.handle))
+        inline = _take_reply(value, reply)
+        return self._download(value) if inline is None else inline
 
     async def numpy_async(self) -> HostArray:
         """As numpy(), without blocking the event loop."""
+        value = self._value
         reply = await self._session._pipeline.request_async(
-            _READ_VALUE + _pack_handle(self._handle)
+            _READ_VALUE + _pack_handle(value.handle)
         )
-        inline = self._take_reply(reply)
-        return await asyncio.to_thread(self._download) if inline is None else inline
+        inline = _take_reply(value, reply)
+        return await asyncio.to_thread(self._download, value) if inline is None else inline
 
-    def _take_reply(self, reply: Any) -> HostArray | None:
-        if reply.HasField("type"):
-            self._type = TensorType.from_wire(reply.type)
-            return None
-        tensor = reply.tensor
-        dtype, shape = self._type = self._type or TensorType.from_wire(tensor)
-        return np.ndarray(shape, dtype, bytearray(tensor.data))
-
-    def _download(self) -> HostArray:
-        known = self._full_type()
-        source = {"session": self._session._pipeline.flush(), "handle": self._handle}
-        return self._session._connection.transfers.download(source, known)
+    def _download(self, value: Value) -> HostArray:
+        source = {"session": self._session._pipeline.flush(), "handle": value.handle}
+        return self._session._connection.transfers.download(source, value.type or self._wait())
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
         if copy is False:
@@ -211,7 +209,12 @@ class Array(Operators):
 
     def __setitem__(self, key: Any, values: Array | ArrayLike) -> None:
         """Rebinds this object. Slices taken earlier, and stored names, do not change."""
-        self._become(_indexing.replaced(self, key, self._beside(values)))
+        if type(values) in (float, list, tuple, range) and self.dtype.kind in "iu":
+            values = integers_as(self.dtype, values)
+        resident = self._beside(values)
+        self._session._pipeline.check_open()
+        with self._session._assigning:
+            self._become(_indexing.replaced(self, key, resident))
 
     def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
         if api_version not in (None, *_API_VERSIONS):
@@ -229,29 +232,27 @@ class Array(Operators):
 
     def to_device(self, device: Device | str, /, *, stream: None = None) -> Array:
         name = self._session._device_name(device)
-        if name == self._device:
+        if name == self._value.device:
             return self
         moved = self._apply("to_device", device=name)
-        moved._device = name
+        moved._value.device = name
         return moved
 
     def _apply(self, op: str, **settings: Any) -> Array:
         return self._session._call(op, (self,), attributes(**settings))[0]
 
-    def _beside(self, other: Array | ArrayLike) -> Array:
-        """Another operand, put on this array's device if it is not in the daemon yet."""
+    def _beside(self, other: Array | ArrayLike, op: str = "") -> Array:
+        """Another operand of `op`, put on this array's device if it is not in the daemon yet."""
         if isinstance(other, Array):
             return other
         if isinstance(other, int | float | complex) and not isinstance(other, np.generic):
-            other = scalar_beside(self.dtype, other)
-        return self._session.put(other, device=self._device)
+            other = scalar_beside(self.dtype, other, op)
+        return self._session.put(other, device=self._value.device)
 
     def _with(self, op: str, *others: Array | ArrayLike, **settings: Any) -> Array:
         operands = (self, *map(self._beside, others))
         return self._session._call(op, operands, attributes(**settings))[0]
 
     def _become(self, other: Array) -> None:
-        """Takes the value of a temporary, which then frees the old one."""
-        self._handle, other._handle = other._handle, self._handle
-        self._weight, other._weight = other._weight, self._weight
-        self._device, self._type, self.version = other._device, other._type, None
+        """Takes another's value. The caller has held `Session._assigning` since it read ours."""
+        self._value, self.version = other._value, None

@@ -73,7 +73,10 @@ _default_lock = threading.Lock()
 
 
 def current_session() -> Session:
-    """The innermost `with` session, or else one shared session at TENSORYARD_SERVER."""
+    """The innermost `with` session, or else one shared session at TENSORYARD_SERVER.
+
+    Nobody could replace the shared one, so once it is lost or closed a new one takes its place.
+    """
     global _default
     if sessions := entered.get():
         return sessions[-1]
@@ -83,5 +86,6 @@ def current_session() -> Session:
             "or set TENSORYARD_SERVER"
         )
     with _default_lock:
-        _default = _default or connect()
+        if _default is None or not _default._pipeline.is_alive():
+            _default = connect()
         return _default

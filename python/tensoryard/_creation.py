@@ -10,10 +10,11 @@ from numpy.typing import DTypeLike
 
 from tensoryard._array import Array, Device
 from tensoryard._connecting import current_session
-from tensoryard._dtypes import as_dtype, bool_, float64
+from tensoryard._dtypes import as_dtype, bool_, float64, int64, uint64
 from tensoryard._errors import InvalidArgumentError
 from tensoryard._ops import Operand, as_array, one, optional_dtype
 from tensoryard._plans import as_ints
+from tensoryard._scalars import integers_as, require_held
 
 __all__ = [
     "arange", "asarray", "astype", "empty", "empty_like", "eye", "from_dlpack", "full", "full_like",
@@ -35,7 +36,7 @@ def asarray(
     # Python's integers have no width until they are given one.
     is_literal = type(obj) in (int, list, tuple, range)
     if is_literal and dtype is not None and as_dtype(dtype).kind in "iu":
-        obj = np.asarray(obj, dtype)
+        obj = integers_as(as_dtype(dtype), obj)
     elif type(obj) is int and dtype is not None and not -(2**63) <= obj < 2**64:
         obj = float(obj)
     array = session.put(obj, device)
@@ -127,15 +128,29 @@ def arange(
     if step == 0:
         raise InvalidArgumentError("arange: the step cannot be zero")
     ends: list[Any]
-    if all(isinstance(each, int | np.integer) for each in (start, stop, step)):
-        count = -((int(start) - int(stop)) // int(step))
-        if dtype is None or as_dtype(dtype).kind in "iu":
-            # Wrapping to 64 bits serves uint64 as well.
-            ends = [np.int64((int(each) + 2**63) % 2**64 - 2**63) for each in (start, step)]
-        else:
-            ends = [np.float64(start), np.float64(step)]
+    is_whole = all(isinstance(each, int | np.integer) for each in (start, stop, step))
+    if is_whole:
+        start, step = int(start), int(step)
+        count = -((start - int(stop)) // step)
     else:
-        count = math.ceil((stop - start) / step) or int((stop - start) * math.copysign(1, step) > 0)
+        # Halving the ends keeps their distance finite.
+        span = (
+            (stop - start) / step
+            if math.isfinite(stop - start)
+            else (stop / 2 - start / 2) / step * 2
+        )
+        if not math.isfinite(span):
+            raise InvalidArgumentError(f"arange: cannot count from {start} to {stop} by {step}")
+        count = math.ceil(span) or int((stop - start) * math.copysign(1, step) > 0)
+    extremes = [int(start), int(start + (count - 1) * step)] if is_whole and count > 0 else []
+    if dtype is None and is_whole:
+        dtype = uint64 if any(each >= 2**63 for each in extremes) else int64
+    if dtype is not None and as_dtype(dtype).kind in "iu" and is_whole:
+        for each in extremes:
+            require_held(as_dtype(dtype), each)
+        # The step may not fit, but sums that wrap to 64 bits still land on the right values.
+        ends = [np.int64((int(each) + 2**63) % 2**64 - 2**63) for each in (start, step)]
+    else:
         ends = [np.float64(start), np.float64(step)]
     first = asarray(ends[0], device=device)
     return one("arange", first, ends[1], count=max(count, 0), **optional_dtype(dtype))

@@ -62,10 +62,3 @@ def as_dtype(like: DTypeLike) -> DType:
     except (KeyError, TypeError):
         names = ", ".join(known.name for known in _ALL)
         raise DTypeError(f"tensoryard has no dtype {like!r}, only {names}") from None
-
-
-def scalar_beside(dtype: DType, value: complex) -> HostArray:
-    """A Python scalar as an array that keeps `dtype`, unless it is of a higher kind."""
-    if dtype.kind in "biuc" or dtype in (float16, float32, float64):
-        return np.asarray(value, np.result_type(dtype, value))
-    return np.asarray(value, complex64 if isinstance(value, complex) else dtype)

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from tensoryard._array import Array
+from tensoryard._operators import checked_power
 from tensoryard._ops import Operand, as_array, one
 
 __all__ = [
@@ -106,9 +107,13 @@ minimum = _binary("minimum")
 multiply = _binary("multiply")
 nextafter = _binary("nextafter")
 not_equal = _binary("not_equal")
-pow = _binary("pow")
 remainder = _binary("remainder")
 subtract = _binary("subtract")
+
+
+def pow(x1: Operand, x2: Operand, /) -> Array:
+    """The op pow, on each element. An integer's negative power is an error, unless it is whole."""
+    return checked_power(one("pow", x1, x2), x2)
 
 
 def clip(x: Operand, /, min: Operand | None = None, max: Operand | None = None) -> Array:

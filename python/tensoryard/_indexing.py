@@ -43,7 +43,7 @@ def _bounded(index: Any, default: int = 0) -> int:
 
 
 def _item(x: Array, item: Any) -> Any:
-    """One of None, `...`, a slice, an int, or an Array of integers or bools."""
+    """One of None, `...`, a slice, an int, or an array of integers or bools, ours or NumPy's."""
     if item is None or item is Ellipsis or isinstance(item, slice) or type(item) is int:
         return item
     if not isinstance(item, type(x)):
@@ -52,7 +52,16 @@ def _item(x: Array, item: Any) -> Any:
         item = np.asarray(item, np.int64 if isinstance(item, list) and not item else None)
     if item.dtype.kind not in "biu":
         raise OutOfRangeError(f"indices are integers, bools, slices, None and ..., got {item!r}")
-    return x._beside(item)
+    return item
+
+
+def check_indices(indices: Any, extent: int) -> None:
+    """Raises at the call for indices that this process holds. The daemon checks the others."""
+    if isinstance(indices, np.ndarray) and indices.size > 0 and indices.dtype.kind in "iu":
+        check_indices(int(indices.min()), extent)
+        check_indices(int(indices.max()), extent)
+    elif type(indices) is int and not -extent <= indices < extent:
+        raise OutOfRangeError(f"index {indices} is out of range for an axis of length {extent}")
 
 
 def _is_mask(item: Any) -> bool:
@@ -87,10 +96,11 @@ def _parse(x: Array, items: list[Any]) -> tuple[Selection, Picks]:
         elif not picking or item is None or isinstance(item, slice):
             basic.append(item)
         else:
+            first = sum(each is not None for each in basic)
             if _is_mask(item):
-                first = sum(each is not None for each in basic)
-                indices += _mask_indices(item, x.shape[first : first + item.ndim])
+                indices += _mask_indices(x._beside(item), x.shape[first : first + item.ndim])
             else:
+                check_indices(item, x.shape[first])
                 indices.append(x._beside(np.int64(item) if type(item) is int else item))
             added: list[Any] = [_ALL] * _axes_taken(item) or [None]
             axes += range(len(basic), len(basic) + len(added))
@@ -175,7 +185,7 @@ def replaced(x: Array, key: Any, values: Array) -> Array:
     """x, with `values` at `key`."""
     items = _items(x, key)
     if len(items) == 1 and _is_mask(items[0]) and items[0].shape == x.shape and values.ndim == 0:
-        mask: Array = items[0]
+        mask = x._beside(items[0])
         return mask._with("where", values._apply("convert", dtype=x.dtype), x)
     selection, picks = _parse(x, items)
     if picks.indices:

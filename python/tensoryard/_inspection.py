@@ -12,6 +12,7 @@ from tensoryard._array import Array, Device
 from tensoryard._connecting import current_session
 from tensoryard._dtypes import DType, as_dtype
 from tensoryard._errors import DTypeError, InvalidArgumentError
+from tensoryard._scalars import dtype_beside
 
 __all__ = [
     "FloatInfo", "IntegerInfo", "NamespaceInfo", "can_cast", "finfo", "iinfo", "isdtype",
@@ -93,7 +94,7 @@ def result_type(*arrays_and_dtypes: Array | DTypeLike | complex) -> DType:
         raise InvalidArgumentError("result_type: needs an array or a dtype")
     dtype = functools.reduce(_promote, dtypes)
     for scalar in scalars:
-        dtype = _dtypes.scalar_beside(dtype, type(scalar)()).dtype
+        dtype = dtype_beside(dtype, scalar)
     return dtype
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from tensoryard._array import Array
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
+from tensoryard._indexing import check_indices
 from tensoryard._ops import Axes, Operand, as_array, one
 from tensoryard._plans import as_ints
 
@@ -94,9 +95,27 @@ def repeat(x: Operand, repeats: Operand, /, *, axis: int | None = None) -> Array
     return one("repeat", x, repeats, axis=axis)
 
 
+def _checked(indices: Operand, x: Array, axis: int) -> Operand:
+    if not isinstance(indices, Array) and -x.ndim <= axis < x.ndim:
+        indices = np.asarray(indices)
+        check_indices(indices, x.shape[axis])
+    return indices
+
+
+def _resident(x: Operand, indices: Operand) -> Array:
+    return (
+        indices._beside(np.asarray(x))
+        if isinstance(indices, Array) and not isinstance(x, Array)
+        else as_array(x)
+    )
+
+
 def take(x: Operand, indices: Operand, /, *, axis: int | None = None) -> Array:
-    return one("take", reshape(x, -1) if axis is None else x, indices, axis=axis)
+    x = _resident(x, indices)
+    x, axis = (reshape(x, -1), 0) if axis is None else (x, axis)
+    return one("take", x, _checked(indices, x, axis), axis=axis)
 
 
 def take_along_axis(x: Operand, indices: Operand, /, *, axis: int = -1) -> Array:
-    return one("take_along_axis", x, indices, axis=axis)
+    x = _resident(x, indices)
+    return one("take_along_axis", x, _checked(indices, x, axis), axis=axis)

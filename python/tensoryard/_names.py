@@ -17,8 +17,8 @@ from tensoryard._errors import DeadlineError, DTypeError, InvalidArgumentError, 
 if TYPE_CHECKING:
     from tensoryard._session import Session
 
-Value = Array | ArrayLike
-Group = Mapping[str, Value]
+Storable = Array | ArrayLike
+Group = Mapping[str, Storable]
 # One for every name, or one for each name that has a condition.
 Versions = int | Mapping[str, int | None] | None
 After = int | Sequence[int | None] | Mapping[str, int | None] | None
@@ -67,14 +67,15 @@ def update(
     session: Session, group: Mapping[str, Array | None], if_version: Versions, **rule: Any
 ) -> dict[str, int]:
     names = list(group)
+    values = [None if array is None else array._value for array in group.values()]
     changes = [
         {
             "name": name,
-            "handle": 0 if array is None else array._handle,
+            "handle": 0 if value is None else value.handle,
             "rule": {**rule, "if_version": version},
         }
-        for (name, array), version in zip(
-            group.items(), _for_each(names, if_version, "if_version"), strict=True
+        for name, value, version in zip(
+            names, values, _for_each(names, if_version, "if_version"), strict=True
         )
     ]
     stored = session._pipeline.request(_command(update={"changes": changes})).group.tensors
@@ -82,7 +83,7 @@ def update(
 
 
 def write(
-    session: Session, name: str | Group, value: Value | None, if_version: Versions, **rule: Any
+    session: Session, name: str | Group, value: Storable | None, if_version: Versions, **rule: Any
 ) -> Any:
     """One name's new version, or a dict of a group's."""
     if not isinstance(name, Mapping):
@@ -99,11 +100,12 @@ def write(
 
 def _load_now(session: Session, wanted: list[dict[str, Any]]) -> list[Array]:
     # Made first, so that the handles are released however the request ends.
-    arrays = [Array(session, next(session._handles), "", None, 0) for _ in wanted]
-    command = _command(load_group={"names": wanted, "handles": [a._handle for a in arrays]})
+    arrays = [session._new_array("", None, 0) for _ in wanted]
+    command = _command(load_group={"names": wanted, "handles": [a._value.handle for a in arrays]})
     for array, stored in zip(arrays, session._pipeline.request(command).group.tensors, strict=True):
-        array._type = TensorType.from_wire(stored.type)
-        array._device, array._weight, array.version = stored.device, array.nbytes, stored.version
+        value = array._value
+        value.type = TensorType.from_wire(stored.type)
+        value.device, value.weight, array.version = stored.device, array.nbytes, stored.version
     return arrays
 
 

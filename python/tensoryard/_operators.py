@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from tensoryard._errors import DTypeError, InvalidArgumentError
@@ -18,6 +19,14 @@ if TYPE_CHECKING:
 _KIND_ORDER = {"b": 0, "u": 1, "i": 2, "V": 3, "f": 3, "c": 4}
 
 
+def checked_power(result: Array, exponent: Array | ArrayLike) -> Array:
+    """Waits for an integer's negative power, which is nearly always an error, to raise it now."""
+    is_ours = isinstance(exponent, Operators)
+    if not is_ours and result.dtype.kind == "i" and np.any(np.less(exponent, 0)):
+        result._wait()
+    return result
+
+
 def _unary(op: str) -> Callable[[Any], Array]:
     def method(self: Array, /) -> Array:
         return self._session._call(op, (self,))[0]
@@ -29,29 +38,35 @@ def _binary(op: str) -> _Binary:
     def method(self: Array, other: Array | ArrayLike, /) -> Array:
         if other is None or isinstance(other, str):
             return NotImplemented  # type: ignore[no-any-return]
-        return self._session._call(op, (self, self._beside(other)))[0]
+        result = self._session._call(op, (self, self._beside(other, op)))[0]
+        return checked_power(result, other) if op == "pow" else result
 
     return method
 
 
 def _reflected(op: str) -> _Binary:
     def method(self: Array, other: Array | ArrayLike, /) -> Array:
-        return self._session._call(op, (self._beside(other), self))[0]
+        return self._session._call(op, (self._beside(other, op), self))[0]
 
     return method
 
 
 def _in_place(op: str) -> _Binary:
     def method(self: Array, other: Array | ArrayLike, /) -> Array:
-        result = self._session._call(op, (self, self._beside(other)))[0]
+        operand = self._beside(other, op)
         dtype, shape = self._full_type()
-        if result.shape != shape:
-            raise InvalidArgumentError(f"{op}: a result of {result.shape} does not fit in {shape}")
-        if result.dtype != dtype:
-            if _KIND_ORDER[result.dtype.kind] > _KIND_ORDER[dtype.kind]:
-                raise DTypeError(f"{op}: a result of {result.dtype} does not fit in {dtype}")
-            result = result._apply("convert", dtype=dtype)
-        self._become(result)
+        self._session._pipeline.check_open()
+        with self._session._assigning:
+            result = self._session._call(op, (self, operand))[0]
+            if result.shape != shape:
+                raise InvalidArgumentError(
+                    f"{op}: a result of {result.shape} does not fit in {shape}"
+                )
+            if result.dtype != dtype:
+                if _KIND_ORDER[result.dtype.kind] > _KIND_ORDER[dtype.kind]:
+                    raise DTypeError(f"{op}: a result of {result.dtype} does not fit in {dtype}")
+                result = result._apply("convert", dtype=dtype)
+            self._become(checked_power(result, other) if op == "pow" else result)
         return self
 
     return method

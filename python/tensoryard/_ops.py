@@ -30,7 +30,7 @@ def call(op: str, /, *operands: Operand, **settings: Any) -> list[Array]:
         operands = (anchor, *operands[1:])
     if op == "to_device" and len(operands) == 1 and settings.keys() == {"device"}:
         return [anchor.to_device(settings["device"])]
-    arrays = [anchor._beside(operand) for operand in operands]
+    arrays = [anchor._beside(operand, op) for operand in operands]
     return anchor._session._call(op, arrays, attributes(**settings) if settings else ())
 
 

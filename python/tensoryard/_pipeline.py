@@ -73,6 +73,9 @@ class Pipeline:
         self._unconfirmed: deque[tuple[int, bytes]] = deque()
         self._last_response = 0
         self._responses_heard = 0
+        # Clear from when a stream breaks until a new one is answered or the session is given up.
+        self._settled = threading.Event()
+        self._settled.set()
 
         self._call: Any = self._open_stream()
         threading.Thread(target=self._keep_reading, name="tensoryard", daemon=True).start()
@@ -80,6 +83,12 @@ class Pipeline:
     def check_open(self) -> None:
         if self._ended is not None:
             raise type(self._ended)(*self._ended.args)
+
+    def is_alive(self) -> bool:
+        """Whether the session goes on. While it is reconnecting, this waits for the outcome."""
+        if self._ended is None and not self._settled.is_set():
+            self._settled.wait()
+        return self._ended is None
 
     def send(self, command: bytes, weight: int, held_back: int = 0) -> None:
         """Queues a command that has no reply. Blocks while too much is unsent."""
@@ -173,6 +182,7 @@ class Pipeline:
         """Fails every call, waiting or to come."""
         with self._lock:
             self._ended = self._ended or reason
+        self._settled.set()
         self._unsent.put(None)
         with contextlib.suppress(KeyError):
             while True:
@@ -250,6 +260,8 @@ class Pipeline:
     def _deliver(self, encoded: bytes) -> bool:
         response = _parse_response(encoded)
         self._responses_heard += 1
+        if not self._settled.is_set():
+            self._settled.set()
         # Before anyone wakes, so that their next batch acknowledges this.
         self._last_response = response.number or self._last_response
         for reply in response.replies:
@@ -264,6 +276,7 @@ class Pipeline:
             for _ in self._open_stream() if self._call is None else self._call:
                 pass
         except grpc.RpcError as error:
+            self._settled.clear()
             raise from_rpc(error) from None
         finally:
             self._call = None

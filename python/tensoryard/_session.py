@@ -7,6 +7,7 @@ import contextlib
 import contextvars
 import functools
 import itertools
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, overload
 
@@ -18,9 +19,10 @@ from tensoryard._array import Array, Device
 from tensoryard._connection import Connection
 from tensoryard._dtypes import HostArray, TensorType, as_dtype
 from tensoryard._errors import InvalidArgumentError
-from tensoryard._names import After, Group, StoredName, Value, Versions
+from tensoryard._names import After, Group, Storable, StoredName, Versions
 from tensoryard._plans import Attributes, Plan
 from tensoryard._profile import Profile
+from tensoryard._value import Value
 
 # Tensors up to this size ride in the Run stream.
 _INLINE_BYTES = 64 << 10
@@ -43,6 +45,9 @@ class Session:
         self._pipeline = connection.pipeline
         self._handles = itertools.count(1)
         self._plans: dict[object, Plan] = {}
+        # An assignment reads an array's value and then replaces it. With this held throughout,
+        # threads that assign to one array lose none of each other's changes.
+        self._assigning = threading.RLock()
 
     def __del__(self) -> None:
         self._connection.close_in_background()
@@ -88,20 +93,23 @@ class Session:
         if host.nbytes > _INLINE_BYTES:
             upload = functools.partial(self._connection.transfers.upload, array=host)
             return self._pipeline.persist(lambda: self._declare(known, where, upload))
-        result = Array(self, next(self._handles), where, known, host.nbytes)
+        result = self._new_array(where, known, host.nbytes)
         tensor = {**known.to_wire(), "data": host.astype(known.dtype, copy=False).tobytes()}
-        write = {"handle": result._handle, "device": where, "tensor": tensor}
+        write = {"handle": result._value.handle, "device": where, "tensor": tensor}
         self._pipeline.send(_wire.command(write=write), host.nbytes)
         return result
+
+    def _new_array(self, device: str, known: TensorType | None, weight: int) -> Array:
+        return Array(self, Value(self._pipeline, next(self._handles), device, known, weight))
 
     def _declare(
         self, known: TensorType, where: str, fill: Callable[[dict[str, Any]], None]
     ) -> Array:
         """A new array, whose bytes `fill` sends to the UploadTarget that it is given."""
-        result = Array(self, next(self._handles), where, known, known.nbytes)
-        declare = {"handle": result._handle, "device": where, "type": known.to_wire()}
+        result = self._new_array(where, known, known.nbytes)
+        declare = {"handle": result._value.handle, "device": where, "type": known.to_wire()}
         self._pipeline.send(_wire.command(declare_upload=declare), 0)
-        fill({"session": self._pipeline.flush(), "handle": result._handle})
+        fill({"session": self._pipeline.flush(), "handle": result._value.handle})
         return result
 
     def sync(self, timeout: float | None = None) -> None:
@@ -116,7 +124,7 @@ class Session:
         self._connection.cancel()
 
     def store(
-        self, name: str | Group, array: Value | None = None, if_version: Versions = None
+        self, name: str | Group, array: Storable | None = None, if_version: Versions = None
     ) -> Any:
         """Keeps an array under a name, beyond this session, and returns its version.
 
@@ -129,7 +137,7 @@ class Session:
     def append(
         self,
         name: str | Group,
-        rows: Value | None = None,
+        rows: Storable | None = None,
         keep_last: int | None = None,
         *,
         if_version: Versions = None,
@@ -140,7 +148,7 @@ class Session:
     def accumulate(
         self,
         name: str | Group,
-        array: Value | None = None,
+        array: Storable | None = None,
         alpha: complex = 1,
         *,
         if_version: Versions = None,
@@ -234,14 +242,17 @@ class Session:
         self, op: str, operands: Sequence[Array], settings: Attributes = ()
     ) -> builtins.list[Array]:
         device = "cpu"
-        types, handles = [], []
+        values, types, handles = [], [], []
         for operand in operands:
             if operand._session is not self:
                 self._check_own(operand)
-            if operand._device != "cpu":
-                device = operand._device
-            types.append(operand._type)
-            handles.append(operand._handle)
+            value = operand._value
+            if value.device != "cpu":
+                device = value.device
+            # Kept until the command is queued, in case another thread assigns to the array.
+            values.append(value)
+            types.append(value.type)
+            handles.append(value.handle)
 
         key = (op, settings, *types)
         plan = self._plans.get(key)
@@ -249,9 +260,12 @@ class Session:
             if len(self._plans) >= _MAX_PLANS:
                 self._plans.clear()
             plan = self._plans[key] = Plan(self._pipeline, op, settings, types)
-        results = [Array(self, next(self._handles), device, *result) for result in plan.results]
-        made = [result._handle for result in results]
-        self._pipeline.send(plan.command(handles, made), plan.weight, plan.deferrable and made[0])
+        pipeline = self._pipeline
+        results, made = [], []
+        for known, weight in plan.results:
+            made.append(handle := next(self._handles))
+            results.append(Array(self, Value(pipeline, handle, device, known, weight)))
+        pipeline.send(plan.command(handles, made), plan.weight, plan.deferrable and made[0])
         return results
 
 

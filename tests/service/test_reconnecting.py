@@ -7,7 +7,7 @@ import pytest
 from cutting_proxy import CuttingProxy
 
 import tensoryard as ty
-from harness import Daemon, assert_same, eventually, sample, used_bytes
+from harness import Daemon, assert_same, eventually, sample, start_python, used_bytes
 
 NEVER = 1 << 50
 
@@ -71,3 +71,25 @@ def test_a_session_that_stays_away_past_its_lease_is_freed_and_told(daemon, sess
         proxy.refusing = False
         with pytest.raises(ConnectionError, match="lease ran out"):
             x[0].numpy()
+
+
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+def test_the_shared_session_is_replaced_after_a_restart(tmp_path, ending):
+    at = f"unix:{tmp_path}/socket"
+    code = """
+old = ty.ones(3)
+print(float(ty.sum(old)))
+input()
+print(float(ty.sum(ty.ones(4))))
+try:
+    old.numpy()
+except ty.DisconnectedError:
+    print("lost")
+"""
+    with Daemon(at=at, tcp=False) as first:
+        client = start_python(code, TENSORYARD_SERVER=at)
+        assert client.stdout.readline() == "3.0\n"
+        if ending == "kill":
+            first.kill()
+    with Daemon(at=at, tcp=False), client:
+        assert client.communicate("\n", timeout=60)[0] == "4.0\nlost\n"

@@ -24,7 +24,7 @@ class Reference(NamedTuple):
     def to(cls, ready: Array) -> "Reference":
         """Needs no call, so it also works once the daemon is lost."""
         session = ready._session
-        return cls(session.address, session._connection.id, ready._handle, ready._full_type())
+        return cls(session.address, session._connection.id, ready._value.handle, ready._full_type())
 
     def download(self, options: dict[str, Any]) -> HostArray:
         """`options` are for connect."""
