@@ -8,17 +8,18 @@ target_link_libraries(tensoryard_core PUBLIC absl::inlined_vector absl::statusor
 tensoryard_library(backend IN backend TOGETHER device.cc module.cc scalar_rules.cc thresholds.cc)
 target_link_libraries(tensoryard_backend PUBLIC tensoryard_core Threads::Threads ${CMAKE_DL_LIBS})
 
-tensoryard_library(memory IN memory TOGETHER buffer.cc executor.cc expression.cc gather.cc host_pool.cc
-                   residency.cc streams.cc tensor.cc)
+tensoryard_library(memory IN memory TOGETHER axis_order.cc buffer.cc evaluation.cc executor.cc
+                   expression.cc gather.cc host_pool.cc reduction.cc residency.cc streams.cc tensor.cc)
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 
 tensoryard_library(cpu IN cpu
   TOGETHER bidiagonal_svd.cc blas_kernels.cc blas_threads.cc copy.cc cpu_device.cc
-           cpu_stream.cc elementwise.cc gemm.cc gemv.cc host_limits.cc
-           integer_gemm.cc qr.cc reduce.cc svd.cc team.cc triangular.cc
-  VECTORIZED bidiagonal_pass.cc converter.cc fold.cc jacobi_svd.cc magnitudes.cc
-             narrow_gemm.cc plain_loops.cc product_tiles.cc quantize.cc row_copy.cc
+           cpu_stream.cc elementwise.cc evaluator.cc gemm.cc gemv.cc host_limits.cc
+           integer_gemm.cc qr.cc reduce.cc scan.cc svd.cc team.cc triangular.cc
+  VECTORIZED bidiagonal_pass.cc converter.cc jacobi_svd.cc magnitudes.cc
+             narrow_gemm.cc plain_loops.cc product_tiles.cc quantize.cc reduce_loops.cc row_copy.cc
              scalar_loops.cc threshold.cc)
+target_compile_options(tensoryard_cpu PRIVATE -ffp-contract=off)
 target_include_directories(tensoryard_cpu SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 target_link_libraries(tensoryard_cpu PUBLIC tensoryard_memory
                       PRIVATE ${OpenBLAS_LIBRARIES} ${OpenMP_CXX_LIBRARIES})
@@ -34,9 +35,10 @@ tensoryard_library(ops IN ops TOGETHER blas_layout.cc compression.cc composer.cc
                    factorizations.cc lines.cc manipulation.cc matrices.cc multiply.cc products.cc
                    registry.cc settings.cc slicing.cc svd.cc tall_qr.cc truncated_svd.cc)
 # Compositions only choose and call other ops, and optimizing them would take longer than all the rest.
-set(compositions arrangement.cc blas.cc linear_algebra.cc norms.cc sets.cc statistics.cc)
+set(compositions arrangement.cc blas.cc linear_algebra.cc norms.cc reductions.cc sets.cc
+    statistics.cc)
 set(host_ops creation.cc decompositions.cc eigenvalues.cc fourier.cc fourier_plan.cc indexing.cc
-    lapack_calls.cc random.cc reductions.cc searching.cc sorting.cc sparse.cc)
+    lapack_calls.cc random.cc searching.cc sorting.cc sparse.cc)
 foreach(group compositions host_ops)
   list(TRANSFORM ${group} PREPEND ops/)
   add_library(tensoryard_${group} OBJECT ${${group}})

@@ -39,15 +39,17 @@ struct Instruction {
   std::uint8_t operands[3];
 };
 
-// The last instruction gives `out`, which is dense. It may be an input that is dense too.
-struct ElementwiseArgs {
+// Elementwise functions of strided inputs. Its values are those of the last instruction, or of the
+// one input if there is no instruction.
+struct ExpressionArgs {
   struct Input {
     DType dtype;
     const void* data;
   };
 
   TY_HOST_DEVICE DType result_dtype() const {
-    return instructions[instruction_count - 1].result_dtype;
+    return instruction_count == 0 ? inputs[0].dtype
+                                  : instructions[instruction_count - 1].result_dtype;
   }
 
   int input_count;
@@ -55,20 +57,43 @@ struct ElementwiseArgs {
   Input inputs[kMaxInputs];
   Instruction instructions[kMaxInstructions];
   Walk<kMaxInputs> walk;
-  void* out;
 };
 
-// Reduces the middle axis of a dense (outer, length, inner), pairwise, by one of the first four
-// ScalarFunctions.
+// There is at least one instruction. `out` may be an input that is walked in the same way.
+struct ElementwiseArgs : ExpressionArgs {
+  void* out;
+  // Where each step of `walk` goes in `out`. It has no axes if `out` is dense.
+  Walk<1> out_walk;
+};
+
+// reducers.h has the arithmetic of each.
+enum class Reduction : std::uint8_t {
+  kSum,
+  kProduct,
+  kMaximum,
+  kMinimum,
+  kArgMax,
+  kArgMin,
+  kSquares,  // The sum of the squared magnitudes.
+  kSpread,   // The sum of the squared distances from the terms' own mean, which must be small.
+};
+
+// What is done to a sum of floats before it is rounded.
+struct Finishing {
+  double divisor = 1;
+  bool takes_root = false;  // After dividing. Only for kSquares and kSpread.
+};
+
+// Reduces or scans the middle axis of `terms`, whose walk is taken as (outer, length, inner).
 struct ReduceArgs {
-  ScalarFunction function;
-  DType dtype;        // Of `out`: one that the function computes in.
-  DType input_dtype;  // Converted as it is read.
+  Reduction reduction;
+  Finishing finishing;
   std::int64_t outer;
   std::int64_t length;
   std::int64_t inner;
-  void* out;
-  const void* input;
+  ExpressionArgs terms;  // Of the reduction's TermDType.
+  DType out_dtype;
+  void* out;  // Dense.
 };
 
 // Products accumulate in one of int64 (wrapping), float32, float64, complex64 and complex128.

@@ -133,14 +133,14 @@ struct FunctionList {
 };
 
 // Those that ScalarFunction names come first, in its order.
-using Reducers = FunctionList<Add, Multiply, Maximum, Minimum>;
-using AllFunctions = FunctionList<
-    Add, Multiply, Maximum, Minimum, Subtract, LogicalNot, Where, SignBit, Divide, FloorDivide,
-    Modulo, Pow, Atan2, Hypot, LogAddExp, CopySign, NextAfter, Equal, NotEqual, Less, LessEqual,
-    Greater, GreaterEqual, LogicalAnd, LogicalOr, LogicalXor, BitwiseAnd, BitwiseOr, BitwiseXor,
-    BitwiseInvert, LeftShift, RightShift, Negate, Positive, Abs, Signum, Square, Reciprocal, Conj,
-    Real, Imag, Ceil, Floor, Trunc, Round, TestNan, TestInf, TestFinite, Sqrt, Exp, Expm1, Log,
-    Log1p, Log2, Log10, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh>;
+using AllFunctions =
+    FunctionList<Add, Multiply, Maximum, Minimum, Subtract, LogicalNot, Where, SignBit, Pow, Divide,
+                 FloorDivide, Modulo, Atan2, Hypot, LogAddExp, CopySign, NextAfter, Equal, NotEqual,
+                 Less, LessEqual, Greater, GreaterEqual, LogicalAnd, LogicalOr, LogicalXor,
+                 BitwiseAnd, BitwiseOr, BitwiseXor, BitwiseInvert, LeftShift, RightShift, Negate,
+                 Positive, Abs, Signum, Square, Reciprocal, Conj, Real, Imag, Ceil, Floor, Trunc,
+                 Round, TestNan, TestInf, TestFinite, Sqrt, Exp, Expm1, Log, Log1p, Log2, Log10,
+                 Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh>;
 
 // Whether F is ever computed in T. Bools are computed as uint8.
 template <typename F, typename T>

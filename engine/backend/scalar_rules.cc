@@ -7,6 +7,11 @@ namespace tensoryard {
 
 std::span<const ScalarInfo> AllScalarFunctions() { return scalar::AllFunctions::kInfos; }
 
+int NanosecondsFor(ScalarFunction function, DType dtype) {
+  if (function == ScalarFunction::kConvert || !InfoOf(function).has(kCostly)) return 1;
+  return IsComplex(dtype) ? 24 : 6;
+}
+
 absl::StatusOr<ScalarTypes> TypesFor(ScalarFunction function, std::span<const DType> operands) {
   const ScalarInfo& info = InfoOf(function);
   DType dtype = operands.back();

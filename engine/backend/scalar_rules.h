@@ -21,6 +21,7 @@ enum class ScalarFunction : std::uint8_t {
   kLogicalNot,
   kWhere,
   kSignBit,
+  kPow,
   kConvert = 255
 };
 
@@ -36,7 +37,7 @@ enum ScalarTrait : std::uint16_t {
   kKeepsIntegers = 1 << 7,  // They are their own results.
   kNegatesBools = 1 << 8,
   kRefusesNarrow = 1 << 9,
-  kCostly = 1 << 10,  // Or rare: no use compiling for each instruction set.
+  kCostly = 1 << 10,  // It takes many times as long as an addition.
   kComplexOnHost = 1 << 11,
 };
 
@@ -53,6 +54,9 @@ std::span<const ScalarInfo> AllScalarFunctions();
 inline const ScalarInfo& InfoOf(ScalarFunction function) {
   return AllScalarFunctions()[static_cast<int>(function)];
 }
+
+// Roughly what one core takes to compute one element in this dtype.
+int NanosecondsFor(ScalarFunction function, DType dtype);
 
 struct ScalarTypes {
   DType promoted;

@@ -26,7 +26,7 @@ class Stream {
   virtual ~Stream() = default;
 
   Device& device() const { return device_; }
-  // Its leaseholder's.
+  // The account of the session that holds this stream now.
   Account& account() const { return *account_; }
 
   // Makes long kernels stop at their next block and return CANCELLED.
@@ -74,6 +74,7 @@ class Stream {
   virtual absl::Status Convert(const ConvertArgs& args) = 0;
   virtual absl::Status Elementwise(const ElementwiseArgs& args) = 0;
   virtual absl::Status Reduce(const ReduceArgs& args) = 0;
+  virtual absl::Status Scan(const ReduceArgs& /*args*/) { return HostOnly(); }
 
   virtual absl::Status Dot(const DotArgs& args) = 0;
   virtual absl::Status Gemv(const GemvArgs& args) = 0;
@@ -101,6 +102,11 @@ class Stream {
 
  private:
   friend Device;
+
+  // The answer of a device that lacks a kernel family. The ops that need it run on the host.
+  static absl::Status HostOnly() {
+    return absl::UnimplementedError("only the host has this kernel");
+  }
 
   Device& device_;
   Account* account_ = nullptr;

@@ -84,4 +84,19 @@ Walk<sizeof...(StrideLists)> MakeWalk(const Extents& shape, const StrideLists&..
   return walk;
 }
 
+// Pairs one array of `walk` with a dense array of the same shape. It becomes number `place`, 0
+// or 1.
+template <int kArrays>
+Walk<2> BesideDense(const Walk<kArrays>& walk, int array, int place) {
+  Walk<2> both;
+  std::int64_t inside = walk.count();
+  for (int i = 0; i < walk.rank; ++i) {
+    inside /= walk.axes[i].extent;
+    Walk<2>::Axis axis = {walk.axes[i].extent, {inside, inside}};
+    axis.stride[place] = walk.axes[i].stride[array];
+    both.Append(axis);
+  }
+  return both;
+}
+
 }  // namespace tensoryard

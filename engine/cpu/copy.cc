@@ -27,7 +27,7 @@ std::optional<int> TransposedAxis(const Walk<2>& walk) {
 absl::Status CopyByRows(CpuStream& stream, const CopyArgs& args) {
   const auto& inner = args.walk.inner();
   const std::int64_t count = args.walk.count();
-  const bool streaming = count * args.width >= kStreamingBytes && inner.stride[kTo] == 1 &&
+  const bool streaming = IsWorthStreaming(count * args.width) && inner.stride[kTo] == 1 &&
                          inner.stride[kFrom] == 1 && inner.extent * args.width >= kStreamedRowBytes;
   return stream.ForEachRange(count, args.width, [&](std::int64_t first, std::int64_t length) {
     args.walk.ForEachRun(first, length, [&](Walk<2>::Offsets at, std::int64_t run) {
@@ -45,8 +45,8 @@ absl::Status CopyByRows(CpuStream& stream, const CopyArgs& args) {
 // inner axis span.
 template <typename CopyTile>
 absl::Status CopyByTiles(CpuStream& stream, const CopyArgs& args, int row_axis, CopyTile copy) {
-  constexpr std::int64_t kTileBytes = 16 * kKiB;
-  constexpr std::int64_t kTilesPerTask = 16;
+  const std::int64_t tile_bytes = Threshold(16 * kKiB, 64);
+  const std::int64_t tiles_per_task = Threshold(16, 1);
   const auto row = args.walk.axes[row_axis];
   const auto column = args.walk.inner();
   Walk<2> planes;
@@ -54,12 +54,12 @@ absl::Status CopyByTiles(CpuStream& stream, const CopyArgs& args, int row_axis, 
   for (int axis = 0; axis < args.walk.rank - 1; ++axis) {
     if (axis != row_axis) planes.Append(args.walk.axes[axis]);
   }
-  const std::int64_t tile_columns = std::min<std::int64_t>(column.extent, 64);
-  const std::int64_t tile_rows = RoundUp(CeilDiv(kTileBytes, tile_columns * args.width), 16);
+  const std::int64_t tile_columns = std::min<std::int64_t>(column.extent, Threshold(64, 16));
+  const std::int64_t tile_rows = RoundUp(CeilDiv(tile_bytes, tile_columns * args.width), 16);
   const std::int64_t across = CeilDiv(column.extent, tile_columns);
   const std::int64_t per_plane = across * CeilDiv(row.extent, tile_rows);
   const std::int64_t tiles = planes.count() * per_plane;
-  const std::int64_t per_task = kTilesPerTask * CeilDiv(tile_rows, row.extent);
+  const std::int64_t per_task = tiles_per_task * CeilDiv(tile_rows, row.extent);
   return stream.ForEach(CeilDiv(tiles, per_task), [&](std::int64_t task) {
     for (std::int64_t i = task * per_task; i < std::min(tiles, (task + 1) * per_task); ++i) {
       const std::int64_t r = i % per_plane / across * tile_rows;
@@ -92,11 +92,8 @@ absl::Status CpuStream::Copy(const CopyArgs& args) {
     const auto& row = walk.axes[walk.rank - 2];
     return CopyByTiles(
         *this, args, walk.rank - 2, [&](auto rows, auto columns, auto* to, auto* from) {
-          for (std::int64_t c = 0; c < columns; ++c) {
-            CopyStrided(args.width, rows, to + (c * column.stride[kTo] * args.width),
-                        row.stride[kTo], from + (c * column.stride[kFrom] * args.width),
-                        row.stride[kFrom]);
-          }
+          CopyRectangle(args.width, rows, columns, to, {row.stride[kTo], column.stride[kTo]}, from,
+                        {row.stride[kFrom], column.stride[kFrom]});
         });
   }
   return CopyByRows(*this, args);

@@ -30,8 +30,9 @@ void CpuStream::WithAllCores(absl::FunctionRef<void()> work) {
 absl::Status CpuStream::ForEachRange(std::int64_t count, std::int64_t item_bytes,
                                      absl::FunctionRef<void(std::int64_t, std::int64_t)> task) {
   // Huge arrays take longer ranges, so that two threads seldom fault on the same huge page.
-  const std::int64_t range_bytes = std::clamp(count * item_bytes / 64, 512 * kKiB, 4 * kMiB);
-  const std::int64_t length = RoundUp(CeilDiv(range_bytes, item_bytes), kBlock);
+  const std::int64_t range_bytes =
+      Threshold(std::clamp(count / 64 * item_bytes, 512 * kKiB, 4 * kMiB), 256);
+  const std::int64_t length = RoundUp(CeilDiv(range_bytes, item_bytes), BlockLength());
   return ForEach(CeilDiv(count, length),
                  [&](std::int64_t i) { task(i * length, std::min(length, count - (i * length))); });
 }
@@ -50,7 +51,7 @@ absl::Status CpuStream::ForEachWithScratch(std::int64_t count, std::int64_t byte
 
 absl::Status CpuStream::Produce(void* out, std::int64_t count, std::int64_t width,
                                 absl::FunctionRef<void(std::int64_t, std::int64_t, void*)> fill) {
-  const bool streaming = count * width >= kStreamingBytes;
+  const bool streaming = IsWorthStreaming(count * width);
   // Narrow outputs often come from wider inputs, which cost more to read.
   return ForEachRange(count, std::max<std::int64_t>(width, 4), [&](auto begin, auto total) {
     Scratch scratch;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/backend/stream.h"
+#include "engine/backend/thresholds.h"
 #include "engine/cpu/team.h"
 
 namespace tensoryard::cpu {
@@ -26,6 +27,7 @@ class CpuStream final : public Stream {
   absl::Status Convert(const ConvertArgs& args) override;
   absl::Status Elementwise(const ElementwiseArgs& args) override;
   absl::Status Reduce(const ReduceArgs& args) override;
+  absl::Status Scan(const ReduceArgs& args) override;
   absl::Status Dot(const DotArgs& args) override;
   absl::Status Gemv(const GemvArgs& args) override;
   absl::Status Gemm(const GemmArgs& args) override;
@@ -42,7 +44,7 @@ class CpuStream final : public Stream {
   absl::Status ExpandThreshold(const ThresholdArgs& args) override;
 
   // Calls `task(first, length)` on consecutive ranges of [0, count). Ranges start at multiples of
-  // kBlock and are as long as suits items of `item_bytes`.
+  // BlockLength and are as long as suits items of `item_bytes`.
   absl::Status ForEachRange(std::int64_t count, std::int64_t item_bytes,
                             absl::FunctionRef<void(std::int64_t, std::int64_t)> task);
 
@@ -56,6 +58,8 @@ class CpuStream final : public Stream {
                        absl::FunctionRef<void(std::int64_t, std::int64_t, void*)> fill);
 
   static constexpr std::int64_t kBlock = 512;
+  // kBlock, or less in tests.
+  static std::int64_t BlockLength() { return Threshold(kBlock, 32); }
   // Holds a block of any dtype.
   struct alignas(64) Scratch {
     std::byte bytes[kBlock * 16];

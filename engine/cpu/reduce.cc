@@ -1,168 +1,235 @@
-// Reductions: blocks of terms are combined lane by lane, as a balanced tree. The order depends on
-// the shape alone, and not on the number of threads.
+// Reductions. Terms are combined as a balanced tree with short runs for leaves. The tree depends on
+// (outer, length, inner) alone: not on the threads, nor on whether the terms are stored or
+// computed.
 
 #include <algorithm>
 #include <cstring>
 
 #include "engine/backend/device.h"
-#include "engine/core/shape.h"
+#include "engine/core/assertion.h"
 #include "engine/core/status.h"
-#include "engine/cpu/converter.h"
 #include "engine/cpu/cpu_stream.h"
-#include "engine/cpu/fold.h"
-#include "engine/cpu/prefetch.h"
-#include "engine/cpu/row_copy.h"
-#include "engine/cpu/scalar_loops.h"
+#include "engine/cpu/reduce_loops.h"
 
 namespace tensoryard::cpu {
 namespace {
 
-constexpr std::int64_t kLanes = CpuStream::kBlock;
-constexpr std::int64_t kTermsPerTask = 256 * kKiB;
-constexpr std::int64_t kBlocksAhead = 2;
-constexpr std::int64_t kLinesPerFold = 256;
+// Consecutive outputs, or consecutive terms of each.
+struct Stretch {
+  std::int64_t first;
+  std::int64_t count;
+};
+
+// Calls `leaf(part, totals)` on parts of at most `leaf_length`, and merges what they give.
+void MergeAsTree(const ReduceLoops& loops, Stretch whole, std::int64_t leaf_length,
+                 std::int64_t lanes, Totals& totals, absl::FunctionRef<void(Stretch, Totals&)> leaf,
+                 const Stream& stream) {
+  if (stream.cancelled()) return loops.clear(totals, lanes);
+  if (whole.count <= leaf_length) return leaf(whole, totals);
+  const std::int64_t half = RoundUp(whole.count / 2, leaf_length);
+  Totals second;
+  MergeAsTree(loops, {whole.first, half}, leaf_length, lanes, totals, leaf, stream);
+  MergeAsTree(loops, {whole.first + half, whole.count - half}, leaf_length, lanes, second, leaf,
+              stream);
+  loops.merge(totals, lanes, second, 0, 0);
+}
 
 class Reducer {
  public:
-  explicit Reducer(const ReduceArgs& args)
-      : args_(args),
-        width_(ItemSize(args.dtype)),
-        loop_(LoopFor(args.function, args.dtype)),
-        fold_(args.input_dtype == args.dtype ? FoldFor(args.function, args.dtype) : nullptr),
-        convert_(args.dtype, args.input_dtype) {}
-
-  // Whether each lane is one output. If not, a block holds several terms of each of a few outputs.
-  bool has_lane_for_each_output() const { return args_.inner > kLanes / 2 || args_.length < 32; }
-
-  // Terms [first, end) of `count` outputs, from output number `output` on.
-  void Outputs(std::int64_t output, std::int64_t count, std::int64_t first, std::int64_t end,
-               std::byte* out) const {
-    const Walk<1> walk =
-        MakeWalk(Shape{args_.outer, args_.inner}, Strides{args_.length * args_.inner, 1});
-    Tree(first, end, count, out, [&](std::int64_t term, std::byte* scratch) {
-      CpuStream::Scratch gathered;
-      const std::int64_t width = ItemSize(args_.input_dtype);
-      const std::byte* block = nullptr;
-      std::byte* next = gathered.bytes;
-      walk.ForEachRun(output, count, [&](Walk<1>::Offsets at, std::int64_t run) {
-        const std::byte* from = Element(at.of[0] + (term * args_.inner));
-        if (run == count && walk.inner().stride[0] == 1) return void(block = from);
-        CopyStrided(width, run, std::exchange(next, next + (run * width)), 1, from,
-                    walk.inner().stride[0]);
-      });
-      if (block != nullptr) {
-        Prefetch(block + (kBlocksAhead * args_.inner * width), count * width);
-        return Converted(block, count, scratch);
-      }
-      convert_(scratch, gathered.bytes, count);
-      return static_cast<const std::byte*>(scratch);
-    });
+  Reducer(CpuStream& stream, const ReduceArgs& args)
+      : stream_(stream),
+        args_(args),
+        plan_(args.terms, kEvaluatedBlock),
+        loops_(ReduceLoopsFor(args.reduction, args.terms.result_dtype())),
+        round_(args.out_dtype, loops_.result_dtype),
+        width_(ItemSize(args.terms.result_dtype())) {
+    TY_ASSERT(args.outer * args.length * args.inner == args.terms.walk.count());
+    if (has_small_slabs()) {
+      group_ = std::max<std::int64_t>(block_ / (args.length * args.inner), 1) * args.inner;
+    } else if (args.inner == 1) {
+      group_ = args.length > block_ ? 1 : std::min(block_, 16 * block_ / args.length);
+    } else {
+      group_ = CeilDiv(args.inner, CeilDiv(args.inner, block_));
+      if (group_ < args.inner) group_ = RoundUp(group_, 32);
+      groups_per_outer_ = CeilDiv(args.inner, group_);
+    }
+    groups_ = groups_per_outer_ > 1 ? args.outer * groups_per_outer_ : CeilDiv(outputs(), group_);
   }
 
-  // Terms [first, end) of all the outputs that share an outer index.
-  void Slab(std::int64_t outer, std::int64_t first, std::int64_t end, std::byte* out) const {
-    const std::int64_t inner = args_.inner;
-    const std::int64_t rows_in_line = kFoldLineBytes / (inner * width_);
-    const bool folds =
-        fold_ != nullptr && kFoldLineBytes % (inner * width_) == 0 && end - first >= rows_in_line;
-    std::int64_t rows = folds ? rows_in_line : std::min(kLanes / inner, end - first);
-    const std::int64_t blocks = (end - first) / rows;
-    const auto terms_of = [&](std::int64_t block) {
-      return Element(((outer * args_.length) + first + (block * rows)) * inner);
-    };
-    const auto load = [&](std::int64_t block, std::byte* scratch) {
-      Prefetch(terms_of(block + kBlocksAhead), rows * inner * ItemSize(args_.input_dtype));
-      return Converted(terms_of(block), rows * inner, scratch);
-    };
-    const auto fold = [&](std::int64_t i, std::byte* scratch) -> const std::byte* {
-      const std::int64_t block = i * kLinesPerFold;
-      fold_(scratch, terms_of(block), std::min(kLinesPerFold, blocks - block));
-      return scratch;
-    };
-    CpuStream::Scratch total;
-    CpuStream::Scratch last;
-    folds ? Tree(0, CeilDiv(blocks, kLinesPerFold), rows * inner, total.bytes, fold)
-          : Tree(0, blocks, rows * inner, total.bytes, load);
-    const std::int64_t left = (end - first) % rows * inner;
-    if (left > 0) Combine(total.bytes, Converted(terms_of(blocks), left, last.bytes), left);
-    for (; rows > 1; rows -= rows / 2)
-      Combine(total.bytes, total.bytes + ((rows - (rows / 2)) * inner * width_), rows / 2 * inner);
-    std::memcpy(out, total.bytes, inner * width_);
+  absl::Status Run() const {
+    const std::int64_t terms_per_task =
+        std::max(Threshold(256 * kKiB, 64) / (1 + (plan_.nanoseconds() / 4)), block_);
+    // Few, long reductions are cut into parts. Their totals take under 1% of what the terms would.
+    const std::int64_t state_bytes = loops_.parts * loops_.part_bytes;
+    const std::int64_t part =
+        groups_ >= 64 || (args_.inner == 1 && args_.length <= block_)
+            ? args_.length
+            : std::max({CeilDiv(Threshold(256 * kKiB, 64), std::min(group_, outputs())),
+                        Threshold(128 * state_bytes, 32), CeilDiv(args_.length, 1024)});
+    const std::int64_t parts = CeilDiv(args_.length, part);
+    Block partials;
+    if (parts > 1) {
+      TY_ASSIGN_OR_RETURN(partials,
+                          stream_.device().Allocate(parts * outputs() * state_bytes, stream_));
+    }
+    const std::int64_t per_task = CeilDiv(terms_per_task, std::min(part, args_.length) * group_);
+    TY_RETURN_IF_ERROR(stream_.ForEach(CeilDiv(parts * groups_, per_task), [&](std::int64_t task) {
+      Evaluator evaluator(plan_);
+      Totals totals;
+      const std::int64_t end = std::min((task + 1) * per_task, parts * groups_);
+      for (std::int64_t i = task * per_task; i < end && !stream_.cancelled(); ++i) {
+        const Stretch group = Group(i % groups_);
+        const std::int64_t first = i / groups_ * part;
+        Total(evaluator, group, {first, std::min(part, args_.length - first)}, totals);
+        if (parts == 1) {
+          Finish(group, totals);
+          continue;
+        }
+        for (int p = 0; p < loops_.parts; ++p) {
+          std::memcpy(Partial(partials, i / groups_, p, group), totals.parts[p],
+                      group.count * loops_.part_bytes);
+        }
+      }
+    }));
+    return parts == 1 ? absl::OkStatus() : MergeParts(partials, parts);
   }
 
  private:
-  const std::byte* Element(std::int64_t index) const {
-    return static_cast<const std::byte*>(args_.input) + (index * ItemSize(args_.input_dtype));
+  // Fewer terms than this are not worth a loop of their own.
+  static constexpr std::int64_t kShort = 32;
+
+  std::int64_t outputs() const { return args_.outer * args_.inner; }
+  bool has_small_slabs() const { return args_.length < kShort && args_.inner < kShort; }
+
+  // The outputs that are totalled together, each in a lane.
+  Stretch Group(std::int64_t number) const {
+    if (groups_per_outer_ == 1)
+      return {number * group_, std::min(group_, outputs() - (number * group_))};
+    const std::int64_t column = number % groups_per_outer_ * group_;
+    return {(number / groups_per_outer_ * args_.inner) + column,
+            std::min(group_, args_.inner - column)};
   }
 
-  const std::byte* Converted(const std::byte* from, std::int64_t count, std::byte* scratch) const {
-    if (args_.input_dtype == args_.dtype) return from;
-    convert_(scratch, from, count);
-    return scratch;
+  std::byte* Partial(const Block& partials, std::int64_t number, int part, Stretch group) const {
+    const std::int64_t array = (number * loops_.parts) + part;
+    return partials.get() + (((array * outputs()) + group.first) * loops_.part_bytes);
   }
 
-  void Combine(std::byte* total, const std::byte* more, std::int64_t count) const {
-    loop_(total, total, more, total, count);
-  }
-
-  // `load(i, scratch)` gives block i, in place or in the scratch.
-  void Tree(std::int64_t first, std::int64_t end, std::int64_t count, std::byte* total,
-            absl::FunctionRef<const std::byte*(std::int64_t, std::byte*)> load) const {
-    constexpr std::int64_t kLeaf = 8;
-    CpuStream::Scratch scratch;
-    if (end - first > kLeaf) {
-      const std::int64_t middle = first + RoundUp((end - first) / 2, kLeaf);
-      Tree(first, middle, count, total, load);
-      Tree(middle, end, count, scratch.bytes, load);
-      return Combine(total, scratch.bytes, count);
+  absl::Status MergeParts(const Block& partials, std::int64_t parts) const {
+    for (std::int64_t i = 0; i < groups_; ++i) {
+      const Stretch group = Group(i);
+      const auto load = [&](Stretch one, Totals& totals) {
+        for (int p = 0; p < loops_.parts; ++p) {
+          std::memcpy(totals.parts[p], Partial(partials, one.first, p, group),
+                      group.count * loops_.part_bytes);
+        }
+      };
+      Totals totals;
+      MergeAsTree(loops_, {0, parts}, 1, group.count, totals, load, stream_);
+      Finish(group, totals);
     }
-    const std::byte* so_far = load(first, total);
-    for (std::int64_t i = first + 1; i < end; ++i) {
-      loop_(total, so_far, load(i, scratch.bytes), so_far, count);
-      so_far = total;
-    }
-    if (so_far != total) std::memcpy(total, so_far, count * width_);
+    return stream_.CancellationStatus();
   }
 
+  void Finish(Stretch group, const Totals& totals) const {
+    Complex<double> results[kEvaluatedBlock];
+    loops_.finish(results, group.count, totals, args_);
+    round_(static_cast<std::byte*>(args_.out) + (group.first * ItemSize(args_.out_dtype)), results,
+           group.count);
+  }
+
+  void Total(Evaluator& evaluator, Stretch group, Stretch terms, Totals& totals) const {
+    if (has_small_slabs()) return TotalSmallSlabs(evaluator, group, totals);
+    if (args_.inner > 1) return TotalColumns(evaluator, group, terms, totals);
+    if (args_.length > block_) return TotalLongRow(evaluator, group.first, terms, totals);
+    const std::int64_t step = block_ / args_.length;
+    for (std::int64_t lane = 0; lane < group.count; lane += step) {
+      const std::int64_t rows = std::min(step, group.count - lane);
+      const std::byte* values =
+          evaluator.Values((group.first + lane) * args_.length, rows * args_.length);
+      loops_.total_rows(totals, lane, rows, args_.length, values, 0);
+    }
+  }
+
+  // The terms of several slabs are computed as they lie, and then dealt out to their lanes.
+  void TotalSmallSlabs(Evaluator& evaluator, Stretch group, Totals& totals) const {
+    const std::int64_t inner = args_.inner;
+    const std::byte* values =
+        evaluator.Values(group.first * args_.length, group.count * args_.length);
+    Complex<double> line[kEvaluatedBlock];
+    loops_.clear(totals, group.count);
+    for (std::int64_t k = 0; k < args_.length; ++k) {
+      CopyRectangle(width_, group.count / inner, inner, line, {inner, 1},
+                    values + (k * inner * width_), {args_.length * inner, 1});
+      loops_.take(totals, group.count, line, k, line);
+    }
+  }
+
+  // Each block of the row is totalled into a lane, and the lanes are then folded into one.
+  void TotalLongRow(Evaluator& evaluator, std::int64_t row, Stretch terms, Totals& totals) const {
+    const auto leaf = [&](Stretch some, Totals& to) {
+      std::int64_t lanes = 0;
+      for (std::int64_t done = 0; done < some.count && !stream_.cancelled(); done += block_) {
+        const std::int64_t index = some.first + done;
+        const std::int64_t length = std::min(block_, some.count - done);
+        loops_.total_rows(to, lanes++, 1, length,
+                          evaluator.Values((row * args_.length) + index, length), index);
+      }
+      FoldRows(to, lanes, 1, /*shifts=*/false);
+    };
+    MergeAsTree(loops_, terms, Threshold(256, 4) * block_, 1, totals, leaf, stream_);
+  }
+
+  // Rows are added lane by lane. Several short ones make one line, and are folded at the end.
+  void TotalColumns(Evaluator& evaluator, Stretch group, Stretch terms, Totals& totals) const {
+    const std::int64_t inner = args_.inner;
+    const bool has_whole_rows = group.count == inner;
+    const std::int64_t rows_read = has_whole_rows ? block_ / inner : 1;
+    const std::int64_t rows_in_line = std::clamp<std::int64_t>(terms.count / 8, 1, rows_read);
+    const std::int64_t step = rows_read / rows_in_line * rows_in_line;
+    const std::int64_t start = (group.first / inner * args_.length * inner) + (group.first % inner);
+    // Stored terms are read where they lie, and so the next lines lie a known way ahead.
+    const std::int64_t ahead = args_.terms.instruction_count == 0 ? 2 * step * inner * width_ : 0;
+    const auto leaf = [&](Stretch some, Totals& to) {
+      loops_.clear(to, rows_in_line * group.count);
+      for (std::int64_t done = 0; done < some.count; done += step) {
+        const std::int64_t first = some.first + done;
+        const std::int64_t rows = std::min(step, some.count - done);
+        const std::byte* values = evaluator.Values(start + (first * inner), rows * group.count);
+        for (std::int64_t row = 0; row < rows; row += rows_in_line) {
+          const std::byte* line = values + (row * group.count * width_);
+          loops_.take(to, std::min(rows_in_line, rows - row) * group.count, line, first + row,
+                      line + ahead);
+        }
+      }
+    };
+    MergeAsTree(loops_, terms, Threshold(64, 4) * rows_in_line, rows_in_line * group.count, totals,
+                leaf, stream_);
+    FoldRows(totals, rows_in_line, group.count, /*shifts=*/true);
+  }
+
+  // Merges rows of lanes into the first. With `shifts`, an index has yet to gain its row's number.
+  void FoldRows(Totals& totals, std::int64_t rows, std::int64_t row_lanes, bool shifts) const {
+    for (; rows > 1; rows -= rows / 2) {
+      const std::int64_t kept = rows - (rows / 2);
+      loops_.merge(totals, rows / 2 * row_lanes, totals, kept * row_lanes, shifts ? kept : 0);
+    }
+  }
+
+  CpuStream& stream_;
   const ReduceArgs& args_;
+  const std::int64_t block_ = Threshold(kEvaluatedBlock, 64);
+  const EvaluationPlan plan_;
+  const ReduceLoops loops_;
+  const Converter round_;
   const std::int64_t width_;
-  const ScalarLoop loop_;
-  const Fold fold_;
-  const Converter convert_;
+  std::int64_t group_;
+  std::int64_t groups_per_outer_ = 1;
+  std::int64_t groups_;
 };
 
 }  // namespace
 
-absl::Status CpuStream::Reduce(const ReduceArgs& args) {
-  const Reducer reducer(args);
-  const bool by_lanes = reducer.has_lane_for_each_output();
-  const std::int64_t width = ItemSize(args.dtype);
-  const std::int64_t outputs = args.outer * args.inner;
-  const std::int64_t group = by_lanes ? kLanes : args.inner;
-  const std::int64_t groups = CeilDiv(outputs, group);
-  // Long sums are cut into parts, whose results are then reduced. Wide rows are so read in order.
-  const std::int64_t part =
-      std::max(CeilDiv(kTermsPerTask, std::min(group, outputs)), CeilDiv(args.length, 1024));
-  const std::int64_t parts = CeilDiv(args.length, part);
-  Block partial;
-  if (parts > 1) {
-    TY_ASSIGN_OR_RETURN(partial, device().Allocate(parts * outputs * width, *this));
-  }
-  std::byte* results = parts > 1 ? partial.get() : static_cast<std::byte*>(args.out);
-  const std::int64_t per_task = CeilDiv(kTermsPerTask, std::min(part, args.length) * group);
-  TY_RETURN_IF_ERROR(ForEach(CeilDiv(parts * groups, per_task), [&](std::int64_t task) {
-    for (std::int64_t i = task * per_task; i < std::min((task + 1) * per_task, parts * groups);
-         ++i) {
-      const std::int64_t output = i % groups * group;
-      const std::int64_t first = i / groups * part;
-      const std::int64_t end = std::min(first + part, args.length);
-      std::byte* out = results + (((i / groups * outputs) + output) * width);
-      by_lanes ? reducer.Outputs(output, std::min(group, outputs - output), first, end, out)
-               : reducer.Slab(i % groups, first, end, out);
-    }
-  }));
-  if (parts == 1) return absl::OkStatus();
-  return Reduce({args.function, args.dtype, args.dtype, 1, parts, outputs, args.out, results});
-}
+absl::Status CpuStream::Reduce(const ReduceArgs& args) { return Reducer(*this, args).Run(); }
 
 }  // namespace tensoryard::cpu

@@ -35,8 +35,8 @@ void StreamBytes(std::uint8_t* to, const std::uint8_t* from, std::int64_t bytes)
 }
 
 template <typename T>
-void CopyStridedAs(std::int64_t count, T* HWY_RESTRICT to, std::int64_t to_stride,
-                   const T* HWY_RESTRICT from, std::int64_t from_stride) {
+HWY_INLINE void CopyStridedAs(std::int64_t count, T* HWY_RESTRICT to, std::int64_t to_stride,
+                              const T* HWY_RESTRICT from, std::int64_t from_stride) {
   // The usual patterns get loops of their own, which the compiler vectorizes.
   if (to_stride == 1 && from_stride == 0) {
     for (std::int64_t i = 0; i < count; ++i) to[i] = *from;
@@ -44,8 +44,26 @@ void CopyStridedAs(std::int64_t count, T* HWY_RESTRICT to, std::int64_t to_strid
     for (std::int64_t i = 0; i < count; ++i) to[i] = from[-i];
   } else if (to_stride == 1 && from_stride == 2) {
     for (std::int64_t i = 0; i < count; ++i) to[i] = from[2 * i];
+  } else if (to_stride == 1 && from_stride == 1) {
+    std::memcpy(to, from, count * sizeof(T));
   } else {
+    HWY_UNROLL(4)
     for (std::int64_t i = 0; i < count; ++i) to[i * to_stride] = from[i * from_stride];
+  }
+}
+
+template <typename T>
+void CopyRectangleAs(std::int64_t rows, std::int64_t columns, T* to, Pitch to_pitch, const T* from,
+                     Pitch from_pitch) {
+  // A short row is not worth starting a loop for.
+  if (columns < rows && columns < 8) {
+    std::swap(rows, columns);
+    std::swap(to_pitch.row, to_pitch.column);
+    std::swap(from_pitch.row, from_pitch.column);
+  }
+  for (std::int64_t r = 0; r < rows; ++r) {
+    CopyStridedAs(columns, to + (r * to_pitch.row), to_pitch.column, from + (r * from_pitch.row),
+                  from_pitch.column);
   }
 }
 
@@ -91,10 +109,11 @@ void CopyTransposedAs(std::int64_t rows, std::int64_t columns, T* to, std::int64
   }
 }
 
-void CopyStrided(std::int64_t width, std::int64_t count, void* to, std::int64_t to_stride,
-                 const void* from, std::int64_t from_stride) {
+void CopyRectangle(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,
+                   Pitch to_pitch, const void* from, Pitch from_pitch) {
   VisitWidth(width, [&]<typename T>(T) {
-    CopyStridedAs(count, static_cast<T*>(to), to_stride, static_cast<const T*>(from), from_stride);
+    CopyRectangleAs(rows, columns, static_cast<T*>(to), to_pitch, static_cast<const T*>(from),
+                    from_pitch);
   });
 }
 
@@ -116,7 +135,7 @@ HWY_AFTER_NAMESPACE();
 namespace tensoryard::cpu {
 
 HWY_EXPORT(StreamBytes);
-HWY_EXPORT(CopyStrided);
+HWY_EXPORT(CopyRectangle);
 HWY_EXPORT(CopyTransposed);
 HWY_EXPORT(TargetName);
 
@@ -132,8 +151,13 @@ void CopyStrided(std::int64_t width, std::int64_t count, void* to, std::int64_t 
   if (to_stride == 1 && from_stride == 1) {
     std::memcpy(to, from, count * width);
   } else {
-    HWY_DYNAMIC_DISPATCH(CopyStrided)(width, count, to, to_stride, from, from_stride);
+    CopyRectangle(width, 1, count, to, {0, to_stride}, from, {0, from_stride});
   }
+}
+
+void CopyRectangle(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,
+                   Pitch to_pitch, const void* from, Pitch from_pitch) {
+  HWY_DYNAMIC_DISPATCH(CopyRectangle)(width, rows, columns, to, to_pitch, from, from_pitch);
 }
 
 void CopyTransposed(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,

@@ -4,9 +4,14 @@
 
 #include <cstdint>
 
+#include "engine/backend/thresholds.h"
 #include "engine/core/sizes.h"
 
 namespace tensoryard::cpu {
+
+inline bool IsWorthStreaming(std::int64_t bytes) {
+  return bytes >= Threshold(kStreamingBytes, kKiB);
+}
 
 // memcpy with non-temporal stores. Call FinishStreaming before another thread reads `to`.
 void StreamBytes(void* to, const void* from, std::int64_t bytes);
@@ -15,6 +20,14 @@ void FinishStreaming();
 // Strides count elements of `width` bytes.
 void CopyStrided(std::int64_t width, std::int64_t count, void* to, std::int64_t to_stride,
                  const void* from, std::int64_t from_stride);
+
+// How far apart a rectangle's rows and columns lie, in elements.
+struct Pitch {
+  std::int64_t row;
+  std::int64_t column;
+};
+void CopyRectangle(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,
+                   Pitch to_pitch, const void* from, Pitch from_pitch);
 
 // to[r * to_stride + c] = from[c * from_stride + r]
 void CopyTransposed(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,

@@ -1,5 +1,5 @@
 set(host_sources blas.cc cuda_device.cc cuda_stream.cc event_watcher.cc factorizations.cc
-    fused_plan.cc handles.cc kernel_cache.cc solver.cc staging.cc svd.cc)
+    fused_plan.cc handles.cc kernel_cache.cc reduce.cc solver.cc staging.cc svd.cc)
 set(kernel_sources codecs.cu copies.cu expressions.cu factors.cu products.cu reductions.cu)
 
 # The tests compile the same files against a simulation of CUDA.

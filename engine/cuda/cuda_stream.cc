@@ -77,6 +77,15 @@ absl::Status CudaStream::Convert(const ConvertArgs& args) {
 
 absl::Status CudaStream::Elementwise(const ElementwiseArgs& args) {
   const std::int64_t count = args.walk.count();
+  if (args.out_walk.rank > 0) {
+    const std::int64_t width = ItemSize(args.result_dtype());
+    TY_ASSIGN_OR_RETURN(const Block values, device().Allocate(count * width, *this));
+    ElementwiseArgs dense = args;
+    dense.out = values.get();
+    dense.out_walk.rank = 0;
+    TY_RETURN_IF_ERROR(Elementwise(dense));
+    return Copy({width, BesideDense(args.out_walk, 0, 0), args.out, values.get()});
+  }
   std::int64_t done = 0;
   if (count >= kFewestCompiled) {
     const FusedPlan plan = PlanFusedKernel(args);
@@ -84,25 +93,6 @@ absl::Status CudaStream::Elementwise(const ElementwiseArgs& args) {
     done = count - (count % plan.lanes);
   }
   return done == count ? absl::OkStatus() : Check(LaunchElementwise(Activate(), args, done));
-}
-
-absl::Status CudaStream::Reduce(const ReduceArgs& args) {
-  // No thread adds more terms than this, so long sums are a tree.
-  constexpr std::int64_t kTermsPerThread = 32;
-  if (args.length <= kTermsPerThread) return Check(LaunchReduce(Activate(), args, 1));
-  // Along the last axis, the lanes of a pack start out as separate sums.
-  const std::int64_t lanes = args.inner == 1 && args.length % kReduceLanes == 0 ? kReduceLanes : 1;
-  ReduceArgs first = args;
-  first.length /= lanes;
-  first.inner *= lanes;
-  const std::int64_t ways = CeilDiv(first.length, kTermsPerThread);
-  TY_ASSIGN_OR_RETURN(
-      const Block partial,
-      device().Allocate(args.outer * ways * first.inner * ItemSize(args.dtype), *this));
-  first.out = partial.get();
-  TY_RETURN_IF_ERROR(Check(LaunchReduce(Activate(), first, ways)));
-  return Reduce({args.function, args.dtype, args.dtype, args.outer, ways * lanes, args.inner,
-                 args.out, partial.get()});
 }
 
 absl::StatusOr<Solver*> CudaStream::GetSolver() {

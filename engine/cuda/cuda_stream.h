@@ -4,6 +4,7 @@
 #include "engine/cuda/event_watcher.h"
 #include "engine/cuda/handles.h"
 #include "engine/cuda/kernel_cache.h"
+#include "engine/cuda/kernels.h"
 #include "engine/cuda/solver.h"
 #include "engine/cuda/staging.h"
 
@@ -41,13 +42,15 @@ class CudaStream final : public Stream {
   absl::Status Copy(const CopyArgs& args) override;
   absl::Status Convert(const ConvertArgs& args) override;
   absl::Status Elementwise(const ElementwiseArgs& args) override;
-  absl::Status Reduce(const ReduceArgs& args) override;
   absl::StatusOr<double> MaxMagnitude(const Reals& values) override;
   absl::Status CountMagnitudes(const HistogramArgs& args, Histogram& counts) override;
   absl::Status Quantize(const QuantizeArgs& args) override;
   absl::Status Dequantize(const QuantizeArgs& args) override;
   absl::Status MarkThreshold(const ThresholdArgs& args) override;
   absl::Status ExpandThreshold(const ThresholdArgs& args) override;
+
+  // In reduce.cc.
+  absl::Status Reduce(const ReduceArgs& args) override;
 
   // In blas.cc.
   absl::Status Dot(const DotArgs& args) override;
@@ -63,6 +66,8 @@ class CudaStream final : public Stream {
   absl::StatusOr<bool> Svd(const SvdArgs& args) override;
 
  private:
+  // Points a pass at dense terms. They are in the block, unless they were dense already.
+  absl::StatusOr<Block> StoreTerms(const ExpressionArgs& terms, ReducePass& pass);
   // Zeroes `bytes` of scratch, has `launch` fill it, and brings it to `result`.
   absl::Status Summarize(void* result, std::int64_t bytes,
                          absl::FunctionRef<cudaError_t(void*)> launch);

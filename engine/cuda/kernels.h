@@ -19,9 +19,24 @@ inline bool HasPackedConversion(const ConvertArgs& args) {
 cudaError_t LaunchConvert(cudaStream_t stream, const ConvertArgs& args);
 // From element `first` on.
 cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args, std::int64_t first);
-// Gives (outer, ways, inner). It is fastest when `inner` is a multiple of kReduceLanes.
-inline constexpr int kReduceLanes = 4;
-cudaError_t LaunchReduce(cudaStream_t stream, const ReduceArgs& args, std::int64_t ways);
+
+// One level of a reduction's tree. It turns dense (outer, length, inner) terms or reducer States
+// into (outer, ways, inner) States, or with one way into the reducer's results.
+struct ReducePass {
+  Reduction reduction;
+  Finishing finishing;
+  double term_count;  // For each result, over all the passes.
+  DType term_dtype;
+  DType input_dtype;  // Terms are converted from this as they are read.
+  bool reads_states;
+  std::int64_t outer;
+  std::int64_t length;
+  std::int64_t inner;
+  std::int64_t ways;
+  const void* input;
+  void* out;
+};
+cudaError_t LaunchReduce(cudaStream_t stream, const ReducePass& pass);
 
 // For the products that cuBLAS lacks: narrow or mixed input, and integers.
 inline constexpr std::int64_t kProductScratchBytes = 16 * kMiB;

@@ -1,88 +1,51 @@
-#include "engine/backend/scalar_functions.h"
+#include "engine/backend/reducers.h"
 #include "engine/cuda/kernels.h"
 #include "engine/cuda/launch.h"
 
 namespace tensoryard::cuda {
 namespace {
 
-// Leaves `ways` results for each output, of every `ways`th term each. Neighbouring threads read
-// neighbouring elements.
-template <typename T>
+// Each thread merges every `ways`th item, so neighbouring threads read neighbouring elements.
+template <typename R, typename T>
 struct ReduceKernel {
+  using State = typename R::State;
+
   TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const std::int64_t way = i / args.inner % ways;
     const std::int64_t start =
-        (i / (args.inner * ways) * args.length * args.inner) + (i % args.inner);
-    T total{};
-    for (std::int64_t k = way; k < args.length; k += ways) {
-      const T term = LoadAs<T>(args.input_dtype, args.input, start + (k * args.inner));
-      scalar::Reducers::Visit(args.function, [&]<typename F>(F) {
-        if constexpr (scalar::kComputesIn<F, T>)
-          total = k == way ? term : F::Apply(total, term, term);
-      });
+        (i / (pass.inner * pass.ways) * pass.length * pass.inner) + (i % pass.inner);
+    const std::int64_t way = i / pass.inner % pass.ways;
+    State total = R::Identity();
+    const auto merge_each = [&](auto state_at) {
+      for (std::int64_t k = way; k < pass.length; k += pass.ways)
+        total = R::Merge(total, state_at(start + (k * pass.inner), k));
+    };
+    if (pass.reads_states) {
+      merge_each([&](auto at, auto) { return static_cast<const State*>(pass.input)[at]; });
+    } else if (pass.input_dtype == pass.term_dtype) {
+      merge_each([&](auto at, auto k) { return R::Of(static_cast<const T*>(pass.input)[at], k); });
+    } else {
+      merge_each(
+          [&](auto at, auto k) { return R::Of(LoadAs<T>(pass.input_dtype, pass.input, at), k); });
     }
-    static_cast<T*>(args.out)[i] = total;
+    if (pass.ways > 1) {
+      static_cast<State*>(pass.out)[i] = total;
+    } else {
+      static_cast<reducer::ResultOf<R>*>(pass.out)[i] =
+          R::Finish(total, pass.finishing, pass.term_count);
+    }
   }
 
-  ReduceArgs args;
-  std::int64_t ways;
+  ReducePass pass;
 };
-
-// The same for real floats, with `inner` counting packs.
-template <typename F, typename T>
-struct PackedReduceKernel {
-  using Packed = Pack<T, kReduceLanes>;
-
-  TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const std::int64_t way = i / inner % ways;
-    const Packed* next = input + (((i / (inner * ways) * length) + way) * inner) + (i % inner);
-    const auto terms = static_cast<int>(CeilDiv(length - way, ways));
-    Packed total = *next;
-    for (int k = 1; k < terms; ++k) {
-      const Packed term = next[k * ways * inner];
-      for (int lane = 0; lane < kReduceLanes; ++lane)
-        total.elements[lane] = F::Apply(total.elements[lane], term.elements[lane], T{});
-    }
-    out[i] = total;
-  }
-
-  std::int64_t length;
-  std::int64_t inner;
-  std::int64_t ways;
-  Packed* out;
-  const Packed* input;
-};
-
-cudaError_t ReducePacks(cudaStream_t stream, const ReduceArgs& args, std::int64_t ways) {
-  cudaError_t error = cudaSuccess;
-  scalar::Reducers::Visit(args.function, [&]<typename F>(F) {
-    error = VisitRealFloat(args.dtype, [&]<typename T>(T) {
-      using Packed = Pack<T, kReduceLanes>;
-      const std::int64_t inner = args.inner / kReduceLanes;
-      return Launch(
-          stream, args.outer * ways * inner,
-          PackedReduceKernel<F, T>{args.length, inner, ways, static_cast<Packed*>(args.out),
-                                   static_cast<const Packed*>(args.input)});
-    });
-  });
-  return error;
-}
 
 }  // namespace
 
-cudaError_t LaunchReduce(cudaStream_t stream, const ReduceArgs& args, std::int64_t ways) {
-  using Packed = Pack<float, kReduceLanes>;
-  if (IsRealFloat(args.dtype) && args.input_dtype == args.dtype && args.inner % kReduceLanes == 0 &&
-      IsAlignedFor<Packed>(args.input) && IsAlignedFor<Packed>(args.out)) {
-    return ReducePacks(stream, args, ways);
-  }
-  return VisitDType(args.dtype, [&]<typename T>(T) {
-    if constexpr (scalar::kComputesIn<scalar::Add, T>) {
-      return Launch(stream, args.outer * ways * args.inner, ReduceKernel<T>{args, ways});
-    } else {
-      return cudaErrorInvalidValue;
-    }
+cudaError_t LaunchReduce(cudaStream_t stream, const ReducePass& pass) {
+  cudaError_t error = cudaErrorInvalidValue;
+  VisitReducer(pass.reduction, pass.term_dtype, [&]<typename R, typename T>(R, T) {
+    error = Launch(stream, pass.outer * pass.ways * pass.inner, ReduceKernel<R, T>{pass});
   });
+  return error;
 }
 
 }  // namespace tensoryard::cuda

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/core/assertion.h"
 #include "engine/core/element_cast.h"
 #include "engine/core/status.h"
 #include "engine/memory/expression.h"
@@ -27,6 +28,7 @@ absl::StatusOr<Tensor> Executor::Zeros(TensorType type) const {
 }
 
 absl::Status Executor::Assign(const Tensor& to, const Tensor& from, bool saturate) const {
+  TY_ASSERT(to.shape() == from.shape());
   if (to.element_count() == 0) return absl::OkStatus();
   const bool converts = to.dtype() != from.dtype() || saturate;
   if (converts && !from.is_dense()) {
@@ -50,10 +52,11 @@ absl::Status Executor::Assign(const Tensor& to, const Tensor& from, bool saturat
   const Direction direction =
       placement_ == Placement::kHost ? Direction::kHostToHost : Direction::kDeviceToDevice;
   return CountCopy(stream_->account(), direction, to.byte_size(), *stream_, [&] {
-    return stream_->Copy({.width = ItemSize(to.dtype()),
-                          .walk = MakeWalk(to.shape(), to.strides(), from.strides()),
-                          .to = target,
-                          .from = source});
+    CopyArgs args = {.width = ItemSize(to.dtype()), .to = target, .from = source};
+    args.walk.Append({.extent = 1, .stride = {1, 1}});
+    for (const int axis : OrderOf(to.shape(), to.strides()).value_or(RowMajorOrder(to.shape())))
+      args.walk.Append({to.shape()[axis], {to.strides()[axis], from.strides()[axis]}});
+    return stream_->Copy(args);
   });
 }
 
@@ -70,15 +73,18 @@ absl::StatusOr<Tensor> Executor::Dense(const Tensor& from, DType dtype) const {
 
 absl::StatusOr<Tensor> Executor::Binary(ScalarFunction function, const Tensor& a,
                                         const Tensor& b) const {
-  Expression expression;
-  const std::array operands = {expression.Input(a), expression.Input(b)};
-  return expression.Evaluate(*this, expression.Apply(function, operands), a.shape(), std::nullopt);
+  const std::optional<Expression> applied =
+      Expression::Apply(function, std::array{Expression(a), Expression(b)});
+  TY_ASSIGN_OR_RETURN(Tensor result, Allocate(a.type()));
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): two tensors always fit.
+  TY_RETURN_IF_ERROR(applied->EvaluateInto(*this, result));
+  return result;
 }
 
 bool Executor::MayOverwrite(const Tensor& tensor, std::int64_t holders) const {
   return placement_ == Placement::kHost && tensor.placement() == placement_ &&
-         tensor.buffer().use_count() == holders && tensor.buffer()->bytes() == tensor.byte_size() &&
-         tensor.is_dense() && tensor.buffer()->IsOnlyHere();
+         tensor.buffer().use_count() == holders && tensor.fills_buffer() &&
+         tensor.buffer()->IsOnlyHere();
 }
 
 absl::StatusOr<Reals> Executor::RealsOf(const Tensor& dense) const {

@@ -41,7 +41,7 @@ class Executor {
   // Whether the tensor fills its buffer, and that has only so many holders, all the caller's.
   bool MayOverwrite(const Tensor& tensor, std::int64_t holders = 1) const;
 
-  // `a` and `b` have one dtype and one shape.
+  // `a`, `b` and the dense result have one dtype and one shape.
   absl::StatusOr<Tensor> Binary(ScalarFunction function, const Tensor& a, const Tensor& b) const;
 
   // The real numbers of a dense float32, float64 or complex tensor.

@@ -1,8 +1,11 @@
 #include "engine/memory/tensor.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "engine/core/assertion.h"
 #include "engine/core/status.h"
+#include "engine/memory/axis_order.h"
 
 namespace tensoryard {
 
@@ -12,7 +15,20 @@ Tensor::Tensor(TensorType type, Strides strides, std::shared_ptr<Buffer> buffer,
       strides_(std::move(strides)),
       buffer_(std::move(buffer)),
       byte_offset_(byte_offset),
-      placement_(placement) {}
+      placement_(placement) {
+  TY_ASSERT(rank() <= kMaxRank && std::ssize(strides_) == rank());
+  TY_ASSERT(lies_within_buffer());
+}
+
+bool Tensor::lies_within_buffer() const {
+  if (element_count() == 0) return true;
+  std::int64_t lowest = byte_offset_;
+  std::int64_t highest = byte_offset_;
+  for (int axis = 0; axis < rank(); ++axis)
+    (strides_[axis] < 0 ? lowest : highest) +=
+        (shape()[axis] - 1) * strides_[axis] * ItemSize(dtype());
+  return lowest >= 0 && highest + ItemSize(dtype()) <= buffer_->bytes();
+}
 
 absl::StatusOr<Tensor> Tensor::Allocate(TensorType type, Placement placement, Streams& streams) {
   TY_ASSIGN_OR_RETURN(auto buffer, Buffer::Allocate(type.byte_size(), placement, streams));
@@ -29,6 +45,15 @@ bool Tensor::is_dense() const {
   return true;
 }
 
+bool Tensor::fills_buffer() const {
+  if (buffer_->bytes() != byte_size()) return false;
+  if (is_dense()) return true;
+  const std::optional<AxisOrder> order = OrderOf(shape(), strides_);
+  if (!order) return false;
+  const Strides packed = StridesInOrder(shape(), *order);
+  return std::ranges::all_of(*order, [&](int axis) { return strides_[axis] == packed[axis]; });
+}
+
 Tensor Tensor::View(Shape shape, Strides strides, std::int64_t offset) const {
   return {{.dtype = dtype(), .shape = std::move(shape)},
           std::move(strides),
@@ -38,11 +63,13 @@ Tensor Tensor::View(Shape shape, Strides strides, std::int64_t offset) const {
 }
 
 Tensor Tensor::Reshaped(Shape shape) const {
+  TY_ASSERT(is_dense() && ElementCount(shape) == element_count());
   Strides strides = RowMajorStrides(shape);
   return View(std::move(shape), std::move(strides));
 }
 
 Tensor Tensor::Transposed() const {
+  TY_ASSERT(rank() >= 2);
   Tensor transposed = *this;
   std::swap(transposed.type_.shape[rank() - 2], transposed.type_.shape[rank() - 1]);
   std::swap(transposed.strides_[rank() - 2], transposed.strides_[rank() - 1]);
@@ -50,6 +77,7 @@ Tensor Tensor::Transposed() const {
 }
 
 Tensor Tensor::BroadcastTo(const Shape& shape) const {
+  TY_ASSERT(BroadcastShapes(shape, type_.shape).value_or(Shape{-1}) == shape);
   Strides strides(shape.size(), 0);
   const std::size_t added = shape.size() - rank();
   for (int axis = 0; axis < rank(); ++axis) {

@@ -29,6 +29,8 @@ class Tensor {
 
   // Whether the elements lie in row-major order without gaps.
   bool is_dense() const;
+  // Whether it is all of its buffer, with the axes in any order and none of them reversed.
+  bool fills_buffer() const;
 
   bool IsSameViewAs(const Tensor& other) const {
     return buffer_ == other.buffer_ && byte_offset_ == other.byte_offset_ && type_ == other.type_ &&
@@ -56,6 +58,8 @@ class Tensor {
 
   Tensor(TensorType type, Strides strides, std::shared_ptr<Buffer> buffer, std::int64_t byte_offset,
          Placement placement);
+
+  bool lies_within_buffer() const;
 
   TensorType type_;
   Strides strides_;

@@ -58,7 +58,19 @@ Terms Nrm2(Composer& c, const Terms& x, const Settings& /*settings*/) {
   return {c("vector_norm", x)};
 }
 Terms Iamax(Composer& c, const Terms& x, const Settings& /*settings*/) {
-  return {c("argmax", {BlasMagnitudes(c, x[0])})};
+  Term values = x[0];
+  if (values.dtype() == DType::kComplex64) values = c.Convert(values, DType::kComplex128);
+  Term magnitudes = BlasMagnitudes(c, values);
+  // The magnitude of the least int64 fits only without a sign.
+  if (IsSignedInteger(values.dtype())) magnitudes = c.Convert(magnitudes, DType::kUint64);
+  const Term index = c("argmax", {magnitudes});
+  if (x[0].dtype() != DType::kComplex128) return {index};
+  // Where the two parts add up to infinity, their halves tell which is largest.
+  const auto halved = [&](const char* part) {
+    return c("multiply", {c("abs", {c(part, x)}), c.Scalar(0.5, DType::kFloat64)});
+  };
+  return {c("where", {c("isinf", {c("max", {magnitudes})}),
+                      c("argmax", {c("add", {halved("real"), halved("imag")})}), index})};
 }
 Terms Dotc(Composer& c, const Terms& x, const Settings& /*settings*/) {
   return {c("dot", {c.Conjugated(x[0]), x[1]})};
@@ -122,17 +134,20 @@ std::vector<Op> BlasOps() {
   const AttributeSpec lower =
       Defaulted("lower", false, "The lower triangle is packed, and not the upper.");
   return {
-      {.info = {"scal", "alpha * x.", {"x"}, {alpha}}, .compose = Scal},
-      {.info = {"axpy", "alpha * x + y.", {"x", "y"}, {alpha}}, .compose = Axpy},
+      {.info = {"scal", "alpha * x.", {"x"}, {alpha}}, .compose = Scal, .fuses = true},
+      {.info = {"axpy", "alpha * x + y.", {"x", "y"}, {alpha}}, .compose = Axpy, .fuses = true},
       {.info = {"copy", "A dense copy, which does not keep a view's source in memory.", {"x"}},
        .compose = CopyVector},
       {.info = {"swap", "y and x.", {"x", "y"}}, .compose = Swap, .results = {"x", "y"}},
       {.info = {"asum", "The sum of the magnitudes of the real and imaginary parts.", {"x"}},
-       .compose = Asum},
-      {.info = {"nrm2", "The Euclidean norm, without overflow.", {"x"}}, .compose = Nrm2},
+       .compose = Asum,
+       .fuses = true},
+      {.info = {"nrm2", "The Euclidean norm, without overflow.", {"x"}},
+       .compose = Nrm2,
+       .fuses = true},
       {.info = {"iamax", "The index, from 0, of the largest term of asum.", {"x"}},
        .compose = Iamax,
-       .uses_host_ops = true},
+       .fuses = true},
       {.info = {"dotc", "The dot product of x's conjugate and y.", {"x", "y"}}, .compose = Dotc},
       {.info = {"ger", "alpha * outer(x, y) + a.", {"x", "y", "a?"}, {alpha}},
        .compose = Ger<false>},

@@ -1,8 +1,10 @@
 #include "engine/ops/composer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
+#include "engine/backend/reducers.h"
 #include "engine/core/element_cast.h"
 #include "engine/ops/registry.h"
 
@@ -11,7 +13,7 @@ namespace tensoryard {
 absl::StatusOr<ResultTypes> Composer::Types(const Op& op, OperandTypes operands,
                                             const Settings& settings, std::size_t count) {
   Terms terms;
-  for (const TensorType& type : operands) terms.push_back({.type = type});
+  for (const TensorType& type : operands) terms.emplace_back(type);
   const Terms results = op.compose(*this, terms, settings);
   if (undetermined_) return ResultTypes(count);
   TY_RETURN_IF_ERROR(status_);
@@ -20,16 +22,16 @@ absl::StatusOr<ResultTypes> Composer::Types(const Op& op, OperandTypes operands,
   return types;
 }
 
-absl::StatusOr<Tensors> Composer::Run(const Op& op, std::span<const Tensor> operands,
-                                      const Settings& settings) {
-  Terms terms;
-  for (const Tensor& tensor : operands) terms.push_back({tensor.type(), tensor});
-  const Terms results = op.compose(*this, terms, settings);
+absl::StatusOr<Tensors> Composer::Run(const Op& op, const OpCall& call) {
+  Terms terms(call.expressions.begin(), call.expressions.end());
+  for (const Tensor& tensor : call.operands) terms.emplace_back(Expression(tensor));
+  const Terms results = op.compose(*this, terms, call.settings);
   TY_RETURN_IF_ERROR(status_);
   Tensors tensors;
   for (const Term& result : results) {
+    TY_RETURN_IF_ERROR(result.value->Settle(executor_->streams()));
     // A view of an operand on the host is placed with the rest.
-    if (result.tensor) tensors.push_back(result.tensor->PlacedOn(executor_->placement()));
+    tensors.push_back(result.value->tensor()->PlacedOn(executor_->placement()));
   }
   return tensors;
 }
@@ -45,26 +47,51 @@ absl::StatusOr<Terms> Composer::Call(std::string_view op, const Terms& operands,
   TY_ASSIGN_OR_RETURN(const BoundOp bound,
                       BoundOp::Create(op, std::move(attributes), operands.size()));
   absl::InlinedVector<TensorType, 3> types;
-  Tensors tensors;
-  for (const Term& operand : operands) {
-    types.push_back(operand.type);
-    if (operand.tensor) tensors.push_back(*operand.tensor);
-  }
+  for (const Term& operand : operands) types.push_back(operand.type);
   TY_ASSIGN_OR_RETURN(const ResultTypes result_types, bound.Rule(types));
+  if (executor_ != nullptr) return Execute(bound, operands, result_types);
+  used_host_ |= bound.uses_host();
+  cost_ += 500 + bound.Cost(types, result_types);
+  undetermined_ =
+      !std::ranges::all_of(result_types, [](const auto& type) { return type.has_value(); });
+  if (undetermined_) return absl::UnknownError("depends on the data");
   Terms results;
-  if (executor_ == nullptr) {
-    used_host_ |= bound.uses_host();
-    cost_ += 500 + bound.Cost(types, result_types);
-    undetermined_ =
-        !std::ranges::all_of(result_types, [](const auto& type) { return type.has_value(); });
-    if (undetermined_) return absl::UnknownError("depends on the data");
-    for (const auto& type : result_types) results.push_back({.type = type.value_or(TensorType())});
-    return results;
-  }
-  TY_RETURN_IF_ERROR(executor_->streams().host().CancellationStatus());
-  TY_ASSIGN_OR_RETURN(const Tensors made, bound.Run(executor_->streams(), tensors, result_types));
-  for (const Tensor& tensor : made) results.push_back({tensor.type(), tensor});
+  for (const auto& type : result_types) results.emplace_back(type.value_or(TensorType()));
   return results;
+}
+
+absl::StatusOr<Terms> Composer::Execute(const BoundOp& op, const Terms& operands,
+                                        const ResultTypes& types) {
+  Streams& streams = executor_->streams();
+  TY_RETURN_IF_ERROR(streams.host().CancellationStatus());
+  Tensors tensors;
+  Expressions expressions;
+  for (const Term& operand : operands) {
+    if (op.fuses()) {
+      expressions.push_back(*operand.value);
+    } else {
+      TY_RETURN_IF_ERROR(operand.value->Settle(streams));
+      tensors.push_back(*operand.value->tensor());
+    }
+  }
+  Terms results;
+  if (op.is_elementwise()) {
+    TY_ASSIGN_OR_RETURN(Expression pending, op.Pending(streams, expressions, types));
+    results.emplace_back(std::move(pending));
+  } else {
+    TY_ASSIGN_OR_RETURN(const Tensors made, op.fuses() ? op.RunFused(streams, expressions, types)
+                                                       : op.Run(streams, tensors, types));
+    for (const Tensor& tensor : made) results.emplace_back(Expression(tensor));
+  }
+  // The op may have settled some of them.
+  for (std::size_t i = 0; i < expressions.size(); ++i)
+    *operands[i].value = std::move(expressions[i]);
+  return results;
+}
+
+Term Composer::Made(absl::StatusOr<Tensor> tensor) {
+  Fail(tensor.status());
+  return tensor.ok() ? Term(Expression(*std::move(tensor))) : Term();
 }
 
 Terms Composer::All(std::string_view op, const Terms& operands, Attributes attributes) {
@@ -111,12 +138,12 @@ void Composer::RequireSquare(const Term& x) {
 
 template <typename T>
 Term Composer::Constant(T value, DType dtype) {
-  if (executor_ == nullptr || !ok()) return {.type = {.dtype = dtype}};
+  if (executor_ == nullptr || !ok()) return Term(TensorType{.dtype = dtype});
   const absl::StatusOr<Tensor> tensor = executor_->OnHost().Allocate({.dtype = dtype});
   Fail(tensor.status());
   if (!tensor.ok()) return {};
   StoreAs(dtype, tensor->host_data(), 0, value);
-  return {tensor->type(), tensor->PlacedOn(executor_->placement())};
+  return Made(tensor->PlacedOn(executor_->placement()));
 }
 
 Term Composer::Scalar(Complex<double> value, DType dtype) { return Constant(value, dtype); }
@@ -172,6 +199,50 @@ Term Composer::ReduceOr(double empty, std::string_view op, const Term& x, const 
                         bool keepdims) {
   if (x.type.element_count() > 0) return Reduce(op, x, axes, keepdims);
   return Full(Reduce("sum", x, axes, keepdims).shape(), empty, x.dtype());
+}
+
+Term Composer::Total(const Term& x, const Shape& axes, bool keepdims, const Totalling& totalling,
+                     double empty) {
+  TensorType type = {.dtype = totalling.dtype};
+  Shape kept;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const bool is_reduced = std::ranges::count(axes, axis) > 0;
+    if (is_reduced && !keepdims) continue;
+    type.shape.push_back(is_reduced ? 1 : x.extent(axis));
+    kept.push_back(axis);
+  }
+  if (x.type.element_count() == 0) {
+    const Term value = Scalar({empty, std::isnan(empty) ? empty : 0}, type.dtype);
+    return Broadcast(value, type.shape);
+  }
+  const Term terms = Convert(x, TermDType(totalling.reduction, x.dtype()));
+  cost_ += 500 + static_cast<double>(x.type.element_count());
+  if (executor_ == nullptr || !ok()) return Term(type);
+  const absl::StatusOr<Tensor> totals =
+      tensoryard::Reduce(*executor_, *terms.value, axes, totalling);
+  if (!totals.ok()) return Made(totals);
+  for (std::int64_t& axis : kept) axis = totals->strides()[axis];
+  return Made(totals->View(std::move(type.shape), std::move(kept)));
+}
+
+Term Composer::RunningTotals(const Term& x, int axis, const Totalling& totalling) {
+  used_host_ = true;
+  if (x.type.element_count() == 0) return Full(x.shape(), 0, totalling.dtype);
+  cost_ += 500 + (2 * static_cast<double>(x.type.element_count()));
+  // The accelerator's part of the work is done there.
+  if (executor_ != nullptr && ok() && executor_->placement() != Placement::kHost)
+    Fail(x.value->Settle(executor_->streams()));
+  const Term terms = Convert(x, TermDType(totalling.reduction, x.dtype()));
+  if (executor_ == nullptr || !ok()) return Term(TensorType{totalling.dtype, x.shape()});
+  const absl::StatusOr<Tensor> totals = Scan(executor_->OnHost(), *terms.value, axis, totalling);
+  return Made(totals.ok() ? totals->PlacedOn(executor_->placement()) : totals);
+}
+
+Term Composer::First(const Term& x, const Shape& axes) {
+  if (executor_ != nullptr && ok()) return Term(x.value->FirstAlong(axes));
+  TensorType type = x.type;
+  for (const std::int64_t axis : axes) type.shape[axis] = 1;
+  return Term(type);
 }
 
 }  // namespace tensoryard

@@ -4,17 +4,29 @@
 // alone for the first, and on tensors for the second.
 
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string_view>
 
 #include "engine/core/status.h"
+#include "engine/memory/reduction.h"
 #include "engine/ops/op.h"
 
 namespace tensoryard {
 
+class BoundOp;
+
+// A value within a composition. Elementwise ops leave theirs pending, until an op that does not
+// fuse or the end of the composition needs it stored.
 struct Term {
+  Term() = default;
+  explicit Term(TensorType own_type) : type(std::move(own_type)) {}
+  explicit Term(Expression expression)
+      : type(expression.type()), value(std::make_shared<Expression>(std::move(expression))) {}
+
   TensorType type;
-  std::optional<Tensor> tensor;
+  // Null in a run on types alone. Copies share it, so that it is stored at most once.
+  std::shared_ptr<Expression> value;
 
   DType dtype() const { return type.dtype; }
   const Shape& shape() const { return type.shape; }
@@ -36,8 +48,7 @@ class Composer {
 
   absl::StatusOr<ResultTypes> Types(const Op& op, OperandTypes operands, const Settings& settings,
                                     std::size_t count);
-  absl::StatusOr<Tensors> Run(const Op& op, std::span<const Tensor> operands,
-                              const Settings& settings);
+  absl::StatusOr<Tensors> Run(const Op& op, const OpCall& call);
   double cost() const { return cost_; }
   bool used_host() const { return used_host_; }
 
@@ -87,7 +98,18 @@ class Composer {
   Term ReduceOr(double empty, std::string_view op, const Term& x, const Shape& axes,
                 bool keepdims = false);
 
+  // Runs a reduction's kernel over axes that Axes gave. With no terms, every total is `empty`.
+  Term Total(const Term& x, const Shape& axes, bool keepdims, const Totalling& totalling,
+             double empty);
+  // The running totals along an axis. They are taken on the host.
+  Term RunningTotals(const Term& x, int axis, const Totalling& totalling);
+  // The values at index 0 of these axes, which are kept with length 1. They must not be empty.
+  Term First(const Term& x, const Shape& axes);
+
  private:
+  // Fails the composition if there is no tensor.
+  Term Made(absl::StatusOr<Tensor> tensor);
+  absl::StatusOr<Terms> Execute(const BoundOp& op, const Terms& operands, const ResultTypes& types);
   absl::StatusOr<Terms> Call(std::string_view op, const Terms& operands, Attributes attributes);
   template <typename T>
   Term Constant(T value, DType dtype);

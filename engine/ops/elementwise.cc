@@ -1,3 +1,4 @@
+#include "engine/core/element_cast.h"
 #include "engine/core/status.h"
 #include "engine/ops/composer.h"
 
@@ -11,12 +12,35 @@ absl::StatusOr<ResultTypes> ConvertRule(OperandTypes operands, const Settings& s
   return ResultTypes{TensorType{.dtype = dtype, .shape = x.shape}};
 }
 
-absl::StatusOr<Tensors> RunConvert(const OpCall& call) {
-  const Tensor& x = call.operands[0];
-  const DType dtype = call.result_type().dtype;
-  const bool saturate = call.settings.Get<bool>("saturate");
-  if (dtype == x.dtype() && !saturate) return Tensors{x};
-  return OneResult(call.executor.Copy(x, dtype, saturate));
+absl::StatusOr<Tensors> RunSaturatingConvert(const OpCall& call) {
+  Expression& x = call.expressions[0];
+  TY_RETURN_IF_ERROR(x.Settle(call.executor.streams()));
+  return OneResult(call.executor.Copy(*x.tensor(), call.result_type().dtype, /*saturate=*/true));
+}
+
+// A negative power of an integer other than 1 and -1 is a fraction, which the result cannot hold.
+absl::Status CheckWholePowers(const OpCall& call) {
+  const Expression& exponents = call.expressions[1];
+  if (!IsSignedInteger(call.result_type().dtype) || !IsSignedInteger(exponents.dtype()) ||
+      call.result_type().element_count() == 0) {
+    return absl::OkStatus();
+  }
+  const Tensor* one = exponents.type().element_count() == 1 ? exponents.tensor() : nullptr;
+  if (one != nullptr && one->host_data() != nullptr &&
+      LoadAs<std::int64_t>(one->dtype(), one->host_data(), 0) >= 0) {
+    return absl::OkStatus();
+  }
+  Composer c(call.executor);
+  const Term base(call.expressions[0]);
+  const Term is_unit = c("equal", {c("abs", {base}), c.Scalar(1, base.dtype())});
+  const Term least =
+      c("min", {c("where", {is_unit, c.Scalar(0, exponents.dtype()), Term(exponents)})});
+  TY_RETURN_IF_ERROR(c.status());
+  TY_ASSIGN_OR_RETURN(const std::byte* data, call.executor.OnHost().Data(*least.value->tensor()));
+  const auto exponent = LoadAs<std::int64_t>(least.dtype(), data, 0);
+  if (exponent >= 0) return absl::OkStatus();
+  return InvalidArgument("cannot raise integers to the negative power %d; convert them to a float",
+                         exponent);
 }
 
 double CostOfLibraryCall(OperandTypes operands) { return IsComplex(operands[0].dtype) ? 50 : 8; }
@@ -25,7 +49,8 @@ Terms Clip(Composer& c, const Terms& x, const Settings& /*settings*/) {
   const DType dtype = x[0].dtype();
   const auto bound = [&](const Term& term) {
     return c("convert", {term},
-             {{"dtype", std::string(Name(dtype))}, {"saturate", IsIntegerOrBool(dtype)}});
+             {{"dtype", std::string(Name(dtype))},
+              {"saturate", IsIntegerOrBool(dtype) && term.dtype() != dtype}});
   };
   return {c("minimum", {c("maximum", {x[0], bound(x[1])}), bound(x[2])})};
 }
@@ -45,6 +70,18 @@ absl::StatusOr<ResultTypes> ElementwiseRule(ScalarFunction function, OperandType
   return ResultTypes{TensorType{.dtype = types.result, .shape = std::move(shape)}};
 }
 
+absl::StatusOr<Expression> ElementwiseExpression(ScalarFunction function, const OpCall& call) {
+  Streams& streams = call.executor.streams();
+  if (function == ScalarFunction::kConvert)
+    return call.expressions[0].JoinConversion(streams, call.result_type().dtype);
+  if (function == ScalarFunction::kPow) TY_RETURN_IF_ERROR(CheckWholePowers(call));
+  TY_ASSIGN_OR_RETURN(Expression result, Expression::Join(streams, function, call.expressions));
+  // Later steps belong on the accelerator, so they cannot join a pass that the host has to make.
+  if (result.placement() != Placement::kHost && result.needs_host())
+    TY_RETURN_IF_ERROR(result.Settle(streams));
+  return result;
+}
+
 std::vector<Op> ElementwiseOps() {
   std::vector<Op> ops = {
       {.info =
@@ -58,10 +95,12 @@ std::vector<Op> ElementwiseOps() {
                      "saturate", false,
                      "Clamp to the result's finite range instead of overflowing or wrapping.")}},
        .rule = ConvertRule,
-       .run = RunConvert,
+       .run = RunSaturatingConvert,
+       .fuses = true,
        .function = ScalarFunction::kConvert},
       {.info = {"clip", "x, kept within the bounds, in its own dtype.", {"x", "min", "max"}},
-       .compose = Clip}};
+       .compose = Clip,
+       .fuses = true}};
   const std::array<std::vector<std::string>, 3> operands = {
       {{"x"}, {"a", "b"}, {"condition", "a", "b"}}};
   std::uint8_t number = 0;
@@ -72,6 +111,7 @@ std::vector<Op> ElementwiseOps() {
                   .operands = operands[info.arity - 1],
                   .host_note = info.has(kComplexOnHost) ? "Complex numbers run on the host." : ""},
          .cost_per_element = info.has(kCostly) ? CostOfLibraryCall : nullptr,
+         .fuses = true,
          .function = static_cast<ScalarFunction>(number++)});
   }
   return ops;

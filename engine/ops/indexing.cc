@@ -107,7 +107,7 @@ absl::StatusOr<Tensors> RunScatter(const OpCall& call) {
   picked.insert(picked.end(), x.shape().begin() + indices.size(), x.shape().end());
   TY_ASSIGN_OR_RETURN(const Tensor values,
                       call.executor.Dense(call.operands[1].BroadcastTo(picked), x.dtype()));
-  TY_ASSIGN_OR_RETURN(Tensor result, call.Writable(0));
+  TY_ASSIGN_OR_RETURN(Tensor result, call.Writable(call.operands[0]));
   if (values.element_count() == 0) return Tensors{result};
   const std::int64_t bytes = values.byte_size() / offsets.element_count();
   for (std::int64_t i = 0; i < offsets.element_count(); ++i) {

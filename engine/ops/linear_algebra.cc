@@ -102,8 +102,18 @@ Terms WithAxisLast(Composer& c, const Terms& x, const Settings& settings) {
 
 Terms Vecdot(Composer& c, const Terms& x, const Settings& settings) {
   const Terms lines = WithAxisLast(c, x, settings);
-  const Term products = c("matmul", {c.Expand(c.Conjugated(lines[0]), -2), c.Expand(lines[1], -1)});
-  return {c.At(c.At(products, -1, 0), -1, 0)};
+  const Term left = c.Conjugated(lines[0]);
+  const DType dtype = Promote(x[0].dtype(), x[1].dtype());
+  const auto is_one_line = [](const Term& term) {
+    return term.type.element_count() == term.extent(-1);
+  };
+  if (dtype == DType::kBool || std::ranges::any_of(lines, is_one_line)) {
+    const Term products = c("matmul", {c.Expand(left, -2), c.Expand(lines[1], -1)});
+    return {c.At(c.At(products, -1, 0), -1, 0)};
+  }
+  const Term products =
+      c("multiply", {c.Convert(left, ComputeType(dtype)), c.Convert(lines[1], ComputeType(dtype))});
+  return {c.Total(products, {products.rank() - 1}, false, {Reduction::kSum, dtype}, 0)};
 }
 
 Terms Cross(Composer& c, const Terms& x, const Settings& settings) {
@@ -182,7 +192,8 @@ std::vector<Op> LinearAlgebraOps() {
                 "The dot products along an axis, with x conjugated.",
                 {"x", "y"},
                 {AxisAttribute(-1)}},
-       .compose = Vecdot},
+       .compose = Vecdot,
+       .fuses = true},
       {.info = {"cross", "The cross products along an axis.", {"x", "y"}, {AxisAttribute(-1)}},
        .compose = Cross},
       {.info = {"trace",

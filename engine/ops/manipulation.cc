@@ -83,7 +83,7 @@ absl::StatusOr<Tensors> RunReshape(const OpCall& call) {
   return Tensors{dense.Reshaped(call.result_type().shape)};
 }
 
-absl::StatusOr<Shape> AxisOrder(int rank, const Settings& settings) {
+absl::StatusOr<Shape> AskedOrder(int rank, const Settings& settings) {
   Shape in_order(rank);
   std::iota(in_order.begin(), in_order.end(), 0);
   const auto* asked = settings.Find<IntList>("axes");
@@ -102,13 +102,13 @@ Shape Permuted(const Shape& values, Shape axes) {
 }
 
 absl::StatusOr<ResultTypes> PermuteRule(OperandTypes operands, const Settings& settings) {
-  TY_ASSIGN_OR_RETURN(const Shape axes, AxisOrder(operands[0].rank(), settings));
+  TY_ASSIGN_OR_RETURN(const Shape axes, AskedOrder(operands[0].rank(), settings));
   return WithShape(operands[0], Permuted(operands[0].shape, axes));
 }
 
 absl::StatusOr<Tensors> RunPermute(const OpCall& call) {
   const Tensor& x = call.operands[0];
-  TY_ASSIGN_OR_RETURN(const Shape axes, AxisOrder(x.rank(), call.settings));
+  TY_ASSIGN_OR_RETURN(const Shape axes, AskedOrder(x.rank(), call.settings));
   return Tensors{x.View(call.result_type().shape, Permuted(x.strides(), axes))};
 }
 
@@ -154,21 +154,24 @@ std::vector<Op> ManipulationOps() {
                 .operands = {"x"},
                 .attributes = {Required("shape", kInts, "One extent may be -1.")}},
        .rule = ReshapeRule,
-       .run = RunReshape},
+       .run = RunReshape,
+       .is_view = true},
       {.info = {.name = "permute_dims",
                 .summary = "A view with the axes reordered.",
                 .operands = {"x"},
                 .attributes = {Optional("axes", kInts, "The new order; by default reversed.")}},
        .rule = PermuteRule,
        .run = RunPermute,
-       .cost_per_element = CostsNothing},
+       .cost_per_element = CostsNothing,
+       .is_view = true},
       {.info = {.name = "broadcast_to",
                 .summary = "A view that repeats x to fill a shape.",
                 .operands = {"x"},
                 .attributes = {Required("shape", kInts, "The result's shape.")}},
        .rule = BroadcastRule,
        .run = RunBroadcast,
-       .cost_per_element = CostsNothing},
+       .cost_per_element = CostsNothing,
+       .is_view = true},
       {.info = {.name = "to_device",
                 .summary = "The same tensor, with its ops running on another device.",
                 .operands = {"x"},

@@ -5,21 +5,29 @@
 namespace tensoryard {
 namespace {
 
+Term RootOfSumOfPowers(Composer& c, const Term& sizes, double p, const Shape& axes, bool keepdims) {
+  const Term total = c.Total(c("pow", {sizes, c.Scalar(p, sizes.dtype())}), axes, keepdims,
+                             {Reduction::kSum, DType::kFloat64}, 0);
+  return c("pow", {total, c.Scalar(1 / p, DType::kFloat64)});
+}
+
+// It is given in float64 or in the dtype that x is computed in.
 Term PNorm(Composer& c, const Term& x, double p, const Shape& axes, bool keepdims) {
   const DType dtype = ComponentType(WorkingFloat(x.dtype()));
   if (p == 0) return c.Convert(c.Reduce("count_nonzero", x, axes, keepdims), dtype);
-  Term sizes = c("abs", {c.Convert(x, WorkingFloat(x.dtype()))});
-  if (std::isinf(p))
-    return c.ReduceOr(p > 0 ? 0 : -p, p > 0 ? "max" : "min", sizes, axes, keepdims);
-  if (p == 1) return c.Reduce("sum", sizes, axes, keepdims);
-  // Over the term that counts most, so that no power overflows.
-  Term scale = c.ReduceOr(1, p > 0 ? "max" : "min", sizes, axes, true);
+  if (p == 2)
+    return c.Total(x, axes, keepdims, {Reduction::kSquares, dtype, {.takes_root = true}}, 0);
+  const Term sizes = c("abs", {c.Convert(x, WorkingFloat(x.dtype()))});
+  const Totalling extreme = {p > 0 ? Reduction::kMaximum : Reduction::kMinimum, dtype};
+  if (std::isinf(p)) return c.Total(sizes, axes, keepdims, extreme, p > 0 ? 0 : -p);
+  if (p == 1) return c.Total(sizes, axes, keepdims, {Reduction::kSum, dtype}, 0);
+  // Such powers only bring numbers nearer to 1.
+  if (p > -0.8 && p < 1) return RootOfSumOfPowers(c, sizes, p, axes, keepdims);
+  // Others are taken relative to the term that counts most, so that none overflows.
+  Term scale = c.Total(sizes, axes, true, extreme, 1);
   scale =
       c("where", {c("logical_and", {scale, c("isfinite", {scale})}), scale, c.Scalar(1, dtype)});
-  sizes = c("divide", {sizes, scale});
-  sizes = p == 2 ? c("square", {sizes}) : c("pow", {sizes, c.Scalar(p, dtype)});
-  const Term total = c.Reduce("sum", sizes, axes, keepdims);
-  const Term root = p == 2 ? c("sqrt", {total}) : c("pow", {total, c.Scalar(1 / p, dtype)});
+  const Term root = RootOfSumOfPowers(c, c("divide", {sizes, scale}), p, axes, keepdims);
   return c("multiply", {root, c.Reshape(scale, root.shape())});
 }
 
@@ -46,6 +54,7 @@ Term OfMatrix(Composer& c, const Term& a, std::string_view order) {
 
 Terms MatrixNorm(Composer& c, const Terms& x, const Settings& settings) {
   c.RequireRank(x[0], 2);
+  if (!c.ok()) return {};
   const Term norm = c.Convert(OfMatrix(c, x[0], settings.Get<std::string>("ord")),
                               ComponentType(FloatFor(x[0].dtype())));
   return {settings.Get<bool>("keepdims") ? c.Expand(c.Expand(norm, -1), -1) : norm};
@@ -60,13 +69,15 @@ std::vector<Op> NormOps() {
                 {"x"},
                 {AxesAttribute(), KeepdimsAttribute(),
                  Defaulted("ord", 2.0, "p, which may be 0 or infinite.")}},
-       .compose = VectorNorm},
+       .compose = VectorNorm,
+       .fuses = true},
       {.info = {"matrix_norm",
                 "A norm of each matrix.",
                 {"a"},
                 {KeepdimsAttribute(),
                  Defaulted("ord", std::string("fro"), "fro, nuc, 1, 2, inf, -1, -2 or -inf.")}},
-       .compose = MatrixNorm},
+       .compose = MatrixNorm,
+       .fuses = true},
   };
 }
 

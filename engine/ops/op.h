@@ -8,7 +8,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
-#include "engine/memory/executor.h"
+#include "engine/memory/expression.h"
 #include "engine/ops/settings.h"
 
 namespace tensoryard {
@@ -27,12 +27,14 @@ struct OpCall {
   const ResultTypes& result_types;
   // Whether the caller drops the operands after this, so that one may become the result.
   bool may_consume = false;
+  // An op that fuses gets these in place of `operands`. It may settle them.
+  std::span<Expression> expressions = {};
 
   // A dense copy of an operand for the op to change, which is the operand itself if it is spent.
-  absl::StatusOr<Tensor> Writable(std::size_t index) const {
-    const Tensor& operand = operands[index];
-    return may_consume && executor.MayOverwrite(operand) ? operand
-                                                         : executor.Copy(operand, operand.dtype());
+  absl::StatusOr<Tensor> Writable(const Tensor& operand) const {
+    return may_consume && operand.is_dense() && executor.MayOverwrite(operand)
+               ? operand
+               : executor.Copy(operand, operand.dtype());
   }
 
   // The type of a result that the rule knew.
@@ -69,8 +71,12 @@ struct Op {
   bool runs_on_host = false;
   // Whether `compose` can call such an op.
   bool uses_host_ops = false;
-  // For an op that is one elementwise function, or a conversion, and so can fuse.
+  // Whether it takes operands that are yet to be computed, and computes them as it reads them.
+  bool fuses = false;
+  // For an op that is one elementwise function, or a conversion. Its result can be left pending.
   std::optional<ScalarFunction> function;
+  // Whether its result is, as a rule, another view of its operand.
+  bool is_view = false;
   // Whether it gains from knowing that this is an operand's last use.
   bool consumes = false;
 };
@@ -87,6 +93,8 @@ inline absl::StatusOr<Tensors> OneResult(absl::StatusOr<Tensor> result) {
 // Whether `values` convert and broadcast to `part`.
 absl::Status CheckAssignable(const TensorType& part, const TensorType& values);
 absl::StatusOr<ResultTypes> ElementwiseRule(ScalarFunction function, OperandTypes operands);
+// The result of an elementwise op, yet to be computed.
+absl::StatusOr<Expression> ElementwiseExpression(ScalarFunction function, const OpCall& call);
 
 // Each family of ops is a file.
 std::vector<Op> ArrangementOps();

@@ -103,6 +103,10 @@ double BoundOp::Cost(OperandTypes operands, const ResultTypes& results) const {
 
 absl::StatusOr<Tensors> BoundOp::Run(Streams& streams, std::span<const Tensor> operands,
                                      const ResultTypes& results, bool may_consume) const {
+  if (op_->fuses) {
+    Expressions expressions(operands.begin(), operands.end());
+    return RunFused(streams, expressions, results);
+  }
   TY_ASSIGN_OR_RETURN(const Executor executor, Executor::Create(streams, PlacementFor(operands)));
   const OpCall call = {executor, operands, settings_, results, may_consume};
   const bool moves = op_->runs_on_host && executor.placement() != Placement::kHost;
@@ -111,17 +115,20 @@ absl::StatusOr<Tensors> BoundOp::Run(Streams& streams, std::span<const Tensor> o
   return tensors;
 }
 
+absl::StatusOr<Tensors> BoundOp::RunFused(Streams& streams, std::span<Expression> operands,
+                                          const ResultTypes& results) const {
+  TY_ASSIGN_OR_RETURN(const Executor executor, Executor::Create(streams, PlacementFor(operands)));
+  absl::StatusOr<Tensors> tensors =
+      RunHere({executor, {}, settings_, results, /*may_consume=*/true, operands});
+  if (!tensors.ok()) return WithContext(name(), tensors.status());
+  return tensors;
+}
+
 absl::StatusOr<Tensors> BoundOp::RunHere(const OpCall& call) const {
-  if (op_->compose != nullptr) return Composer(call.executor).Run(*op_, call.operands, settings_);
-  if (op_->run != nullptr) return op_->run(call);
-  Expression expression;
-  absl::InlinedVector<Expression::Node, 3> nodes;
-  for (const Tensor& operand : call.operands) nodes.push_back(expression.Input(operand));
-  const TensorType& type = call.result_type();
-  const Expression::Node result = AddTo(expression, nodes, type.dtype);
-  return OneResult(
-      expression.Evaluate(call.executor, result, type.shape,
-                          call.may_consume ? Expression::Spent(call.operands) : std::nullopt));
+  if (op_->compose != nullptr) return Composer(call.executor).Run(*op_, call);
+  if (!is_elementwise()) return op_->run(call);
+  TY_ASSIGN_OR_RETURN(const Expression result, ElementwiseExpression(function(), call));
+  return OneResult(result.Evaluate(call.executor, call.expressions));
 }
 
 absl::StatusOr<Tensors> BoundOp::RunOnHost(const OpCall& call) const {
@@ -141,16 +148,25 @@ bool BoundOp::is_elementwise() const {
          (op_->function != ScalarFunction::kConvert || !settings_.Get<bool>("saturate"));
 }
 
-Expression::Node BoundOp::AddTo(Expression& expression, std::span<const Expression::Node> operands,
-                                DType dtype) const {
-  const ScalarFunction function = op_->function.value_or(ScalarFunction::kConvert);
-  return function == ScalarFunction::kConvert ? expression.Convert(operands[0], dtype)
-                                              : expression.Apply(function, operands);
+absl::StatusOr<Expression> BoundOp::Pending(Streams& streams, std::span<Expression> operands,
+                                            const ResultTypes& results) const {
+  TY_ASSIGN_OR_RETURN(const Executor executor, Executor::Create(streams, PlacementFor(operands)));
+  absl::StatusOr<Expression> result = ElementwiseExpression(
+      function(), {executor, {}, settings_, results, /*may_consume=*/true, operands});
+  if (!result.ok()) return WithContext(name(), result.status());
+  return result;
 }
 
-Placement PlacementFor(std::span<const Tensor> operands) {
-  const auto found = std::ranges::find(operands, Placement::kAccelerator, &Tensor::placement);
-  return found == operands.end() ? Placement::kHost : Placement::kAccelerator;
+std::optional<Expression> BoundOp::PendingAtNoCost(std::span<const Expression> operands,
+                                                   const ResultTypes& results) const {
+  const TensorType type = results[0].value_or(TensorType());
+  if (function() == ScalarFunction::kConvert) return operands[0].Converted(type.dtype);
+  const auto is_repeated = [&](const Expression& operand) {
+    return operand.tensor() == nullptr && operand.type().element_count() != type.element_count();
+  };
+  const bool checks_exponents = function() == ScalarFunction::kPow && IsSignedInteger(type.dtype);
+  if (checks_exponents || std::ranges::any_of(operands, is_repeated)) return std::nullopt;
+  return Expression::Apply(function(), operands);
 }
 
 }  // namespace tensoryard

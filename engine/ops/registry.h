@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string_view>
 
@@ -33,16 +34,29 @@ class BoundOp {
   absl::StatusOr<Tensors> Run(Streams& streams, std::span<const Tensor> operands,
                               const ResultTypes& results, bool may_consume = false) const;
 
+  // Whether it takes operands that are yet to be computed.
+  bool fuses() const { return op_->fuses; }
+  // As Run, for such an op. A buffer that only the operands hold may become a result.
+  absl::StatusOr<Tensors> RunFused(Streams& streams, std::span<Expression> operands,
+                                   const ResultTypes& results) const;
+
   bool is_elementwise() const;
+  // The result of such an op, yet to be computed.
+  absl::StatusOr<Expression> Pending(Streams& streams, std::span<Expression> operands,
+                                     const ResultTypes& results) const;
+  // The same, if Pending would neither compute nor read anything on the way.
+  std::optional<Expression> PendingAtNoCost(std::span<const Expression> operands,
+                                            const ResultTypes& results) const;
+
+  bool is_view() const { return op_->is_view; }
+  bool consumes() const { return op_->consumes; }
   // Whether a client does well to hold it back until it has sent its operands' releases.
-  bool is_deferrable() const { return op_->function || op_->consumes; }
-  // For an elementwise op, whose rule has given `dtype`.
-  Expression::Node AddTo(Expression& expression, std::span<const Expression::Node> operands,
-                         DType dtype) const;
+  bool is_deferrable() const { return op_->fuses || op_->consumes || op_->is_view; }
 
  private:
   BoundOp(const Op& op, Settings settings) : op_(&op), settings_(std::move(settings)) {}
 
+  ScalarFunction function() const { return op_->function.value_or(ScalarFunction::kConvert); }
   absl::StatusOr<Tensors> RunHere(const OpCall& call) const;
   absl::StatusOr<Tensors> RunOnHost(const OpCall& call) const;
 
@@ -50,6 +64,12 @@ class BoundOp {
   Settings settings_;
 };
 
-Placement PlacementFor(std::span<const Tensor> operands);
+// Where an op on these tensors or expressions runs.
+template <typename Operands>
+Placement PlacementFor(const Operands& operands) {
+  Placement placement = Placement::kHost;
+  for (const auto& operand : operands) placement = std::max(placement, operand.placement());
+  return placement;
+}
 
 }  // namespace tensoryard

@@ -5,24 +5,6 @@
 namespace tensoryard {
 namespace {
 
-// NaN is the extreme either way.
-template <bool kLargest>
-Terms ArgExtreme(Composer& c, const Terms& x, const Settings& settings) {
-  const auto* given = settings.Find<std::int64_t>("axis");
-  Term values = given == nullptr ? c.Flat(x[0]) : x[0];
-  const int axis = c.Axis(given == nullptr ? 0 : *given, values.rank());
-  if (values.extent(axis) == 0)
-    return c.Fail(InvalidArgument("there is nothing to choose from in %v", x[0].type));
-  const bool negates = !kLargest && IsRealFloat(values.dtype());
-  if (negates) values = c("negative", {values});
-  const Term first = c("argsort", {values},
-                       {{"axis", std::int64_t{axis}},
-                        {"descending", kLargest || negates},
-                        {"count", std::int64_t{1}}});
-  if (!settings.Get<bool>("keepdims")) return {c.At(first, axis, 0)};
-  return {given == nullptr ? c.Reshape(first, Shape(x[0].rank(), 1)) : first};
-}
-
 absl::StatusOr<ResultTypes> NonzeroRule(OperandTypes operands, const Settings& /*settings*/) {
   if (operands[0].rank() == 0) return InvalidArgument("needs rank 1 or more, got %v", operands[0]);
   return ResultTypes(1);
@@ -78,15 +60,7 @@ double CostOfSearching(OperandTypes /*operands*/) { return 20; }
 }  // namespace
 
 std::vector<Op> SearchingOps() {
-  const std::vector<AttributeSpec> along = {
-      Optional("axis", AttributeType::kInt, "By default x is taken flat."), KeepdimsAttribute()};
   return {
-      {.info = {"argmax", "The index of the first largest value, or NaN.", {"x"}, along},
-       .compose = ArgExtreme<true>,
-       .uses_host_ops = true},
-      {.info = {"argmin", "The index of the first smallest value, or NaN.", {"x"}, along},
-       .compose = ArgExtreme<false>,
-       .uses_host_ops = true},
       {.info = {"nonzero",
                 "The indices of the values that are not zero, with a row for each axis.",
                 {"x"}},

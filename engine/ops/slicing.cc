@@ -90,15 +90,34 @@ absl::StatusOr<ResultTypes> AssignSliceRule(OperandTypes operands, const Setting
   return ResultTypes{operands[0]};
 }
 
+absl::StatusOr<std::int64_t> ElementsInSlice(const Tensor& x, const Settings& settings) {
+  TY_ASSIGN_OR_RETURN(const Tensor part, SliceOf(x, settings));
+  return part.element_count();
+}
+
 absl::StatusOr<Tensors> RunAssignSlice(const OpCall& call) {
-  // Converted first, since nothing may fail once x is being overwritten.
-  const Tensor& given = call.operands[1];
-  const DType dtype = call.result_type().dtype;
-  TY_ASSIGN_OR_RETURN(const Tensor values,
-                      given.dtype() == dtype ? given : call.executor.Copy(given, dtype));
-  TY_ASSIGN_OR_RETURN(Tensor result, call.Writable(0));
+  const Executor& executor = call.executor;
+  Expression& target = call.expressions[0];
+  Expression& values = call.expressions[1];
+  TY_RETURN_IF_ERROR(target.Settle(executor.streams()));
+  const Tensor& x = *target.tensor();
+  TY_ASSIGN_OR_RETURN(const std::int64_t count, ElementsInSlice(x, call.settings));
+  const auto reads_x = [&](const Tensor& input) { return input.buffer() == x.buffer(); };
+  // Values that are stored apart no longer hold x's buffer, which can then be changed in place.
+  if (values.type().element_count() != count || values.placement() != executor.placement() ||
+      std::ranges::any_of(values.inputs(), reads_x)) {
+    TY_RETURN_IF_ERROR(values.Settle(executor.streams()));
+    if (reads_x(*values.tensor()) && count < x.element_count()) {
+      TY_ASSIGN_OR_RETURN(Tensor apart, executor.Copy(*values.tensor(), values.dtype()));
+      values = Expression(std::move(apart));
+    }
+  }
+  TY_ASSIGN_OR_RETURN(const Expression converted,
+                      values.JoinConversion(executor.streams(), x.dtype()));
+  // Nothing below can fail for want of memory once x is being overwritten.
+  TY_ASSIGN_OR_RETURN(Tensor result, call.Writable(x));
   TY_ASSIGN_OR_RETURN(const Tensor part, SliceOf(result, call.settings));
-  TY_RETURN_IF_ERROR(call.executor.Assign(part, values.BroadcastTo(part.shape())));
+  TY_RETURN_IF_ERROR(converted.EvaluateInto(executor, part));
   return Tensors{std::move(result)};
 }
 
@@ -141,13 +160,15 @@ std::vector<Op> SlicingOps() {
                 ranges},
        .rule = SliceRule,
        .run = RunSlice,
-       .cost_per_element = CostsNothing},
+       .cost_per_element = CostsNothing,
+       .is_view = true},
       {.info = {"assign_slice",
                 "x, with what slice would give replaced by the values, which broadcast.",
                 {"x", "values"},
                 ranges},
        .rule = AssignSliceRule,
        .run = RunAssignSlice,
+       .fuses = true,
        .consumes = true},
       {.info = {"diagonal",
                 "A view of each matrix's diagonal.",
@@ -155,7 +176,8 @@ std::vector<Op> SlicingOps() {
                 {Defaulted("offset", std::int64_t{0}, "Above the main one.")}},
        .rule = DiagonalRule,
        .run = RunDiagonal,
-       .cost_per_element = CostsNothing},
+       .cost_per_element = CostsNothing,
+       .is_view = true},
   };
 }
 

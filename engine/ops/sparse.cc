@@ -189,7 +189,7 @@ absl::StatusOr<Tensors> RunScatterAdd(const OpCall& call) {
   const bool needs_nothing_more =
       dtype == call.result_type().dtype && dtype == call.operands[2].dtype();
   TY_ASSIGN_OR_RETURN(const Tensor y, needs_nothing_more
-                                          ? call.Writable(2)
+                                          ? call.Writable(call.operands[2])
                                           : call.executor.Copy(call.operands[2], dtype));
   VisitAccumulator(dtype, [&]<typename T>(T) {
     for (std::size_t k = 0; k < indices.size(); ++k)

@@ -9,47 +9,67 @@ Shape ReducedAxes(Composer& c, const Term& x, const Settings& settings) {
   return c.Axes(settings.Find<IntList>("axes"), x.rank());
 }
 
-// The sum over so many fewer than its terms, in the working float.
-Term Average(Composer& c, const Term& x, const Shape& axes, bool keepdims, double fewer = 0) {
-  const DType dtype = WorkingFloat(x.dtype());
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+double TermCount(const Term& x, const Shape& axes) {
   double count = 1;
-  for (const std::int64_t axis : axes)
-    count *= static_cast<double>(x.extent(static_cast<int>(axis)));
-  const Term sum =
-      c("sum", {x},
-        {{"axes", AsList(axes)}, {"keepdims", keepdims}, {"dtype", std::string(Name(dtype))}});
-  return c("divide",
-           {sum, c.Scalar(count > fewer ? count - fewer : std::numeric_limits<double>::quiet_NaN(),
-                          dtype)});
+  for (const std::int64_t axis : axes) count *= static_cast<double>(x.shape()[axis]);
+  return count;
+}
+
+Term Average(Composer& c, const Term& x, const Shape& axes, bool keepdims) {
+  const DType dtype = FloatFor(x.dtype());
+  return c.Total(c.Convert(x, dtype), axes, keepdims,
+                 {Reduction::kSum, dtype, {.divisor = TermCount(x, axes)}}, kNan);
 }
 
 Terms Mean(Composer& c, const Terms& x, const Settings& settings) {
-  return {
-      c.Convert(Average(c, x[0], ReducedAxes(c, x[0], settings), settings.Get<bool>("keepdims")),
-                FloatFor(x[0].dtype()))};
+  return {Average(c, x[0], ReducedAxes(c, x[0], settings), settings.Get<bool>("keepdims"))};
+}
+
+// The kernel takes distances from some centre, and corrects for the centre's not being the mean.
+Term RealSpread(Composer& c, const Term& x, const Shape& axes, bool keepdims, Totalling totalling) {
+  Term distances = c.Convert(x, DType::kFloat64);
+  if (x.type.element_count() > 0 && WorkingFloat(x.dtype()) == DType::kFloat32) {
+    // float64 has so many digits to spare that the first term will do, which saves a pass.
+    distances = c("subtract", {distances, c.First(distances, axes)});
+  } else {
+    // Halving keeps the distances finite.
+    const Term half = c.Scalar(0.5, DType::kFloat64);
+    distances = c("subtract", {c("multiply", {distances, half}),
+                               c("multiply", {Average(c, distances, axes, true), half})});
+    totalling.finishing.divisor /= 4;
+  }
+  return c.Total(distances, axes, keepdims, totalling, 0 / totalling.finishing.divisor);
 }
 
 template <bool kRoot>
 Terms Spread(Composer& c, const Terms& x, const Settings& settings) {
   const Shape axes = ReducedAxes(c, x[0], settings);
-  Term deviation = c("subtract", {x[0], Average(c, x[0], axes, true)});
-  if (IsComplex(deviation.dtype())) deviation = c("abs", {deviation});
-  deviation = c("square", {deviation});
-  const Term variance = Average(c, deviation, axes, settings.Get<bool>("keepdims"),
-                                settings.Get<double>("correction"));
-  return {
-      c.Convert(kRoot ? c("sqrt", {variance}) : variance, ComponentType(FloatFor(x[0].dtype())))};
+  const bool keepdims = settings.Get<bool>("keepdims");
+  const double freedom = TermCount(x[0], axes) - settings.Get<double>("correction");
+  const Finishing finishing = {.divisor = freedom > 0 ? freedom : kNan, .takes_root = kRoot};
+  const DType dtype = ComponentType(FloatFor(x[0].dtype()));
+  if (!IsComplex(x[0].dtype()))
+    return {RealSpread(c, x[0], axes, keepdims, {Reduction::kSpread, dtype, finishing})};
+  Terms parts;
+  for (const char* part : {"real", "imag"}) {
+    parts.push_back(RealSpread(c, c(part, x), axes, keepdims,
+                               {Reduction::kSpread, DType::kFloat64, finishing}));
+  }
+  return {c.Convert(c(kRoot ? "hypot" : "add", parts), dtype)};
 }
 
 template <bool kAll>
 Terms Truth(Composer& c, const Terms& x, const Settings& settings) {
-  return {c.ReduceOr(kAll ? 1 : 0, kAll ? "min" : "max", c.Convert(x[0], DType::kBool),
-                     ReducedAxes(c, x[0], settings), settings.Get<bool>("keepdims"))};
+  return {c.Total(c.Convert(x[0], DType::kBool), ReducedAxes(c, x[0], settings),
+                  settings.Get<bool>("keepdims"),
+                  {kAll ? Reduction::kMinimum : Reduction::kMaximum, DType::kBool}, kAll ? 1 : 0)};
 }
 
 Terms CountNonzero(Composer& c, const Terms& x, const Settings& settings) {
-  return {c.Reduce("sum", c.Convert(x[0], DType::kBool), ReducedAxes(c, x[0], settings),
-                   settings.Get<bool>("keepdims"))};
+  return {c.Total(c.Convert(x[0], DType::kBool), ReducedAxes(c, x[0], settings),
+                  settings.Get<bool>("keepdims"), {Reduction::kSum, DType::kInt64}, 0)};
 }
 
 Terms Diff(Composer& c, const Terms& x, const Settings& settings) {
@@ -74,13 +94,20 @@ std::vector<Op> StatisticsOps() {
       AxesAttribute(), KeepdimsAttribute(),
       Defaulted("correction", 0.0, "Taken from the count; 1 for a sample.")};
   return {
-      {.info = {"mean", "The arithmetic mean.", {"x"}, over}, .compose = Mean},
-      {.info = {"var", "The variance.", {"x"}, corrected}, .compose = Spread<false>},
-      {.info = {"std", "The standard deviation.", {"x"}, corrected}, .compose = Spread<true>},
-      {.info = {"all", "Whether no value is zero.", {"x"}, over}, .compose = Truth<true>},
-      {.info = {"any", "Whether some value is not zero.", {"x"}, over}, .compose = Truth<false>},
+      {.info = {"mean", "The arithmetic mean.", {"x"}, over}, .compose = Mean, .fuses = true},
+      {.info = {"var", "The variance.", {"x"}, corrected}, .compose = Spread<false>, .fuses = true},
+      {.info = {"std", "The standard deviation.", {"x"}, corrected},
+       .compose = Spread<true>,
+       .fuses = true},
+      {.info = {"all", "Whether no value is zero.", {"x"}, over},
+       .compose = Truth<true>,
+       .fuses = true},
+      {.info = {"any", "Whether some value is not zero.", {"x"}, over},
+       .compose = Truth<false>,
+       .fuses = true},
       {.info = {"count_nonzero", "How many values are not zero.", {"x"}, over},
-       .compose = CountNonzero},
+       .compose = CountNonzero,
+       .fuses = true},
       {.info = {"diff",
                 "The differences of neighbours.",
                 {"x"},

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "engine/backend/thresholds.h"
 #include "engine/core/status.h"
-#include "engine/memory/residency.h"
 #include "engine/runtime/finite_check.h"
 #include "engine/runtime/fusion.h"
 
@@ -16,63 +16,77 @@ OpStep::OpStep(BoundOp op, Values operands, Values results, OpOversight oversigh
   held_bytes = op_.attribute_bytes() + (std::ssize(inputs) * std::int64_t{sizeof(Value)});
 }
 
-OpStep::~OpStep() = default;
-
-bool OpStep::WantsToAbsorb() const {
-  // Smaller temporaries stay in cache, and cost less than looking ahead would.
-  constexpr std::int64_t kFewestElements = 16 * kKiB;
-  return can_fuse() && std::ranges::any_of(inputs, [](const ValuePtr& input) {
-           return input->get()->element_count() >= kFewestElements;
-         });
+bool OpStep::WantsToLookAhead() const {
+  if (!can_fuse() || !op_.is_elementwise()) return false;
+  // Smaller temporaries stay in cache, and cost less than looking ahead would. Operands that
+  // broadcast may give as many elements as the product of their own.
+  const auto fewest = static_cast<double>(Threshold(16 * kKiB, 1));
+  double most = 1;
+  const Shape* last = nullptr;
+  for (const ValuePtr& input : inputs) {
+    if (input == nullptr) return true;
+    const Tensor& operand = *input->get();
+    if (last == nullptr || *last != operand.shape())
+      most *= static_cast<double>(operand.element_count());
+    last = &operand.shape();
+  }
+  return most >= fewest;
 }
 
-void OpStep::Absorb(std::span<Step* const> following, const Streams& streams) {
-  std::vector<OpStep*> steps = {this};
-  for (Step* step : following) {
-    auto* next = dynamic_cast<OpStep*>(step);
-    if (next == nullptr || !next->can_fuse()) break;
-    steps.push_back(next);
+void OpStep::LookAhead(std::span<Step* const> following) {
+  readers_ = FindReaders(*this, following);
+}
+
+void OpStep::Receive(const ValuePtr& value, const Expression& pending) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] != value) continue;
+    inputs[i] = nullptr;
+    received_.emplace_back(i, pending);
   }
-  const Residency* residency = streams.residency();
-  const std::int64_t gpu_bytes =
-      residency == nullptr
-          ? 0
-          : std::min(residency->accelerator().budget().limit(),
-                     oversight_.tenant->account.memory(Placement::kAccelerator).limit());
-  std::optional<Fused> fused = Fuse(steps, gpu_bytes / 2);
-  if (!fused) return;
-  for (const ValuePtr& input : inputs) placement_ = std::max(placement_, input->get()->placement());
-  for (OpStep* step : std::span(steps).first(fused->length)) {
-    step->inputs.clear();
-    results_ = std::exchange(step->results_, {});
-  }
-  fused_ = std::make_unique<Fused>(*std::move(fused));
+}
+
+bool OpStep::IsWorthHandingOn(const Expression& pending) const {
+  return pending.has_room() && (readers_.share_a_pass || pending.is_cheap());
 }
 
 absl::StatusOr<Step::Demand> OpStep::Prepare() {
-  if (fused_ != nullptr) {
-    cost_ =
-        4 * static_cast<double>(fused_->type.element_count()) * static_cast<double>(fused_->length);
-  } else if (!results_.empty()) {
-    absl::InlinedVector<TensorType, 3> types;
-    for (const ValuePtr& input : inputs)
-      types.push_back(operands_.emplace_back(*input->get()).type());
-    inputs.clear();
-    TY_ASSIGN_OR_RETURN(result_types_, op_.Rule(types));
-    cost_ = op_.Cost(types, result_types_);
-    placement_ = PlacementFor(operands_);
+  absl::InlinedVector<TensorType, 3> types;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] == nullptr) {
+      const auto position = &decltype(received_)::value_type::first;
+      expressions_.push_back(std::move(std::ranges::find(received_, i, position)->second));
+      cost_ += expressions_.back().cost();
+    } else if (has_expressions()) {
+      expressions_.emplace_back(*inputs[i]->get());
+    } else {
+      operands_.push_back(*inputs[i]->get());
+    }
+    types.push_back(has_expressions() ? expressions_.back().type() : operands_.back().type());
+  }
+  inputs.clear();
+  received_.clear();
+  TY_ASSIGN_OR_RETURN(result_types_, op_.Rule(types));
+  cost_ += op_.Cost(types, result_types_);
+  placement_ = std::max(PlacementFor(operands_), PlacementFor(expressions_));
+  if (!readers_.steps.empty() && placement_ == Placement::kHost) {
+    const std::optional<Expression> pending = op_.PendingAtNoCost(expressions_, result_types_);
+    if (pending && IsWorthHandingOn(*pending)) cost_ = 0;
   }
   return Demand{.nanoseconds = cost_, .may_block = placement_ == Placement::kAccelerator};
 }
 
 absl::StatusOr<Tensors> OpStep::Compute(Streams& streams) {
-  if (results_.empty()) return Tensors();
-  if (fused_ == nullptr)
+  if (!has_expressions())
     return op_.Run(streams, operands_, result_types_, /*may_consume=*/!oversight_.check_finite);
-  TY_ASSIGN_OR_RETURN(const Executor executor, Executor::Create(streams, placement_));
-  absl::StatusOr<Tensor> result = fused_->expression.Evaluate(
-      executor, fused_->result, fused_->type.shape, std::span<const Tensor>());
-  return result.ok() ? OneResult(std::move(result)) : WithContext(op_.name(), result.status());
+  if (!readers_.steps.empty()) {
+    TY_ASSIGN_OR_RETURN(const Expression pending,
+                        op_.Pending(streams, expressions_, result_types_));
+    if (IsWorthHandingOn(pending)) {
+      for (OpStep* reader : readers_.steps) reader->Receive(result(), pending);
+      return Tensors();
+    }
+  }
+  return op_.RunFused(streams, expressions_, result_types_);
 }
 
 absl::Status OpStep::Run(Streams& streams) {
@@ -81,19 +95,23 @@ absl::Status OpStep::Run(Streams& streams) {
   if (oversight_.check_finite) TY_RETURN_IF_ERROR(CheckFinite(op_, operands_, tensors, streams));
   // Before anyone hears of the results, so that they find the memory free.
   operands_.clear();
-  fused_.reset();
+  expressions_.clear();
   streams.Unpin();
   oversight_.tenant->runs_by_op[op_.index()].fetch_add(1, std::memory_order_relaxed);
-  for (std::size_t i = 0; i < results_.size(); ++i) results_[i]->Set(std::move(tensors[i]));
+  for (std::size_t i = 0; i < tensors.size(); ++i) results_[i]->Set(std::move(tensors[i]));
   return absl::OkStatus();
 }
 
 absl::StatusOr<Tensors> OpStep::ComputeTimed(Streams& streams) {
   std::string types;
-  for (const Tensor& operand : operands_) {
-    if (oversight_.profile == nullptr || types.size() > Profile::kMaxOperandText) break;
-    absl::StrAppend(&types, types.empty() ? "" : ", ", operand.type());
-  }
+  const auto describe = [&](const auto& operands) {
+    for (const auto& operand : operands) {
+      if (oversight_.profile == nullptr || types.size() > Profile::kMaxOperandText) break;
+      absl::StrAppend(&types, types.empty() ? "" : ", ", operand.type());
+    }
+  };
+  describe(operands_);
+  describe(expressions_);
   auto report = [oversight = oversight_, types = std::move(types),
                  timing = OpTiming{op_.name(), placement_, std::chrono::steady_clock::now()}](
                     std::chrono::nanoseconds duration) mutable {
@@ -112,7 +130,8 @@ absl::StatusOr<Tensors> OpStep::ComputeTimed(Streams& streams) {
 
 void OpStep::Fail(const absl::Status& error) {
   operands_.clear();
-  fused_.reset();
+  expressions_.clear();
+  received_.clear();
   if (oversight_.observer != nullptr) (*oversight_.observer)({.op = op_.name(), .failed = true});
   for (const ValuePtr& result : results_) result->Set(error);
 }

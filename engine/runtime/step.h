@@ -29,16 +29,16 @@ class Step {
   // Called once, if it `needs_admission`, when every input holds a tensor. If it returns false, the
   // queue waits until it calls `wake`, and cannot be cancelled meanwhile.
   virtual bool Admit(absl::AnyInvocable<void()> /*wake*/) { return true; }
-  // Then, if it wants, it is shown the steps behind it, and may take over the work of some.
-  virtual bool WantsToAbsorb() const { return false; }
-  virtual void Absorb(std::span<Step* const> /*following*/, const Streams& /*streams*/) {}
+  // Then, if it wants, it is shown the steps behind it, and may leave its work to some of them.
+  virtual bool WantsToLookAhead() const { return false; }
+  virtual void LookAhead(std::span<Step* const> /*following*/) {}
   // Called once, after that.
   virtual absl::StatusOr<Demand> Prepare() { return Demand{}; }
   // If it fails for memory pressure, it is called again once other work has finished.
   virtual absl::Status Run(Streams& streams) = 0;
   virtual void Fail(const absl::Status& error) = 0;
 
-  // It waits for these, and fails with the first error among them.
+  // It waits for these, and fails with the first error among them. Null ones are skipped.
   Values inputs;
   // Whether it also waits until the session's accelerator stream is idle.
   bool follows_accelerator = false;

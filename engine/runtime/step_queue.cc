@@ -14,6 +14,7 @@ namespace {
 constexpr double kSmallStep = 100e3;
 constexpr double kStepOverhead = 500;
 constexpr double kTurn = 4e6;
+constexpr std::size_t kStepsLookedAt = 48;
 // On a daemon that is never idle, a step that is short of memory may never get to run alone.
 constexpr int kMostRetries = 8;
 
@@ -68,6 +69,7 @@ absl::Status StepQueue::FrontVerdict() const {
 
 std::optional<StepQueue::Progress> StepQueue::Prepare(Step& step) {
   for (const ValuePtr& input : step.inputs) {
+    if (input == nullptr) continue;
     if (!input->ready()) {
       Await(input);
       return Progress::kHandedOver;
@@ -86,7 +88,7 @@ std::optional<StepQueue::Progress> StepQueue::Prepare(Step& step) {
       !step.Admit([self = shared_from_this()] { self->Post(Lane::kSmall); })) {
     return Progress::kHandedOver;
   }
-  if (step.WantsToAbsorb()) step.Absorb(Following(), streams_);
+  if (step.WantsToLookAhead()) step.LookAhead(Following());
   const absl::StatusOr<Step::Demand> demand = step.Prepare();
   if (!demand.ok()) return Fail(step, demand.status());
   demand_ = *demand;
@@ -96,7 +98,7 @@ std::optional<StepQueue::Progress> StepQueue::Prepare(Step& step) {
 std::vector<Step*> StepQueue::Following() const {
   std::vector<Step*> following;
   const MutexLock lock(mutex_);
-  for (std::size_t i = 1; i < std::min<std::size_t>(steps_.size(), kMaxInstructions); ++i)
+  for (std::size_t i = 1; i < std::min<std::size_t>(steps_.size(), kStepsLookedAt); ++i)
     following.push_back(steps_[i].get());
   return following;
 }
@@ -186,6 +188,11 @@ void StepQueue::WhenNotFull(absl::AnyInvocable<void()> resume) {
   if (full()) return when_not_full_.swap(resume);
   lock.unlock();
   resume();
+}
+
+bool StepQueue::IsFull() const {
+  const MutexLock lock(mutex_);
+  return full();
 }
 
 absl::Status StepQueue::CheckNotOverrun() const {

@@ -29,6 +29,8 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   // Calls `resume` once the queue is not full: at once, if it is not. It replaces an earlier one.
   void WhenNotFull(absl::AnyInvocable<void()> resume);
 
+  bool IsFull() const;
+
   // For callers that cannot be held back, as a stream can: fails once the queue is far past full.
   absl::Status CheckNotOverrun() const;
 

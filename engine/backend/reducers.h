@@ -1,0 +1,323 @@
+#pragma once
+
+// The arithmetic of each Reduction, for every device.
+//
+// A reducer turns each term into a State, merges States in any grouping, and finishes the last one
+// into a Result. A State has the range that a result needs on its way, so nothing overflows or
+// underflows unless the result itself does. Its parts all have one type, and there are no branches,
+// so that the CPU can keep many States side by side in vectors.
+
+#include <cmath>
+#include <limits>
+
+#include "engine/backend/kernel_args.h"
+#include "engine/backend/powers_of_two.h"
+
+namespace tensoryard::reducer {
+
+template <typename T, int kCount>
+struct Parts {
+  using Part = T;
+  static constexpr int kParts = kCount;
+
+  TY_HOST_DEVICE friend Parts operator+(Parts a, Parts b) {
+    for (int i = 0; i < kCount; ++i) a.of[i] += b.of[i];
+    return a;
+  }
+
+  T of[kCount];
+};
+
+// The base of the reducers whose States merge by adding their parts.
+template <typename T, int kCount>
+struct Additive {
+  using State = Parts<T, kCount>;
+
+  // Negative zero is the one float that changes nothing when it is added.
+  TY_HOST_DEVICE static State Identity() {
+    State zeros;
+    for (T& part : zeros.of) part = static_cast<T>(-0.0);
+    return zeros;
+  }
+  TY_HOST_DEVICE static State Merge(State a, State b) { return a + b; }
+};
+
+template <typename T>
+struct Sum;
+
+// Integers wrap.
+template <>
+struct Sum<std::int64_t> : Additive<std::uint64_t, 1> {
+  TY_HOST_DEVICE static State Of(std::int64_t term, std::int64_t /*index*/) {
+    return {{static_cast<std::uint64_t>(term)}};
+  }
+  TY_HOST_DEVICE static std::int64_t Finish(State state, Finishing /*how*/, double /*count*/) {
+    return static_cast<std::int64_t>(state.of[0]);
+  }
+};
+
+template <>
+struct Sum<float> : Additive<double, 1> {
+  TY_HOST_DEVICE static State Of(float term, std::int64_t /*index*/) { return {{term}}; }
+  TY_HOST_DEVICE static double Finish(State state, Finishing how, double /*count*/) {
+    return state.of[0] / how.divisor;
+  }
+};
+
+// Terms that could overflow a sum are added up apart, at 2^-64 of their size.
+template <>
+struct Sum<double> : Additive<double, 2> {
+  TY_HOST_DEVICE static State Of(double term, std::int64_t /*index*/) {
+    const bool is_huge = std::fabs(term) > 0x1p959;
+    return {{is_huge ? 0 : term, (is_huge ? term : 0) * 0x1p-64}};
+  }
+  TY_HOST_DEVICE static double Finish(State state, Finishing how, double /*count*/) {
+    const auto [usual, huge] = state.of;
+    const double total = huge == 0 ? usual : huge + (usual * 0x1p-64);
+    return total / how.divisor * (huge == 0 ? 1 : 0x1p64);
+  }
+};
+
+template <typename T>
+struct Sum<Complex<T>> : Additive<double, 2 * Sum<T>::State::kParts> {
+  using Half = typename Sum<T>::State;
+  using State = Parts<double, 2 * Half::kParts>;
+
+  TY_HOST_DEVICE static State Of(Complex<T> term, std::int64_t /*index*/) {
+    State state;
+    for (int i = 0; i < Half::kParts; ++i) {
+      state.of[i] = Sum<T>::Of(term.real, 0).of[i];
+      state.of[Half::kParts + i] = Sum<T>::Of(term.imag, 0).of[i];
+    }
+    return state;
+  }
+  TY_HOST_DEVICE static Complex<double> Finish(State state, Finishing how, double count) {
+    Half real;
+    Half imag;
+    for (int i = 0; i < Half::kParts; ++i) {
+      real.of[i] = state.of[i];
+      imag.of[i] = state.of[Half::kParts + i];
+    }
+    return {Sum<T>::Finish(real, how, count), Sum<T>::Finish(imag, how, count)};
+  }
+};
+
+// Squares of doubles, by Blue's method: small, middling and large terms each have a sum of their
+// own, at a scale that suits them. With kCenters, a fourth part sums the terms themselves.
+template <bool kCenters>
+struct ScaledSquares : Additive<double, kCenters ? 4 : 3> {
+  using State = Parts<double, kCenters ? 4 : 3>;
+
+  TY_HOST_DEVICE static State Of(double term, std::int64_t /*index*/) {
+    const bool is_small = std::fabs(term) < 0x1p-450;
+    const bool is_large = std::fabs(term) > 0x1p450;
+    const double scaled = term * (is_small ? 0x1p600 : is_large ? 0x1p-600 : 1);
+    const double square = scaled * scaled;
+    State state = {
+        {is_small ? square : 0, is_small || is_large ? 0 : square, is_large ? square : 0}};
+    if constexpr (kCenters) state.of[3] = term * 0x1p-32;
+    return state;
+  }
+
+  TY_HOST_DEVICE static double Finish(State state, Finishing how, [[maybe_unused]] double count) {
+    const bool has_large = state.of[2] != 0;
+    const bool has_middling = state.of[1] != 0;
+    const double unit = has_large ? 0x1p600 : has_middling ? 1 : 0x1p-600;
+    const double lesser = has_large ? state.of[1] : has_middling ? state.of[0] : 0;
+    double total = has_large ? state.of[2] : has_middling ? state.of[1] : state.of[0];
+    total += lesser * 0x1p-600 * 0x1p-600;
+    if constexpr (kCenters) {
+      const double sum = state.of[3] * (has_large ? 0x1p-568 : has_middling ? 0x1p32 : 0x1p632);
+      total -= sum * sum / count;
+      total = total < 0 ? 0 : total;
+    }
+    total /= how.divisor;
+    return (how.takes_root ? std::sqrt(total) : total * unit) * unit;
+  }
+};
+
+using Spread = ScaledSquares<true>;
+
+template <typename T>
+struct Squares : ScaledSquares<false> {};
+
+template <>
+struct Squares<float> : Additive<double, 1> {
+  TY_HOST_DEVICE static State Of(double term, std::int64_t /*index*/) { return {{term * term}}; }
+  TY_HOST_DEVICE static double Finish(State state, Finishing how, double /*count*/) {
+    const double mean = state.of[0] / how.divisor;
+    return how.takes_root ? std::sqrt(mean) : mean;
+  }
+};
+
+template <typename T>
+struct Squares<Complex<T>> : Squares<T> {
+  TY_HOST_DEVICE static auto Of(Complex<T> term, std::int64_t /*index*/) {
+    return Squares<T>::Of(term.real, 0) + Squares<T>::Of(term.imag, 0);
+  }
+};
+
+// A product of floats is a number near 1, and the power of two that it is to be scaled by.
+template <typename T>
+struct Product {
+  using State = Parts<double, 2>;
+
+  TY_HOST_DEVICE static State Identity() { return {{1, 0}}; }
+  TY_HOST_DEVICE static State Normalized(double factor, double exponent) {
+    const double shift = ExponentOf(std::fabs(factor));
+    return {{factor * PowerOfTwo(-shift), exponent + shift}};
+  }
+  TY_HOST_DEVICE static State Of(double term, std::int64_t /*index*/) {
+    return std::is_same_v<T, float> ? State{{term, 0}} : Normalized(term, 0);
+  }
+  TY_HOST_DEVICE static State Merge(State a, State b) {
+    return Normalized(a.of[0] * b.of[0], a.of[1] + b.of[1]);
+  }
+  TY_HOST_DEVICE static double Finish(State state, Finishing /*how*/, double /*count*/) {
+    return TimesPowerOfTwo(state.of[0], state.of[1]);
+  }
+};
+
+template <typename T>
+struct Product<Complex<T>> {
+  using State = Parts<double, 3>;
+
+  TY_HOST_DEVICE static State Identity() { return {{1, 0, 0}}; }
+  TY_HOST_DEVICE static State Normalized(Complex<double> factor, double exponent) {
+    const double real = std::fabs(factor.real);
+    const double imag = std::fabs(factor.imag);
+    const double shift = ExponentOf(real > imag ? real : imag);
+    return {{factor.real * PowerOfTwo(-shift), factor.imag * PowerOfTwo(-shift), exponent + shift}};
+  }
+  TY_HOST_DEVICE static State Of(Complex<T> term, std::int64_t /*index*/) {
+    const State plain = {{term.real, term.imag, 0}};
+    return std::is_same_v<T, float> ? plain : Normalized(Cast<Complex<double>>(term), 0);
+  }
+  TY_HOST_DEVICE static State Merge(State a, State b) {
+    const Complex<double> x = {a.of[0], a.of[1]};
+    const Complex<double> y = {b.of[0], b.of[1]};
+    return Normalized(x * y, a.of[2] + b.of[2]);
+  }
+  TY_HOST_DEVICE static Complex<double> Finish(State state, Finishing /*how*/, double /*count*/) {
+    return {TimesPowerOfTwo(state.of[0], state.of[2]), TimesPowerOfTwo(state.of[1], state.of[2])};
+  }
+};
+
+template <>
+struct Product<std::int64_t> : Sum<std::int64_t> {
+  TY_HOST_DEVICE static State Identity() { return {{1}}; }
+  TY_HOST_DEVICE static State Merge(State a, State b) { return {{a.of[0] * b.of[0]}}; }
+};
+
+template <typename T>
+inline constexpr T kInfinity = std::numeric_limits<T>::infinity();
+
+// NaN wins.
+template <typename T, bool kIsMaximum>
+struct Extreme {
+  using State = Parts<T, 1>;
+
+  TY_HOST_DEVICE static State Identity() {
+    if constexpr (std::is_floating_point_v<T>) return {{kIsMaximum ? -kInfinity<T> : kInfinity<T>}};
+    return {{kIsMaximum ? kLowest<T> : kLargest<T>}};
+  }
+  TY_HOST_DEVICE static State Of(T term, std::int64_t /*index*/) { return {{term}}; }
+  TY_HOST_DEVICE static State Merge(State a, State b) {
+    const T x = a.of[0];
+    const T y = b.of[0];
+    const T unless_y_is_nan = (kIsMaximum ? y > x : y < x) ? y : x;
+    return {{y != y ? y : unless_y_is_nan}};  // NOLINT(misc-redundant-expression)
+  }
+  TY_HOST_DEVICE static T Finish(State state, Finishing /*how*/, double /*count*/) {
+    return state.of[0];
+  }
+};
+
+// A State is a value and its index. NaN wins, and so does the first among equals.
+template <typename T, bool kIsMaximum>
+struct ArgExtreme {
+  using Part = std::conditional_t<std::is_floating_point_v<T>, double,
+                                  std::conditional_t<std::is_signed_v<T>, std::int64_t, T>>;
+  using State = Parts<Part, 2>;
+  using OfValues = Extreme<T, kIsMaximum>;
+
+  TY_HOST_DEVICE static State Identity() {
+    return {{OfValues::Identity().of[0], static_cast<Part>(std::int64_t{1} << 62)}};
+  }
+  TY_HOST_DEVICE static State Of(T term, std::int64_t index) {
+    return {{term, static_cast<Part>(index)}};
+  }
+  TY_HOST_DEVICE static State Merge(State a, State b) {
+    const Part x = a.of[0];
+    const Part y = b.of[0];
+    // NOLINTBEGIN(misc-redundant-expression): these find NaN.
+    const bool x_wins = (kIsMaximum ? x > y : x < y) | ((x != x) & (y == y));
+    const bool y_wins = (kIsMaximum ? y > x : y < x) | ((y != y) & (x == x));
+    // NOLINTEND(misc-redundant-expression)
+    const bool takes_y = y_wins | (!x_wins & (b.of[1] < a.of[1]));
+    return {{takes_y ? y : x, takes_y ? b.of[1] : a.of[1]}};
+  }
+  TY_HOST_DEVICE static std::int64_t Finish(State state, Finishing /*how*/, double /*count*/) {
+    return static_cast<std::int64_t>(state.of[1]);
+  }
+};
+
+template <typename R>
+using ResultOf = decltype(R::Finish(R::Identity(), Finishing(), 0));
+
+}  // namespace tensoryard::reducer
+
+namespace tensoryard {
+
+// The dtype that a reduction takes its terms in, which holds every value of `dtype`. Only sums and
+// products of uint64 wrap on the way.
+constexpr DType TermDType(Reduction reduction, DType dtype) {
+  if (reduction == Reduction::kSpread) return DType::kFloat64;
+  if (!IsIntegerOrBool(dtype)) return ComputeType(dtype);
+  if (reduction == Reduction::kSquares) return DType::kFloat64;
+  if (reduction == Reduction::kSum || reduction == Reduction::kProduct) return DType::kInt64;
+  const bool gives_values = reduction == Reduction::kMaximum || reduction == Reduction::kMinimum;
+  if (gives_values && ComputeType(dtype) == DType::kUint8) return DType::kUint8;
+  if (dtype == DType::kUint32) return DType::kInt64;
+  return ItemSize(dtype) < 4 ? DType::kInt32 : dtype;
+}
+
+// Calls `visit(R{}, T{})` with the reducer and the type of its terms. `dtype` is a TermDType.
+template <typename Visitor>
+void VisitReducer(Reduction reduction, DType dtype, Visitor visit) {
+  using enum Reduction;
+  VisitDType(dtype, [&]<typename T>(T term) {
+    constexpr bool kIsFloat = std::is_floating_point_v<RealOf<T>>;
+    constexpr bool kIsOrdered =
+        std::is_arithmetic_v<T> && sizeof(T) >= 4 && !std::is_same_v<T, std::uint32_t>;
+    if constexpr (kIsFloat || std::is_same_v<T, std::int64_t>) {
+      if (reduction == kSum) visit(reducer::Sum<T>{}, term);
+      if (reduction == kProduct) visit(reducer::Product<T>{}, term);
+    }
+    if constexpr (kIsOrdered || std::is_same_v<T, std::uint8_t>) {
+      if (reduction == kMaximum) visit(reducer::Extreme<T, true>{}, term);
+      if (reduction == kMinimum) visit(reducer::Extreme<T, false>{}, term);
+    }
+    if constexpr (kIsOrdered) {
+      if (reduction == kArgMax) visit(reducer::ArgExtreme<T, true>{}, term);
+      if (reduction == kArgMin) visit(reducer::ArgExtreme<T, false>{}, term);
+    }
+    if constexpr (kIsFloat) {
+      if (reduction == kSquares) visit(reducer::Squares<T>{}, term);
+    }
+    if constexpr (std::is_same_v<T, double>) {
+      if (reduction == kSpread) visit(reducer::Spread{}, term);
+    }
+  });
+}
+
+// The dtype whose elements have the type T.
+template <typename T>
+DType DTypeOf() {
+  for (const DType dtype : kAllDTypes) {
+    if (VisitDType(dtype, []<typename U>(U) { return std::is_same_v<T, U>; })) return dtype;
+  }
+  return DType::kBool;
+}
+
+}  // namespace tensoryard

@@ -1,0 +1,106 @@
+#include "engine/cpu/evaluator.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "engine/core/assertion.h"
+
+namespace tensoryard::cpu {
+
+EvaluationPlan::EvaluationPlan(const ExpressionArgs& args, std::int64_t block)
+    : args_(args), block_(std::min(block, args.walk.count())) {
+  TY_ASSERT(block <= kEvaluatedBlock);
+  PlanSteps(PlanInputs());
+}
+
+std::int64_t EvaluationPlan::PlanInputs() {
+  std::int64_t scratch_used = 0;
+  for (int i = 0; i < args_.input_count; ++i) {
+    Input& input = inputs_[i];
+    Walk<1>& walk = input.array.walk;
+    input.array.data = static_cast<std::byte*>(const_cast<void*>(args_.inputs[i].data));
+    input.array.width = ItemSize(args_.inputs[i].dtype);
+    for (const auto& axis : std::span(args_.walk.axes, args_.walk.rank))
+      walk.Append({axis.extent, {axis.stride[i]}});
+
+    input.period = input.repeats_for = 0;
+    for (std::int64_t axis = walk.rank - 1, inside = 1; axis >= 0 && inside <= block_; --axis) {
+      const std::int64_t steps = inside * walk.axes[axis].extent;
+      if (walk.axes[axis].stride[0] == 0 && steps >= 4 * block_) {
+        input.period = inside;
+        input.repeats_for = steps;
+      }
+      inside = steps;
+    }
+    input.scratch_offset = scratch_used;
+    scratch_used += RoundUp((block_ + input.period) * input.array.width, 64);
+  }
+  return scratch_used;
+}
+
+// An instruction's block is used again once its last reader has run.
+void EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
+  const std::span instructions(args_.instructions, args_.instruction_count);
+  std::array<int, kMaxInputs + kMaxInstructions> last_reader = {};
+  std::int64_t widest = 1;
+  for (int i = 0; i < std::ssize(instructions); ++i) {
+    for (const int operand : instructions[i].operands) {
+      TY_ASSERT(operand < args_.input_count || (operand >= kMaxInputs && operand < kMaxInputs + i));
+      last_reader[operand] = i;
+    }
+    widest = std::max(widest, ItemSize(instructions[i].result_dtype));
+  }
+  std::array<int, kMaxInstructions> busy_through;
+  busy_through.fill(-1);
+  for (int i = 0; i < std::ssize(instructions); ++i) {
+    const Instruction& instruction = instructions[i];
+    if (instruction.function == ScalarFunction::kConvert) {
+      steps_[i].converter.emplace(instruction.result_dtype, instruction.dtype);
+    } else {
+      steps_[i].loop = LoopFor(instruction.function, instruction.dtype);
+    }
+    int* const slot = std::ranges::find_if(busy_through, [&](int last) { return last < i; });
+    *slot = last_reader[kMaxInputs + i];
+    steps_[i].scratch_offset =
+        scratch_used + ((slot - busy_through.data()) * RoundUp(block_ * widest, 64));
+    nanoseconds_ += NanosecondsFor(instruction.function, instruction.dtype);
+  }
+}
+
+const std::byte* Evaluator::Read(int input, std::int64_t first, std::int64_t count) {
+  const auto& [array, period, repeats_for, scratch_offset] = plan_.inputs_[input];
+  if (const std::byte* in_place = array.InPlace(first, count)) return in_place;
+  std::byte* const block = scratch_ + scratch_offset;
+  const std::int64_t stretch = repeats_for == 0 ? 0 : first / repeats_for;
+  if (first + count > (stretch + 1) * repeats_for) {
+    array.Read(first, count, block);
+    laid_out_[input] = -1;
+    return block;
+  }
+  if (std::exchange(laid_out_[input], stretch) != stretch)
+    array.Read(stretch * repeats_for, plan_.block_ + period - 1, block);
+  return period == 1 ? block : block + (first % period * array.width);
+}
+
+const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::byte* out) {
+  const ExpressionArgs& args = plan_.args_;
+  TY_ASSERT(count > 0 && count <= plan_.block_ && first >= 0 && first + count <= args.walk.count());
+  std::array<const std::byte*, kMaxInputs + kMaxInstructions> nodes;
+  for (int i = 0; i < args.input_count; ++i) nodes[i] = Read(i, first, count);
+  const std::byte* values = nodes[0];
+  for (int i = 0; i < args.instruction_count; ++i) {
+    const EvaluationPlan::Step& step = plan_.steps_[i];
+    const auto& [a, b, c] = args.instructions[i].operands;
+    const bool is_wanted = out != nullptr && i + 1 == args.instruction_count;
+    std::byte* const to = is_wanted ? out : scratch_ + step.scratch_offset;
+    if (step.converter) {
+      (*step.converter)(to, nodes[a], count);
+    } else {
+      step.loop(to, nodes[a], nodes[b], nodes[c], count);
+    }
+    values = nodes[kMaxInputs + i] = to;
+  }
+  return values;
+}
+
+}  // namespace tensoryard::cpu

@@ -1,0 +1,76 @@
+#pragma once
+
+// Interprets an expression a block at a time, so that its intermediate results stay in L1.
+
+#include <array>
+#include <cstddef>
+#include <optional>
+
+#include "engine/backend/kernel_args.h"
+#include "engine/cpu/converter.h"
+#include "engine/cpu/scalar_loops.h"
+#include "engine/cpu/strided_array.h"
+
+namespace tensoryard::cpu {
+
+// The most values that one call of an Evaluator gives.
+inline constexpr std::int64_t kEvaluatedBlock = 1024;
+
+// What all the threads that evaluate one expression share: how to read each input, which loop runs
+// each instruction, and where in scratch memory each of them leaves its block.
+class EvaluationPlan {
+ public:
+  // No call will ask for more than `block` values.
+  EvaluationPlan(const ExpressionArgs& args, std::int64_t block);
+
+  // Roughly, for one value.
+  std::int64_t nanoseconds() const { return nanoseconds_; }
+
+ private:
+  friend class Evaluator;
+
+  struct Input {
+    StridedArray array;
+    // A broadcast input repeats the same `period` elements for `repeats_for` steps of the walk. If
+    // that is long, one block of them is laid out and used again. Otherwise both are zero.
+    std::int64_t period;
+    std::int64_t repeats_for;
+    std::int64_t scratch_offset;
+  };
+  struct Step {
+    ScalarLoop loop;
+    std::optional<Converter> converter;
+    std::int64_t scratch_offset;
+  };
+
+  std::int64_t PlanInputs();
+  void PlanSteps(std::int64_t scratch_used);
+
+  const ExpressionArgs& args_;
+  const std::int64_t block_;
+  std::int64_t nanoseconds_ = 0;
+  std::array<Input, kMaxInputs> inputs_;
+  std::array<Step, kMaxInstructions> steps_;
+};
+
+// One thread's scratch memory for a plan. Only as much of it is touched as the expression needs.
+class Evaluator {
+ public:
+  explicit Evaluator(const EvaluationPlan& plan) : plan_(plan) { laid_out_.fill(-1); }
+
+  // Gives `count` values from step `first` of the walk on, densely. They last until the next call.
+  // If there is an `out` and the expression has instructions, that is where they are.
+  const std::byte* Values(std::int64_t first, std::int64_t count, std::byte* out = nullptr);
+
+ private:
+  static constexpr std::int64_t kWidestBlockBytes = 16 * kEvaluatedBlock;
+
+  const std::byte* Read(int input, std::int64_t first, std::int64_t count);
+
+  const EvaluationPlan& plan_;
+  // For each input that repeats, the number of the stretch whose elements are in the scratch.
+  std::array<std::int64_t, kMaxInputs> laid_out_;
+  alignas(64) std::byte scratch_[((2 * kMaxInputs) + kMaxInstructions) * (kWidestBlockBytes + 64)];
+};
+
+}  // namespace tensoryard::cpu

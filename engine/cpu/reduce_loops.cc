@@ -1,0 +1,190 @@
+#include "engine/cpu/reduce_loops.h"
+
+#include <algorithm>
+
+#include "engine/backend/reducers.h"
+#include "engine/cpu/prefetch.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/cpu/reduce_loops.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <typename R>
+constexpr bool kFindsIndex = requires { typename R::OfValues; };
+
+// The States of a reducer, with an array for each part. The compiler vectorizes loops over them.
+template <typename R, std::int64_t kCount>
+struct Lanes {
+  using State = typename R::State;
+
+  HWY_INLINE State Get(std::int64_t lane) const {
+    State state;
+    for (int p = 0; p < State::kParts; ++p) state.of[p] = parts[p][lane];
+    return state;
+  }
+  HWY_INLINE void Set(std::int64_t lane, State state) {
+    for (int p = 0; p < State::kParts; ++p) parts[p][lane] = state.of[p];
+  }
+
+  template <std::int64_t kWidth = kCount>
+  HWY_INLINE State Folded() {
+    if constexpr (kWidth == 1) {
+      return Get(0);
+    } else {
+      HWY_UNROLL(1)
+      for (std::int64_t k = 0; k < kWidth / 2; ++k) Set(k, R::Merge(Get(k), Get(k + (kWidth / 2))));
+      return Folded<kWidth / 2>();
+    }
+  }
+
+  typename State::Part parts[State::kParts][kCount];
+};
+
+template <typename R, typename T>
+HWY_INLINE typename R::State TotalOfRow(const T* terms, std::int64_t length) {
+  // As many as stay in registers with AVX2.
+  constexpr std::int64_t kWidth = R::State::kParts == 1 ? 32 : R::State::kParts == 2 ? 16 : 8;
+  if (length < kWidth) {
+    auto total = R::Identity();
+    HWY_UNROLL(1)
+    for (std::int64_t k = 0; k < length; ++k) total = R::Merge(total, R::Of(terms[k], 0));
+    return total;
+  }
+  // The odd terms come first. They are read as part of a whole line, whose rest counts for nothing.
+  const std::int64_t odd = ((length - 1) % kWidth) + 1;
+  Lanes<R, kWidth> lanes;
+  PrefetchAhead(terms, kWidth);
+  HWY_UNROLL(1)
+  for (int k = 0; k < kWidth; ++k) {
+    const auto term = R::Of(terms[k], 0);
+    for (int p = 0; p < R::State::kParts; ++p)
+      lanes.parts[p][k] = k < static_cast<int>(odd) ? term.of[p] : R::Identity().of[p];
+  }
+  for (const T* line = terms + odd; line < terms + length; line += kWidth) {
+    PrefetchAhead(line, kWidth);
+#if HWY_COMPILER_GCC_ACTUAL
+#pragma GCC ivdep
+#endif
+    for (std::int64_t k = 0; k < kWidth; ++k)
+      lanes.Set(k, R::Merge(lanes.Get(k), R::Of(line[k], 0)));
+  }
+  return lanes.Folded();
+}
+
+// `wanted` is among the terms.
+template <typename T>
+HWY_INLINE std::int64_t FirstIndexOf(T wanted, const T* terms, std::int64_t length) {
+  const hn::ScalableTag<T> d;
+  constexpr std::int64_t kLanes = hn::MaxLanes(d);
+  std::int64_t i = 0;
+  for (; wanted == wanted && i + kLanes <= length; i += kLanes) {
+    const auto equal = hn::Eq(hn::LoadU(d, terms + i), hn::Set(d, wanted));
+    if (!hn::AllFalse(d, equal)) return i + hn::FindKnownFirstTrue(d, equal);
+  }
+  while (terms[i] != wanted && terms[i] == terms[i]) ++i;
+  return i;
+}
+
+template <typename R, typename T>
+struct LoopsOf {
+  using Part = typename R::State::Part;
+  using Stored = Lanes<R, sizeof(Totals) / Totals::kMostParts / sizeof(Part)>;
+  static_assert(sizeof(Stored) <= sizeof(Totals));
+
+  static Stored& In(Totals& totals) { return reinterpret_cast<Stored&>(totals); }
+  static const Stored& In(const Totals& totals) { return reinterpret_cast<const Stored&>(totals); }
+
+  static void Clear(Totals& totals, std::int64_t lanes) {
+    for (int p = 0; p < R::State::kParts; ++p)
+      std::fill_n(In(totals).parts[p], lanes, R::Identity().of[p]);
+  }
+
+  static void Take(Totals& totals, std::int64_t lanes, const void* from, std::int64_t index,
+                   const void* next) {
+    constexpr std::int64_t kStep = 256 / sizeof(T);
+    Stored& stored = In(totals);
+    const T* terms = static_cast<const T*>(from);
+    for (std::int64_t first = 0; first < lanes; first += kStep) {
+      Prefetch(static_cast<const T*>(next) + first, kStep * sizeof(T));
+      const std::int64_t end = std::min(lanes, first + kStep);
+#if HWY_COMPILER_GCC_ACTUAL
+#pragma GCC ivdep
+#endif
+      for (std::int64_t k = first; k < end; ++k)
+        stored.Set(k, R::Merge(stored.Get(k), R::Of(terms[k], index)));
+    }
+  }
+
+  static void TotalRows(Totals& totals, std::int64_t lane, std::int64_t rows, std::int64_t length,
+                        const void* from, [[maybe_unused]] std::int64_t index) {
+    const T* terms = static_cast<const T*>(from);
+    for (std::int64_t row = 0; row < rows; ++row, terms += length) {
+      if constexpr (kFindsIndex<R>) {
+        // Two plain passes in L1 take less time than one that carries the indices along.
+        const T best = TotalOfRow<typename R::OfValues>(terms, length).of[0];
+        In(totals).Set(lane + row, R::Of(best, index + FirstIndexOf(best, terms, length)));
+      } else {
+        In(totals).Set(lane + row, TotalOfRow<R>(terms, length));
+      }
+    }
+  }
+
+  static void Merge(Totals& totals, std::int64_t lanes, const Totals& more, std::int64_t lane,
+                    [[maybe_unused]] std::int64_t shift) {
+#if HWY_COMPILER_GCC_ACTUAL
+#pragma GCC ivdep
+#endif
+    for (std::int64_t k = 0; k < lanes; ++k) {
+      typename R::State other = In(more).Get(lane + k);
+      if constexpr (kFindsIndex<R>) other.of[1] += static_cast<Part>(shift);
+      In(totals).Set(k, R::Merge(In(totals).Get(k), other));
+    }
+  }
+
+  static void Finish(void* results, std::int64_t lanes, const Totals& totals,
+                     const ReduceArgs& args) {
+    const Finishing how = args.finishing;
+    const auto count = static_cast<double>(args.length);
+    auto* const HWY_RESTRICT out = static_cast<reducer::ResultOf<R>*>(results);
+    for (std::int64_t k = 0; k < lanes; ++k) out[k] = R::Finish(In(totals).Get(k), how, count);
+  }
+};
+
+ReduceLoops VectorReduceLoops(Reduction reduction, DType term_dtype) {
+  ReduceLoops loops = {};
+  VisitReducer(reduction, term_dtype, [&]<typename R, typename T>(R, T) HWY_ATTR {
+    using Of = LoopsOf<R, T>;
+    loops = {R::State::kParts,
+             sizeof(typename Of::Part),
+             DTypeOf<reducer::ResultOf<R>>(),
+             Of::Clear,
+             Of::Take,
+             Of::TotalRows,
+             Of::Merge,
+             Of::Finish};
+  });
+  return loops;
+}
+
+}  // namespace
+}  // namespace tensoryard::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensoryard::cpu {
+
+HWY_EXPORT(VectorReduceLoops);
+
+ReduceLoops ReduceLoopsFor(Reduction reduction, DType term_dtype) {
+  return HWY_DYNAMIC_DISPATCH(VectorReduceLoops)(reduction, term_dtype);
+}
+
+}  // namespace tensoryard::cpu
+#endif

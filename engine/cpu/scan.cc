@@ -1,0 +1,145 @@
+// Running sums and products. Each line is taken in order, in the wide States of the reducers.
+
+#include <algorithm>
+
+#include "engine/backend/reducers.h"
+#include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/evaluator.h"
+
+namespace tensoryard::cpu {
+namespace {
+
+// Adds a term to a State, and gives the total so far.
+template <typename R, typename T>
+[[gnu::always_inline]] inline auto Advance(typename R::State& state, T term) {
+  if constexpr (std::is_same_v<R, reducer::Product<T>> && std::is_floating_point_v<T>) {
+    // Rescaling at every step would make each wait several times as long for the one before.
+    auto& [factor, exponent] = state.of;
+    const double plain = factor * term;
+    if ((std::fabs(plain) > 0x1p-500 && std::fabs(plain) < 0x1p500) || factor == 0) {
+      factor = plain;
+    } else {
+      state = R::Merge(R::Normalized(factor, exponent), R::Of(term, 0));
+    }
+    if (exponent == 0) return factor;
+    if (exponent < -1600) return factor * 0;
+  } else if constexpr (std::is_same_v<R, reducer::Sum<double>>) {
+    if (state.of[1] == 0 && std::fabs(term) < 0x1p959) return state.of[0] += term;
+    state = R::Merge(state, R::Of(term, 0));
+  } else {
+    state = R::Merge(state, R::Of(term, 0));
+  }
+  return R::Finish(state, {}, 0);
+}
+
+template <typename R, typename T>
+class Scanner {
+ public:
+  Scanner(const Stream& stream, const ReduceArgs& args, const EvaluationPlan& plan)
+      : stream_(stream), args_(args), evaluator_(plan) {}
+
+  // Scans `slabs` whole (length, inner) slabs from number `first` on. `inner` is at most a block.
+  void WholeSlabs(std::int64_t first, std::int64_t slabs) {
+    const std::int64_t inner = args_.inner;
+    const std::int64_t step = block_ / inner;
+    const std::int64_t end = (first + slabs) * args_.length;
+    std::int64_t left_in_slab = 0;
+    for (std::int64_t row = first * args_.length; row < end && !stream_.cancelled(); row += step) {
+      const std::int64_t rows = std::min(step, end - row);
+      const T* terms = Terms(row * inner, rows * inner);
+      for (std::int64_t done = 0; done < rows;) {
+        if (left_in_slab == 0) {
+          std::fill_n(states_, inner, R::Identity());
+          left_in_slab = args_.length;
+        }
+        const std::int64_t some = std::min(left_in_slab, rows - done);
+        AdvanceRows(some, inner, terms + (done * inner), results_ + (done * inner));
+        done += some;
+        left_in_slab -= some;
+      }
+      Store(row * inner, rows * inner);
+    }
+  }
+
+  // Scans some columns of one slab.
+  void Columns(std::int64_t slab, std::int64_t column, std::int64_t columns) {
+    std::fill_n(states_, columns, R::Identity());
+    for (std::int64_t row = 0; row < args_.length && !stream_.cancelled(); ++row) {
+      const std::int64_t first = (((slab * args_.length) + row) * args_.inner) + column;
+      AdvanceRows(1, columns, Terms(first, columns), results_);
+      Store(first, columns);
+    }
+  }
+
+ private:
+  using Result = reducer::ResultOf<R>;
+
+  const T* Terms(std::int64_t first, std::int64_t count) {
+    return reinterpret_cast<const T*>(evaluator_.Values(first, count));
+  }
+
+  void AdvanceRows(std::int64_t rows, std::int64_t columns, const T* __restrict terms,
+                   Result* __restrict results) {
+    if (rows < columns) {
+      for (std::int64_t at = 0; at < rows * columns; at += columns) {
+        for (std::int64_t j = 0; j < columns; ++j)
+          results[at + j] = Advance<R>(states_[j], terms[at + j]);
+      }
+      return;
+    }
+    for (std::int64_t j = 0; j < columns; ++j) {
+      typename R::State state = states_[j];
+      for (std::int64_t at = j; at < rows * columns; at += columns)
+        results[at] = Advance<R>(state, terms[at]);
+      states_[j] = state;
+    }
+  }
+
+  void Store(std::int64_t first, std::int64_t count) const {
+    round_(static_cast<std::byte*>(args_.out) + (first * ItemSize(args_.out_dtype)), results_,
+           count);
+  }
+
+  const Stream& stream_;
+  const ReduceArgs& args_;
+  const std::int64_t block_ = Threshold(kEvaluatedBlock, 32);
+  const Converter round_{args_.out_dtype, DTypeOf<Result>()};
+  Evaluator evaluator_;
+  typename R::State states_[kEvaluatedBlock];
+  Result results_[kEvaluatedBlock];
+};
+
+template <typename R, typename T>
+absl::Status ScanAs(CpuStream& stream, const ReduceArgs& args) {
+  const EvaluationPlan plan(args.terms, kEvaluatedBlock);
+  const std::int64_t block = Threshold(kEvaluatedBlock, 32);
+  const std::int64_t terms_per_task = Threshold(64 * kKiB, 64);
+  if (args.inner <= block) {
+    const std::int64_t step = CeilDiv(terms_per_task, args.length * args.inner);
+    return stream.ForEach(CeilDiv(args.outer, step), [&](std::int64_t i) {
+      Scanner<R, T>(stream, args, plan)
+          .WholeSlabs(i * step, std::min(step, args.outer - (i * step)));
+    });
+  }
+  const std::int64_t bands = CeilDiv(args.inner, block);
+  return stream.ForEach(args.outer * bands, [&](std::int64_t i) {
+    const std::int64_t column = i % bands * block;
+    Scanner<R, T>(stream, args, plan)
+        .Columns(i / bands, column, std::min(block, args.inner - column));
+  });
+}
+
+}  // namespace
+
+absl::Status CpuStream::Scan(const ReduceArgs& args) {
+  absl::Status status;
+  VisitReducer(args.reduction, args.terms.result_dtype(), [&]<typename R, typename T>(R, T) {
+    if constexpr (std::is_floating_point_v<RealOf<T>> || std::is_same_v<T, std::int64_t>) {
+      if constexpr (std::is_same_v<R, reducer::Sum<T>> || std::is_same_v<R, reducer::Product<T>>)
+        status = ScanAs<R, T>(*this, args);
+    }
+  });
+  return status;
+}
+
+}  // namespace tensoryard::cpu

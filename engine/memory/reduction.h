@@ -1,0 +1,24 @@
+#pragma once
+
+// Reductions and scans of expressions, which are computed as they are read and never stored.
+
+#include "engine/memory/expression.h"
+
+namespace tensoryard {
+
+struct Totalling {
+  Reduction reduction;
+  DType dtype;  // Of the result.
+  Finishing finishing = {};
+};
+
+// `terms` are not empty, and have the reduction's TermDType. `axes` are distinct and count from 0.
+// The result keeps them, with length 1. An index counts through them in row-major order.
+absl::StatusOr<Tensor> Reduce(const Executor& executor, const Expression& terms, const Shape& axes,
+                              const Totalling& totalling);
+
+// The running totals of such terms, for kSum or kProduct.
+absl::StatusOr<Tensor> Scan(const Executor& executor, const Expression& terms, int axis,
+                            const Totalling& totalling);
+
+}  // namespace tensoryard
