@@ -200,6 +200,7 @@ absl::StatusOr<Connection::Answer> Connection::Infer(std::string_view op,
   TY_ASSIGN_OR_RETURN(const v1::Reply reply, pipeline_.Request([&](v1::Command& command) {
     v1::Infer& infer = *command.mutable_infer();
     infer.set_name(op);
+    infer.set_hold(true);
     wire::ToWire(attributes, *infer.mutable_attributes());
     for (const Array& operand : operands) {
       v1::TensorType& type = *infer.add_operands();

@@ -235,7 +235,8 @@ absl::Status ApplyBatch(State& state, ClientSession& session, v1::RunRequest& ba
     ++sequence;
   }
   session.sequence().AdvanceTo(sequence - 1);
-  session.work().Pump();
+  const bool holds = !batch.commands().empty() && batch.commands().rbegin()->infer().hold();
+  if (!holds || session.work().queue().IsFull()) session.work().Pump();
   return absl::OkStatus();
 }
 

@@ -75,7 +75,8 @@ class Plan:
         except ValueError as error:
             raise InvalidArgumentError(f"{name}: {error}") from None
         types = [{} if operand is None else operand.to_wire() for operand in operands]
-        answer = pipeline.request(_wire.command(infer={**call, "operands": types})).inference
+        question = {**call, "operands": types, "hold": True}
+        answer = pipeline.request(_wire.command(infer=question)).inference
         results = [
             TensorType.from_wire(r.type) if r.HasField("type") else None for r in answer.results
         ]
