@@ -23,6 +23,7 @@ dependencies:
   - libzip=1.11
   - icu
   - libhwy=1.4
+  - sleef=3.9
   - lz4-c=1.10
   - zlib
   - zlib-ng=2.3

@@ -3,6 +3,7 @@ find_package(PkgConfig REQUIRED)
 find_package(absl CONFIG REQUIRED)
 
 find_package(hwy 1.3 CONFIG REQUIRED)
+find_library(SLEEF_LIBRARY sleef REQUIRED)
 find_package(OpenBLAS 0.3.34 CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_library(ZFP_LIBRARY zfp REQUIRED)

@@ -16,13 +16,13 @@ tensoryard_library(cpu IN cpu
   TOGETHER bidiagonal_svd.cc blas_kernels.cc blas_threads.cc copy.cc cpu_device.cc
            cpu_stream.cc elementwise.cc evaluator.cc gemm.cc gemv.cc host_limits.cc
            integer_gemm.cc qr.cc reduce.cc scan.cc svd.cc team.cc triangular.cc
-  VECTORIZED bidiagonal_pass.cc converter.cc jacobi_svd.cc magnitudes.cc
-             narrow_gemm.cc plain_loops.cc product_tiles.cc quantize.cc reduce_loops.cc row_copy.cc
+  VECTORIZED bidiagonal_pass.cc complex_loops.cc converter.cc jacobi_svd.cc magnitudes.cc
+             narrow_gemm.cc plain_loops.cc product_tiles.cc quantize.cc real_loops.cc reduce_loops.cc row_copy.cc
              scalar_loops.cc threshold.cc)
 target_compile_options(tensoryard_cpu PRIVATE -ffp-contract=off)
 target_include_directories(tensoryard_cpu SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 target_link_libraries(tensoryard_cpu PUBLIC tensoryard_memory
-                      PRIVATE ${OpenBLAS_LIBRARIES} ${OpenMP_CXX_LIBRARIES})
+                      PRIVATE ${OpenBLAS_LIBRARIES} ${OpenMP_CXX_LIBRARIES} ${SLEEF_LIBRARY})
 
 tensoryard_library(codec IN codec
   TOGETHER blob.cc codec.cc compressor.cc lossless.cc pieces.cc quantized.cc selection.cc

@@ -45,7 +45,7 @@ inline constexpr unsigned kLogic = kTakesBools | kTakesTruths | kGivesBool;
 // NOLINTBEGIN(bugprone-macro-parentheses)
 TY_FUNCTION(Add, "add", 2, kTakesBools | kNumbers, "a + b", Wrapping(a) + Wrapping(b));
 TY_FUNCTION(Subtract, "subtract", 2, kNumbers, "a - b", Wrapping(a) - Wrapping(b));
-TY_FUNCTION(Multiply, "multiply", 2, kTakesBools | kNumbers, "a * b", Wrapping(a) * Wrapping(b));
+TY_FUNCTION(Multiply, "multiply", 2, kTakesBools | kNumbers, "a * b", Times(a, b));
 TY_FUNCTION(Maximum, "maximum", 2, kTakesBools | kOrdered, "The larger, or NaN", a > b || IsNan(a) ? a : b);
 TY_FUNCTION(Minimum, "minimum", 2, kTakesBools | kOrdered, "The smaller, or NaN", a < b || IsNan(a) ? a : b);
 TY_FUNCTION(Divide, "divide", 2, kFloats, "a / b", Quotient(a, b));
@@ -73,18 +73,18 @@ TY_FUNCTION(BitwiseAnd, "bitwise_and", 2, kBits, "a & b", a & b);
 TY_FUNCTION(BitwiseOr, "bitwise_or", 2, kBits, "a | b", a | b);
 TY_FUNCTION(BitwiseXor, "bitwise_xor", 2, kBits, "a ^ b", a ^ b);
 TY_FUNCTION(BitwiseInvert, "bitwise_invert", 1, kBits | kNegatesBools, "~x", ~Wrapping(a));
-TY_FUNCTION(LeftShift, "bitwise_left_shift", 2, kTakesIntegers | kCostly, "a << b", ShiftsAllOut(b) ? 0 : Wrapping(a) << b);
-TY_FUNCTION(RightShift, "bitwise_right_shift", 2, kTakesIntegers | kCostly, "a >> b", ShiftsAllOut(b) ? static_cast<T>(IsNegative(a) ? -1 : 0) : static_cast<T>(a >> b));
+TY_FUNCTION(LeftShift, "bitwise_left_shift", 2, kTakesIntegers, "a << b", ShiftsAllOut(b) ? 0 : Wrapping(a) << b);
+TY_FUNCTION(RightShift, "bitwise_right_shift", 2, kTakesIntegers, "a >> b", ShiftsAllOut(b) ? static_cast<T>(IsNegative(a) ? -1 : 0) : static_cast<T>(a >> b));
 
 TY_FUNCTION(Negate, "negative", 1, kNumbers, "-x", Negative(a));
-TY_FUNCTION(Positive, "positive", 1, kNumbers | kCostly, "+x", a);
+TY_FUNCTION(Positive, "positive", 1, kNumbers, "+x", a);
 TY_FUNCTION(Abs, "abs", 1, kTakesBools | kNumbers | kGivesReal, "The magnitude", Magnitude(a));
 TY_FUNCTION(Signum, "sign", 1, kNumbers, "x over its magnitude, or 0", Sign(a));
-TY_FUNCTION(Square, "square", 1, kNumbers, "x * x", Wrapping(a) * Wrapping(a));
+TY_FUNCTION(Square, "square", 1, kNumbers, "x * x", Times(a, a));
 TY_FUNCTION(Reciprocal, "reciprocal", 1, kFloats, "1 / x", Quotient(Cast<T>(1), a));
 TY_FUNCTION(Conj, "conj", 1, kNumbers | kKeepsIntegers, "The complex conjugate", Conjugate(a));
 TY_FUNCTION(Real, "real", 1, kNumbers | kKeepsIntegers | kGivesReal, "The real part", Cast<RealOf<T>>(a));
-TY_FUNCTION(Imag, "imag", 1, kNumbers | kGivesReal | kCostly, "The imaginary part", ImaginaryPart(a));
+TY_FUNCTION(Imag, "imag", 1, kNumbers | kGivesReal, "The imaginary part", ImaginaryPart(a));
 TY_FUNCTION(Ceil, "ceil", 1, kOrdered | kKeepsIntegers, "x rounded up", std::ceil(a));
 TY_FUNCTION(Floor, "floor", 1, kOrdered | kKeepsIntegers, "x rounded down", std::floor(a));
 TY_FUNCTION(Trunc, "trunc", 1, kOrdered | kKeepsIntegers, "x rounded towards zero", std::trunc(a));
@@ -122,6 +122,13 @@ TY_LIBRARY_FUNCTION(Atanh, atanh, "The inverse of tanh", std::atanh(x));
 template <typename... Functions>
 struct FunctionList {
   static constexpr std::array<ScalarInfo, sizeof...(Functions)> kInfos = {Functions::kInfo...};
+
+  template <typename F>
+  static constexpr ScalarFunction NumberOf() {
+    int number = 0;
+    static_cast<void>(((std::is_same_v<F, Functions> || (++number, false)) || ...));
+    return static_cast<ScalarFunction>(number);
+  }
 
   // Calls `visit(F{})` for the function with this number.
   TY_EITHER_SIDE

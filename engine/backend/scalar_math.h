@@ -72,9 +72,36 @@ TY_HOST_DEVICE RealOf<T> ImaginaryPart(T value) {
   }
 }
 
+template <typename R>
+TY_HOST_DEVICE Complex<R> Scaled(Complex<R> z, R factor) {
+  return {z.real * factor, z.imag * factor};
+}
+
+// A power of two that moves `z` away from the ends of its range, or 1 if it is not near them.
+template <typename R>
+TY_HOST_DEVICE R InwardFactor(Complex<R> z) {
+  const R size = std::fabs(z.real) > std::fabs(z.imag) ? std::fabs(z.real) : std::fabs(z.imag);
+  if (size > kLargest<R> / 4) return 0.25;
+  return size < static_cast<R>(sizeof(R) == 4 ? 0x1p-100 : 0x1p-960) ? 0x1p60 : 1;
+}
+
+// The terms of a complex product can be somewhat larger than either of its parts.
+template <typename T>
+TY_HOST_DEVICE T Times(T a, T b) {
+  const auto product = static_cast<T>(Wrapping(a) * Wrapping(b));
+  if constexpr (kIsComplex<T>) {
+    if (IsInf(product)) {
+      const T again = Scaled(Scaled(a, RealOf<T>{0.5}) * Scaled(b, RealOf<T>{0.5}), RealOf<T>{4});
+      if (!IsInf(again) && !IsNan(again)) return again;
+    }
+  }
+  return product;
+}
+
 template <typename T>
 TY_HOST_DEVICE T Sign(T value) {
   if constexpr (kIsComplex<T>) {
+    value = Scaled(value, InwardFactor(value));
     const RealOf<T> length = Magnitude(value);
     return length == 0 ? T{0, 0} : T{value.real / length, value.imag / length};
   } else {
@@ -87,13 +114,17 @@ template <typename T>
 TY_HOST_DEVICE T Quotient(T a, T b) {
   if constexpr (kIsComplex<T>) {
     if (b.imag == 0) return {a.real / b.real, a.imag / b.real};
+    const RealOf<T> unscale = InwardFactor(b) / InwardFactor(a);
+    a = Scaled(a, InwardFactor(a));
+    b = Scaled(b, InwardFactor(b));
     if (std::fabs(b.real) < std::fabs(b.imag)) {
       a = {a.imag, -a.real};
       b = {b.imag, -b.real};
     }
     const RealOf<T> ratio = b.imag / b.real;
     const RealOf<T> scale = b.real + (b.imag * ratio);
-    return {(a.real + (a.imag * ratio)) / scale, (a.imag - (a.real * ratio)) / scale};
+    const T quotient = {(a.real + (a.imag * ratio)) / scale, (a.imag - (a.real * ratio)) / scale};
+    return Scaled(quotient, unscale);
   } else {
     return a / b;
   }
@@ -132,8 +163,8 @@ template <typename T>
 TY_HOST_DEVICE T PowerBySquaring(T base, std::uint64_t exponent) {
   T result = Cast<T>(1);
   for (; exponent != 0; exponent >>= 1) {
-    if ((exponent & 1) != 0) result = static_cast<T>(Wrapping(result) * Wrapping(base));
-    base = static_cast<T>(Wrapping(base) * Wrapping(base));
+    if ((exponent & 1) != 0) result = Times(result, base);
+    base = Times(base, base);
   }
   return result;
 }
@@ -152,8 +183,7 @@ TY_HOST_DEVICE T PowerBySquaring(T base, std::uint64_t exponent) {
 template <typename T>
 TY_HOST_DEVICE T Power(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
-    // A negative power is a fraction, which truncates to 0.
-    if (IsNegative(b) && Magnitude(a) != 1) return 0;
+    // The op refuses a negative power of anything but 1 and -1, for which only its parity counts.
     return PowerBySquaring(a, static_cast<std::uint64_t>(Wrapping(b)));
   } else if constexpr (kIsComplex<T>) {
     if (b.imag == 0 && b.real >= 0 && b.real <= 64 && b.real == std::floor(b.real)) {
@@ -168,7 +198,7 @@ TY_HOST_DEVICE T Power(T a, T b) {
 template <typename R>
 std::complex<R> ComplexExpm1(std::complex<R> z) {
   if (z.imag() == 0) return {z.real() == 0 ? 0 : std::expm1(z.real()), z.imag()};
-  if (!(std::abs(z) < 1)) return std::exp(z) - R{1};
+  if (!(std::abs(z.real()) < 1) || !std::isfinite(z.imag())) return std::exp(z) - R{1};
   const R half_sine = std::sin(z.imag() / 2);
   return {(std::expm1(z.real()) * std::cos(z.imag())) - (2 * half_sine * half_sine),
           std::exp(z.real()) * std::sin(z.imag())};

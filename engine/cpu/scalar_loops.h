@@ -13,7 +13,11 @@ using ScalarLoop = void (*)(void* out, const void* a, const void* b, const void*
 
 // For a dtype that the function computes in.
 ScalarLoop LoopFor(ScalarFunction function, DType dtype);
-// The same for the functions that are compiled only once; null for the others.
+
+// LoopFor has the compiler vectorize the cheap functions, and takes the others from these. Each
+// gives null for a function that it lacks. The last has no vectors.
+ScalarLoop RealLoopFor(ScalarFunction function, DType dtype);
+ScalarLoop ComplexLoopFor(ScalarFunction function, DType dtype);
 ScalarLoop PlainLoopFor(ScalarFunction function, DType dtype);
 
 }  // namespace tensoryard::cpu

@@ -1,0 +1,242 @@
+// Vector loops for the costly functions of real numbers and integers.
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/backend/scalar_functions.h"
+#include "engine/cpu/scalar_loops.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/cpu/real_loops.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+// After those two.
+#include "engine/cpu/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::HWY_NAMESPACE {
+namespace {
+
+#if TY_HAS_VECTOR_MATH
+
+// A function on vectors, and the lanes for which it is right. The rest go to the scalar function.
+template <typename F>
+struct Fast;
+
+#define TY_FAST(F, covered, value)                                               \
+  template <>                                                                    \
+  struct Fast<scalar::F> {                                                       \
+    template <typename D, typename V>                                            \
+    static HWY_INLINE auto Covers([[maybe_unused]] D d, [[maybe_unused]] V x,    \
+                                  [[maybe_unused]] V y) {                        \
+      return covered;                                                            \
+    }                                                                            \
+    template <typename D, typename V>                                            \
+    static HWY_INLINE V Apply([[maybe_unused]] D d, V x, [[maybe_unused]] V y) { \
+      return value;                                                              \
+    }                                                                            \
+  }
+
+template <typename D>
+HWY_INLINE auto Everywhere(D d) {
+  return hn::Not(hn::MaskFalse(d));
+}
+
+// The usual exponents take a product or a root.
+template <typename D, typename V>
+HWY_INLINE V PowerOf(D d, V x, V y) {
+  const V one = Like(x, 1);
+  const V square = x * x;
+  if (hn::AllTrue(d, y == Like(y, 2))) return square;
+  V result =
+      hn::IfThenElse(y == Like(y, 2), square, square * hn::IfThenElse(y == Like(y, 3), x, square));
+  auto is_done = hn::And(IsWithin(y, 2, 4), hn::Floor(y) == y);
+  if (hn::AllTrue(d, is_done)) return result;
+  const auto is_root = hn::And(hn::Abs(y) == Like(y, 0.5), x > Like(x, 0));
+  const auto is_plain = hn::Or(is_root, hn::Abs(y) == one);
+  if (!hn::AllFalse(d, is_plain)) {
+    const V base = hn::IfThenElse(is_root, hn::Sqrt(x), x);
+    result = hn::IfThenElse(is_plain, hn::IfThenElse(y < Like(y, 0), one / base, base), result);
+    is_done = hn::Or(is_done, is_plain);
+  }
+  return hn::AllTrue(d, is_done) ? result : hn::IfThenElse(is_done, result, SleefPow(x, y));
+}
+
+// Whether the quotient is small enough for every whole number near it to be a float.
+template <typename V>
+HWY_INLINE auto HasSmallQuotient(V x, V y) {
+  return hn::And(hn::IsFinite(y), hn::Abs(x / y) < Like(x, ByWidth<V>(0x1p22, 0x1p51)));
+}
+
+// The rounded quotient may reach a whole number that the true one does not.
+template <typename V>
+HWY_INLINE V FloorOfQuotient(V x, V y) {
+  const V guess = hn::Floor(x / y);
+  const V rest = hn::NegMulAdd(guess, y, x);
+  const auto is_over = hn::And(rest != Like(x, 0), hn::IsNegative(hn::Xor(rest, y)));
+  return hn::IfThenElse(is_over, guess - Like(x, 1), guess);
+}
+
+template <typename D, typename V>
+HWY_INLINE V NextTowards(D d, V x, V y) {
+  const hn::RebindToSigned<D> bits;
+  const auto grows = hn::RebindMask(bits, hn::Xor(y > x, x < Like(x, 0)));
+  return hn::BitCast(
+      d, hn::BitCast(bits, x) + hn::IfThenElse(grows, hn::Set(bits, 1), hn::Set(bits, -1)));
+}
+
+template <typename V>
+HWY_INLINE V AcoshOf(V x) {
+  const V excess = x - Like(x, 1);
+  return Log1pOf(excess + hn::Sqrt(excess * (x + Like(x, 1))));
+}
+
+template <typename V>
+HWY_INLINE V AtanhOf(V x) {
+  const V size = hn::Abs(x);
+  return hn::CopySign(Like(x, 0.5) * Log1pOf((size + size) / (Like(x, 1) - size)), x);
+}
+
+TY_FAST(Sqrt, Everywhere(d), hn::Sqrt(x));
+TY_FAST(Exp, Everywhere(d), ExpOf(x));
+TY_FAST(Expm1, x <= Like(x, 88), Expm1Of(x));
+TY_FAST(Log, Everywhere(d), LogOf(x));
+TY_FAST(Log1p, hn::And(x > Like(x, -1), x < Like(x, 1e30)), Log1pOf(x));
+TY_FAST(Log2, Everywhere(d), SleefLog2(x));
+TY_FAST(Log10, Everywhere(d), SleefLog10(x));
+TY_FAST(Sin, Everywhere(d), SinOf(x));
+TY_FAST(Cos, Everywhere(d), CosOf(x));
+TY_FAST(Tan, Everywhere(d), SleefTan(x));
+TY_FAST(Asin, IsWithin(x, -1, 1), KeepingZero(x, hn::Asin(d, x)));
+TY_FAST(Acos, IsWithin(x, -1, 1), hn::Acos(d, x));
+TY_FAST(Atan, Everywhere(d), SleefAtan(x));
+TY_FAST(Sinh, IsWithin(x, -80, 80), SinhOf(x));
+TY_FAST(Cosh, IsWithin(x, -80, 80), CoshOf(x));
+TY_FAST(Tanh, hn::Not(hn::IsNaN(x)),
+        KeepingZero(x, hn::Tanh(d, hn::Clamp(x, Like(x, -40), Like(x, 40)))));
+TY_FAST(Asinh, IsWithin(x, -1e15, 1e15), AsinhOf(x));
+TY_FAST(Acosh, IsWithin(x, 1, 1e15), AcoshOf(x));
+TY_FAST(Atanh, hn::Abs(x) < Like(x, 1), AtanhOf(x));
+TY_FAST(Pow, Everywhere(d), PowerOf(d, x, y));
+// SLEEF's reduction of the angle overflows near the ends of the range.
+TY_FAST(Atan2, HasModerateLength(x, y), SleefAtan2(x, y));
+TY_FAST(Hypot, HasModerateLength(x, y), LengthOf(x, y));
+TY_FAST(LogAddExp, hn::Not(hn::IsNaN(x - y)),
+        hn::Max(x, y) + Log1pOf(ExpOf(hn::Neg(hn::Abs(x - y)))));
+TY_FAST(FloorDivide, HasSmallQuotient(x, y), FloorOfQuotient(x, y));
+TY_FAST(Modulo, HasSmallQuotient(x, y),
+        hn::CopySign(hn::NegMulAdd(FloorOfQuotient(x, y), y, x), y));
+TY_FAST(NextAfter, hn::And(x != Like(x, 0), hn::Or(x<y, x> y)), NextTowards(d, x, y));
+#undef TY_FAST
+
+template <typename F, typename T>
+void FastLoop(void* out, const void* a, const void* b, const void* /*c*/, std::int64_t count) {
+  const hn::ScalableTag<T> d;
+  constexpr std::int64_t kLanes = hn::MaxLanes(d);
+  for (std::int64_t i = 0; i < count; i += kLanes) {
+    const std::int64_t lanes = std::min(kLanes, count - i);
+    const T* first = static_cast<const T*>(a) + i;
+    const T* second = static_cast<const T*>(b) + i;
+    T* to = static_cast<T*>(out) + i;
+    const auto x = lanes == kLanes ? hn::LoadU(d, first) : hn::LoadN(d, first, lanes);
+    const auto y = lanes == kLanes ? hn::LoadU(d, second) : hn::LoadN(d, second, lanes);
+    const auto covered = Fast<F>::Covers(d, x, y);
+    const auto values = Fast<F>::Apply(d, x, y);
+    if (HWY_LIKELY(lanes == kLanes && hn::AllTrue(d, covered))) {
+      hn::StoreU(values, d, to);
+      continue;
+    }
+    T fast[kLanes];
+    hn::StoreU(values, d, fast);
+    const std::uint64_t is_covered = hn::BitsFromMask(d, covered);
+    HWY_UNROLL(1)
+    for (std::int64_t k = 0; k < lanes; ++k)
+      to[k] = (is_covered >> k & 1) != 0 ? fast[k] : F::Apply(first[k], second[k], T{});
+  }
+}
+
+// Processors have no vector division of integers, but floats with bits to spare divide exactly.
+template <typename F, typename T>
+void IntegerDivisionLoop(void* out, const void* a, const void* b, const void* /*c*/,
+                         std::int64_t count) {
+  using Float = std::conditional_t<sizeof(T) <= 2, float, double>;
+  using Whole = std::conditional_t<sizeof(T) <= 2, std::int32_t, std::int64_t>;
+  const T* dividends = static_cast<const T*>(a);
+  const T* divisors = static_cast<const T*>(b);
+  T* to = static_cast<T*>(out);
+  std::uint64_t bits = 0;
+  if constexpr (sizeof(T) == 8) {
+    for (std::int64_t i = 0; i < count; ++i)
+      bits |= scalar::Magnitude(dividends[i]) | scalar::Magnitude(divisors[i]);
+  }
+  if (bits >> 51 != 0) {
+    for (std::int64_t i = 0; i < count; ++i) to[i] = F::Apply(dividends[i], divisors[i], T{});
+    return;
+  }
+#if HWY_COMPILER_GCC_ACTUAL
+#pragma GCC ivdep
+#endif
+  for (std::int64_t i = 0; i < count; ++i) {
+    const auto x = static_cast<Float>(divisors[i] == 0 ? 0 : dividends[i]);
+    const auto y = static_cast<Float>(divisors[i] == 0 ? 1 : divisors[i]);
+    const Float quotient = std::floor(x / y);
+    to[i] = static_cast<T>(
+        static_cast<Whole>(std::is_same_v<F, scalar::Modulo> ? x - (quotient * y) : quotient));
+  }
+}
+
+// Signs do not change a product's bits, so T is unsigned.
+template <typename T>
+void IntegerPowerLoop(void* out, const void* a, const void* b, const void* /*c*/,
+                      std::int64_t count) {
+  const hn::ScalableTag<T> d;
+  const auto one = hn::Set(d, 1);
+  for (std::int64_t i = 0; i < count; i += hn::MaxLanes(d)) {
+    auto base = hn::LoadN(d, static_cast<const T*>(a) + i, count - i);
+    auto exponent = hn::LoadN(d, static_cast<const T*>(b) + i, count - i);
+    auto power = hn::IfThenElse(hn::TestBit(exponent, one), base, one);
+    while (exponent = hn::ShiftRight<1>(exponent), !hn::AllTrue(d, exponent == hn::Zero(d))) {
+      base = hn::Mul(base, base);
+      power = hn::IfThenElse(hn::TestBit(exponent, one), hn::Mul(power, base), power);
+    }
+    hn::StoreN(power, d, static_cast<T*>(out) + i, count - i);
+  }
+}
+
+#endif
+
+ScalarLoop RealLoop([[maybe_unused]] ScalarFunction function, [[maybe_unused]] DType dtype) {
+  ScalarLoop loop = nullptr;
+#if TY_HAS_VECTOR_MATH
+  scalar::AllFunctions::Visit(function, [&]<typename F>(F) HWY_ATTR {
+    if constexpr (requires { sizeof(Fast<F>); }) {
+      VisitDType(dtype, [&]<typename T>(T) HWY_ATTR {
+        if constexpr (std::is_floating_point_v<T>) {
+          loop = FastLoop<F, T>;
+        } else if constexpr (std::is_integral_v<T> && std::is_same_v<F, scalar::Pow>) {
+          loop = IntegerPowerLoop<std::make_unsigned_t<T>>;
+        } else if constexpr (std::is_integral_v<T> && scalar::kComputesIn<F, T>) {
+          loop = IntegerDivisionLoop<F, T>;
+        }
+      });
+    }
+  });
+#endif
+  return loop;
+}
+
+}  // namespace
+}  // namespace tensoryard::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensoryard::cpu {
+
+HWY_EXPORT(RealLoop);
+
+ScalarLoop RealLoopFor(ScalarFunction function, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(RealLoop)(function, dtype);
+}
+
+}  // namespace tensoryard::cpu
+#endif

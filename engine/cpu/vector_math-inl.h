@@ -1,0 +1,183 @@
+// The real functions on vectors of float or double. Highway's are used where they are accurate, as
+// they are the faster, and SLEEF's elsewhere. No lane's result depends on the other lanes.
+
+#if defined(TENSORYARD_CPU_VECTOR_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENSORYARD_CPU_VECTOR_MATH_INL_H
+#undef TENSORYARD_CPU_VECTOR_MATH_INL_H
+#else
+#define TENSORYARD_CPU_VECTOR_MATH_INL_H
+#endif
+
+#include <limits>
+
+#include "engine/core/element_cast.h"
+#include "hwy/highway.h"
+// After that one.
+#include "hwy/contrib/math/math-inl.h"
+
+// Portable C++ has no vectors, and calls the C library instead.
+#undef TY_HAS_VECTOR_MATH
+#define TY_HAS_VECTOR_MATH \
+  (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON)
+
+#if TY_HAS_VECTOR_MATH
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <typename T>
+using Vector = hn::Vec<hn::ScalableTag<T>>;
+
+// SLEEF's own header declares only the functions of the instruction set that a whole file is
+// compiled for. The "finz" forms are those that treat every lane alike.
+#if HWY_TARGET == HWY_AVX3
+#define TY_SLEEF_FLOAT(name, ulps) Sleef_finz_##name##f16_##ulps##avx512f
+#define TY_SLEEF_DOUBLE(name, ulps) Sleef_finz_##name##d8_##ulps##avx512f
+#elif HWY_TARGET == HWY_AVX2
+#define TY_SLEEF_FLOAT(name, ulps) Sleef_finz_##name##f8_##ulps##avx2
+#define TY_SLEEF_DOUBLE(name, ulps) Sleef_finz_##name##d4_##ulps##avx2
+#else
+#define TY_SLEEF_FLOAT(name, ulps) Sleef_finz_##name##f4_##ulps##advsimd
+#define TY_SLEEF_DOUBLE(name, ulps) Sleef_finz_##name##d2_##ulps##advsimd
+#endif
+
+// NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
+#define TY_SLEEF_UNARY(Name, symbol, T)                                 \
+  extern "C" decltype(Vector<T>::raw) symbol(decltype(Vector<T>::raw)); \
+  HWY_INLINE Vector<T> Name(Vector<T> x) { return Vector<T>{symbol(x.raw)}; }
+#define TY_SLEEF_BINARY(Name, symbol, T)                                                          \
+  extern "C" decltype(Vector<T>::raw) symbol(decltype(Vector<T>::raw), decltype(Vector<T>::raw)); \
+  HWY_INLINE Vector<T> Name(Vector<T> a, Vector<T> b) { return Vector<T>{symbol(a.raw, b.raw)}; }
+#define TY_SLEEF(KIND, Name, name, ulps)        \
+  KIND(Name, TY_SLEEF_FLOAT(name, ulps), float) \
+  KIND(Name, TY_SLEEF_DOUBLE(name, ulps), double)
+
+TY_SLEEF(TY_SLEEF_UNARY, SleefExp, exp, u10)
+TY_SLEEF(TY_SLEEF_UNARY, SleefLog, log, u35)
+TY_SLEEF(TY_SLEEF_UNARY, SleefLog2, log2, u35)
+TY_SLEEF(TY_SLEEF_UNARY, SleefLog10, log10, u10)
+TY_SLEEF(TY_SLEEF_UNARY, SleefSin, sin, u35)
+TY_SLEEF(TY_SLEEF_UNARY, SleefCos, cos, u35)
+TY_SLEEF(TY_SLEEF_UNARY, SleefTan, tan, u35)
+TY_SLEEF(TY_SLEEF_UNARY, SleefAtan, atan, u35)
+TY_SLEEF(TY_SLEEF_BINARY, SleefAtan2, atan2, u35)
+TY_SLEEF(TY_SLEEF_BINARY, SleefPow, pow, u10)
+// NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
+
+#undef TY_SLEEF
+#undef TY_SLEEF_BINARY
+#undef TY_SLEEF_UNARY
+#undef TY_SLEEF_DOUBLE
+#undef TY_SLEEF_FLOAT
+
+template <typename V>
+HWY_INLINE V Like(V /*example*/, double value) {
+  return hn::Set(hn::DFromV<V>(), static_cast<hn::TFromV<V>>(value));
+}
+
+// The first number for floats, and the second for doubles.
+template <typename V>
+constexpr double ByWidth(double narrow, double wide) {
+  return sizeof(hn::TFromV<V>) == 4 ? narrow : wide;
+}
+
+// False for NaN.
+template <typename V>
+HWY_INLINE auto IsWithin(V x, double low, double high) {
+  return hn::And(x >= Like(x, low), x <= Like(x, high));
+}
+
+template <typename V>
+HWY_INLINE V KeepingZero(V x, V value) {
+  return hn::IfThenElse(x == Like(x, 0), x, value);
+}
+
+// These four take any input.
+
+template <typename V>
+HWY_INLINE V ExpOf(V x) {
+  const hn::DFromV<V> d;
+  const auto is_usual = IsWithin(x, ByWidth<V>(-87, -700), ByWidth<V>(88, 700));
+  const V y = hn::Exp(d, x);
+  return HWY_LIKELY(hn::AllTrue(d, is_usual)) ? y : hn::IfThenElse(is_usual, y, SleefExp(x));
+}
+
+template <typename V>
+HWY_INLINE V LogOf(V x) {
+  using Limits = std::numeric_limits<hn::TFromV<V>>;
+  const hn::DFromV<V> d;
+  const auto is_usual = IsWithin(x, Limits::min(), Limits::max());
+  const V y = hn::Log(d, x);
+  return HWY_LIKELY(hn::AllTrue(d, is_usual)) ? y : hn::IfThenElse(is_usual, y, SleefLog(x));
+}
+
+template <typename V>
+HWY_INLINE V SinOf(V x) {
+  const hn::DFromV<V> d;
+  const auto is_usual = IsWithin(x, -1000, 1000);
+  const V y = KeepingZero(x, hn::Sin(d, x));
+  return HWY_LIKELY(hn::AllTrue(d, is_usual)) ? y : hn::IfThenElse(is_usual, y, SleefSin(x));
+}
+
+template <typename V>
+HWY_INLINE V CosOf(V x) {
+  const hn::DFromV<V> d;
+  const auto is_usual = IsWithin(x, -1000, 1000);
+  const V y = hn::IfThenElse(hn::Abs(x) < Like(x, 1e-8), Like(x, 1), hn::Cos(d, x));
+  return HWY_LIKELY(hn::AllTrue(d, is_usual)) ? y : hn::IfThenElse(is_usual, y, SleefCos(x));
+}
+
+// For finite x above -1, up to 1e30.
+template <typename V>
+HWY_INLINE V Log1pOf(V x) {
+  return KeepingZero(x, hn::Log1p(hn::DFromV<V>(), x));
+}
+
+// For x up to 88.
+template <typename V>
+HWY_INLINE V Expm1Of(V x) {
+  return KeepingZero(x, hn::Expm1(hn::DFromV<V>(), hn::Max(x, Like(x, -80))));
+}
+
+// These two are for |x| up to 80.
+template <typename V>
+HWY_INLINE V SinhOf(V x) {
+  const V grown = hn::Expm1(hn::DFromV<V>(), hn::Abs(x));
+  return hn::CopySign(Like(x, 0.5) * (grown + (grown / (grown + Like(x, 1)))), x);
+}
+template <typename V>
+HWY_INLINE V CoshOf(V x) {
+  const V grown = hn::Exp(hn::DFromV<V>(), hn::Abs(x));
+  return hn::MulAdd(Like(x, 0.5), grown, Like(x, 0.5) / grown);
+}
+
+// For |x| up to 1e15.
+template <typename V>
+HWY_INLINE V AsinhOf(V x) {
+  const V one = Like(x, 1);
+  const V square = x * x;
+  return hn::CopySign(Log1pOf(hn::Abs(x) + (square / (one + hn::Sqrt(one + square)))), x);
+}
+
+// Whether the point (a, b) is the origin, or has a length whose square is safe to work with.
+template <typename V>
+HWY_INLINE auto HasModerateLength(V a, V b) {
+  const V size = hn::Abs(a) + hn::Abs(b);
+  return hn::Or(size == Like(a, 0),
+                IsWithin(size, ByWidth<V>(1e-15, 1e-140), ByWidth<V>(1e15, 1e140)));
+}
+
+// For a point that HasModerateLength.
+template <typename V>
+HWY_INLINE V LengthOf(V a, V b) {
+  const V larger = hn::Max(hn::Abs(a), hn::Abs(b));
+  const V smaller = hn::Min(hn::Abs(a), hn::Abs(b));
+  return hn::Sqrt(hn::MulAdd(larger, larger, smaller * smaller));
+}
+
+}  // namespace tensoryard::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif
+
+#endif

@@ -1,0 +1,96 @@
+"""The error bounds of docs/operations.md, over each function's whole range."""
+
+import numpy as np
+import pytest
+from references import COMPLEX_ROUNDINGS, REAL_ROUNDINGS, REFERENCES, mismatches
+
+import tensoryard as ty
+from harness import INTEGERS, assert_same
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+BOTH = """acos acosh asin asinh atan atanh cos cosh divide exp expm1 log log10 log1p log2 pow sin
+sinh sqrt tan tanh"""
+REAL = [*BOTH.split(), "atan2", "floor_divide", "hypot", "logaddexp", "nextafter", "remainder"]
+COMPLEX = [*BOTH.split(), "abs", "multiply", "reciprocal", "sign", "square"]
+COUNT = 6000
+
+
+def reals(dtype, seed):
+    """Numbers of every size, ordinary ones, ones near 1, halves, and the special values, shuffled."""
+    rng = np.random.default_rng(seed)
+    limits = np.finfo(dtype)
+    parts = [
+        2.0 ** rng.uniform(limits.minexp - limits.nmant, limits.maxexp, COUNT),
+        2.0 ** rng.uniform(-12, 12, COUNT),
+        rng.uniform(0, 4, COUNT),
+        1 + rng.choice([-1, 1], COUNT) * 2.0 ** rng.uniform(-limits.nmant, 0, COUNT),
+        rng.integers(0, 10, COUNT) / 2,
+        rng.choice([0, 1, np.inf, np.nan, limits.max, limits.tiny], COUNT // 10),
+    ]
+    values = rng.permutation(np.concatenate(parts)).astype(dtype)
+    return np.copysign(values, rng.choice([-1, 1], values.size).astype(dtype))
+
+
+def numbers(dtype, seed):
+    if dtype.kind != "c":
+        return reals(dtype, seed)
+    parts = [reals(np.finfo(dtype).dtype, 2 * seed + i) for i in (0, 1)]
+    return np.stack(parts, axis=-1).view(dtype)[:, 0]
+
+
+def operands_of(name, dtype):
+    return [numbers(dtype, seed) for seed in range(getattr(ty, name).__code__.co_argcount)]
+
+
+CASES = [(name, dtype) for name in REAL for dtype in (ty.float32, ty.float64)]
+CASES += [(name, dtype) for name in COMPLEX for dtype in (ty.complex64, ty.complex128)]
+
+
+@pytest.mark.parametrize(("name", "dtype"), CASES, ids=str)
+def test_functions_keep_their_bounds(session, name, dtype):
+    assert (REAL_ROUNDINGS, COMPLEX_ROUNDINGS) == (4, 8), "the docs give these"
+    operands = operands_of(name, dtype)
+    actual = getattr(ty, name)(*operands).numpy()
+    bounded = REFERENCES[name](*operands, dtype=actual.dtype)
+    wrong = mismatches(actual, bounded)
+    assert not wrong.any(), [
+        wrong.sum(),
+        *(x[wrong][:3] for x in (*operands, actual, bounded.values)),
+    ]
+    if dtype.kind != "c":
+        zeros = (actual == 0) & (bounded.values == 0)
+        assert_same(np.signbit(actual[zeros]), np.signbit(bounded.values[zeros]))
+
+
+@pytest.mark.parametrize(("name", "dtype"), CASES, ids=str)
+def test_a_result_does_not_depend_on_its_neighbours(session, name, dtype):
+    operands = operands_of(name, dtype)
+    order = np.lexsort([abs(x) for x in operands])
+    shuffled = getattr(ty, name)(*operands).numpy()
+    np.testing.assert_array_equal(getattr(ty, name)(*(x[order] for x in operands)), shuffled[order])
+
+
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+def test_results_that_are_whole_come_out_whole(session, dtype):
+    n = np.arange(1, 10, dtype=dtype)
+    assert_same(ty.log2(2**n), n)
+    assert_same(ty.log10(10**n), n)
+    assert_same(
+        ty.pow(n[:, None], n[:7]), (n.astype(int)[:, None] ** np.arange(1, 8)).astype(dtype)
+    )
+    assert_same(ty.hypot(5 * n, 12 * n), 13 * n)
+    assert_same(ty.abs(8 * n + 15j * n), 17 * n)
+    assert_same(ty.sqrt(-(n**2) + 0j).numpy().imag, n)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+@pytest.mark.parametrize("bits", [5, 31, 51, 53, 64])
+def test_integers_divide_exactly(session, dtype, bits):
+    rng = np.random.default_rng(bits)
+    drawn = rng.integers(-(2**63), 2**63, (2, 5000)) >> (64 - bits)
+    a, b = (abs(drawn) if dtype.kind == "u" else drawn).astype(dtype)
+    b[::2] >>= rng.integers(0, min(bits, 8 * dtype.itemsize), 2500).astype(dtype)
+    assert_same(ty.floor_divide(a, b), a // b)
+    assert_same(ty.remainder(a, b), a % b)
+    assert_same(ty.pow(a, b & 63), a ** (b & 63))
