@@ -12,17 +12,21 @@ tensoryard_library(memory IN memory TOGETHER axis_order.cc buffer.cc evaluation.
                    expression.cc gather.cc host_pool.cc reduction.cc residency.cc streams.cc tensor.cc)
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 
+set(array_kernels fourier.cc fourier_plan.cc pick.cc search.cc select.cc sort.cc sparse.cc)
 tensoryard_library(cpu IN cpu
-  TOGETHER bidiagonal_svd.cc blas_kernels.cc blas_threads.cc copy.cc cpu_device.cc
-           cpu_stream.cc elementwise.cc evaluator.cc gemm.cc gemv.cc host_limits.cc
-           integer_gemm.cc qr.cc reduce.cc scan.cc svd.cc team.cc triangular.cc
-  VECTORIZED bidiagonal_pass.cc complex_loops.cc converter.cc jacobi_svd.cc magnitudes.cc
-             narrow_gemm.cc plain_loops.cc product_tiles.cc quantize.cc real_loops.cc reduce_loops.cc row_copy.cc
-             scalar_loops.cc threshold.cc)
-target_compile_options(tensoryard_cpu PRIVATE -ffp-contract=off)
+  TOGETHER ${array_kernels} bidiagonal_svd.cc blas_kernels.cc blas_threads.cc cholesky.cc copy.cc
+           cpu_device.cc cpu_stream.cc eigen.cc elementwise.cc evaluator.cc gemm.cc gemv.cc
+           host_limits.cc integer_gemm.cc qr.cc reduce.cc scan.cc solve.cc svd.cc team.cc
+  VECTORIZED bidiagonal_pass.cc complex_loops.cc converter.cc fourier_loops.cc generate.cc
+             jacobi_svd.cc magnitudes.cc narrow_gemm.cc plain_loops.cc product_tiles.cc quantize.cc
+             real_loops.cc reduce_loops.cc row_copy.cc scalar_loops.cc threshold.cc tiny_matrices.cc)
+# Two units compile side by side.
+list(TRANSFORM array_kernels PREPEND cpu/)
+tensoryard_compile_together(tensoryard_cpu array_kernels ${array_kernels})
+target_compile_options(tensoryard_cpu PRIVATE -ffp-contract=off -ftree-vectorize)
 target_include_directories(tensoryard_cpu SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 target_link_libraries(tensoryard_cpu PUBLIC tensoryard_memory
-                      PRIVATE ${OpenBLAS_LIBRARIES} ${OpenMP_CXX_LIBRARIES} ${SLEEF_LIBRARY})
+                      PRIVATE ${OpenBLAS_LIBRARIES} ${OpenMP_CXX_LIBRARIES} ${SLEEF_LIBRARY} hwy::hwy_contrib)
 
 tensoryard_library(codec IN codec
   TOGETHER blob.cc codec.cc compressor.cc lossless.cc pieces.cc quantized.cc selection.cc
@@ -32,24 +36,20 @@ target_link_libraries(tensoryard_codec PUBLIC tensoryard_memory
                       PRIVATE PkgConfig::compressors ${ZFP_LIBRARY})
 
 tensoryard_library(ops IN ops TOGETHER blas_layout.cc compression.cc composer.cc elementwise.cc
-                   factorizations.cc lines.cc manipulation.cc matrices.cc multiply.cc products.cc
-                   registry.cc settings.cc slicing.cc svd.cc tall_qr.cc truncated_svd.cc)
-# Compositions only choose and call other ops, and optimizing them would take longer than all the rest.
-set(compositions arrangement.cc blas.cc linear_algebra.cc norms.cc reductions.cc sets.cc
-    statistics.cc)
-set(host_ops creation.cc decompositions.cc eigenvalues.cc fourier.cc fourier_plan.cc indexing.cc
-    lapack_calls.cc random.cc searching.cc sorting.cc sparse.cc)
-foreach(group compositions host_ops)
-  list(TRANSFORM ${group} PREPEND ops/)
-  add_library(tensoryard_${group} OBJECT ${${group}})
-  tensoryard_compile_together(tensoryard_${group} ${group} ${${group}})
-  target_link_libraries(tensoryard_${group} PRIVATE tensoryard_memory hwy::hwy_contrib)
-  target_sources(tensoryard_ops PRIVATE $<TARGET_OBJECTS:tensoryard_${group}>)
-endforeach()
+                   factorizations.cc indexing.cc lines.cc manipulation.cc matrices.cc multiply.cc products.cc
+                   reductions.cc registry.cc
+                   settings.cc slicing.cc svd.cc tall_qr.cc truncated_svd.cc)
+# These only choose and call other ops or a kernel, and optimizing them would take longer than all the rest.
+set(compositions arrangement.cc blas.cc creation.cc decompositions.cc eigenvalues.cc fourier.cc
+    linear_algebra.cc norms.cc random.cc searching.cc sets.cc sorting.cc sparse.cc statistics.cc
+    systems.cc)
+list(TRANSFORM compositions PREPEND ops/)
+add_library(tensoryard_compositions OBJECT ${compositions})
+tensoryard_compile_together(tensoryard_compositions compositions ${compositions})
+target_link_libraries(tensoryard_compositions PRIVATE tensoryard_memory)
 target_compile_options(tensoryard_compositions PRIVATE -O0)
-target_compile_options(tensoryard_host_ops PRIVATE -ffp-contract=off -ftree-vectorize)
-target_include_directories(tensoryard_host_ops SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
-target_link_libraries(tensoryard_ops PUBLIC tensoryard_codec PRIVATE hwy::hwy_contrib ${OpenBLAS_LIBRARIES})
+target_sources(tensoryard_ops PRIVATE $<TARGET_OBJECTS:tensoryard_compositions>)
+target_link_libraries(tensoryard_ops PUBLIC tensoryard_codec)
 
 tensoryard_library(store IN store TOGETHER catalogue.cc change.cc chunk_file.cc contents.cc
                    data_directory.cc database.cc disk_reserve.cc edit.cc name_locks.cc name_store.cc)

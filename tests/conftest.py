@@ -53,6 +53,14 @@ def shared_daemon():
         yield daemon
 
 
+@pytest.fixture(scope="session")
+def low_daemon():
+    """Its size thresholds are so low that small arrays take the paths of large ones."""
+    environment = {**os.environ, "TENSORYARD_LOW_THRESHOLDS": "1"}
+    with Daemon("--memory-limit=1GiB", "--threads=3", env=environment) as daemon:
+        yield daemon
+
+
 @pytest.fixture
 def daemon(shared_daemon):
     """Fails the test if, once its names are deleted, it has left anything in the daemon."""

@@ -18,6 +18,7 @@ void BlockDeleter::operator()(std::byte* data) const {
 void StreamReturner::operator()(Stream* stream) const {
   Device& device = stream->device();
   stream->Resume();
+  stream->CancelWith(*stream);
   const MutexLock lock(device.streams_mutex_);
   device.idle_streams_.push_back(stream);
   device.stream_returned_.NotifyAll();

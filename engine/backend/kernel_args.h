@@ -154,55 +154,6 @@ struct GemmArgs {
   double work() const { return static_cast<double>(m * n) * static_cast<double>(k); }
 };
 
-// Factorizations take float32, float64 or complex, in dense column-major matrices.
-
-// Overwrites the n by n Hermitian `a` with the lower triangle L of a = L * adjoint(L), and zeros.
-struct CholeskyArgs {
-  DType dtype;
-  std::int64_t n;
-  void* a;
-};
-
-// b = inverse(lower) * b by substitution, where `lower` is n by n.
-struct SolveLowerArgs {
-  DType dtype;
-  std::int64_t n;
-  std::int64_t columns;  // Of `b`.
-  const void* lower = nullptr;
-  void* b = nullptr;
-};
-
-// The Householder QR of a finite m by n `a` with m >= n. `a` becomes Q, or is destroyed.
-struct QrArgs {
-  DType dtype;
-  std::int64_t m;
-  std::int64_t n;
-  bool wants_q;
-  void* a = nullptr;
-  void* r = nullptr;  // n by n, with zeros below the diagonal.
-};
-
-enum class SvdVectors : std::uint8_t { kNone, kThin, kFull };
-// kRobust converges on some input where kFast does not.
-enum class SvdDriver : std::uint8_t { kFast, kRobust };
-
-// Factors `batch` dense, finite m by n matrices with m >= n, destroying them. Each gives n values,
-// an m by n (full: m by m) `u` and an n by n `vt`.
-struct SvdArgs {
-  DType dtype;
-  SvdVectors vectors;
-  SvdDriver driver;
-  std::int64_t m;
-  std::int64_t n;
-  std::int64_t batch;
-  void* a = nullptr;
-  void* s = nullptr;
-  void* u = nullptr;
-  void* vt = nullptr;
-
-  std::int64_t u_columns() const { return vectors == SvdVectors::kFull ? m : n; }
-};
-
 // A dense array of float32 or float64.
 struct Reals {
   DType dtype;

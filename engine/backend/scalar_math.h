@@ -198,7 +198,7 @@ TY_HOST_DEVICE T Power(T a, T b) {
 template <typename R>
 std::complex<R> ComplexExpm1(std::complex<R> z) {
   if (z.imag() == 0) return {z.real() == 0 ? 0 : std::expm1(z.real()), z.imag()};
-  if (!(std::abs(z.real()) < 1) || !std::isfinite(z.imag())) return std::exp(z) - R{1};
+  if (!(std::abs(z.real()) < 1) || IsInf(z.imag())) return std::exp(z) - R{1};
   const R half_sine = std::sin(z.imag() / 2);
   return {(std::expm1(z.real()) * std::cos(z.imag())) - (2 * half_sine * half_sine),
           std::exp(z.real()) * std::sin(z.imag())};

@@ -7,7 +7,9 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "engine/backend/array_args.h"
 #include "engine/backend/kernel_args.h"
+#include "engine/backend/matrix_args.h"
 
 namespace tensoryard {
 
@@ -32,7 +34,9 @@ class Stream {
   // Makes long kernels stop at their next block and return CANCELLED.
   void Cancel() { cancelled_.store(true, std::memory_order_relaxed); }
   void Resume() { cancelled_.store(false, std::memory_order_relaxed); }
-  bool cancelled() const { return cancelled_.load(std::memory_order_relaxed); }
+  bool cancelled() const { return leader_->cancelled_.load(std::memory_order_relaxed); }
+  // From now on this stream counts as cancelled when `leader` is, which may be the stream itself.
+  void CancelWith(const Stream& leader) { leader_ = &leader; }
 
   // Runs `task(0)` to `task(count - 1)` on the host, in any order and on as many cores as this
   // stream can get, and waits for them. A task should be worth waking a thread: 50 us or more.
@@ -74,13 +78,12 @@ class Stream {
   virtual absl::Status Convert(const ConvertArgs& args) = 0;
   virtual absl::Status Elementwise(const ElementwiseArgs& args) = 0;
   virtual absl::Status Reduce(const ReduceArgs& args) = 0;
-  virtual absl::Status Scan(const ReduceArgs& /*args*/) { return HostOnly(); }
 
   virtual absl::Status Dot(const DotArgs& args) = 0;
   virtual absl::Status Gemv(const GemvArgs& args) = 0;
   virtual absl::Status Gemm(const GemmArgs& args) = 0;
 
-  // Returns whether the matrix was positive definite.
+  // Returns whether every matrix was positive definite.
   virtual absl::StatusOr<bool> Cholesky(const CholeskyArgs& args) = 0;
   virtual absl::Status SolveLower(const SolveLowerArgs& args) = 0;
   virtual absl::Status Qr(const QrArgs& args) = 0;
@@ -100,10 +103,35 @@ class Stream {
   virtual absl::Status MarkThreshold(const ThresholdArgs& args) = 0;
   virtual absl::Status ExpandThreshold(const ThresholdArgs& args) = 0;
 
+  // A device may lack the kernels below. The ops that need them say that they run on the host.
+
+  virtual absl::Status Scan(const ReduceArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status Range(const RangeArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status Random(const RandomArgs& /*args*/) { return HostOnly(); }
+  // These copy to `plain` and from it. Of two writes to one element, the later in the walk wins.
+  virtual absl::Status Gather(const PickArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status Scatter(const PickArgs& /*args*/) { return HostOnly(); }
+  // Adds to each int64 of `plain` the offset that its index stands for. `indexed` is not used.
+  virtual absl::Status AddOffsets(const PickArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status Nonzero(const NonzeroArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status Repeat(const RepeatArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status Sort(const SortArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status Argsort(const ArgsortArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status Search(const SearchArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status Fourier(const FourierArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status CsrProduct(const CsrArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status ScatterAdd(const SparseEntries& /*entries*/, void* /*to*/) {
+    return HostOnly();
+  }
+  virtual absl::Status Pivots(const PivotArgs& /*args*/) { return HostOnly(); }
+  // Returns whether no matrix was singular.
+  virtual absl::StatusOr<bool> Solve(const SolveArgs& /*args*/) { return HostOnly(); }
+  // Returns whether every matrix converged.
+  virtual absl::StatusOr<bool> Eigen(const EigenArgs& /*args*/) { return HostOnly(); }
+
  private:
   friend Device;
 
-  // The answer of a device that lacks a kernel family. The ops that need it run on the host.
   static absl::Status HostOnly() {
     return absl::UnimplementedError("only the host has this kernel");
   }
@@ -111,6 +139,7 @@ class Stream {
   Device& device_;
   Account* account_ = nullptr;
   std::atomic<bool> cancelled_ = false;
+  const Stream* leader_ = this;
 };
 
 }  // namespace tensoryard

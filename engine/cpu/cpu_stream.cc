@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "engine/backend/device.h"
+#include "engine/core/mutex.h"
 #include "engine/core/status.h"
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/row_copy.h"
@@ -47,6 +48,40 @@ absl::Status CpuStream::ForEachWithScratch(std::int64_t count, std::int64_t byte
     std::byte* mine = scratch.get() + (lane * bytes);
     for (std::int64_t i = next++; i < count && !cancelled(); i = next++) task(i, mine);
   });
+}
+
+absl::Status CpuStream::TryEach(std::int64_t count, std::int64_t bytes,
+                                absl::FunctionRef<absl::Status(std::int64_t, std::byte*)> task) {
+  struct Failure {
+    Mutex mutex;
+    absl::Status status ABSL_GUARDED_BY(mutex);
+    std::atomic<std::int64_t> task;
+  } first = {.task = count};
+  const auto attempt = [&](std::int64_t i, std::byte* scratch) {
+    if (i > first.task.load(std::memory_order_relaxed)) return;
+    absl::Status status = task(i, scratch);
+    if (status.ok()) return;
+    const MutexLock lock(first.mutex);
+    if (i > first.task) return;
+    first.task = i;
+    first.status = std::move(status);
+  };
+  TY_RETURN_IF_ERROR(bytes > 0 ? ForEachWithScratch(count, bytes, attempt)
+                               : ForEach(count, [&](std::int64_t i) { attempt(i, nullptr); }));
+  const MutexLock lock(first.mutex);
+  return first.status;
+}
+
+absl::Status CpuStream::TryEachRun(
+    const Items& items,
+    absl::FunctionRef<absl::Status(std::int64_t, std::int64_t, std::byte*)> task) {
+  const auto nanoseconds_per_task = static_cast<double>(Threshold(100'000, 100));
+  const std::int64_t step = RoundUp(
+      static_cast<std::int64_t>(nanoseconds_per_task / items.nanoseconds) + 1, items.multiple);
+  return TryEach(CeilDiv(items.count, step), items.scratch_bytes,
+                 [&](std::int64_t i, std::byte* scratch) {
+                   return task(i * step, std::min(step, items.count - (i * step)), scratch);
+                 });
 }
 
 absl::Status CpuStream::Produce(void* out, std::int64_t count, std::int64_t width,

@@ -7,7 +7,8 @@
 namespace tensoryard::cpu {
 
 // Runs each kernel on the calling thread, with the team's help when it is large. Each family is
-// defined in the file named after it.
+// defined in the file named after it. A kernel that is called from within a task runs on that
+// task's thread alone.
 class CpuStream final : public Stream {
  public:
   CpuStream(Device& device, Team& team) : Stream(device), team_(team) {}
@@ -42,6 +43,22 @@ class CpuStream final : public Stream {
   absl::Status Dequantize(const QuantizeArgs& args) override;
   absl::Status MarkThreshold(const ThresholdArgs& args) override;
   absl::Status ExpandThreshold(const ThresholdArgs& args) override;
+  absl::Status Range(const RangeArgs& args) override;
+  absl::Status Random(const RandomArgs& args) override;
+  absl::Status Gather(const PickArgs& args) override;
+  absl::Status Scatter(const PickArgs& args) override;
+  absl::Status AddOffsets(const PickArgs& args) override;
+  absl::Status Nonzero(const NonzeroArgs& args) override;
+  absl::Status Repeat(const RepeatArgs& args) override;
+  absl::Status Sort(const SortArgs& args) override;
+  absl::Status Argsort(const ArgsortArgs& args) override;
+  absl::Status Search(const SearchArgs& args) override;
+  absl::Status Fourier(const FourierArgs& args) override;
+  absl::Status CsrProduct(const CsrArgs& args) override;
+  absl::Status ScatterAdd(const SparseEntries& entries, void* to) override;
+  absl::Status Pivots(const PivotArgs& args) override;
+  absl::StatusOr<bool> Solve(const SolveArgs& args) override;
+  absl::StatusOr<bool> Eigen(const EigenArgs& args) override;
 
   // Calls `task(first, length)` on consecutive ranges of [0, count). Ranges start at multiples of
   // BlockLength and are as long as suits items of `item_bytes`.
@@ -51,6 +68,25 @@ class CpuStream final : public Stream {
   // As ForEach, and lends each task `bytes` of memory that no other is using.
   absl::Status ForEachWithScratch(std::int64_t count, std::int64_t bytes,
                                   absl::FunctionRef<void(std::int64_t, std::byte*)> task);
+
+  // As ForEachWithScratch, for tasks that can fail. Gives the error of the lowest that does, and
+  // may skip later ones. `bytes` may be zero.
+  absl::Status TryEach(std::int64_t count, std::int64_t bytes,
+                       absl::FunctionRef<absl::Status(std::int64_t, std::byte*)> task);
+
+  // As TryEach, on consecutive runs of items, each of which takes about `nanoseconds`. The runs
+  // start at multiples of `multiple`.
+  struct Items {
+    std::int64_t count;
+    double nanoseconds;
+    std::int64_t scratch_bytes = 0;
+    std::int64_t multiple = 1;
+  };
+  absl::Status TryEachRun(
+      const Items& items,
+      absl::FunctionRef<absl::Status(std::int64_t first, std::int64_t count, std::byte*)> task);
+
+  int cores() const { return team_.size(); }
 
   // Writes `count` elements of `width` bytes at `out` by calling `fill(first, length, to)` for at
   // most kBlock at a time. A large output is built in L1 and written around the cache.

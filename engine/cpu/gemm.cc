@@ -9,6 +9,8 @@
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/integer_gemm.h"
 #include "engine/cpu/narrow_gemm.h"
+#include "engine/cpu/stacks.h"
+#include "engine/cpu/tiny_matrices.h"
 
 namespace tensoryard::cpu {
 namespace {
@@ -226,10 +228,29 @@ absl::Status GemmAs(CpuStream& stream, Team& team, const GemmArgs& args) {
   return absl::OkStatus();
 }
 
+const TinyKernels* TinyProductFor(const GemmArgs& args) {
+  constexpr double kMostWork = 1000;
+  const auto is_dense = [](const GemmOperand& operand, std::int64_t rows, std::int64_t columns) {
+    if (operand.transpose) std::swap(rows, columns);
+    return columns == 1 || operand.leading == rows;
+  };
+  if (args.work() > kMostWork || !is_dense(args.a, args.m, args.k) ||
+      !is_dense(args.b, args.k, args.n))
+    return nullptr;
+  return TinyKernelsFor(args.input_dtype, args.batch,
+                        std::max({args.m * args.k, args.k * args.n, args.m * args.n}));
+}
+
 }  // namespace
 
 absl::Status CpuStream::Gemm(const GemmArgs& args) {
   if (args.accumulator == DType::kInt64) return IntegerGemm(*this, args);
+  if (const TinyKernels* tiny = TinyProductFor(args)) {
+    return ForEachRunOfMatrices(
+               *this, {args.batch, args.work()},
+               [&](auto first, auto count) { return tiny->multiply(args, first, count); })
+        .status();
+  }
   if (IsNarrow(args, team_.size())) return NarrowGemm(*this, args, team_.size());
   return VisitBlasType(args.accumulator,
                        [&]<typename T>(T) { return GemmAs<T>(*this, team_, args); });

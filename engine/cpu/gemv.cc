@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <mutex>
+#include <span>
 #include <vector>
 
 #include "engine/backend/device.h"
@@ -11,6 +13,7 @@
 #include "engine/cpu/converter.h"
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/product_tiles.h"
+#include "engine/cpu/wide_dot.h"
 
 namespace tensoryard::cpu {
 namespace {
@@ -132,7 +135,12 @@ absl::Status DotAs(CpuStream& stream, const DotArgs& args) {
         convert(scratch + depth.count, y, depth.count);
         dot(depth.count, scratch, scratch + depth.count, out);
       },
-      [&](Range /*outputs*/, const T* sum) { *static_cast<T*>(args.out) = *sum; });
+      [&](Range /*outputs*/, const T* sum) {
+        *static_cast<T*>(args.out) =
+            IsFiniteNumber(*sum) ? *sum
+                                 : WideDot(stream, args.count, {args.input_dtype, args.x, 1},
+                                           {args.input_dtype, args.y, 1}, *sum);
+      });
 }
 
 template <typename T>
@@ -161,6 +169,20 @@ absl::Status GemvAs(CpuStream& stream, const GemvArgs& args) {
   const ProductTiles tiles = TilesFor(direct ? args.matrix_dtype : args.accumulator);
   const TileProduct product = args.transpose ? tiles.along_lines : tiles.across_lines;
   const GemvEpilogue<T> epilogue(args.alpha, args.beta);
+  const std::span vector(static_cast<const T*>(args.x), args.transpose ? args.rows : args.columns);
+  std::once_flag looked;
+  bool vector_is_finite = false;
+  const auto try_again = [&](std::int64_t output, T sum) {
+    std::call_once(looked,
+                   [&] { vector_is_finite = std::ranges::all_of(vector, IsFiniteNumber<T>); });
+    const Factors line = {
+        args.matrix_dtype,
+        ElementAt(args.a, args.matrix_dtype, output * (args.transpose ? args.lda : 1)),
+        args.transpose ? 1 : args.lda};
+    return vector_is_finite
+               ? WideDot(stream, std::ssize(vector), line, {args.accumulator, args.x, 1}, sum)
+               : sum;
+  };
   return SumTiles<T>(
       stream, GemvTiling<T>(args, direct),
       [&](Range outputs, Range depth, T* out) {
@@ -181,7 +203,16 @@ absl::Status GemvAs(CpuStream& stream, const GemvArgs& args) {
       },
       [&](Range outputs, const T* sums) {
         T* y = static_cast<T*>(args.y) + outputs.first;
-        for (std::int64_t i = 0; i < outputs.count; ++i) epilogue.Store(sums[i], y + i);
+        int overflows = 0;
+        for (std::int64_t i = 0; i < outputs.count; ++i)
+          overflows |= IsFiniteNumber(sums[i]) ? 0 : 1;
+        if (overflows == 0) {
+          for (std::int64_t i = 0; i < outputs.count; ++i) epilogue.Store(sums[i], y + i);
+          return;
+        }
+        for (std::int64_t i = 0; i < outputs.count; ++i)
+          epilogue.Store(IsFiniteNumber(sums[i]) ? sums[i] : try_again(outputs.first + i, sums[i]),
+                         y + i);
       });
 }
 

@@ -10,8 +10,8 @@ namespace {
 constexpr std::int64_t kIntegerTile = 64;
 
 // The tile of result `index` that starts at (`row`, `column`).
-void MultiplyTile(const GemmArgs& args, std::int64_t index, std::int64_t row, std::int64_t column,
-                  TileProduct across_lines) {
+void MultiplyTile(const Stream& stream, const GemmArgs& args, std::int64_t index, std::int64_t row,
+                  std::int64_t column, TileProduct across_lines) {
   using T = std::uint64_t;
   const auto at = [&](const GemmOperand& operand, std::int64_t i, std::int64_t j) {
     return static_cast<const T*>(operand.data)[operand.Offset(index, i, j)];
@@ -23,7 +23,7 @@ void MultiplyTile(const GemmArgs& args, std::int64_t index, std::int64_t row, st
   T a[kIntegerTile * kIntegerTile];
   T b[kIntegerTile];
   T sums[kIntegerTile];
-  for (std::int64_t first = 0; first < args.k; first += kIntegerTile) {
+  for (std::int64_t first = 0; first < args.k && !stream.cancelled(); first += kIntegerTile) {
     const std::int64_t depth = std::min(kIntegerTile, args.k - first);
     for (std::int64_t k = 0; k < depth; ++k) {
       for (std::int64_t i = 0; i < rows; ++i) {
@@ -44,9 +44,14 @@ absl::Status IntegerGemm(CpuStream& stream, const GemmArgs& args) {
   const TileProduct across_lines = TilesFor(DType::kInt64).across_lines;
   const std::int64_t down = CeilDiv(args.m, kIntegerTile);
   const std::int64_t across = CeilDiv(args.n, kIntegerTile);
-  return stream.ForEach(args.batch * down * across, [&](std::int64_t task) {
-    MultiplyTile(args, task / (down * across), task % down * kIntegerTile,
-                 task / down % across * kIntegerTile, across_lines);
+  const CpuStream::Items tiles = {args.batch * down * across,
+                                  50 + (args.work() / static_cast<double>(4 * down * across))};
+  return stream.TryEachRun(tiles, [&](std::int64_t first, std::int64_t count, std::byte*) {
+    for (std::int64_t tile = first; tile < first + count; ++tile) {
+      MultiplyTile(stream, args, tile / (down * across), tile % down * kIntegerTile,
+                   tile / down % across * kIntegerTile, across_lines);
+    }
+    return absl::OkStatus();
   });
 }
 

@@ -6,7 +6,8 @@
 #include <bitset>
 #include <cstddef>
 
-#include "engine/backend/kernel_args.h"
+#include "engine/backend/matrix_args.h"
+#include "engine/core/element.h"
 
 namespace tensoryard::cpu {
 

@@ -16,22 +16,25 @@ namespace tensoryard::cpu {
 template <typename T>
 struct Lapack;
 
-#define TY_DEFINE_LAPACK(Element, prefix)                          \
-  template <>                                                      \
-  struct Lapack<Element> {                                         \
-    static constexpr auto kGesdd = LAPACKE_##prefix##gesdd_work;   \
-    static constexpr auto kGeqrt3 = LAPACKE_##prefix##geqrt3_work; \
-    static constexpr auto kGetrf = LAPACKE_##prefix##getrf_work;   \
-    static constexpr auto kPotrf = LAPACKE_##prefix##potrf_work;   \
-    static constexpr auto kGebrd = LAPACKE_##prefix##gebrd_work;   \
-    static constexpr auto kLarft = LAPACKE_##prefix##larft_work;   \
-    static constexpr auto kGesvd = LAPACKE_##prefix##gesvd_work;   \
+#define TY_DEFINE_LAPACK(Element, prefix, hermitian)                      \
+  template <>                                                             \
+  struct Lapack<Element> {                                                \
+    static constexpr auto kGesdd = LAPACKE_##prefix##gesdd_work;          \
+    static constexpr auto kGeqrt3 = LAPACKE_##prefix##geqrt3_work;        \
+    static constexpr auto kGetrf = LAPACKE_##prefix##getrf_work;          \
+    static constexpr auto kGetrs = LAPACKE_##prefix##getrs_work;          \
+    static constexpr auto kGeev = LAPACKE_##prefix##geev_work;            \
+    static constexpr auto kHeevd = LAPACKE_##prefix##hermitian##evd_work; \
+    static constexpr auto kPotrf = LAPACKE_##prefix##potrf_work;          \
+    static constexpr auto kGebrd = LAPACKE_##prefix##gebrd_work;          \
+    static constexpr auto kLarft = LAPACKE_##prefix##larft_work;          \
+    static constexpr auto kGesvd = LAPACKE_##prefix##gesvd_work;          \
   }
 
-TY_DEFINE_LAPACK(float, s);
-TY_DEFINE_LAPACK(double, d);
-TY_DEFINE_LAPACK(Complex<float>, c);
-TY_DEFINE_LAPACK(Complex<double>, z);
+TY_DEFINE_LAPACK(float, s, sy);
+TY_DEFINE_LAPACK(double, d, sy);
+TY_DEFINE_LAPACK(Complex<float>, c, he);
+TY_DEFINE_LAPACK(Complex<double>, z, he);
 
 #undef TY_DEFINE_LAPACK
 

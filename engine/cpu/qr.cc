@@ -9,6 +9,8 @@
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/lapack.h"
 #include "engine/cpu/panel_qr.h"
+#include "engine/cpu/stacks.h"
+#include "engine/cpu/tiny_matrices.h"
 
 namespace tensoryard::cpu {
 namespace {
@@ -115,9 +117,21 @@ class TreeQr {
 
 absl::Status CpuStream::Qr(const QrArgs& args) {
   TY_RETURN_IF_ERROR(CheckBlasIndices({args.m}));
+  const std::int64_t elements = args.m * args.n;
+  const StackWork work = {args.batch,
+                          2 * static_cast<double>(elements) * static_cast<double>(args.n)};
+  if (const TinyKernels* tiny = TinyKernelsFor(args.dtype, args.batch, elements))
+    return ForEachRunOfMatrices(
+               *this, work, [&](auto first, auto count) { return tiny->qr(args, first, count); })
+        .status();
   return VisitBlasType(args.dtype, [&]<typename T>(T) {
-    return TreeQr<T>(*this, team_, args.n, args.wants_q)
-        .Factor(args.m, static_cast<T*>(args.a), static_cast<T*>(args.r));
+    const TreeQr<T> tree(*this, team_, args.n, args.wants_q);
+    const auto factor = [&](std::int64_t i, std::byte*) -> absl::StatusOr<bool> {
+      TY_RETURN_IF_ERROR(tree.Factor(args.m, static_cast<T*>(args.a) + (i * elements),
+                                     static_cast<T*>(args.r) + (i * args.n * args.n)));
+      return true;
+    };
+    return ForEachMatrix(*this, work, factor).status();
   });
 }
 

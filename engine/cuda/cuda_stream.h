@@ -72,6 +72,8 @@ class CudaStream final : public Stream {
   absl::Status Summarize(void* result, std::int64_t bytes,
                          absl::FunctionRef<cudaError_t(void*)> launch);
   absl::StatusOr<cublasHandle_t> Blas(cublasPointerMode_t mode);
+  absl::StatusOr<bool> CholeskyOfOne(const CholeskyArgs& args);
+  absl::Status QrOfOne(const QrArgs& args);
   absl::StatusOr<Solver*> GetSolver();
 
   const int ordinal_;

@@ -8,6 +8,29 @@
 namespace tensoryard::cuda {
 
 absl::StatusOr<bool> CudaStream::Cholesky(const CholeskyArgs& args) {
+  for (std::int64_t i = 0; i < args.batch; ++i) {
+    TY_RETURN_IF_ERROR(CancellationStatus());
+    TY_ASSIGN_OR_RETURN(const bool factored,
+                        CholeskyOfOne({args.dtype, args.n,
+                                       static_cast<std::byte*>(args.a) +
+                                           (i * args.n * args.n * ItemSize(args.dtype))}));
+    if (!factored) return false;
+  }
+  return true;
+}
+
+absl::Status CudaStream::Qr(const QrArgs& args) {
+  const std::int64_t row_bytes = args.n * ItemSize(args.dtype);
+  for (std::int64_t i = 0; i < args.batch; ++i) {
+    TY_RETURN_IF_ERROR(CancellationStatus());
+    TY_RETURN_IF_ERROR(QrOfOne({args.dtype, args.m, args.n, args.wants_q,
+                                static_cast<std::byte*>(args.a) + (i * args.m * row_bytes),
+                                static_cast<std::byte*>(args.r) + (i * args.n * row_bytes)}));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> CudaStream::CholeskyOfOne(const CholeskyArgs& args) {
   TY_ASSIGN_OR_RETURN(Solver * solver, GetSolver());
   const cudaDataType type = CudaType(args.dtype);
   const auto call = [&](auto routine, auto... workspaces) {
@@ -27,7 +50,7 @@ absl::StatusOr<bool> CudaStream::Cholesky(const CholeskyArgs& args) {
   return info == 0;
 }
 
-absl::Status CudaStream::Qr(const QrArgs& args) {
+absl::Status CudaStream::QrOfOne(const QrArgs& args) {
   if (constexpr int kLargestIndex = std::numeric_limits<int>::max();
       args.wants_q && args.m * args.n > kLargestIndex) {
     return InvalidArgument(

@@ -7,9 +7,7 @@
 #include "engine/core/status.h"
 
 namespace tensoryard {
-namespace {
 
-// Terms take no memory, so the memory limit does not bound their number as it does for other ops.
 absl::Status CheckTermCount(const Executor& executor, const TensorType& terms) {
   constexpr std::int64_t kTermsPerByte = 64;
   const std::int64_t limit = executor.stream().device().budget().limit();
@@ -17,6 +15,8 @@ absl::Status CheckTermCount(const Executor& executor, const TensorType& terms) {
   return ResourceExhausted("%v has %d terms, and the most is %d for each byte of the memory limit",
                            terms, terms.element_count(), kTermsPerByte);
 }
+
+namespace {
 
 // Walks the terms in their own order as far as the reduced axes can be neighbours. Sets the extents
 // and the terms in `args`, and gives the order of the walk.

@@ -12,6 +12,9 @@ struct Totalling {
   Finishing finishing = {};
 };
 
+// Terms take no memory if they are broadcast or computed, so their number needs a bound of its own.
+absl::Status CheckTermCount(const Executor& executor, const TensorType& terms);
+
 // `terms` are not empty, and have the reduction's TermDType. `axes` are distinct and count from 0.
 // The result keeps them, with length 1. An index counts through them in row-major order.
 absl::StatusOr<Tensor> Reduce(const Executor& executor, const Expression& terms, const Shape& axes,

@@ -17,6 +17,7 @@ const std::shared_ptr<void>& Streams::Pin() {
 absl::StatusOr<Stream*> Streams::Leased(StreamLease& lease) {
   if (lease == nullptr) {
     TY_ASSIGN_OR_RETURN(lease, residency_->accelerator().LeaseStream(host_->account()));
+    lease->CancelWith(*host_);
   }
   return lease.get();
 }

@@ -89,7 +89,21 @@ absl::StatusOr<Terms> Composer::Execute(const BoundOp& op, const Terms& operands
   return results;
 }
 
-Term Composer::Made(absl::StatusOr<Tensor> tensor) {
+absl::StatusOr<Tensor> Composer::Stored(const Term& x) {
+  TY_RETURN_IF_ERROR(status_);
+  TY_RETURN_IF_ERROR(x.value->Settle(executor_->streams()));
+  return *x.value->tensor();
+}
+
+const std::byte* Composer::OnHost(const Term& x) {
+  const absl::StatusOr<Tensor> tensor = Stored(x);
+  const absl::StatusOr<std::byte*> data =
+      tensor.ok() ? executor_->OnHost().Data(*tensor) : tensor.status();
+  Fail(data.status());
+  return data.value_or(nullptr);
+}
+
+Term Composer::Given(absl::StatusOr<Tensor> tensor) {
   Fail(tensor.status());
   return tensor.ok() ? Term(Expression(*std::move(tensor))) : Term();
 }
@@ -143,7 +157,7 @@ Term Composer::Constant(T value, DType dtype) {
   Fail(tensor.status());
   if (!tensor.ok()) return {};
   StoreAs(dtype, tensor->host_data(), 0, value);
-  return Made(tensor->PlacedOn(executor_->placement()));
+  return Given(tensor->PlacedOn(executor_->placement()));
 }
 
 Term Composer::Scalar(Complex<double> value, DType dtype) { return Constant(value, dtype); }
@@ -220,9 +234,9 @@ Term Composer::Total(const Term& x, const Shape& axes, bool keepdims, const Tota
   if (executor_ == nullptr || !ok()) return Term(type);
   const absl::StatusOr<Tensor> totals =
       tensoryard::Reduce(*executor_, *terms.value, axes, totalling);
-  if (!totals.ok()) return Made(totals);
+  if (!totals.ok()) return Given(totals);
   for (std::int64_t& axis : kept) axis = totals->strides()[axis];
-  return Made(totals->View(std::move(type.shape), std::move(kept)));
+  return Given(totals->View(std::move(type.shape), std::move(kept)));
 }
 
 Term Composer::RunningTotals(const Term& x, int axis, const Totalling& totalling) {
@@ -235,7 +249,7 @@ Term Composer::RunningTotals(const Term& x, int axis, const Totalling& totalling
   const Term terms = Convert(x, TermDType(totalling.reduction, x.dtype()));
   if (executor_ == nullptr || !ok()) return Term(TensorType{totalling.dtype, x.shape()});
   const absl::StatusOr<Tensor> totals = Scan(executor_->OnHost(), *terms.value, axis, totalling);
-  return Made(totals.ok() ? totals->PlacedOn(executor_->placement()) : totals);
+  return Given(totals.ok() ? totals->PlacedOn(executor_->placement()) : totals);
 }
 
 Term Composer::First(const Term& x, const Shape& axes) {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string_view>
 
+#include "engine/core/element_cast.h"
 #include "engine/core/status.h"
 #include "engine/memory/reduction.h"
 #include "engine/ops/op.h"
@@ -69,6 +70,17 @@ class Composer {
   void RequireRank(const Term& x, int least, int most = kMaxRank);
   void RequireSquare(const Term& x);
 
+  // These let an op that is no composition use one for part of its work. They need an executor.
+  // An error fails the composition.
+  Term Given(absl::StatusOr<Tensor> tensor);
+  absl::StatusOr<Tensor> Stored(const Term& x);
+  // The value of a scalar, or zero after a failure.
+  template <typename T>
+  T Read(const Term& x) {
+    const std::byte* data = OnHost(x);
+    return data == nullptr ? T{} : LoadAs<T>(x.dtype(), data, 0);
+  }
+
   Term Scalar(Complex<double> value, DType dtype);
   Term Scalar(double value, DType dtype) { return Scalar({value, 0}, dtype); }
   Term Index(std::int64_t value);
@@ -107,8 +119,7 @@ class Composer {
   Term First(const Term& x, const Shape& axes);
 
  private:
-  // Fails the composition if there is no tensor.
-  Term Made(absl::StatusOr<Tensor> tensor);
+  const std::byte* OnHost(const Term& x);
   absl::StatusOr<Terms> Execute(const BoundOp& op, const Terms& operands, const ResultTypes& types);
   absl::StatusOr<Terms> Call(std::string_view op, const Terms& operands, Attributes attributes);
   template <typename T>

@@ -1,5 +1,8 @@
 // Ops that make tensors from scalars, whose dtype and device the results take.
 
+#include <cmath>
+
+#include "absl/numeric/int128.h"
 #include "engine/core/element_cast.h"
 #include "engine/ops/composer.h"
 #include "engine/ops/lines.h"
@@ -16,37 +19,68 @@ absl::StatusOr<ResultTypes> ArangeRule(OperandTypes operands, const Settings& se
   return ResultTypes{TensorType{dtype, {settings.Get<std::int64_t>("count")}}};
 }
 
-absl::StatusOr<Tensors> RunArange(const OpCall& call) {
-  const TensorType& type = call.result_type();
-  const DType common = Promote(call.operands[0].dtype(), call.operands[1].dtype());
-  const DType wide = IsIntegerOrBool(common) ? DType::kInt64
-                     : IsComplex(common)     ? DType::kComplex128
-                                             : DType::kFloat64;
-  TY_ASSIGN_OR_RETURN(const Tensor values, call.executor.Allocate({wide, type.shape}));
-  TY_RETURN_IF_ERROR(VisitAccumulator(wide, [&]<typename T>(T) {
-    const auto start = LoadAs<T>(call.operands[0].dtype(), call.operands[0].host_data(), 0);
-    const auto step = LoadAs<T>(call.operands[1].dtype(), call.operands[1].host_data(), 0);
-    return ForEachItem(call.executor, type.shape[0], 1,
-                       [&, to = ElementsOf<T>(values)](std::int64_t i) {
-                         to[i] = i == 0 ? start : start + (Cast<T>(i) * step);
-                       });
-  }));
-  return OneResult(call.executor.Dense(values, type.dtype));
+template <typename T>
+absl::StatusOr<Tensors> MakeRange(const OpCall& call, DType wide, T start, T step) {
+  TY_ASSIGN_OR_RETURN(const Tensor values, call.executor.Allocate(call.result_type()));
+  if (values.element_count() == 0) return Tensors{values};
+  TY_RETURN_IF_ERROR(call.executor.stream().Range(
+      {wide, &start, &step, values.element_count(), values.dtype(), values.host_data()}));
+  return Tensors{values};
 }
 
-Terms Linspace(Composer& c, const Terms& x, const Settings& settings) {
-  const auto count = settings.Get<std::int64_t>("count");
-  const bool ends = settings.Get<bool>("endpoint") && count > 1;
-  const DType common = FloatFor(Promote(x[0].dtype(), x[1].dtype()));
-  const DType wide = Promote(common, DType::kFloat64);
-  const Term start = c.Convert(x[0], wide);
-  const Term stop = c.Convert(x[1], wide);
-  const Term steps = c.Scalar(static_cast<double>(count) - (ends ? 1 : 0), wide);
-  const Term step = c("divide", {c("subtract", {stop, start}), steps});
-  Term values = c("arange", {start, step}, {{"count", ends ? count - 1 : count}});
-  if (ends) values = c.Concat({values, c.Flat(stop)}, 0);
-  const absl::StatusOr<DType> dtype = settings.DTypeOr(common);
-  return dtype.ok() ? Terms{c.Convert(values, *dtype)} : c.Fail(dtype.status());
+template <typename T>
+T ScalarOf(const Tensor& on_host) {
+  return LoadAs<T>(on_host.dtype(), on_host.host_data(), 0);
+}
+
+absl::StatusOr<Tensors> RunArange(const OpCall& call) {
+  const Tensor& start = call.operands[0];
+  const Tensor& step = call.operands[1];
+  const DType common = Promote(start.dtype(), step.dtype());
+  if (!IsIntegerOrBool(common)) {
+    return MakeRange(call, Promote(common, DType::kFloat64), ScalarOf<Complex<double>>(start),
+                     ScalarOf<Complex<double>>(step));
+  }
+  const bool is_unsigned = common == DType::kUint64;
+  const auto exactly = [&](const Tensor& scalar) {
+    return is_unsigned ? __int128_t{ScalarOf<std::uint64_t>(scalar)}
+                       : ScalarOf<std::int64_t>(scalar);
+  };
+  const std::int64_t count = call.result_type().shape[0];
+  const __int128_t last = exactly(start) + (std::max<std::int64_t>(count - 1, 0) * exactly(step));
+  const bool fits = is_unsigned ? last == static_cast<std::uint64_t>(last)
+                                : last == static_cast<std::int64_t>(last);
+  // Clients spell a uint64 range, and a step that is too wide, as int64 that wrap on purpose.
+  const bool may_wrap = call.settings.Find<std::string>("dtype") != nullptr &&
+                        IsIntegerOrBool(call.result_type().dtype);
+  const DType wide = is_unsigned ? DType::kUint64 : DType::kInt64;
+  if (!fits && !may_wrap)
+    return InvalidArgument("the last value, %d, does not fit in %v", absl::int128(last), wide);
+  return MakeRange(call, wide, ScalarOf<std::uint64_t>(start), ScalarOf<std::uint64_t>(step));
+}
+
+absl::StatusOr<ResultTypes> LinspaceRule(OperandTypes operands, const Settings& settings) {
+  const std::array ends = {
+      TensorType{FloatFor(Promote(operands[0].dtype, operands[1].dtype)), operands[0].shape},
+      TensorType{DType::kBool, operands[1].shape}};
+  return ArangeRule(ends, settings);
+}
+
+absl::StatusOr<Tensors> RunLinspace(const OpCall& call) {
+  const TensorType& type = call.result_type();
+  const bool ends = call.settings.Get<bool>("endpoint") && type.shape[0] > 1;
+  const auto steps = static_cast<double>(type.shape[0] - (ends ? 1 : 0));
+  const auto step_between = [&](double first, double last) {
+    return std::isfinite(last - first) ? (last - first) / steps : (last / steps) - (first / steps);
+  };
+  const auto start = ScalarOf<Complex<double>>(call.operands[0]);
+  const auto stop = ScalarOf<Complex<double>>(call.operands[1]);
+  const Complex<double> step = {step_between(start.real, stop.real),
+                                step_between(start.imag, stop.imag)};
+  const DType wide = IsComplex(type.dtype) ? DType::kComplex128 : DType::kFloat64;
+  TY_ASSIGN_OR_RETURN(Tensors values, MakeRange(call, wide, start, step));
+  if (ends) StoreAs(type.dtype, values[0].host_data(), type.shape[0] - 1, stop);
+  return values;
 }
 
 // Compares each element's column, less k, with its row.
@@ -59,13 +93,24 @@ Term CompareWithDiagonal(Composer& c, std::string_view comparison, std::int64_t 
   return c(comparison, {shifted, c.Expand(c.Range(rows), 1)});
 }
 
-Terms Eye(Composer& c, const Terms& x, const Settings& settings) {
+absl::StatusOr<ResultTypes> EyeRule(OperandTypes operands, const Settings& settings) {
+  if (operands[0].rank() != 0) return InvalidArgument("needs rank 0, got %v", operands[0]);
   const auto rows = settings.Get<std::int64_t>("rows");
   const auto* columns = settings.Find<std::int64_t>("columns");
-  c.RequireRank(x[0], 0, 0);
-  const Term mask = CompareWithDiagonal(c, "equal", rows, columns == nullptr ? rows : *columns,
-                                        settings.Get<std::int64_t>("k"));
-  return {c("where", {mask, x[0], c.Scalar(0, x[0].dtype())})};
+  return ResultTypes{TensorType{operands[0].dtype, {rows, columns == nullptr ? rows : *columns}}};
+}
+
+absl::StatusOr<Tensors> RunEye(const OpCall& call) {
+  TY_ASSIGN_OR_RETURN(const Tensor matrix, call.executor.Zeros(call.result_type()));
+  const std::int64_t rows = matrix.shape()[0];
+  const std::int64_t columns = matrix.shape()[1];
+  const std::int64_t k = std::clamp(call.settings.Get<std::int64_t>("k"), -rows, columns);
+  const Shape length = {k < 0 ? std::min(rows + k, columns) : std::min(rows, columns - k)};
+  if (length[0] == 0) return Tensors{matrix};
+  TY_RETURN_IF_ERROR(
+      call.executor.Assign(matrix.View(length, {columns + 1}, k < 0 ? -k * columns : k),
+                           call.operands[0].BroadcastTo(length)));
+  return Tensors{matrix};
 }
 
 template <bool kUpper>
@@ -94,15 +139,16 @@ std::vector<Op> CreationOps() {
                 "Evenly spaced values.",
                 {"start", "stop"},
                 {count, Defaulted("endpoint", true, "End at stop."), DTypeAttribute()}},
-       .compose = Linspace,
-       .uses_host_ops = true},
+       .rule = LinspaceRule,
+       .run = RunLinspace,
+       .runs_on_host = true},
       {.info = {"eye",
                 "A matrix with the value on one diagonal, and zeros.",
                 {"value"},
                 {Required("rows", AttributeType::kInt, "How many."),
                  Optional("columns", AttributeType::kInt, "By default as many."), k}},
-       .compose = Eye,
-       .uses_host_ops = true},
+       .rule = EyeRule,
+       .run = RunEye},
       {.info = {"tril", "x, with zeros above a diagonal.", {"x"}, {k}},
        .compose = Triangle<false>,
        .uses_host_ops = true},

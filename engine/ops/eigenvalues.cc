@@ -1,4 +1,3 @@
-#include "engine/ops/lapack_calls.h"
 #include "engine/ops/matrix_stacks.h"
 
 namespace tensoryard {
@@ -27,21 +26,11 @@ absl::StatusOr<Tensors> RunEigen(const OpCall& call) {
   if (results[0].element_count() == 0) return results;
   TY_ASSIGN_OR_RETURN(const Tensor a,
                       FiniteColumns(host, call.operands[0], FactorDType(call.operands[0].dtype())));
-  if (n > 32000)
-    return InvalidArgument("LAPACK cannot index the workspace for a matrix of %d by %d", n, n);
-  // Never touched. It stands for the workspace that LAPACKE takes from the heap.
-  TY_ASSIGN_OR_RETURN(const Tensor reserved, host.Allocate({a.dtype(), {(2 * n) + 64, n}}));
-  TY_RETURN_IF_ERROR(ForEachMatrix(host, MatrixCount(a), n, [&](std::int64_t i) {
-    const Tensor values = results[0].View({n}, {1}, i * n);
-    const std::optional<Tensor> vectors =
-        results.size() > 1 ? std::optional(MatrixAt(results[1], i)) : std::nullopt;
-    bool converged = false;
-    host.stream().WithAllCores([&] {
-      converged =
-          (kHermitian ? lapack::HermitianEigen : lapack::Eigen)(MatrixAt(a, i), values, vectors);
-    });
-    return converged ? absl::OkStatus() : NotFactorable("the eigenvalues did not converge");
-  }));
+  TY_ASSIGN_OR_RETURN(const bool converged,
+                      host.stream().Eigen({a.dtype(), kHermitian, MatrixCount(a), n, a.host_data(),
+                                           results[0].host_data(),
+                                           results.size() > 1 ? results[1].host_data() : nullptr}));
+  if (!converged) return NotFactorable("the eigenvalues did not converge");
   if (results.size() > 1) results[1] = results[1].Transposed();
   return results;
 }

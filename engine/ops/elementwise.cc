@@ -35,10 +35,8 @@ absl::Status CheckWholePowers(const OpCall& call) {
   const Term is_unit = c("equal", {c("abs", {base}), c.Scalar(1, base.dtype())});
   const Term least =
       c("min", {c("where", {is_unit, c.Scalar(0, exponents.dtype()), Term(exponents)})});
-  TY_RETURN_IF_ERROR(c.status());
-  TY_ASSIGN_OR_RETURN(const std::byte* data, call.executor.OnHost().Data(*least.value->tensor()));
-  const auto exponent = LoadAs<std::int64_t>(least.dtype(), data, 0);
-  if (exponent >= 0) return absl::OkStatus();
+  const auto exponent = c.Read<std::int64_t>(least);
+  if (exponent >= 0) return c.status();
   return InvalidArgument("cannot raise integers to the negative power %d; convert them to a float",
                          exponent);
 }

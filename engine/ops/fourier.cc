@@ -1,45 +1,68 @@
-// Fourier transforms over any axes. They compute in complex128, and round once for each axis.
+// Fourier transforms over any axes. They compute in their result's precision.
 
 #include <cmath>
 
 #include "engine/ops/composer.h"
-#include "engine/ops/fourier_plan.h"
 #include "engine/ops/lines.h"
 
 namespace tensoryard {
 namespace {
 
+Spectrum SpectrumOf(const Settings& settings) {
+  if (settings.Find<std::int64_t>("from_half") != nullptr) return Spectrum::kFromHalf;
+  return settings.Get<bool>("to_half") ? Spectrum::kToHalf : Spectrum::kWhole;
+}
+
 absl::StatusOr<ResultTypes> DftRule(OperandTypes operands, const Settings& settings) {
-  TY_RETURN_IF_ERROR(AxisOf(settings, operands[0].rank()).status());
-  return ResultTypes{
-      TensorType{Promote(WorkingFloat(operands[0].dtype), DType::kComplex64), operands[0].shape}};
+  const TensorType& x = operands[0];
+  TY_ASSIGN_OR_RETURN(const int axis, AxisOf(settings, x.rank()));
+  TensorType type = {Promote(WorkingFloat(x.dtype), DType::kComplex64), x.shape};
+  if (const auto* points = settings.Find<std::int64_t>("from_half")) {
+    if (settings.Get<bool>("to_half"))
+      return InvalidArgument("takes to_half or from_half, not both");
+    if (*points < 1 || (*points / 2) + 1 != x.shape[axis])
+      return InvalidArgument("%v is not half the spectrum of %d points", x, *points);
+    type.dtype = ComponentType(type.dtype);
+    type.shape[axis] = *points;
+  } else if (settings.Get<bool>("to_half")) {
+    if (IsComplex(x.dtype)) return TypeError("needs real input, got %v", x);
+    if (x.shape[axis] == 0) return InvalidArgument("cannot transform 0 points");
+    type.shape[axis] = (x.shape[axis] / 2) + 1;
+  }
+  return ResultTypes{std::move(type)};
 }
 
 absl::StatusOr<Tensors> RunDft(const OpCall& call) {
-  using Number = FourierPlan::Number;
-  const Executor& host = call.executor;
+  const Tensor& x = call.operands[0];
   const TensorType& type = call.result_type();
-  if (type.element_count() == 0) return OneResult(host.Allocate(type));
+  TY_ASSIGN_OR_RETURN(const Tensor memory, call.executor.Allocate(type));
+  if (type.element_count() == 0) return Tensors{memory};
   TY_ASSIGN_OR_RETURN(const int axis, AxisOf(call.settings, type.rank()));
-  TY_ASSIGN_OR_RETURN(const Lines lines, Lines::Of(host, call.operands[0], axis, DType::kComplex128,
-                                                   /*to_change=*/true));
-  TY_ASSIGN_OR_RETURN(const FourierPlan plan, FourierPlan::Create(host, lines.length));
-  const std::int64_t tasks = std::clamp<std::int64_t>(type.element_count() / (16 * kKiB), 1,
-                                                      std::min<std::int64_t>(lines.count, 16));
-  TY_ASSIGN_OR_RETURN(const Tensor scratch,
-                      host.Allocate({DType::kComplex128, {tasks, plan.scratch_size()}}));
-  const bool inverse = call.settings.Get<bool>("inverse");
-  const double scale = call.settings.Get<double>("scale");
-  TY_RETURN_IF_ERROR(host.stream().ForEach(tasks, [&](std::int64_t task) {
-    for (std::int64_t i = task; i < lines.count && !host.stream().cancelled(); i += tasks) {
-      const std::span line(lines.line<Number>(i), lines.length);
-      plan.Forward(line.data(), ElementsOf<Number>(scratch) + (task * plan.scratch_size()));
-      if (inverse) std::reverse(line.begin() + 1, line.end());
-      for (Number& value : line) value = {value.real * scale, value.imag * scale};
-    }
-  }));
-  return OneResult(type.dtype == DType::kComplex128 ? lines.Restored()
-                                                    : host.Copy(lines.Restored(), type.dtype));
+  FourierArgs args = {.dtype = Promote(type.dtype, DType::kComplex64),
+                      .spectrum = SpectrumOf(call.settings),
+                      .inverse = call.settings.Get<bool>("inverse"),
+                      .scale = call.settings.Get<double>("scale"),
+                      .length = std::max(x.shape()[axis], type.shape[axis]),
+                      .out = memory.host_data()};
+  // The axes keep the order that they lie in, except that a real signal's must be the last.
+  AxisOrder order = OrderOf(x.shape(), x.strides()).value_or(RowMajorOrder(x.shape()));
+  if (args.spectrum != Spectrum::kWhole || x.shape()[axis] == 1) {
+    order.erase(std::ranges::remove(order, axis).begin(), order.end());
+    order.push_back(static_cast<std::int8_t>(axis));
+  }
+  Shape shape;
+  Strides strides;
+  for (const int each : order) {
+    if (each == axis) args.outer = ElementCount(shape);
+    shape.push_back(x.shape()[each]);
+    strides.push_back(x.strides()[each]);
+  }
+  args.inner = x.element_count() / args.outer / x.shape()[axis];
+  const DType dtype = args.spectrum == Spectrum::kToHalf ? ComponentType(args.dtype) : args.dtype;
+  TY_ASSIGN_OR_RETURN(const Tensor dense, call.executor.Dense(x.View(shape, strides), dtype));
+  args.in = dense.host_data();
+  TY_RETURN_IF_ERROR(call.executor.stream().Fourier(args));
+  return Tensors{memory.View(type.shape, StridesInOrder(type.shape, order))};
 }
 
 // Cut short, or padded with zeros.
@@ -49,8 +72,6 @@ Term Resized(Composer& c, const Term& x, int axis, std::int64_t length) {
   padding[axis] = length - padding[axis];
   return c.Concat({x, c.Full(padding, 0, x.dtype())}, axis);
 }
-
-enum class Spectrum : std::uint8_t { kWhole, kToHalf, kFromHalf };
 
 class Transform {
  public:
@@ -93,17 +114,16 @@ class Transform {
       c_.Fail(InvalidArgument("cannot transform %d points", n));
       return x;
     }
-    Term line = Resized(c_, x, axis, from_half ? (n / 2) + 1 : n);
-    if (from_half)
-      line = c_.Concat({line, c_.Conjugated(c_.Slice(line, axis, (n - 1) / 2, 0, -1))}, axis);
     const auto points = static_cast<double>(n);
     const double scale = norm_ == "ortho"                    ? 1 / std::sqrt(points)
                          : (norm_ == "backward") == inverse_ ? 1 / points
                                                              : 1;
-    line =
-        c_("dft", {line}, {{"axis", std::int64_t{axis}}, {"inverse", inverse_}, {"scale", scale}});
-    return from_half ? c_("real", {line})
-                     : c_.Slice(line, axis, 0, spectrum == Spectrum::kToHalf ? (n / 2) + 1 : n);
+    Attributes how = {{"axis", std::int64_t{axis}},
+                      {"inverse", inverse_},
+                      {"scale", scale},
+                      {"to_half", spectrum == Spectrum::kToHalf}};
+    if (from_half) how.emplace_back("from_half", n);
+    return c_("dft", {Resized(c_, x, axis, from_half ? (n / 2) + 1 : n)}, std::move(how));
   }
 
   Composer& c_;
@@ -134,11 +154,17 @@ Terms Frequencies(Composer& c, const Terms& spacing, const Settings& settings) {
   const Term cycles =
       kHalf ? c.Range((n / 2) + 1)
             : c("ifftshift", {c("arange", {c.Index(-(n / 2)), c.Index(1)}, {{"count", n}})});
-  const Term span = c("multiply", {spacing[0], c.Scalar(static_cast<double>(n), DType::kFloat64)});
-  return {c.Convert(c("divide", {cycles, span}), FloatFor(spacing[0].dtype()))};
+  const Term points = c.Scalar(static_cast<double>(n), DType::kFloat64);
+  const Term span = c("multiply", {spacing[0], points});
+  // Where the span overflows, the frequencies are taken for each sample first.
+  const Term overflows = c("isinf", {span});
+  const Term share =
+      c("divide", {cycles, c("where", {overflows, points, c.Scalar(1, DType::kFloat64)})});
+  return {c.Convert(c("divide", {share, c("where", {overflows, spacing[0], span})}),
+                    FloatFor(spacing[0].dtype()))};
 }
 
-double CostOfTransforming(OperandTypes /*operands*/) { return 50; }
+double CostOfTransforming(OperandTypes /*operands*/) { return 5; }
 
 }  // namespace
 
@@ -157,7 +183,11 @@ std::vector<Op> FourierOps() {
                 "The discrete Fourier transform along one axis.",
                 {"x"},
                 {AxisAttribute(-1), Defaulted("inverse", false, "With a positive exponent."),
-                 Defaulted("scale", 1.0, "Multiplies the result.")}},
+                 Defaulted("scale", 1.0, "Multiplies the result."),
+                 Defaulted("to_half", false,
+                           "Of real x, give only the first half of the spectrum."),
+                 Optional("from_half", AttributeType::kInt,
+                          "Take x as such a half, and give so many real points.")}},
        .rule = DftRule,
        .run = RunDft,
        .cost_per_element = CostOfTransforming,

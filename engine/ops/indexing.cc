@@ -1,6 +1,6 @@
 // Reading and changing the elements that tensors of indices pick.
 
-#include <cstring>
+#include <algorithm>
 
 #include "engine/ops/composer.h"
 #include "engine/ops/lines.h"
@@ -24,42 +24,70 @@ absl::StatusOr<TensorType> PickedType(const TensorType& x, OperandTypes indices)
   return picked;
 }
 
-// Where each picked row starts, in elements, in a tensor of this shape and these strides.
-absl::StatusOr<Tensor> RowOffsets(const Executor& host, const Shape& shape, const Strides& strides,
-                                  std::span<const Tensor> indices) {
+absl::StatusOr<Shape> CommonShape(std::span<const Tensor> indices) {
   Shape common;
   for (const Tensor& index : indices) {
     TY_ASSIGN_OR_RETURN(common, BroadcastShapes(common, index.shape()));
   }
-  TY_ASSIGN_OR_RETURN(Tensor offsets, host.Zeros({DType::kInt64, common}));
-  for (std::size_t axis = 0; axis < indices.size(); ++axis) {
-    TY_ASSIGN_OR_RETURN(const Tensor dense, AsIndices(host, indices[axis].BroadcastTo(common)));
-    const std::int64_t extent = shape[axis];
-    auto* offset = ElementsOf<std::int64_t>(offsets);
-    for (const std::int64_t index :
-         std::span(ElementsOf<std::int64_t>(dense), dense.element_count())) {
-      if (index < -extent || index >= extent) {
-        return absl::OutOfRangeError(
-            absl::StrFormat("index %d is out of range for an axis of length %d", index, extent));
-      }
-      *offset++ += (index < 0 ? index + extent : index) * strides[axis];
-    }
+  return common;
+}
+
+// Indices into one axis of `x`, or offsets into all of it.
+struct Picks {
+  // The arguments of a kernel, less the walk and the plain array.
+  PickArgs Into(const Tensor& x) const {
+    return {.width = ItemSize(x.dtype()),
+            .extent = axis ? x.shape()[*axis] : 0,
+            .stride = axis ? x.strides()[*axis] : 1,
+            .has_offsets = !axis,
+            .indexed = x.host_data(),
+            .indices = ElementsOf<std::int64_t>(values)};
   }
-  return offsets;
+
+  Tensor values;
+  std::optional<int> axis;
+};
+
+absl::StatusOr<Picks> PicksAlong(const Executor& host, const Tensor& x, int axis,
+                                 const Tensor& indices, const Shape& shape) {
+  TY_ASSIGN_OR_RETURN(const Tensor wide,
+                      indices.dtype() == DType::kInt64 ? indices : AsIndices(host, indices));
+  const Tensor all = wide.BroadcastTo(shape);
+  if (x.shape()[axis] > 0 || all.element_count() == 0) return Picks{all, axis};
+  return absl::OutOfRangeError(absl::StrFormat("index %d is out of range for an axis of length 0",
+                                               *ElementsOf<std::int64_t>(all)));
 }
 
-// Calls `visit(offset, position)` for every element of a picked row: where it lies in x, and its
-// number in the dense selection.
-template <typename Visit>
-void ForEachInRow(const Walk<1>& row, std::int64_t start, std::int64_t position, Visit visit) {
-  row.ForEachRun(0, row.count(), [&](Walk<1>::Offsets at, std::int64_t run) {
-    for (std::int64_t i = 0; i < run; ++i)
-      visit(start + at.of[0] + (i * row.inner().stride[0]), position++);
-  });
+// Several indices are added up into offsets. So is one that picks empty rows, just to check it.
+absl::StatusOr<Picks> LeadingPicks(const Executor& host, const Tensor& x,
+                                   std::span<const Tensor> indices) {
+  TY_ASSIGN_OR_RETURN(const Shape common, CommonShape(indices));
+  if (indices.size() == 1 && x.element_count() > 0)
+    return PicksAlong(host, x, 0, indices[0], common);
+  TY_ASSIGN_OR_RETURN(const Tensor offsets, host.Zeros({DType::kInt64, common}));
+  for (int axis = 0; axis < std::ssize(indices) && offsets.element_count() > 0; ++axis) {
+    TY_ASSIGN_OR_RETURN(const Picks picks, PicksAlong(host, x, axis, indices[axis], common));
+    PickArgs args = picks.Into(x);
+    args.walk =
+        MakeWalk(common, Strides(common.size(), 0), picks.values.strides(), offsets.strides());
+    args.plain = offsets.host_data();
+    TY_RETURN_IF_ERROR(host.stream().AddOffsets(args));
+  }
+  return Picks{offsets, std::nullopt};
 }
 
-Walk<1> WalkOfRow(const Tensor& x, std::size_t indexed) {
-  return MakeWalk(std::span(x.shape()).subspan(indexed), std::span(x.strides()).subspan(indexed));
+// Over these axes of `plain`, whose shape is that of the picks and then of a row of `x`.
+Walk<3> WalkOfPicks(const Tensor& x, const Picks& picks, const Tensor& plain,
+                    const AxisOrder& axes) {
+  Walk<3> walk;
+  walk.Append({.extent = 1});
+  for (const int axis : axes) {
+    const bool is_in_row = axis >= picks.values.rank();
+    walk.Append({plain.shape()[axis],
+                 {is_in_row ? x.strides()[axis + x.rank() - plain.rank()] : 0,
+                  is_in_row ? 0 : picks.values.strides()[axis], plain.strides()[axis]}});
+  }
+  return walk;
 }
 
 absl::StatusOr<ResultTypes> GatherRule(OperandTypes operands, const Settings& /*settings*/) {
@@ -69,27 +97,22 @@ absl::StatusOr<ResultTypes> GatherRule(OperandTypes operands, const Settings& /*
 
 absl::StatusOr<Tensors> RunGather(const OpCall& call) {
   const Tensor& x = call.operands[0];
-  const std::span<const Tensor> indices = call.operands.subspan(1);
-  TY_ASSIGN_OR_RETURN(const Tensor offsets,
-                      RowOffsets(call.executor, x.shape(), x.strides(), indices));
-  TY_ASSIGN_OR_RETURN(Tensor result, call.executor.Allocate(call.result_type()));
-  if (result.element_count() == 0) return Tensors{result};
-  const Walk<1> row = WalkOfRow(x, indices.size());
-  const std::int64_t length = row.count();
-  const std::int64_t* starts = ElementsOf<std::int64_t>(offsets);
-  TY_RETURN_IF_ERROR(VisitWidth(ItemSize(x.dtype()), [&]<typename T>(T) {
-    const T* from = ElementsOf<T>(x);
-    T* to = ElementsOf<T>(result);
-    const bool is_dense = row.rank == 1 && row.inner().stride[0] == 1;
-    return ForEachItem(call.executor, offsets.element_count(), length + 2, [&](std::int64_t i) {
-      if (length == 1) return void(to[i] = from[starts[i]]);
-      if (is_dense)
-        return void(std::memcpy(to + (i * length), from + starts[i], length * sizeof(T)));
-      ForEachInRow(row, starts[i], i * length,
-                   [&](auto offset, auto position) { to[position] = from[offset]; });
-    });
-  }));
-  return Tensors{std::move(result)};
+  const TensorType& type = call.result_type();
+  TY_ASSIGN_OR_RETURN(const Picks picks, LeadingPicks(call.executor, x, call.operands.subspan(1)));
+  TY_ASSIGN_OR_RETURN(const Tensor memory, call.executor.Allocate(type));
+  if (memory.element_count() == 0) return Tensors{memory};
+  // The result lies as x does, so that picking columns reads one row after another.
+  AxisOrder order = RowMajorOrder(type.shape);
+  std::stable_partition(order.begin(), order.end(), [&](int axis) {
+    return axis >= picks.values.rank() && x.strides()[0] != 0 && x.shape()[0] > 1 &&
+           std::abs(x.strides()[axis + x.rank() - type.rank()]) > std::abs(x.strides()[0]);
+  });
+  const Tensor result = memory.View(type.shape, StridesInOrder(type.shape, order));
+  PickArgs args = picks.Into(x);
+  args.walk = WalkOfPicks(x, picks, result, order);
+  args.plain = result.host_data();
+  TY_RETURN_IF_ERROR(call.executor.stream().Gather(args));
+  return Tensors{result};
 }
 
 absl::StatusOr<ResultTypes> ScatterRule(OperandTypes operands, const Settings& /*settings*/) {
@@ -99,22 +122,24 @@ absl::StatusOr<ResultTypes> ScatterRule(OperandTypes operands, const Settings& /
 }
 
 absl::StatusOr<Tensors> RunScatter(const OpCall& call) {
-  const Tensor& x = call.operands[0];
+  const Executor& host = call.executor;
+  const Tensor& given = call.operands[1];
+  const DType dtype = call.result_type().dtype;
   const std::span<const Tensor> indices = call.operands.subspan(2);
-  TY_ASSIGN_OR_RETURN(const Tensor offsets,
-                      RowOffsets(call.executor, x.shape(), RowMajorStrides(x.shape()), indices));
-  Shape picked = offsets.shape();
+  TY_ASSIGN_OR_RETURN(const Tensor converted,
+                      given.dtype() == dtype ? given : host.Copy(given, dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor x, call.Writable(call.operands[0]));
+  TY_ASSIGN_OR_RETURN(const Picks picks, LeadingPicks(host, x, indices));
+  Shape picked = picks.values.shape();
   picked.insert(picked.end(), x.shape().begin() + indices.size(), x.shape().end());
-  TY_ASSIGN_OR_RETURN(const Tensor values,
-                      call.executor.Dense(call.operands[1].BroadcastTo(picked), x.dtype()));
-  TY_ASSIGN_OR_RETURN(Tensor result, call.Writable(call.operands[0]));
-  if (values.element_count() == 0) return Tensors{result};
-  const std::int64_t bytes = values.byte_size() / offsets.element_count();
-  for (std::int64_t i = 0; i < offsets.element_count(); ++i) {
-    std::memcpy(result.host_data() + (ElementsOf<std::int64_t>(offsets)[i] * ItemSize(x.dtype())),
-                values.host_data() + (i * bytes), bytes);
-  }
-  return Tensors{std::move(result)};
+  const Tensor values = converted.BroadcastTo(picked);
+  if (values.element_count() == 0) return Tensors{x};
+  TY_RETURN_IF_ERROR(CheckTermCount(host, values.type()));
+  PickArgs args = picks.Into(x);
+  args.walk = WalkOfPicks(x, picks, values, RowMajorOrder(picked));
+  args.plain = values.host_data();
+  TY_RETURN_IF_ERROR(host.stream().Scatter(args));
+  return Tensors{x};
 }
 
 absl::StatusOr<ResultTypes> RepeatIndicesRule(OperandTypes operands, const Settings& /*settings*/) {
@@ -124,17 +149,23 @@ absl::StatusOr<ResultTypes> RepeatIndicesRule(OperandTypes operands, const Setti
 }
 
 absl::StatusOr<Tensors> RunRepeatIndices(const OpCall& call) {
-  TY_ASSIGN_OR_RETURN(const Tensor dense, AsIndices(call.executor, call.operands[0]));
-  const std::span counts(ElementsOf<std::int64_t>(dense), dense.element_count());
-  std::int64_t total = 0;
-  for (const std::int64_t count : counts) {
-    if (count < 0 || __builtin_add_overflow(total, count, &total))
-      return InvalidArgument("cannot repeat %d times", count);
-  }
-  TY_ASSIGN_OR_RETURN(Tensor result, call.executor.Allocate({DType::kInt64, {total}}));
-  auto* next = ElementsOf<std::int64_t>(result);
-  for (std::int64_t i = 0; i < std::ssize(counts); ++i) next = std::fill_n(next, counts[i], i);
-  return Tensors{std::move(result)};
+  const Executor& host = call.executor;
+  TY_ASSIGN_OR_RETURN(const Tensor dense, AsIndices(host, call.operands[0]));
+  if (dense.element_count() == 0) return Tensors{dense};
+  Composer c(host);
+  const Term counts = c.Given(dense);
+  const auto least = c.Read<std::int64_t>(c("min", {counts}));
+  const auto total = c.Read<double>(c("sum", {c.Convert(counts, DType::kFloat64)}));
+  if (least < 0) return InvalidArgument("cannot repeat %d times", least);
+  if (total > 0x1p62) return InvalidArgument("cannot repeat %.0f times", total);
+  TY_ASSIGN_OR_RETURN(const Tensor ends, c.Stored(c("cumulative_sum", {counts})));
+  const RepeatArgs args = {.count = ends.element_count(), .ends = ElementsOf<std::int64_t>(ends)};
+  TY_ASSIGN_OR_RETURN(const Tensor result,
+                      host.Allocate({DType::kInt64, {args.ends[args.count - 1]}}));
+  if (result.element_count() > 0)
+    TY_RETURN_IF_ERROR(
+        host.stream().Repeat({args.count, args.ends, ElementsOf<std::int64_t>(result)}));
+  return Tensors{result};
 }
 
 Terms Take(Composer& c, const Terms& x, const Settings& settings) {
@@ -143,17 +174,33 @@ Terms Take(Composer& c, const Terms& x, const Settings& settings) {
   return {c.MoveAxis(c("gather", {c.MoveAxis(x[0], axis, 0), x[1]}), 0, axis)};
 }
 
-Terms TakeAlongAxis(Composer& c, const Terms& x, const Settings& settings) {
-  const int rank = x[0].rank();
-  const int axis = c.Axis(settings.Get<std::int64_t>("axis"), rank);
-  c.RequireRank(x[1], rank, rank);
-  Terms operands = {x[0]};
-  for (int i = 0; i < rank; ++i) {
-    Shape shape(rank, 1);
-    shape[i] = x[0].extent(i);
-    operands.push_back(i == axis ? x[1] : c.Reshape(c.Range(shape[i]), shape));
-  }
-  return {c("gather", operands)};
+absl::StatusOr<ResultTypes> TakeAlongAxisRule(OperandTypes operands, const Settings& settings) {
+  const TensorType& indices = operands[1];
+  TensorType type = operands[0];
+  TY_ASSIGN_OR_RETURN(const int axis, AxisOf(settings, type.rank()));
+  if (indices.rank() != type.rank())
+    return InvalidArgument("needs rank %d, got %v", type.rank(), indices);
+  TY_RETURN_IF_ERROR(RequireIntegers("indices", indices));
+  type.shape[axis] = indices.shape[axis];
+  TY_ASSIGN_OR_RETURN(type.shape, BroadcastShapes(type.shape, indices.shape));
+  return ResultTypes{std::move(type)};
+}
+
+absl::StatusOr<Tensors> RunTakeAlongAxis(const OpCall& call) {
+  const Tensor& x = call.operands[0];
+  const Shape& shape = call.result_type().shape;
+  TY_ASSIGN_OR_RETURN(const int axis, AxisOf(call.settings, x.rank()));
+  TY_ASSIGN_OR_RETURN(const Picks picks,
+                      PicksAlong(call.executor, x, axis, call.operands[1], shape));
+  TY_ASSIGN_OR_RETURN(const Tensor result, call.executor.Allocate(call.result_type()));
+  if (result.element_count() == 0) return Tensors{result};
+  Strides across = x.strides();
+  for (int i = 0; i < x.rank(); ++i) across[i] = i == axis || x.shape()[i] == 1 ? 0 : across[i];
+  PickArgs args = picks.Into(x);
+  args.walk = MakeWalk(shape, across, picks.values.strides(), result.strides());
+  args.plain = result.host_data();
+  TY_RETURN_IF_ERROR(call.executor.stream().Gather(args));
+  return Tensors{result};
 }
 
 }  // namespace
@@ -194,8 +241,9 @@ std::vector<Op> IndexingOps() {
                 "From each line, the entries that the same line of indices picks.",
                 {"x", "indices"},
                 {AxisAttribute(-1)}},
-       .compose = TakeAlongAxis,
-       .uses_host_ops = true},
+       .rule = TakeAlongAxisRule,
+       .run = RunTakeAlongAxis,
+       .runs_on_host = true},
   };
 }
 

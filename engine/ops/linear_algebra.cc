@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "engine/ops/composer.h"
+#include "engine/ops/rescaling.h"
 
 namespace tensoryard {
 namespace {
@@ -30,29 +31,47 @@ Terms MatrixPower(Composer& c, const Terms& a, const Settings& settings) {
   return {result.value_or(square)};
 }
 
-// Which singular values count. `rtol` may be null.
-Term Significant(Composer& c, const Term& a, const Term& s, const Term* rtol) {
+// A matrix in its working float, times its RescalingFactors.
+struct Rescaled {
+  Rescaled(Composer& c, const Term& given, DType dtype) : matrix(c.Convert(given, dtype)) {
+    if (given.rank() < 2)
+      c.Fail(InvalidArgument("needs a matrix or a stack of matrices, got shape %s",
+                             FormatShape(given.shape())));
+    factor = RescalingFactors(c, matrix);
+    matrix = c("multiply", {matrix, factor});
+  }
+
+  Term matrix;
+  Term factor;
+};
+
+// Which singular values count. Without an `rtol`, the cutoff is so many roundings of the largest.
+Term Significant(Composer& c, const Term& s, const Term* rtol, double roundings) {
   const double epsilon = s.dtype() == DType::kFloat32 ? std::numeric_limits<float>::epsilon()
                                                       : std::numeric_limits<double>::epsilon();
-  const Term share =
-      rtol != nullptr
-          ? c.Expand(c.Convert(*rtol, s.dtype()), -1)
-          : c.Scalar(epsilon * static_cast<double>(std::max(a.extent(-1), a.extent(-2))),
-                     s.dtype());
+  const Term share = rtol != nullptr ? c.Expand(c.Convert(*rtol, s.dtype()), -1)
+                                     : c.Scalar(epsilon * roundings, s.dtype());
   return c("greater", {s, c("multiply", {c.Slice(s, -1, 0, 1), share})});
 }
 
+// The Array API standard's.
+double StandardRoundings(const Term& a) {
+  return static_cast<double>(std::max(a.extent(-1), a.extent(-2)));
+}
+
 Terms MatrixRank(Composer& c, const Terms& a, const Settings& /*settings*/) {
-  const Term s = c("svd", {a[0]}, {{"compute_uv", false}});
-  return {c.Reduce("sum", Significant(c, a[0], s, a.size() > 1 ? &a[1] : nullptr), {-1})};
+  const Term s =
+      c("svd", {Rescaled(c, a[0], WorkingFloat(a[0].dtype())).matrix}, {{"compute_uv", false}});
+  return {c.Reduce(
+      "sum", Significant(c, s, a.size() > 1 ? &a[1] : nullptr, StandardRoundings(a[0])), {-1})};
 }
 
 // a's pseudo-inverse is `left` @ `right`.
 struct PseudoInverse {
-  PseudoInverse(Composer& c, const Term& a, const Term* rtol) {
+  PseudoInverse(Composer& c, const Term& a, const Term* rtol, double roundings) {
     const Terms factors = c.All("svd", {a});
     s = factors[1];
-    kept = Significant(c, a, s, rtol);
+    kept = Significant(c, s, rtol, roundings);
     const Term inverses = c("where", {kept, c("reciprocal", {s}), c.Scalar(0, s.dtype())});
     left = c("multiply", {c.Adjoint(factors[2]), c.Expand(inverses, -2)});
     right = c.Adjoint(factors[0]);
@@ -64,23 +83,34 @@ struct PseudoInverse {
   Term right;
 };
 
-Terms Pinv(Composer& c, const Terms& a, const Settings& /*settings*/) {
-  const PseudoInverse inverse(c, a[0], a.size() > 1 ? &a[1] : nullptr);
-  return {c("matmul", {inverse.left, inverse.right})};
+Terms Pinv(Composer& c, const Terms& x, const Settings& /*settings*/) {
+  const Rescaled a(c, x[0], WorkingFloat(x[0].dtype()));
+  const PseudoInverse inverse(c, a.matrix, x.size() > 1 ? &x[1] : nullptr, StandardRoundings(x[0]));
+  return {c("matmul", {c("multiply", {inverse.left, a.factor}), inverse.right})};
 }
 
 Terms LeastSquares(Composer& c, const Terms& x, const Settings& /*settings*/) {
   const bool is_vector = x[1].rank() == 1;
-  const Term b = is_vector ? c.Expand(x[1], -1) : x[1];
-  if (b.rank() < 2 || b.extent(-2) != x[0].extent(-2))
+  const Term sides = is_vector ? c.Expand(x[1], -1) : x[1];
+  if (sides.rank() < 2 || sides.extent(-2) != x[0].extent(-2))
     return c.Fail(InvalidArgument("%v and %v differ in their rows", x[0].type, x[1].type));
-  const Term a = c.Convert(x[0], WorkingFloat(Promote(x[0].dtype(), b.dtype())));
-  const PseudoInverse inverse(c, a, x.size() > 2 ? &x[2] : nullptr);
-  const Term solution = c("matmul", {inverse.left, c("matmul", {inverse.right, b})});
-  const Term residuals = c.Reduce(
-      "sum", c("square", {c("abs", {c("subtract", {c("matmul", {a, solution}), b})})}), {-2});
+  const DType dtype = WorkingFloat(Promote(x[0].dtype(), sides.dtype()));
+  const Rescaled a(c, x[0], dtype);
+  const Rescaled b(c, sides, dtype);
+  // More rows tell more about each direction, so they must not raise the cutoff. It stays above
+  // what rounding leaves of a singular value that should be zero.
+  const auto shorter = static_cast<double>(std::min(x[0].extent(-1), x[0].extent(-2)));
+  const double roundings = std::min(StandardRoundings(x[0]), std::max(shorter, 16.0));
+  const PseudoInverse inverse(c, a.matrix, x.size() > 2 ? &x[2] : nullptr, roundings);
+  const Term scaled = c("matmul", {inverse.left, c("matmul", {inverse.right, b.matrix})});
+  const Term misses =
+      c("divide", {c("subtract", {c("matmul", {a.matrix, scaled}), b.matrix}), b.factor});
+  if (!c.ok()) return {};
+  const Term residuals =
+      c.Total(misses, {misses.rank() - 2}, false, {Reduction::kSquares, ComponentType(dtype)}, 0);
+  const Term solution = c("multiply", {scaled, c("divide", {a.factor, b.factor})});
   return {is_vector ? c.At(solution, -1, 0) : solution, residuals,
-          c.Reduce("sum", inverse.kept, {-1}), inverse.s};
+          c.Reduce("sum", inverse.kept, {-1}), c("divide", {inverse.s, c.At(a.factor, -1, 0)})};
 }
 
 Terms Outer(Composer& c, const Terms& x, const Settings& /*settings*/) {
@@ -111,8 +141,9 @@ Terms Vecdot(Composer& c, const Terms& x, const Settings& settings) {
     const Term products = c("matmul", {c.Expand(left, -2), c.Expand(lines[1], -1)});
     return {c.At(c.At(products, -1, 0), -1, 0)};
   }
-  const Term products =
-      c("multiply", {c.Convert(left, ComputeType(dtype)), c.Convert(lines[1], ComputeType(dtype))});
+  // No product of narrower floats overflows a float64.
+  const DType wide = IsIntegerOrBool(dtype) ? dtype : Promote(dtype, DType::kFloat64);
+  const Term products = c("multiply", {c.Convert(left, wide), c.Convert(lines[1], wide)});
   return {c.Total(products, {products.rank() - 1}, false, {Reduction::kSum, dtype}, 0)};
 }
 

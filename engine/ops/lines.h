@@ -28,26 +28,11 @@ struct Lines {
   // With the axis back in its place.
   Tensor Restored() const { return WithAxisMoved(tensor, tensor.rank() - 1, axis); }
 
-  template <typename T>
-  T* line(std::int64_t index) const {
-    return ElementsOf<T>(tensor) + (index * length);
-  }
-
   Tensor tensor;
   int axis;
   std::int64_t length;
   std::int64_t count;  // Zero if they are empty.
 };
-
-// Calls `task(i)` for i in [0, count), on several cores if there is enough to do. Each takes about
-// `work` nanoseconds.
-template <typename Task>
-absl::Status ForEachItem(const Executor& host, std::int64_t count, std::int64_t work, Task task) {
-  const std::int64_t step = CeilDiv(128 * kKiB, std::max<std::int64_t>(work, 1));
-  return host.stream().ForEach(CeilDiv(count, step), [&](std::int64_t chunk) {
-    for (std::int64_t i = chunk * step; i < std::min(count, (chunk + 1) * step); ++i) task(i);
-  });
-}
 
 // The `axis` attribute, from 0.
 inline absl::StatusOr<int> AxisOf(const Settings& settings, int rank) {
@@ -56,6 +41,10 @@ inline absl::StatusOr<int> AxisOf(const Settings& settings, int rank) {
 
 // Integers of any dtype as dense int64, of which a uint64 that is too large becomes the largest.
 absl::StatusOr<Tensor> AsIndices(const Executor& executor, const Tensor& x);
+// Looks each of the wanted values up in a sorted vector. Neither is complex.
+absl::StatusOr<Tensor> LookUp(const Executor& host, SearchArgs::Answer answer, const Tensor& sorted,
+                              const Tensor& wanted);
+
 absl::Status RequireIntegers(std::string_view what, const TensorType& type);
 
 }  // namespace tensoryard

@@ -22,9 +22,11 @@ inline TensorType Stacked(const Shape& stack, DType dtype,
   return {.dtype = dtype, .shape = std::move(shape)};
 }
 
-// `count` columns of a matrix, from `first` on.
+// `count` columns of a matrix, or of each in a stack, from `first` on.
 inline Tensor ColumnsOf(const Tensor& matrix, std::int64_t first, std::int64_t count) {
-  return matrix.View({matrix.shape()[0], count}, matrix.strides(), first * matrix.strides()[1]);
+  Shape shape = matrix.shape();
+  shape.back() = count;
+  return matrix.View(std::move(shape), matrix.strides(), first * matrix.strides().back());
 }
 
 // `type` is that of a square matrix or a stack of them, or is empty.

@@ -21,30 +21,12 @@ inline std::int64_t MatrixCount(const Tensor& stack) {
   return ElementCount(std::span(stack.shape()).first(stack.rank() - 2));
 }
 
-inline Tensor MatrixAt(const Tensor& dense, std::int64_t index) {
-  const std::int64_t rows = dense.shape()[dense.rank() - 2];
-  const std::int64_t columns = dense.shape().back();
-  return dense.View({rows, columns}, {columns, 1}, index * rows * columns);
-}
-
 // A copy that is dense by columns, as its transpose.
 inline absl::StatusOr<Tensor> FiniteColumns(const Executor& executor, const Tensor& a,
                                             DType dtype) {
   TY_ASSIGN_OR_RETURN(Tensor columns, executor.Copy(a.Transposed(), dtype));
   TY_RETURN_IF_ERROR(RequireFinite(executor, columns).status());
   return columns;
-}
-
-// Calls `work(i)` for each of a stack's n by n matrices, and gives the first error that it returns.
-inline absl::Status ForEachMatrix(const Executor& host, std::int64_t count, std::int64_t n,
-                                  absl::FunctionRef<absl::Status(std::int64_t)> work) {
-  if (n > 46000) return InvalidArgument("LAPACK cannot index a matrix of %d by %d", n, n);
-  absl::Status status;
-  for (std::int64_t i = 0; i < count && n > 0 && status.ok(); ++i) {
-    status = work(i);
-    status.Update(host.stream().CancellationStatus());
-  }
-  return status;
 }
 
 inline double CostOfFactoring(OperandTypes operands) {

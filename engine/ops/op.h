@@ -119,5 +119,6 @@ std::vector<Op> SlicingOps();
 std::vector<Op> SortingOps();
 std::vector<Op> SparseOps();
 std::vector<Op> StatisticsOps();
+std::vector<Op> SystemOps();
 
 }  // namespace tensoryard

@@ -1,9 +1,4 @@
-// Element i is made from block i of Philox4x32-10, keyed by the seed, whatever the number of
-// threads.
-
-#include <array>
-#include <cmath>
-#include <numbers>
+// Random numbers, which depend on the seed and on nothing else.
 
 #include "engine/core/element_cast.h"
 #include "engine/ops/composer.h"
@@ -11,28 +6,6 @@
 
 namespace tensoryard {
 namespace {
-
-using RandomBits = std::array<std::uint64_t, 2>;
-
-RandomBits Philox(std::uint64_t key, std::uint64_t counter) {
-  std::array<std::uint32_t, 4> x = {static_cast<std::uint32_t>(counter),
-                                    static_cast<std::uint32_t>(counter >> 32), 0, 0};
-  std::array<std::uint32_t, 2> k = {static_cast<std::uint32_t>(key),
-                                    static_cast<std::uint32_t>(key >> 32)};
-  for (int round = 0; round < 10; ++round, k[0] += 0x9E3779B9, k[1] += 0xBB67AE85) {
-    const std::uint64_t first = std::uint64_t{0xD2511F53} * x[0];
-    const std::uint64_t second = std::uint64_t{0xCD9E8D57} * x[2];
-    x = {static_cast<std::uint32_t>(second >> 32) ^ x[1] ^ k[0], static_cast<std::uint32_t>(second),
-         static_cast<std::uint32_t>(first >> 32) ^ x[3] ^ k[1], static_cast<std::uint32_t>(first)};
-  }
-  return {(std::uint64_t{x[1]} << 32) | x[0], (std::uint64_t{x[3]} << 32) | x[2]};
-}
-
-// In [0, 1), with this many bits.
-double Fraction(std::uint64_t bits, int digits) {
-  return static_cast<double>(bits >> (64 - digits)) /
-         static_cast<double>(std::uint64_t{1} << digits);
-}
 
 absl::StatusOr<ResultTypes> RandomRule(OperandTypes operands, const Settings& settings) {
   TY_RETURN_IF_ERROR(RequireIntegers("seeds", operands[0]));
@@ -56,43 +29,22 @@ absl::StatusOr<ResultTypes> RandomRule(OperandTypes operands, const Settings& se
   return ResultTypes{type};
 }
 
-template <typename Draw>
-absl::StatusOr<Tensors> Generate(const OpCall& call, Draw draw) {
-  const auto seed =
-      LoadAs<std::uint64_t>(call.operands[0].dtype(), call.operands[0].host_data(), 0);
-  TY_ASSIGN_OR_RETURN(Tensor result, call.executor.Allocate(call.result_type()));
-  TY_RETURN_IF_ERROR(
-      ForEachItem(call.executor, result.element_count(), 20,
-                  [&, dtype = result.dtype(), to = result.host_data()](std::int64_t i) {
-                    StoreAs(dtype, to, i, draw(Philox(seed, i)));
-                  }));
-  return Tensors{std::move(result)};
-}
-
-absl::StatusOr<Tensors> RunUniform(const OpCall& call) {
-  // No more bits than the dtype holds, or a value could round up to 1.
-  constexpr std::array kDigits = {4, 3, 11, 8, 24, 53};
-  const int digits =
-      kDigits[static_cast<int>(call.result_type().dtype) - static_cast<int>(DType::kFloat8E4M3)];
-  return Generate(call, [digits](RandomBits bits) { return Fraction(bits[0], digits); });
-}
-
-absl::StatusOr<Tensors> RunNormal(const OpCall& call) {
-  return Generate(call, [](RandomBits bits) {
-    return std::sqrt(-2 * std::log(1 - Fraction(bits[0], 53))) *
-           std::cos(2 * std::numbers::pi * Fraction(bits[1], 53));
-  });
-}
-
-absl::StatusOr<Tensors> RunIntegers(const OpCall& call) {
-  const auto low = static_cast<std::uint64_t>(call.settings.Get<std::int64_t>("low"));
-  const __uint128_t range =
-      static_cast<std::uint64_t>(call.settings.Get<std::int64_t>("high")) - low;
-  // The top of the range times 128 bits, whose bias is below 2^-64.
-  return Generate(call, [=](RandomBits bits) {
-    return static_cast<std::int64_t>(
-        low + static_cast<std::uint64_t>(((range * bits[0]) + ((range * bits[1]) >> 64)) >> 64));
-  });
+template <Distribution kDistribution>
+absl::StatusOr<Tensors> RunRandom(const OpCall& call) {
+  const Tensor& seed = call.operands[0];
+  TY_ASSIGN_OR_RETURN(const Tensor result, call.executor.Allocate(call.result_type()));
+  if (result.element_count() == 0) return Tensors{result};
+  RandomArgs args = {.distribution = kDistribution,
+                     .seed = LoadAs<std::uint64_t>(seed.dtype(), seed.host_data(), 0),
+                     .dtype = result.dtype(),
+                     .count = result.element_count(),
+                     .out = result.host_data()};
+  if (kDistribution == Distribution::kIntegers) {
+    args.low = call.settings.Get<std::int64_t>("low");
+    args.high = call.settings.Get<std::int64_t>("high");
+  }
+  TY_RETURN_IF_ERROR(call.executor.stream().Random(args));
+  return Tensors{result};
 }
 
 Terms Permutation(Composer& c, const Terms& seed, const Settings& settings) {
@@ -102,7 +54,7 @@ Terms Permutation(Composer& c, const Terms& seed, const Settings& settings) {
   return {c("argsort", {c("random_integers", seed, keys)})};
 }
 
-double CostOfDrawing(OperandTypes /*operands*/) { return 30; }
+double CostOfDrawing(OperandTypes /*operands*/) { return 8; }
 
 }  // namespace
 
@@ -119,9 +71,9 @@ std::vector<Op> RandomOps() {
               .runs_on_host = true};
   };
   return {
-      drawing("random_uniform", "Uniform on [0, 1).", RunUniform),
-      drawing("random_normal", "Standard normal.", RunNormal),
-      drawing("random_integers", "Uniform on [low, high).", RunIntegers,
+      drawing("random_uniform", "Uniform on [0, 1).", RunRandom<Distribution::kUniform>),
+      drawing("random_normal", "Standard normal.", RunRandom<Distribution::kNormal>),
+      drawing("random_integers", "Uniform on [low, high).", RunRandom<Distribution::kIntegers>,
               {Defaulted("low", std::int64_t{0}, "The least."),
                Required("high", AttributeType::kInt, "One above the most.")}),
       {.info = {"random_permutation",

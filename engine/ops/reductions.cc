@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/backend/ordering.h"
 #include "engine/ops/composer.h"
-#include "engine/ops/ordering.h"
 
 namespace tensoryard {
 namespace {

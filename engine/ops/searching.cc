@@ -1,6 +1,6 @@
+#include "engine/backend/ordering.h"
 #include "engine/ops/composer.h"
 #include "engine/ops/lines.h"
-#include "engine/ops/ordering.h"
 
 namespace tensoryard {
 namespace {
@@ -12,20 +12,16 @@ absl::StatusOr<ResultTypes> NonzeroRule(OperandTypes operands, const Settings& /
 
 absl::StatusOr<Tensors> RunNonzero(const OpCall& call) {
   TY_ASSIGN_OR_RETURN(const Tensor mask, call.executor.Dense(call.operands[0], DType::kBool));
-  const std::span flags(ElementsOf<std::uint8_t>(mask), mask.element_count());
-  const std::int64_t count = std::ssize(flags) - std::ranges::count(flags, 0);
-  TY_ASSIGN_OR_RETURN(Tensor result, call.executor.Allocate({DType::kInt64, {mask.rank(), count}}));
-  auto* first = ElementsOf<std::int64_t>(result);
-  for (std::int64_t i = 0, found = 0; found < count; ++i) {
-    first[found] = i;
-    found += flags[i] != 0 ? 1 : 0;
-  }
-  for (int axis = mask.rank() - 1; axis > 0; --axis) {
-    const std::int64_t extent = mask.shape()[axis];
-    for (std::int64_t i = 0; i < count; ++i)
-      first[(axis * count) + i] = std::exchange(first[i], first[i] / extent) % extent;
-  }
-  return Tensors{std::move(result)};
+  Composer c(call.executor);
+  const auto count = c.Read<std::int64_t>(c("count_nonzero", {c.Given(mask)}));
+  TY_RETURN_IF_ERROR(c.status());
+  TY_ASSIGN_OR_RETURN(const Tensor result,
+                      call.executor.Allocate({DType::kInt64, {mask.rank(), count}}));
+  if (count == 0) return Tensors{result};
+  TY_RETURN_IF_ERROR(call.executor.stream().Nonzero({mask.rank(), mask.shape().data(),
+                                                     ElementsOf<std::uint8_t>(mask), count,
+                                                     ElementsOf<std::int64_t>(result)}));
+  return Tensors{result};
 }
 
 absl::StatusOr<ResultTypes> SearchRule(OperandTypes operands, const Settings& /*settings*/) {
@@ -36,28 +32,43 @@ absl::StatusOr<ResultTypes> SearchRule(OperandTypes operands, const Settings& /*
 }
 
 absl::StatusOr<Tensors> RunSearch(const OpCall& call) {
-  const DType dtype = OrderedDType(Promote(call.operands[0].dtype(), call.operands[1].dtype()));
-  TY_ASSIGN_OR_RETURN(const Tensor sorted, call.executor.Dense(call.operands[0], dtype));
-  TY_ASSIGN_OR_RETURN(const Tensor wanted, call.executor.Dense(call.operands[1], dtype));
-  TY_ASSIGN_OR_RETURN(Tensor result, call.executor.Allocate(call.result_type()));
   const bool right = call.settings.Get<bool>("right");
-  TY_RETURN_IF_ERROR(VisitOrdered(dtype, [&]<typename T>(T) {
-    const std::span values(ElementsOf<T>(sorted), sorted.element_count());
-    return ForEachItem(call.executor, result.element_count(), 50, [&](std::int64_t i) {
-      const BitsOf<T> key = KeyOf(ElementsOf<T>(wanted)[i]);
-      const auto comes_before = [&](T value) {
-        return right ? KeyOf(value) <= key : KeyOf(value) < key;
-      };
-      ElementsOf<std::int64_t>(result)[i] =
-          std::ranges::partition_point(values, comes_before) - values.begin();
-    });
-  }));
-  return Tensors{std::move(result)};
+  return OneResult(LookUp(call.executor,
+                          right ? SearchArgs::Answer::kRight : SearchArgs::Answer::kLeft,
+                          call.operands[0], call.operands[1]));
 }
 
 double CostOfSearching(OperandTypes /*operands*/) { return 20; }
 
 }  // namespace
+
+absl::StatusOr<Tensor> LookUp(const Executor& host, SearchArgs::Answer answer, const Tensor& sorted,
+                              const Tensor& wanted) {
+  const bool asks_membership = answer == SearchArgs::Answer::kMember;
+  const TensorType type = {asks_membership ? DType::kBool : DType::kInt64, wanted.shape()};
+  if (sorted.element_count() == 0 || wanted.element_count() == 0) return host.Zeros(type);
+  const DType common = Promote(sorted.dtype(), wanted.dtype());
+  if (IsIntegerOrBool(sorted.dtype()) && IsIntegerOrBool(wanted.dtype()) &&
+      !IsIntegerOrBool(common)) {
+    // No dtype holds both a uint64 and a signed integer. What the vector's cannot hold lies beyond
+    // it.
+    TY_ASSIGN_OR_RETURN(const Tensor nearest, host.Copy(wanted, sorted.dtype(), /*saturate=*/true));
+    TY_ASSIGN_OR_RETURN(const Tensor found, LookUp(host, answer, sorted, nearest));
+    Composer c(host);
+    const bool lies_above = wanted.dtype() == DType::kUint64 && !asks_membership;
+    const Term beyond = c.Convert(c.Index(lies_above ? sorted.element_count() : 0), type.dtype);
+    return c.Stored(
+        c("where", {c("equal", {c.Given(nearest), c.Given(wanted)}), c.Given(found), beyond}));
+  }
+  const DType dtype = OrderedDType(common);
+  TY_ASSIGN_OR_RETURN(const Tensor values, host.Dense(sorted, dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor keys, host.Dense(wanted, dtype));
+  TY_ASSIGN_OR_RETURN(Tensor result, host.Allocate(type));
+  TY_RETURN_IF_ERROR(
+      host.stream().Search({answer, dtype, values.element_count(), values.host_data(),
+                            keys.element_count(), keys.host_data(), result.host_data()}));
+  return result;
+}
 
 std::vector<Op> SearchingOps() {
   return {

@@ -62,10 +62,12 @@ absl::StatusOr<std::optional<TallQr>> CholeskyQr(const Executor& executor, const
 }
 
 absl::StatusOr<TallQr> HouseholderQr(const Executor& executor, const Tensor& a, bool wants_q) {
-  QrArgs args = {.dtype = a.dtype(), .m = a.shape()[0], .n = a.shape()[1], .wants_q = wants_q};
+  QrArgs args = {
+      .dtype = a.dtype(), .m = a.shape()[a.rank() - 2], .n = a.shape().back(), .wants_q = wants_q};
+  args.batch = a.element_count() / (args.m * args.n);
   TY_ASSIGN_OR_RETURN(const Tensor q, executor.Copy(a.Transposed(), a.dtype()));
   TY_ASSIGN_OR_RETURN(const Tensor r,
-                      executor.Allocate({.dtype = a.dtype(), .shape = {args.n, args.n}}));
+                      executor.Allocate(Stacked(a.shape(), a.dtype(), {args.n, args.n})));
   TY_ASSIGN_OR_RETURN(args.a, executor.Data(q));
   TY_ASSIGN_OR_RETURN(args.r, executor.Data(r));
   TY_RETURN_IF_ERROR(executor.stream().Qr(args));

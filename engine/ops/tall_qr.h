@@ -24,7 +24,8 @@ struct TallQr {
 // condition, with its columns scaled alike, nears the inverse root of epsilon.
 absl::StatusOr<std::optional<TallQr>> CholeskyQr(const Executor& executor, const Tensor& a);
 
-// For any finite matrix that IsModerate. Without `wants_q`, only `r` means anything.
+// For any finite matrix that IsModerate, or a stack of them. Without `wants_q`, only `r` means
+// anything.
 absl::StatusOr<TallQr> HouseholderQr(const Executor& executor, const Tensor& a, bool wants_q);
 
 }  // namespace tensoryard

@@ -93,8 +93,7 @@ def unique_all(x: Operand, /) -> UniqueAllResult:
 
 
 def unique_counts(x: Operand, /) -> UniqueCountsResult:
-    unique = unique_all(x)
-    return UniqueCountsResult(unique.values, unique.counts)
+    return UniqueCountsResult(*call("unique_counts", x))
 
 
 def unique_inverse(x: Operand, /) -> UniqueInverseResult:

@@ -1,4 +1,4 @@
-"""The Array API's linalg extension, with lstsq and truncated_svd. Matrices may be stacked."""
+"""The Array API's linalg extension, with a few additions. Matrices may be stacked."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -16,7 +16,7 @@ __all__ = [
     "EigResult", "LinAlgError", "LstsqResult", "QRResult", "SVDResult", "SlogdetResult", "cholesky",
     "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh", "inv", "lstsq", "matmul",
     "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose", "outer", "pinv", "qr",
-    "slogdet", "solve", "svd", "svdvals", "tensordot", "trace", "truncated_svd", "vecdot",
+    "slogdet", "solve", "solve_triangular", "svd", "svdvals", "tensordot", "trace", "truncated_svd", "vecdot",
     "vector_norm",
 ]  # fmt: skip
 
@@ -103,6 +103,13 @@ def eigvals(x: Operand, /) -> Array:
 
 def solve(x1: Operand, x2: Operand, /) -> Array:
     return one("solve", x1, x2)
+
+
+def solve_triangular(
+    a: Operand, b: Operand, /, *, upper: bool = False, unit_diagonal: bool = False
+) -> Array:
+    """Solves a @ x = b by substitution, reading only the lower or the upper triangle of a."""
+    return one("solve_triangular", a, b, upper=bool(upper), unit_diagonal=bool(unit_diagonal))
 
 
 def inv(x: Operand, /) -> Array:

@@ -5,7 +5,6 @@ NumPy on the same operands. The second drops values after their last use, and mu
 """
 
 import contextlib
-import os
 import random
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ import pytest
 from references import REFERENCES, is_float, mismatches
 
 import tensoryard as ty
-from harness import DTYPES, Daemon, sample
+from harness import DTYPES, sample
 from raw_client import RawClient
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -30,13 +29,6 @@ class Step(NamedTuple):
     op: str
     operands: list[int]
     settings: dict
-
-
-@pytest.fixture(scope="module")
-def low_daemon():
-    environment = {**os.environ, "TENSORYARD_LOW_THRESHOLDS": "1"}
-    with Daemon("--memory-limit=1GiB", "--threads=3", env=environment) as daemon:
-        yield daemon
 
 
 @pytest.fixture(scope="module")

@@ -30,6 +30,8 @@ def test_integers_compare_exactly_with_any_python_integer(session, dtype):
         assert_same(getattr(ty, op)(value, a), getattr(np, op)(value, x.astype(object)))
     for value in BEYOND:
         assert_same(ty.logical_and(a, value), x != 0)
+        assert_same(ty.isin(a, value), x.astype(object) == value)
+        assert int(ty.searchsorted(a, value)) == sum(int(each) < value for each in x)
 
 
 @pytest.mark.parametrize("op", ["divide", "atan2", "hypot", "logaddexp", "copysign"])

@@ -6,10 +6,11 @@
 #include <algorithm>
 
 #include "engine/backend/stream.h"
+#include "engine/core/status.h"
 #include "engine/cpu/blas.h"
 #include "engine/cpu/lapack.h"
 
-namespace tensoryard::lapack {
+namespace tensoryard::cpu {
 
 template <typename T>
 class PanelLu {
@@ -47,8 +48,8 @@ class PanelLu {
   void FactorPanel(std::int64_t first) {
     const std::int64_t width = std::min(kWidth, n_ - first);
     host_.WithAllCores([&] {
-      is_regular_ &= cpu::Lapack<T>::kGetrf(LAPACK_COL_MAJOR, n_ - first, width, At(first, first),
-                                            n_, pivots_ + first) == 0;
+      is_regular_ &= Lapack<T>::kGetrf(LAPACK_COL_MAJOR, n_ - first, width, At(first, first), n_,
+                                       pivots_ + first) == 0;
     });
     for (std::int64_t i = first; i < first + width; ++i)
       pivots_[i] += static_cast<lapack_int>(first);
@@ -66,8 +67,8 @@ class PanelLu {
     SwapRows(done, below, first, count);
     host_.WithAllCores([&] {
       Substitute(done, kWidth, first, count);
-      cpu::BlasGemm<T>(n_ - below, count, kWidth, -1, {At(below, done), n_}, {At(done, first), n_},
-                       1, At(below, first), n_);
+      BlasGemm<T>(n_ - below, count, kWidth, -1, {At(below, done), n_}, {At(done, first), n_}, 1,
+                  At(below, first), n_);
     });
   }
 
@@ -76,8 +77,8 @@ class PanelLu {
                   std::int64_t count) const {
     if (const std::int64_t half = rows / 2; rows > kFewestRows) {
       Substitute(top, half, first, count);
-      cpu::BlasGemm<T>(half, count, half, -1, {At(top + half, top), n_}, {At(top, first), n_}, 1,
-                       At(top + half, first), n_);
+      BlasGemm<T>(half, count, half, -1, {At(top + half, top), n_}, {At(top, first), n_}, 1,
+                  At(top + half, first), n_);
       return Substitute(top + half, half, first, count);
     }
     for (std::int64_t j = first; j < first + count; ++j) {
@@ -99,4 +100,4 @@ class PanelLu {
   bool is_regular_ = true;
 };
 
-}  // namespace tensoryard::lapack
+}  // namespace tensoryard::cpu

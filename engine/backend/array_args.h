@@ -1,0 +1,136 @@
+#pragma once
+
+// The arguments of the kernels that make, pick, order and transform elements. The rules at the top
+// of kernel_args.h hold here too. Arrays are dense unless they come with strides.
+
+#include <cstdint>
+
+#include "engine/backend/walk.h"
+#include "engine/core/element.h"
+
+namespace tensoryard {
+
+// out[i] = start + i * step, computed in `dtype`: int64, uint64, float64 or complex128.
+struct RangeArgs {
+  DType dtype;
+  const void* start;
+  const void* step;
+  std::int64_t count;
+  DType out_dtype;
+  void* out;
+};
+
+enum class Distribution : std::uint8_t { kUniform, kNormal, kIntegers };
+
+// Element i is made from block i of Philox4x32-10, keyed by the seed.
+struct RandomArgs {
+  Distribution distribution;
+  std::uint64_t seed;
+  // Integers are drawn from [low, high).
+  std::int64_t low;
+  std::int64_t high;
+  DType dtype;
+  std::int64_t count;
+  void* out;
+};
+
+// Pairs each element of `plain` with the element of `indexed` that an index picks along one axis.
+struct PickArgs {
+  enum Array : std::uint8_t { kIndexed, kIndices, kPlain };
+
+  std::int64_t width;  // Of an element, in bytes.
+  Walk<3> walk;        // It leaves out the move along the picked axis.
+  // Of the picked axis. A negative index counts from its end.
+  std::int64_t extent;
+  std::int64_t stride;
+  // Whether the indices are instead offsets that AddOffsets gave, and so need no check.
+  bool has_offsets;
+  void* indexed;
+  const std::int64_t* indices;
+  void* plain;
+};
+
+// Where the `found` true values of a mask lie. `out` has a row of indices for each axis.
+struct NonzeroArgs {
+  int rank;
+  const std::int64_t* shape;
+  const std::uint8_t* mask;
+  std::int64_t found;
+  std::int64_t* out;
+};
+
+// Gives each i as often as ends[i] exceeds ends[i - 1], which it never falls below.
+struct RepeatArgs {
+  std::int64_t count;
+  const std::int64_t* ends;
+  std::int64_t* out;
+};
+
+// These three follow ordering.h, and take an OrderedDType.
+
+struct SortArgs {
+  DType dtype;
+  std::int64_t lines;
+  std::int64_t length;
+  bool descending;
+  void* values;
+};
+
+// Gives the first `count` indices of each line's stable order, and leaves the values as they are.
+struct ArgsortArgs : SortArgs {
+  std::int64_t count;
+  std::int64_t* out;
+};
+
+struct SearchArgs {
+  // kLeft and kRight give an int64 position, before or after equal values. kMember gives a bool.
+  enum class Answer : std::uint8_t { kLeft, kRight, kMember };
+
+  Answer answer;
+  DType dtype;
+  std::int64_t length;
+  const void* sorted;
+  std::int64_t count;
+  const void* wanted;
+  void* out;
+};
+
+// A real signal of `length` points has a half spectrum of length / 2 + 1.
+enum class Spectrum : std::uint8_t { kWhole, kToHalf, kFromHalf };
+
+// Transforms the middle axis of (outer, length, inner). With a half spectrum, `inner` is 1.
+struct FourierArgs {
+  DType dtype;  // complex64 or complex128. A real signal has its component type.
+  Spectrum spectrum;
+  bool inverse;
+  double scale;
+  std::int64_t outer;
+  std::int64_t length;
+  std::int64_t inner;
+  const void* in;
+  void* out;
+};
+
+// A sparse vector, or the entries of a sparse matrix. There may be none. The kernels check the
+// indices.
+struct SparseEntries {
+  DType dtype;        // One that products accumulate in.
+  DType index_dtype;  // int32 or int64.
+  std::int64_t count;
+  const void* values;
+  const void* indices;
+  std::int64_t extent;  // What every index must be below.
+};
+
+// out = a @ x, where `a` is in compressed sparse rows and `x` has `width` columns, which may be
+// zero.
+struct CsrArgs {
+  SparseEntries a;
+  std::int64_t rows;
+  const void* pointers;  // Of the indices' dtype.
+  std::int64_t width;
+  const void* x;
+  void* out;
+};
+
+}  // namespace tensoryard

@@ -1,0 +1,99 @@
+#pragma once
+
+// The arguments of the factorizations. The rules at the top of kernel_args.h hold here too. They
+// take float32, float64 or complex. Matrices are dense and column-major, and a batch has no gaps.
+
+#include <cstdint>
+
+#include "engine/core/dtype.h"
+
+namespace tensoryard {
+
+// Overwrites each n by n Hermitian `a` with the lower triangle L of a = L * adjoint(L), and zeros.
+struct CholeskyArgs {
+  DType dtype;
+  std::int64_t n;
+  void* a;
+  std::int64_t batch = 1;
+};
+
+// b = inverse(lower) * b by substitution, where `lower` is n by n.
+struct SolveLowerArgs {
+  DType dtype;
+  std::int64_t n;
+  std::int64_t columns;  // Of `b`.
+  const void* lower = nullptr;
+  void* b = nullptr;
+};
+
+// The Householder QR of each finite m by n `a` with m >= n. `a` becomes Q, or is destroyed.
+struct QrArgs {
+  DType dtype;
+  std::int64_t m;
+  std::int64_t n;
+  bool wants_q;
+  void* a = nullptr;
+  void* r = nullptr;  // n by n, with zeros below the diagonal.
+  std::int64_t batch = 1;
+};
+
+enum class SvdVectors : std::uint8_t { kNone, kThin, kFull };
+// kRobust converges on some input where kFast does not.
+enum class SvdDriver : std::uint8_t { kFast, kRobust };
+
+// Factors `batch` dense, finite m by n matrices with m >= n, destroying them. Each gives n values,
+// an m by n (full: m by m) `u` and an n by n `vt`.
+struct SvdArgs {
+  DType dtype;
+  SvdVectors vectors;
+  SvdDriver driver;
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t batch;
+  void* a = nullptr;
+  void* s = nullptr;
+  void* u = nullptr;
+  void* vt = nullptr;
+
+  std::int64_t u_columns() const { return vectors == SvdVectors::kFull ? m : n; }
+};
+
+// Square matrices that are only read, and so may lie by rows.
+struct SquareStack {
+  DType dtype;
+  std::int64_t batch;
+  std::int64_t n;
+  bool by_rows;
+  const void* data;
+};
+
+// x = inverse(a) * x. A general matrix is finite. Of a triangular one, only that triangle is read.
+struct SolveArgs {
+  enum class Form : std::uint8_t { kGeneral, kLower, kUpper };
+
+  Form form;
+  bool has_unit_diagonal;  // A triangle's diagonal is then not read either.
+  SquareStack a;
+  std::int64_t columns;
+  void* x;
+};
+
+// Gives n numbers for each matrix, whose product is its determinant: the diagonal of its LU.
+struct PivotArgs {
+  SquareStack a;
+  void* out;
+};
+
+// Destroys the finite `a`, of which a Hermitian problem reads the lower triangle. Its values are
+// real and its vectors have the dtype of `a`. Otherwise both are complex.
+struct EigenArgs {
+  DType dtype;
+  bool is_hermitian;
+  std::int64_t batch;
+  std::int64_t n;
+  void* a;
+  void* values;
+  void* vectors;  // Null if they are not wanted.
+};
+
+}  // namespace tensoryard

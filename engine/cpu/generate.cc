@@ -1,0 +1,173 @@
+// Ranges and random numbers.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "engine/cpu/converter.h"
+#include "engine/cpu/cpu_stream.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/cpu/generate.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+// After those two.
+#include "engine/cpu/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr std::int64_t kBlock = CpuStream::kBlock;
+
+// Fills every `stride`th double. Where a multiple of the step overflows, the sum may still fit.
+void FillReals(double start, double step, std::int64_t first, int count, int stride, double* to) {
+  const double scale = std::isfinite(step * static_cast<double>(first + count)) ? 1 : 2;
+  const auto base = static_cast<double>(first);
+  const double origin = start / scale;
+  const double pace = step / scale;
+  for (int i = 0; i < count; ++i)
+    to[std::int64_t{i} * stride] = (origin + ((base + i) * pace)) * scale;
+  if (first == 0) to[0] = start;
+}
+
+void FillRange(const RangeArgs& args, std::int64_t first, std::int64_t count, void* to) {
+  if (IsIntegerOrBool(args.dtype)) {
+    const std::uint64_t start = *static_cast<const std::uint64_t*>(args.start);
+    const std::uint64_t step = *static_cast<const std::uint64_t*>(args.step);
+    for (std::int64_t i = 0; i < count; ++i)
+      static_cast<std::uint64_t*>(to)[i] = start + ((first + i) * step);
+    return;
+  }
+  const auto parts = static_cast<int>(ComponentCount(args.dtype));
+  for (int part = 0; part < parts; ++part) {
+    FillReals(static_cast<const double*>(args.start)[part],
+              static_cast<const double*>(args.step)[part], first, static_cast<int>(count), parts,
+              static_cast<double*>(to) + part);
+  }
+}
+
+// The two halves of consecutive blocks of Philox4x32-10.
+struct RandomBits {
+  alignas(64) std::uint64_t low[kBlock];
+  alignas(64) std::uint64_t high[kBlock];
+};
+
+// Each word is the lower half of a 64-bit lane. The products ignore the upper half.
+void Philox(std::uint64_t seed, std::int64_t first, std::int64_t count, RandomBits& bits) {
+  const hn::ScalableTag<std::uint64_t> d;
+  const hn::Repartition<std::uint32_t, decltype(d)> words;
+  for (std::int64_t i = 0; i < count; i += hn::MaxLanes(d)) {
+    auto x0 = hn::Iota(d, first + i);
+    auto x1 = hn::ShiftRight<32>(x0);
+    auto x2 = hn::Zero(d);
+    auto x3 = hn::Zero(d);
+    HWY_UNROLL(10)
+    for (std::uint64_t round = 0; round < 10; ++round) {
+      const auto one = hn::MulEven(hn::BitCast(words, x0), hn::Set(words, 0xD2511F53));
+      const auto other = hn::MulEven(hn::BitCast(words, x2), hn::Set(words, 0xCD9E8D57));
+      x0 = hn::Xor3(hn::ShiftRight<32>(other), x1, hn::Set(d, seed + (round * 0x9E3779B9)));
+      x2 = hn::Xor3(hn::ShiftRight<32>(one), x3, hn::Set(d, (seed >> 32) + (round * 0xBB67AE85)));
+      x1 = other;
+      x3 = one;
+    }
+    const auto lower = hn::Set(d, 0xFFFFFFFF);
+    hn::Store(hn::OrAnd(hn::ShiftLeft<32>(x1), x0, lower), d, bits.low + i);
+    hn::Store(hn::OrAnd(hn::ShiftLeft<32>(x3), x2, lower), d, bits.high + i);
+  }
+}
+
+// In [0, 1), with this many bits.
+void FillFractions(const std::uint64_t* bits, int digits, std::int64_t count, double* to) {
+  const double unit = 1 / static_cast<double>(std::uint64_t{1} << digits);
+  for (std::int64_t i = 0; i < count; ++i)
+    to[i] = static_cast<double>(static_cast<std::int64_t>(bits[i] >> (64 - digits))) * unit;
+}
+
+// Box and Muller's method. The C library's functions define what a seed gives, so vectors stand in
+// for them only where the last few bits cannot change the rounded result.
+void FillNormals(const RandomBits& bits, [[maybe_unused]] DType dtype, std::int64_t count,
+                 double* to) {
+  constexpr double kTurn = 2 * std::numbers::pi;
+  alignas(64) double radii[kBlock];
+  alignas(64) double turns[kBlock];
+  FillFractions(bits.low, 53, count, radii);
+  FillFractions(bits.high, 53, count, turns);
+  std::int64_t done = 0;
+  const auto fill_exactly = [&](std::int64_t first, std::int64_t end) {
+    for (std::int64_t i = first; i < end; ++i)
+      to[i] = std::sqrt(-2 * std::log(1 - radii[i])) * std::cos(kTurn * turns[i]);
+  };
+#if TY_HAS_VECTOR_MATH
+  const hn::ScalableTag<double> d;
+  const hn::Rebind<float, decltype(d)> narrow;
+  constexpr std::int64_t kLanes = hn::MaxLanes(d);
+  for (; dtype == DType::kFloat32 && done + kLanes <= count; done += kLanes) {
+    const auto radius = hn::Sqrt(hn::Set(d, -2) * LogOf(hn::Set(d, 1) - hn::Load(d, radii + done)));
+    const auto value = radius * CosOf(hn::Set(d, kTurn) * hn::Load(d, turns + done));
+    hn::StoreU(value, d, to + done);
+    const auto margin = hn::MulAdd(hn::Abs(value), hn::Set(d, 0x1p-46), hn::Set(d, 0x1p-60));
+    if (!hn::AllTrue(narrow,
+                     hn::DemoteTo(narrow, value - margin) == hn::DemoteTo(narrow, value + margin)))
+      fill_exactly(done, done + kLanes);
+  }
+#endif
+  fill_exactly(done, count);
+}
+
+// Gives int64 for integers, and otherwise float64.
+void FillRandom(const RandomArgs& args, std::int64_t first, std::int64_t count, void* to) {
+  RandomBits bits;
+  Philox(args.seed, first, count, bits);
+  if (args.distribution == Distribution::kNormal)
+    return FillNormals(bits, args.dtype, count, static_cast<double*>(to));
+  if (args.distribution == Distribution::kUniform) {
+    // No more bits than the dtype holds, or a value could round up to 1.
+    constexpr std::array kDigits = {4, 3, 11, 8, 24, 53};
+    const int digits = kDigits[static_cast<int>(args.dtype) - static_cast<int>(DType::kFloat8E4M3)];
+    return FillFractions(bits.low, digits, count, static_cast<double*>(to));
+  }
+  // The top of the range times 128 bits, whose bias is below 2^-64.
+  const auto low = static_cast<std::uint64_t>(args.low);
+  const __uint128_t range = static_cast<std::uint64_t>(args.high) - low;
+  for (std::int64_t i = 0; i < count; ++i) {
+    static_cast<std::uint64_t*>(to)[i] =
+        low +
+        static_cast<std::uint64_t>(((range * bits.low[i]) + ((range * bits.high[i]) >> 64)) >> 64);
+  }
+}
+
+}  // namespace
+}  // namespace tensoryard::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensoryard::cpu {
+
+HWY_EXPORT(FillRange);
+HWY_EXPORT(FillRandom);
+
+absl::Status CpuStream::Range(const RangeArgs& args) {
+  const Converter round(args.out_dtype, args.dtype);
+  return Produce(args.out, args.count, ItemSize(args.out_dtype),
+                 [&](auto first, auto count, void* to) {
+                   Scratch wide;
+                   HWY_DYNAMIC_DISPATCH(FillRange)(args, first, count, wide.bytes);
+                   round(to, wide.bytes, count);
+                 });
+}
+
+absl::Status CpuStream::Random(const RandomArgs& args) {
+  const Converter round(args.dtype, IsIntegerOrBool(args.dtype) ? DType::kInt64 : DType::kFloat64);
+  return Produce(args.out, args.count, ItemSize(args.dtype), [&](auto first, auto count, void* to) {
+    Scratch wide;
+    HWY_DYNAMIC_DISPATCH(FillRandom)(args, first, count, wide.bytes);
+    round(to, wide.bytes, count);
+  });
+}
+
+}  // namespace tensoryard::cpu
+#endif

@@ -1,0 +1,164 @@
+// Gather and scatter.
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+#include "absl/strings/str_format.h"
+#include "engine/cpu/cpu_stream.h"
+
+namespace tensoryard::cpu {
+namespace {
+
+using PickOffsets = Walk<3>::Offsets;
+
+// Each of these moves one element, given where it lies in the indexed array and in the plain one.
+
+template <typename T>
+struct Gathering {
+  void operator()(std::int64_t picked, std::int64_t at) const { plain[at] = indexed[picked]; }
+  void Row(std::int64_t picked, std::int64_t at, std::int64_t count) const {
+    std::memcpy(plain + at, indexed + picked, count * sizeof(T));
+  }
+  void Expect(std::int64_t picked) const { __builtin_prefetch(indexed + picked); }
+
+  const T* indexed;
+  T* plain;
+};
+
+template <typename T>
+struct Scattering {
+  void operator()(std::int64_t picked, std::int64_t at) const { indexed[picked] = plain[at]; }
+  void Row(std::int64_t picked, std::int64_t at, std::int64_t count) const {
+    std::memcpy(indexed + picked, plain + at, count * sizeof(T));
+  }
+  void Expect(std::int64_t picked) const { __builtin_prefetch(indexed + picked, 1); }
+
+  T* indexed;
+  const T* plain;
+};
+
+struct Offsetting {
+  void operator()(std::int64_t picked, std::int64_t at) const { plain[at] += picked; }
+  void Row(std::int64_t picked, std::int64_t at, std::int64_t count) const {
+    for (std::int64_t i = 0; i < count; ++i) plain[at + i] += picked + i;
+  }
+  void Expect(std::int64_t /*picked*/) const {}
+
+  std::int64_t* plain;
+};
+
+template <typename Move>
+class Picker {
+ public:
+  Picker(const PickArgs& args, Move move) : args_(args), move_(move) {}
+
+  // Takes `count` steps of the walk from step `first`, a plane of rows at a time.
+  absl::Status Run(std::int64_t first, std::int64_t count) const {
+    const Walk<3>& walk = args_.walk;
+    const Walk<3>::Axis row = walk.inner();
+    const Walk<3>::Axis plane = walk.rank > 1 ? walk.axes[walk.rank - 2] : Walk<3>::Axis{1};
+    while (count > 0) {
+      const std::int64_t columns = std::min(count, row.extent - (first % row.extent));
+      const std::int64_t rows_left = plane.extent - (first / row.extent % plane.extent);
+      const std::int64_t rows = columns < row.extent ? 1 : std::min(count / columns, rows_left);
+      PickOffsets at = walk.Locate(first);
+      std::optional<std::int64_t> bad;
+      if (row.stride[PickArgs::kIndices] == 0) {
+        bad = Along<true>(at, plane, rows, columns);
+      } else {
+        for (std::int64_t i = 0; i < rows && !bad; ++i) {
+          bad = Along<false>(at, row, columns, 1);
+          for (int array = 0; array < 3; ++array) at.of[array] += plane.stride[array];
+        }
+      }
+      if (bad) {
+        return absl::OutOfRangeError(absl::StrFormat(
+            "index %d is out of range for an axis of length %d", *bad, args_.extent));
+      }
+      first += rows * columns;
+      count -= rows * columns;
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  // Follows `count` indices along an axis. With kPicksRows, each stands for `columns` of the
+  // innermost axis. Gives the first index that is out of range.
+  template <bool kPicksRows>
+  std::optional<std::int64_t> Along(PickOffsets at, Walk<3>::Axis axis, std::int64_t count,
+                                    std::int64_t columns) const {
+    constexpr std::int64_t kAhead = kPicksRows ? 16 : 48;
+    const Move move = move_;
+    const std::int64_t wrap = args_.has_offsets ? 0 : args_.extent;
+    const std::uint64_t highest = args_.has_offsets ? ~std::uint64_t{0} : args_.extent - 1;
+    const std::int64_t stride = args_.stride;
+    const auto [indexed_step, indices_step, plain_step] = axis.stride;
+    const std::int64_t* indices = args_.indices + at.of[PickArgs::kIndices];
+    std::int64_t origin = at.of[PickArgs::kIndexed];
+    std::int64_t plain = at.of[PickArgs::kPlain];
+    const auto wrapped = [&](std::int64_t index) { return index + (index >> 63 & wrap); };
+    for (std::int64_t i = 0; i < count; ++i, origin += indexed_step, plain += plain_step) {
+      const std::int64_t index = wrapped(indices[i * indices_step]);
+      if (static_cast<std::uint64_t>(index) > highest) return indices[i * indices_step];
+      if (i + kAhead < count) {
+        const std::int64_t later = indices[(i + kAhead) * indices_step];
+        if (static_cast<std::uint64_t>(later) <= highest) move.Expect(origin + (later * stride));
+      }
+      if constexpr (kPicksRows) {
+        MoveRow(origin + (index * stride), plain, columns);
+      } else {
+        move(origin + (index * stride), plain);
+      }
+    }
+    return std::nullopt;
+  }
+
+  void MoveRow(std::int64_t picked, std::int64_t plain, std::int64_t columns) const {
+    const std::int64_t picked_step = args_.walk.inner().stride[PickArgs::kIndexed];
+    const std::int64_t plain_step = args_.walk.inner().stride[PickArgs::kPlain];
+    if (picked_step == 1 && plain_step == 1 && columns > 4)
+      return move_.Row(picked, plain, columns);
+    for (std::int64_t j = 0; j < columns; ++j)
+      move_(picked + (j * picked_step), plain + (j * plain_step));
+  }
+
+  const PickArgs& args_;
+  const Move move_;
+};
+
+template <typename Move>
+absl::Status PickInAnyOrder(CpuStream& stream, const PickArgs& args, Move move) {
+  return stream.TryEachRun({args.walk.count(), 1}, [&](auto first, auto count, std::byte*) {
+    return Picker(args, move).Run(first, count);
+  });
+}
+
+}  // namespace
+
+absl::Status CpuStream::Gather(const PickArgs& args) {
+  return VisitWidth(args.width, [&]<typename T>(T) {
+    return PickInAnyOrder(*this, args,
+                          Gathering<T>{static_cast<T*>(args.indexed), static_cast<T*>(args.plain)});
+  });
+}
+
+absl::Status CpuStream::AddOffsets(const PickArgs& args) {
+  return PickInAnyOrder(*this, args, Offsetting{static_cast<std::int64_t*>(args.plain)});
+}
+
+absl::Status CpuStream::Scatter(const PickArgs& args) {
+  return VisitWidth(args.width, [&]<typename T>(T) {
+    const Picker picker(args,
+                        Scattering<T>{static_cast<T*>(args.indexed), static_cast<T*>(args.plain)});
+    const std::int64_t step = Threshold(256 * kKiB, 50);
+    absl::Status status;
+    for (std::int64_t first = 0; first < args.walk.count() && status.ok(); first += step) {
+      status = picker.Run(first, std::min(step, args.walk.count() - first));
+      status.Update(CancellationStatus());
+    }
+    return status;
+  });
+}
+
+}  // namespace tensoryard::cpu

@@ -1,0 +1,250 @@
+// Sorting, on Highway's vectorized quicksort.
+
+#include <algorithm>
+#include <atomic>
+#include <random>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "engine/backend/device.h"
+#include "engine/backend/ordering.h"
+#include "engine/cpu/cpu_stream.h"
+#include "hwy/contrib/sort/vqsort.h"
+
+namespace tensoryard::cpu {
+namespace {
+
+constexpr hwy::SortAscending kAscending;
+// The most indices that are found without sorting the whole line.
+constexpr std::int64_t kMostKept = 4096;
+
+// Moves the values for which `goes_first` holds to the front, unless the stream is cancelled.
+template <typename T, typename Predicate>
+std::size_t PartitionStoppably(const Stream& stream, std::span<T> values, Predicate goes_first) {
+  constexpr std::size_t kStep = kMiB;
+  std::size_t front = 0;
+  for (std::size_t first = 0; first < values.size() && !stream.cancelled(); first += kStep) {
+    for (std::size_t i = first, end = std::min(first + kStep, values.size()); i < end; ++i) {
+      const T value = std::exchange(values[i], values[front]);
+      values[front] = value;
+      front += goes_first(value) ? 1 : 0;
+    }
+  }
+  return front;
+}
+
+// Gives two shorter parts that can be sorted apart. What lies between them is in its place.
+template <typename T>
+std::array<std::span<T>, 2> Split(const Stream& stream, std::span<T> values) {
+  // Highway cannot be interrupted, so it gets no more than it can finish soon.
+  if (std::cmp_less_equal(values.size_bytes(), Threshold(128 * kMiB, 2 * kKiB))) {
+    const std::size_t half = values.size() / 2;
+    hwy::VQSelect(values.data(), values.size(), half, kAscending);
+    return {values.first(half), values.subspan(half)};
+  }
+  // The samples are drawn at random, so that no input is slow every time.
+  thread_local std::minstd_rand random(std::random_device{}());
+  std::array<T, 63> samples;
+  for (T& sample : samples)
+    sample = values[std::uniform_int_distribution<std::size_t>(0, values.size() - 1)(random)];
+  hwy::VQSort(samples.data(), samples.size(), kAscending);
+  const T pivot = samples[samples.size() / 2];
+  const std::size_t less =
+      PartitionStoppably(stream, values, [=](T value) { return value < pivot; });
+  std::span<T> rest = values.subspan(less);
+  if (!(pivot < samples[(samples.size() / 2) + 1]))
+    rest =
+        rest.subspan(PartitionStoppably(stream, rest, [=](T value) { return !(pivot < value); }));
+  return {values.first(less), rest};
+}
+
+// There is no NaN among the values.
+template <typename T>
+absl::Status SortValues(CpuStream& stream, std::span<T> values) {
+  const std::size_t longest_part = Threshold(16 * kMiB, 256) / sizeof(T);
+  const std::size_t longest_whole = Threshold(128 * kKiB, 64);
+  if (values.size() <= longest_whole) {
+    hwy::VQSort(values.data(), values.size(), kAscending);
+    return absl::OkStatus();
+  }
+  std::vector<std::span<T>> parts = {values};
+  while (!parts.empty()) {
+    std::vector<std::span<T>> next(2 * parts.size());
+    const std::size_t longest =
+        std::min(longest_part, std::max(longest_whole, (values.size() / stream.cores()) + 1));
+    TY_RETURN_IF_ERROR(stream.ForEach(std::ssize(parts), [&](std::int64_t i) {
+      if (parts[i].size() <= longest)
+        return hwy::VQSort(parts[i].data(), parts[i].size(), kAscending);
+      std::ranges::copy(Split(stream, parts[i]), next.begin() + (2 * i));
+    }));
+    std::erase_if(next, [](std::span<T> part) { return part.empty(); });
+    parts = std::move(next);
+  }
+  return absl::OkStatus();
+}
+
+// As ForEachRange, at no cost for a short line.
+template <typename Task>
+absl::Status AlongLine(CpuStream& stream, std::int64_t length, Task task) {
+  if (length > Threshold(64 * kKiB, 64)) return stream.ForEachRange(length, 4, task);
+  task(0, length);
+  return absl::OkStatus();
+}
+
+template <typename T>
+absl::Status SortLine(CpuStream& stream, std::span<T> line, bool descending) {
+  // Vector minima do not tell the zeros apart, so their signs are counted and put back.
+  std::atomic<std::int64_t> odd = 0;
+  if constexpr (std::is_floating_point_v<T>) {
+    TY_RETURN_IF_ERROR(
+        AlongLine(stream, std::ssize(line), [&](std::int64_t first, std::int64_t count) {
+          constexpr auto kNegativeZero = std::bit_cast<BitsOf<T>>(T{-0.0});
+          BitsOf<T> found = 0;
+          for (const T value : line.subspan(first, count))
+            found += BitsOf<T>{value != value} |
+                     BitsOf<T>{std::bit_cast<BitsOf<T>>(value) == kNegativeZero};
+          if (found > 0) odd += static_cast<std::int64_t>(found);
+        }));
+  }
+  const std::span<T> numbers =
+      odd == 0
+          ? line
+          : line.first(PartitionStoppably(stream, line, [](T value) { return value == value; }));
+  TY_RETURN_IF_ERROR(SortValues(stream, numbers));
+  if (const std::int64_t negatives = odd - (std::ssize(line) - std::ssize(numbers));
+      negatives > 0) {
+    TY_RETURN_IF_ERROR(stream.CancellationStatus());
+    const auto zeros = std::ranges::equal_range(numbers, T{0});
+    TY_RETURN_IF_ERROR(
+        AlongLine(stream, std::ssize(zeros), [&](std::int64_t first, std::int64_t count) {
+          for (std::int64_t i = first; i < first + count; ++i)
+            zeros[i] = i < negatives ? -T{0} : T{0};
+        }));
+  }
+  if (!descending) return absl::OkStatus();
+  return AlongLine(stream, std::ssize(line) / 2, [&](std::int64_t first, std::int64_t count) {
+    std::swap_ranges(line.begin() + first, line.begin() + first + count, line.rbegin() + first);
+  });
+}
+
+// The first few of a long line. Most blocks hold nothing better than the worst that is kept.
+template <typename T, bool kDescending>
+void FirstFew(const Stream& stream, std::span<const T> line, std::span<std::int64_t> to) {
+  constexpr std::int64_t kStep = 64;
+  constexpr BitsOf<T> kFlip = kDescending ? ~BitsOf<T>{0} : 0;
+  struct Kept {
+    auto operator<=>(const Kept&) const = default;
+    BitsOf<T> key;
+    std::int64_t index;
+  };
+  std::array<Kept, kMostKept> room;
+  const std::span heap(room.data(), to.size());
+  for (std::int64_t i = 0; i < std::ssize(heap); ++i) heap[i] = {KeyOf(line[i]) ^ kFlip, i};
+  std::ranges::make_heap(heap);
+  for (std::int64_t first = std::ssize(heap); first < std::ssize(line) && !stream.cancelled();
+       first += kStep) {
+    const std::int64_t end = std::min(first + kStep, std::ssize(line));
+    if (end == first + kStep) {
+      const T worst = line[heap[0].index];
+      BitsOf<T> may_be_better = 0;
+      for (std::int64_t i = 0; i < kStep; ++i)
+        may_be_better |=
+            (kDescending ? line[first + i] <= worst : line[first + i] >= worst) ? 0 : kFlip | 1;
+      if (may_be_better == 0) continue;
+    }
+    for (std::int64_t i = first; i < end; ++i) {
+      const BitsOf<T> key = KeyOf(line[i]) ^ kFlip;
+      if (key >= heap[0].key) continue;
+      std::ranges::pop_heap(heap);
+      heap.back() = {key, i};
+      std::ranges::push_heap(heap);
+    }
+  }
+  std::ranges::sort_heap(heap);
+  std::ranges::transform(heap, to.begin(), &Kept::index);
+}
+
+// Sorts each key with its index below it, which keeps equal values in order.
+template <typename Entry, typename T>
+absl::Status ArgsortLine(CpuStream& stream, std::span<const T> line, BitsOf<T> flip, Entry* entries,
+                         std::span<std::int64_t> to) {
+  TY_RETURN_IF_ERROR(
+      AlongLine(stream, std::ssize(line), [&](std::uint64_t first, std::uint64_t count) {
+        for (std::uint64_t i = first; i < first + count; ++i) {
+          const std::uint64_t key = KeyOf(line[i]) ^ flip;
+          if constexpr (sizeof(Entry) == 8) {
+            entries[i] = (key << 32) | i;
+          } else {
+            entries[i] = {.lo = i, .hi = key};
+          }
+        }
+      }));
+  TY_RETURN_IF_ERROR(SortValues(stream, std::span(entries, line.size())));
+  return AlongLine(stream, std::ssize(to), [&](std::int64_t first, std::int64_t count) {
+    for (std::int64_t i = first; i < first + count; ++i) {
+      if constexpr (sizeof(Entry) == 8) {
+        to[i] = static_cast<std::uint32_t>(entries[i]);
+      } else {
+        to[i] = static_cast<std::int64_t>(entries[i].lo);
+      }
+    }
+  });
+}
+
+// Calls `task(line, scratch)`. A few long lines go one after another, and each has all the cores.
+absl::Status ForEachLine(CpuStream& stream, const SortArgs& args, double nanoseconds,
+                         std::int64_t scratch_bytes,
+                         absl::FunctionRef<absl::Status(std::int64_t, std::byte*)> task) {
+  const bool are_long = args.length > 128 * kKiB && args.lines < 4L * stream.cores();
+  const CpuStream::Items lines = {args.lines, nanoseconds * static_cast<double>(args.length + 4),
+                                  scratch_bytes, are_long && nanoseconds > 1 ? args.lines : 1};
+  return stream.TryEachRun(lines, [&](std::int64_t first, std::int64_t count, std::byte* scratch) {
+    absl::Status status;
+    for (std::int64_t i = first; i < first + count && status.ok(); ++i) status = task(i, scratch);
+    return status;
+  });
+}
+
+template <typename T>
+absl::Status ArgsortAs(CpuStream& stream, const ArgsortArgs& args) {
+  const auto line = [&](std::int64_t i) {
+    return std::span(static_cast<const T*>(args.values) + (i * args.length), args.length);
+  };
+  const auto out = [&](std::int64_t i) {
+    return std::span(args.out + (i * args.count), args.count);
+  };
+  if (args.count <= std::clamp<std::int64_t>(args.length / 64, 1, kMostKept)) {
+    return ForEachLine(stream, args, 0.5, 0, [&](std::int64_t i, std::byte*) {
+      (args.descending ? FirstFew<T, true> : FirstFew<T, false>)(stream, line(i), out(i));
+      return absl::OkStatus();
+    });
+  }
+  const BitsOf<T> flip = args.descending ? ~BitsOf<T>{0} : 0;
+  const bool is_narrow = sizeof(T) == 4 && args.length <= 4 * kGiB;
+  return ForEachLine(
+      stream, args, 8, args.length * (is_narrow ? 8 : 16), [&](std::int64_t i, std::byte* scratch) {
+        return is_narrow ? ArgsortLine(stream, line(i), flip,
+                                       reinterpret_cast<std::uint64_t*>(scratch), out(i))
+                         : ArgsortLine(stream, line(i), flip,
+                                       reinterpret_cast<hwy::uint128_t*>(scratch), out(i));
+      });
+}
+
+}  // namespace
+
+absl::Status CpuStream::Sort(const SortArgs& args) {
+  return VisitOrdered(args.dtype, [&]<typename T>(T) {
+    return ForEachLine(*this, args, 4, 0, [&](std::int64_t i, std::byte*) {
+      return SortLine(*this,
+                      std::span(static_cast<T*>(args.values) + (i * args.length), args.length),
+                      args.descending);
+    });
+  });
+}
+
+absl::Status CpuStream::Argsort(const ArgsortArgs& args) {
+  return VisitOrdered(args.dtype, [&]<typename T>(T) { return ArgsortAs<T>(*this, args); });
+}
+
+}  // namespace tensoryard::cpu

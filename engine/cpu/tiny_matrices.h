@@ -1,0 +1,29 @@
+#pragma once
+
+// Kernels for stacks of tiny real matrices, with a matrix in each lane of a vector. At these sizes
+// a call to BLAS or LAPACK takes longer than its arithmetic does.
+
+#include "engine/backend/kernel_args.h"
+#include "engine/backend/matrix_args.h"
+
+namespace tensoryard::cpu {
+
+// The most elements that any one matrix may have.
+inline constexpr std::int64_t kTinyElements = 576;
+
+// Each does the Stream kernel's work for `count` matrices from `first` on, and gives its verdict.
+struct TinyKernels {
+  template <typename Args>
+  using Kernel = bool (*)(const Args& args, std::int64_t first, std::int64_t count);
+
+  Kernel<GemmArgs> multiply;  // The operands' matrices must be dense.
+  Kernel<SolveArgs> solve;
+  Kernel<PivotArgs> pivots;
+  Kernel<CholeskyArgs> cholesky;
+  Kernel<QrArgs> qr;
+};
+
+// Null if they do not suit such a stack. `elements` are those of its largest matrix.
+const TinyKernels* TinyKernelsFor(DType dtype, std::int64_t batch, std::int64_t elements);
+
+}  // namespace tensoryard::cpu

@@ -1,0 +1,189 @@
+// Linear systems and determinants.
+
+#include "engine/ops/composer.h"
+#include "engine/ops/matrix_stacks.h"
+#include "engine/ops/rescaling.h"
+
+namespace tensoryard {
+namespace {
+
+// Dense by rows or by columns, whichever needs no copy.
+absl::StatusOr<Tensor> SquaresAs(const Executor& host, const Tensor& a, DType dtype) {
+  if (a.is_dense() || !a.Transposed().is_dense()) return host.Dense(a, dtype);
+  TY_ASSIGN_OR_RETURN(const Tensor columns, host.Dense(a.Transposed(), dtype));
+  return columns.Transposed();
+}
+
+SquareStack StackOf(const Tensor& squares) {
+  return {squares.dtype(), MatrixCount(squares), squares.shape().back(), squares.is_dense(),
+          squares.host_data()};
+}
+
+absl::StatusOr<double> LargestIn(const Executor& host, const Tensor& squares) {
+  return host.MaxMagnitude(squares.is_dense() ? squares : squares.Transposed());
+}
+
+absl::StatusOr<ResultTypes> SolveRule(OperandTypes operands, const Settings& /*settings*/) {
+  const TensorType& a = operands[0];
+  const TensorType& b = operands[1];
+  TY_RETURN_IF_ERROR(SquareDType(a).status());
+  if (b.rank() == 0 || b.shape[std::max(b.rank() - 2, 0)] != a.shape.back())
+    return InvalidArgument("%v and %v differ in their rows", a, b);
+  const int own = std::min(b.rank(), 2);
+  TY_ASSIGN_OR_RETURN(Shape shape, BroadcastShapes(std::span(a.shape).first(a.rank() - 2),
+                                                   std::span(b.shape).first(b.rank() - own)));
+  shape.insert(shape.end(), b.shape.end() - own, b.shape.end());
+  return ResultTypes{TensorType{FactorDType(Promote(a.dtype, b.dtype)), std::move(shape)}};
+}
+
+// The right-hand sides, broadcast to the result's stack, as a copy that is dense by columns.
+absl::StatusOr<Tensor> RightSides(const OpCall& call) {
+  const Tensor& b = call.operands[1];
+  Shape shape = call.result_type().shape;
+  if (b.rank() == 1) shape.push_back(1);
+  const Tensor matrices = b.rank() == 1 ? b.View({b.shape()[0], 1}, {b.strides()[0], 1}) : b;
+  TY_ASSIGN_OR_RETURN(
+      const Tensor columns,
+      call.executor.Copy(matrices.BroadcastTo(shape).Transposed(), call.result_type().dtype));
+  return columns.Transposed();
+}
+
+// Overwrites the right-hand sides.
+absl::Status SolveInPlace(const Executor& host, SolveArgs args, Tensor a, const Tensor& x) {
+  const std::int64_t n = a.shape().back();
+  args.columns = x.shape().back();
+  if (MatrixCount(a) == 1) {
+    // One matrix is factored once, and all the right-hand sides are its columns.
+    args.columns *= MatrixCount(x);
+  } else if (MatrixCount(a) != MatrixCount(x)) {
+    const TensorType stacked = Stacked(x.shape(), a.dtype(), {n, n});
+    TY_RETURN_IF_ERROR(Validate(stacked));
+    TY_ASSIGN_OR_RETURN(a, host.Copy(a.BroadcastTo(stacked.shape), a.dtype()));
+  }
+  args.a = StackOf(a);
+  args.x = x.host_data();
+  TY_ASSIGN_OR_RETURN(const bool is_regular, host.stream().Solve(args));
+  return is_regular ? absl::OkStatus() : NotFactorable("the matrix is singular");
+}
+
+absl::StatusOr<Tensor> SolveRescaled(const Executor& host, const Tensor& a, const Tensor& b) {
+  Composer c(host);
+  const Term a_scale = RescalingFactors(c, c.Given(a));
+  const Term b_scale = RescalingFactors(c, c.Given(b));
+  TY_ASSIGN_OR_RETURN(const Tensor scaled, c.Stored(c("multiply", {c.Given(a), a_scale})));
+  TY_ASSIGN_OR_RETURN(const Tensor squares, host.Dense(scaled, a.dtype()));
+  TY_ASSIGN_OR_RETURN(const Tensor sides, c.Stored(c("multiply", {c.Given(b), b_scale})));
+  TY_RETURN_IF_ERROR(host.Assign(b, sides));
+  TY_RETURN_IF_ERROR(SolveInPlace(host, {}, squares, b));
+  return c.Stored(c("multiply", {c.Given(b), c("divide", {a_scale, b_scale})}));
+}
+
+Tensors AsSolution(const OpCall& call, const Tensor& x) {
+  if (call.operands[1].rank() > 1) return {x};
+  return {x.View(call.result_type().shape, Strides(x.strides().begin(), x.strides().end() - 1))};
+}
+
+absl::StatusOr<Tensors> RunSolve(const OpCall& call) {
+  const Executor& host = call.executor;
+  const TensorType& type = call.result_type();
+  if (type.element_count() == 0) return AllocateResults(call);
+  TY_ASSIGN_OR_RETURN(const Tensor a, SquaresAs(host, call.operands[0], type.dtype));
+  TY_ASSIGN_OR_RETURN(const double largest, RequireFinite(host, a));
+  TY_ASSIGN_OR_RETURN(Tensor x, RightSides(call));
+  TY_ASSIGN_OR_RETURN(const double largest_side, LargestIn(host, x));
+  if (NeedsRescaling(type.dtype, largest) || NeedsRescaling(type.dtype, largest_side)) {
+    TY_ASSIGN_OR_RETURN(x, SolveRescaled(host, a, x));
+  } else {
+    TY_RETURN_IF_ERROR(SolveInPlace(host, {}, a, x));
+  }
+  return AsSolution(call, x);
+}
+
+absl::StatusOr<Tensors> RunSolveTriangular(const OpCall& call) {
+  if (call.result_type().element_count() == 0) return AllocateResults(call);
+  TY_ASSIGN_OR_RETURN(const Tensor a,
+                      SquaresAs(call.executor, call.operands[0], call.result_type().dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor x, RightSides(call));
+  const SolveArgs how = {
+      .form = call.settings.Get<bool>("upper") ? SolveArgs::Form::kUpper : SolveArgs::Form::kLower,
+      .has_unit_diagonal = call.settings.Get<bool>("unit_diagonal")};
+  TY_RETURN_IF_ERROR(SolveInPlace(call.executor, how, a, x));
+  return AsSolution(call, x);
+}
+
+template <bool kInParts>
+absl::StatusOr<ResultTypes> DeterminantRule(OperandTypes operands, const Settings& /*settings*/) {
+  TY_ASSIGN_OR_RETURN(const DType dtype, SquareDType(operands[0]));
+  ResultTypes types = {Stacked(operands[0].shape, dtype, {})};
+  if (kInParts) types.push_back(Stacked(operands[0].shape, ComponentType(dtype), {}));
+  return types;
+}
+
+// For each matrix, some numbers whose product is its determinant.
+absl::StatusOr<Term> FactorsOfDeterminant(Composer& c, const Executor& host, const Tensor& given,
+                                          DType dtype) {
+  TY_ASSIGN_OR_RETURN(Tensor a, SquaresAs(host, given, dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor pivots,
+                      host.Allocate(Stacked(a.shape(), dtype, {a.shape().back()})));
+  TY_ASSIGN_OR_RETURN(const double largest, LargestIn(host, a));
+  std::optional<Term> scale;
+  if (NeedsRescaling(dtype, largest)) {
+    scale = RescalingFactors(c, c.Given(a));
+    TY_ASSIGN_OR_RETURN(a, c.Stored(c("multiply", {c.Given(a), *scale})));
+    TY_ASSIGN_OR_RETURN(a, host.Dense(a, dtype));
+  }
+  if (pivots.element_count() > 0)
+    TY_RETURN_IF_ERROR(host.stream().Pivots({StackOf(a), pivots.host_data()}));
+  if (!scale) return c.Given(pivots);
+  return c.Concat(
+      {c.Given(pivots), c.Broadcast(c("reciprocal", {c.At(*scale, -1, 0)}), pivots.shape())}, -1);
+}
+
+absl::StatusOr<Tensors> RunDeterminant(const OpCall& call) {
+  const DType dtype = call.result_type().dtype;
+  Composer c(call.executor);
+  TY_ASSIGN_OR_RETURN(const Term factors,
+                      FactorsOfDeterminant(c, call.executor, call.operands[0], dtype));
+  // Adding zero makes a zero positive.
+  const auto product = [&](const Term& terms) {
+    return c("add", {c.Reduce("prod", terms, {-1}), c.Scalar(0, dtype)});
+  };
+  if (call.result_types.size() == 1) return OneResult(c.Stored(product(factors)));
+  const Term logs = c("log", {c("abs", {c.Convert(factors, Promote(dtype, DType::kFloat64))})});
+  TY_ASSIGN_OR_RETURN(const Tensor sign, c.Stored(c("sign", {product(c("sign", {factors}))})));
+  TY_ASSIGN_OR_RETURN(const Tensor size,
+                      c.Stored(c.Convert(c.Reduce("sum", logs, {-1}), ComponentType(dtype))));
+  return Tensors{sign, size};
+}
+
+}  // namespace
+
+std::vector<Op> SystemOps() {
+  std::vector<Op> ops = {
+      {.info = {"solve", "The x of a @ x = b, by LU. A b of rank 1 is a vector.", {"a", "b"}},
+       .rule = SolveRule,
+       .run = RunSolve,
+       .runs_on_host = true},
+      {.info = {"det", "The determinant.", {"a"}},
+       .rule = DeterminantRule<false>,
+       .run = RunDeterminant,
+       .runs_on_host = true},
+      {.info = {"slogdet", "The determinant's sign, and the logarithm of its magnitude.", {"a"}},
+       .rule = DeterminantRule<true>,
+       .run = RunDeterminant,
+       .results = {"sign", "logabsdet"},
+       .runs_on_host = true},
+      {.info = {"solve_triangular",
+                "The x of a @ x = b, by substitution. Only a's lower triangle is read.",
+                {"a", "b"},
+                {Defaulted("upper", false, "Read the upper triangle instead."),
+                 Defaulted("unit_diagonal", false, "Take the diagonal as ones.")}},
+       .rule = SolveRule,
+       .run = RunSolveTriangular,
+       .runs_on_host = true},
+  };
+  for (Op& op : ops) op.cost_per_element = CostOfFactoring;
+  return ops;
+}
+
+}  // namespace tensoryard

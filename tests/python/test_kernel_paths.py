@@ -1,0 +1,213 @@
+"""Fourier transforms, picking, ordering and stacks of matrices, on every path that size decides."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+
+import tensoryard as ty
+from harness import assert_same, epsilon, sample
+
+FLOATS = [ty.float32, ty.float64, ty.complex64, ty.complex128]
+
+
+@pytest.fixture(params=["usual", "low"])
+def session(request):
+    daemon = request.getfixturevalue("daemon" if request.param == "usual" else "low_daemon")
+    with ty.connect(daemon.unix) as session:
+        yield session
+
+
+def assert_close(actual, expected, dtype, roundings):
+    """By the norm of each whole array."""
+    actual = actual.numpy() if isinstance(actual, ty.Array) else actual
+    assert actual.shape == expected.shape
+    assert np.linalg.norm((actual - expected).ravel()) <= roundings * epsilon(
+        dtype
+    ) * np.linalg.norm(expected.ravel())
+
+
+LENGTHS = [
+    *range(1, 36),
+    49,
+    64,
+    100,
+    127,
+    131,
+    256,
+    262,
+    360,
+    1000,
+    1024,
+    1331,
+    2 * 1009,
+    8192,
+    10_007,
+    30_030,
+]
+
+
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize("shape", ["n", "3n", "n3", "jn", "nj", "2nj", "jn2"])
+def test_fourier_transforms_of_every_kind_of_length(session, dtype, shape):
+    axis = shape.index("n")
+    for n in LENGTHS:
+        extents = [n if each == "n" else 19 if each == "j" else int(each) for each in shape]
+        if np.prod(extents) > 100_000:
+            continue
+        z = sample(np.result_type(dtype, np.complex64), extents)
+        for name in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
+            x = z.real if name in ("rfft", "ihfft") else z
+            wide = x.astype(np.result_type(x, np.longdouble))
+            actual = getattr(ty.fft, name)(x, n=n, axis=axis)
+            assert np.finfo(actual.dtype).dtype == dtype
+            assert_close(actual, getattr(np.fft, name)(wide, n=n, axis=axis), dtype, 4)
+
+
+@pytest.mark.parametrize("n", [2**20, 600_000, 300_007])
+def test_long_fourier_transforms(daemon, n):
+    with ty.connect(daemon.unix):
+        z = sample(ty.complex64, n)
+        assert_close(ty.fft.fft(z), np.fft.fft(z.astype(complex)), z.dtype, 4)
+        assert_close(ty.fft.irfft(ty.fft.rfft(z.real), n=n), z.real, z.dtype, 6)
+
+
+def test_a_line_with_nan_spoils_no_other(session):
+    x = sample(ty.float32, (20, 64))
+    x[3, 5] = np.nan
+    assert_same(ty.any(ty.isnan(ty.fft.rfft(session.put(x.T).T)), axis=1), np.arange(20) == 3)
+
+
+@pytest.mark.parametrize("dtype", [ty.int8, ty.float32, ty.complex128], ids=str)
+def test_picking_from_any_layout(session, dtype):
+    rng = np.random.default_rng(0)
+    whole = sample(dtype, (40, 30, 6))
+    for view in (lambda x: x, lambda x: x[::-1, ::2, :3], lambda x: x.mT):
+        x, a = view(whole), view(session.put(whole))
+        for axis, extent in enumerate(x.shape):
+            i = rng.integers(-extent, extent, 70)
+            assert_same(ty.take(a, i, axis=axis), np.take(x, i, axis))
+            i = rng.integers(
+                0, extent, [7 if each == axis else n for each, n in enumerate(x.shape)]
+            )
+            assert_same(ty.take_along_axis(a, i, axis=axis), np.take_along_axis(x, i, axis))
+        i, j = rng.integers(-40, 40, (50, 1)), rng.integers(0, 6, 9)
+        assert_same(a[session.put(i), session.put(j)], x[i, j])
+        for key in ((i[:, 0],), (i, j)):
+            values, changed, expected = (
+                sample(dtype, x[key].shape, 1),
+                ty.asarray(a, copy=True),
+                x.copy(),
+            )
+            changed[tuple(map(session.put, key))] = expected[key] = values
+            assert_same(changed, expected)
+
+
+def test_the_first_bad_index_is_named(session):
+    indices = np.zeros(300_000, np.int64)
+    indices[[200_000, 290_000]] = -11, 77
+    with pytest.raises(IndexError, match="index -11 is out of range for an axis of length 10"):
+        ty.take(ty.arange(10), session.put(indices)).numpy()
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.5, 1])
+def test_masks_and_counts(session, share):
+    rng = np.random.default_rng(0)
+    mask = rng.random((30, 7, 1501)) < share
+    for ours, theirs in zip(ty.nonzero(mask), np.nonzero(mask), strict=True):
+        assert_same(ours, theirs)
+    counts = mask[0].ravel() * rng.integers(1, 40, mask[0].size)
+    assert_same(
+        ty.repeat(ty.arange(counts.size), session.put(counts)),
+        np.repeat(np.arange(counts.size), counts),
+    )
+
+
+@pytest.mark.parametrize("dtype", [ty.int16, ty.uint64, ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize("distinct", [1, 3, 10_000])
+def test_ordering(session, dtype, distinct):
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, distinct, (3, 9000)).astype(dtype)
+    if dtype.kind == "f":
+        x[:, ::50], x[:, 1::7] = np.nan, -0.0
+    ordered = np.sort(x, stable=True)
+    np.testing.assert_array_equal(ty.sort(x), ordered)
+    np.testing.assert_array_equal(ty.sort(x, descending=True), ordered[:, ::-1])
+    assert_same(ty.count_nonzero(ty.signbit(ty.sort(x[0]) * 1.0)), np.signbit(x[0] * 1.0).sum())
+    assert_same(ty.argsort(x), np.argsort(x, stable=True))
+    assert_same(ty.top_k(x, 5, largest=False).indices, np.argsort(x, stable=True)[:, :5])
+    for side in ("left", "right"):
+        assert_same(ty.searchsorted(ordered[0], x, side=side), np.searchsorted(ordered[0], x, side))
+    for members in (x[0, :99], x[0, :99] * dtype.type(1000 if dtype.itemsize > 2 else 1)):
+        assert_same(ty.isin(x, members), np.isin(x, members))
+    for ours, theirs in zip(ty.unique_counts(x), np.unique_counts(x), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("n", [1, 2, 3, 5, 8, 24, 25])
+def test_stacks_of_matrices(session, dtype, n):
+    x, b = sample(dtype, (37, n, n)), sample(dtype, (37, n, 3), 1)
+    definite = x @ x.conj().mT + n * np.eye(n, dtype=dtype)
+    # The rows are rotated so that elimination has to pivot.
+    x = np.roll(definite, 1, axis=1)
+    wide = x.astype(np.result_type(dtype, np.float64))
+    for a in (session.put(x), session.put(x.mT.copy()).mT):
+        assert_close(a @ b, wide @ b, dtype, 4)
+        assert_close(ty.linalg.solve(a, b), np.linalg.solve(wide, b), dtype, 16)
+        assert_close(ty.linalg.solve(a[0], b), np.linalg.solve(wide[0], b), dtype, 16)
+        assert_close(ty.linalg.inv(a), np.linalg.inv(wide), dtype, 16)
+        assert_close(ty.linalg.det(a / n), np.linalg.det(wide / n), dtype, 16 * n)
+        assert_close(ty.linalg.slogdet(a).sign, np.linalg.slogdet(wide).sign, dtype, 16 * n)
+    assert_close(
+        ty.linalg.cholesky(definite), np.linalg.cholesky(definite.astype(wide.dtype)), dtype, 8
+    )
+    values, vectors = ty.linalg.eigh(definite)
+    assert_close(vectors * values[:, None, :], definite @ vectors.numpy(), dtype, 32)
+    values, vectors = ty.linalg.eig(x)
+    assert_close(vectors * values[:, None, :], x @ vectors.numpy(), dtype, 64)
+    for matrices in (x, b, b.mT):
+        for mode in ("reduced", "complete"):
+            q, r = (each.numpy() for each in ty.linalg.qr(matrices, mode=mode))
+            assert_close(q @ r, matrices, dtype, 8)
+            assert_close(
+                q.conj().mT @ q,
+                np.broadcast_to(np.eye(len(r[0])), (37, len(r[0]), len(r[0]))),
+                dtype,
+                8,
+            )
+            assert not np.tril(r, -1).any()
+
+
+@pytest.mark.parametrize("n", [3, 30])
+def test_one_bad_matrix_fails_its_stack(session, n):
+    stack = np.tile(np.eye(n), (41, 1, 1))
+    stack[40, -1, -1] = 0
+    for op in (ty.linalg.inv, ty.linalg.cholesky, lambda a: ty.linalg.solve_triangular(a, a)):
+        with pytest.raises(ty.linalg.LinAlgError):
+            op(stack).numpy()
+    assert_same(ty.linalg.det(stack), (np.arange(41) < 40).astype(float))
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("shape", [(9, 4, 4), (2, 40, 40), (1, 300, 300)], ids=str)
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize("unit", [False, True])
+def test_triangular_solves_read_one_triangle(session, dtype, shape, upper, unit):
+    n = shape[-1]
+    x = sample(dtype, shape) / n + 2 * np.eye(n, dtype=dtype)
+    unread = np.tri(n, k=0 if unit else -1, dtype=bool)
+    spoilt = np.where(unread if upper else unread.T, np.nan, x)
+    for b in (sample(dtype, n), sample(dtype, (n, 5))):
+        expected = np.stack(
+            [
+                scipy.linalg.solve_triangular(each, b, lower=not upper, unit_diagonal=unit)
+                for each in x
+            ]
+        )
+        for a in (session.put(spoilt), session.put(spoilt.mT.copy()).mT):
+            assert_close(
+                ty.linalg.solve_triangular(a, b, upper=upper, unit_diagonal=unit),
+                expected,
+                dtype,
+                8,
+            )
