@@ -50,7 +50,7 @@ def _race_workload(
     operands = workload.operands(1)
     resident = [session.put(operand) for operand in operands]
     for peer in peers.values():
-        peer.prepare(workload)
+        peer.prepare(workload.name)
     return race(
         workload.name,
         synced(session, lambda: workload.run(ty, *resident)),

@@ -16,6 +16,7 @@ import report
 import scaling
 import timing
 import transport
+from sweep import race
 from timing import Row
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -31,6 +32,7 @@ def native(program: str) -> Iterator[Row]:
 SUITES: dict[str, Callable[[], Iterable[Row]]] = {
     "compute": compute.against_array_libraries,
     "arrays": compute.array_api,
+    "sweep": race.worst_first,
     "codecs": compression.against_blosc,
     "scaling": scaling.at_ten_times,
     "text": parsing.against_loadtxt,
@@ -50,7 +52,7 @@ def main() -> None:
         action="append",
         default=[],
         metavar="TEXT",
-        help="in the first four suites, only the rows that contain this; may be repeated",
+        help="in the first five suites, only the rows that contain this; may be repeated",
     )
     parser.add_argument(
         "--json", type=Path, default=ROOT / "build/bench.json", help="where the rows also go"

@@ -4,17 +4,20 @@ The libraries live in different environments, and would share thread pools in on
 """
 
 import contextlib
+import functools
 import importlib
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 import workloads
+from sweep import namespaces, rows
 from timing import Measured
 
 
@@ -31,8 +34,9 @@ class Library:
         print(request, file=self._process.stdin, flush=True)
         return self._answer()
 
-    def prepare(self, workload: workloads.Workload) -> None:
-        self._ask(f"prepare {workload.name}")
+    def prepare(self, name: str) -> bool:
+        """Takes a workload or a row of the sweep, and says whether this library can run it."""
+        return self._ask(f"prepare {name}") == "ready"
 
     def run(self) -> Measured:
         return Measured(float(self._ask("run")))
@@ -64,6 +68,23 @@ def _as_array_of(xp: Any, array: Any) -> Any:
     return xp.from_numpy(array.view(np.uint8)).view(getattr(xp, array.dtype.name)).clone()
 
 
+def _prepared(xp: Any, names: namespaces.Names, name: str) -> Callable[[], object] | None:
+    if workload := workloads.BY_NAME.get(name):
+        arrays = [_as_array_of(xp, array) for array in workload.operands(1)]
+        return functools.partial(workload.run, xp, *arrays)
+    case = rows.BY_NAME[name]
+    operands = {key: _as_array_of(xp, array) for key, array in case.operands().items()}
+    work = functools.partial(eval, case.code, names, operands)
+    try:
+        work()
+    except (NameError, RuntimeError, TypeError) as error:
+        if xp is np:
+            raise
+        print(f"  PyTorch cannot run {name}: {error}", file=sys.stderr)
+        return None
+    return work
+
+
 def _serve(xp: Any) -> None:
     import threadpoolctl
 
@@ -73,15 +94,17 @@ def _serve(xp: Any) -> None:
         if pool["user_api"] == "blas"
     ]
     print(f"{xp.__name__} {xp.__version__} on {', '.join(pools)}")
+    names, work = namespaces.names_for(xp), None
+    # Some rows overflow on purpose.
+    warnings.simplefilter("ignore", RuntimeWarning)
     for line in sys.stdin:
         request, _, name = line.strip().partition(" ")
         if request == "prepare":
-            workload = workloads.BY_NAME[name]
-            operands = [_as_array_of(xp, array) for array in workload.operands(1)]
-            print("ready")
-        else:
+            work = _prepared(xp, names, name)
+            print("ready" if work else "unable")
+        elif work:
             start = time.perf_counter()
-            result = workload.run(xp, *operands)
+            result = work()
             seconds = time.perf_counter() - start
             del result
             print(seconds)

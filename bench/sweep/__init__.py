@@ -1,0 +1,1 @@
+"""Every op, on several shapes, layouts and dtypes, beside the fastest peer."""

@@ -1,0 +1,200 @@
+"""The functions that the sweep's expressions call, in each library's own fastest spelling."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+Names = dict[str, Any]
+
+
+def _public(*modules: Any) -> Names:
+    return {
+        name: value for module in modules for name, value in vars(module).items() if name[0] != "_"
+    }
+
+
+def _programs(names: Names) -> Names:
+    """Written once, with the library's ordinary functions."""
+    xp = SimpleNamespace(**names)
+
+    def softmax(x: Any) -> Any:
+        grown = xp.exp(x - xp.max(x, axis=-1, keepdims=True))
+        return grown / xp.sum(grown, axis=-1, keepdims=True)
+
+    def layer_norm(x: Any) -> Any:
+        spread = xp.var(x, axis=-1, keepdims=True)
+        return (x - xp.mean(x, axis=-1, keepdims=True)) / xp.sqrt(spread + 1e-5)
+
+    def assigned(x: Any, key: Any, values: Any) -> Any:
+        x = xp.dense(x)
+        x[key] = values
+        return x
+
+    def smoothed(x: Any) -> Any:
+        y = xp.dense(x)
+        y[1:-1, 1:-1] = (x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:]) * 0.25
+        return y
+
+    return {"xp": xp, **{each.__name__: each for each in (softmax, layer_norm, assigned, smoothed)}}
+
+
+def _tensoryard(ty: Any) -> Names:
+    def csr_rows(values: Any, indices: Any, x: Any) -> Any:
+        return ty.call("csr_matmul", values, indices, ty.arange(0, len(values) + 1, 16), x)[0]
+
+    return {
+        **_public(ty.blas, ty),
+        **{f"sparse_{name}": getattr(ty.sparse, name) for name in ("dot", "axpy", "asum")},
+        **{
+            name: (lambda *x, op=name: ty.call(op, *x)[0])
+            for name in ("dft", "repeat_indices", "scatter_add")
+        },
+        "csr_rows": csr_rows,
+        "dense": ty.blas.copy,
+        "on_host": lambda x: x._apply("to_device", device="cpu"),
+        "pack": lambda x: ty.compress(x, "float16"),
+        "unpack": ty.decompress,
+        "top": lambda x, k: ty.top_k(x, k).values,
+        "uniform": lambda n, dtype: ty.random.uniform(n, seed=0, dtype=dtype),
+        "normal": lambda n, dtype: ty.random.normal(n, seed=0, dtype=dtype),
+        "integers": lambda n: ty.random.integers(0, 1000, n, seed=0),
+        "permutation": lambda n: ty.random.permutation(n, seed=0),
+        "solve_lower": ty.linalg.solve_triangular,
+        "least_squares": lambda a, b: ty.linalg.lstsq(a, b).x,
+        "low_rank": lambda a, k: ty.linalg.truncated_svd(a, k).S,
+    }
+
+
+def _blas(xp: Any) -> Names:
+    """For a library that lacks these names."""
+    return {
+        "scal": lambda alpha, x: alpha * x,
+        "swap": lambda x, y: (y, x),
+        "gemv": xp.matmul,
+        "dotc": xp.vdot,
+        "nrm2": xp.linalg.norm,
+        "dft": xp.fft.fft,
+        "on_host": lambda x: x,
+        "sparse_dot": lambda values, indices, y: values @ y[indices],
+    }
+
+
+def _numpy() -> Names:
+    from scipy import linalg, sparse
+    from sklearn.utils.extmath import randomized_svd
+
+    def scatter_add(values: Any, indices: Any, y: Any) -> Any:
+        y = y.copy()
+        np.add.at(y, indices, values)
+        return y
+
+    def csr_rows(values: Any, indices: Any, x: Any) -> Any:
+        pointers = np.arange(0, len(values) + 1, 16)
+        return sparse.csr_array((values, indices, pointers), (len(pointers) - 1, len(x))) @ x
+
+    rng, blas = np.random.default_rng(0), linalg.blas
+    return {
+        **_public(np),
+        **_blas(np),
+        "fft": np.fft,
+        "linalg": np.linalg,
+        "axpy": lambda alpha, x, y: alpha * x + y,
+        "asum": blas.sasum,
+        "iamax": blas.isamax,
+        "ger": lambda alpha, x, y, a: blas.sger(alpha, y, x, a=a.T).T,
+        "geru": lambda alpha, x, y, a: blas.cgeru(alpha, y, x, a=a.T).T,
+        "gerc": lambda alpha, x, y, a: blas.cgeru(alpha, y.conj(), x, a=a.T).T,
+        "spr": lambda alpha, x, packed: blas.sspr(len(x), alpha, x, packed),
+        "tpmv": lambda packed, x: blas.stpmv(len(x), packed, x),
+        "sparse_axpy": lambda alpha, values, indices, y: scatter_add(alpha * values, indices, y),
+        "sparse_asum": lambda values, indices: np.abs(np.bincount(indices, values)).sum(),
+        "scatter_add": scatter_add,
+        "csr_rows": csr_rows,
+        "repeat_indices": lambda counts: np.repeat(np.arange(len(counts)), counts),
+        "dense": lambda x: x.copy(),
+        "pack": lambda x: x.astype(np.float16),
+        "unpack": lambda x: x.astype(np.float32),
+        "top": lambda x, k: np.sort(np.partition(x, -k)[..., -k:])[..., ::-1],
+        "unique_values": np.unique,
+        "uniform": rng.random,
+        "normal": rng.standard_normal,
+        "integers": lambda n: rng.integers(0, 1000, n),
+        "permutation": rng.permutation,
+        "solve_lower": lambda a, b: linalg.solve_triangular(a, b, lower=True, check_finite=False),
+        "least_squares": lambda a, b: np.linalg.lstsq(a, b)[0],
+        "low_rank": lambda a, k: randomized_svd(a, k, random_state=0)[1],
+    }
+
+
+def _torch(torch: Any) -> Names:
+    def reduction(function: Any, **fixed: Any) -> Any:
+        return lambda x, axis=None, keepdims=False, **more: function(
+            x, dim=axis, keepdim=keepdims, **fixed, **more
+        )
+
+    def along(function: Any) -> Any:
+        return lambda *operands, axis=-1, **more: function(*operands, dim=axis, **more)
+
+    linalg = _public(torch.linalg) | {
+        "vector_norm": reduction(torch.linalg.vector_norm),
+        "outer": torch.outer,
+        "trace": lambda x: torch.linalg.diagonal(x).sum(-1),
+    }
+    transforms = _public(torch.fft) | {
+        "fft": along(torch.fft.fft),
+        **{
+            name: (lambda n, f=getattr(torch.fft, name): f(n, dtype=torch.float64))
+            for name in ("fftfreq", "rfftfreq")
+        },
+    }
+    return {
+        **_public(torch),
+        **_blas(torch),
+        "linalg": SimpleNamespace(**linalg),
+        "fft": SimpleNamespace(**transforms),
+        "max": reduction(torch.amax),
+        "min": reduction(torch.amin),
+        "var": reduction(torch.var, correction=0),
+        "std": reduction(torch.std, correction=0),
+        "equal": torch.eq,
+        "bitwise_invert": torch.bitwise_not,
+        "astype": lambda x, dtype: x.to(dtype),
+        "cumulative_sum": along(torch.cumsum),
+        "cumulative_prod": along(torch.cumprod),
+        "vecdot": torch.linalg.vecdot,
+        "tensordot": lambda a, b, axes: torch.tensordot(a, b, axes),
+        "linspace": lambda *ends: torch.linspace(*ends, dtype=torch.float64),
+        "eye": lambda n: torch.eye(n, dtype=torch.float64),
+        "permute_dims": torch.permute,
+        "expand_dims": along(torch.unsqueeze),
+        "repeat": torch.repeat_interleave,
+        "repeat_indices": torch.repeat_interleave,
+        "flip": lambda x: torch.flip(x, tuple(range(x.ndim))),
+        "take": lambda x, indices, axis: torch.index_select(x, axis, indices),
+        "take_along_axis": lambda x, indices, axis: torch.gather(x, axis, indices),
+        "top": lambda x, k: torch.topk(x, k).values,
+        "unique_values": torch.unique,
+        "unique_counts": lambda x: torch.unique(x, return_counts=True),
+        "axpy": lambda alpha, x, y: torch.add(y, x, alpha=alpha),
+        "ger": lambda alpha, x, y, a: torch.addr(a, x, y, alpha=alpha),
+        "scatter_add": lambda values, indices, y: y.index_add(0, indices, values),
+        "dense": lambda x: x.clone(memory_format=torch.contiguous_format),
+        "pack": lambda x: x.half(),
+        "unpack": lambda x: x.float(),
+        "uniform": lambda n, dtype: torch.rand(n, dtype=dtype),
+        "normal": lambda n, dtype: torch.randn(n, dtype=dtype),
+        "integers": lambda n: torch.randint(1000, (n,)),
+        "permutation": torch.randperm,
+        "solve_lower": lambda a, b: torch.linalg.solve_triangular(a, b, upper=False),
+        "least_squares": lambda a, b: torch.linalg.lstsq(a, b).solution,
+    }
+
+
+def names_for(library: Any) -> Names:
+    """A peer may lack some."""
+    if library is np:
+        names = _numpy()
+    else:
+        names = _torch(library) if library.__name__ == "torch" else _tensoryard(library)
+    return names | _programs(names)
