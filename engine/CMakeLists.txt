@@ -12,7 +12,7 @@ tensoryard_library(memory IN memory TOGETHER axis_order.cc buffer.cc evaluation.
                    expression.cc gather.cc host_pool.cc reduction.cc residency.cc streams.cc tensor.cc)
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 
-set(array_kernels fourier.cc fourier_plan.cc pick.cc search.cc select.cc sort.cc sparse.cc)
+set(array_kernels fourier.cc fourier_plan.cc packed.cc pick.cc search.cc select.cc sort.cc sparse.cc)
 tensoryard_library(cpu IN cpu
   TOGETHER ${array_kernels} bidiagonal_svd.cc blas_kernels.cc blas_threads.cc cholesky.cc copy.cc
            cpu_device.cc cpu_stream.cc eigen.cc elementwise.cc evaluator.cc gemm.cc gemv.cc

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from sweep import namespaces
+from sweep import namespaces, operands
 from sweep.rows import CASES
 
 import tensoryard as ty
 from harness import epsilon
 
-SCALE = 1 / 2048
+SCALE = 4096 / operands.ELEMENTS
 # These draw other numbers, approximate, or are free to choose signs and order.
 UNLIKE = ("uniform", "normal", "integers", "permutation", "low_rank", "linalg.qr", "linalg.eig")
 

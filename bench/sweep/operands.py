@@ -1,4 +1,4 @@
-"""The operands that the sweep's expressions name. Most have 8M elements, times a scale."""
+"""The operands that the sweep's expressions name. Most have 16M elements, times a scale."""
 
 import functools
 import math
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-ELEMENTS = 8 << 20
+ELEMENTS = 16_000_000
 
 
 class Maker:
@@ -44,7 +44,8 @@ _RECIPES: dict[str, Callable[[Maker], Any]] = {
     "square": lambda m: m.normal(m.side, m.side),
     "thin": lambda m: m.normal(m.count // 3, 3),
     "cube": lambda m: m.normal(m.count // 2048, 32, 64),
-    "rows16": lambda m: m.normal(m.count // 512, 1024),
+    "rows16": lambda m: m.normal(m.count // 1000, 1000),
+    "blocks": lambda m: m.normal(m.count // 16, 4, 4),
     "row": lambda m: m.normal(m.side),
     "triple": lambda m: m.normal(3),
     "unit": lambda m: m.uniform(m.count),
@@ -70,14 +71,14 @@ _RECIPES: dict[str, Callable[[Maker], Any]] = {
     "prime": lambda m: m.normal(1_000_003 if m.count == ELEMENTS else 131),
     "image": lambda m: m.normal(*[1 << (m.side.bit_length() - 1)] * 2),
     "frames": lambda m: m.normal(m.count // 2000, 1000),
-    "matrix": lambda m: m.normal(m.side // 3, m.side // 3),
+    "matrix": lambda m: m.normal(m.side // 4, m.side // 4),
     "small": lambda m: m.normal(m.side // 8, m.side // 8),
-    "definite": lambda m: m.definite(1, m.side // 3)[0],
-    "tall": lambda m: m.normal(m.count // 256, 32),
+    "definite": lambda m: m.definite(1, m.side // 4)[0],
+    "tall": lambda m: m.normal(m.count // 128, 32),
     "packed": lambda m: m.normal(m.side * (m.side + 1) // 2),
-    "stack3": lambda m: m.definite(m.count // 64, 3),
-    "stack8": lambda m: m.definite(m.count // 512, 8),
-    "stack64": lambda m: m.definite(max(m.count // 32768, 2), 64),
+    "stack3": lambda m: m.definite(m.count // 36, 3),
+    "stack8": lambda m: m.definite(m.count // 256, 8),
+    "stack64": lambda m: m.definite(max(m.count // 16384, 2), 64),
 }
 # A name that ends in _b is another draw of the same kind.
 NAMES = {*_RECIPES, *(f"{name}_b" for name in _RECIPES)}

@@ -91,7 +91,7 @@ _REDUCING = [
         prod(near_one); prod(near_one, axis=0); all(trues); any(rare, axis=1); sum(mask)
         vecdot(square, square_b); vecdot(thin, thin_b); linalg.vector_norm(long, ord=1)
         linalg.vector_norm(long, ord=3); linalg.matrix_norm(square); linalg.matrix_norm(cube)
-        linalg.trace(cube); cumulative_sum(long, axis=0); cumulative_sum(square, axis=0)
+        linalg.trace(blocks); cumulative_sum(long, axis=0); cumulative_sum(square, axis=0)
         cumulative_sum(square, axis=1); cumulative_prod(near_one, axis=1)""",
     ),
     *_cases("reductions", "float64 float16", _each("{}(long)", "sum max argmax var"), "sum(square, axis=0)"),
@@ -110,11 +110,11 @@ _MOVING = [
     *_cases(
         "layout", "float32",
         """concat([long, long_b]); concat([square, square_b], axis=1); concat([thin, thin_b], axis=1)
-        stack([long, long_b], axis=1); roll(long, 7); tile(row, (500, 1)); repeat(long, 2)
+        stack([long, long_b], axis=1); roll(long, 7); tile(row, (len(row), 1)); repeat(long, 2)
         repeat(long, counts); dense(square.T); dense(thin.T); dense(flip(square)); dense(long[::2])
         dense(permute_dims(cube, (2, 0, 1))); dense(moveaxis(cube, 1, 2)); reshape(square.T, (-1,))
         dense(broadcast_to(row, square.shape)); dense(squeeze(expand_dims(long, axis=0), axis=0))
-        dense(linalg.diagonal(cube)); fft.fftshift(square); fft.ifftshift(square); dense(on_host(long))
+        dense(linalg.diagonal(blocks)); fft.fftshift(square); fft.ifftshift(square); dense(on_host(long))
         dense(swap(long, long_b)[0]); unpack(pack(long))""",
     ),
     *_cases(

@@ -133,4 +133,26 @@ struct CsrArgs {
   void* out;
 };
 
+// A triangle of an n by n matrix, packed by columns, and a vector. Both have a dtype that products
+// accumulate in.
+struct PackedArgs {
+  DType dtype;
+  std::int64_t n;
+  bool lower;
+  const void* packed;
+  const void* x;
+  void* out;
+};
+
+// out = packed + outer(x, y), within the triangle.
+struct PackedUpdateArgs : PackedArgs {
+  const void* y;
+};
+
+// out = op(packed) @ x.
+struct PackedProductArgs : PackedArgs {
+  bool transpose;
+  bool has_unit_diagonal;
+};
+
 }  // namespace tensoryard

@@ -76,12 +76,13 @@ enum class Reduction : std::uint8_t {
   kArgMin,
   kSquares,  // The sum of the squared magnitudes.
   kSpread,   // The sum of the squared distances from the terms' own mean, which must be small.
+  kModerateSpread,  // The same, sooner, for terms within the range of float32.
 };
 
 // What is done to a sum of floats before it is rounded.
 struct Finishing {
   double divisor = 1;
-  bool takes_root = false;  // After dividing. Only for kSquares and kSpread.
+  bool takes_root = false;  // After dividing. Only for squares and spreads.
 };
 
 // Reduces or scans the middle axis of `terms`, whose walk is taken as (outer, length, inner).

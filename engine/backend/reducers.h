@@ -138,6 +138,17 @@ struct ScaledSquares : Additive<double, kCenters ? 4 : 3> {
 
 using Spread = ScaledSquares<true>;
 
+struct ModerateSpread : Additive<double, 2> {
+  TY_HOST_DEVICE static State Of(double term, std::int64_t /*index*/) {
+    return {{term * term, term}};
+  }
+  TY_HOST_DEVICE static double Finish(State state, Finishing how, double count) {
+    const double total = state.of[0] - (state.of[1] * state.of[1] / count);
+    const double mean = (total < 0 ? 0 : total) / how.divisor;
+    return how.takes_root ? std::sqrt(mean) : mean;
+  }
+};
+
 template <typename T>
 struct Squares : ScaledSquares<false> {};
 
@@ -237,15 +248,16 @@ struct Extreme {
 template <typename T, bool kIsMaximum>
 struct ArgExtreme {
   using Part = std::conditional_t<std::is_floating_point_v<T>, double,
-                                  std::conditional_t<std::is_signed_v<T>, std::int64_t, T>>;
+                                  std::conditional_t<sizeof(T) == 8, T, std::int64_t>>;
   using State = Parts<Part, 2>;
   using OfValues = Extreme<T, kIsMaximum>;
 
   TY_HOST_DEVICE static State Identity() {
-    return {{OfValues::Identity().of[0], static_cast<Part>(std::int64_t{1} << 62)}};
+    return {
+        {static_cast<Part>(OfValues::Identity().of[0]), static_cast<Part>(std::int64_t{1} << 62)}};
   }
   TY_HOST_DEVICE static State Of(T term, std::int64_t index) {
-    return {{term, static_cast<Part>(index)}};
+    return {{static_cast<Part>(term), static_cast<Part>(index)}};
   }
   TY_HOST_DEVICE static State Merge(State a, State b) {
     const Part x = a.of[0];
@@ -272,33 +284,34 @@ namespace tensoryard {
 // The dtype that a reduction takes its terms in, which holds every value of `dtype`. Only sums and
 // products of uint64 wrap on the way.
 constexpr DType TermDType(Reduction reduction, DType dtype) {
-  if (reduction == Reduction::kSpread) return DType::kFloat64;
+  if (reduction == Reduction::kSpread || reduction == Reduction::kModerateSpread)
+    return DType::kFloat64;
   if (!IsIntegerOrBool(dtype)) return ComputeType(dtype);
   if (reduction == Reduction::kSquares) return DType::kFloat64;
   if (reduction == Reduction::kSum || reduction == Reduction::kProduct) return DType::kInt64;
-  const bool gives_values = reduction == Reduction::kMaximum || reduction == Reduction::kMinimum;
-  if (gives_values && ComputeType(dtype) == DType::kUint8) return DType::kUint8;
-  if (dtype == DType::kUint32) return DType::kInt64;
-  return ItemSize(dtype) < 4 ? DType::kInt32 : dtype;
+  // Any byte but zero is true, so the bytes' extremes are the truths' extremes. Their places are
+  // not.
+  if (dtype == DType::kBool)
+    return reduction == Reduction::kMaximum || reduction == Reduction::kMinimum ? dtype
+                                                                                : DType::kUint8;
+  return dtype == DType::kUint16 ? DType::kInt32 : dtype == DType::kUint32 ? DType::kInt64 : dtype;
 }
 
 // Calls `visit(R{}, T{})` with the reducer and the type of its terms. `dtype` is a TermDType.
 template <typename Visitor>
 void VisitReducer(Reduction reduction, DType dtype, Visitor visit) {
   using enum Reduction;
-  VisitDType(dtype, [&]<typename T>(T term) {
+  VisitDType(dtype == DType::kBool ? DType::kUint8 : dtype, [&]<typename T>(T term) {
     constexpr bool kIsFloat = std::is_floating_point_v<RealOf<T>>;
-    constexpr bool kIsOrdered =
-        std::is_arithmetic_v<T> && sizeof(T) >= 4 && !std::is_same_v<T, std::uint32_t>;
+    constexpr bool kIsOrdered = std::is_arithmetic_v<T> && !std::is_same_v<T, std::uint16_t> &&
+                                !std::is_same_v<T, std::uint32_t>;
     if constexpr (kIsFloat || std::is_same_v<T, std::int64_t>) {
       if (reduction == kSum) visit(reducer::Sum<T>{}, term);
       if (reduction == kProduct) visit(reducer::Product<T>{}, term);
     }
-    if constexpr (kIsOrdered || std::is_same_v<T, std::uint8_t>) {
+    if constexpr (kIsOrdered) {
       if (reduction == kMaximum) visit(reducer::Extreme<T, true>{}, term);
       if (reduction == kMinimum) visit(reducer::Extreme<T, false>{}, term);
-    }
-    if constexpr (kIsOrdered) {
       if (reduction == kArgMax) visit(reducer::ArgExtreme<T, true>{}, term);
       if (reduction == kArgMin) visit(reducer::ArgExtreme<T, false>{}, term);
     }
@@ -307,6 +320,7 @@ void VisitReducer(Reduction reduction, DType dtype, Visitor visit) {
     }
     if constexpr (std::is_same_v<T, double>) {
       if (reduction == kSpread) visit(reducer::Spread{}, term);
+      if (reduction == kModerateSpread) visit(reducer::ModerateSpread{}, term);
     }
   });
 }

@@ -123,6 +123,8 @@ class Stream {
   virtual absl::Status ScatterAdd(const SparseEntries& /*entries*/, void* /*to*/) {
     return HostOnly();
   }
+  virtual absl::Status PackedUpdate(const PackedUpdateArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status PackedProduct(const PackedProductArgs& /*args*/) { return HostOnly(); }
   virtual absl::Status Pivots(const PivotArgs& /*args*/) { return HostOnly(); }
   // Returns whether no matrix was singular.
   virtual absl::StatusOr<bool> Solve(const SolveArgs& /*args*/) { return HostOnly(); }

@@ -73,29 +73,4 @@ void BlasGram(std::int64_t n, std::int64_t k, const BlasInput<T>& a, int beta, T
   });
 }
 
-// A triangle of a dense n by n matrix.
-template <typename T>
-struct BlasTriangle {
-  const T* data;
-  CBLAS_UPLO part = CblasLower;
-  CBLAS_TRANSPOSE operation = CblasNoTrans;
-  CBLAS_DIAG diagonal = CblasNonUnit;
-};
-
-// b = inverse(op(a)) * b, by substitution. `b` is dense, and has n rows.
-template <typename T>
-void BlasSolve(std::int64_t n, std::int64_t columns, const BlasTriangle<T>& a, T* b) {
-  if (columns == 1) {
-    return CallBlas<T, cblas_strsv, cblas_dtrsv, cblas_ctrsv, cblas_ztrsv>([&](auto solve) {
-      solve(CblasColMajor, a.part, a.operation, a.diagonal, n, a.data, n, b, 1);
-    });
-  }
-  CallBlas<T, cblas_strsm, cblas_dtrsm, cblas_ctrsm, cblas_ztrsm>(
-      [&](auto solve, auto one) {
-        solve(CblasColMajor, CblasLeft, a.part, a.operation, a.diagonal, n, columns, one, a.data, n,
-              b, n);
-      },
-      Cast<T>(1));
-}
-
 }  // namespace tensoryard::cpu

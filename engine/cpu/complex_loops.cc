@@ -71,33 +71,6 @@ HWY_INLINE Pair<V> OneMinus(Pair<V> z) {
 }
 
 template <typename V>
-HWY_INLINE Pair<V> Over(Pair<V> z, V divisor) {
-  return {z.real / divisor, z.imag / divisor};
-}
-
-// This and QuotientOf round as the scalar functions do.
-template <typename V>
-HWY_INLINE Pair<V> ProductOf(Pair<V> a, Pair<V> b) {
-  return {(a.real * b.real) - (a.imag * b.imag), (a.real * b.imag) + (a.imag * b.real)};
-}
-
-template <typename V>
-HWY_INLINE Pair<V> QuotientOf(Pair<V> a, Pair<V> b) {
-  const auto turns = hn::Abs(b.real) < hn::Abs(b.imag);
-  const auto turned = [&](Pair<V> z) HWY_ATTR {
-    return Pair<V>{hn::IfThenElse(turns, z.imag, z.real),
-                   hn::IfThenElse(turns, hn::Neg(z.real), z.imag)};
-  };
-  const Pair<V> x = turned(a);
-  const Pair<V> y = turned(b);
-  const V ratio = y.imag / y.real;
-  const auto is_real = b.imag == Like(ratio, 0);
-  return Over(Pair<V>{hn::IfThenElse(is_real, x.real, x.real + (x.imag * ratio)),
-                      hn::IfThenElse(is_real, x.imag, x.imag - (x.real * ratio))},
-              y.real + (y.imag * ratio));
-}
-
-template <typename V>
 HWY_NOINLINE Pair<V> ComplexSqrt(Pair<V> z) {
   const V half = Like(z.real, 0.5);
   const V larger = hn::Sqrt(half * (hn::Abs(z.real) + LengthOf(z.real, z.imag)));

@@ -29,7 +29,9 @@ absl::Status CopyByRows(CpuStream& stream, const CopyArgs& args) {
   const std::int64_t count = args.walk.count();
   const bool streaming = IsWorthStreaming(count * args.width) && inner.stride[kTo] == 1 &&
                          inner.stride[kFrom] == 1 && inner.extent * args.width >= kStreamedRowBytes;
-  return stream.ForEachRange(count, args.width, [&](std::int64_t first, std::int64_t length) {
+  const std::int64_t weight =
+      std::clamp<std::int64_t>(std::abs(inner.stride[kFrom]) * args.width, args.width, 64);
+  return stream.ForEachRange(count, weight, [&](std::int64_t first, std::int64_t length) {
     args.walk.ForEachRun(first, length, [&](Walk<2>::Offsets at, std::int64_t run) {
       std::byte* to = static_cast<std::byte*>(args.to) + (at.of[kTo] * args.width);
       const std::byte* from =
@@ -76,11 +78,39 @@ absl::Status CopyByTiles(CpuStream& stream, const CopyArgs& args, int row_axis, 
   });
 }
 
+// For a stack of small planes, the loops run along the stack.
+absl::Status CopySmallPlanes(CpuStream& stream, const CopyArgs& args) {
+  const int middle = args.walk.rank - 2;
+  const auto stack = args.walk.axes[middle - 1];
+  const auto row = args.walk.axes[middle];
+  const auto column = args.walk.inner();
+  CopyArgs first_rows = args;
+  first_rows.walk.axes[middle] = column;
+  --first_rows.walk.rank;
+  return CopyByTiles(
+      stream, first_rows, middle - 1, [&](auto planes, auto columns, auto* to, auto* from) {
+        constexpr std::int64_t kPlanesInCache = 64;
+        for (std::int64_t first = 0; first < planes; first += kPlanesInCache) {
+          for (std::int64_t i = 0; i < row.extent; ++i) {
+            const auto offset = [&](int array) {
+              return ((first * stack.stride[array]) + (i * row.stride[array])) * args.width;
+            };
+            CopyRectangle(args.width, std::min(kPlanesInCache, planes - first), columns,
+                          to + offset(kTo), {stack.stride[kTo], column.stride[kTo]},
+                          from + offset(kFrom), {stack.stride[kFrom], column.stride[kFrom]});
+          }
+        }
+      });
+}
+
 }  // namespace
 
 absl::Status CpuStream::Copy(const CopyArgs& args) {
   const Walk<2>& walk = args.walk;
   const auto& column = walk.inner();
+  if (walk.rank > 2 && walk.axes[walk.rank - 3].extent >= 16 &&
+      column.extent * walk.axes[walk.rank - 2].extent <= 36)
+    return CopySmallPlanes(*this, args);
   if (const std::optional<int> axis = TransposedAxis(walk)) {
     return CopyByTiles(*this, args, *axis, [&](auto rows, auto columns, auto* to, auto* from) {
       CopyTransposed(args.width, rows, columns, to, walk.axes[*axis].stride[kTo], from,

@@ -56,6 +56,8 @@ class CpuStream final : public Stream {
   absl::Status Fourier(const FourierArgs& args) override;
   absl::Status CsrProduct(const CsrArgs& args) override;
   absl::Status ScatterAdd(const SparseEntries& entries, void* to) override;
+  absl::Status PackedUpdate(const PackedUpdateArgs& args) override;
+  absl::Status PackedProduct(const PackedProductArgs& args) override;
   absl::Status Pivots(const PivotArgs& args) override;
   absl::StatusOr<bool> Solve(const SolveArgs& args) override;
   absl::StatusOr<bool> Eigen(const EigenArgs& args) override;

@@ -6,7 +6,8 @@
 namespace tensoryard::cpu {
 
 absl::Status CpuStream::Elementwise(const ElementwiseArgs& args) {
-  const std::int64_t block = BlockLength();
+  const std::int64_t block =
+      Threshold(2 * kKiB / std::min<std::int64_t>(WidestElement(args), 8), 32);
   const EvaluationPlan plan(args, block);
   const std::int64_t count = args.walk.count();
   StridedArray out = {static_cast<std::byte*>(args.out), ItemSize(args.result_dtype()),
@@ -22,6 +23,7 @@ absl::Status CpuStream::Elementwise(const ElementwiseArgs& args) {
     Evaluator evaluator(plan);
     for (std::int64_t first = begin; first < begin + total && !cancelled(); first += block) {
       const std::int64_t length = std::min(block, begin + total - first);
+      evaluator.Expect(first + block, block);
       std::byte* const in_place = out.InPlace(first, length);
       const std::byte* values = evaluator.Values(first, length, streams ? nullptr : in_place);
       if (in_place == nullptr) {

@@ -4,12 +4,22 @@
 #include <cstring>
 
 #include "engine/core/assertion.h"
+#include "engine/cpu/prefetch.h"
 
 namespace tensoryard::cpu {
 
+std::int64_t WidestElement(const ExpressionArgs& args) {
+  std::int64_t widest = 1;
+  for (int i = 0; i < args.input_count; ++i)
+    widest = std::max(widest, ItemSize(args.inputs[i].dtype));
+  for (int i = 0; i < args.instruction_count; ++i)
+    widest = std::max(widest, ItemSize(args.instructions[i].result_dtype));
+  return widest;
+}
+
 EvaluationPlan::EvaluationPlan(const ExpressionArgs& args, std::int64_t block)
     : args_(args), block_(std::min(block, args.walk.count())) {
-  TY_ASSERT(block <= kEvaluatedBlock);
+  TY_ASSERT(block * WidestElement(args) <= 16 * kEvaluatedBlock);
   PlanSteps(PlanInputs());
 }
 
@@ -32,6 +42,15 @@ std::int64_t EvaluationPlan::PlanInputs() {
       }
       inside = steps;
     }
+    std::int64_t distinct_bytes = input.array.width;
+    for (const auto& axis : std::span(walk.axes, walk.rank))
+      distinct_bytes *= axis.stride[0] == 0 ? 1 : axis.extent;
+    const std::int64_t pitch = walk.inner().stride[0] * input.array.width;
+    const bool is_streamed =
+        distinct_bytes >= kMiB && pitch > 0 && pitch <= 16 && walk.inner().extent >= 64;
+    input.prefetch_pitch = is_streamed ? pitch : 0;
+    // Elements that each have a cache line to themselves are slow to read.
+    if (std::abs(pitch) >= kCacheLineBytes) nanoseconds_ += 16;
     input.scratch_offset = scratch_used;
     scratch_used += RoundUp((block_ + input.period) * input.array.width, 64);
   }
@@ -68,7 +87,7 @@ void EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
 }
 
 const std::byte* Evaluator::Read(int input, std::int64_t first, std::int64_t count) {
-  const auto& [array, period, repeats_for, scratch_offset] = plan_.inputs_[input];
+  const auto& [array, period, repeats_for, scratch_offset, prefetch_pitch] = plan_.inputs_[input];
   if (const std::byte* in_place = array.InPlace(first, count)) return in_place;
   std::byte* const block = scratch_ + scratch_offset;
   const std::int64_t stretch = repeats_for == 0 ? 0 : first / repeats_for;
@@ -80,6 +99,13 @@ const std::byte* Evaluator::Read(int input, std::int64_t first, std::int64_t cou
   if (std::exchange(laid_out_[input], stretch) != stretch)
     array.Read(stretch * repeats_for, plan_.block_ + period - 1, block);
   return period == 1 ? block : block + (first % period * array.width);
+}
+
+void Evaluator::Expect(std::int64_t first, std::int64_t count) const {
+  for (const EvaluationPlan::Input& input :
+       std::span(plan_.inputs_).first(plan_.args_.input_count)) {
+    if (input.prefetch_pitch != 0) Prefetch(input.array.At(first), count * input.prefetch_pitch);
+  }
 }
 
 const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::byte* out) {

@@ -13,8 +13,11 @@
 
 namespace tensoryard::cpu {
 
-// The most values that one call of an Evaluator gives.
+// The most values of the widest dtype that one call of an Evaluator gives.
 inline constexpr std::int64_t kEvaluatedBlock = 1024;
+
+// The bytes of the widest element among the inputs and the steps.
+std::int64_t WidestElement(const ExpressionArgs& args);
 
 // What all the threads that evaluate one expression share: how to read each input, which loop runs
 // each instruction, and where in scratch memory each of them leaves its block.
@@ -36,6 +39,8 @@ class EvaluationPlan {
     std::int64_t period;
     std::int64_t repeats_for;
     std::int64_t scratch_offset;
+    // How far apart its elements lie, in bytes, if prefetching them pays. Otherwise zero.
+    std::int64_t prefetch_pitch;
   };
   struct Step {
     ScalarLoop loop;
@@ -61,6 +66,10 @@ class Evaluator {
   // Gives `count` values from step `first` of the walk on, densely. They last until the next call.
   // If there is an `out` and the expression has instructions, that is where they are.
   const std::byte* Values(std::int64_t first, std::int64_t count, std::byte* out = nullptr);
+
+  // Starts to fetch the inputs of a later call, since memory would lie idle while this one
+  // computes. The steps may lie past the end of the walk.
+  void Expect(std::int64_t first, std::int64_t count) const;
 
  private:
   static constexpr std::int64_t kWidestBlockBytes = 16 * kEvaluatedBlock;

@@ -228,27 +228,27 @@ absl::Status GemmAs(CpuStream& stream, Team& team, const GemmArgs& args) {
   return absl::OkStatus();
 }
 
-const TinyKernels* TinyProductFor(const GemmArgs& args) {
+TinyKernels::Kernel<GemmArgs> TinyProductFor(const GemmArgs& args) {
   constexpr double kMostWork = 1000;
   const auto is_dense = [](const GemmOperand& operand, std::int64_t rows, std::int64_t columns) {
     if (operand.transpose) std::swap(rows, columns);
     return columns == 1 || operand.leading == rows;
   };
-  if (args.work() > kMostWork || !is_dense(args.a, args.m, args.k) ||
-      !is_dense(args.b, args.k, args.n))
+  if (args.work() > kMostWork || args.a.conjugate || args.b.conjugate ||
+      !is_dense(args.a, args.m, args.k) || !is_dense(args.b, args.k, args.n))
     return nullptr;
   return TinyKernelsFor(args.input_dtype, args.batch,
-                        std::max({args.m * args.k, args.k * args.n, args.m * args.n}));
+                        std::max({args.m * args.k, args.k * args.n, args.m * args.n}))
+      .multiply;
 }
 
 }  // namespace
 
 absl::Status CpuStream::Gemm(const GemmArgs& args) {
   if (args.accumulator == DType::kInt64) return IntegerGemm(*this, args);
-  if (const TinyKernels* tiny = TinyProductFor(args)) {
-    return ForEachRunOfMatrices(
-               *this, {args.batch, args.work()},
-               [&](auto first, auto count) { return tiny->multiply(args, first, count); })
+  if (const auto tiny = TinyProductFor(args)) {
+    return ForEachRunOfMatrices(*this, {args.batch, args.work()},
+                                [&](auto first, auto count) { return tiny(args, first, count); })
         .status();
   }
   if (IsNarrow(args, team_.size())) return NarrowGemm(*this, args, team_.size());

@@ -10,6 +10,8 @@
 #include <algorithm>
 
 #include "engine/core/element.h"
+#include "engine/core/sizes.h"
+#include "hwy/cache_control.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -42,6 +44,33 @@ HWY_INLINE Pair<V> operator*(Pair<V> z, V factor) {
 template <typename M, typename V>
 HWY_INLINE Pair<V> Select(M mask, Pair<V> yes, Pair<V> no) {
   return {hn::IfThenElse(mask, yes.real, no.real), hn::IfThenElse(mask, yes.imag, no.imag)};
+}
+
+template <typename V>
+HWY_INLINE Pair<V> Over(Pair<V> z, V divisor) {
+  return {z.real / divisor, z.imag / divisor};
+}
+
+// This and QuotientOf round as the scalar functions do.
+template <typename V>
+HWY_INLINE Pair<V> ProductOf(Pair<V> a, Pair<V> b) {
+  return {(a.real * b.real) - (a.imag * b.imag), (a.real * b.imag) + (a.imag * b.real)};
+}
+
+template <typename V>
+HWY_INLINE Pair<V> QuotientOf(Pair<V> a, Pair<V> b) {
+  const auto turns = hn::Abs(b.real) < hn::Abs(b.imag);
+  const auto turned = [&](Pair<V> z) HWY_ATTR {
+    return Pair<V>{hn::IfThenElse(turns, z.imag, z.real),
+                   hn::IfThenElse(turns, hn::Neg(z.real), z.imag)};
+  };
+  const Pair<V> x = turned(a);
+  const Pair<V> y = turned(b);
+  const V ratio = y.imag / y.real;
+  const auto is_real = b.imag == hn::Zero(hn::DFromV<V>());
+  return Over(Pair<V>{hn::IfThenElse(is_real, x.real, x.real + (x.imag * ratio)),
+                      hn::IfThenElse(is_real, x.imag, x.imag - (x.real * ratio))},
+              y.real + (y.imag * ratio));
 }
 
 // Lanes past `count` are zero.
@@ -92,6 +121,14 @@ HWY_INLINE void TransposeSquare(D d, hn::Vec<D>* rows) {
 // Up to a vector's worth of dense lines, `stride` apart.
 template <typename T>
 struct LinesInLanes {
+  // How many elements ahead to prefetch: along a long line, or in a later set of short ones.
+  std::int64_t lookahead() const {
+    constexpr std::int64_t kSize = sizeof(T);
+    return stride * kSize >= 2048
+               ? 512 / kSize
+               : RoundUp(4096 / kSize, std::max<std::int64_t>(count * stride, 1));
+  }
+
   T* data;
   std::int64_t stride;
   std::int64_t count;
@@ -103,12 +140,14 @@ struct LinesInLanes {
 template <typename D, typename T>
 HWY_NOINLINE void LoadLines(D d, LinesInLanes<const T> lines, hn::Vec<D>* to) {
   constexpr std::int64_t kLanes = hn::MaxLanes(D());
+  const std::int64_t ahead = lines.lookahead();
   for (std::int64_t first = 0; first < lines.length; first += kLanes) {
     const std::int64_t left = lines.length - first;
     hn::Vec<D> rows[kLanes];
     HWY_UNROLL(16)
     for (std::int64_t i = 0; i < kLanes; ++i) {
       const T* from = lines.data + (std::min(i, lines.count - 1) * lines.stride) + first;
+      hwy::Prefetch(from + ahead);
       rows[i] = left >= kLanes ? hn::LoadU(d, from) : hn::LoadN(d, from, left);
     }
     TransposeSquare(d, rows);
@@ -121,6 +160,7 @@ HWY_NOINLINE void LoadLines(D d, LinesInLanes<const T> lines, hn::Vec<D>* to) {
 template <typename D, typename T>
 HWY_NOINLINE void StoreLines(D d, const hn::Vec<D>* from, LinesInLanes<T> lines) {
   constexpr std::int64_t kLanes = hn::MaxLanes(D());
+  const std::int64_t ahead = lines.lookahead();
   for (std::int64_t first = 0; first < lines.length; first += kLanes) {
     const std::int64_t left = lines.length - first;
     hn::Vec<D> rows[kLanes];
@@ -131,6 +171,7 @@ HWY_NOINLINE void StoreLines(D d, const hn::Vec<D>* from, LinesInLanes<T> lines)
     for (std::int64_t i = 0; i < kLanes; ++i) {
       if (i >= lines.count) break;
       T* to = lines.data + (i * lines.stride) + first;
+      hwy::Prefetch(to + ahead);
       if (left >= kLanes) {
         hn::StoreU(rows[i], d, to);
       } else {

@@ -22,7 +22,6 @@ struct Lapack;
     static constexpr auto kGesdd = LAPACKE_##prefix##gesdd_work;          \
     static constexpr auto kGeqrt3 = LAPACKE_##prefix##geqrt3_work;        \
     static constexpr auto kGetrf = LAPACKE_##prefix##getrf_work;          \
-    static constexpr auto kGetrs = LAPACKE_##prefix##getrs_work;          \
     static constexpr auto kGeev = LAPACKE_##prefix##geev_work;            \
     static constexpr auto kHeevd = LAPACKE_##prefix##hermitian##evd_work; \
     static constexpr auto kPotrf = LAPACKE_##prefix##potrf_work;          \

@@ -120,9 +120,9 @@ absl::Status CpuStream::Qr(const QrArgs& args) {
   const std::int64_t elements = args.m * args.n;
   const StackWork work = {args.batch,
                           2 * static_cast<double>(elements) * static_cast<double>(args.n)};
-  if (const TinyKernels* tiny = TinyKernelsFor(args.dtype, args.batch, elements))
-    return ForEachRunOfMatrices(
-               *this, work, [&](auto first, auto count) { return tiny->qr(args, first, count); })
+  if (const auto tiny = TinyKernelsFor(args.dtype, args.batch, elements).qr)
+    return ForEachRunOfMatrices(*this, work,
+                                [&](auto first, auto count) { return tiny(args, first, count); })
         .status();
   return VisitBlasType(args.dtype, [&]<typename T>(T) {
     const TreeQr<T> tree(*this, team_, args.n, args.wants_q);

@@ -12,6 +12,7 @@
 #include "hwy/highway.h"
 // After those two.
 #include "engine/cpu/vector_math-inl.h"
+#include "engine/cpu/vector_power-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::HWY_NAMESPACE {
@@ -40,26 +41,6 @@ struct Fast;
 template <typename D>
 HWY_INLINE auto Everywhere(D d) {
   return hn::Not(hn::MaskFalse(d));
-}
-
-// The usual exponents take a product or a root.
-template <typename D, typename V>
-HWY_INLINE V PowerOf(D d, V x, V y) {
-  const V one = Like(x, 1);
-  const V square = x * x;
-  if (hn::AllTrue(d, y == Like(y, 2))) return square;
-  V result =
-      hn::IfThenElse(y == Like(y, 2), square, square * hn::IfThenElse(y == Like(y, 3), x, square));
-  auto is_done = hn::And(IsWithin(y, 2, 4), hn::Floor(y) == y);
-  if (hn::AllTrue(d, is_done)) return result;
-  const auto is_root = hn::And(hn::Abs(y) == Like(y, 0.5), x > Like(x, 0));
-  const auto is_plain = hn::Or(is_root, hn::Abs(y) == one);
-  if (!hn::AllFalse(d, is_plain)) {
-    const V base = hn::IfThenElse(is_root, hn::Sqrt(x), x);
-    result = hn::IfThenElse(is_plain, hn::IfThenElse(y < Like(y, 0), one / base, base), result);
-    is_done = hn::Or(is_done, is_plain);
-  }
-  return hn::AllTrue(d, is_done) ? result : hn::IfThenElse(is_done, result, SleefPow(x, y));
 }
 
 // Whether the quotient is small enough for every whole number near it to be a float.

@@ -39,7 +39,7 @@ class Reducer {
   Reducer(CpuStream& stream, const ReduceArgs& args)
       : stream_(stream),
         args_(args),
-        plan_(args.terms, kEvaluatedBlock),
+        plan_(args.terms, std::max(row_block_, kEvaluatedBlock)),
         loops_(ReduceLoopsFor(args.reduction, args.terms.result_dtype())),
         round_(args.out_dtype, loops_.result_dtype),
         width_(ItemSize(args.terms.result_dtype())) {
@@ -145,10 +145,17 @@ class Reducer {
     const std::int64_t step = block_ / args_.length;
     for (std::int64_t lane = 0; lane < group.count; lane += step) {
       const std::int64_t rows = std::min(step, group.count - lane);
+      Expect(evaluator, (group.first + lane + rows) * args_.length, rows * args_.length);
       const std::byte* values =
           evaluator.Values((group.first + lane) * args_.length, rows * args_.length);
       loops_.total_rows(totals, lane, rows, args_.length, values, 0);
     }
+  }
+
+  // The loops prefetch for themselves where they read the terms in place.
+  void Expect(const Evaluator& evaluator, std::int64_t first, std::int64_t count) const {
+    if (args_.terms.instruction_count > 0 || args_.terms.walk.inner().stride[0] != 1)
+      evaluator.Expect(first, count);
   }
 
   // The terms of several slabs are computed as they lie, and then dealt out to their lanes.
@@ -156,6 +163,7 @@ class Reducer {
     const std::int64_t inner = args_.inner;
     const std::byte* values =
         evaluator.Values(group.first * args_.length, group.count * args_.length);
+    evaluator.Expect((group.first + group.count) * args_.length, group.count * args_.length);
     Complex<double> line[kEvaluatedBlock];
     loops_.clear(totals, group.count);
     for (std::int64_t k = 0; k < args_.length; ++k) {
@@ -169,15 +177,16 @@ class Reducer {
   void TotalLongRow(Evaluator& evaluator, std::int64_t row, Stretch terms, Totals& totals) const {
     const auto leaf = [&](Stretch some, Totals& to) {
       std::int64_t lanes = 0;
-      for (std::int64_t done = 0; done < some.count && !stream_.cancelled(); done += block_) {
+      for (std::int64_t done = 0; done < some.count && !stream_.cancelled(); done += row_block_) {
         const std::int64_t index = some.first + done;
-        const std::int64_t length = std::min(block_, some.count - done);
+        const std::int64_t length = std::min(row_block_, some.count - done);
+        Expect(evaluator, (row * args_.length) + index + length, length);
         loops_.total_rows(to, lanes++, 1, length,
                           evaluator.Values((row * args_.length) + index, length), index);
       }
       FoldRows(to, lanes, 1, /*shifts=*/false);
     };
-    MergeAsTree(loops_, terms, Threshold(256, 4) * block_, 1, totals, leaf, stream_);
+    MergeAsTree(loops_, terms, Threshold(256, 4) * row_block_, 1, totals, leaf, stream_);
   }
 
   // Rows are added lane by lane. Several short ones make one line, and are folded at the end.
@@ -195,6 +204,7 @@ class Reducer {
       for (std::int64_t done = 0; done < some.count; done += step) {
         const std::int64_t first = some.first + done;
         const std::int64_t rows = std::min(step, some.count - done);
+        Expect(evaluator, start + ((first + step) * inner), step * group.count);
         const std::byte* values = evaluator.Values(start + (first * inner), rows * group.count);
         for (std::int64_t row = 0; row < rows; row += rows_in_line) {
           const std::byte* line = values + (row * group.count * width_);
@@ -219,6 +229,11 @@ class Reducer {
   CpuStream& stream_;
   const ReduceArgs& args_;
   const std::int64_t block_ = Threshold(kEvaluatedBlock, 64);
+  // Integers give the same total in any order, so narrow ones can take longer blocks along a row.
+  const std::int64_t row_block_ =
+      IsIntegerOrBool(args_.terms.result_dtype())
+          ? block_ * std::max<std::int64_t>(8 / WidestElement(args_.terms), 1)
+          : block_;
   const EvaluationPlan plan_;
   const ReduceLoops loops_;
   const Converter round_;

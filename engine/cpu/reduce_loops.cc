@@ -50,7 +50,10 @@ struct Lanes {
 template <typename R, typename T>
 HWY_INLINE typename R::State TotalOfRow(const T* terms, std::int64_t length) {
   // As many as stay in registers with AVX2.
-  constexpr std::int64_t kWidth = R::State::kParts == 1 ? 32 : R::State::kParts == 2 ? 16 : 8;
+  constexpr std::int64_t kWidth = sizeof(typename R::State) <= 2 ? 64
+                                  : R::State::kParts == 1        ? 32
+                                  : R::State::kParts == 2        ? 16
+                                                                 : 8;
   if (length < kWidth) {
     auto total = R::Identity();
     HWY_UNROLL(1)
@@ -67,7 +70,19 @@ HWY_INLINE typename R::State TotalOfRow(const T* terms, std::int64_t length) {
     for (int p = 0; p < R::State::kParts; ++p)
       lanes.parts[p][k] = k < static_cast<int>(odd) ? term.of[p] : R::Identity().of[p];
   }
-  for (const T* line = terms + odd; line < terms + length; line += kWidth) {
+  const T* line = terms + odd;
+  if constexpr (std::is_same_v<R, reducer::Product<float>>) {
+    // A double holds the product of four floats, so only every fourth term needs rescaling.
+    for (; line + (4 * kWidth) <= terms + length; line += 4 * kWidth) {
+      PrefetchAhead(line, 4 * kWidth);
+      for (std::int64_t k = 0; k < kWidth; ++k) {
+        const double two = static_cast<double>(line[k]) * line[k + kWidth];
+        lanes.Set(k, R::Merge(lanes.Get(k),
+                              R::Of(two * line[k + (2 * kWidth)] * line[k + (3 * kWidth)], 0)));
+      }
+    }
+  }
+  for (; line < terms + length; line += kWidth) {
     PrefetchAhead(line, kWidth);
 #if HWY_COMPILER_GCC_ACTUAL
 #pragma GCC ivdep

@@ -44,6 +44,10 @@ HWY_INLINE void CopyStridedAs(std::int64_t count, T* HWY_RESTRICT to, std::int64
     for (std::int64_t i = 0; i < count; ++i) to[i] = from[-i];
   } else if (to_stride == 1 && from_stride == 2) {
     for (std::int64_t i = 0; i < count; ++i) to[i] = from[2 * i];
+  } else if (to_stride == 1 && from_stride == 3) {
+    for (std::int64_t i = 0; i < count; ++i) to[i] = from[3 * i];
+  } else if (to_stride == 1 && from_stride == 4) {
+    for (std::int64_t i = 0; i < count; ++i) to[i] = from[4 * i];
   } else if (to_stride == 1 && from_stride == 1) {
     std::memcpy(to, from, count * sizeof(T));
   } else {
@@ -97,6 +101,13 @@ void CopyTransposedAs(std::int64_t rows, std::int64_t columns, T* to, std::int64
   const std::int64_t even_rows = rows - (rows % kSide);
   const std::int64_t even_columns = columns - (columns % kSide);
   for (std::int64_t r = 0; r < even_rows; r += kSide) {
+    // The next tile lies further along the rows of `to`. A part of it is fetched with each step
+    // here.
+    for (std::int64_t i = r; i < r + kSide && columns >= 16; ++i) {
+      Prefetch(to + (i * to_stride) + columns, columns * sizeof(T));
+      for (std::int64_t c = i * columns / rows; c < (i + 1) * columns / rows; ++c)
+        Prefetch(from + ((columns + c) * from_stride), rows * sizeof(T));
+    }
     for (std::int64_t c = 0; c < even_columns; c += kSide) {
       TransposeSquare(to + (r * to_stride) + c, to_stride, from + (c * from_stride) + r,
                       from_stride);

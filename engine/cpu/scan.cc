@@ -5,6 +5,7 @@
 #include "engine/backend/reducers.h"
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/evaluator.h"
+#include "engine/cpu/prefetch.h"
 
 namespace tensoryard::cpu {
 namespace {
@@ -46,6 +47,7 @@ class Scanner {
     std::int64_t left_in_slab = 0;
     for (std::int64_t row = first * args_.length; row < end && !stream_.cancelled(); row += step) {
       const std::int64_t rows = std::min(step, end - row);
+      evaluator_.Expect((row + rows) * inner, rows * inner);
       const T* terms = Terms(row * inner, rows * inner);
       for (std::int64_t done = 0; done < rows;) {
         if (left_in_slab == 0) {
@@ -66,6 +68,7 @@ class Scanner {
     std::fill_n(states_, columns, R::Identity());
     for (std::int64_t row = 0; row < args_.length && !stream_.cancelled(); ++row) {
       const std::int64_t first = (((slab * args_.length) + row) * args_.inner) + column;
+      evaluator_.Expect(first + args_.inner, columns);
       AdvanceRows(1, columns, Terms(first, columns), results_);
       Store(first, columns);
     }
@@ -96,8 +99,10 @@ class Scanner {
   }
 
   void Store(std::int64_t first, std::int64_t count) const {
-    round_(static_cast<std::byte*>(args_.out) + (first * ItemSize(args_.out_dtype)), results_,
-           count);
+    const std::int64_t width = ItemSize(args_.out_dtype);
+    std::byte* const to = static_cast<std::byte*>(args_.out) + (first * width);
+    Prefetch(to + (std::max(count, args_.inner) * width), count * width);
+    round_(to, results_, count);
   }
 
   const Stream& stream_;

@@ -9,6 +9,7 @@
 #include "engine/core/assertion.h"
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/prefetch.h"
 
 namespace tensoryard::cpu {
 namespace {
@@ -77,6 +78,7 @@ absl::Status CpuStream::Nonzero(const NonzeroArgs& args) {
       const int found = ListTrue(args.mask + first,
                                  static_cast<int>(std::min(kFlagsAtOnce, end - first)), places);
       TY_ASSERT(to + found <= args.out + args.found);
+      Prefetch(to + found, found * std::int64_t{sizeof(*to)});
       for (int k = 0; k < found; ++k) to[k] = first + places[k];
       if (found > 0) Unravel(args, std::span(to, found));
       to += found;

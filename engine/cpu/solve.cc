@@ -5,6 +5,7 @@
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/panel_lu.h"
 #include "engine/cpu/stacks.h"
+#include "engine/cpu/substitution.h"
 #include "engine/cpu/tiny_matrices.h"
 
 namespace tensoryard::cpu {
@@ -36,6 +37,20 @@ struct Lu {
     return PanelLu<T>(stream, n, factors, pivots).Factor();
   }
 
+  void Solve(bool transposes, std::int64_t columns, T* x) const {
+    const CBLAS_TRANSPOSE operation = transposes ? CblasTrans : CblasNoTrans;
+    const Triangle<T> lower = {factors, n, CblasLower, operation, CblasUnit};
+    const Triangle<T> upper = {factors, n, CblasUpper, operation};
+    for (T* column = x; !transposes && column < x + (columns * n); column += n) {
+      for (std::int64_t i = 0; i < n; ++i) std::swap(column[i], column[pivots[i] - 1]);
+    }
+    Substitute(n, columns, transposes ? upper : lower, x, n);
+    Substitute(n, columns, transposes ? lower : upper, x, n);
+    for (T* column = x; transposes && column < x + (columns * n); column += n) {
+      for (std::int64_t i = n; i-- > 0;) std::swap(column[i], column[pivots[i] - 1]);
+    }
+  }
+
   std::int64_t n;
   T* factors;
   lapack_int* pivots;
@@ -44,8 +59,11 @@ struct Lu {
 // Columns are independent. Each task packs the triangles again, so it takes up to a few hundred.
 absl::Status ForEachFewColumns(CpuStream& stream, std::int64_t n, std::int64_t columns,
                                absl::FunctionRef<void(std::int64_t, std::int64_t)> task) {
-  const std::int64_t share = std::max(CeilDiv(columns, stream.cores()), CeilDiv(kMiB, n * n));
-  const std::int64_t step = RoundUp(std::min(share, std::max<std::int64_t>(256, 32 * kKiB / n)), 8);
+  // A task should stop within 100 ms of a cancel.
+  const std::int64_t most =
+      std::clamp<std::int64_t>(2 * kGiB / (n * n), 16, std::max<std::int64_t>(256, 32 * kKiB / n));
+  const std::int64_t share = CeilDiv(columns, RoundUp(CeilDiv(columns, most), stream.cores()));
+  const std::int64_t step = RoundUp(std::max(share, CeilDiv(kMiB, n * n)), 8);
   return stream.ForEach(CeilDiv(columns, step), [&](std::int64_t i) {
     const BlasThreads one;
     task(i * step, std::min(step, columns - (i * step)));
@@ -60,8 +78,7 @@ absl::StatusOr<bool> SolveGeneral(CpuStream& stream, const SolveArgs& args, cons
   if (!is_regular) return false;
   TY_RETURN_IF_ERROR(
       ForEachFewColumns(stream, lu.n, args.columns, [&](std::int64_t first, std::int64_t count) {
-        Lapack<T>::kGetrs(LAPACK_COL_MAJOR, args.a.by_rows ? 'T' : 'N', lu.n, count, lu.factors,
-                          lu.n, lu.pivots, x + (first * lu.n), lu.n);
+        lu.Solve(args.a.by_rows, count, x + (first * lu.n));
       }));
   return true;
 }
@@ -72,13 +89,13 @@ absl::StatusOr<bool> SolveTriangular(CpuStream& stream, const SolveArgs& args, c
   for (std::int64_t i = 0; i < n && !args.has_unit_diagonal; ++i) {
     if (a[i * (n + 1)] == T{}) return false;
   }
-  const BlasTriangle<T> triangle = {
-      a, (args.form == SolveArgs::Form::kLower) != args.a.by_rows ? CblasLower : CblasUpper,
+  const Triangle<T> triangle = {
+      a, n, (args.form == SolveArgs::Form::kLower) != args.a.by_rows ? CblasLower : CblasUpper,
       args.a.by_rows ? CblasTrans : CblasNoTrans,
       args.has_unit_diagonal ? CblasUnit : CblasNonUnit};
   TY_RETURN_IF_ERROR(
       ForEachFewColumns(stream, n, args.columns, [&](std::int64_t first, std::int64_t count) {
-        BlasSolve(n, count, triangle, x + (first * n));
+        Substitute(n, count, triangle, x + (first * n), n);
       }));
   return true;
 }
@@ -91,10 +108,10 @@ absl::StatusOr<bool> CpuStream::Solve(const SolveArgs& args) {
   TY_RETURN_IF_ERROR(CheckLuSize(n));
   StackWork work = {args.a.batch, static_cast<double>(n * n) *
                                       static_cast<double>(args.columns + (is_general ? n / 3 : 0))};
-  if (const TinyKernels* tiny =
-          TinyKernelsFor(args.a.dtype, work.batch, n * std::max(n, args.columns)))
-    return ForEachRunOfMatrices(
-        *this, work, [&](auto first, auto count) { return tiny->solve(args, first, count); });
+  if (const auto tiny =
+          TinyKernelsFor(args.a.dtype, work.batch, n * std::max(n, args.columns)).solve)
+    return ForEachRunOfMatrices(*this, work,
+                                [&](auto first, auto count) { return tiny(args, first, count); });
   return VisitBlasType(args.a.dtype, [&]<typename T>(T) {
     if (is_general) work.scratch_bytes = Lu<T>::Bytes(n);
     return ForEachMatrix(*this, work, [&](std::int64_t i, std::byte* scratch) {
@@ -108,11 +125,11 @@ absl::StatusOr<bool> CpuStream::Solve(const SolveArgs& args) {
 absl::Status CpuStream::SolveLower(const SolveLowerArgs& args) {
   TY_RETURN_IF_ERROR(CheckBlasIndices({args.n}));
   return VisitBlasType(args.dtype, [&]<typename T>(T) {
-    return ForEachFewColumns(*this, args.n, args.columns,
-                             [&](std::int64_t first, std::int64_t count) {
-                               BlasSolve<T>(args.n, count, {static_cast<const T*>(args.lower)},
-                                            static_cast<T*>(args.b) + (first * args.n));
-                             });
+    return ForEachFewColumns(
+        *this, args.n, args.columns, [&](std::int64_t first, std::int64_t count) {
+          Substitute<T>(args.n, count, {static_cast<const T*>(args.lower), args.n},
+                        static_cast<T*>(args.b) + (first * args.n), args.n);
+        });
   });
 }
 
@@ -120,10 +137,9 @@ absl::Status CpuStream::Pivots(const PivotArgs& args) {
   const std::int64_t n = args.a.n;
   TY_RETURN_IF_ERROR(CheckLuSize(n));
   StackWork work = {args.a.batch, Cubed(n) / 3};
-  if (const TinyKernels* tiny = TinyKernelsFor(args.a.dtype, work.batch, n * n))
-    return ForEachRunOfMatrices(
-               *this, work,
-               [&](auto first, auto count) { return tiny->pivots(args, first, count); })
+  if (const auto tiny = TinyKernelsFor(args.a.dtype, work.batch, n * n).pivots)
+    return ForEachRunOfMatrices(*this, work,
+                                [&](auto first, auto count) { return tiny(args, first, count); })
         .status();
   return VisitBlasType(args.a.dtype, [&]<typename T>(T) {
     work.scratch_bytes = Lu<T>::Bytes(n);

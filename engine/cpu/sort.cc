@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <numeric>
 #include <random>
 #include <span>
 #include <utility>
@@ -92,6 +93,54 @@ absl::Status AlongLine(CpuStream& stream, std::int64_t length, Task task) {
   return absl::OkStatus();
 }
 
+// For a long line of integers that lie close together. False if they do not.
+template <typename T>
+absl::StatusOr<bool> SortByCounting(CpuStream& stream, std::span<T> line) {
+  const std::int64_t length = std::ssize(line);
+  const std::int64_t bins = std::min(64 * kKiB, length / 64);
+  if (length < Threshold(64 * kKiB, 1024)) return false;
+  // The bins are centred on a sample's range, and the first value outside them ends the attempt.
+  T least = line[0];
+  T largest = line[0];
+  for (std::int64_t i = 0; i < length; i += length / 256) {
+    least = std::min(least, line[i]);
+    largest = std::max(largest, line[i]);
+  }
+  const BitsOf<T> spread = KeyOf(largest) - KeyOf(least);
+  if (std::cmp_greater_equal(spread, bins)) return false;
+  const BitsOf<T> margin = std::min<BitsOf<T>>((bins - spread) / 2, KeyOf(least));
+  const BitsOf<T> lowest = static_cast<BitsOf<T>>(least) - margin;
+  const BitsOf<T> last_bin = std::min<BitsOf<T>>(bins - 1, ~(KeyOf(least) - margin));
+  const std::int64_t parts = stream.cores();
+  const std::int64_t bytes = parts * bins * 8;
+  TY_ASSIGN_OR_RETURN(const Block memory, stream.device().Allocate(bytes, stream));
+  auto* const counts = reinterpret_cast<std::int64_t*>(memory.get());
+  std::atomic<bool> fits = true;
+  TY_RETURN_IF_ERROR(stream.ForEach(parts, [&](std::int64_t part) {
+    std::int64_t* const own = counts + (part * bins);
+    std::fill_n(own, bins, 0);
+    for (std::int64_t i = part * length / parts, end = (part + 1) * length / parts; i < end; ++i) {
+      const BitsOf<T> bin = static_cast<BitsOf<T>>(line[i]) - lowest;
+      if (bin > last_bin || (i % kMiB == 0 && stream.cancelled())) return fits.store(false);
+      ++own[bin];
+    }
+  }));
+  if (!fits) return false;
+  for (std::int64_t i = bins; i < parts * bins; ++i) counts[i % bins] += counts[i];
+  std::partial_sum(counts, counts + bins, counts);
+  TY_RETURN_IF_ERROR(
+      stream.ForEachRange(length, sizeof(T), [&](std::int64_t at, std::int64_t count) {
+        const std::int64_t stop = at + count;
+        for (const std::int64_t* end = std::upper_bound(counts, counts + bins, at); at < stop;
+             ++end) {
+          const std::int64_t until = std::min(*end, stop);
+          std::fill(line.begin() + std::exchange(at, until), line.begin() + until,
+                    static_cast<T>(lowest + (end - counts)));
+        }
+      }));
+  return true;
+}
+
 template <typename T>
 absl::Status SortLine(CpuStream& stream, std::span<T> line, bool descending) {
   // Vector minima do not tell the zeros apart, so their signs are counted and put back.
@@ -111,7 +160,11 @@ absl::Status SortLine(CpuStream& stream, std::span<T> line, bool descending) {
       odd == 0
           ? line
           : line.first(PartitionStoppably(stream, line, [](T value) { return value == value; }));
-  TY_RETURN_IF_ERROR(SortValues(stream, numbers));
+  bool is_sorted = false;
+  if constexpr (std::is_integral_v<T>) {
+    TY_ASSIGN_OR_RETURN(is_sorted, SortByCounting(stream, line));
+  }
+  if (!is_sorted) TY_RETURN_IF_ERROR(SortValues(stream, numbers));
   if (const std::int64_t negatives = odd - (std::ssize(line) - std::ssize(numbers));
       negatives > 0) {
     TY_RETURN_IF_ERROR(stream.CancellationStatus());

@@ -16,17 +16,56 @@ namespace {
 
 #if HWY_TARGET != HWY_EMU128
 
-template <typename T>
+// The arithmetic that real and complex numbers share.
+
+template <typename V>
+HWY_INLINE V MinusProduct(V from, V a, V b) {
+  return hn::NegMulAdd(a, b, from);
+}
+template <typename V>
+HWY_INLINE Pair<V> MinusProduct(Pair<V> from, Pair<V> a, Pair<V> b) {
+  return {hn::MulAdd(a.imag, b.imag, hn::NegMulAdd(a.real, b.real, from.real)),
+          hn::NegMulAdd(a.imag, b.real, hn::NegMulAdd(a.real, b.imag, from.imag))};
+}
+
+template <typename V>
+HWY_INLINE V SizeOf(V x) {
+  return hn::Abs(x);
+}
+template <typename V>
+HWY_INLINE V SizeOf(Pair<V> z) {
+  return hn::Abs(z.real) + hn::Abs(z.imag);
+}
+
+template <typename V>
+HWY_INLINE V QuotientOf(V a, V b) {
+  return a / b;
+}
+
+template <typename M, typename V>
+HWY_INLINE V Select(M mask, V yes, V no) {
+  return hn::IfThenElse(mask, yes, no);
+}
+
+template <typename Element>
 class Tiny {
  public:
   static constexpr TinyKernels Kernels() {
-    return {InGroups<GemmArgs, Multiply>, InGroups<SolveArgs, Solve>, InGroups<PivotArgs, Pivots>,
-            InGroups<CholeskyArgs, Cholesky>, InGroups<QrArgs, Qr>};
+    if constexpr (kIsComplex<Element>) {
+      return {InGroups<GemmArgs, Multiply>, InGroups<SolveArgs, Solve>,
+              InGroups<PivotArgs, Pivots>};
+    } else {
+      return {InGroups<GemmArgs, Multiply>, InGroups<SolveArgs, Solve>, InGroups<PivotArgs, Pivots>,
+              InGroups<CholeskyArgs, Cholesky>, InGroups<QrArgs, Qr>};
+    }
   }
 
  private:
+  using T = RealOf<Element>;
   using D = hn::ScalableTag<T>;
   using V = hn::Vec<D>;
+  using Number = std::conditional_t<kIsComplex<Element>, Pair<V>, V>;
+  static constexpr std::int64_t kParts = kIsComplex<Element> ? 2 : 1;
   static constexpr std::int64_t kLanes = hn::MaxLanes(D());
 
   // The matrices that share the vectors.
@@ -45,24 +84,25 @@ class Tiny {
       Load(stack.data, size, group);
     }
 
-    HWY_INLINE V& operator()(std::int64_t row, std::int64_t column) {
+    HWY_INLINE Number& operator()(std::int64_t row, std::int64_t column) {
       return elements[(row * down) + (column * across)];
     }
     void Load(const void* stack, std::int64_t stride, Group group) {
-      LoadLines<D, T>(
-          D(), {static_cast<const T*>(stack) + (group.first * stride), stride, group.count, size},
-          elements);
+      const T* from = static_cast<const T*>(stack) + (group.first * stride * kParts);
+      LoadLines<D, T>(D(), {from, stride * kParts, group.count, size * kParts},
+                      reinterpret_cast<V*>(elements));
     }
     void Store(void* stack, Group group) {
+      T* to = static_cast<T*>(stack) + (group.first * size * kParts);
       std::fill(elements + size, elements + RoundUp(size, kLanes), elements[0]);
-      StoreLines<D, T>(D(), elements,
-                       {static_cast<T*>(stack) + (group.first * size), size, group.count, size});
+      StoreLines<D, T>(D(), reinterpret_cast<V*>(elements),
+                       {to, size * kParts, group.count, size * kParts});
     }
 
     const std::int64_t size;
     const std::int64_t down;
     const std::int64_t across;
-    V elements[kTinyElements];
+    Number elements[kTinyElements];
   };
 
   template <typename Args, bool (*kKernel)(const Args&, Group)>
@@ -74,6 +114,13 @@ class Tiny {
   }
 
   static HWY_INLINE V Of(T value) { return hn::Set(D(), value); }
+  static HWY_INLINE Number NumberOf(T value) {
+    if constexpr (kIsComplex<Element>) {
+      return {Of(value), Of(0)};
+    } else {
+      return Of(value);
+    }
+  }
 
   static bool Multiply(const GemmArgs& args, Group group) {
     Matrices a(args.m, args.k, args.a.transpose);
@@ -85,14 +132,14 @@ class Tiny {
       // Two sums at a time overlap their latencies. The last row may be taken twice.
       for (std::int64_t i = 0; i < args.m; i += 2) {
         const std::int64_t next = std::min(i + 1, args.m - 1);
-        V one = Of(0);
-        V other = Of(0);
+        Number one = NumberOf(0);
+        Number other = one;
         for (std::int64_t k = 0; k < args.k; ++k) {
-          one = hn::MulAdd(a(i, k), b(k, j), one);
-          other = hn::MulAdd(a(next, k), b(k, j), other);
+          one = MinusProduct(one, a(i, k), b(k, j));
+          other = MinusProduct(other, a(next, k), b(k, j));
         }
-        c(i, j) = one;
-        c(next, j) = other;
+        c(i, j) = NumberOf(0) - one;
+        c(next, j) = NumberOf(0) - other;
       }
     }
     c.Store(args.c, group);
@@ -104,16 +151,16 @@ class Tiny {
   static HWY_INLINE void SwapRows(M lanes, Matrices& a, std::int64_t one, std::int64_t other,
                                   std::int64_t first, std::int64_t end) {
     for (std::int64_t j = first; j < end; ++j) {
-      const V kept = a(one, j);
-      a(one, j) = hn::IfThenElse(lanes, a(other, j), kept);
-      a(other, j) = hn::IfThenElse(lanes, kept, a(other, j));
+      const Number kept = a(one, j);
+      a(one, j) = Select(lanes, a(other, j), kept);
+      a(other, j) = Select(lanes, kept, a(other, j));
     }
   }
 
-  static HWY_INLINE void SubtractRow(V factor, Matrices& a, std::int64_t from, std::int64_t to,
+  static HWY_INLINE void SubtractRow(Number factor, Matrices& a, std::int64_t from, std::int64_t to,
                                      std::int64_t first, std::int64_t end) {
     for (std::int64_t j = first; j < end; ++j)
-      a(to, j) = hn::NegMulAdd(factor, a(from, j), a(to, j));
+      a(to, j) = MinusProduct(a(to, j), factor, a(from, j));
   }
 
   // Gaussian elimination with partial pivoting, which `x` follows. Gives the permutation's sign.
@@ -121,11 +168,11 @@ class Tiny {
     const D d;
     V sign = Of(1);
     for (std::int64_t k = 0; k < n; ++k) {
-      V largest = hn::Abs(a(k, k));
+      V largest = SizeOf(a(k, k));
       V pivot_row = Of(0);
       for (std::int64_t i = k + 1; i < n; ++i) {
-        const auto is_larger = hn::Abs(a(i, k)) > largest;
-        largest = hn::IfThenElse(is_larger, hn::Abs(a(i, k)), largest);
+        const auto is_larger = SizeOf(a(i, k)) > largest;
+        largest = hn::IfThenElse(is_larger, SizeOf(a(i, k)), largest);
         pivot_row = hn::IfThenElse(is_larger, Of(static_cast<T>(i)), pivot_row);
       }
       for (std::int64_t i = k + 1; i < n; ++i) {
@@ -135,9 +182,9 @@ class Tiny {
         SwapRows(is_pivot, x, k, i, 0, columns);
       }
       sign = hn::IfThenElse(pivot_row == Of(0), sign, hn::Neg(sign));
-      const V pivot = hn::IfThenElse(largest == Of(0), Of(1), a(k, k));
+      const Number pivot = Select(largest == Of(0), NumberOf(1), a(k, k));
       for (std::int64_t i = k + 1; i < n; ++i) {
-        const V factor = a(i, k) / pivot;
+        const Number factor = QuotientOf(a(i, k), pivot);
         SubtractRow(factor, a, k, i, k + 1, n);
         SubtractRow(factor, x, k, i, 0, columns);
       }
@@ -155,8 +202,8 @@ class Tiny {
     for (std::int64_t step = 0; step < n; ++step) {
       const std::int64_t k = goes_down ? step : n - 1 - step;
       if (!args.has_unit_diagonal) {
-        if (!hn::AllFalse(D(), a(k, k) == Of(0))) return false;
-        for (std::int64_t j = 0; j < args.columns; ++j) x(k, j) = x(k, j) / a(k, k);
+        if (!hn::AllFalse(D(), SizeOf(a(k, k)) == Of(0))) return false;
+        for (std::int64_t j = 0; j < args.columns; ++j) x(k, j) = QuotientOf(x(k, j), a(k, k));
       }
       for (std::int64_t i = goes_down ? k + 1 : 0; i < (goes_down ? n : k); ++i)
         SubtractRow(a(i, k), x, k, i, 0, args.columns);
@@ -169,7 +216,7 @@ class Tiny {
     Matrices a(args.a, group);
     Matrices diagonal(args.a.n, 1);
     const V sign = Eliminate(args.a.n, a, 0, diagonal);
-    for (std::int64_t k = 0; k < args.a.n; ++k) diagonal(k, 0) = k == 0 ? sign * a(0, 0) : a(k, k);
+    for (std::int64_t k = 0; k < args.a.n; ++k) diagonal(k, 0) = k == 0 ? a(0, 0) * sign : a(k, k);
     diagonal.Store(args.out, group);
     return true;
   }
@@ -249,14 +296,12 @@ class Tiny {
 
 #endif
 
-const TinyKernels* VectorTinyKernels([[maybe_unused]] DType dtype) {
+TinyKernels VectorTinyKernels([[maybe_unused]] DType dtype) {
 #if HWY_TARGET != HWY_EMU128
-  static constexpr TinyKernels kFloat = Tiny<float>::Kernels();
-  static constexpr TinyKernels kDouble = Tiny<double>::Kernels();
-  if (dtype == DType::kFloat32) return &kFloat;
-  if (dtype == DType::kFloat64) return &kDouble;
+  if (dtype == DType::kFloat32 || dtype == DType::kFloat64 || IsComplex(dtype))
+    return VisitBlasType(dtype, []<typename T>(T) { return Tiny<T>::Kernels(); });
 #endif
-  return nullptr;
+  return {};
 }
 
 }  // namespace
@@ -268,9 +313,9 @@ namespace tensoryard::cpu {
 
 HWY_EXPORT(VectorTinyKernels);
 
-const TinyKernels* TinyKernelsFor(DType dtype, std::int64_t batch, std::int64_t elements) {
+TinyKernels TinyKernelsFor(DType dtype, std::int64_t batch, std::int64_t elements) {
   return batch >= 8 && elements <= kTinyElements ? HWY_DYNAMIC_DISPATCH(VectorTinyKernels)(dtype)
-                                                 : nullptr;
+                                                 : TinyKernels();
 }
 
 }  // namespace tensoryard::cpu

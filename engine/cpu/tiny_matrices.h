@@ -1,6 +1,6 @@
 #pragma once
 
-// Kernels for stacks of tiny real matrices, with a matrix in each lane of a vector. At these sizes
+// Kernels for stacks of tiny matrices, with a matrix in each lane of a vector. At these sizes
 // a call to BLAS or LAPACK takes longer than its arithmetic does.
 
 #include "engine/backend/kernel_args.h"
@@ -23,7 +23,7 @@ struct TinyKernels {
   Kernel<QrArgs> qr;
 };
 
-// Null if they do not suit such a stack. `elements` are those of its largest matrix.
-const TinyKernels* TinyKernelsFor(DType dtype, std::int64_t batch, std::int64_t elements);
+// Those that do not suit such a stack are null. `elements` are those of its largest matrix.
+TinyKernels TinyKernelsFor(DType dtype, std::int64_t batch, std::int64_t elements);
 
 }  // namespace tensoryard::cpu

@@ -160,6 +160,14 @@ HWY_INLINE V AsinhOf(V x) {
   return hn::CopySign(Log1pOf(hn::Abs(x) + (square / (one + hn::Sqrt(one + square)))), x);
 }
 
+// Horner's rule, with the highest coefficient first.
+template <typename V, typename... Rest>
+HWY_INLINE V Polynomial(V x, double highest, Rest... rest) {
+  V value = Like(x, highest);
+  ((value = hn::MulAdd(value, x, Like(x, rest))), ...);
+  return value;
+}
+
 // Whether the point (a, b) is the origin, or has a length whose square is safe to work with.
 template <typename V>
 HWY_INLINE auto HasModerateLength(V a, V b) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "engine/ops/composer.h"
+#include "engine/ops/multiply.h"
 
 namespace tensoryard {
 namespace {
@@ -42,8 +43,14 @@ Terms Axpy(Composer& c, const Terms& x, const Settings& settings) {
   return {c("add", {Scaled(c, x[0], settings), x[1]})};
 }
 
-Terms CopyVector(Composer& c, const Terms& x, const Settings& /*settings*/) {
-  return {c.Reshape(c.Concat({c.Flat(x[0])}, 0), x[0].shape())};
+absl::StatusOr<ResultTypes> CopyRule(OperandTypes operands, const Settings& /*settings*/) {
+  return ResultTypes{operands[0]};
+}
+
+absl::StatusOr<Tensors> RunCopy(const OpCall& call) {
+  TY_ASSIGN_OR_RETURN(const Tensor copy, call.executor.Allocate(call.result_type()));
+  TY_RETURN_IF_ERROR(call.expressions[0].EvaluateInto(call.executor, copy));
+  return Tensors{copy};
 }
 
 Terms Swap(Composer& c, const Terms& x, const Settings& /*settings*/) {
@@ -73,58 +80,78 @@ Terms Iamax(Composer& c, const Terms& x, const Settings& /*settings*/) {
                       c("argmax", {c("add", {halved("real"), halved("imag")})}), index})};
 }
 Terms Dotc(Composer& c, const Terms& x, const Settings& /*settings*/) {
-  return {c("dot", {c.Conjugated(x[0]), x[1]})};
+  // dot explains what is wrong with other shapes.
+  const bool are_vectors = x[0].rank() == 1 && x[0].shape() == x[1].shape();
+  return {c(are_vectors && IsComplex(x[0].dtype()) ? "vecdot" : "dot", x)};
 }
 
 template <bool kConjugates>
 Terms Ger(Composer& c, const Terms& x, const Settings& settings) {
-  const Term update =
-      c("outer", {Scaled(c, x[0], settings), kConjugates ? c.Conjugated(x[1]) : x[1]});
+  c.RequireRank(x[0], 1, 1);
+  c.RequireRank(x[1], 1, 1);
+  // This is left pending, where the outer op would store it.
+  const Term update = c("multiply", {c.Expand(Scaled(c, x[0], settings), 1),
+                                     kConjugates ? c.Conjugated(x[1]) : x[1]});
   if (x.size() < 3) return {update};
   RequireSameShape(c, update, x[2]);
   return {c("add", {update, x[2]})};
 }
 
-// Which row and column each element of a packed triangle is in. It is packed by columns.
-struct Packing {
-  Packing(Composer& c, const Term& packed, const Term& x, bool lower) {
-    c.RequireRank(x, 1, 1);
-    const std::int64_t n = x.extent(0);
-    if (n >= kGiB || packed.shape() != Shape{n * (n + 1) / 2}) {
-      c.Fail(InvalidArgument("%v is not the packed triangle for a vector of %d", packed.type, n));
-    }
-    const Term lengths =
-        c("arange", {c.Index(lower ? n : 1), c.Index(lower ? -1 : 1)}, {{"count", n}});
-    starts = c("cumulative_sum", {lengths}, {{"include_initial", true}});
-    const Term positions = c.Range(packed.extent(0));
-    columns = c("searchsorted", {c.Slice(starts, 0, 1), positions}, {{"right", true}});
-    rows = c("subtract", {positions, c("gather", {starts, columns})});
-    if (lower) rows = c("add", {rows, columns});
-  }
-
-  Term starts;
-  Term rows;
-  Term columns;
-};
-
-Terms Spr(Composer& c, const Terms& x, const Settings& settings) {
-  const Packing packing(c, x[1], x[0], settings.Get<bool>("lower"));
-  const Term products = c("multiply", {c("gather", {Scaled(c, x[0], settings), packing.columns}),
-                                       c("gather", {x[0], packing.rows})});
-  return {c("add", {products, x[1]})};
+absl::Status CheckPacked(const TensorType& packed, const TensorType& x) {
+  if (x.rank() != 1) return InvalidArgument("needs rank 1, got %v", x);
+  const std::int64_t n = x.shape[0];
+  if (n < kGiB && packed.shape == Shape{n * (n + 1) / 2}) return absl::OkStatus();
+  return InvalidArgument("%v is not the packed triangle for a vector of %d", packed, n);
 }
 
-Terms Tpmv(Composer& c, const Terms& x, const Settings& settings) {
-  const Packing packing(c, x[0], x[1], settings.Get<bool>("lower"));
-  Term values = settings.Get<bool>("conjugate") ? c.Conjugated(x[0]) : x[0];
-  if (settings.Get<bool>("unit_diagonal")) {
-    values = c("where",
-               {c("equal", {packing.rows, packing.columns}), c.Scalar(1, values.dtype()), values});
+absl::StatusOr<ResultTypes> SprRule(OperandTypes operands, const Settings& settings) {
+  TY_RETURN_IF_ERROR(CheckPacked(operands[1], operands[0]));
+  Composer c;
+  const DType scaled = Scaled(c, Term(operands[0]), settings).dtype();
+  return ResultTypes{TensorType{Promote(scaled, operands[1].dtype), operands[1].shape}};
+}
+
+absl::StatusOr<ResultTypes> TpmvRule(OperandTypes operands, const Settings& /*settings*/) {
+  TY_RETURN_IF_ERROR(CheckPacked(operands[0], operands[1]));
+  return ResultTypes{TensorType{Promote(operands[0].dtype, operands[1].dtype), operands[1].shape}};
+}
+
+// Brings the triangle and the vector into the dtype that products accumulate in, and runs a kernel.
+absl::StatusOr<Tensors> RunPacked(const OpCall& call, const Tensor& triangle, const Tensor& vector,
+                                  absl::FunctionRef<absl::Status(const PackedArgs&)> kernel) {
+  const Executor& host = call.executor;
+  const DType dtype = AccumulatorFor(call.result_type().dtype);
+  TY_ASSIGN_OR_RETURN(const Tensor packed, host.Dense(triangle, dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor x, host.Dense(vector, dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor out, host.Allocate({dtype, call.result_type().shape}));
+  if (out.element_count() > 0) {
+    TY_RETURN_IF_ERROR(kernel({dtype, x.element_count(), call.settings.Get<bool>("lower"),
+                               packed.host_data(), x.host_data(), out.host_data()}));
   }
-  if (settings.Get<bool>("trans"))
-    return {c("csr_matmul", {values, packing.rows, packing.starts, x[1]})};
-  const Term products = c("multiply", {values, c("gather", {x[1], packing.columns})});
-  return {c("scatter_add", {products, packing.rows, c.Full(x[1].shape(), 0, products.dtype())})};
+  return OneResult(host.Dense(out, call.result_type().dtype));
+}
+
+absl::StatusOr<Tensors> RunSpr(const OpCall& call) {
+  Composer c(call.executor);
+  TY_ASSIGN_OR_RETURN(const Tensor scaled,
+                      c.Stored(Scaled(c, c.Given(call.operands[0]), call.settings)));
+  return RunPacked(call, call.operands[1], call.operands[0],
+                   [&](const PackedArgs& args) -> absl::Status {
+                     TY_ASSIGN_OR_RETURN(const Tensor y, call.executor.Dense(scaled, args.dtype));
+                     return call.executor.stream().PackedUpdate({args, y.host_data()});
+                   });
+}
+
+absl::StatusOr<Tensors> RunTpmv(const OpCall& call) {
+  const Settings& settings = call.settings;
+  Composer c(call.executor);
+  const Term given = c.Given(call.operands[0]);
+  TY_ASSIGN_OR_RETURN(const Tensor packed,
+                      c.Stored(settings.Get<bool>("conjugate") ? c.Conjugated(given) : given));
+  return RunPacked(call, packed, call.operands[1], [&](const PackedArgs& args) {
+    return call.executor.stream().PackedProduct(
+        {args, settings.Get<bool>("trans"), settings.Get<bool>("unit_diagonal")});
+  });
 }
 
 }  // namespace
@@ -137,7 +164,9 @@ std::vector<Op> BlasOps() {
       {.info = {"scal", "alpha * x.", {"x"}, {alpha}}, .compose = Scal, .fuses = true},
       {.info = {"axpy", "alpha * x + y.", {"x", "y"}, {alpha}}, .compose = Axpy, .fuses = true},
       {.info = {"copy", "A dense copy, which does not keep a view's source in memory.", {"x"}},
-       .compose = CopyVector},
+       .rule = CopyRule,
+       .run = RunCopy,
+       .fuses = true},
       {.info = {"swap", "y and x.", {"x", "y"}}, .compose = Swap, .results = {"x", "y"}},
       {.info = {"asum", "The sum of the magnitudes of the real and imaginary parts.", {"x"}},
        .compose = Asum,
@@ -158,16 +187,18 @@ std::vector<Op> BlasOps() {
                 "alpha * outer(x, x) + a, for a symmetric a whose triangle is packed by columns.",
                 {"x", "packed"},
                 {alpha, lower}},
-       .compose = Spr,
-       .uses_host_ops = true},
+       .rule = SprRule,
+       .run = RunSpr,
+       .runs_on_host = true},
       {.info = {"tpmv",
                 "A triangular matrix, packed by columns, times x.",
                 {"packed", "x"},
                 {lower, Defaulted("trans", false, "Use its transpose."),
                  Defaulted("conjugate", false, "Use its conjugate."),
                  Defaulted("unit_diagonal", false, "Take its diagonal as ones.")}},
-       .compose = Tpmv,
-       .uses_host_ops = true},
+       .rule = TpmvRule,
+       .run = RunTpmv,
+       .runs_on_host = true},
   };
 }
 

@@ -103,6 +103,11 @@ const std::byte* Composer::OnHost(const Term& x) {
   return data.value_or(nullptr);
 }
 
+std::optional<bool> Composer::Peek(const Term& flags) {
+  if (executor_ == nullptr || executor_->placement() != Placement::kHost) return std::nullopt;
+  return Read<int>((*this)("any", {flags})) != 0;
+}
+
 Term Composer::Given(absl::StatusOr<Tensor> tensor) {
   Fail(tensor.status());
   return tensor.ok() ? Term(Expression(*std::move(tensor))) : Term();

@@ -81,6 +81,10 @@ class Composer {
     return data == nullptr ? T{} : LoadAs<T>(x.dtype(), data, 0);
   }
 
+  // Whether some value of `flags` is true, where finding out is cheap. There is no answer in a run
+  // on types alone, nor on the accelerator, which it would make wait.
+  std::optional<bool> Peek(const Term& flags);
+
   Term Scalar(Complex<double> value, DType dtype);
   Term Scalar(double value, DType dtype) { return Scalar({value, 0}, dtype); }
   Term Index(std::int64_t value);

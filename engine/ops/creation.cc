@@ -83,16 +83,6 @@ absl::StatusOr<Tensors> RunLinspace(const OpCall& call) {
   return values;
 }
 
-// Compares each element's column, less k, with its row.
-Term CompareWithDiagonal(Composer& c, std::string_view comparison, std::int64_t rows,
-                         std::int64_t columns, std::int64_t k) {
-  if (rows == 0 || columns == 0) return c.Full({rows, columns}, 0, DType::kBool);
-  const Term shifted =
-      c("arange", {c.Index(-std::clamp(k, -kMaxTensorBytes, kMaxTensorBytes)), c.Index(1)},
-        {{"count", columns}});
-  return c(comparison, {shifted, c.Expand(c.Range(rows), 1)});
-}
-
 absl::StatusOr<ResultTypes> EyeRule(OperandTypes operands, const Settings& settings) {
   if (operands[0].rank() != 0) return InvalidArgument("needs rank 0, got %v", operands[0]);
   const auto rows = settings.Get<std::int64_t>("rows");
@@ -113,12 +103,29 @@ absl::StatusOr<Tensors> RunEye(const OpCall& call) {
   return Tensors{matrix};
 }
 
+absl::StatusOr<ResultTypes> TriangleRule(OperandTypes operands, const Settings& /*settings*/) {
+  if (operands[0].rank() < 2) return InvalidArgument("needs rank 2 or more, got %v", operands[0]);
+  return ResultTypes{operands[0]};
+}
+
+// The mask is one vector with a flag for each diagonal, which every row views one place further
+// back.
 template <bool kUpper>
-Terms Triangle(Composer& c, const Terms& x, const Settings& settings) {
-  c.RequireRank(x[0], 2);
-  const Term mask = CompareWithDiagonal(c, kUpper ? "greater_equal" : "less_equal", x[0].extent(-2),
-                                        x[0].extent(-1), settings.Get<std::int64_t>("k"));
-  return {c("where", {mask, x[0], c.Scalar(0, x[0].dtype())})};
+absl::StatusOr<Tensors> RunTriangle(const OpCall& call) {
+  const Tensor& x = call.operands[0];
+  if (x.element_count() == 0) return Tensors{x};
+  const std::int64_t rows = x.shape()[x.rank() - 2];
+  const std::int64_t columns = x.shape().back();
+  const std::int64_t k = std::clamp(call.settings.Get<std::int64_t>("k"), -rows - 1, columns);
+  const std::int64_t before = std::max<std::int64_t>(rows + k - (kUpper ? 1 : 0), 0);
+  Composer c(call.executor);
+  TY_ASSIGN_OR_RETURN(
+      const Tensor flags,
+      c.Stored(c.Concat({c.Full({before}, kUpper ? 0 : 1, DType::kBool),
+                         c.Full({rows + columns - before}, kUpper ? 1 : 0, DType::kBool)},
+                        0)));
+  const Term mask = c.Given(flags.View({rows, columns}, {-1, 1}, rows - 1));
+  return OneResult(c.Stored(c("where", {mask, c.Given(x), c.Scalar(0, x.dtype())})));
 }
 
 }  // namespace
@@ -150,11 +157,11 @@ std::vector<Op> CreationOps() {
        .rule = EyeRule,
        .run = RunEye},
       {.info = {"tril", "x, with zeros above a diagonal.", {"x"}, {k}},
-       .compose = Triangle<false>,
-       .uses_host_ops = true},
+       .rule = TriangleRule,
+       .run = RunTriangle<false>},
       {.info = {"triu", "x, with zeros below a diagonal.", {"x"}, {k}},
-       .compose = Triangle<true>,
-       .uses_host_ops = true},
+       .rule = TriangleRule,
+       .run = RunTriangle<true>},
   };
 }
 

@@ -159,7 +159,9 @@ Terms Frequencies(Composer& c, const Terms& spacing, const Settings& settings) {
   // Where the span overflows, the frequencies are taken for each sample first.
   const Term overflows = c("isinf", {span});
   const Term share =
-      c("divide", {cycles, c("where", {overflows, points, c.Scalar(1, DType::kFloat64)})});
+      c.Peek(overflows).value_or(true)
+          ? c("divide", {cycles, c("where", {overflows, points, c.Scalar(1, DType::kFloat64)})})
+          : cycles;
   return {c.Convert(c("divide", {share, c("where", {overflows, spacing[0], span})}),
                     FloatFor(spacing[0].dtype()))};
 }

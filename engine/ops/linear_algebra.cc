@@ -38,7 +38,8 @@ struct Rescaled {
       c.Fail(InvalidArgument("needs a matrix or a stack of matrices, got shape %s",
                              FormatShape(given.shape())));
     factor = RescalingFactors(c, matrix);
-    matrix = c("multiply", {matrix, factor});
+    if (c.Peek(c("not_equal", {factor, c.Scalar(1, factor.dtype())})).value_or(true))
+      matrix = c("multiply", {matrix, factor});
   }
 
   Term matrix;
@@ -137,14 +138,30 @@ Terms Vecdot(Composer& c, const Terms& x, const Settings& settings) {
   const auto is_one_line = [](const Term& term) {
     return term.type.element_count() == term.extent(-1);
   };
-  if (dtype == DType::kBool || std::ranges::any_of(lines, is_one_line)) {
+  // A conjugate would have to be stored for matmul.
+  const bool suits_matmul = is_one_line(lines[0])
+                                ? !IsComplex(x[0].dtype()) || !is_one_line(lines[1])
+                                : is_one_line(lines[1]) && !IsComplex(x[0].dtype());
+  if (dtype == DType::kBool || suits_matmul) {
     const Term products = c("matmul", {c.Expand(left, -2), c.Expand(lines[1], -1)});
     return {c.At(c.At(products, -1, 0), -1, 0)};
   }
-  // No product of narrower floats overflows a float64.
-  const DType wide = IsIntegerOrBool(dtype) ? dtype : Promote(dtype, DType::kFloat64);
-  const Term products = c("multiply", {c.Convert(left, wide), c.Convert(lines[1], wide)});
-  return {c.Total(products, {products.rank() - 1}, false, {Reduction::kSum, dtype}, 0)};
+  const auto total = [&](const Term& a, const Term& b, DType total_dtype) {
+    const Term products = c("multiply", {a, b});
+    return c.Total(products, {products.rank() - 1}, false, {Reduction::kSum, total_dtype}, 0);
+  };
+  const Term sums =
+      total(c.Convert(left, ComputeType(dtype)), c.Convert(lines[1], ComputeType(dtype)), dtype);
+  if (IsIntegerOrBool(dtype) || !c.Peek(c("logical_not", {c("isfinite", {sums})})).value_or(false))
+    return {sums};
+  // Perhaps only a product overflowed, so they are taken again with more range.
+  const DType wide = Promote(dtype, DType::kFloat64);
+  const Term shrink = c.Scalar(dtype == wide ? 0x1p-600 : 1, DType::kFloat64);
+  const Term shrunk = total(c("multiply", {left, shrink}), c("multiply", {lines[1], shrink}), wide);
+  const Term again = c.Convert(c("divide", {c("divide", {shrunk, shrink}), shrink}), dtype);
+  return {c("where",
+            {c("logical_and", {c("isfinite", {again}), c("logical_not", {c("isfinite", {sums})})}),
+             again, sums})};
 }
 
 Terms Cross(Composer& c, const Terms& x, const Settings& settings) {

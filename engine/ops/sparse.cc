@@ -94,7 +94,15 @@ Terms SparseAxpy(Composer& c, const Terms& x, const Settings& settings) {
 
 Terms SparseAsum(Composer& c, const Terms& x, const Settings& /*settings*/) {
   c.Fail(CheckSparseVector(x[0].type, x[1].type));
-  // Entries with one index are one element.
+  // Entries with one index are one element. Where they fill enough of a vector, that adds them up.
+  const std::int64_t room = 8 * x[1].type.element_count();
+  const Term indices = c.Convert(x[1], DType::kInt64);
+  const Term outside = c("logical_or", {c("less", {indices, c.Index(0)}),
+                                        c("greater_equal", {indices, c.Index(room)})});
+  if (room > 0 && !c.Peek(outside).value_or(true)) {
+    const Term zeros = c.Full({c.Read<std::int64_t>(c("max", {indices})) + 1}, 0, x[0].dtype());
+    return {c("asum", {c("scatter_add", {x[0], indices, zeros})})};
+  }
   const Terms unique = c.All("unique_all", {x[1]});
   return {
       c("asum", {c("scatter_add", {x[0], unique[2], c.Full(unique[0].shape(), 0, x[0].dtype())})})};

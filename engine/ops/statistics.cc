@@ -33,6 +33,7 @@ Term RealSpread(Composer& c, const Term& x, const Shape& axes, bool keepdims, To
   if (x.type.element_count() > 0 && WorkingFloat(x.dtype()) == DType::kFloat32) {
     // float64 has so many digits to spare that the first term will do, which saves a pass.
     distances = c("subtract", {distances, c.First(distances, axes)});
+    totalling.reduction = Reduction::kModerateSpread;
   } else {
     // Halving keeps the distances finite.
     const Term half = c.Scalar(0.5, DType::kFloat64);

@@ -119,6 +119,11 @@ def _reduction(reference):
     return reduce
 
 
+def _octaves(x):
+    """How far each size is from 1, but for zeros."""
+    return abs(np.log2(np.where(x == 0, 1, abs(x))))
+
+
 def _sum(x, over, dtype):
     if not is_float(dtype):
         return Bounded(np.sum(x, dtype=dtype, **over))
@@ -129,7 +134,7 @@ def _prod(x, over, dtype):
     if not is_float(dtype):
         return Bounded(np.prod(x, dtype=dtype, **over))
     # Even long double has too little range for some.
-    leaves_range = np.sum(abs(np.log2(abs(x), where=x != 0, out=0 * abs(x))), **over) > 16000
+    leaves_range = np.sum(_octaves(x), **over) > 16000
     values = np.prod(x, **over)
     overflows = (dtype.kind == "c") & ~np.isfinite(values.astype(dtype))
     return Bounded(values, 2 * x.size, excused=leaves_range | overflows)
@@ -161,9 +166,7 @@ def _running(name):
         )
         if name == "cumsum":
             return Bounded(values, x.shape[axis], np.cumsum(abs(wide), axis), excused)
-        excused |= (
-            np.cumsum(abs(np.log2(abs(wide), where=wide != 0, out=0 * abs(wide))), axis) > 16000
-        )
+        excused |= np.cumsum(_octaves(wide), axis) > 16000
         return Bounded(values, 2 * x.shape[axis], excused=excused)
 
     return reference
@@ -230,6 +233,7 @@ REFERENCES = {
     "clip": _clip,
     # ml_dtypes rounds twice on the way from 64 bits.
     "convert": lambda x, dtype: Bounded(converted(x, dtype), 1),
+    "copy": lambda x, dtype: Bounded(x),
     "scal": lambda x, dtype: Bounded(x),
     "axpy": _function("add"),
     "sum": _reduction(_sum),

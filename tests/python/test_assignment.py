@@ -47,7 +47,9 @@ def test_readers_see_whole_values_while_another_thread_assigns(session, pool, le
     readers = [a.numpy, lambda: (a + 0).numpy(), lambda: session.store("a", a) and a.numpy()]
     runs = [pool.submit(lambda read=read: [np.ptp(read()) for _ in range(40)]) for read in readers]
     while not all(run.done() for run in runs):
-        a += 1
+        for _ in range(20):
+            a += 1
+        session.sync()  # Or the readers would wait behind an ever longer queue.
     assert [max(run.result()) for run in runs] == [0, 0, 0]
 
 

@@ -61,6 +61,8 @@ def test_dot_products(session, dtype):
     x, y = np.array([big, big, -big], dtype), np.array([2, 1, 2], dtype)
     assert_near(ty.dot(x, y), big, dtype)
     assert_near(ty.vecdot(x, y), big, dtype)
+    assert_near(ty.vecdot(np.stack([x, x]), np.stack([y, y])), big, dtype)
+    assert_near(ty.blas.dotc(x * 1j, y * 1j), big, dtype)
     assert_near(ty.gemv(np.stack([x, x]), y), big, dtype)
     assert_near(ty.matmul(y, np.stack([x, x], axis=1)), big, dtype)
     assert np.isnan(float(ty.dot(x, np.array([np.inf, 1, np.inf], dtype))))

@@ -1,0 +1,123 @@
+// Powers of real numbers, on vectors. The usual ones take a quicker way than SLEEF's.
+
+#if defined(TENSORYARD_CPU_VECTOR_POWER_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENSORYARD_CPU_VECTOR_POWER_INL_H
+#undef TENSORYARD_CPU_VECTOR_POWER_INL_H
+#else
+#define TENSORYARD_CPU_VECTOR_POWER_INL_H
+#endif
+
+#include <numbers>
+
+#include "engine/cpu/vector_math-inl.h"
+
+#if TY_HAS_VECTOR_MATH
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::HWY_NAMESPACE {
+
+// A number as the sum of two, which has twice the digits.
+template <typename V>
+struct TwoPart {
+  V high;
+  V low;
+};
+
+// The first part has so few digits that its product with an exponent is exact.
+template <typename V>
+HWY_INLINE TwoPart<V> LogOfTwo(V like) {
+  constexpr double kHigh = ByWidth<V>(0x1.62e4p-1, 0x1.62e42feep-1);
+  return {Like(like, kHigh),
+          Like(like, ByWidth<V>(std::numbers::ln2 - kHigh, 0x1.a39ef35793c76p-33))};
+}
+
+// For a positive normal x. It is 2^e * m with m near 1, and log(m) is the series of 2 atanh(s) for
+// s = (m - 1) / (m + 1). The error is a fortieth of a rounding.
+template <typename V>
+HWY_INLINE TwoPart<V> PreciseLog(V x) {
+  using T = hn::TFromV<V>;
+  constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
+  const hn::DFromV<V> d;
+  const hn::RebindToSigned<decltype(d)> bits;
+  const auto twos = hn::ShiftRight<kFractionBits>(
+      hn::BitCast(bits, x) - hn::BitCast(bits, Like(x, std::numbers::sqrt2 / 2)));
+  const V above =
+      hn::BitCast(d, hn::BitCast(bits, x) - hn::ShiftLeft<kFractionBits>(twos)) - Like(x, 1);
+  const V half_inverse = Like(x, 2) / (above + Like(x, 2));
+  const V twice_s = above * half_inverse;
+  const V rest = hn::NegMulAdd(twice_s, Like(x, 0.5) * above, above - twice_s) * half_inverse;
+  const V square = Like(x, 0.25) * twice_s * twice_s;
+  const V series = sizeof(T) == 4
+                       ? Polynomial(square, 1.0 / 11, 1.0 / 9, 1.0 / 7, 1.0 / 5, 1.0 / 3)
+                       : Polynomial(square, 1.0 / 23, 1.0 / 21, 1.0 / 19, 1.0 / 17, 1.0 / 15,
+                                    1.0 / 13, 1.0 / 11, 1.0 / 9, 1.0 / 7, 1.0 / 5, 1.0 / 3);
+  const V e = hn::ConvertTo(d, twos);
+  const V whole = e * LogOfTwo(x).high;
+  const V sum = whole + twice_s;
+  const V small =
+      hn::MulAdd(e, LogOfTwo(x).low, hn::MulAdd(rest, square, rest)) + ((whole - sum) + twice_s);
+  const V tail = hn::MulAdd(twice_s * square, series, small);
+  const V high = sum + tail;
+  return {high, (sum - high) + tail};
+}
+
+// For |t| up to 80. Only the last addition rounds much, so a result that is a float comes out
+// exactly.
+template <typename V>
+HWY_INLINE V PreciseExp(TwoPart<V> t) {
+  using T = hn::TFromV<V>;
+  const hn::DFromV<V> d;
+  const hn::RebindToSigned<decltype(d)> bits;
+  const V one = hn::Set(d, 1);
+  const V twos = hn::Round(t.high * Like(one, std::numbers::log2e));
+  const V reduced = hn::NegMulAdd(twos, LogOfTwo(one).high, t.high);
+  const V small = hn::NegMulAdd(twos, LogOfTwo(one).low, t.low);
+  const V r = reduced + small;
+  const V series = sizeof(T) == 4 ? Polynomial(r, 1.0 / 40320, 1.0 / 5040, 1.0 / 720, 1.0 / 120,
+                                               1.0 / 24, 1.0 / 6, 0.5)
+                                  : Polynomial(r, 1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800,
+                                               1.0 / 3628800, 1.0 / 362880, 1.0 / 40320, 1.0 / 5040,
+                                               1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5);
+  const V sum = one + reduced;
+  const V value = sum + hn::MulAdd(r * r, series, ((one - sum) + reduced) + small);
+  return hn::BitCast(
+      d, hn::BitCast(bits, value) +
+             hn::ShiftLeft<std::numeric_limits<T>::digits - 1>(hn::ConvertTo(bits, twos)));
+}
+
+template <typename V>
+HWY_INLINE V GeneralPower(V x, V y) {
+  using Limits = std::numeric_limits<hn::TFromV<V>>;
+  const TwoPart<V> log = PreciseLog(x);
+  const V high = y * log.high;
+  const V power = PreciseExp<V>({high, hn::MulAdd(y, log.low, hn::MulSub(y, log.high, high))});
+  // The exponent multiplies the logarithm's error.
+  const auto is_usual = hn::And(IsWithin(x, Limits::min(), Limits::max()), IsWithin(high, -16, 16));
+  return hn::AllTrue(hn::DFromV<V>(), is_usual) ? power
+                                                : hn::IfThenElse(is_usual, power, SleefPow(x, y));
+}
+
+// The usual exponents take a product or a root.
+template <typename D, typename V>
+HWY_INLINE V PowerOf(D d, V x, V y) {
+  const V one = Like(x, 1);
+  const V square = x * x;
+  if (hn::AllTrue(d, y == Like(y, 2))) return square;
+  V result =
+      hn::IfThenElse(y == Like(y, 2), square, square * hn::IfThenElse(y == Like(y, 3), x, square));
+  auto is_done = hn::And(IsWithin(y, 2, 4), hn::Floor(y) == y);
+  if (hn::AllTrue(d, is_done)) return result;
+  const auto is_root = hn::And(hn::Abs(y) == Like(y, 0.5), x > Like(x, 0));
+  const auto is_plain = hn::Or(is_root, hn::Abs(y) == one);
+  if (!hn::AllFalse(d, is_plain)) {
+    const V base = hn::IfThenElse(is_root, hn::Sqrt(x), x);
+    result = hn::IfThenElse(is_plain, hn::IfThenElse(y < Like(y, 0), one / base, base), result);
+    is_done = hn::Or(is_done, is_plain);
+  }
+  return hn::AllTrue(d, is_done) ? result : hn::IfThenElse(is_done, result, GeneralPower(x, y));
+}
+
+}  // namespace tensoryard::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif
+
+#endif

@@ -1,0 +1,77 @@
+"""Chains of ops take one pass and no temporaries. The memory limit shows it."""
+
+import numpy as np
+import pytest
+
+import tensoryard as ty
+from harness import Daemon, assert_same, sample
+
+MIB = 1 << 20
+
+
+@pytest.fixture(scope="module")
+def tight_daemon():
+    """It has room for 64 MiB, and 1% more."""
+    with Daemon(f"--memory-limit={int(64.64 * MIB)}") as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def tight(tight_daemon):
+    with ty.connect(tight_daemon.unix) as session:
+        yield session
+
+
+PROGRAMS = """
+xp.linalg.vector_norm(x); xp.linalg.vector_norm(x, axis=0); xp.linalg.vector_norm(x, axis=1, ord=3)
+xp.var(x); xp.std(x, axis=0); xp.var(x, axis=1); xp.argmax(x); xp.argmin(x.T, axis=1); xp.vecdot(x, x)
+xp.sum(x[:, 1:]); xp.count_nonzero(x > 0.5); xp.mean(abs(x - x[0]), axis=0); xp.any(xp.exp(x) > 3)
+"""
+
+
+@pytest.mark.parametrize("program", PROGRAMS.strip().replace("\n", "; ").split("; "))
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+def test_a_reduction_takes_a_hundredth_of_its_operand_at_most(tight, program, dtype):
+    x = ty.random.uniform((4096, 16384 // dtype.itemsize), seed=0, dtype=dtype)
+    expected = eval(program, {"xp": np, "x": x.numpy().astype(np.float64)})
+    np.testing.assert_allclose(eval(program, {"xp": ty, "x": x}), expected, rtol=1e-6)
+
+
+def test_all_pairs_by_broadcasting_need_no_cube(tight):
+    x, y = sample(ty.float32, (700, 128)), sample(ty.float32, (600, 128), 1)
+    a, b = tight.put(x), tight.put(y)
+    expected = np.stack([((row - y.astype(float)) ** 2).sum(-1) for row in x])
+    for _ in range(2):  # The first round also asks the daemon about each op.
+        np.testing.assert_allclose(ty.sum((a[:, None] - b) ** 2, axis=-1), expected, rtol=1e-6)
+
+
+def test_a_chain_writes_straight_into_an_assignment(tight):
+    x, target = (ty.random.uniform((2048, 4096), seed=i, dtype=ty.float32) for i in range(2))
+    values, expected = x.numpy(), target.numpy().copy()
+    target[1:, :-1] = (x[1:, 1:] + x[:-1, 1:]) * 0.5
+    expected[1:, :-1] = (values[1:, 1:] + values[:-1, 1:]) * 0.5
+    assert_same(target, expected)
+
+
+@pytest.mark.sanitized
+def test_an_assignment_reads_its_own_target_as_it_was(session):
+    x = sample(ty.float64, 100_000)
+    a = session.put(x)
+    for _ in range(3):
+        a[1:] = a[:-1] * 2 + a[1:]
+        x[1:] = x[:-1] * 2 + x[1:]
+    assert_same(a, x)
+
+
+@pytest.mark.sanitized
+def test_comparisons_across_signs_fit_in_a_pass(session):
+    x, y = sample(ty.int64, 16_384), sample(ty.uint64, 16_384, 1)
+    a, u = session.put(x), session.put(y)
+    for _ in range(2):
+        assert_same(a * (a < u) + a < u, x * (x < y) + x < y)
+
+
+def test_eig_takes_its_workspace_from_the_budget(tight):
+    with pytest.raises(MemoryError, match="eigh: "):
+        ty.linalg.eigh(ty.eye(1500)).eigenvalues.numpy()
+    assert_same(ty.linalg.eigvalsh(ty.eye(1500)), np.ones(1500))
