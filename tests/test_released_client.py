@@ -38,12 +38,14 @@ with ty.connect(os.environ["ADDRESS"]) as session:
 @pytest.fixture(scope="module")
 def released_package(tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
-    command = ["git", "-C", ROOT, "archive", RELEASE, "python/tensoryard"]
+    command = ["git", "-C", ROOT, "archive", RELEASE, "VERSION", "python/tensoryard"]
     archive = subprocess.run(command, capture_output=True, check=False)
     if archive.returncode != 0:
         pytest.skip(f"this clone's history does not reach {RELEASE}")
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    shutil.copy(ROOT / "tests/fixtures/protocol.binpb", folder / "python/tensoryard")
+    # A build adds these two to the package.
+    for path in (folder / "VERSION", ROOT / "tests/fixtures/protocol.binpb"):
+        shutil.copy(path, folder / "python/tensoryard")
     return folder / "python"
 
 
