@@ -63,13 +63,28 @@ def test_ordering_values(session, program):
             assert_same(ours, theirs)
 
 
+def sizes_of_terms(program, x, expected):
+    """What each element's rounding is relative to: the size of the terms that went into it."""
+    if "fft" in program and "shift" not in program and "freq" not in program:
+        # Every term of a transform goes into every element.
+        return np.sqrt(np.mean(np.abs(expected) ** 2))
+    if "ord=-2" in program:
+        return np.linalg.matrix_norm(x, ord=2)
+    if "diff" in program or "cross" in program:
+        return np.abs(expected) + np.abs(x).mean() ** (2 if "cross" in program else 1)
+    if any(name in program for name in ("sum", "mean", "dot", "trace")):
+        return eval(program, {"xp": np, "x": np.abs(x), "v": np.abs(x[1, 2])})
+    return np.abs(expected)
+
+
 @pytest.mark.parametrize("program", programs(ROUNDED))
 def test_computing_values(session, program):
     for dtype in (ty.int32, ty.float32, ty.float64, ty.complex64):
-        for ours, theirs in both(session, program, sample(dtype, (5, 6, 7))):
+        x = sample(dtype, (5, 6, 7))
+        for ours, theirs in both(session, program, x):
             assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
-            bound = 32 * epsilon(theirs.dtype) * np.abs(theirs).max()
-            assert np.abs(ours.numpy() - theirs).max() <= bound
+            bound = 16 * epsilon(theirs.dtype) * sizes_of_terms(program, x, theirs)
+            assert (np.abs(ours.numpy() - theirs) <= bound).all()
 
 
 @pytest.mark.parametrize("dtype", [ty.int16, ty.float16, ty.float32, ty.float64], ids=str)
