@@ -19,8 +19,10 @@ add_executable(tensoryard-server ${call_sources} ${daemon_sources} flags.cc log.
 target_include_directories(tensoryard-server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tensoryard-server PRIVATE tensoryard_sessions tensoryard_cpu
                       absl::log_initialize absl::log_globals absl::log_sink_registry spdlog::spdlog
-                      CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::Crypto prometheus-cpp::pull
-                      ${JEMALLOC_LIBRARY})
+                      CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::Crypto prometheus-cpp::pull)
+if(NOT TENSORYARD_SANITIZER)
+  target_link_libraries(tensoryard-server PRIVATE ${JEMALLOC_LIBRARY})
+endif()
 tensoryard_compile_together(tensoryard-server calls ${call_sources})
 tensoryard_compile_together(tensoryard-server daemon ${daemon_sources})
 set_source_files_properties(flags.cc log.cc ${standard_sources} PROPERTIES COMPILE_OPTIONS -O0)

@@ -3,6 +3,11 @@
 
 #include "server/allocator.h"
 
+// The sanitizers bring a malloc of their own, which holds on to freed memory on purpose.
+#ifdef TENSORYARD_SANITIZED
+void tensoryard::server::AccountForHeap(Device& /*host*/) {}
+#else
+
 #pragma GCC visibility push(default)
 #include <jemalloc/jemalloc.h>
 const char* malloc_conf = "background_thread:true,max_background_threads:1,dirty_decay_ms:2000";
@@ -39,3 +44,5 @@ void AccountForHeap(Device& host) {
 }
 
 }  // namespace tensoryard::server
+
+#endif

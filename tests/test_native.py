@@ -14,7 +14,7 @@ DEVICES = ["cpu", "cpu_avx2", "cpu_portable", "simulated_cuda", "cuda"]
     [
         *(("engine_test", f"*/{device}") for device in DEVICES),
         ("engine_test", "-" + ":".join(f"*/{device}" for device in DEVICES)),
-        ("client_test", "*"),
+        pytest.param("client_test", "*", marks=pytest.mark.sanitized),
         ("nvrtc_test", "*"),
     ],
     ids=[*DEVICES, "host", "client", "nvrtc"],

@@ -73,6 +73,7 @@ def test_a_handle_in_use_is_refused_and_keeps_its_value(raw):
     assert_same(stream.value(1), X)
 
 
+@pytest.mark.sanitized
 def test_a_new_stream_resumes_and_repeats_are_dropped(raw):
     old = raw.open()
     commands = [write(1, X), op("add", [1, 1], [2]), {"release": {"handles": [1]}}, write(1, -X)]
@@ -130,6 +131,7 @@ def test_a_session_outlives_its_stream_by_its_lease(raw, session):
         Stream(raw, stream.session)
 
 
+@pytest.mark.sanitized
 def test_closing_ends_the_stream_and_calls_that_wait(raw):
     stream = raw.open()
     stream.send(declare(1, [4]))
@@ -173,6 +175,7 @@ SEEDS = [np.float32(2), X, np.ones((2, 3)), np.ones((3, 0, 2), np.complex64), np
 
 
 @given(data=st.data())
+@pytest.mark.sanitized
 def test_no_program_of_ops_harms_the_daemon(raw, data):
     ops = {info.name: info for info in raw.ListOps().ops}
     stream = raw.open()

@@ -36,6 +36,7 @@ def unfinished(method, *requests):
 
 
 @pytest.mark.parametrize("name_length", [1, 2, 3, 5, 200])
+@pytest.mark.sanitized
 def test_bytes_may_be_cut_anywhere_behind_any_header(raw, name_length):
     x, name = sample(ty.complex128, (4, 5)), "n" * name_length
     data = x.tobytes()
@@ -54,6 +55,7 @@ def test_an_op_waits_for_its_upload(raw):
 
 
 @pytest.mark.parametrize(("data", "words"), [(b"12", "too short"), (b"1234", "too long")])
+@pytest.mark.sanitized
 def test_an_upload_of_the_wrong_length_fails_its_handle_and_keeps_a_name(raw, session, data, words):
     stream = raw.open()
     stream.send(declare(1, [3]))
@@ -167,6 +169,7 @@ def test_writing_to_a_window_after_an_upload_changes_no_tensor(raw):
         ([2], Code.DEADLINE_EXCEEDED, "stalled"),
     ],
 )
+@pytest.mark.sanitized
 def test_a_misused_window_fails_its_own_upload(raw, lengths, code, words):
     stream = raw.open()
     stream.send(declare(1, [3]))

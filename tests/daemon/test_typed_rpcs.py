@@ -28,6 +28,7 @@ def test_gemv(raw):
     np.testing.assert_array_equal(collect(results)["result"], 2j * x @ MATRIX + 3 * y)
 
 
+@pytest.mark.sanitized
 def test_svd(raw):
     thin = collect(raw.Svd(a=inline(MATRIX)))
     np.testing.assert_allclose(thin["u"] * thin["s"] @ thin["vh"], MATRIX, atol=1e-14)
@@ -53,6 +54,7 @@ def test_convert_and_concat(raw, dtype):
 
 
 @pytest.mark.parametrize("codec", CODECS)
+@pytest.mark.sanitized
 def test_compress_and_decompress(raw, codec):
     x = sample(ty.float32, (30, 20))
     packed = collect(raw.Compress(x=inline(x), codec=codec, residual=True, **CODECS[codec]))
@@ -97,6 +99,7 @@ def test_results_can_stay_resident(raw, session):
         ({"tensor": {"shape": [2**40, 0, 2**40]}}, Code.INVALID_ARGUMENT, "overflows"),
     ],
 )
+@pytest.mark.sanitized
 def test_a_bad_operand_is_named(raw, operand, code, words):
     with fails(code, words):
         list(raw.Dot(x=operand, y=inline([1.0, 2.0])))

@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "engine/backend/thresholds.h"
 #include "engine/codec/codec.h"
 #include "engine/cpu/cpu_device.h"
 #include "proto/conversions.h"
@@ -24,6 +25,7 @@ class Composer {
   v1::RunRequest Batch() {
     v1::RunRequest batch;
     if (Rarely()) batch.set_first_sequence(Number());
+    if (Between(0, 3) == 3) Chain(batch);
     for (int count = Between(1, 8); count > 0 && !done(); --count) Command(*batch.add_commands());
     return batch;
   }
@@ -49,7 +51,7 @@ class Composer {
   TensorType Type() {
     TensorType type = {.dtype = OneOf(kAllDTypes)};
     for (int rank = Between(0, 3); rank > 0; --rank)
-      type.shape.push_back(Rarely() ? Number() : Between(0, 4));
+      type.shape.push_back(Rarely() ? Number() : Between(0, 4) * (Rarely() ? 11 : 1));
     return type;
   }
 
@@ -72,8 +74,7 @@ class Composer {
 
   // Gives how many operands it takes, and how many results it has.
   template <typename Request>
-  std::pair<std::size_t, std::size_t> Op(Request& request) {
-    const OpInfo& info = OneOf(AllOps()).info;
+  std::pair<std::size_t, std::size_t> Op(Request& request, const OpInfo& info) {
     Attributes attributes;
     for (const AttributeSpec& spec : info.attributes) {
       if (spec.required || input_.ConsumeBool()) attributes.emplace_back(spec.name, Value(spec));
@@ -85,8 +86,7 @@ class Composer {
     return {operands, bound.ok() && !Rarely() ? bound->result_names().size() : Between(0, 3)};
   }
 
-  void Write(v1::Write& write) {
-    const TensorType type = Type();
+  void Write(v1::Write& write, const TensorType& type) {
     wire::SetType(type, *write.mutable_tensor());
     std::string data = input_.ConsumeRandomLengthString(64);
     if (Validate(type).ok() && type.byte_size() < kMiB && !Rarely())
@@ -106,10 +106,38 @@ class Composer {
     if (rule.kind() == v1::ChangeRule::KIND_ACCUMULATE) rule.set_alpha(Real());
   }
 
+  // Ops that fuse, each on the last one's result, which is then released as a client would do.
+  void Chain(v1::RunRequest& batch) {
+    static const std::vector<const tensoryard::Op*> kFusing = [] {
+      std::vector<const tensoryard::Op*> ops;
+      for (const tensoryard::Op& op : AllOps()) {
+        if (op.fuses) ops.push_back(&op);
+      }
+      return ops;
+    }();
+    TensorType type = Type();
+    const std::uint64_t first = last_handle_ + 1;
+    for (int i = 0; i < 3; ++i) {
+      type.dtype = OneOf(kAllDTypes);
+      Write(*batch.add_commands()->mutable_write(), type);
+    }
+    for (int count = Between(2, 24); count > 0; --count) {
+      const std::uint64_t before = last_handle_;
+      v1::OpCall& call = *batch.add_commands()->mutable_op();
+      const OpInfo& info = OneOf(kFusing)->info;
+      Op(call, info);
+      call.add_operands(before);
+      for (std::size_t i = 1; i < info.operands.size(); ++i)
+        call.add_operands(first + Between(0, 2));
+      call.add_results(++last_handle_);
+      if (before > first + 2) batch.add_commands()->mutable_release()->add_handles(before);
+    }
+  }
+
   void Command(v1::Command& command) {
     switch (Between(0, 15)) {
       case 0:
-      case 1: return Write(*command.mutable_write());
+      case 1: return Write(*command.mutable_write(), Type());
       case 2: return command.mutable_release()->add_handles(OldHandle());
       case 3:
         command.mutable_read()->set_max_bytes(input_.ConsumeBool() ? kMiB : Number());
@@ -124,7 +152,7 @@ class Composer {
         wire::SetType(Type(), *command.mutable_declare_upload()->mutable_type());
         return command.mutable_declare_upload()->set_handle(NewHandle());
       case 7:
-        for (std::size_t n = Op(*command.mutable_infer()).first; n > 0; --n)
+        for (std::size_t n = Op(*command.mutable_infer(), OneOf(AllOps()).info).first; n > 0; --n)
           wire::SetType(Type(), *command.mutable_infer()->add_operands());
         return;
       case 8:
@@ -132,7 +160,7 @@ class Composer {
         return;
       default: break;
     }
-    auto [operands, results] = Op(*command.mutable_op());
+    auto [operands, results] = Op(*command.mutable_op(), OneOf(AllOps()).info);
     for (; operands > 0; --operands) command.mutable_op()->add_operands(OldHandle());
     for (; results > 0; --results) command.mutable_op()->add_results(NewHandle());
   }
@@ -181,6 +209,8 @@ void RunOneSession(Composer& composer) {
 }  // namespace tensoryard::fuzz
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  // The fuzzer's arrays are tiny, and must still fuse and be cut into blocks and tasks.
+  tensoryard::thresholds_are_low = true;
   tensoryard::fuzz::Composer composer(data, size);
   tensoryard::fuzz::RunOneSession(composer);
   return 0;

@@ -7,6 +7,8 @@ import scipy.linalg
 import tensoryard as ty
 from harness import assert_same, epsilon, sample
 
+pytestmark = pytest.mark.sanitized
+
 FLOATS = [ty.float32, ty.float64, ty.complex64, ty.complex128]
 
 

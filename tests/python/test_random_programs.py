@@ -171,6 +171,7 @@ def bits(x):
 
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("shard", range(SHARDS))
+@pytest.mark.sanitized
 def test_fusion_changes_no_bit_and_every_step_agrees_with_numpy(low_daemon, ops, shard, at_length):
     with ty.connect(low_daemon.unix) as session:
         for seed in range(shard, at_length(1000, 50_000), SHARDS):

@@ -30,6 +30,7 @@ def contents_of_version_1():
     }
 
 
+@pytest.mark.sanitized
 def test_a_directory_of_format_version_1_opens_whole(tmp_path):
     with tarfile.open(ROOT / "tests/fixtures/data-v1.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
@@ -42,6 +43,7 @@ def test_a_directory_of_format_version_1_opens_whole(tmp_path):
         assert session.store("deleted", 1) == 3
 
 
+@pytest.mark.sanitized
 def test_names_never_become_paths(tmp_path):
     names = ["../../escape", "/etc/x", ".", "a/../b", "CON", "x'; DROP TABLE names; --", "é" * 512]
     with ty.local(data_dir=tmp_path / "in/data") as session:
@@ -110,6 +112,7 @@ def flip_a_bit(file):
     ],
     ids=["flipped", "cut", "missing", "swapped"],
 )
+@pytest.mark.sanitized
 def test_a_damaged_file_is_reported_by_name_and_the_rest_serves(tmp_path, damage, words):
     with ty.local(data_dir=tmp_path) as session:
         session.store("bad", np.zeros(1000))
@@ -265,6 +268,7 @@ def test_kill_9_loses_nothing_acknowledged_and_tears_nothing(tmp_path, at_length
     assert len(chunk_files(tmp_path)) <= 3 + 20
 
 
+@pytest.mark.sanitized
 def test_any_view_of_any_dtype_survives_a_restart(tmp_path):
     arrays = {str(dtype): sample(dtype, (300, 500)) for dtype in DTYPES}
     with ty.local(data_dir=tmp_path) as session:

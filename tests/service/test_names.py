@@ -33,6 +33,7 @@ def test_if_version_is_a_compare_and_swap(session):
         session.store("y", 1, if_version=version)
 
 
+@pytest.mark.sanitized
 def test_a_group_changes_whole_or_not_at_all(session):
     versions = session.store({"a": np.zeros((1, 2)), "b": np.zeros((1, 3))})
     with pytest.raises(ValueError, match=r"append to 'b'.*only axis 0 may differ"):
@@ -75,6 +76,7 @@ def test_accumulate_scales_and_rounds_once(session, dtype):
     assert_same(session.load("x"), (a.astype(wide) + 2 * b.astype(wide)).astype(dtype))
 
 
+@pytest.mark.sanitized
 def test_a_load_waits_for_a_newer_version(daemon, session):
     with ty.connect(daemon.tcp) as reader, ThreadPoolExecutor(1) as pool:
         with pytest.raises(TimeoutError, match=r"after 0\.05 s, no tensor is stored as 'x'"):
@@ -91,6 +93,7 @@ def test_a_load_waits_for_a_newer_version(daemon, session):
         assert [int(each) for each in waiting.result()] == [2, 5]
 
 
+@pytest.mark.sanitized
 def test_cancel_ends_a_waiting_load(session):
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(session.load, "never", timeout=60)
@@ -131,6 +134,7 @@ STEP = st.tuples(
 
 @settings(max_examples=60)
 @given(columns=st.sampled_from([0, 1, 300]), steps=st.lists(STEP, max_size=14))
+@pytest.mark.sanitized
 def test_any_history_gives_what_numpy_does(small_store, columns, steps):
     session, durable = small_store
     expected = np.empty((0, columns), np.int64)

@@ -13,6 +13,7 @@ NEVER = 1 << 50
 
 
 @pytest.mark.timeout(1200)
+@pytest.mark.sanitized
 def test_every_append_lands_exactly_once_over_cut_connections(tmp_path, at_length):
     count = at_length(150, 5000)
 
@@ -39,6 +40,7 @@ def test_every_append_lands_exactly_once_over_cut_connections(tmp_path, at_lengt
         assert_same(log[log // count == writer], writer * count + np.arange(count))
 
 
+@pytest.mark.sanitized
 def test_large_transfers_survive_cuts(daemon):
     small, large = sample(ty.float64, 50_000), sample(ty.float64, 4_000_000)
     with CuttingProxy(daemon.tcp, NEVER) as proxy, ty.connect(proxy.address) as session:
