@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "engine/backend/scalar_functions.h"
+#include "engine/cpu/prefetch.h"
 #include "engine/cpu/scalar_loops.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -255,6 +256,8 @@ void FormulaLoop(void* out, const void* a, const void* b, const void* /*c*/, std
     const auto* first = static_cast<const Complex<T>*>(a) + i;
     const auto* second = static_cast<const Complex<T>*>(b) + i;
     Result* to = static_cast<Result*>(out) + i;
+    PrefetchAhead<2>(first, kLanes);
+    if (F::kInfo.arity > 1) PrefetchAhead<2>(second, kLanes);
     const auto z = LoadPairs(d, first, lanes);
     const auto w = F::kInfo.arity == 1 ? z : LoadPairs(d, second, lanes);
     const auto values = Formula<F>::Apply(z, w);

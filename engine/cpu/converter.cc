@@ -107,6 +107,7 @@ void CastLoop(void* HWY_RESTRICT to, const void* HWY_RESTRICT from, std::int64_t
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(wide));
   if constexpr (std::is_same_v<From, Float16>) {
     for (; i + lanes <= count; i += lanes) {
+      PrefetchAhead(in + i, lanes);
       hn::StoreU(hn::PromoteTo(wide, hn::BitCast(half, hn::LoadU(bits, &in[i].bits))), wide,
                  out + i);
     }

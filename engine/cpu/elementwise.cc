@@ -23,7 +23,6 @@ absl::Status CpuStream::Elementwise(const ElementwiseArgs& args) {
     Evaluator evaluator(plan);
     for (std::int64_t first = begin; first < begin + total && !cancelled(); first += block) {
       const std::int64_t length = std::min(block, begin + total - first);
-      evaluator.Expect(first + block, block);
       std::byte* const in_place = out.InPlace(first, length);
       const std::byte* values = evaluator.Values(first, length, streams ? nullptr : in_place);
       if (in_place == nullptr) {

@@ -20,8 +20,8 @@ HWY_INLINE void Prefetch(const void* from, std::int64_t bytes) {
 // For a loop that is about to read `count` elements `here`, at one of kStreams places side by side.
 template <int kStreams = 1, typename T>
 HWY_INLINE void PrefetchAhead(const T* here, std::int64_t count) {
-  // On Zen 4, four streams are a tenth slower if they reach as far as one or two do.
-  constexpr std::int64_t kBytesInFlight = kStreams <= 2 ? 4096 : 2048;
+  // On Zen 4, four streams are a tenth slower if they reach as far as two do.
+  constexpr std::int64_t kBytesInFlight = kStreams == 1 ? 8192 : kStreams == 2 ? 4096 : 2048;
   Prefetch(here + (kBytesInFlight / kStreams / sizeof(T)), count * sizeof(T));
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/backend/scalar_functions.h"
+#include "engine/cpu/prefetch.h"
 #include "engine/cpu/scalar_loops.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -119,6 +120,8 @@ void FastLoop(void* out, const void* a, const void* b, const void* /*c*/, std::i
     const T* first = static_cast<const T*>(a) + i;
     const T* second = static_cast<const T*>(b) + i;
     T* to = static_cast<T*>(out) + i;
+    PrefetchAhead<2>(first, kLanes);
+    if (F::kInfo.arity > 1) PrefetchAhead<2>(second, kLanes);
     const auto x = lanes == kLanes ? hn::LoadU(d, first) : hn::LoadN(d, first, lanes);
     const auto y = lanes == kLanes ? hn::LoadU(d, second) : hn::LoadN(d, second, lanes);
     const auto covered = Fast<F>::Covers(d, x, y);

@@ -145,17 +145,10 @@ class Reducer {
     const std::int64_t step = block_ / args_.length;
     for (std::int64_t lane = 0; lane < group.count; lane += step) {
       const std::int64_t rows = std::min(step, group.count - lane);
-      Expect(evaluator, (group.first + lane + rows) * args_.length, rows * args_.length);
       const std::byte* values =
           evaluator.Values((group.first + lane) * args_.length, rows * args_.length);
       loops_.total_rows(totals, lane, rows, args_.length, values, 0);
     }
-  }
-
-  // The loops prefetch for themselves where they read the terms in place.
-  void Expect(const Evaluator& evaluator, std::int64_t first, std::int64_t count) const {
-    if (args_.terms.instruction_count > 0 || args_.terms.walk.inner().stride[0] != 1)
-      evaluator.Expect(first, count);
   }
 
   // The terms of several slabs are computed as they lie, and then dealt out to their lanes.
@@ -180,7 +173,6 @@ class Reducer {
       for (std::int64_t done = 0; done < some.count && !stream_.cancelled(); done += row_block_) {
         const std::int64_t index = some.first + done;
         const std::int64_t length = std::min(row_block_, some.count - done);
-        Expect(evaluator, (row * args_.length) + index + length, length);
         loops_.total_rows(to, lanes++, 1, length,
                           evaluator.Values((row * args_.length) + index, length), index);
       }
@@ -204,7 +196,8 @@ class Reducer {
       for (std::int64_t done = 0; done < some.count; done += step) {
         const std::int64_t first = some.first + done;
         const std::int64_t rows = std::min(step, some.count - done);
-        Expect(evaluator, start + ((first + step) * inner), step * group.count);
+        if (ahead == 0 && !has_whole_rows)
+          evaluator.Expect(start + ((first + 2) * inner), group.count);
         const std::byte* values = evaluator.Values(start + (first * inner), rows * group.count);
         for (std::int64_t row = 0; row < rows; row += rows_in_line) {
           const std::byte* line = values + (row * group.count * width_);

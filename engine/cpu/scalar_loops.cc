@@ -1,4 +1,5 @@
 #include "engine/cpu/scalar_loops.h"
+#include "engine/cpu/prefetch.h"
 
 #include "engine/backend/scalar_functions.h"
 
@@ -15,12 +16,20 @@ template <typename F, typename T>
 void VectorLoop(void* out, const void* a, const void* b, const void* c, std::int64_t count) {
   using Given = decltype(F::Apply(T{}, T{}, T{}));
   using Result = std::conditional_t<std::is_same_v<Given, bool>, std::uint8_t, Given>;
+  const auto apply = [&](std::int64_t first, std::int64_t end) HWY_ATTR {
 #if HWY_COMPILER_GCC_ACTUAL
 #pragma GCC ivdep
 #endif
-  for (std::int64_t i = 0; i < count; ++i) {
-    static_cast<Result*>(out)[i] = F::Apply(
-        static_cast<const T*>(a)[i], static_cast<const T*>(b)[i], static_cast<const T*>(c)[i]);
+    for (std::int64_t i = first; i < end; ++i) {
+      static_cast<Result*>(out)[i] = F::Apply(
+          static_cast<const T*>(a)[i], static_cast<const T*>(b)[i], static_cast<const T*>(c)[i]);
+    }
+  };
+  constexpr std::int64_t kStep = std::max<std::int64_t>(256 / sizeof(T), 64);
+  for (std::int64_t first = 0; first < count; first += kStep) {
+    PrefetchAhead<2>(static_cast<const T*>(a) + first, kStep);
+    if (F::kInfo.arity > 1) PrefetchAhead<2>(static_cast<const T*>(b) + first, kStep);
+    apply(first, std::min(count, first + kStep));
   }
 }
 

@@ -160,12 +160,19 @@ HWY_INLINE V AsinhOf(V x) {
   return hn::CopySign(Log1pOf(hn::Abs(x) + (square / (one + hn::Sqrt(one + square)))), x);
 }
 
-// Horner's rule, with the highest coefficient first.
+// The highest coefficient comes first. Odd and even powers are summed apart, which halves the wait.
 template <typename V, typename... Rest>
-HWY_INLINE V Polynomial(V x, double highest, Rest... rest) {
-  V value = Like(x, highest);
-  ((value = hn::MulAdd(value, x, Like(x, rest))), ...);
-  return value;
+HWY_INLINE V Polynomial(V x, double highest, double next, Rest... rest) {
+  const V square = x * x;
+  V odd = Like(x, highest);
+  V even = Like(x, next);
+  HWY_UNROLL(16)
+  for (const double coefficient : {rest...}) {
+    const V lower = hn::MulAdd(odd, square, Like(x, coefficient));
+    odd = even;
+    even = lower;
+  }
+  return hn::MulAdd(odd, x, even);
 }
 
 // Whether the point (a, b) is the origin, or has a length whose square is safe to work with.

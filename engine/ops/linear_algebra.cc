@@ -225,7 +225,8 @@ std::vector<Op> LinearAlgebraOps() {
        .compose = MatrixPower,
        .uses_host_ops = true},
       {.info = {"matrix_rank",
-                "How many singular values are above rtol times the largest.",
+                "How many singular values are above rtol times the largest. By default rtol is the "
+                "longer side times epsilon.",
                 {"a", "rtol?"}},
        .compose = MatrixRank},
       {.info = {"pinv",
