@@ -113,6 +113,7 @@ def solve_triangular(
 
 
 def inv(x: Operand, /) -> Array:
+    """Raises LinAlgError only for a pivot that is exactly zero. matrix_rank finds the rest."""
     return one("inv", x)
 
 
@@ -134,10 +135,12 @@ def lstsq(a: Operand, b: Operand, /, *, rtol: Operand | None = None) -> LstsqRes
 
 
 def pinv(x: Operand, /, *, rtol: Operand | None = None) -> Array:
+    """By default `rtol` is max(m, n) epsilons, as the standard says."""
     return one("pinv", x, *_tolerance(rtol))
 
 
 def matrix_rank(x: Operand, /, *, rtol: Operand | None = None) -> Array:
+    """By default `rtol` is max(m, n) epsilons, as the standard says."""
     return one("matrix_rank", x, *_tolerance(rtol))
 
 
