@@ -17,7 +17,8 @@ with ty.connect(os.environ["ADDRESS"]) as session:
     for program in [
         "(a * a + a) * 0.5 - a", "xp.sum((a[:20, None] - a) ** 2, axis=-1)", "xp.var(a, axis=0)",
         "xp.argmax(a, axis=1)", "a[a > 1]", "a[[3, 1], 5:]", "xp.sort(a)", "xp.fft.rfft(a)",
-        "xp.linalg.svdvals(a)", "xp.linalg.solve(a[:, :300], a)", "xp.unique_counts(xp.round(a)).counts",
+        "xp.linalg.svdvals(a)", "xp.linalg.solve(a[:, :300], a)",
+        "xp.unique_counts(xp.round(a)).counts",
         "xp.linspace(0, 1, 7)", "xp.arange(2**63, 2**63 + 3, dtype=xp.uint64)", "xp.eye(3, 4, k=1)",
         "xp.cumulative_sum(a, axis=0)", "xp.take_along_axis(a, xp.argsort(a), axis=1)",
     ]:

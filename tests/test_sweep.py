@@ -1,12 +1,12 @@
-"""The benchmark's sweep, on small operands: it leaves no op out, and both sides do the same work."""
+"""The sweep, on small operands: it leaves no op out, and both sides do the same work."""
 
 import numpy as np
 import pytest
-from sweep import namespaces, operands
-from sweep.rows import CASES
 
 import tensoryard as ty
 from harness import epsilon
+from sweep import namespaces, operands
+from sweep.rows import CASES
 
 SCALE = 4096 / operands.ELEMENTS
 # These draw other numbers, approximate, or are free to choose signs and order.

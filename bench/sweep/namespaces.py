@@ -143,10 +143,8 @@ def _torch(torch: Any) -> Names:
     }
     transforms = _public(torch.fft) | {
         "fft": along(torch.fft.fft),
-        **{
-            name: (lambda n, f=getattr(torch.fft, name): f(n, dtype=torch.float64))
-            for name in ("fftfreq", "rfftfreq")
-        },
+        "fftfreq": lambda n: torch.fft.fftfreq(n, dtype=torch.float64),
+        "rfftfreq": lambda n: torch.fft.rfftfreq(n, dtype=torch.float64),
     }
     return {
         **_public(torch),

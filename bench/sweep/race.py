@@ -12,7 +12,7 @@ from sweep import namespaces
 from sweep.rows import CASES, Case
 from timing import Measured, Row, wanted
 
-# Each contender takes this many rows in a turn, so that everyone has to rest only once for them all.
+# Each contender takes this many rows in a turn, so that everyone rests only once for them all.
 ROWS_IN_A_TURN = 6
 # The two builds of NumPy differ only in their BLAS and LAPACK.
 KINDS_ON_BLAS = ("products", "factors")
@@ -20,7 +20,7 @@ TARGET_MEAN = 1.7
 
 
 def _median_seconds(work: Callable[[], object]) -> float:
-    """Of three to nine calls, after one that warms up. A call that takes long is made only twice."""
+    """Of up to nine calls, after one that warms up. The slower the call, the fewer."""
     samples: list[float] = []
     while len(samples) < 2 or (
         len(samples) < 10 and sum(samples) < (0.5 if len(samples) < 4 else 0.1)

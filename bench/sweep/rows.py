@@ -75,9 +75,13 @@ _ELEMENTWISE = [
         "functions", "float32 float64",
         _each("{}(long)", _EVERYWHERE), _each("{}(unit)", _ON_UNIT),
         _each("{}(long, long_b)", "atan2 hypot logaddexp nextafter remainder floor_divide"),
-        "acosh(above_one); long ** 3; unit ** 2.5; unit ** long; exp(long * 100); sin(long * 10000)",
+        "acosh(above_one); long ** 3; unit ** 2.5; unit ** long; exp(long * 100)",
+        "sin(long * 10000)",
     ),
-    *_cases("functions", "complex64", _each("{}(entries)", f"{_EVERYWHERE} {_ON_UNIT} acosh"), "entries ** entries_b"),
+    *_cases(
+        "functions", "complex64", _each("{}(entries)", f"{_EVERYWHERE} {_ON_UNIT} acosh"),
+        "entries ** entries_b",
+    ),
     *_cases("functions", "complex128 float16", "exp(entries); sqrt(entries); tanh(entries)"),
 ]  # fmt: skip
 
@@ -85,16 +89,21 @@ _REDUCING = [
     *_cases(
         "reductions", "float32",
         _each("{}(long)", _REDUCTIONS), _each("{}(square, axis=0)", _REDUCTIONS),
-        _each("{}(square, axis=1)", _REDUCTIONS), _each("{}(thin, axis=1)", "sum max argmax var linalg.vector_norm"),
+        _each("{}(square, axis=1)", _REDUCTIONS),
+        _each("{}(thin, axis=1)", "sum max argmax var linalg.vector_norm"),
         _each("{}(thin, axis=0)", "sum max var"),
-        """sum(cube, axis=1); sum(cube, axis=2); sum(square[:, 1:]); sum(long[::2]); sum(square.T, axis=0)
+        """sum(cube, axis=1); sum(cube, axis=2); sum(square[:, 1:]); sum(long[::2])
+        sum(square.T, axis=0)
         prod(near_one); prod(near_one, axis=0); all(trues); any(rare, axis=1); sum(mask)
         vecdot(square, square_b); vecdot(thin, thin_b); linalg.vector_norm(long, ord=1)
         linalg.vector_norm(long, ord=3); linalg.matrix_norm(square); linalg.matrix_norm(cube)
         linalg.trace(blocks); cumulative_sum(long, axis=0); cumulative_sum(square, axis=0)
         cumulative_sum(square, axis=1); cumulative_prod(near_one, axis=1)""",
     ),
-    *_cases("reductions", "float64 float16", _each("{}(long)", "sum max argmax var"), "sum(square, axis=0)"),
+    *_cases(
+        "reductions", "float64 float16", _each("{}(long)", "sum max argmax var"),
+        "sum(square, axis=0)",
+    ),
     *_cases("reductions", "int32 int8", _each("{}(long)", "sum max argmax"), "sum(square, axis=0)"),
     *_cases("reductions", "complex64", "sum(long); linalg.vector_norm(long)"),
     *_cases("programs", "float32", "softmax(rows16); layer_norm(rows16)", target=3),
@@ -102,42 +111,51 @@ _REDUCING = [
     *_cases(
         "programs", "float32",
         """sum((long - long_b) ** 2); mean(abs(square - row), axis=0); sum(long > 0); max(abs(long))
-        1 / (1 + exp(-long)); (square - mean(square, axis=0)) / std(square, axis=0); smoothed(square)""",
+        1 / (1 + exp(-long)); (square - mean(square, axis=0)) / std(square, axis=0)
+        smoothed(square)""",
     ),
 ]  # fmt: skip
 
 _MOVING = [
     *_cases(
         "layout", "float32",
-        """concat([long, long_b]); concat([square, square_b], axis=1); concat([thin, thin_b], axis=1)
+        """concat([long, long_b]); concat([square, square_b], axis=1)
+        concat([thin, thin_b], axis=1)
         stack([long, long_b], axis=1); roll(long, 7); tile(row, (len(row), 1)); repeat(long, 2)
         repeat(long, counts); dense(square.T); dense(thin.T); dense(flip(square)); dense(long[::2])
         dense(permute_dims(cube, (2, 0, 1))); dense(moveaxis(cube, 1, 2)); reshape(square.T, (-1,))
         dense(broadcast_to(row, square.shape)); dense(squeeze(expand_dims(long, axis=0), axis=0))
-        dense(linalg.diagonal(blocks)); fft.fftshift(square); fft.ifftshift(square); dense(on_host(long))
+        dense(linalg.diagonal(blocks)); fft.fftshift(square); fft.ifftshift(square)
+        dense(on_host(long))
         dense(swap(long, long_b)[0]); unpack(pack(long))""",
     ),
     *_cases(
         "creation", "float32",
-        """arange(len(long)); linspace(0, 1, len(long)); eye(len(row)) + square; fft.fftfreq(len(long))
+        """arange(len(long)); linspace(0, 1, len(long)); eye(len(row)) + square
+        fft.fftfreq(len(long))
         fft.rfftfreq(len(long)); uniform(len(long), float32); normal(len(long), float32)
         normal(len(long), float64); integers(len(long)); permutation(len(entries))""",
     ),
     *_cases(
         "picking", "float32",
-        """long[places]; thin[places]; square[picks]; square[:, picks]; square[grid, grid_b]; long[mask]
-        take(square, picks, axis=1); take_along_axis(square, grid, axis=1); nonzero(mask); nonzero(rare)
+        """long[places]; thin[places]; square[picks]; square[:, picks]; square[grid, grid_b]
+        long[mask]
+        take(square, picks, axis=1); take_along_axis(square, grid, axis=1); nonzero(mask)
+        nonzero(rare)
         assigned(long, distinct, entries); assigned(long, mask, 0); repeat_indices(counts)""",
     ),
     *_cases("ordering", "float32 float64 int64", "sort(long); argsort(entries, stable=True)"),
     *_cases(
         "ordering", "float32",
-        """sort(square); sort(square, axis=0); sort(thin); argsort(square, stable=True); top(long, 10)
-        top(square, 10); searchsorted(ordered, entries); isin(labels, members); unique_values(entries)""",
+        """sort(square); sort(square, axis=0); sort(thin); argsort(square, stable=True)
+        top(long, 10)
+        top(square, 10); searchsorted(ordered, entries); isin(labels, members)
+        unique_values(entries)""",
     ),
     *_cases(
         "ordering", "int64 int16",
-        "unique_values(labels); unique_counts(labels); unique_all(labels); isin(labels, members); sort(labels)",
+        "unique_values(labels); unique_counts(labels); unique_all(labels)",
+        "isin(labels, members); sort(labels)",
     ),
     *_cases("ordering", "int64", "isin(keys, keys_b)"),
 ]  # fmt: skip
@@ -148,7 +166,10 @@ _FOURIER = [
         """fft.fft(signal); fft.ifft(signal); fft.fft(smooth); fft.fft(prime); fft.fftn(image)
         fft.fft(image); fft.fft(frames); fft.irfft(frames); fft.irfftn(image)""",
     ),
-    *_cases("fourier", "complex64", "fft.fft(cube); fft.fft(image, axis=0); fft.hfft(frames); dft(frames)"),
+    *_cases(
+        "fourier", "complex64",
+        "fft.fft(cube); fft.fft(image, axis=0); fft.hfft(frames); dft(frames)",
+    ),
     *_cases("fourier", "float32 float64", "fft.rfft(signal); fft.rfft(frames); fft.rfftn(image)"),
     *_cases("fourier", "float32", "fft.ihfft(frames); fft.fft(signal)"),
 ]  # fmt: skip
@@ -157,25 +178,37 @@ _ALGEBRA = [
     *_cases(
         "products", "float32",
         """dot(long, long_b); square @ row; gemv(square.T, row); matrix @ matrix_b; tall.T @ tall
-        tensordot(cube, cube_b, axes=((0, 2), (0, 2))); linalg.outer(row, row_b); linalg.cross(thin, thin_b)
+        tensordot(cube, cube_b, axes=((0, 2), (0, 2))); linalg.outer(row, row_b)
+        linalg.cross(thin, thin_b)
         scal(2, long); axpy(2, long, long_b); asum(long); nrm2(long); iamax(long)
         ger(2, row, row_b, square); spr(2, row, packed); tpmv(packed, row)
         sparse_dot(entries, distinct, long); sparse_axpy(2, entries, distinct, long)
-        sparse_asum(entries, distinct); scatter_add(entries, distinct, long); csr_rows(entries, distinct, long)""",
+        sparse_asum(entries, distinct); scatter_add(entries, distinct, long)
+        csr_rows(entries, distinct, long)""",
     ),
-    *_cases("products", "complex64", "dotc(long, long_b); geru(2, row, row_b, square); gerc(2, row, row_b, square)"),
+    *_cases(
+        "products", "complex64",
+        "dotc(long, long_b); geru(2, row, row_b, square); gerc(2, row, row_b, square)",
+    ),
     *_cases("products", "int64", "small @ small_b"),
     *_cases("products", "float32 float64", _each("{0} @ {0}_b", "stack3 stack8 stack64")),
     *_cases(
         "factors", "float64",
-        *(_each(f"linalg.{op}({{}})", "stack3 stack8 stack64 definite") for op in ["inv", "det", "cholesky", "qr", "eigh"]),
+        *(
+            _each(f"linalg.{op}({{}})", "stack3 stack8 stack64 definite")
+            for op in ["inv", "det", "cholesky", "qr", "eigh"]
+        ),
         _each("linalg.solve({0}, {0}_b)", "stack3 stack64 definite"),
         _each("solve_lower({0}, {0}_b)", "stack8 definite"),
         """linalg.slogdet(stack8); linalg.qr(tall); linalg.svdvals(matrix); linalg.svdvals(stack8)
-        linalg.eigvals(small); linalg.pinv(tall); linalg.matrix_rank(tall); least_squares(tall, tall_b[:, :2])
+        linalg.eigvals(small); linalg.pinv(tall); linalg.matrix_rank(tall)
+        least_squares(tall, tall_b[:, :2])
         linalg.matrix_power(matrix, 5); low_rank(matrix, 5)""",
     ),
-    *_cases("factors", "float32 complex128", "linalg.inv(stack3); linalg.cholesky(stack8); linalg.inv(definite)"),
+    *_cases(
+        "factors", "float32 complex128",
+        "linalg.inv(stack3); linalg.cholesky(stack8); linalg.inv(definite)",
+    ),
 ]  # fmt: skip
 
 CASES = [*_ELEMENTWISE, *_REDUCING, *_MOVING, *_FOURIER, *_ALGEBRA]

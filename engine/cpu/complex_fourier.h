@@ -93,10 +93,10 @@ class ComplexFourier {
   absl::Status RunSmooth(From from, To to, std::int64_t lines, bool inverse, T scale) const {
     const bool suits_lanes =
         lines >= 4 && (smooth_ <= kLongestSideBySide || from.point_stride != 1);
-    if (!plan_->split || (plan_->whole && suits_lanes))
-      return RunLanes({&*plan_->whole, from, to, inverse, scale},
-                      lines);                   // NOLINT(*-optional-access)
-    const SplitPlan<T>& split = *plan_->split;  // NOLINT(*-optional-access)
+    const auto& [whole, halves] = *plan_;
+    if (whole && (suits_lanes || !halves))
+      return RunLanes({&*whole, from, to, inverse, scale}, lines);
+    const SplitPlan<T>& split = *halves;  // NOLINT(*-optional-access): a plan has one of the two.
     const std::int64_t rows = split.down.length;
     const std::int64_t columns = split.across.length;
     return ForEachGroup(

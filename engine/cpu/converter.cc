@@ -123,13 +123,17 @@ void CastLoop(void* HWY_RESTRICT to, const void* HWY_RESTRICT from, std::int64_t
     i = NarrowToFloat8<To, kSaturate>(out, in, count);
   }
 #endif
-  for (; i < count; ++i) {
-    if constexpr (kIsNarrowFloat<To>) {
-      out[i].bits = Cast<To>(in[i], kSaturate).bits;
-    } else if constexpr (kIsNarrowFloat<From>) {
-      out[i] = From{in[i].bits}.ToFloat();
-    } else {
-      out[i] = Cast<To>(in[i], kSaturate);
+  constexpr std::int64_t kStep = 128;
+  while (i < count) {
+    PrefetchAhead(in + i, kStep);
+    for (const std::int64_t end = std::min(count, i + kStep); i < end; ++i) {
+      if constexpr (kIsNarrowFloat<To>) {
+        out[i].bits = Cast<To>(in[i], kSaturate).bits;
+      } else if constexpr (kIsNarrowFloat<From>) {
+        out[i] = From{in[i].bits}.ToFloat();
+      } else {
+        out[i] = Cast<To>(in[i], kSaturate);
+      }
     }
   }
 }

@@ -67,8 +67,8 @@ class Evaluator {
   // If there is an `out` and the expression has instructions, that is where they are.
   const std::byte* Values(std::int64_t first, std::int64_t count, std::byte* out = nullptr);
 
-  // Starts to fetch the inputs of a later call, since memory would lie idle while this one
-  // computes. The steps may lie past the end of the walk.
+  // Starts to fetch the inputs of a later call, whose steps may lie past the end of the walk. The
+  // loops fetch what lies just ahead of them by themselves.
   void Expect(std::int64_t first, std::int64_t count) const;
 
  private:

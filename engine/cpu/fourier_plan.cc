@@ -79,7 +79,7 @@ std::int64_t NextFastLength(std::int64_t least) {
 }
 
 RootsOfUnity::RootsOfUnity(std::int64_t n)
-    : shift_((static_cast<int>(std::bit_width(static_cast<std::uint64_t>(n))) + 1) / 2) {
+    : shift_((std::bit_width(static_cast<std::uint64_t>(n)) + 1) / 2) {
   const std::int64_t step = std::int64_t{1} << shift_;
   for (std::int64_t k = 0; k < n; k += step) coarse_.push_back(RootOfUnity(k, n));
   for (std::int64_t k = 0; k < std::min(step, n); ++k) fine_.push_back(RootOfUnity(k, n));

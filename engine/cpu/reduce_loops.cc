@@ -1,4 +1,5 @@
 #include "engine/cpu/reduce_loops.h"
+#include "engine/backend/scalar_math.h"
 
 #include <algorithm>
 
@@ -99,11 +100,11 @@ HWY_INLINE std::int64_t FirstIndexOf(T wanted, const T* terms, std::int64_t leng
   const hn::ScalableTag<T> d;
   constexpr std::int64_t kLanes = hn::MaxLanes(d);
   std::int64_t i = 0;
-  for (; wanted == wanted && i + kLanes <= length; i += kLanes) {
+  for (; !scalar::IsNan(wanted) && i + kLanes <= length; i += kLanes) {
     const auto equal = hn::Eq(hn::LoadU(d, terms + i), hn::Set(d, wanted));
     if (!hn::AllFalse(d, equal)) return i + hn::FindKnownFirstTrue(d, equal);
   }
-  while (terms[i] != wanted && terms[i] == terms[i]) ++i;
+  while (terms[i] != wanted && !scalar::IsNan(terms[i])) ++i;
   return i;
 }
 
@@ -173,7 +174,7 @@ struct LoopsOf {
 };
 
 ReduceLoops VectorReduceLoops(Reduction reduction, DType term_dtype) {
-  ReduceLoops loops = {};
+  ReduceLoops loops = {.result_dtype = term_dtype};
   VisitReducer(reduction, term_dtype, [&]<typename R, typename T>(R, T) HWY_ATTR {
     using Of = LoopsOf<R, T>;
     loops = {R::State::kParts,

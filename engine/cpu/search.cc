@@ -6,6 +6,7 @@
 
 #include "engine/backend/device.h"
 #include "engine/backend/ordering.h"
+#include "engine/backend/scalar_math.h"
 #include "engine/cpu/cpu_stream.h"
 
 namespace tensoryard::cpu {
@@ -27,10 +28,10 @@ void Bisect(std::span<const T> sorted, const T* wanted, std::int64_t* places) {
     left -= half;
   }
   for (std::int64_t k = 0; k < kSearchesAtOnce; ++k) {
-    if (wanted[k] == wanted[k]) continue;
-    places[k] =
-        std::ranges::partition_point(sorted, [](T value) { return kRight || value == value; }) -
-        sorted.begin();
+    if (!scalar::IsNan(wanted[k])) continue;
+    places[k] = std::ranges::partition_point(
+                    sorted, [](T value) { return kRight || !scalar::IsNan(value); }) -
+                sorted.begin();
   }
 }
 

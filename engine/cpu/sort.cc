@@ -10,6 +10,7 @@
 
 #include "engine/backend/device.h"
 #include "engine/backend/ordering.h"
+#include "engine/backend/scalar_math.h"
 #include "engine/cpu/cpu_stream.h"
 #include "hwy/contrib/sort/vqsort.h"
 
@@ -151,15 +152,15 @@ absl::Status SortLine(CpuStream& stream, std::span<T> line, bool descending) {
           constexpr auto kNegativeZero = std::bit_cast<BitsOf<T>>(T{-0.0});
           BitsOf<T> found = 0;
           for (const T value : line.subspan(first, count))
-            found += BitsOf<T>{value != value} |
+            found += BitsOf<T>{scalar::IsNan(value)} |
                      BitsOf<T>{std::bit_cast<BitsOf<T>>(value) == kNegativeZero};
           if (found > 0) odd += static_cast<std::int64_t>(found);
         }));
   }
   const std::span<T> numbers =
-      odd == 0
-          ? line
-          : line.first(PartitionStoppably(stream, line, [](T value) { return value == value; }));
+      odd == 0 ? line : line.first(PartitionStoppably(stream, line, [](T value) {
+        return !scalar::IsNan(value);
+      }));
   bool is_sorted = false;
   if constexpr (std::is_integral_v<T>) {
     TY_ASSIGN_OR_RETURN(is_sorted, SortByCounting(stream, line));

@@ -46,6 +46,7 @@ absl::Status CudaStream::Reduce(const ReduceArgs& args) {
                      .finishing = args.finishing,
                      .term_count = static_cast<double>(args.length),
                      .term_dtype = args.terms.result_dtype(),
+                     .input_dtype = args.terms.result_dtype(),
                      .outer = args.outer,
                      .length = args.length,
                      .inner = args.inner};

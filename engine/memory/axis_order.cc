@@ -7,7 +7,7 @@ namespace tensoryard {
 
 AxisOrder RowMajorOrder(const Shape& shape) {
   AxisOrder order;
-  for (std::int8_t axis = 0; axis < std::ssize(shape); ++axis) {
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] != 1) order.push_back(axis);
   }
   return order;

@@ -10,7 +10,7 @@
 namespace tensoryard {
 
 // The axes whose extent is not 1, outermost first.
-using AxisOrder = absl::InlinedVector<std::int8_t, 16>;
+using AxisOrder = absl::InlinedVector<int, 4>;
 
 AxisOrder RowMajorOrder(const Shape& shape);
 

@@ -31,7 +31,7 @@ absl::StatusOr<AxisOrder> Arrange(const Executor& executor, const Expression& te
   if (args.reduction == Reduction::kArgMax || args.reduction == Reduction::kArgMin)
     std::sort(reduced, inner);
   args.outer = args.length = args.inner = 1;
-  for (const std::int8_t& axis : order)
+  for (const int& axis : order)
     (&axis < reduced ? args.outer : &axis < inner ? args.length : args.inner) *= shape[axis];
   TY_RETURN_IF_ERROR(terms.Describe(executor, shape, order, args.terms));
   return order;

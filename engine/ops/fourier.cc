@@ -48,7 +48,7 @@ absl::StatusOr<Tensors> RunDft(const OpCall& call) {
   AxisOrder order = OrderOf(x.shape(), x.strides()).value_or(RowMajorOrder(x.shape()));
   if (args.spectrum != Spectrum::kWhole || x.shape()[axis] == 1) {
     order.erase(std::ranges::remove(order, axis).begin(), order.end());
-    order.push_back(static_cast<std::int8_t>(axis));
+    order.push_back(axis);
   }
   Shape shape;
   Strides strides;

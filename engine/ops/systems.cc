@@ -49,20 +49,22 @@ absl::StatusOr<Tensor> RightSides(const OpCall& call) {
 }
 
 // Overwrites the right-hand sides.
-absl::Status SolveInPlace(const Executor& host, SolveArgs args, Tensor a, const Tensor& x) {
+absl::Status SolveInPlace(const Executor& host, Tensor a, const Tensor& x,
+                          SolveArgs::Form form = SolveArgs::Form::kGeneral,
+                          bool has_unit_diagonal = false) {
   const std::int64_t n = a.shape().back();
-  args.columns = x.shape().back();
+  std::int64_t columns = x.shape().back();
   if (MatrixCount(a) == 1) {
     // One matrix is factored once, and all the right-hand sides are its columns.
-    args.columns *= MatrixCount(x);
+    columns *= MatrixCount(x);
   } else if (MatrixCount(a) != MatrixCount(x)) {
     const TensorType stacked = Stacked(x.shape(), a.dtype(), {n, n});
     TY_RETURN_IF_ERROR(Validate(stacked));
     TY_ASSIGN_OR_RETURN(a, host.Copy(a.BroadcastTo(stacked.shape), a.dtype()));
   }
-  args.a = StackOf(a);
-  args.x = x.host_data();
-  TY_ASSIGN_OR_RETURN(const bool is_regular, host.stream().Solve(args));
+  TY_ASSIGN_OR_RETURN(
+      const bool is_regular,
+      host.stream().Solve({form, has_unit_diagonal, StackOf(a), columns, x.host_data()}));
   return is_regular ? absl::OkStatus() : NotFactorable("the matrix is singular");
 }
 
@@ -74,7 +76,7 @@ absl::StatusOr<Tensor> SolveRescaled(const Executor& host, const Tensor& a, cons
   TY_ASSIGN_OR_RETURN(const Tensor squares, host.Dense(scaled, a.dtype()));
   TY_ASSIGN_OR_RETURN(const Tensor sides, c.Stored(c("multiply", {c.Given(b), b_scale})));
   TY_RETURN_IF_ERROR(host.Assign(b, sides));
-  TY_RETURN_IF_ERROR(SolveInPlace(host, {}, squares, b));
+  TY_RETURN_IF_ERROR(SolveInPlace(host, squares, b));
   return c.Stored(c("multiply", {c.Given(b), c("divide", {a_scale, b_scale})}));
 }
 
@@ -94,7 +96,7 @@ absl::StatusOr<Tensors> RunSolve(const OpCall& call) {
   if (NeedsRescaling(type.dtype, largest) || NeedsRescaling(type.dtype, largest_side)) {
     TY_ASSIGN_OR_RETURN(x, SolveRescaled(host, a, x));
   } else {
-    TY_RETURN_IF_ERROR(SolveInPlace(host, {}, a, x));
+    TY_RETURN_IF_ERROR(SolveInPlace(host, a, x));
   }
   return AsSolution(call, x);
 }
@@ -104,10 +106,10 @@ absl::StatusOr<Tensors> RunSolveTriangular(const OpCall& call) {
   TY_ASSIGN_OR_RETURN(const Tensor a,
                       SquaresAs(call.executor, call.operands[0], call.result_type().dtype));
   TY_ASSIGN_OR_RETURN(const Tensor x, RightSides(call));
-  const SolveArgs how = {
-      .form = call.settings.Get<bool>("upper") ? SolveArgs::Form::kUpper : SolveArgs::Form::kLower,
-      .has_unit_diagonal = call.settings.Get<bool>("unit_diagonal")};
-  TY_RETURN_IF_ERROR(SolveInPlace(call.executor, how, a, x));
+  const auto form =
+      call.settings.Get<bool>("upper") ? SolveArgs::Form::kUpper : SolveArgs::Form::kLower;
+  TY_RETURN_IF_ERROR(
+      SolveInPlace(call.executor, a, x, form, call.settings.Get<bool>("unit_diagonal")));
   return AsSolution(call, x);
 }
 

@@ -120,9 +120,8 @@ void NameStore::Apply(Edit& edit, Contents& replaced) {
   const auto [place, is_new] = entries_.try_emplace(edit.info.name);
   Entry& entry = place->second;
   // Broadcasts can make the sum absurd, so it is left to wrap.
-  const auto count = [&sum = bytes_](std::int64_t change) {
-    __builtin_add_overflow(sum, change, &sum);
-  };
+  std::int64_t* const sum = &bytes_;
+  const auto count = [sum](std::int64_t change) { __builtin_add_overflow(*sum, change, sum); };
   if (!is_new) count(-entry.info.type.byte_size());
   if (edit.first_kept == edit.end_kept) {
     std::swap(entry.rows, replaced);

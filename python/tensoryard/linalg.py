@@ -16,8 +16,8 @@ __all__ = [
     "EigResult", "LinAlgError", "LstsqResult", "QRResult", "SVDResult", "SlogdetResult", "cholesky",
     "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh", "inv", "lstsq", "matmul",
     "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose", "outer", "pinv", "qr",
-    "slogdet", "solve", "solve_triangular", "svd", "svdvals", "tensordot", "trace", "truncated_svd", "vecdot",
-    "vector_norm",
+    "slogdet", "solve", "solve_triangular", "svd", "svdvals", "tensordot", "trace",
+    "truncated_svd", "vecdot", "vector_norm",
 ]  # fmt: skip
 
 

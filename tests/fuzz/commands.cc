@@ -108,7 +108,7 @@ class Composer {
 
   // Ops that fuse, each on the last one's result, which is then released as a client would do.
   void Chain(v1::RunRequest& batch) {
-    static const std::vector<const tensoryard::Op*> kFusing = [] {
+    static const std::vector<const tensoryard::Op*> fusing = [] {
       std::vector<const tensoryard::Op*> ops;
       for (const tensoryard::Op& op : AllOps()) {
         if (op.fuses) ops.push_back(&op);
@@ -124,7 +124,7 @@ class Composer {
     for (int count = Between(2, 24); count > 0; --count) {
       const std::uint64_t before = last_handle_;
       v1::OpCall& call = *batch.add_commands()->mutable_op();
-      const OpInfo& info = OneOf(kFusing)->info;
+      const OpInfo& info = OneOf(fusing)->info;
       Op(call, info);
       call.add_operands(before);
       for (std::size_t i = 1; i < info.operands.size(); ++i)

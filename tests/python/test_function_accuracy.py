@@ -17,7 +17,7 @@ COUNT = 6000
 
 
 def reals(dtype, seed):
-    """Numbers of every size, ordinary ones, ones near 1, halves, and the special values, shuffled."""
+    """Numbers of every size, ordinary ones, ones near 1, halves and special values, shuffled."""
     rng = np.random.default_rng(seed)
     limits = np.finfo(dtype)
     parts = [

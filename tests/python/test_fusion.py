@@ -24,7 +24,8 @@ def tight(tight_daemon):
 
 PROGRAMS = """
 xp.linalg.vector_norm(x); xp.linalg.vector_norm(x, axis=0); xp.linalg.vector_norm(x, axis=1, ord=3)
-xp.var(x); xp.std(x, axis=0); xp.var(x, axis=1); xp.argmax(x); xp.argmin(x.T, axis=1); xp.vecdot(x, x)
+xp.var(x); xp.std(x, axis=0); xp.var(x, axis=1); xp.argmax(x); xp.argmin(x.T, axis=1)
+xp.vecdot(x, x)
 xp.sum(x[:, 1:]); xp.count_nonzero(x > 0.5); xp.mean(abs(x - x[0]), axis=0); xp.any(xp.exp(x) > 3)
 """
 

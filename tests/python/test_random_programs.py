@@ -1,7 +1,8 @@
 """Seeded random programs, on a daemon whose size thresholds are so low that they reach every path.
 
 Each runs twice. The first run keeps every value, so nothing fuses, and each step is compared with
-NumPy on the same operands. The second drops values after their last use, and must give the same bits.
+NumPy on the same operands. The second drops values after their last use, and must give the same
+bits.
 """
 
 import contextlib

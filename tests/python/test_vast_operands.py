@@ -1,9 +1,7 @@
 """Empty and broadcast arrays cost a client nothing, however long their axes are."""
 
-import pytest
-from op_samples import required_settings
-
 import tensoryard as ty
+from op_samples import required_settings
 
 VAST = 2**40
 SHAPES = [(0, VAST), (VAST, 0), (VAST, 0, 0), (VAST,), (2**20, 2**20), (VAST, 1, 1), ()]

@@ -1,17 +1,16 @@
-"""Every op stops soon after a cancel. The clock is the daemon's processor time, which load spares."""
+"""Every op stops soon after a cancel. The daemon's processor time shows it under any load."""
 
 import contextlib
 import math
 import os
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-from op_samples import required_settings
 
 import tensoryard as ty
 from harness import Daemon
+from op_samples import required_settings
 from raw_client import RawClient
 
 MOST_SECONDS = 0.2
