@@ -23,7 +23,8 @@ endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 
 if(TENSORYARD_SANITIZER)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG -DNDEBUG_SANITIZER")
+  # Only the kernels are worth the time that optimizing instrumented code takes.
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1 -DNDEBUG -DNDEBUG_SANITIZER")
   add_compile_definitions(TENSORYARD_SANITIZED _GLIBCXX_ASSERTIONS)
   set(sanitizer_flags -fsanitize=${TENSORYARD_SANITIZER} -fno-sanitize-recover=all)
   if(TENSORYARD_SANITIZER STREQUAL address)

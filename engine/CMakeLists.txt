@@ -20,6 +20,13 @@ tensoryard_library(cpu IN cpu
   VECTORIZED bidiagonal_pass.cc complex_loops.cc converter.cc fourier_loops.cc generate.cc
              jacobi_svd.cc magnitudes.cc narrow_gemm.cc plain_loops.cc product_tiles.cc quantize.cc
              real_loops.cc reduce_loops.cc row_copy.cc scalar_loops.cc threshold.cc tiny_matrices.cc)
+if(TENSORYARD_SANITIZER)
+  target_compile_options(tensoryard_cpu PRIVATE -O1)
+else()
+  # These are hundreds of simple loops, which -O3 would spend most of its time unrolling.
+  set_property(SOURCE cpu/plain_loops.cc cpu/scalar_loops.cc APPEND PROPERTY COMPILE_OPTIONS -O2
+               $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+endif()
 # Two units compile side by side.
 list(TRANSFORM array_kernels PREPEND cpu/)
 tensoryard_compile_together(tensoryard_cpu array_kernels ${array_kernels})

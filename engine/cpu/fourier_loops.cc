@@ -248,22 +248,23 @@ class LaneFourier {
   template <std::int64_t kRoom>
   static HWY_INLINE void OfOdd(std::int64_t radix, const Complex<T>* roots, Point* x) {
     const D d;
+    const std::int64_t half = radix / 2;
     const Point first = x[0];
     Point sums[kRoom / 2];
     Point differences[kRoom / 2];
     HWY_UNROLL(3)
-    for (std::int64_t j = 0; j < radix / 2; ++j) {
+    for (std::int64_t j = 0; j < half; ++j) {
       sums[j] = x[j + 1] + x[radix - 1 - j];
       differences[j] = x[j + 1] - x[radix - 1 - j];
       x[0] = x[0] + sums[j];
     }
     HWY_UNROLL(3)
-    for (std::int64_t k = 1; k <= radix / 2; ++k) {
+    for (std::int64_t k = 1; k <= half; ++k) {
       Point even = first;
       Point odd = {hn::Zero(d), hn::Zero(d)};
       std::int64_t at = 0;
       HWY_UNROLL(3)
-      for (std::int64_t j = 0; j < radix / 2; ++j) {
+      for (std::int64_t j = 0; j < half; ++j) {
         at += at + k < radix ? k : k - radix;
         const Point root = Spread(roots[at]);
         even = {hn::MulAdd(sums[j].real, root.real, even.real),

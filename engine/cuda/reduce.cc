@@ -23,8 +23,9 @@ std::int64_t WaysFor(const ReducePass& pass) {
 
 absl::StatusOr<Block> CudaStream::StoreTerms(const ExpressionArgs& terms, ReducePass& pass) {
   ElementwiseArgs stored = {terms};
-  // The kernel does a last conversion itself.
-  if (stored.instruction_count > 0 &&
+  // The kernel does a last conversion itself, unless it is to bool, which the kernel takes as
+  // bytes.
+  if (stored.instruction_count > 0 && stored.result_dtype() != DType::kBool &&
       stored.instructions[stored.instruction_count - 1].function == ScalarFunction::kConvert) {
     --stored.instruction_count;
   }

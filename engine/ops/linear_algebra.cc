@@ -135,14 +135,12 @@ Terms Vecdot(Composer& c, const Terms& x, const Settings& settings) {
   const Terms lines = WithAxisLast(c, x, settings);
   const Term left = c.Conjugated(lines[0]);
   const DType dtype = Promote(x[0].dtype(), x[1].dtype());
-  const auto is_one_line = [](const Term& term) {
-    return term.type.element_count() == term.extent(-1);
-  };
-  // A conjugate would have to be stored for matmul.
-  const bool suits_matmul = is_one_line(lines[0])
-                                ? !IsComplex(x[0].dtype()) || !is_one_line(lines[1])
-                                : is_one_line(lines[1]) && !IsComplex(x[0].dtype());
-  if (dtype == DType::kBool || suits_matmul) {
+  // A vector with a vector or a matrix takes the kernels of dot and gemv, unless a conjugate as
+  // large as the work would have to be stored first.
+  const bool conjugates_much = IsComplex(x[0].dtype()) && x[0].rank() >= x[1].rank();
+  if (x[0].rank() + x[1].rank() <= 3 && !conjugates_much)
+    return {left.rank() == 1 ? c("matmul", {lines[1], left}) : c("matmul", {left, lines[1]})};
+  if (dtype == DType::kBool) {
     const Term products = c("matmul", {c.Expand(left, -2), c.Expand(lines[1], -1)});
     return {c.At(c.At(products, -1, 0), -1, 0)};
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Elimination and reflection can overflow or underflow where their results would not. Matrices near
+// QR and the pseudo-inverse can overflow or underflow where their results would not. Matrices near
 // the ends of their dtype's range are therefore scaled by a power of two first, which rounds
 // nothing.
 

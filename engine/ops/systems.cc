@@ -1,6 +1,9 @@
 // Linear systems and determinants.
 
+#include <numbers>
+
 #include "engine/ops/composer.h"
+#include "engine/ops/equilibration.h"
 #include "engine/ops/matrix_stacks.h"
 #include "engine/ops/rescaling.h"
 
@@ -68,16 +71,18 @@ absl::Status SolveInPlace(const Executor& host, Tensor a, const Tensor& x,
   return is_regular ? absl::OkStatus() : NotFactorable("the matrix is singular");
 }
 
-absl::StatusOr<Tensor> SolveRescaled(const Executor& host, const Tensor& a, const Tensor& b) {
+absl::StatusOr<Tensor> SolveEquilibrated(const Executor& host, const Tensor& given,
+                                         const Tensor& b) {
   Composer c(host);
-  const Term a_scale = RescalingFactors(c, c.Given(a));
-  const Term b_scale = RescalingFactors(c, c.Given(b));
-  TY_ASSIGN_OR_RETURN(const Tensor scaled, c.Stored(c("multiply", {c.Given(a), a_scale})));
-  TY_ASSIGN_OR_RETURN(const Tensor squares, host.Dense(scaled, a.dtype()));
-  TY_ASSIGN_OR_RETURN(const Tensor sides, c.Stored(c("multiply", {c.Given(b), b_scale})));
-  TY_RETURN_IF_ERROR(host.Assign(b, sides));
-  TY_RETURN_IF_ERROR(SolveInPlace(host, squares, b));
-  return c.Stored(c("multiply", {c.Given(b), c("divide", {a_scale, b_scale})}));
+  const Equilibrated a(c, c.Given(given));
+  const Term sides = BalancingExponents(c, c.Given(b), a.rows, -2);
+  const Term scaled = ScaledByPowersOfTwo(c, c.Given(b), c("add", {a.rows, sides}));
+  TY_ASSIGN_OR_RETURN(const Tensor squares, c.Stored(c("copy", {a.matrix})));
+  TY_ASSIGN_OR_RETURN(const Tensor columns, c.Stored(c("copy", {c.Transposed(scaled)})));
+  TY_RETURN_IF_ERROR(SolveInPlace(host, squares, columns.Transposed()));
+  const Term x = ScaledByPowersOfTwo(c, c.Given(columns.Transposed()),
+                                     c("subtract", {c.Transposed(a.columns), sides}));
+  return c.Stored(c.Convert(x, b.dtype()));
 }
 
 Tensors AsSolution(const OpCall& call, const Tensor& x) {
@@ -93,8 +98,8 @@ absl::StatusOr<Tensors> RunSolve(const OpCall& call) {
   TY_ASSIGN_OR_RETURN(const double largest, RequireFinite(host, a));
   TY_ASSIGN_OR_RETURN(Tensor x, RightSides(call));
   TY_ASSIGN_OR_RETURN(const double largest_side, LargestIn(host, x));
-  if (NeedsRescaling(type.dtype, largest) || NeedsRescaling(type.dtype, largest_side)) {
-    TY_ASSIGN_OR_RETURN(x, SolveRescaled(host, a, x));
+  if (NeedsEquilibrating(type.dtype, largest) || NeedsRescaling(type.dtype, largest_side)) {
+    TY_ASSIGN_OR_RETURN(x, SolveEquilibrated(host, a, x));
   } else {
     TY_RETURN_IF_ERROR(SolveInPlace(host, a, x));
   }
@@ -121,40 +126,54 @@ absl::StatusOr<ResultTypes> DeterminantRule(OperandTypes operands, const Setting
   return types;
 }
 
-// For each matrix, some numbers whose product is its determinant.
-absl::StatusOr<Term> FactorsOfDeterminant(Composer& c, const Executor& host, const Tensor& given,
-                                          DType dtype) {
+// Each determinant is the product of its factors, and of 2 to the power of each of its exponents.
+struct DeterminantParts {
+  Term factors;
+  std::optional<Term> exponents;
+};
+
+absl::StatusOr<DeterminantParts> PartsOfDeterminant(Composer& c, const Executor& host,
+                                                    const Tensor& given, DType dtype) {
   TY_ASSIGN_OR_RETURN(Tensor a, SquaresAs(host, given, dtype));
-  TY_ASSIGN_OR_RETURN(const Tensor pivots,
-                      host.Allocate(Stacked(a.shape(), dtype, {a.shape().back()})));
   TY_ASSIGN_OR_RETURN(const double largest, LargestIn(host, a));
-  std::optional<Term> scale;
-  if (NeedsRescaling(dtype, largest)) {
-    scale = RescalingFactors(c, c.Given(a));
-    TY_ASSIGN_OR_RETURN(a, c.Stored(c("multiply", {c.Given(a), *scale})));
-    TY_ASSIGN_OR_RETURN(a, host.Dense(a, dtype));
+  std::optional<Term> exponents;
+  if (std::isfinite(largest) && NeedsEquilibrating(dtype, largest)) {
+    const Equilibrated balanced(c, c.Given(a));
+    exponents =
+        c("negative", {c("add", {c.At(balanced.rows, -1, 0), c.At(balanced.columns, -2, 0)})});
+    TY_ASSIGN_OR_RETURN(a, c.Stored(c("copy", {balanced.matrix})));
   }
+  TY_ASSIGN_OR_RETURN(const Tensor pivots,
+                      host.Allocate(Stacked(a.shape(), a.dtype(), {a.shape().back()})));
   if (pivots.element_count() > 0)
     TY_RETURN_IF_ERROR(host.stream().Pivots({StackOf(a), pivots.host_data()}));
-  if (!scale) return c.Given(pivots);
-  return c.Concat(
-      {c.Given(pivots), c.Broadcast(c("reciprocal", {c.At(*scale, -1, 0)}), pivots.shape())}, -1);
+  return DeterminantParts{c.Given(pivots), exponents};
 }
 
 absl::StatusOr<Tensors> RunDeterminant(const OpCall& call) {
   const DType dtype = call.result_type().dtype;
   Composer c(call.executor);
-  TY_ASSIGN_OR_RETURN(const Term factors,
-                      FactorsOfDeterminant(c, call.executor, call.operands[0], dtype));
+  TY_ASSIGN_OR_RETURN(const DeterminantParts parts,
+                      PartsOfDeterminant(c, call.executor, call.operands[0], dtype));
   // Adding zero makes a zero positive.
   const auto product = [&](const Term& terms) {
-    return c("add", {c.Reduce("prod", terms, {-1}), c.Scalar(0, dtype)});
+    return c("add", {c.Convert(c.Reduce("prod", terms, {-1}), dtype), c.Scalar(0, dtype)});
   };
-  if (call.result_types.size() == 1) return OneResult(c.Stored(product(factors)));
-  const Term logs = c("log", {c("abs", {c.Convert(factors, Promote(dtype, DType::kFloat64))})});
-  TY_ASSIGN_OR_RETURN(const Tensor sign, c.Stored(c("sign", {product(c("sign", {factors}))})));
-  TY_ASSIGN_OR_RETURN(const Tensor size,
-                      c.Stored(c.Convert(c.Reduce("sum", logs, {-1}), ComponentType(dtype))));
+  if (call.result_types.size() == 1) {
+    Terms all = parts.exponents ? FactorsOfPowerOfTwo(c, *parts.exponents) : Terms();
+    all.push_back(parts.factors);
+    return OneResult(c.Stored(product(all.size() > 1 ? c.Concat(all, -1) : all[0])));
+  }
+  const Term sizes = c("abs", {c.Convert(parts.factors, Promote(dtype, DType::kFloat64))});
+  Term logarithm = c.Reduce("sum", c("log", {sizes}), {-1});
+  if (parts.exponents) {
+    const Term octave = c.Scalar(std::numbers::ln2, DType::kFloat64);
+    logarithm =
+        c("add", {logarithm, c("multiply", {c.Reduce("sum", *parts.exponents, {-1}), octave})});
+  }
+  TY_ASSIGN_OR_RETURN(const Tensor sign,
+                      c.Stored(c("sign", {product(c("sign", {parts.factors}))})));
+  TY_ASSIGN_OR_RETURN(const Tensor size, c.Stored(c.Convert(logarithm, ComponentType(dtype))));
   return Tensors{sign, size};
 }
 

@@ -63,6 +63,7 @@ def test_dot_products(session, dtype):
     assert_near(ty.vecdot(x, y), big, dtype)
     assert_near(ty.vecdot(np.stack([x, x]), np.stack([y, y])), big, dtype)
     assert_near(ty.blas.dotc(x * 1j, y * 1j), big, dtype)
+    assert_near(ty.vecdot(session.put(np.stack([x, x], axis=1)).T, y), big, dtype)
     assert_near(ty.gemv(np.stack([x, x]), y), big, dtype)
     assert_near(ty.matmul(y, np.stack([x, x], axis=1)), big, dtype)
     assert np.isnan(float(ty.dot(x, np.array([np.inf, 1, np.inf], dtype))))
@@ -138,6 +139,24 @@ def test_solvers(session, dtype, stack):
         assert_near(inverse(a) * huge(dtype), unit / 2, dtype, roundings=32)
     spread = np.diag(np.array([2.0**100, 2.0**100, 2.0**-100, 2.0**-100], dtype))
     assert float(ty.linalg.det(spread)) == 1
+
+
+@both_widths
+@pytest.mark.parametrize("stack", [(), (20,)], ids=str)
+def test_rows_and_columns_of_very_different_sizes(session, dtype, stack):
+    q = 2.0 ** (np.finfo(dtype).maxexp - 20)
+    for kind in (dtype, complex_of(dtype)):
+        a = np.broadcast_to(np.array([[q, 2 * q], [3 / q, 4 / q]], kind), (*stack, 2, 2)).copy()
+        for matrices in (a, a.mT.copy()):
+            assert_near(ty.linalg.det(matrices), -2, dtype)
+            assert_near(
+                ty.linalg.slogdet(matrices).logabsdet + 1, np.log(2) + 1, dtype, roundings=512
+            )
+        assert_near(ty.linalg.solve(a, np.array([3 * q, 7 / q], kind)), [1, 1], dtype)
+        x = ty.linalg.solve(a.mT.copy(), np.array([4, 6], kind))
+        assert_near(x * np.array([q, 1 / q], kind), [1, 1], dtype)
+        a[...] = [[q, q], [0, 1 / q]]
+        assert_near(ty.linalg.inv(a)[..., 0, 1], -q, dtype)
 
 
 def test_more_rows_do_not_lower_the_rank_of_a_fit(session):
