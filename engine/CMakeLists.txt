@@ -23,9 +23,12 @@ tensoryard_library(cpu IN cpu
 if(TENSORYARD_SANITIZER)
   target_compile_options(tensoryard_cpu PRIVATE -O1)
 else()
-  # These are hundreds of simple loops, which -O3 would spend most of its time unrolling.
-  set_property(SOURCE cpu/plain_loops.cc cpu/scalar_loops.cc APPEND PROPERTY COMPILE_OPTIONS -O2
-               $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+  # These are hundreds of loops, whose unrolled and shorter copies would take long to compile.
+  set_property(SOURCE cpu/plain_loops.cc APPEND PROPERTY COMPILE_OPTIONS -O1)
+  set_property(SOURCE cpu/scalar_loops.cc APPEND PROPERTY COMPILE_OPTIONS -O2
+               "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic;--param=vect-epilogues-nomask=0>")
+  set_property(SOURCE cpu/reduce_loops.cc APPEND PROPERTY COMPILE_OPTIONS
+               $<$<CXX_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>)
 endif()
 # Two units compile side by side.
 list(TRANSFORM array_kernels PREPEND cpu/)

@@ -79,8 +79,21 @@ class ComplexFourier {
   // Beyond this, dense lines are better split, since each half then fits in L1.
   static constexpr std::int64_t kLongestSideBySide = 1024;
 
+  // Interleaved lines each reach every page of a fresh result. The first task would have to fault
+  // them all in, alone and deaf to a cancel. Each point that this writes to is yet to be written.
+  absl::Status TouchPages(Number* line, std::int64_t points, std::int64_t stride) const {
+    if (points * stride < kMiB) return absl::OkStatus();
+    const std::int64_t step = std::max<std::int64_t>(64 * kKiB / stride, 1);
+    return stream_.ForEach(CeilDiv(points, step), [&](std::int64_t i) {
+      for (std::int64_t k = i * step; k < std::min(points, (i + 1) * step); ++k)
+        line[k * stride] = {};
+    });
+  }
+
   absl::Status RunLanes(const LaneJob<T>& job, std::int64_t lines) const {
     const std::int64_t length = job.plan->length;
+    if (job.to.point_stride > job.to.line_stride && job.to.data != job.from.data)
+      TY_RETURN_IF_ERROR(TouchPages(job.to.data, length, job.to.point_stride));
     const CpuStream::Items items = {lines, 2 * static_cast<double>(length),
                                     LaneJob<T>::ScratchBytes(length), kMostLanes};
     return stream_.TryEachRun(items,

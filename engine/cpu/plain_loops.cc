@@ -19,8 +19,7 @@ ScalarLoop PlainLoopFor(ScalarFunction function, DType dtype) {
   ScalarLoop loop = nullptr;
   scalar::AllFunctions::Visit(function, [&]<typename F>(F) {
     VisitDType(dtype, [&]<typename T>(T) {
-      if constexpr (scalar::kComputesIn<F, T> && (kIsComplex<T> || (F::kTraits & kCostly) != 0))
-        loop = PlainLoop<F, T>;
+      if constexpr (scalar::kComputesIn<F, T>) loop = PlainLoop<F, T>;
     });
   });
   return loop;

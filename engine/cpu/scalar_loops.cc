@@ -29,6 +29,7 @@ void VectorLoop(void* out, const void* a, const void* b, const void* c, std::int
   for (std::int64_t first = 0; first < count; first += kStep) {
     PrefetchAhead<2>(static_cast<const T*>(a) + first, kStep);
     if (F::kInfo.arity > 1) PrefetchAhead<2>(static_cast<const T*>(b) + first, kStep);
+    if (F::kInfo.arity > 2) PrefetchAhead<2>(static_cast<const T*>(c) + first, kStep);
     apply(first, std::min(count, first + kStep));
   }
 }
@@ -39,8 +40,9 @@ constexpr bool kBranchesOnComplex = hwy::IsSameEither<F, scalar::Multiply, scala
                                     hwy::IsSameEither<F, scalar::Divide, scalar::Reciprocal>() ||
                                     hwy::IsSameEither<F, scalar::Abs, scalar::Signum>();
 
-ScalarLoop VectorLoopFor(ScalarFunction function, DType dtype) {
+ScalarLoop VectorLoopFor([[maybe_unused]] ScalarFunction function, [[maybe_unused]] DType dtype) {
   ScalarLoop loop = nullptr;
+#if HWY_TARGET != HWY_EMU128
   scalar::AllFunctions::Visit(function, [&]<typename F>(F) HWY_ATTR {
     VisitDType(dtype, [&]<typename T>(T) HWY_ATTR {
       if constexpr (scalar::kComputesIn<F, T> && (F::kTraits & kCostly) == 0 &&
@@ -49,6 +51,7 @@ ScalarLoop VectorLoopFor(ScalarFunction function, DType dtype) {
       }
     });
   });
+#endif
   return loop;
 }
 

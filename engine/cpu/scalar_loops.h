@@ -15,7 +15,7 @@ using ScalarLoop = void (*)(void* out, const void* a, const void* b, const void*
 ScalarLoop LoopFor(ScalarFunction function, DType dtype);
 
 // LoopFor has the compiler vectorize the cheap functions, and takes the others from these. Each
-// gives null for a function that it lacks. The last has no vectors.
+// gives null for a function that it lacks. The last has them all, without vectors.
 ScalarLoop RealLoopFor(ScalarFunction function, DType dtype);
 ScalarLoop ComplexLoopFor(ScalarFunction function, DType dtype);
 ScalarLoop PlainLoopFor(ScalarFunction function, DType dtype);
