@@ -24,7 +24,9 @@ if git grep --untracked -nE 'std::(recursive_|shared_|timed_)*mutex\b' -- '*.cc'
 fi
 
 # Every unit but generated code. The CUDA kernels are reached through the tests' build of them for
-# the host, and Highway's loops need checking for one target only.
+# the host, and Highway's loops need checking for one target only. Clang does not know the options
+# that tune GCC's vectorizer.
 run-clang-tidy -quiet -hide-progress -p build -j "$(nproc)" -config-file .clang-tidy \
   -extra-arg="-isystem$CONDA_PREFIX/include" -extra-arg=-Wno-unknown-warning-option \
+  -removed-arg=-fvect-cost-model=dynamic -removed-arg=--param=vect-epilogues-nomask=0 \
   -extra-arg=-Wthread-safety -extra-arg=-DHWY_COMPILE_ONLY_STATIC '^(?!.*\.(pb\.cc|cu)$)'
