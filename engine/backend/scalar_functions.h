@@ -3,7 +3,6 @@
 // Every elementwise function, once, for every device. A line here makes an op.
 
 #include <cstddef>
-#include <numbers>
 
 #include "engine/backend/scalar_math.h"
 #include "engine/backend/scalar_rules.h"
@@ -22,17 +21,17 @@ namespace tensoryard::scalar {
     }                                                                                              \
   }
 
-// One of the C library's, which for complex numbers is `of_complex` of x.
-#define TY_LIBRARY_FUNCTION(Name, name, summary, of_complex) \
-  template <typename T>                                      \
-  TY_HOST_DEVICE T Name##Of(T a, [[maybe_unused]] T b) {     \
-    if constexpr (kIsComplex<T>) {                           \
-      return TY_THROUGH_STD(a, of_complex);                  \
-    } else {                                                 \
-      return std::name(a);                                   \
-    }                                                        \
-  }                                                          \
-  TY_FUNCTION(Name, #name, 1, kFloats | kCostly | kComplexOnHost, summary, Name##Of(a, b))
+// One of the C library's, which complex_math.h has for complex numbers.
+#define TY_LIBRARY_FUNCTION(Name, name, summary)               \
+  template <typename T>                                        \
+  TY_HOST_DEVICE T Name##Of(T a) {                             \
+    if constexpr (kIsComplex<T>) {                             \
+      return Cast<T>(complex::Name(Cast<complex::Number>(a))); \
+    } else {                                                   \
+      return std::name(a);                                     \
+    }                                                          \
+  }                                                            \
+  TY_FUNCTION(Name, #name, 1, kFloats | kCostly, summary, Name##Of(a))
 
 inline constexpr unsigned kFloats = kTakesReals | kTakesComplex;
 inline constexpr unsigned kOrdered = kTakesIntegers | kTakesReals;
@@ -51,7 +50,7 @@ TY_FUNCTION(Minimum, "minimum", 2, kTakesBools | kOrdered, "The smaller, or NaN"
 TY_FUNCTION(Divide, "divide", 2, kFloats, "a / b", Quotient(a, b));
 TY_FUNCTION(FloorDivide, "floor_divide", 2, kOrdered | kCostly, "a / b, rounded down", FloorQuotient(a, b));
 TY_FUNCTION(Modulo, "remainder", 2, kOrdered | kCostly, "What floor_divide leaves", Remainder(a, b));
-TY_FUNCTION(Pow, "pow", 2, kNumbers | kCostly | kComplexOnHost, "a to the power b", Power(a, b));
+TY_FUNCTION(Pow, "pow", 2, kNumbers | kCostly, "a to the power b", Power(a, b));
 TY_FUNCTION(Atan2, "atan2", 2, kTakesReals | kCostly, "The angle of the point (b, a)", std::atan2(a, b));
 TY_FUNCTION(Hypot, "hypot", 2, kTakesReals | kCostly, "The length of (a, b)", std::hypot(a, b));
 TY_FUNCTION(LogAddExp, "logaddexp", 2, kTakesReals | kCostly, "log(exp(a) + exp(b))", LogOfSumOfExps(a, b));
@@ -94,25 +93,25 @@ TY_FUNCTION(TestInf, "isinf", 1, kFloats | kGivesBool, "Whether x is infinite", 
 TY_FUNCTION(TestFinite, "isfinite", 1, kFloats | kGivesBool, "Whether x is neither", !IsNan(a) && !IsInf(a));
 TY_FUNCTION(SignBit, "signbit", 1, kTakesReals | kGivesBool, "Whether the sign bit is set", std::copysign(T{1}, a) < 0);
 
-TY_LIBRARY_FUNCTION(Sqrt, sqrt, "The square root", std::sqrt(x));
-TY_LIBRARY_FUNCTION(Exp, exp, "e to the power x", std::exp(x));
-TY_LIBRARY_FUNCTION(Expm1, expm1, "exp(x) - 1", ComplexExpm1(x));
-TY_LIBRARY_FUNCTION(Log, log, "The natural logarithm", std::log(x));
-TY_LIBRARY_FUNCTION(Log1p, log1p, "log(1 + x)", ComplexLog1p(x));
-TY_LIBRARY_FUNCTION(Log2, log2, "The logarithm to base 2", std::log(x) / std::numbers::ln2_v<RealOf<T>>);
-TY_LIBRARY_FUNCTION(Log10, log10, "The logarithm to base 10", std::log10(x));
-TY_LIBRARY_FUNCTION(Sin, sin, "The sine", std::sin(x));
-TY_LIBRARY_FUNCTION(Cos, cos, "The cosine", std::cos(x));
-TY_LIBRARY_FUNCTION(Tan, tan, "The tangent", std::tan(x));
-TY_LIBRARY_FUNCTION(Asin, asin, "The inverse sine", std::asin(x));
-TY_LIBRARY_FUNCTION(Acos, acos, "The inverse cosine", std::acos(x));
-TY_LIBRARY_FUNCTION(Atan, atan, "The inverse tangent", std::atan(x));
-TY_LIBRARY_FUNCTION(Sinh, sinh, "The hyperbolic sine", std::sinh(x));
-TY_LIBRARY_FUNCTION(Cosh, cosh, "The hyperbolic cosine", std::cosh(x));
-TY_LIBRARY_FUNCTION(Tanh, tanh, "The hyperbolic tangent", std::tanh(x));
-TY_LIBRARY_FUNCTION(Asinh, asinh, "The inverse of sinh", std::asinh(x));
-TY_LIBRARY_FUNCTION(Acosh, acosh, "The inverse of cosh", std::acosh(x));
-TY_LIBRARY_FUNCTION(Atanh, atanh, "The inverse of tanh", std::atanh(x));
+TY_LIBRARY_FUNCTION(Sqrt, sqrt, "The square root");
+TY_LIBRARY_FUNCTION(Exp, exp, "e to the power x");
+TY_LIBRARY_FUNCTION(Expm1, expm1, "exp(x) - 1");
+TY_LIBRARY_FUNCTION(Log, log, "The natural logarithm");
+TY_LIBRARY_FUNCTION(Log1p, log1p, "log(1 + x)");
+TY_LIBRARY_FUNCTION(Log2, log2, "The logarithm to base 2");
+TY_LIBRARY_FUNCTION(Log10, log10, "The logarithm to base 10");
+TY_LIBRARY_FUNCTION(Sin, sin, "The sine");
+TY_LIBRARY_FUNCTION(Cos, cos, "The cosine");
+TY_LIBRARY_FUNCTION(Tan, tan, "The tangent");
+TY_LIBRARY_FUNCTION(Asin, asin, "The inverse sine");
+TY_LIBRARY_FUNCTION(Acos, acos, "The inverse cosine");
+TY_LIBRARY_FUNCTION(Atan, atan, "The inverse tangent");
+TY_LIBRARY_FUNCTION(Sinh, sinh, "The hyperbolic sine");
+TY_LIBRARY_FUNCTION(Cosh, cosh, "The hyperbolic cosine");
+TY_LIBRARY_FUNCTION(Tanh, tanh, "The hyperbolic tangent");
+TY_LIBRARY_FUNCTION(Asinh, asinh, "The inverse of sinh");
+TY_LIBRARY_FUNCTION(Acosh, acosh, "The inverse of cosh");
+TY_LIBRARY_FUNCTION(Atanh, atanh, "The inverse of tanh");
 // NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 

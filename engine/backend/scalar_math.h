@@ -3,9 +3,9 @@
 // The scalar arithmetic that is more than an operator, for every device.
 
 #include <cmath>
-#include <complex>
 #include <type_traits>
 
+#include "engine/backend/complex_math.h"
 #include "engine/core/element_cast.h"
 
 namespace tensoryard::scalar {
@@ -70,19 +70,6 @@ TY_HOST_DEVICE RealOf<T> ImaginaryPart(T value) {
   } else {
     return 0;
   }
-}
-
-template <typename R>
-TY_HOST_DEVICE Complex<R> Scaled(Complex<R> z, R factor) {
-  return {z.real * factor, z.imag * factor};
-}
-
-// A power of two that moves `z` away from the ends of its range, or 1 if it is not near them.
-template <typename R>
-TY_HOST_DEVICE R InwardFactor(Complex<R> z) {
-  const R size = std::fabs(z.real) > std::fabs(z.imag) ? std::fabs(z.real) : std::fabs(z.imag);
-  if (size > kLargest<R> / 4) return 0.25;
-  return size < static_cast<R>(sizeof(R) == 4 ? 0x1p-100 : 0x1p-960) ? 0x1p60 : 1;
 }
 
 // The terms of a complex product can be somewhat larger than either of its parts.
@@ -169,17 +156,6 @@ TY_HOST_DEVICE T PowerBySquaring(T base, std::uint64_t exponent) {
   return result;
 }
 
-// Complex numbers go through the host's library, which has the special cases of C's Annex G.
-#ifdef __CUDA_ARCH__
-#define TY_THROUGH_STD(z, expression) z
-#else
-#define TY_THROUGH_STD(z, expression)             \
-  [&](const std::complex<RealOf<T>> x) {          \
-    const std::complex<RealOf<T>> y = expression; \
-    return T{y.real(), y.imag()};                 \
-  }({(z).real, (z).imag})
-#endif
-
 template <typename T>
 TY_HOST_DEVICE T Power(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
@@ -189,26 +165,10 @@ TY_HOST_DEVICE T Power(T a, T b) {
     if (b.imag == 0 && b.real >= 0 && b.real <= 64 && b.real == std::floor(b.real)) {
       return b.real == 1 ? a : PowerBySquaring(a, static_cast<std::uint64_t>(b.real));
     }
-    return TY_THROUGH_STD(a, std::pow(x, decltype(x)(b.real, b.imag)));
+    return Cast<T>(complex::Exp(Cast<complex::Number>(b) * complex::Log(Cast<complex::Number>(a))));
   } else {
     return b == 2 ? a * a : std::pow(a, b);
   }
-}
-
-template <typename R>
-std::complex<R> ComplexExpm1(std::complex<R> z) {
-  if (z.imag() == 0) return {z.real() == 0 ? 0 : std::expm1(z.real()), z.imag()};
-  if (!(std::abs(z.real()) < 1) || IsInf(z.imag())) return std::exp(z) - R{1};
-  const R half_sine = std::sin(z.imag() / 2);
-  return {(std::expm1(z.real()) * std::cos(z.imag())) - (2 * half_sine * half_sine),
-          std::exp(z.real()) * std::sin(z.imag())};
-}
-
-template <typename R>
-std::complex<R> ComplexLog1p(std::complex<R> z) {
-  if (!(std::abs(z) < R{0.5})) return std::log(z + R{1});
-  return {std::log1p((z.real() * (2 + z.real())) + (z.imag() * z.imag())) / 2,
-          std::atan2(z.imag(), 1 + z.real())};
 }
 
 template <typename T>

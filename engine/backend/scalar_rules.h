@@ -38,7 +38,6 @@ enum ScalarTrait : std::uint16_t {
   kNegatesBools = 1 << 8,
   kRefusesNarrow = 1 << 9,
   kCostly = 1 << 10,  // It takes many times as long as an addition.
-  kComplexOnHost = 1 << 11,
 };
 
 struct ScalarInfo {

@@ -12,7 +12,7 @@ endif()
 
 # What NVRTC reads, as initializers of {name, text}.
 set(embedded "")
-foreach(name backend/kernel_args.h backend/scalar_functions.h backend/scalar_math.h
+foreach(name backend/complex_math.h backend/kernel_args.h backend/scalar_functions.h backend/scalar_math.h
         backend/scalar_rules.h backend/walk.h core/dtype.h core/element.h core/element_cast.h
         core/narrow_float.h core/portability.h core/sizes.h cuda/fused_kernel.h cuda/pack.h
         cuda/standard_library.cuh)
@@ -21,7 +21,7 @@ foreach(name backend/kernel_args.h backend/scalar_functions.h backend/scalar_mat
   file(READ ${path} text)
   string(APPEND embedded "{\"engine/${name}\", R\"header(${text})header\"},\n")
 endforeach()
-foreach(name absl/status/statusor.h array cmath complex cstddef cstdint cstring limits numbers
+foreach(name absl/status/statusor.h array cmath complex cstddef cstdint cstring limits
         optional span string_view type_traits)
   string(APPEND embedded "{\"${name}\", \"\"},\n")
 endforeach()

@@ -50,8 +50,7 @@ struct InterpreterKernel {
     if (instruction.function == ScalarFunction::kConvert) return ConvertSlot(instruction, a, to);
     VisitDType(instruction.dtype, [&]<typename T>(T) {
       scalar::AllFunctions::Visit(instruction.function, [&]<typename F>(F) {
-        if constexpr (scalar::kComputesIn<F, T> &&
-                      !(kIsComplex<T> && (F::kTraits & kComplexOnHost) != 0)) {
+        if constexpr (scalar::kComputesIn<F, T>) {
           to.Set(F::Apply(a.Get<T>(), b.Get<T>(), c.Get<T>()));
         }
       });

@@ -76,7 +76,7 @@ struct numeric_limits {
 // clang-format off
 TY_MATH(acos) TY_MATH(acosh) TY_MATH(asin) TY_MATH(asinh) TY_MATH(atan) TY_MATH(atan2)
 TY_MATH(atanh) TY_MATH(ceil) TY_MATH(copysign) TY_MATH(cos) TY_MATH(cosh) TY_MATH(exp)
-TY_MATH(expm1) TY_MATH(fabs) TY_MATH(floor) TY_MATH(fmod) TY_MATH(hypot) TY_MATH(log)
+TY_MATH(expm1) TY_MATH(fabs) TY_MATH(floor) TY_MATH(fma) TY_MATH(fmod) TY_MATH(hypot) TY_MATH(log)
 TY_MATH(log10) TY_MATH(log1p) TY_MATH(log2) TY_MATH(nextafter) TY_MATH(pow) TY_MATH(rint)
 TY_MATH(sin) TY_MATH(sinh) TY_MATH(sqrt) TY_MATH(tan) TY_MATH(tanh) TY_MATH(trunc) TY_MATH(abs)
 #undef TY_MATH

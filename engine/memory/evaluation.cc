@@ -13,7 +13,7 @@ bool Expression::Excludes(const Expression& operand, const Streams& streams) con
   if (operand.type_.element_count() != type_.element_count()) return true;
   if (placement() == Placement::kHost) return false;
   // The two devices round some functions differently, so no step may move from one to the other.
-  if (operand.placement() == Placement::kHost || needs_host()) return true;
+  if (operand.placement() == Placement::kHost) return true;
   // A pass needs all of its tensors on the accelerator at once.
   std::int64_t bytes = type_.byte_size();
   for (const Tensor& input : inputs_) bytes += std::min(input.byte_size(), input.buffer()->bytes());
@@ -62,10 +62,6 @@ absl::StatusOr<Tensor> Expression::Output(const Executor& executor,
 absl::StatusOr<Tensor> Expression::Evaluate(
     const Executor& executor, std::optional<std::span<const Expression>> spent) const {
   if (instructions_.empty()) return inputs_[0];
-  if (executor.placement() != Placement::kHost && needs_host()) {
-    TY_ASSIGN_OR_RETURN(const Tensor on_host, Evaluate(executor.OnHost()));
-    return on_host.PlacedOn(executor.placement());
-  }
   if (instructions_.size() == 1 && instructions_[0].function == ScalarFunction::kConvert &&
       inputs_[0].is_dense()) {
     return executor.Copy(inputs_[0], dtype());
@@ -90,7 +86,7 @@ absl::Status Expression::Settle(Streams& streams) {
 absl::Status Expression::EvaluateInto(const Executor& executor, const Tensor& to) const {
   TY_ASSERT(to.dtype() == dtype());
   if (to.element_count() == 0) return absl::OkStatus();
-  if (instructions_.empty() || (executor.placement() != Placement::kHost && needs_host())) {
+  if (instructions_.empty()) {
     TY_ASSIGN_OR_RETURN(const Tensor values, Evaluate(executor));
     return executor.Assign(to, values.BroadcastTo(to.shape()));
   }

@@ -87,13 +87,6 @@ bool Expression::is_cheap() const {
          std::ranges::count_if(inputs_, is_full) <= 1;
 }
 
-bool Expression::needs_host() const {
-  return std::ranges::any_of(instructions_, [](const Instruction& instruction) {
-    return instruction.function != ScalarFunction::kConvert && IsComplex(instruction.dtype) &&
-           InfoOf(instruction.function).has(kComplexOnHost);
-  });
-}
-
 double Expression::cost() const {
   double each = 0;
   for (const Instruction& instruction : instructions_)

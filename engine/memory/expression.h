@@ -42,8 +42,6 @@ class Expression {
   bool has_room() const;
   // Whether computing it a second time costs less than storing it and reading it back.
   bool is_cheap() const;
-  // Whether the GPU has no arithmetic for some part of it.
-  bool needs_host() const;
   // Roughly, in nanoseconds.
   double cost() const;
 

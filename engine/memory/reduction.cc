@@ -42,10 +42,6 @@ absl::StatusOr<AxisOrder> Arrange(const Executor& executor, const Expression& te
 absl::StatusOr<Tensor> Reduce(const Executor& executor, const Expression& terms, const Shape& axes,
                               const Totalling& totalling) {
   TY_RETURN_IF_ERROR(CheckTermCount(executor, terms.type()));
-  if (executor.placement() != Placement::kHost && terms.needs_host()) {
-    TY_ASSIGN_OR_RETURN(const Tensor values, terms.Evaluate(executor));
-    return Reduce(executor, Expression(values), axes, totalling);
-  }
   TensorType type = {totalling.dtype, terms.type().shape};
   for (const std::int64_t axis : axes) type.shape[axis] = 1;
   TY_ASSIGN_OR_RETURN(const Tensor totals, executor.Allocate(type));

@@ -73,11 +73,7 @@ absl::StatusOr<Expression> ElementwiseExpression(ScalarFunction function, const 
   if (function == ScalarFunction::kConvert)
     return call.expressions[0].JoinConversion(streams, call.result_type().dtype);
   if (function == ScalarFunction::kPow) TY_RETURN_IF_ERROR(CheckWholePowers(call));
-  TY_ASSIGN_OR_RETURN(Expression result, Expression::Join(streams, function, call.expressions));
-  // Later steps belong on the accelerator, so they cannot join a pass that the host has to make.
-  if (result.placement() != Placement::kHost && result.needs_host())
-    TY_RETURN_IF_ERROR(result.Settle(streams));
-  return result;
+  return Expression::Join(streams, function, call.expressions);
 }
 
 std::vector<Op> ElementwiseOps() {
@@ -103,14 +99,12 @@ std::vector<Op> ElementwiseOps() {
       {{"x"}, {"a", "b"}, {"condition", "a", "b"}}};
   std::uint8_t number = 0;
   for (const ScalarInfo& info : AllScalarFunctions()) {
-    ops.push_back(
-        {.info = {.name = info.name,
-                  .summary = std::string(info.summary) + ".",
-                  .operands = operands[info.arity - 1],
-                  .host_note = info.has(kComplexOnHost) ? "Complex numbers run on the host." : ""},
-         .cost_per_element = info.has(kCostly) ? CostOfLibraryCall : nullptr,
-         .fuses = true,
-         .function = static_cast<ScalarFunction>(number++)});
+    ops.push_back({.info = {.name = info.name,
+                            .summary = std::string(info.summary) + ".",
+                            .operands = operands[info.arity - 1]},
+                   .cost_per_element = info.has(kCostly) ? CostOfLibraryCall : nullptr,
+                   .fuses = true,
+                   .function = static_cast<ScalarFunction>(number++)});
   }
   return ops;
 }
