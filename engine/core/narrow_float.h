@@ -44,6 +44,13 @@ struct NarrowFloat {
       const bool is_subnormal = magnitude < static_cast<std::int32_t>(kRebias + (1U << 23));
       code = is_subnormal ? BitsAs<std::uint32_t>(anchored) - kSubnormalAnchor : code;
     }
+#ifdef __CUDA_ARCH__
+    if constexpr (kMantissaBits == 10) {
+      std::uint16_t half;
+      asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(BitsAs<float>(magnitude)));
+      code = half;
+    }
+#endif
     const std::uint32_t ceiling = kOverflow - static_cast<std::uint32_t>(saturate);
     code = code < ceiling ? code : ceiling;
     code = magnitude > 0x7f800000 ? kNan : code;
@@ -61,6 +68,14 @@ struct NarrowFloat {
           BitsAs<float>(kSubnormalAnchor + code) - BitsAs<float>(kSubnormalAnchor);
       std::uint32_t wide = (code << kDroppedBits) + kRebias;
       wide = code < (1U << kMantissaBits) ? BitsAs<std::uint32_t>(subnormal) : wide;
+#ifdef __CUDA_ARCH__
+      if constexpr (kMantissaBits == 10) {
+        float exact;
+        asm("cvt.f32.f16 %0, %1;" : "=f"(exact) : "h"(static_cast<std::uint16_t>(code)));
+        // The instruction would not keep the bits of a NaN.
+        wide = code >= kOverflow ? code << kDroppedBits : BitsAs<std::uint32_t>(exact);
+      }
+#endif
       wide = code >= kOverflow ? wide | 0x7f800000U : wide;
       return BitsAs<float>(wide | (all >> (kWidth - 1) << 31));
     }
