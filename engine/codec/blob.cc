@@ -46,9 +46,10 @@ absl::StatusOr<std::uint64_t> Checksum(Stream& host, const Tensor& blob, std::ui
   return XXH3_64bits(hashes.data(), hashes.size() * sizeof(hashes[0]));
 }
 
-absl::StatusOr<Tensor> AlignedOnHost(const Executor& host, const Tensor& bytes) {
-  TY_ASSIGN_OR_RETURN(const std::byte* data, host.Data(bytes));
-  if (bytes.is_dense() && reinterpret_cast<std::uintptr_t>(data) % 8 == 0) return bytes;
+absl::StatusOr<Tensor> AlignedOnHost(const Executor& host, const Tensor& given) {
+  TY_ASSIGN_OR_RETURN(const Tensor bytes, host.ToHost(given));
+  if (bytes.is_dense() && reinterpret_cast<std::uintptr_t>(bytes.host_data()) % 8 == 0)
+    return bytes;
   return host.Copy(bytes, DType::kUint8);
 }
 

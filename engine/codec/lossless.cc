@@ -96,15 +96,17 @@ absl::StatusOr<Tensor> EncodeRaw(const Executor& executor, const Tensor& values,
 absl::StatusOr<Tensor> DecodeRaw(const Executor& executor, const Blob& blob,
                                  const TensorType& type) {
   TY_RETURN_IF_ERROR(blob.ExpectPayloadBytes(type.byte_size()));
-  TY_ASSIGN_OR_RETURN(Tensor values, executor.Allocate(type));
-  TY_ASSIGN_OR_RETURN(std::byte * data, executor.Data(values));
-  TY_RETURN_IF_ERROR(executor.stream().CopyFromHost(data, blob.bytes().data(), type.byte_size()));
-  return values;
+  const Executor host = executor.OnHost();
+  TY_ASSIGN_OR_RETURN(const Tensor values, host.Allocate(type));
+  TY_RETURN_IF_ERROR(
+      host.stream().CopyFromHost(values.host_data(), blob.bytes().data(), type.byte_size()));
+  return values.PlacedOn(executor.placement());
 }
 
 absl::StatusOr<Tensor> EncodeLossless(Compressor compressor, const Executor& executor,
                                       const Tensor& values, const BlobHeader& header) {
-  TY_ASSIGN_OR_RETURN(const std::byte* data, executor.OnHost().Data(values));
+  TY_ASSIGN_OR_RETURN(const Tensor on_host, executor.ToHost(values));
+  const std::byte* data = on_host.host_data();
   const Layout layout(values.type());
   const auto largest =
       static_cast<std::int64_t>(layout.table_bytes() + (layout.width * layout.plane_bytes(0)));

@@ -165,7 +165,8 @@ bool DecodeTile(const Field& field, std::int64_t tile, double tolerance,
 absl::StatusOr<Tensor> EncodeZfp(const Executor& executor, const Tensor& values,
                                  const BlobHeader& header) {
   TY_RETURN_IF_ERROR(RequireFinite(executor, values));
-  TY_ASSIGN_OR_RETURN(const std::byte* data, executor.OnHost().Data(values));
+  TY_ASSIGN_OR_RETURN(const Tensor on_host, executor.ToHost(values));
+  const std::byte* data = on_host.host_data();
   const Field field(values.shape());
   const std::int64_t largest = ElementCount(field.TileExtents(0)) * ItemSize(values.dtype());
   return EncodePieces(executor, header, field.tile_count(), largest, [&](auto tile, std::byte* to) {

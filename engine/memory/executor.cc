@@ -14,6 +14,16 @@ absl::StatusOr<Executor> Executor::Create(Streams& streams, Placement placement)
   return Executor(streams, placement, *stream);
 }
 
+absl::StatusOr<Tensor> Executor::ToHost(const Tensor& tensor) const {
+  Tensor wanted = tensor;
+  if (tensor.host_data() == nullptr && tensor.buffer()->bytes() > 2 * tensor.byte_size()) {
+    TY_ASSIGN_OR_RETURN(const Executor there, Create(*streams_, Placement::kAccelerator));
+    TY_ASSIGN_OR_RETURN(wanted, there.Copy(tensor, tensor.dtype()));
+  }
+  TY_RETURN_IF_ERROR(OnHost().Data(wanted).status());
+  return wanted;
+}
+
 absl::StatusOr<Tensor> Executor::Allocate(TensorType type) const {
   TY_RETURN_IF_ERROR(Validate(type));
   return Tensor::Allocate(std::move(type), placement_, *streams_);
@@ -105,8 +115,8 @@ absl::StatusOr<double> Executor::Norm(const Tensor& dense) const {
                                    .out = out,
                                    .x = values.data,
                                    .y = values.data}));
-  TY_ASSIGN_OR_RETURN(const std::byte* on_host, OnHost().Data(sum));
-  return std::sqrt(LoadAs<double>(values.dtype, on_host, 0));
+  TY_ASSIGN_OR_RETURN(const double squares, Read<double>(sum));
+  return std::sqrt(squares);
 }
 
 absl::StatusOr<double> Executor::MaxMagnitude(const Tensor& dense) const {

@@ -4,6 +4,8 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
+#include "engine/core/element_cast.h"
+#include "engine/core/status.h"
 #include "engine/memory/tensor.h"
 
 namespace tensoryard {
@@ -22,6 +24,27 @@ class Executor {
 
   absl::StatusOr<std::byte*> Data(const Tensor& tensor) const {
     return tensor.Acquire(placement_, *streams_);
+  }
+
+  template <typename T>
+  absl::StatusOr<T*> Elements(const Tensor& tensor) const {
+    TY_ASSIGN_OR_RETURN(std::byte * data, Data(tensor));
+    return reinterpret_cast<T*>(data);
+  }
+  // The same values, with their bytes on the host. Of a small view, only the view is downloaded.
+  absl::StatusOr<Tensor> ToHost(const Tensor& tensor) const;
+  // The first element, converted. This waits for the accelerator if only that has the bytes.
+  template <typename T>
+  absl::StatusOr<T> Read(const Tensor& tensor) const {
+    TY_ASSIGN_OR_RETURN(const Tensor first, ToHost(tensor.View({}, {})));
+    return LoadAs<T>(first.dtype(), first.host_data(), 0);
+  }
+  // A tensor of rank 0 that has the value.
+  template <typename T>
+  absl::StatusOr<Tensor> Scalar(T value, DType dtype) const {
+    TY_ASSIGN_OR_RETURN(const Tensor scalar, OnHost().Allocate({.dtype = dtype}));
+    StoreAs(dtype, scalar.host_data(), 0, value);
+    return scalar.PlacedOn(placement_);
   }
 
   // Dense and uninitialized.

@@ -95,14 +95,6 @@ absl::StatusOr<Tensor> Composer::Stored(const Term& x) {
   return *x.value->tensor();
 }
 
-const std::byte* Composer::OnHost(const Term& x) {
-  const absl::StatusOr<Tensor> tensor = Stored(x);
-  const absl::StatusOr<std::byte*> data =
-      tensor.ok() ? executor_->OnHost().Data(*tensor) : tensor.status();
-  Fail(data.status());
-  return data.value_or(nullptr);
-}
-
 std::optional<bool> Composer::Peek(const Term& flags) {
   if (executor_ == nullptr || executor_->placement() != Placement::kHost) return std::nullopt;
   return Read<int>((*this)("any", {flags})) != 0;
@@ -158,11 +150,7 @@ void Composer::RequireSquare(const Term& x) {
 template <typename T>
 Term Composer::Constant(T value, DType dtype) {
   if (executor_ == nullptr || !ok()) return Term(TensorType{.dtype = dtype});
-  const absl::StatusOr<Tensor> tensor = executor_->OnHost().Allocate({.dtype = dtype});
-  Fail(tensor.status());
-  if (!tensor.ok()) return {};
-  StoreAs(dtype, tensor->host_data(), 0, value);
-  return Given(tensor->PlacedOn(executor_->placement()));
+  return Given(executor_->Scalar(value, dtype));
 }
 
 Term Composer::Scalar(Complex<double> value, DType dtype) { return Constant(value, dtype); }

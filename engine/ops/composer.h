@@ -77,8 +77,10 @@ class Composer {
   // The value of a scalar, or zero after a failure.
   template <typename T>
   T Read(const Term& x) {
-    const std::byte* data = OnHost(x);
-    return data == nullptr ? T{} : LoadAs<T>(x.dtype(), data, 0);
+    const absl::StatusOr<Tensor> tensor = Stored(x);
+    const absl::StatusOr<T> value = tensor.ok() ? executor_->Read<T>(*tensor) : tensor.status();
+    Fail(value.status());
+    return value.value_or(T{});
   }
 
   // Whether some value of `flags` is true, where finding out is cheap. There is no answer in a run
@@ -123,7 +125,6 @@ class Composer {
   Term First(const Term& x, const Shape& axes);
 
  private:
-  const std::byte* OnHost(const Term& x);
   absl::StatusOr<Terms> Execute(const BoundOp& op, const Terms& operands, const ResultTypes& types);
   absl::StatusOr<Terms> Call(std::string_view op, const Terms& operands, Attributes attributes);
   template <typename T>

@@ -133,6 +133,10 @@ absl::StatusOr<Tensors> RunToDevice(const OpCall& call) {
   TY_ASSIGN_OR_RETURN(const Placement placement,
                       ParsePlacement(call.settings.Get<std::string>("device"),
                                      call.executor.streams().accelerator_device()));
+  if (placement == Placement::kHost) {
+    TY_ASSIGN_OR_RETURN(const Tensor on_host, call.executor.ToHost(x));
+    return Tensors{on_host.PlacedOn(placement)};
+  }
   TY_RETURN_IF_ERROR(x.Acquire(placement, call.executor.streams()).status());
   return Tensors{x.PlacedOn(placement)};
 }

@@ -11,8 +11,7 @@ namespace tensoryard {
 absl::StatusOr<Tensor> Identities(const Executor& executor, const TensorType& type) {
   TY_ASSIGN_OR_RETURN(Tensor result, executor.Zeros(type));
   if (result.element_count() == 0) return result;
-  TY_ASSIGN_OR_RETURN(const Tensor one, executor.OnHost().Allocate({.dtype = type.dtype}));
-  StoreAs(type.dtype, one.host_data(), 0, 1);
+  TY_ASSIGN_OR_RETURN(const Tensor one, executor.Scalar(1, type.dtype));
   const std::int64_t side = type.shape.back();
   const Shape diagonals = {result.element_count() / (side * side), side};
   TY_RETURN_IF_ERROR(

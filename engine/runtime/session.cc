@@ -50,14 +50,9 @@ auto ValueStep(ValuePtr value, Produce produce) {
       [value = std::move(value)](absl::StatusOr<Tensor> tensor) { value->Set(std::move(tensor)); });
 }
 
-absl::StatusOr<Tensor> BroughtToHost(Tensor tensor, Streams& streams) {
-  if (tensor.host_data() == nullptr && tensor.buffer()->bytes() > 2 * tensor.byte_size()) {
-    // Only the view crosses, and not the rest of its buffer.
-    TY_ASSIGN_OR_RETURN(const Executor executor, Executor::Create(streams, tensor.placement()));
-    TY_ASSIGN_OR_RETURN(tensor, executor.Copy(tensor, tensor.dtype()));
-  }
-  TY_RETURN_IF_ERROR(tensor.Acquire(Placement::kHost, streams).status());
-  return tensor;
+absl::StatusOr<Tensor> BroughtToHost(const Tensor& tensor, Streams& streams) {
+  TY_ASSIGN_OR_RETURN(const Executor host, Executor::Create(streams, Placement::kHost));
+  return host.ToHost(tensor);
 }
 
 void CopyToHost(StepQueue& downloads, const Tensor& tensor, Callback<absl::StatusOr<Tensor>> done) {
