@@ -79,6 +79,23 @@ absl::Status Buffer::OrderAfterWriter(Streams& streams) {
   return accelerator_ != nullptr ? AddReader(*stream) : absl::OkStatus();
 }
 
+bool Buffer::ClaimForWriting(Placement placement, Streams& streams) {
+  // This orders the owner's writes after the reads of those who have let go.
+  const std::shared_ptr<Buffer> acquired = shared_from_this();
+  const MutexLock lock(mutex_);
+  if (is_weakly_held_) return false;
+  if (placement == Placement::kHost) return accelerator_ == nullptr;
+  Stream* const stream = streams.accelerator();
+  if (host_ != nullptr || !AddReader(*stream).ok()) return false;
+  for (Stream* reader : readers_) {
+    if (reader != stream && !stream->WaitFor(*reader).ok()) return false;
+  }
+  readers_.clear();
+  accelerator_.get_deleter().stream = stream;
+  Pin(streams);
+  return true;
+}
+
 absl::Status Buffer::AddReader(Stream& stream) {
   Stream* writer = accelerator_.get_deleter().stream;
   if (&stream == writer || std::ranges::find(readers_, &stream) != readers_.end()) {

@@ -15,7 +15,7 @@
 namespace tensoryard {
 
 // Bytes that lie on the host, on the accelerator or on both. The op that allocates a buffer fills
-// it; after that it never changes, so a copy once made stays valid. Thread-safe.
+// it; after that it changes only if it is claimed, so a copy once made stays valid. Thread-safe.
 class Buffer : public std::enable_shared_from_this<Buffer> {
  public:
   static absl::StatusOr<std::shared_ptr<Buffer>> Allocate(std::int64_t bytes, Placement placement,
@@ -37,13 +37,9 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   // Only the ordering, so that a later Acquire need not follow what the writer queues meanwhile.
   absl::Status OrderAfterWriter(Streams& streams);
 
-  // For its one owner: whether the host's bytes are its only ones, and nothing can revive it.
-  bool IsOnlyHere() {
-    // Also orders the owner's writes after the reads of those who have let go.
-    const std::shared_ptr<Buffer> acquired = shared_from_this();
-    const MutexLock lock(mutex_);
-    return accelerator_ == nullptr && !is_weakly_held_;
-  }
+  // For its one owner, which may then fill it anew through `streams`. False unless its only bytes
+  // are at `placement`, and nothing can revive it.
+  bool ClaimForWriting(Placement placement, Streams& streams);
   void NoteWeakHolder() { is_weakly_held_ = true; }
 
   // Moves the bytes to the host and frees their block in the order of `stream`. False if they are

@@ -92,9 +92,8 @@ absl::StatusOr<Tensor> Executor::Binary(ScalarFunction function, const Tensor& a
 }
 
 bool Executor::MayOverwrite(const Tensor& tensor, std::int64_t holders) const {
-  return placement_ == Placement::kHost && tensor.placement() == placement_ &&
-         tensor.buffer().use_count() == holders && tensor.fills_buffer() &&
-         tensor.buffer()->IsOnlyHere();
+  return tensor.placement() == placement_ && tensor.buffer().use_count() == holders &&
+         tensor.fills_buffer() && tensor.buffer()->ClaimForWriting(placement_, *streams_);
 }
 
 absl::StatusOr<Reals> Executor::RealsOf(const Tensor& dense) const {

@@ -61,7 +61,8 @@ class Executor {
   // `from` itself if it is already dense and of `dtype`, else a copy that is.
   absl::StatusOr<Tensor> Dense(const Tensor& from, DType dtype) const;
 
-  // Whether the tensor fills its buffer, and that has only so many holders, all the caller's.
+  // Whether the tensor fills its buffer, and that has only so many holders, all the caller's. If
+  // so, the caller may write to it.
   bool MayOverwrite(const Tensor& tensor, std::int64_t holders = 1) const;
 
   // `a`, `b` and the dense result have one dtype and one shape.
