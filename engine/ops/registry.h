@@ -19,7 +19,8 @@ class BoundOp {
                                         std::size_t operand_count);
 
   const std::string& name() const { return op_->info.name; }
-  bool uses_host() const { return op_->runs_on_host || op_->uses_host_ops; }
+  // Whether the host does much of its work, wherever its operands are placed.
+  bool uses_host() const { return !op_->info.host_note.empty(); }
   std::size_t index() const { return op_ - AllOps().data(); }
   std::int64_t attribute_bytes() const { return settings_.given_bytes(); }
   ResultNames result_names() const;

@@ -72,7 +72,10 @@ absl::StatusOr<Step::Demand> OpStep::Prepare() {
     const std::optional<Expression> pending = op_.PendingAtNoCost(expressions_, result_types_);
     if (pending && IsWorthHandingOn(*pending)) cost_ = 0;
   }
-  return Demand{.nanoseconds = cost_, .may_block = placement_ == Placement::kAccelerator};
+  const bool is_on_accelerator = placement_ == Placement::kAccelerator;
+  return Demand{.nanoseconds = cost_,
+                .may_block = is_on_accelerator,
+                .only_launches = is_on_accelerator && !op_.uses_host()};
 }
 
 absl::StatusOr<Tensors> OpStep::Compute(Streams& streams) {

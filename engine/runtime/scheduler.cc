@@ -11,6 +11,7 @@ namespace {
 // OpenBLAS has scratch buffers for a fixed number of callers.
 constexpr int kMostLargeSlots = 64;
 constexpr int kDiskSlots = 4;
+constexpr std::size_t kAcceleratorSlots = 16;
 
 bool AreRivals(Rivals rivals, Scheduler::Owner one, Scheduler::Owner other) {
   return rivals == Rivals::kEveryone || one.tenant == other.tenant;
@@ -18,8 +19,10 @@ bool AreRivals(Rivals rivals, Scheduler::Owner one, Scheduler::Owner other) {
 
 }  // namespace
 
-Scheduler::Scheduler(int cores) : large_slots_(std::min(cores, kMostLargeSlots)) {
-  const std::size_t count = large_slots_ + kDiskSlots + std::max<std::size_t>(2, large_slots_ / 4);
+Scheduler::Scheduler(int cores, bool has_accelerator)
+    : large_slots_(std::min(cores, kMostLargeSlots)) {
+  const std::size_t count = large_slots_ + kDiskSlots + (has_accelerator ? kAcceleratorSlots : 0) +
+                            std::max<std::size_t>(2, large_slots_ / 4);
   for (std::size_t i = 0; i < count; ++i) workers_.emplace_back([this] { Serve(); });
 }
 
@@ -29,12 +32,20 @@ Scheduler::~Scheduler() {
   changed_.NotifyAll();
 }
 
+Scheduler::Queue& Scheduler::QueueFor(Lane lane) {
+  if (lane == Lane::kAccelerator) return accelerator_;
+  return lane == Lane::kSmall ? small_ : lane == Lane::kDisk ? disk_ : large_;
+}
+
+std::size_t Scheduler::RunningIn(Lane lane) const {
+  return std::ranges::count(running_, lane, &Running::lane);
+}
+
 void Scheduler::Post(Lane lane, Owner owner, Work work) {
   TY_ASSERT(lane != Lane::kCaller);
   {
     const MutexLock lock(mutex_);
-    Queue& queue = lane == Lane::kSmall ? small_ : lane == Lane::kDisk ? disk_ : large_;
-    queue.push_back({.owner = owner, .work = std::move(work)});
+    QueueFor(lane).push_back({.owner = owner, .work = std::move(work)});
   }
   changed_.NotifyOne();
 }
@@ -55,7 +66,7 @@ bool Scheduler::HasRunAlone(Rivals rivals, Owner owner) {
 
 void Scheduler::Expedite(Owner owner) {
   const MutexLock lock(mutex_);
-  for (Queue* queue : {&disk_, &large_, &retries_}) {
+  for (Queue* queue : {&accelerator_, &disk_, &large_, &retries_}) {
     const auto task = std::ranges::find(*queue, owner.session,
                                         [](const Task& each) { return each.owner.session; });
     if (task == queue->end()) continue;
@@ -101,7 +112,7 @@ bool Scheduler::IsHeldBack(Owner owner) {
 
 std::optional<Scheduler::Choice> Scheduler::Choose() {
   next_lapse_.reset();
-  if (running_.size() < large_slots_) {
+  if (RunningIn(Lane::kLarge) < large_slots_) {
     for (auto task = retries_.begin(); task != retries_.end(); ++task) {
       if (MayStartRetry(*task)) return Choice{Lane::kLarge, &retries_, task};
     }
@@ -109,13 +120,19 @@ std::optional<Scheduler::Choice> Scheduler::Choose() {
       if (!IsHeldBack(task->owner)) return Choice{Lane::kLarge, &large_, task};
     }
   }
+  if (RunningIn(Lane::kAccelerator) < kAcceleratorSlots) {
+    for (auto task = accelerator_.begin(); task != accelerator_.end(); ++task) {
+      if (!IsHeldBack(task->owner)) return Choice{Lane::kAccelerator, &accelerator_, task};
+    }
+  }
   if (!disk_.empty() && using_disk_ < kDiskSlots) return Choice{Lane::kDisk, &disk_, disk_.begin()};
   if (!small_.empty()) return Choice{Lane::kSmall, &small_, small_.begin()};
   return std::nullopt;
 }
 
-std::list<Scheduler::Running>::iterator Scheduler::StartLarge(const Task& task) {
-  Running started = {.owner = task.owner, .retry = task.retry, .number = ++large_started_};
+std::list<Scheduler::Running>::iterator Scheduler::StartLarge(const Task& task, Lane lane) {
+  Running started = {
+      .owner = task.owner, .retry = task.retry, .number = ++large_started_, .lane = lane};
   if (started.retry) started.retry->holds_until = Clock::now() + kLongestHold;
   for (Running& other : running_) {
     started.met_anyone = other.met_anyone = true;
@@ -137,13 +154,14 @@ void Scheduler::Serve() {
     }
     Task task = std::move(*choice->task);
     choice->queue->erase(choice->task);
-    const auto running = choice->lane == Lane::kLarge ? StartLarge(task) : running_.end();
+    const bool is_tracked = choice->lane == Lane::kLarge || choice->lane == Lane::kAccelerator;
+    const auto running = is_tracked ? StartLarge(task, choice->lane) : running_.end();
     if (choice->lane == Lane::kDisk) ++using_disk_;
     if (Choose() || next_lapse_) changed_.NotifyOne();
     lock.unlock();
     std::exchange(task.work, nullptr)(choice->lane);
     lock.lock();
-    if (choice->lane == Lane::kLarge) running_.erase(running);
+    if (is_tracked) running_.erase(running);
     if (choice->lane == Lane::kDisk) --using_disk_;
   }
 }

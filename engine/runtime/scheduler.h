@@ -15,10 +15,11 @@ namespace tensoryard {
 
 // Where work runs. Each lane may also run the work of those before it.
 enum class Lane : std::uint8_t {
-  kCaller,  // The thread that queued it: for work too small to be worth a handover.
-  kSmall,   // Any worker. Some are kept free of large work.
-  kDisk,    // A few at a time, on workers of their own, since they mostly wait.
-  kLarge,   // At most one for each core at a time, in order.
+  kCaller,       // The thread that queued it: for work too small to be worth a handover.
+  kSmall,        // Any worker. Some are kept free of large work.
+  kAccelerator,  // Several at a time, on workers of their own, which launch kernels or wait.
+  kDisk,         // A few at a time, on workers of their own, since they mostly wait.
+  kLarge,        // At most one for each core at a time, in order.
 };
 
 // Whose large work could give back the memory that a task lacks. They are the task's rivals.
@@ -40,7 +41,7 @@ class Scheduler {
   // op.
   static constexpr std::chrono::milliseconds kLongestHold{100};
 
-  explicit Scheduler(int cores);
+  explicit Scheduler(int cores, bool has_accelerator = false);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
   // Runs all that was posted first.
@@ -74,6 +75,7 @@ class Scheduler {
     Owner owner;
     std::optional<Retry> retry;
     std::uint64_t number;
+    Lane lane;
     bool met_own_tenant = false;
     bool met_anyone = false;
   };
@@ -85,20 +87,25 @@ class Scheduler {
   };
 
   void Serve();
+  Queue& QueueFor(Lane lane) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::size_t RunningIn(Lane lane) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::optional<Choice> Choose() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool MayStartRetry(Task& task) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool IsHeldBack(Owner owner) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Whether the hold has yet to lapse. If so, a worker will wake when it does.
   bool StillHolds(const Retry& retry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  std::list<Running>::iterator StartLarge(const Task& task) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::list<Running>::iterator StartLarge(const Task& task, Lane lane)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::size_t large_slots_;
   Mutex mutex_;
   Condition changed_;
   Queue small_ ABSL_GUARDED_BY(mutex_);
+  Queue accelerator_ ABSL_GUARDED_BY(mutex_);
   Queue disk_ ABSL_GUARDED_BY(mutex_);
   Queue large_ ABSL_GUARDED_BY(mutex_);
   Queue retries_ ABSL_GUARDED_BY(mutex_);
+  // Large work, and work on the accelerator: both may hold memory that a retry waits for.
   std::list<Running> running_ ABSL_GUARDED_BY(mutex_);
   std::uint64_t large_started_ ABSL_GUARDED_BY(mutex_) = 0;
   int using_disk_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -19,6 +19,8 @@ class Step {
     double nanoseconds = 0;  // Roughly.
     bool may_block = false;  // On the accelerator.
     bool uses_disk = false;
+    // Whether the accelerator does the work, so that it needs no core of its own.
+    bool only_launches = false;
   };
 
   Step() = default;

@@ -20,6 +20,7 @@ constexpr int kMostRetries = 8;
 
 Lane LaneFor(const Step::Demand& demand) {
   if (demand.uses_disk) return Lane::kDisk;
+  if (demand.only_launches) return Lane::kAccelerator;
   if (demand.nanoseconds > kSmallStep) return Lane::kLarge;
   return demand.may_block ? Lane::kSmall : Lane::kCaller;
 }
@@ -58,7 +59,7 @@ void StepQueue::Drain(Lane lane) {
       return;
     }
     // The next large step waits its turn behind other sessions'.
-    lane = std::min(lane, Lane::kSmall);
+    if (lane != Lane::kAccelerator) lane = std::min(lane, Lane::kSmall);
   }
 }
 
