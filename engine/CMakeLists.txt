@@ -8,7 +8,7 @@ target_link_libraries(tensoryard_core PUBLIC absl::inlined_vector absl::statusor
 tensoryard_library(backend IN backend TOGETHER device.cc module.cc scalar_rules.cc thresholds.cc)
 target_link_libraries(tensoryard_backend PUBLIC tensoryard_core Threads::Threads ${CMAKE_DL_LIBS})
 
-tensoryard_library(memory IN memory TOGETHER axis_order.cc buffer.cc evaluation.cc executor.cc
+tensoryard_library(memory IN memory TOGETHER axis_order.cc buffer.cc doubts.cc evaluation.cc executor.cc
                    expression.cc gather.cc host_pool.cc reduction.cc residency.cc streams.cc tensor.cc)
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 

@@ -16,6 +16,8 @@ namespace tensoryard {
 class Account;
 class Device;
 
+inline constexpr std::int64_t kLargestInlineCopy = 2 * kKiB;
+
 // An ordered queue of work on one device, and the kernels that the device offers. A call may return
 // before its work has run, unless it returns a value.
 //
@@ -68,7 +70,14 @@ class Stream {
     return status;
   }
 
-  // Returns once `from` may be overwritten.
+  // A device may check indices only as its kernels run. Such a kernel returns OK, touches nothing
+  // out of range, and leaves a check open. WhenChecked closes them all, and later gives `done`, on
+  // any thread, the first error. That is before any later WhenIdle calls back.
+  virtual bool has_open_checks() const { return false; }
+  virtual void WhenChecked(absl::AnyInvocable<void(absl::Status)> done) { done(absl::OkStatus()); }
+
+  // Returns once `from` may be overwritten. Other streams' copies may have to wait for one of more
+  // than kLargestInlineCopy, so that belongs on a stream that has no kernels queued.
   virtual absl::Status CopyFromHost(void* to, const void* from, std::int64_t bytes) = 0;
   // Returns once the bytes have arrived.
   virtual absl::Status CopyToHost(void* to, const void* from, std::int64_t bytes) = 0;

@@ -5,12 +5,6 @@
 #include "engine/core/status.h"
 
 namespace tensoryard {
-namespace {
-
-// A smaller upload is over before a second stream could be set to work on it.
-constexpr std::int64_t kSmallestOverlapped = 256 * kKiB;
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<Buffer>> Buffer::Allocate(std::int64_t bytes, Placement placement,
                                                          Streams& streams) {
@@ -24,6 +18,7 @@ absl::StatusOr<std::shared_ptr<Buffer>> Buffer::Allocate(std::int64_t bytes, Pla
   }
   buffer->SetAccelerator(std::move(block), *streams.residency());
   buffer->Pin(streams);
+  buffer->doubts_ = streams.doubts();
   return buffer;
 }
 
@@ -68,7 +63,14 @@ absl::StatusOr<std::byte*> Buffer::Acquire(Placement placement, Streams& streams
   }
   TY_RETURN_IF_ERROR(accelerator_ == nullptr ? Upload(*stream, streams) : AddReader(*stream));
   Pin(streams);
+  if (doubts_ != nullptr && doubts_ != streams.doubts()) streams.doubts()->Inherit(*doubts_);
   return accelerator_.get();
+}
+
+absl::Status Buffer::ResolveDoubts() {
+  if (host_data() != nullptr) return absl::OkStatus();
+  const MutexLock lock(mutex_);
+  return doubts_ == nullptr ? absl::OkStatus() : doubts_->Resolve();
 }
 
 absl::Status Buffer::OrderAfterWriter(Streams& streams) {
@@ -93,6 +95,8 @@ bool Buffer::ClaimForWriting(Placement placement, Streams& streams) {
   readers_.clear();
   accelerator_.get_deleter().stream = stream;
   Pin(streams);
+  if (doubts_ != nullptr && doubts_ != streams.doubts()) streams.doubts()->Inherit(*doubts_);
+  doubts_ = streams.doubts();
   return true;
 }
 
@@ -108,7 +112,7 @@ absl::Status Buffer::AddReader(Stream& stream) {
 
 absl::Status Buffer::Upload(Stream& stream, Streams& streams) {
   TY_ASSIGN_OR_RETURN(Stream * copier,
-                      bytes_ < kSmallestOverlapped ? &stream : streams.ForUploads());
+                      bytes_ <= kLargestInlineCopy ? &stream : streams.ForUploads());
   TY_ASSIGN_OR_RETURN(Block block, stream.device().Allocate(bytes_, *copier));
   TY_RETURN_IF_ERROR(CountCopy(stream.account(), Direction::kHostToDevice, bytes_, *copier, [&] {
     return copier->CopyFromHost(block.get(), host_data(), bytes_);
@@ -122,6 +126,7 @@ absl::Status Buffer::Upload(Stream& stream, Streams& streams) {
 
 absl::Status Buffer::Download(Stream& stream, Stream& host) {
   if (host_ != nullptr) return absl::OkStatus();
+  if (doubts_ != nullptr) TY_RETURN_IF_ERROR(doubts_->Resolve());
   TY_ASSIGN_OR_RETURN(Block block, host.device().Allocate(bytes_, host));
   TY_RETURN_IF_ERROR(AddReader(stream));
   TY_RETURN_IF_ERROR(CountCopy(host.account(), Direction::kDeviceToHost, bytes_, stream, [&] {

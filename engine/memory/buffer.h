@@ -34,6 +34,10 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   // there if they are not, and orders that work after whichever stream wrote them.
   absl::StatusOr<std::byte*> Acquire(Placement placement, Streams& streams);
 
+  // Waits for the checks that its bytes depend on, and gives the first error. Bytes that are on the
+  // host have passed them.
+  absl::Status ResolveDoubts();
+
   // Only the ordering, so that a later Acquire need not follow what the writer queues meanwhile.
   absl::Status OrderAfterWriter(Streams& streams);
 
@@ -64,6 +68,8 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   Block accelerator_ ABSL_GUARDED_BY(mutex_);
   // The streams, besides its writer, that have read `accelerator_`.
   std::vector<Stream*> readers_ ABSL_GUARDED_BY(mutex_);
+  // Those of the step that filled `accelerator_`.
+  std::shared_ptr<const Doubts> doubts_ ABSL_GUARDED_BY(mutex_);
   // These three are for a buffer that may be evicted.
   Residency* residency_ ABSL_GUARDED_BY(mutex_) = nullptr;
   Residency::Entry entry_ ABSL_GUARDED_BY(mutex_);

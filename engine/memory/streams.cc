@@ -1,5 +1,6 @@
 #include "engine/memory/streams.h"
 
+#include "absl/strings/str_join.h"
 #include "engine/core/status.h"
 #include "engine/memory/residency.h"
 
@@ -12,6 +13,32 @@ const Device* Streams::accelerator_device() const {
 const std::shared_ptr<void>& Streams::Pin() {
   if (pin_ == nullptr) pin_ = std::make_shared<char>();
   return pin_;
+}
+
+const std::shared_ptr<Doubts>& Streams::doubts() {
+  if (doubts_ == nullptr) doubts_ = std::make_shared<Doubts>();
+  return doubts_;
+}
+
+void Streams::LeaveOp() {
+  if (accelerator_->has_open_checks()) {
+    std::promise<absl::Status> promise;
+    Verdict verdict = std::make_shared<std::shared_future<absl::Status>>(promise.get_future());
+    accelerator_->WhenChecked(
+        [promise = std::move(promise), hear = hear_,
+         ops = absl::StrJoin(running_ops_, ": ")](absl::Status found) mutable {
+          if (!found.ok()) found = WithContext(ops, found);
+          if (!found.ok() && hear) hear(found);
+          promise.set_value(std::move(found));
+        });
+    doubts()->Add(std::move(verdict));
+  }
+  running_ops_.pop_back();
+}
+
+void Streams::EndStep() {
+  Unpin();
+  doubts_.reset();
 }
 
 absl::StatusOr<Stream*> Streams::Leased(StreamLease& lease) {

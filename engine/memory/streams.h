@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "engine/backend/device.h"
+#include "engine/memory/doubts.h"
 
 namespace tensoryard {
 
@@ -35,6 +38,17 @@ class Streams {
   // Once the kernels that use them are queued.
   void Unpin() { pin_.reset(); }
 
+  // What the results of the running step depend on. The buffers that it fills share them.
+  const std::shared_ptr<Doubts>& doubts();
+  // Waits for those checks, and gives the first error.
+  absl::Status ResolveDoubts() const { return doubts_ ? doubts_->Resolve() : absl::OkStatus(); }
+  // These two enclose an op on the accelerator. The checks that it queued join the step's doubts.
+  void EnterOp(std::string_view name) { running_ops_.push_back(name); }
+  void LeaveOp();
+  void EndStep();
+  // `hear` is told of each check that fails, on any thread, before anyone else can know of it.
+  void OnLateError(std::function<void(const absl::Status&)> hear) { hear_ = std::move(hear); }
+
  private:
   absl::StatusOr<Stream*> Leased(StreamLease& lease);
 
@@ -43,6 +57,9 @@ class Streams {
   StreamLease accelerator_;
   StreamLease uploads_;
   std::shared_ptr<void> pin_;
+  std::shared_ptr<Doubts> doubts_;
+  std::vector<std::string_view> running_ops_;
+  std::function<void(const absl::Status&)> hear_;
 };
 
 // Runs `copy`, which queues a copy of `bytes` on `stream`, and counts it in `account`.

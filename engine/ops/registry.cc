@@ -108,18 +108,22 @@ absl::StatusOr<Tensors> BoundOp::Run(Streams& streams, std::span<const Tensor> o
     return RunFused(streams, expressions, results);
   }
   TY_ASSIGN_OR_RETURN(const Executor executor, Executor::Create(streams, PlacementFor(operands)));
-  const OpCall call = {executor, operands, settings_, results, may_consume};
-  const bool moves = op_->runs_on_host && executor.placement() != Placement::kHost;
-  absl::StatusOr<Tensors> tensors = moves ? RunOnHost(call) : RunHere(call);
-  if (!tensors.ok()) return WithContext(name(), tensors.status());
-  return tensors;
+  return RunNamed({executor, operands, settings_, results, may_consume});
 }
 
 absl::StatusOr<Tensors> BoundOp::RunFused(Streams& streams, std::span<Expression> operands,
                                           const ResultTypes& results) const {
   TY_ASSIGN_OR_RETURN(const Executor executor, Executor::Create(streams, PlacementFor(operands)));
-  absl::StatusOr<Tensors> tensors =
-      RunHere({executor, {}, settings_, results, /*may_consume=*/true, operands});
+  return RunNamed({executor, {}, settings_, results, /*may_consume=*/true, operands});
+}
+
+absl::StatusOr<Tensors> BoundOp::RunNamed(const OpCall& call) const {
+  const bool is_on_accelerator = call.executor.placement() != Placement::kHost;
+  if (is_on_accelerator) call.executor.streams().EnterOp(name());
+  absl::StatusOr<Tensors> tensors = RunHere(call);
+  if (is_on_accelerator) call.executor.streams().LeaveOp();
+  if (is_on_accelerator && absl::IsUnimplemented(tensors.status()) && !op_->fuses)
+    tensors = RunOnHost(call);
   if (!tensors.ok()) return WithContext(name(), tensors.status());
   return tensors;
 }
@@ -135,8 +139,8 @@ absl::StatusOr<Tensors> BoundOp::RunOnHost(const OpCall& call) const {
   const Executor host = call.executor.OnHost();
   Tensors operands;
   for (const Tensor& operand : call.operands) {
-    TY_RETURN_IF_ERROR(host.Data(operand).status());
-    operands.push_back(operand.PlacedOn(Placement::kHost));
+    TY_ASSIGN_OR_RETURN(const Tensor on_host, host.ToHost(operand));
+    operands.push_back(on_host.PlacedOn(Placement::kHost));
   }
   TY_ASSIGN_OR_RETURN(Tensors results, RunHere({host, operands, settings_, call.result_types}));
   for (Tensor& result : results) result = result.PlacedOn(call.executor.placement());

@@ -58,6 +58,8 @@ class BoundOp {
   BoundOp(const Op& op, Settings settings) : op_(&op), settings_(std::move(settings)) {}
 
   ScalarFunction function() const { return op_->function.value_or(ScalarFunction::kConvert); }
+  // Puts the op's name in its errors, and turns to the host if the accelerator lacks a kernel.
+  absl::StatusOr<Tensors> RunNamed(const OpCall& call) const;
   absl::StatusOr<Tensors> RunHere(const OpCall& call) const;
   absl::StatusOr<Tensors> RunOnHost(const OpCall& call) const;
 

@@ -32,8 +32,7 @@ absl::StatusOr<std::unique_ptr<Session>> Engine::OpenSession(Tenant& tenant) {
 
 absl::StatusOr<std::shared_ptr<StepQueue>> Engine::NewQueue(Tenant& tenant) {
   TY_ASSIGN_OR_RETURN(StreamLease stream, host_->LeaseStream(tenant.account));
-  return std::make_shared<StepQueue>(scheduler_, std::move(stream),
-                                     residency_ ? &*residency_ : nullptr);
+  return StepQueue::Create(scheduler_, std::move(stream), residency_ ? &*residency_ : nullptr);
 }
 
 std::vector<Device*> Engine::devices() const {

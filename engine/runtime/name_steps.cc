@@ -40,6 +40,7 @@ class Updating final : public Step {
     for (const Change& change : changes_) {
       if (change.kind == Change::Kind::kDelete) continue;
       const Tensor& operand = operands_.emplace_back(*(*input++)->get());
+      TY_RETURN_IF_ERROR(operand.buffer()->ResolveDoubts());
       const bool computes = change.kind == Change::Kind::kAccumulate ||
                             operand.buffer()->bytes() > 2 * operand.byte_size();
       if (computes) demand.nanoseconds += 3 * static_cast<double>(operand.element_count());

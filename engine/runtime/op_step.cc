@@ -94,7 +94,12 @@ absl::StatusOr<Tensors> OpStep::Compute(Streams& streams) {
 
 absl::Status OpStep::Run(Streams& streams) {
   const bool timed = oversight_.observer != nullptr || oversight_.profile != nullptr;
-  TY_ASSIGN_OR_RETURN(Tensors tensors, timed ? ComputeTimed(streams) : Compute(streams));
+  absl::StatusOr<Tensors> computed = timed ? ComputeTimed(streams) : Compute(streams);
+  // A bad index may be the true cause of a failure, and bytes on the host must be beyond doubt.
+  if (!computed.ok() || oversight_.check_finite ||
+      std::ranges::any_of(*computed, &Tensor::host_data))
+    TY_RETURN_IF_ERROR(streams.ResolveDoubts());
+  TY_ASSIGN_OR_RETURN(Tensors tensors, std::move(computed));
   if (oversight_.check_finite) TY_RETURN_IF_ERROR(CheckFinite(op_, operands_, tensors, streams));
   // Before anyone hears of the results, so that they find the memory free.
   operands_.clear();

@@ -150,7 +150,11 @@ void Session::Fetch(const ValuePtr& value, Callback<absl::StatusOr<Tensor>> done
     if (!tensor.ok()) queue->NoteError(tensor.status(), /*reported=*/true);
     if (!tensor.ok() || tensor->host_data() != nullptr || tensor->byte_size() > max_bytes)
       return done(tensor);
-    CopyToHost(*downloads, *tensor, std::move(done));
+    CopyToHost(*downloads, *tensor,
+               [queue, done = std::move(done)](absl::StatusOr<Tensor> copied) mutable {
+                 if (!copied.ok()) queue->NoteError(copied.status(), /*reported=*/true);
+                 done(std::move(copied));
+               });
   });
 }
 

@@ -27,6 +27,15 @@ Lane LaneFor(const Step::Demand& demand) {
 
 }  // namespace
 
+std::shared_ptr<StepQueue> StepQueue::Create(Scheduler& scheduler, StreamLease host,
+                                             Residency* residency) {
+  auto queue = std::make_shared<StepQueue>(scheduler, std::move(host), residency);
+  queue->streams_.OnLateError([weak = std::weak_ptr(queue)](const absl::Status& error) {
+    if (const auto alive = weak.lock()) alive->NoteError(error, /*reported=*/false);
+  });
+  return queue;
+}
+
 void StepQueue::Push(std::unique_ptr<Step> step) {
   const MutexLock lock(mutex_);
   held_bytes_ += step->held_bytes;
@@ -115,7 +124,7 @@ StepQueue::Progress StepQueue::Advance(Step& step, Lane lane, double& turn_left)
   }
   turn_left -= std::min(demand.nanoseconds, kSmallStep) + kStepOverhead;
   const absl::Status status = step.Run(streams_);
-  streams_.Unpin();
+  streams_.EndStep();
   if (status.ok()) return Progress::kFinished;
   if (streams_.host().cancelled()) {
     // Going round again fails it with the reason.

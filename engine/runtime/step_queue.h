@@ -18,6 +18,8 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   static constexpr std::size_t kFullAtSteps = 16384;
   static constexpr std::int64_t kFullAtBytes = 16 * kMiB;
 
+  static std::shared_ptr<StepQueue> Create(Scheduler& scheduler, StreamLease host,
+                                           Residency* residency);
   StepQueue(Scheduler& scheduler, StreamLease host, Residency* residency)
       : scheduler_(scheduler), streams_(std::move(host), residency) {}
 
