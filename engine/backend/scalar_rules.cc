@@ -1,6 +1,7 @@
 #include "engine/backend/scalar_rules.h"
 
 #include "engine/backend/scalar_functions.h"
+#include "engine/backend/scalar_types.h"
 #include "engine/core/status.h"
 
 namespace tensoryard {

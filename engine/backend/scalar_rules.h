@@ -1,12 +1,12 @@
 #pragma once
 
-// What the elementwise functions take and give. scalar_functions.h has their arithmetic.
+// What the elementwise functions take and give. scalar_functions.h has their arithmetic. Every
+// CUDA kernel includes this, and would take three times as long to compile if it included Abseil.
 
 #include <array>
 #include <cstdint>
 #include <span>
 
-#include "absl/status/statusor.h"
 #include "engine/core/dtype.h"
 
 namespace tensoryard {
@@ -56,12 +56,6 @@ inline const ScalarInfo& InfoOf(ScalarFunction function) {
 
 // Roughly what one core takes to compute one element in this dtype.
 int NanosecondsFor(ScalarFunction function, DType dtype);
-
-struct ScalarTypes {
-  DType promoted;
-  DType result;
-};
-absl::StatusOr<ScalarTypes> TypesFor(ScalarFunction function, std::span<const DType> operands);
 
 // Narrow floats compute in float32, and bools as 0 and 1.
 constexpr DType ComputeType(DType dtype) {

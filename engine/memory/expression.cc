@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/backend/scalar_types.h"
 #include "engine/core/assertion.h"
 
 namespace tensoryard {

@@ -1,3 +1,4 @@
+#include "engine/backend/scalar_types.h"
 #include "engine/core/element_cast.h"
 #include "engine/core/status.h"
 #include "engine/ops/composer.h"

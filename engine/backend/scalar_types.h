@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "engine/backend/scalar_rules.h"
+
+namespace tensoryard {
+
+struct ScalarTypes {
+  DType promoted;
+  DType result;
+};
+// Fails if the function does not take such operands.
+absl::StatusOr<ScalarTypes> TypesFor(ScalarFunction function, std::span<const DType> operands);
+
+}  // namespace tensoryard
