@@ -1,7 +1,8 @@
 # docker build -t tensoryard .                       for the CPU
 # docker build -t tensoryard:cuda --target cuda .    for NVIDIA GPUs
 
-# Any image with apt and glibc 2.34 or later. CUDA_BASE also needs CUDA 13's cuBLAS, cuSOLVER and NVRTC.
+# Any image with apt and glibc 2.34 or later. CUDA_BASE also needs CUDA 13's cuBLAS, cuSOLVER and NVRTC,
+# and should have cuFFT.
 ARG BASE=debian:bookworm-slim
 ARG CUDA_BASE=nvidia/cuda:13.0.0-runtime-ubuntu24.04
 

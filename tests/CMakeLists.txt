@@ -1,5 +1,6 @@
 set(engine_tests engine/codec_test.cc engine/compiled_kernel_test.cc engine/convert_test.cc
-    engine/expression_test.cc engine/host_test.cc engine/manipulation_test.cc
+    engine/expression_test.cc engine/gpu_paths_test.cc engine/host_test.cc
+    engine/late_error_test.cc engine/manipulation_test.cc
     engine/products_test.cc engine/registry_test.cc engine/residency_test.cc engine/runtime_test.cc
     engine/svd_test.cc)
 add_executable(engine_test ${engine_tests} support/reference.cc support/rig.cc
@@ -16,7 +17,8 @@ if(CUDAToolkit_FOUND)
   list(TRANSFORM TENSORYARD_CUDA_SOURCES REPLACE ".+" "#include \"\\0\"  // NOLINT\n" OUTPUT_VARIABLE lines)
   list(JOIN lines "" lines)
   file(CONFIGURE OUTPUT ${everything} CONTENT "${lines}")
-  set(simulation compiler.cc cublas.cc cusolver.cc faults.cc runtime.cc)
+  set(simulation compiler.cc cub.cc cublas.cc cufft.cc cusolver.cc cusolver_eigen.cc cusolver_svd.cc
+      faults.cc runtime.cc)
   list(TRANSFORM simulation PREPEND simulated_cuda/)
   add_library(simulated_cuda OBJECT ${everything} ${simulation})
   tensoryard_compile_together(simulated_cuda simulation ${simulation})

@@ -10,3 +10,4 @@ dependencies:
   - cuda-nvrtc-dev
   - libcublas-dev
   - libcusolver-dev
+  - libcufft-dev

@@ -10,7 +10,8 @@
 
 namespace tensoryard {
 
-// out[i] = start + i * step, computed in `dtype`: int64, uint64, float64 or complex128.
+// out[i] = start + i * step, computed in `dtype`: int64, uint64, float64 or complex128. The
+// start and the step are on the host.
 struct RangeArgs {
   DType dtype;
   const void* start;
@@ -24,6 +25,18 @@ enum class Distribution : std::uint8_t { kUniform, kNormal, kIntegers };
 
 // Element i is made from block i of Philox4x32-10, keyed by the seed.
 struct RandomArgs {
+  // A uniform value has no more bits than its dtype holds, or it could round up to 1.
+  int uniform_digits() const {
+    switch (dtype) {
+      case DType::kFloat8E4M3: return 4;
+      case DType::kFloat8E5M2: return 3;
+      case DType::kFloat16: return 11;
+      case DType::kBFloat16: return 8;
+      case DType::kFloat32: return 24;
+      default: return 53;
+    }
+  }
+
   Distribution distribution;
   std::uint64_t seed;
   // Integers are drawn from [low, high).
@@ -43,7 +56,8 @@ struct PickArgs {
   // Of the picked axis. A negative index counts from its end.
   std::int64_t extent;
   std::int64_t stride;
-  // Whether the indices are instead offsets that AddOffsets gave, and so need no check.
+  // Whether the indices are instead offsets that AddOffsets gave, and so need no check. For
+  // Scatter they are below the extent.
   bool has_offsets;
   void* indexed;
   const std::int64_t* indices;
@@ -53,7 +67,7 @@ struct PickArgs {
 // Where the `found` true values of a mask lie. `out` has a row of indices for each axis.
 struct NonzeroArgs {
   int rank;
-  const std::int64_t* shape;
+  const std::int64_t* shape;  // On the host.
   const std::uint8_t* mask;
   std::int64_t found;
   std::int64_t* out;
@@ -63,6 +77,7 @@ struct NonzeroArgs {
 struct RepeatArgs {
   std::int64_t count;
   const std::int64_t* ends;
+  std::int64_t total;  // The last of them.
   std::int64_t* out;
 };
 

@@ -75,6 +75,8 @@ class Device {
   virtual absl::Status Health() const { return absl::OkStatus(); }
   // Whether Gemm takes this narrow float as its input dtype.
   virtual bool MultipliesNatively(DType /*dtype*/) const { return false; }
+  // How many matrices a fast SVD driver has got wrong, so that a slow one had to factor them.
+  virtual std::int64_t SvdFallbacks() const { return 0; }
   // Freed memory that the pool keeps for reuse.
   virtual std::int64_t CachedBytes() const = 0;
   // The part of what is in use that came from malloc.

@@ -12,6 +12,9 @@
 
 namespace tensoryard {
 
+// So many bytes can reach an accelerator as the arguments of a kernel.
+inline constexpr std::int64_t kLargestInlineCopy = 2 * kKiB;
+
 struct CopyArgs {
   std::int64_t width;  // Of an element, in bytes.
   Walk<2> walk;        // Over `to` and `from`.
@@ -44,7 +47,9 @@ struct Instruction {
 struct ExpressionArgs {
   struct Input {
     DType dtype;
+    // On an accelerator, an instruction's input of one element may instead come as `value`.
     const void* data;
+    alignas(16) unsigned char value[16];
   };
 
   TY_HOST_DEVICE DType result_dtype() const {
@@ -150,6 +155,8 @@ struct GemmArgs {
   GemmOperand a;
   GemmOperand b;
   void* c;
+  // Whether `c` instead has the narrow input dtype, to which each sum is rounded once.
+  bool narrows = false;
 
   // In multiply-adds, for each result.
   double work() const { return static_cast<double>(m * n) * static_cast<double>(k); }

@@ -2,12 +2,9 @@
 
 // The order of sort: by value, with the zeros equal and NaN after everything.
 
-#include <bit>
-#include <cmath>
 #include <cstdint>
 
 #include "engine/core/element.h"
-#include "engine/core/status.h"
 
 namespace tensoryard {
 
@@ -27,19 +24,16 @@ decltype(auto) VisitOrdered(DType dtype, Visitor&& visit) {
 
 // An unsigned integer of the same width and in the same order.
 template <typename T>
-BitsOf<T> KeyOf(T value) {
+TY_HOST_DEVICE BitsOf<T> KeyOf(T value) {
   using Key = BitsOf<T>;
   constexpr Key kSign = Key{1} << ((8 * sizeof(T)) - 1);
   if constexpr (std::is_integral_v<T>) {
     return static_cast<Key>(value) ^ (std::is_signed_v<T> ? kSign : 0);
   } else {
-    const Key bits = std::bit_cast<Key>(value + T{0});
-    return std::isnan(value) ? ~Key{0} : (bits & kSign) != 0 ? ~bits : bits | kSign;
+    const Key bits = BitsAs<Key>(value + T{0});
+    const bool is_nan = value != value;  // NOLINT(misc-redundant-expression)
+    return is_nan ? ~Key{0} : (bits & kSign) != 0 ? ~bits : bits | kSign;
   }
-}
-
-inline absl::Status RequireOrdered(DType dtype) {
-  return IsComplex(dtype) ? TypeError("%v has no order", dtype) : absl::OkStatus();
 }
 
 }  // namespace tensoryard

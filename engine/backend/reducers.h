@@ -274,6 +274,36 @@ struct ArgExtreme {
   }
 };
 
+// The reducer of terms of the type T, or nothing if the reduction never takes such terms.
+template <Reduction kReduction, typename T>
+auto ReducerOf() {
+  using enum Reduction;
+  constexpr bool kIsFloat = std::is_floating_point_v<RealOf<T>>;
+  constexpr bool kIsSummed = kIsFloat || std::is_same_v<T, std::int64_t>;
+  constexpr bool kIsOrdered = std::is_arithmetic_v<T> && !std::is_same_v<T, std::uint16_t> &&
+                              !std::is_same_v<T, std::uint32_t>;
+  if constexpr (kReduction == kSum && kIsSummed) return Sum<T>{};
+  if constexpr (kReduction == kProduct && kIsSummed) return Product<T>{};
+  if constexpr ((kReduction == kMaximum || kReduction == kMinimum) && kIsOrdered)
+    return Extreme<T, kReduction == kMaximum>{};
+  if constexpr ((kReduction == kArgMax || kReduction == kArgMin) && kIsOrdered)
+    return ArgExtreme<T, kReduction == kArgMax>{};
+  if constexpr (kReduction == kSquares && kIsFloat) return Squares<T>{};
+  if constexpr (kReduction == kSpread && std::is_same_v<T, double>) return Spread{};
+  if constexpr (kReduction == kModerateSpread && std::is_same_v<T, double>) return ModerateSpread{};
+}
+
+template <Reduction... kReductions, typename T, typename Visitor>
+void VisitOneOf(Reduction reduction, T term, Visitor& visit) {
+  const auto visit_if_chosen = [&]<Reduction kReduction>() {
+    using R = decltype(ReducerOf<kReduction, T>());
+    if constexpr (!std::is_same_v<R, void>) {
+      if (reduction == kReduction) visit(R{}, term);
+    }
+  };
+  (visit_if_chosen.template operator()<kReductions>(), ...);
+}
+
 template <typename R>
 using ResultOf = decltype(R::Finish(R::Identity(), Finishing(), 0));
 
@@ -302,26 +332,8 @@ template <typename Visitor>
 void VisitReducer(Reduction reduction, DType dtype, Visitor visit) {
   using enum Reduction;
   VisitDType(dtype == DType::kBool ? DType::kUint8 : dtype, [&]<typename T>(T term) {
-    constexpr bool kIsFloat = std::is_floating_point_v<RealOf<T>>;
-    constexpr bool kIsOrdered = std::is_arithmetic_v<T> && !std::is_same_v<T, std::uint16_t> &&
-                                !std::is_same_v<T, std::uint32_t>;
-    if constexpr (kIsFloat || std::is_same_v<T, std::int64_t>) {
-      if (reduction == kSum) visit(reducer::Sum<T>{}, term);
-      if (reduction == kProduct) visit(reducer::Product<T>{}, term);
-    }
-    if constexpr (kIsOrdered) {
-      if (reduction == kMaximum) visit(reducer::Extreme<T, true>{}, term);
-      if (reduction == kMinimum) visit(reducer::Extreme<T, false>{}, term);
-      if (reduction == kArgMax) visit(reducer::ArgExtreme<T, true>{}, term);
-      if (reduction == kArgMin) visit(reducer::ArgExtreme<T, false>{}, term);
-    }
-    if constexpr (kIsFloat) {
-      if (reduction == kSquares) visit(reducer::Squares<T>{}, term);
-    }
-    if constexpr (std::is_same_v<T, double>) {
-      if (reduction == kSpread) visit(reducer::Spread{}, term);
-      if (reduction == kModerateSpread) visit(reducer::ModerateSpread{}, term);
-    }
+    reducer::VisitOneOf<kSum, kProduct, kMaximum, kMinimum, kArgMax, kArgMin, kSquares, kSpread,
+                        kModerateSpread>(reduction, term, visit);
   });
 }
 

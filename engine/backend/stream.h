@@ -16,10 +16,11 @@ namespace tensoryard {
 class Account;
 class Device;
 
-inline constexpr std::int64_t kLargestInlineCopy = 2 * kKiB;
-
 // An ordered queue of work on one device, and the kernels that the device offers. A call may return
 // before its work has run, unless it returns a value.
+//
+// A kernel that a device cannot offer returns UNIMPLEMENTED before it writes anything, and its op
+// then runs on the host.
 //
 // One thread at a time queues kernels. Any thread may call WaitFor and Cancel.
 class Stream {
@@ -38,7 +39,7 @@ class Stream {
   void Resume() { cancelled_.store(false, std::memory_order_relaxed); }
   bool cancelled() const { return leader_->cancelled_.load(std::memory_order_relaxed); }
   // From now on this stream counts as cancelled when `leader` is, which may be the stream itself.
-  void CancelWith(const Stream& leader) { leader_ = &leader; }
+  void CancelWith(Stream& leader) { leader_ = &leader; }
 
   // Runs `task(0)` to `task(count - 1)` on the host, in any order and on as many cores as this
   // stream can get, and waits for them. A task should be worth waking a thread: 50 us or more.
@@ -112,45 +113,41 @@ class Stream {
   virtual absl::Status MarkThreshold(const ThresholdArgs& args) = 0;
   virtual absl::Status ExpandThreshold(const ThresholdArgs& args) = 0;
 
-  // A device may lack the kernels below. The ops that need them say that they run on the host.
-
-  virtual absl::Status Scan(const ReduceArgs& /*args*/) { return HostOnly(); }
-  virtual absl::Status Range(const RangeArgs& /*args*/) { return HostOnly(); }
-  virtual absl::Status Random(const RandomArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status Scan(const ReduceArgs& args) = 0;
+  virtual absl::Status Range(const RangeArgs& args) = 0;
+  virtual absl::Status Random(const RandomArgs& args) = 0;
   // These copy to `plain` and from it. Of two writes to one element, the later in the walk wins.
-  virtual absl::Status Gather(const PickArgs& /*args*/) { return HostOnly(); }
-  virtual absl::Status Scatter(const PickArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status Gather(const PickArgs& args) = 0;
+  virtual absl::Status Scatter(const PickArgs& args) = 0;
   // Adds to each int64 of `plain` the offset that its index stands for. `indexed` is not used.
-  virtual absl::Status AddOffsets(const PickArgs& /*args*/) { return HostOnly(); }
-  virtual absl::Status Nonzero(const NonzeroArgs& /*args*/) { return HostOnly(); }
-  virtual absl::Status Repeat(const RepeatArgs& /*args*/) { return HostOnly(); }
-  virtual absl::Status Sort(const SortArgs& /*args*/) { return HostOnly(); }
-  virtual absl::Status Argsort(const ArgsortArgs& /*args*/) { return HostOnly(); }
-  virtual absl::Status Search(const SearchArgs& /*args*/) { return HostOnly(); }
-  virtual absl::Status Fourier(const FourierArgs& /*args*/) { return HostOnly(); }
-  virtual absl::Status CsrProduct(const CsrArgs& /*args*/) { return HostOnly(); }
-  virtual absl::Status ScatterAdd(const SparseEntries& /*entries*/, void* /*to*/) {
-    return HostOnly();
-  }
-  virtual absl::Status PackedUpdate(const PackedUpdateArgs& /*args*/) { return HostOnly(); }
-  virtual absl::Status PackedProduct(const PackedProductArgs& /*args*/) { return HostOnly(); }
-  virtual absl::Status Pivots(const PivotArgs& /*args*/) { return HostOnly(); }
+  virtual absl::Status AddOffsets(const PickArgs& args) = 0;
+  virtual absl::Status Nonzero(const NonzeroArgs& args) = 0;
+  virtual absl::Status Repeat(const RepeatArgs& args) = 0;
+  virtual absl::Status Sort(const SortArgs& args) = 0;
+  virtual absl::Status Argsort(const ArgsortArgs& args) = 0;
+  virtual absl::Status Search(const SearchArgs& args) = 0;
+  virtual absl::Status Fourier(const FourierArgs& args) = 0;
+  virtual absl::Status CsrProduct(const CsrArgs& args) = 0;
+  virtual absl::Status ScatterAdd(const SparseEntries& entries, void* to) = 0;
+  virtual absl::Status PackedUpdate(const PackedUpdateArgs& args) = 0;
+  virtual absl::Status PackedProduct(const PackedProductArgs& args) = 0;
+  virtual absl::Status Pivots(const PivotArgs& args) = 0;
   // Returns whether no matrix was singular.
-  virtual absl::StatusOr<bool> Solve(const SolveArgs& /*args*/) { return HostOnly(); }
+  virtual absl::StatusOr<bool> Solve(const SolveArgs& args) = 0;
   // Returns whether every matrix converged.
-  virtual absl::StatusOr<bool> Eigen(const EigenArgs& /*args*/) { return HostOnly(); }
+  virtual absl::StatusOr<bool> Eigen(const EigenArgs& args) = 0;
+
+ protected:
+  // For an accelerator's stream, the host's stream of the same session.
+  Stream& leader() const { return *leader_; }
 
  private:
   friend Device;
 
-  static absl::Status HostOnly() {
-    return absl::UnimplementedError("only the host has this kernel");
-  }
-
   Device& device_;
   Account* account_ = nullptr;
   std::atomic<bool> cancelled_ = false;
-  const Stream* leader_ = this;
+  Stream* leader_ = this;
 };
 
 }  // namespace tensoryard

@@ -8,7 +8,8 @@
 
 namespace tensoryard {
 
-// Starts out true if TENSORYARD_LOW_THRESHOLDS is set. It may change only while no op is running.
+// Starts out true if TENSORYARD_LOW_THRESHOLDS is set. It may change only while no op is running. A
+// module that is loaded at run time has a copy of its own.
 extern std::atomic<bool> thresholds_are_low;
 
 // The size at which a path begins, or the length of a block.

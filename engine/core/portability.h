@@ -9,11 +9,13 @@
 #define TY_EITHER_SIDE _Pragma("nv_exec_check_disable")
 // For a loop whose index must become a constant.
 #define TY_UNROLL _Pragma("unroll")
+#define TY_DO_NOT_UNROLL _Pragma("unroll 1")
 #else
 #define TY_HOST_DEVICE [[gnu::always_inline]] inline
 #define TY_OUT_OF_LINE inline
 #define TY_EITHER_SIDE
 #define TY_UNROLL
+#define TY_DO_NOT_UNROLL
 #endif
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,

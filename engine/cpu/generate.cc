@@ -1,7 +1,6 @@
 // Ranges and random numbers.
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -124,12 +123,8 @@ void FillRandom(const RandomArgs& args, std::int64_t first, std::int64_t count, 
   Philox(args.seed, first, count, bits);
   if (args.distribution == Distribution::kNormal)
     return FillNormals(bits, args.dtype, count, static_cast<double*>(to));
-  if (args.distribution == Distribution::kUniform) {
-    // No more bits than the dtype holds, or a value could round up to 1.
-    constexpr std::array kDigits = {4, 3, 11, 8, 24, 53};
-    const int digits = kDigits[static_cast<int>(args.dtype) - static_cast<int>(DType::kFloat8E4M3)];
-    return FillFractions(bits.low, digits, count, static_cast<double*>(to));
-  }
+  if (args.distribution == Distribution::kUniform)
+    return FillFractions(bits.low, args.uniform_digits(), count, static_cast<double*>(to));
   // The top of the range times 128 bits, whose bias is below 2^-64.
   const auto low = static_cast<std::uint64_t>(args.low);
   const __uint128_t range = static_cast<std::uint64_t>(args.high) - low;

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <optional>
 
-#include "absl/strings/str_format.h"
+#include "engine/backend/index_errors.h"
 #include "engine/cpu/cpu_stream.h"
 
 namespace tensoryard::cpu {
@@ -72,10 +72,7 @@ class Picker {
           for (int array = 0; array < 3; ++array) at.of[array] += plane.stride[array];
         }
       }
-      if (bad) {
-        return absl::OutOfRangeError(absl::StrFormat(
-            "index %d is out of range for an axis of length %d", *bad, args_.extent));
-      }
+      if (bad) return IndexOffAxis(*bad, args_.extent);
       first += rows * columns;
       count -= rows * columns;
     }

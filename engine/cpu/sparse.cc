@@ -4,6 +4,7 @@
 #include <numeric>
 #include <span>
 
+#include "engine/backend/index_errors.h"
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_stream.h"
 
@@ -14,25 +15,24 @@ template <typename Index>
 absl::Status CheckIndices(std::span<const Index> indices, std::int64_t extent) {
   const auto bad = std::ranges::find_if(indices, [&](Index i) { return i < 0 || i >= extent; });
   if (bad == indices.end()) return absl::OkStatus();
-  return absl::OutOfRangeError(absl::StrFormat("index %d is not within 0 to %d", *bad, extent - 1));
+  return BadSparseIndex(*bad, extent);
 }
 
 // Pointers that never fall give each entry to one row at most, which bounds the work.
 template <typename Index>
 absl::Status CheckPointers(CpuStream& stream, const CsrArgs& args) {
   const auto* pointers = static_cast<const Index*>(args.pointers);
-  return stream.TryEachRun(
-      {args.rows, 0.5}, [&](std::int64_t first, std::int64_t count, std::byte*) {
-        for (std::int64_t row = first; row < first + count; ++row) {
-          const Index start = pointers[row];
-          const Index end = pointers[row + 1];
-          if (start < 0 || start > end || end > args.a.count) {
-            return InvalidArgument("row %d runs from entry %d to %d, and there are %d", row, start,
-                                   end, args.a.count);
-          }
-        }
-        return absl::OkStatus();
-      });
+  return stream.TryEachRun({args.rows, 0.5},
+                           [&](std::int64_t first, std::int64_t count, std::byte*) {
+                             for (std::int64_t row = first; row < first + count; ++row) {
+                               const Index start = pointers[row];
+                               const Index end = pointers[row + 1];
+                               if (start < 0 || start > end || end > args.a.count) {
+                                 return BadRowPointers(row, start, end, args.a.count);
+                               }
+                             }
+                             return absl::OkStatus();
+                           });
 }
 
 template <typename T, typename Index>
@@ -129,8 +129,7 @@ absl::Status CsrProductAs(CpuStream& stream, const CsrArgs& args) {
           if (rows.Row(row)) continue;
           const std::span<const Index> own(rows.indices + rows.pointers[row],
                                            rows.indices + rows.pointers[row + 1]);
-          return WithContext(absl::StrFormat("row %d", row),
-                             CheckIndices(own, static_cast<std::int64_t>(rows.columns)));
+          return InRow(row, CheckIndices(own, static_cast<std::int64_t>(rows.columns)));
         }
         return absl::OkStatus();
       });

@@ -1,6 +1,10 @@
-set(host_sources blas.cc cuda_device.cc cuda_stream.cc event_watcher.cc factorizations.cc
-    fused_plan.cc handles.cc kernel_cache.cc reduce.cc solver.cc staging.cc svd.cc)
-set(kernel_sources codecs.cu copies.cu expressions.cu factors.cu products.cu reductions.cu)
+set(host_sources blas.cc cuda_device.cc cuda_stream.cc eigen.cc event_watcher.cc factorizations.cc
+    fourier.cc fourier_plans.cc fused_plan.cc handles.cc index_checks.cc indexing.cc kernel_cache.cc
+    matrix_stacks.cc reduce.cc solver.cc sort.cc staging.cc svd.cc systems.cc)
+# Their results must match the CPU's, or each other's, to the bit.
+set(exact_sources codecs.cu copies.cu expressions.cu generate.cu reductions.cu scans.cu)
+set(kernel_sources ${exact_sources} factors.cu packed.cu picks.cu products.cu sorts.cu sparse.cu
+    svd_checks.cu)
 
 # The tests compile the same files against a simulation of CUDA.
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
@@ -12,16 +16,17 @@ endif()
 
 # What NVRTC reads, as initializers of {name, text}.
 set(embedded "")
-foreach(name backend/complex_math.h backend/kernel_args.h backend/scalar_functions.h backend/scalar_math.h
-        backend/scalar_rules.h backend/walk.h core/dtype.h core/element.h core/element_cast.h
-        core/narrow_float.h core/portability.h core/sizes.h cuda/fused_kernel.h cuda/pack.h
-        cuda/standard_library.cuh)
+foreach(name backend/complex_math.h backend/kernel_args.h backend/powers_of_two.h backend/reducers.h
+        backend/scalar_functions.h backend/scalar_math.h backend/scalar_rules.h backend/walk.h
+        core/dtype.h core/element.h core/element_cast.h core/narrow_float.h core/portability.h
+        core/sizes.h cuda/block.h cuda/fused_args.h cuda/fused_kernel.h cuda/pack.h
+        cuda/reduction_kernel.h cuda/standard_library.cuh)
   set(path ${PROJECT_SOURCE_DIR}/engine/${name})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} text)
   string(APPEND embedded "{\"engine/${name}\", R\"header(${text})header\"},\n")
 endforeach()
-foreach(name absl/status/statusor.h array cmath complex cstddef cstdint cstring limits
+foreach(name array cmath cstddef cstdint cstring limits
         optional span string_view type_traits)
   string(APPEND embedded "{\"${name}\", \"\"},\n")
 endforeach()
@@ -31,8 +36,8 @@ add_library(tensoryard_cuda_compiler STATIC compiler.cc)
 target_include_directories(tensoryard_cuda_compiler PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tensoryard_cuda_compiler PUBLIC tensoryard_backend CUDA::nvrtc)
 
-add_library(tensoryard_cuda MODULE ${host_sources} ${kernel_sources})
-tensoryard_compile_together(tensoryard_cuda cuda ${host_sources})
+add_library(tensoryard_cuda MODULE ${host_sources} ${kernel_sources} cub_calls.cu cufft_library.cc)
+tensoryard_compile_together(tensoryard_cuda cuda ${host_sources} cufft_library.cc)
 set_target_properties(tensoryard_cuda PROPERTIES CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden
                       CUDA_RUNTIME_LIBRARY Static)
 target_link_libraries(tensoryard_cuda PRIVATE tensoryard_cuda_compiler CUDA::cublas CUDA::cusolver)
@@ -40,6 +45,4 @@ target_link_options(tensoryard_cuda PRIVATE LINKER:--no-undefined LINKER:--exclu
 if(TENSORYARD_WERROR)
   target_compile_options(tensoryard_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
 endif()
-# Codecs and elementwise results must match the CPU's to the bit.
-set_source_files_properties(codecs.cu copies.cu expressions.cu reductions.cu PROPERTIES
-                            COMPILE_OPTIONS --fmad=false)
+set_source_files_properties(${exact_sources} PROPERTIES COMPILE_OPTIONS --fmad=false)

@@ -1,46 +1,9 @@
 #include "engine/core/element_cast.h"
 #include "engine/cuda/cuda_stream.h"
-#include "engine/cuda/kernels.h"
+#include "engine/cuda/routines.h"
 
 namespace tensoryard::cuda {
 namespace {
-
-// cuBLAS's routines by element type. The plain names are macros for these.
-template <typename T>
-struct Cublas;
-template <>
-struct Cublas<float> {
-  using Element = float;
-  static constexpr auto kDot = cublasSdot_v2_64;
-  static constexpr auto kGemv = cublasSgemv_v2_64;
-  static constexpr auto kTrsm = cublasStrsm_v2_64;
-};
-template <>
-struct Cublas<double> {
-  using Element = double;
-  static constexpr auto kDot = cublasDdot_v2_64;
-  static constexpr auto kGemv = cublasDgemv_v2_64;
-  static constexpr auto kTrsm = cublasDtrsm_v2_64;
-};
-template <>
-struct Cublas<Complex<float>> {
-  using Element = cuComplex;
-  static constexpr auto kDot = cublasCdotu_v2_64;
-  static constexpr auto kGemv = cublasCgemv_v2_64;
-  static constexpr auto kTrsm = cublasCtrsm_v2_64;
-};
-template <>
-struct Cublas<Complex<double>> {
-  using Element = cuDoubleComplex;
-  static constexpr auto kDot = cublasZdotu_v2_64;
-  static constexpr auto kGemv = cublasZgemv_v2_64;
-  static constexpr auto kTrsm = cublasZtrsm_v2_64;
-};
-
-template <typename T>
-auto BlasScalar(Complex<double> value) {
-  return BitsAs<typename Cublas<T>::Element>(Cast<T>(value));
-}
 
 cublasOperation_t Operation(bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
@@ -48,8 +11,11 @@ cublasOperation_t Operation(const GemmOperand& operand) {
   return operand.conjugate ? CUBLAS_OP_C : Operation(operand.transpose);
 }
 
-bool BlasTakes(DType accumulator, DType input) {
-  return input == accumulator && accumulator != DType::kInt64;
+// In single precision, cuBLAS's plain sums of more terms than this could miss our error bound.
+bool BlasTakes(DType accumulator, DType input, std::int64_t depth) {
+  constexpr std::int64_t kDeepest = 32 * kKiB;
+  return input == accumulator && accumulator != DType::kInt64 &&
+         (depth <= kDeepest || ComponentType(accumulator) == DType::kFloat64);
 }
 
 }  // namespace
@@ -57,10 +23,12 @@ bool BlasTakes(DType accumulator, DType input) {
 absl::StatusOr<cublasHandle_t> CudaStream::Blas(cublasPointerMode_t mode) {
   cudaStream_t stream = Activate();
   if (blas_ == nullptr) {
-    // The default math mode leaves TF32 and emulation off.
     decltype(blas_) handle;
     TY_RETURN_IF_ERROR(Ensure(handle, cublasCreate));
     TY_RETURN_IF_ERROR(Check(cublasSetStream(handle.get(), stream)));
+    // This leaves TF32 and emulation off, and keeps the partial sums of a 16-bit result in float32.
+    TY_RETURN_IF_ERROR(
+        Check(cublasSetMathMode(handle.get(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)));
     blas_ = std::move(handle);
   }
   TY_RETURN_IF_ERROR(Check(cublasSetPointerMode(blas_.get(), mode)));
@@ -68,65 +36,103 @@ absl::StatusOr<cublasHandle_t> CudaStream::Blas(cublasPointerMode_t mode) {
 }
 
 absl::Status CudaStream::Dot(const DotArgs& args) {
-  if (!BlasTakes(args.accumulator, args.input_dtype)) {
-    TY_ASSIGN_OR_RETURN(const Block scratch, device().Allocate(kProductScratchBytes, *this));
+  if (!BlasTakes(args.accumulator, args.input_dtype, args.count)) {
+    TY_ASSIGN_OR_RETURN(const Block scratch,
+                        Scratch(ProductScratchBytes(args.accumulator, 1, args.count)));
     return Check(LaunchDot(Activate(), args, scratch.get()));
   }
   // With the result on the device, the call does not block.
   TY_ASSIGN_OR_RETURN(cublasHandle_t handle, Blas(CUBLAS_POINTER_MODE_DEVICE));
   return VisitBlasType(args.accumulator, [&]<typename T>(T) {
-    using Element = typename Cublas<T>::Element;
-    return Check(Cublas<T>::kDot(handle, args.count, static_cast<const Element*>(args.x), 1,
-                                 static_cast<const Element*>(args.y), 1,
-                                 static_cast<Element*>(args.out)));
+    using Element = typename Routines<T>::Element;
+    return Check(Routines<T>::kDot(handle, args.count, static_cast<const Element*>(args.x), 1,
+                                   static_cast<const Element*>(args.y), 1,
+                                   static_cast<Element*>(args.out)));
   });
 }
 
 absl::Status CudaStream::Gemv(const GemvArgs& args) {
+  const std::int64_t depth = args.transpose ? args.rows : args.columns;
+  const std::int64_t outputs = args.transpose ? args.columns : args.rows;
   // With alpha = 0, BLAS would not read the matrix, and so would not pass its NaN on.
-  if (!BlasTakes(args.accumulator, args.matrix_dtype) || args.alpha == Complex<double>{}) {
-    TY_ASSIGN_OR_RETURN(const Block scratch, device().Allocate(kProductScratchBytes, *this));
+  if (!BlasTakes(args.accumulator, args.matrix_dtype, depth) || args.alpha == Complex<double>{}) {
+    TY_ASSIGN_OR_RETURN(const Block scratch,
+                        Scratch(ProductScratchBytes(args.accumulator, outputs, depth)));
     return Check(LaunchGemv(Activate(), args, scratch.get()));
   }
   TY_ASSIGN_OR_RETURN(cublasHandle_t handle, Blas(CUBLAS_POINTER_MODE_HOST));
   return VisitBlasType(args.accumulator, [&]<typename T>(T) {
-    using Element = typename Cublas<T>::Element;
+    using Element = typename Routines<T>::Element;
     const Element alpha = BlasScalar<T>(args.alpha);
     const Element beta = BlasScalar<T>(args.beta);
-    return Check(Cublas<T>::kGemv(handle, Operation(args.transpose), args.rows, args.columns,
-                                  &alpha, static_cast<const Element*>(args.a), args.lda,
-                                  static_cast<const Element*>(args.x), 1, &beta,
-                                  static_cast<Element*>(args.y), 1));
+    return Check(Routines<T>::kGemv(handle, Operation(args.transpose), args.rows, args.columns,
+                                    &alpha, static_cast<const Element*>(args.a), args.lda,
+                                    static_cast<const Element*>(args.x), 1, &beta,
+                                    static_cast<Element*>(args.y), 1));
   });
 }
 
 absl::Status CudaStream::Gemm(const GemmArgs& args) {
   if (args.accumulator == DType::kInt64) return Check(LaunchIntegerGemm(Activate(), args));
+  // The products of the ranges take a quarter of the memory that an operand does, at most.
+  const std::int64_t range = std::max<std::int64_t>(256, 4 * std::min(args.m, args.n));
+  const bool is_single =
+      args.input_dtype == DType::kFloat32 || args.input_dtype == DType::kComplex64;
+  constexpr std::int64_t kLargestSplitBatch = 64;
+  if (!is_single || args.k < 4 * range || args.batch > kLargestSplitBatch) return PlainGemm(args);
+  for (std::int64_t i = 0; i < args.batch; ++i) TY_RETURN_IF_ERROR(GemmByRanges(args, i, range));
+  return absl::OkStatus();
+}
+
+absl::Status CudaStream::GemmByRanges(const GemmArgs& args, std::int64_t index,
+                                      std::int64_t range) {
+  const std::int64_t width = ItemSize(args.accumulator);
+  const std::int64_t outputs = args.m * args.n;
+  const std::int64_t ranges = CeilDiv(args.k, range);
+  TY_ASSIGN_OR_RETURN(const Block products, Scratch(ranges * outputs * width));
+  const auto multiply = [&](std::int64_t first, std::int64_t count, std::int64_t depth) {
+    GemmArgs part = args;
+    part.k = depth;
+    part.batch = count;
+    part.a.data = static_cast<const std::byte*>(args.a.data) +
+                  (args.a.Offset(index, 0, first * range) * width);
+    part.b.data = static_cast<const std::byte*>(args.b.data) +
+                  (args.b.Offset(index, first * range, 0) * width);
+    part.a.batch_stride = args.a.Offset(0, 0, range);
+    part.b.batch_stride = args.b.Offset(0, range, 0);
+    part.c = products.get() + (first * outputs * width);
+    return PlainGemm(part);
+  };
+  TY_RETURN_IF_ERROR(multiply(0, args.k / range, range));
+  if (args.k % range != 0) TY_RETURN_IF_ERROR(multiply(ranges - 1, 1, args.k % range));
+  ReduceArgs sums = {.reduction = Reduction::kSum,
+                     .outer = 1,
+                     .length = ranges,
+                     .inner = outputs,
+                     .terms = {.input_count = 1, .inputs = {{args.accumulator, products.get()}}},
+                     .out_dtype = args.accumulator,
+                     .out = static_cast<std::byte*>(args.c) + (index * outputs * width)};
+  sums.terms.walk.Append({.extent = ranges * outputs, .stride = {1}});
+  return Reduce(sums);
+}
+
+absl::Status CudaStream::PlainGemm(const GemmArgs& args) {
   TY_ASSIGN_OR_RETURN(cublasHandle_t handle, Blas(CUBLAS_POINTER_MODE_HOST));
   const cudaDataType input = CudaType(args.input_dtype);
   const cublasComputeType_t compute =
       ComponentType(args.accumulator) == DType::kFloat32 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F;
-  // The scalars have the result's type.
+  // cuBLAS may take an odd stride as misalignment, even where there is no second matrix.
+  const auto stride = [&](std::int64_t given) { return args.batch == 1 ? 0 : given; };
+  // The scalars have the accumulator's type.
   return VisitBlasType(args.accumulator, [&]<typename T>(T) {
     const auto one = BlasScalar<T>({1, 0});
     const auto zero = BlasScalar<T>({0, 0});
     return Check(cublasGemmStridedBatchedEx_64(
         handle, Operation(args.a), Operation(args.b), args.m, args.n, args.k, &one, args.a.data,
-        input, args.a.leading, args.a.batch_stride, args.b.data, input, args.b.leading,
-        args.b.batch_stride, &zero, args.c, CudaType(args.accumulator), args.m, args.m * args.n,
+        input, args.a.leading, stride(args.a.batch_stride), args.b.data, input, args.b.leading,
+        stride(args.b.batch_stride), &zero, args.c,
+        args.narrows ? input : CudaType(args.accumulator), args.m, stride(args.m * args.n),
         args.batch, compute, CUBLAS_GEMM_DEFAULT));
-  });
-}
-
-absl::Status CudaStream::SolveLower(const SolveLowerArgs& args) {
-  TY_ASSIGN_OR_RETURN(cublasHandle_t handle, Blas(CUBLAS_POINTER_MODE_HOST));
-  return VisitBlasType(args.dtype, [&]<typename T>(T) {
-    using Element = typename Cublas<T>::Element;
-    const Element one = BlasScalar<T>({1, 0});
-    return Check(Cublas<T>::kTrsm(handle, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N,
-                                  CUBLAS_DIAG_NON_UNIT, args.n, args.columns, &one,
-                                  static_cast<const Element*>(args.lower), args.n,
-                                  static_cast<Element*>(args.b), args.n));
   });
 }
 

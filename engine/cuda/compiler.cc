@@ -26,9 +26,11 @@ constexpr const char* kSource = R"(
 #include "engine/cuda/standard_library.cuh"
 #include "engine/cuda/fused_kernel.h"
 using namespace tensoryard::cuda::fused;
-extern "C" __global__ void %s(long count, const __grid_constant__ tensoryard::ElementwiseArgs args) {
-  const long index = long{blockIdx.x} * blockDim.x + threadIdx.x;
-  if (index < count) %s::Run(args, index);
+using Chosen = %s;
+extern "C" __global__ void __launch_bounds__(tensoryard::cuda::kBlockThreads)
+    %s(const __grid_constant__ tensoryard::cuda::FusedArgs args) {
+  __shared__ Chosen::Shared shared;
+  Chosen::Run(args, blockIdx.x, shared);
 })";
 
 absl::Status Check(nvrtcResult result) {
@@ -64,7 +66,7 @@ absl::StatusOr<std::string> CompileFusedKernel(const std::string& kernel, int ar
   }
   nvrtcProgram program = nullptr;
   TY_RETURN_IF_ERROR(Check(
-      nvrtcCreateProgram(&program, absl::StrFormat(kSource, kFusedEntryPoint, kernel).c_str(),
+      nvrtcCreateProgram(&program, absl::StrFormat(kSource, kernel, kFusedEntryPoint).c_str(),
                          "fused.cu", static_cast<int>(names.size()), texts.data(), names.data())));
   const absl::Cleanup destroy = [&] { nvrtcDestroyProgram(&program); };
 

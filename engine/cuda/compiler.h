@@ -6,10 +6,11 @@
 
 namespace tensoryard::cuda {
 
-// It takes the number of threads, and the ElementwiseArgs.
+// It takes a FusedArgs.
 inline constexpr const char* kFusedEntryPoint = "RunFused";
 
-// An image for cudaLibraryLoadData, of a FusedPlan's kernel. `architecture` is 90 for sm_90.
+// An image for cudaLibraryLoadData, of a kernel that fused_plan.h named. `architecture` is 90 for
+// sm_90.
 absl::StatusOr<std::string> CompileFusedKernel(const std::string& kernel, int architecture);
 
 }  // namespace tensoryard::cuda

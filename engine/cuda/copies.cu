@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <cstring>
 #include <type_traits>
 
 #include "engine/core/element_cast.h"
+#include "engine/cuda/array_kernels.h"
 #include "engine/cuda/kernels.h"
 #include "engine/cuda/launch.h"
 
@@ -18,6 +20,106 @@ struct CopyKernel {
   }
 
   CopyArgs args;
+};
+
+// Both sides are dense along an axis, but not along the same. A block passes a square through its
+// shared memory, so that it reads and writes whole cache lines.
+template <int kBytes>
+struct TransposeKernel {
+  using Unit = Pack<std::uint8_t, kBytes>;
+  static constexpr int kSide = 32;
+  struct Shared {
+    // The spare column spreads each of the others over the banks.
+    Unit tile[kSide][kSide + 1];
+  };
+
+  TY_HOST_DEVICE void operator()(std::int64_t block, Shared& shared) const {
+    // A GPU divides 32-bit numbers far faster, and no memory holds more tiles than they count.
+    const auto tile = static_cast<std::uint32_t>(block);
+    const auto across = static_cast<std::uint32_t>((columns.extent + kSide - 1) / kSide);
+    const auto down = static_cast<std::uint32_t>((rows.extent + kSide - 1) / kSide);
+    const std::int64_t first_column = std::int64_t{tile % across} * kSide;
+    const std::int64_t first_row = std::int64_t{tile / across % down} * kSide;
+    const Walk<2>::Offsets at = rest.walk.Locate(tile / across / down);
+    EachThread([&](int thread) {
+      const std::int64_t row = first_row + (thread % kSide);
+      TY_UNROLL
+      for (int pass = 0; pass < kSide; pass += kBlockThreads / kSide) {
+        const int j = pass + (thread / kSide);
+        if (row < rows.extent && first_column + j < columns.extent)
+          shared.tile[j][thread % kSide] = static_cast<const Unit*>(
+              rest.from)[at.of[1] + row + ((first_column + j) * columns.stride[1])];
+      }
+    });
+    LastPhase([&](int thread) {
+      const std::int64_t column = first_column + (thread % kSide);
+      TY_UNROLL
+      for (int pass = 0; pass < kSide; pass += kBlockThreads / kSide) {
+        const int i = pass + (thread / kSide);
+        if (column < columns.extent && first_row + i < rows.extent)
+          static_cast<Unit*>(rest.to)[at.of[0] + column + ((first_row + i) * rows.stride[0])] =
+              shared.tile[thread % kSide][i];
+      }
+    });
+  }
+
+  CopyArgs rest;          // Over the other axes.
+  Walk<2>::Axis rows;     // Dense in `from`.
+  Walk<2>::Axis columns;  // Dense in `to`.
+};
+
+// The axis along which `from` is dense, if it is worth transposing in tiles, or else -1.
+int AxisToTranspose(const Walk<2>& walk) {
+  constexpr std::int64_t kShortest = 12;
+  if (walk.inner().stride[0] != 1 || walk.inner().stride[1] == 1 || walk.inner().stride[1] == 0 ||
+      walk.inner().extent < kShortest)
+    return -1;
+  for (int axis = 0; axis < walk.rank - 1; ++axis) {
+    if (walk.axes[axis].stride[1] == 1 && walk.axes[axis].extent >= kShortest) return axis;
+  }
+  return -1;
+}
+
+cudaError_t LaunchTranspose(cudaStream_t stream, const CopyArgs& args, int axis) {
+  CopyArgs rest = {.width = args.width, .to = args.to, .from = args.from};
+  rest.walk.Append({.extent = 1});
+  for (int i = 0; i < args.walk.rank - 1; ++i) {
+    if (i != axis) rest.walk.Append(args.walk.axes[i]);
+  }
+  return VisitWidth(args.width, [&]<typename T>(T) {
+    const TransposeKernel<sizeof(T)> kernel = {rest, args.walk.axes[axis], args.walk.inner()};
+    return LaunchBlocks(stream,
+                        rest.walk.count() * CeilDiv(kernel.rows.extent, kernel.kSide) *
+                            CeilDiv(kernel.columns.extent, kernel.kSide),
+                        kernel);
+  });
+}
+
+struct InlineCopyKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const { to[i] = bytes[i]; }
+
+  std::uint8_t* to;
+  std::uint8_t bytes[kLargestInlineCopy];
+};
+
+template <typename T>
+struct SpectrumCopyKernel {
+  using Unit = Pack<T, 1>;
+
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    T value = static_cast<const Unit*>(args.from)[i].elements[0];
+    const auto scale = static_cast<RealOf<T>>(args.scale);
+    if constexpr (kIsComplex<T>) {
+      const std::int64_t frequency = args.points == 0 ? -1 : i % ((args.points / 2) + 1);
+      const bool is_real = frequency == 0 || 2 * frequency == args.points;
+      value = {value.real * scale, is_real ? 0 : value.imag * (args.conjugates ? -scale : scale)};
+    } else {
+      value *= scale;
+    }
+    static_cast<Unit*>(args.to)[i] = {{value}};
+  }
+
+  SpectrumCopy args;
 };
 
 // Treats pairs of neighbours as single elements for as long as both sides stay aligned.
@@ -93,7 +195,21 @@ cudaError_t ConvertPacks(cudaStream_t stream, const ConvertArgs& args, std::int6
 
 }  // namespace
 
+cudaError_t LaunchInlineCopy(cudaStream_t stream, void* to, const void* from, std::int64_t bytes) {
+  InlineCopyKernel kernel = {static_cast<std::uint8_t*>(to), {}};
+  std::memcpy(kernel.bytes, from, bytes);
+  return Launch(stream, bytes, kernel);
+}
+
+cudaError_t LaunchSpectrumCopy(cudaStream_t stream, const SpectrumCopy& args) {
+  return VisitBlasType(args.dtype, [&]<typename T>(T) {
+    return Launch(stream, args.count, SpectrumCopyKernel<T>{args});
+  });
+}
+
 cudaError_t LaunchCopy(cudaStream_t stream, const CopyArgs& args) {
+  if (const int axis = AxisToTranspose(args.walk); axis >= 0)
+    return LaunchTranspose(stream, args, axis);
   const CopyArgs wide = InWidestUnits(args);
   return VisitWidth(wide.width, [&]<typename T>(T) {
     return Launch(stream, wide.walk.count(), CopyKernel<sizeof(T)>{wide});

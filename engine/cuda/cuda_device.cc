@@ -25,13 +25,14 @@ class CudaDevice final : public Device {
         properties_(properties),
         pool_(std::move(pool)),
         probe_(std::move(probe)),
-        watcher_(ordinal),
-        kernels_((properties.major * 10) + properties.minor) {}
+        shared_(ordinal, (properties.major * 10) + properties.minor) {}
   ~CudaDevice() override { DestroyStreams(); }
 
   std::string Description() const override {
-    return absl::StrFormat("%s, compute capability %d.%d, CUDA %s", properties_.name,
-                           properties_.major, properties_.minor, VersionText(CUDART_VERSION));
+    return absl::StrFormat(
+        "%s, compute capability %d.%d, CUDA %s%s", properties_.name, properties_.major,
+        properties_.minor, VersionText(CUDART_VERSION),
+        shared_.cufft == nullptr ? ", without cuFFT, so Fourier transforms run on the host" : "");
   }
 
   absl::Status Health() const override {
@@ -43,6 +44,8 @@ class CudaDevice final : public Device {
   bool MultipliesNatively(DType dtype) const override {
     return dtype == DType::kFloat16 || (dtype == DType::kBFloat16 && properties_.major >= 8);
   }
+
+  std::int64_t SvdFallbacks() const override { return shared_.svd_fallbacks; }
 
   std::int64_t CachedBytes() const override {
     std::uint64_t reserved = 0;
@@ -61,8 +64,7 @@ class CudaDevice final : public Device {
     OwnedStream stream;
     TY_RETURN_IF_ERROR(Check(cudaSetDevice(ordinal_)));
     TY_RETURN_IF_ERROR(Ensure(stream, cudaStreamCreateWithFlags, cudaStreamNonBlocking));
-    return std::make_unique<CudaStream>(*this, ordinal_, std::move(stream), staging_, watcher_,
-                                        kernels_);
+    return std::make_unique<CudaStream>(*this, std::move(stream), shared_);
   }
 
   absl::StatusOr<std::byte*> AllocateBytes(std::int64_t bytes, Stream& stream) override {
@@ -85,9 +87,7 @@ class CudaDevice final : public Device {
   const OwnedPool pool_;
   const OwnedStream probe_;
   std::atomic<Clock::time_point> last_allocation_;
-  Staging staging_;
-  EventWatcher watcher_;
-  KernelCache kernels_;
+  SharedByStreams shared_;
 };
 
 absl::Status CheckPresent(int ordinal) {

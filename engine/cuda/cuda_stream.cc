@@ -1,14 +1,9 @@
 #include "engine/cuda/cuda_stream.h"
 
-#include <vector>
-
 #include "engine/cuda/fused_plan.h"
 #include "engine/cuda/kernels.h"
 
 namespace tensoryard::cuda {
-
-// Interpreting fewer elements takes little longer than any launch does.
-constexpr std::int64_t kFewestCompiled = 256 * kKiB;
 
 absl::Status CudaStream::WaitFor(Stream& other) {
   // An event may be destroyed while streams still wait for it.
@@ -20,7 +15,7 @@ absl::Status CudaStream::WaitFor(Stream& other) {
 void CudaStream::WhenIdle(absl::AnyInvocable<void(absl::Status)> done) {
   OwnedEvent event;
   if (absl::Status status = Record(event, Activate()); !status.ok()) return done(std::move(status));
-  watcher_.Watch(stream_.get(), std::move(event), std::move(done));
+  shared_.watcher.Watch(stream_.get(), std::move(event), std::move(done));
 }
 
 absl::Status CudaStream::Timed(absl::FunctionRef<absl::Status()> queue,
@@ -36,18 +31,20 @@ absl::Status CudaStream::Timed(absl::FunctionRef<absl::Status()> queue,
     if (!status.ok() || !Check(cudaEventElapsedTime(&milliseconds, start.get(), end)).ok()) return;
     report(std::chrono::nanoseconds(static_cast<std::int64_t>(milliseconds * 1e6)));
   };
-  watcher_.Watch(stream_.get(), std::move(end), std::move(measure));
+  shared_.watcher.Watch(stream_.get(), std::move(end), std::move(measure));
   return absl::OkStatus();
 }
 
 absl::Status CudaStream::CopyFromHost(void* to, const void* from, std::int64_t bytes) {
-  return staging_.ToDevice(to, from, bytes, Activate());
+  if (bytes == 0) return absl::OkStatus();
+  if (bytes <= kLargestInlineCopy) return Check(LaunchInlineCopy(Activate(), to, from, bytes));
+  return shared_.staging.ToDevice({to, from, bytes, Activate(), leader()});
 }
 
 absl::Status CudaStream::CopyToHost(void* to, const void* from, std::int64_t bytes) {
   // Waiting first keeps a pinned buffer from being held for as long as earlier kernels run.
   TY_RETURN_IF_ERROR(Check(cudaStreamSynchronize(Activate())));
-  return staging_.ToHost(to, from, bytes, Activate());
+  return shared_.staging.ToHost({to, from, bytes, Activate(), leader()});
 }
 
 absl::Status CudaStream::Zero(void* to, std::int64_t bytes) {
@@ -59,8 +56,11 @@ absl::Status CudaStream::Copy(const CopyArgs& args) {
   if (args.walk.rank > 1 || inner.stride[0] != 1 || inner.stride[1] != 1) {
     return Check(LaunchCopy(Activate(), args));
   }
-  return Check(cudaMemcpyAsync(args.to, args.from, inner.extent * args.width,
-                               cudaMemcpyDeviceToDevice, Activate()));
+  return CopyBytes(args.to, args.from, inner.extent * args.width);
+}
+
+absl::Status CudaStream::CopyBytes(void* to, const void* from, std::int64_t bytes) const {
+  return Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, Activate()));
 }
 
 absl::Status CudaStream::Convert(const ConvertArgs& args) {
@@ -77,20 +77,13 @@ absl::Status CudaStream::Convert(const ConvertArgs& args) {
 
 absl::Status CudaStream::Elementwise(const ElementwiseArgs& args) {
   const std::int64_t count = args.walk.count();
-  if (args.out_walk.rank > 0) {
-    const std::int64_t width = ItemSize(args.result_dtype());
-    TY_ASSIGN_OR_RETURN(const Block values, device().Allocate(count * width, *this));
-    ElementwiseArgs dense = args;
-    dense.out = values.get();
-    dense.out_walk.rank = 0;
-    TY_RETURN_IF_ERROR(Elementwise(dense));
-    return Copy({width, BesideDense(args.out_walk, 0, 0), args.out, values.get()});
-  }
   std::int64_t done = 0;
   if (count >= kFewestCompiled) {
     const FusedPlan plan = PlanFusedKernel(args);
-    TY_RETURN_IF_ERROR(kernels_.Launch(Activate(), plan.kernel, count / plan.lanes, args));
     done = count - (count % plan.lanes);
+    TY_RETURN_IF_ERROR(shared_.kernels.Launch(Activate(), plan.kernel,
+                                              CeilDiv(done / plan.lanes, kBlockThreads),
+                                              {.expression = args, .count = done}));
   }
   return done == count ? absl::OkStatus() : Check(LaunchElementwise(Activate(), args, done));
 }
@@ -105,7 +98,7 @@ absl::StatusOr<Solver*> CudaStream::GetSolver() {
 
 absl::Status CudaStream::Summarize(void* result, std::int64_t bytes,
                                    absl::FunctionRef<cudaError_t(void*)> launch) {
-  TY_ASSIGN_OR_RETURN(const Block scratch, device().Allocate(bytes, *this));
+  TY_ASSIGN_OR_RETURN(const Block scratch, Scratch(bytes));
   TY_RETURN_IF_ERROR(Zero(scratch.get(), bytes));
   TY_RETURN_IF_ERROR(Check(launch(scratch.get())));
   return CopyToHost(result, scratch.get(), bytes);
@@ -119,31 +112,15 @@ absl::StatusOr<double> CudaStream::MaxMagnitude(const Reals& values) {
 }
 
 absl::Status CudaStream::CountMagnitudes(const HistogramArgs& args, Histogram& counts) {
-  std::vector<Histogram> copies(kHistogramCopies);
-  TY_RETURN_IF_ERROR(Summarize(copies.data(), kHistogramCopies * sizeof(Histogram), [&](void* out) {
-    return LaunchCountMagnitudes(Activate(), args, out);
-  }));
-  counts.fill(0);
-  for (const Histogram& copy : copies) {
-    for (std::size_t bin = 0; bin < counts.size(); ++bin) counts[bin] += copy[bin];
-  }
-  return absl::OkStatus();
+  return Summarize(counts.data(), sizeof(counts),
+                   [&](void* out) { return LaunchCountMagnitudes(Activate(), args, out); });
 }
 
-absl::Status CudaStream::Quantize(const QuantizeArgs& args) {
-  return Check(LaunchQuantize(Activate(), args));
-}
-
-absl::Status CudaStream::Dequantize(const QuantizeArgs& args) {
-  return Check(LaunchDequantize(Activate(), args));
-}
-
-absl::Status CudaStream::MarkThreshold(const ThresholdArgs& args) {
-  return Check(LaunchMarkThreshold(Activate(), args));
-}
-
-absl::Status CudaStream::ExpandThreshold(const ThresholdArgs& args) {
-  return Check(LaunchExpandThreshold(Activate(), args));
+absl::Status CudaStream::WithWorkspace(absl::FunctionRef<cudaError_t(void*, std::size_t&)> call) {
+  std::size_t bytes = 0;
+  TY_RETURN_IF_ERROR(Check(call(nullptr, bytes)));
+  TY_ASSIGN_OR_RETURN(const Block work, Scratch(static_cast<std::int64_t>(bytes)));
+  return Check(call(work.get(), bytes));
 }
 
 }  // namespace tensoryard::cuda

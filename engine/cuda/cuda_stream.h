@@ -1,38 +1,68 @@
 #pragma once
 
+#include <atomic>
+
 #include "engine/backend/device.h"
+#include "engine/cuda/array_kernels.h"
 #include "engine/cuda/event_watcher.h"
+#include "engine/cuda/fourier_plans.h"
 #include "engine/cuda/handles.h"
+#include "engine/cuda/index_checks.h"
 #include "engine/cuda/kernel_cache.h"
 #include "engine/cuda/kernels.h"
 #include "engine/cuda/solver.h"
+#include "engine/cuda/sort_kernels.h"
 #include "engine/cuda/staging.h"
 
 namespace tensoryard::cuda {
 
 using OwnedStream = Owned<cudaStream_t, cudaStreamDestroy>;
 
-// A CUDA stream, with the cuBLAS and cuSOLVER handles that it makes when it first needs them.
+// What all the streams of one GPU use.
+struct SharedByStreams {
+  SharedByStreams(int ordinal, int architecture)
+      : ordinal(ordinal), watcher(ordinal), kernels(architecture) {}
+
+  const int ordinal;
+  const Cufft* const cufft = LoadCufft();
+  Staging staging;
+  EventWatcher watcher;
+  KernelCache kernels;
+  std::atomic<std::int64_t> svd_fallbacks = 0;
+};
+
+template <typename T>
+T* As(const Block& block) {
+  return reinterpret_cast<T*>(block.get());
+}
+
+// A CUDA stream, with the libraries' handles that it makes when it first needs them.
 class CudaStream final : public Stream {
  public:
-  CudaStream(Device& device, int ordinal, OwnedStream stream, Staging& staging,
-             EventWatcher& watcher, KernelCache& kernels)
-      : Stream(device),
-        ordinal_(ordinal),
-        stream_(std::move(stream)),
-        staging_(staging),
-        watcher_(watcher),
-        kernels_(kernels) {}
+  CudaStream(Device& device, OwnedStream stream, SharedByStreams& shared)
+      : Stream(device), stream_(std::move(stream)), shared_(shared) {}
   ~CudaStream() override { cudaStreamSynchronize(Activate()); }
 
   // The stream, with its GPU made current on this thread. If that fails, so does the next call.
   cudaStream_t Activate() const {
-    cudaSetDevice(ordinal_);
+    cudaSetDevice(shared_.ordinal);
     return stream_.get();
   }
+  // Memory for work that is queued before the block is dropped.
+  absl::StatusOr<Block> Scratch(std::int64_t bytes) { return device().Allocate(bytes, *this); }
+  absl::Status CopyBytes(void* to, const void* from, std::int64_t bytes) const;
+  // Zeroes `bytes` of scratch, has `launch` fill it, and brings it to `result`.
+  absl::Status Summarize(void* result, std::int64_t bytes,
+                         absl::FunctionRef<cudaError_t(void*)> launch);
+  absl::StatusOr<cublasHandle_t> Blas(cublasPointerMode_t mode);
+  absl::StatusOr<Solver*> GetSolver();
 
   absl::Status WaitFor(Stream& other) override;
   void WhenIdle(absl::AnyInvocable<void(absl::Status)> done) override;
+  bool has_open_checks() const override { return checks_->is_open(); }
+  void WhenChecked(absl::AnyInvocable<void(absl::Status)> done) override {
+    WhenIdle(checks_->Close(std::move(done)));
+  }
   absl::Status Timed(absl::FunctionRef<absl::Status()> queue,
                      absl::AnyInvocable<void(std::chrono::nanoseconds)> report) override;
   absl::Status CopyFromHost(void* to, const void* from, std::int64_t bytes) override;
@@ -44,45 +74,105 @@ class CudaStream final : public Stream {
   absl::Status Elementwise(const ElementwiseArgs& args) override;
   absl::StatusOr<double> MaxMagnitude(const Reals& values) override;
   absl::Status CountMagnitudes(const HistogramArgs& args, Histogram& counts) override;
-  absl::Status Quantize(const QuantizeArgs& args) override;
-  absl::Status Dequantize(const QuantizeArgs& args) override;
-  absl::Status MarkThreshold(const ThresholdArgs& args) override;
-  absl::Status ExpandThreshold(const ThresholdArgs& args) override;
+
+  // Each of these is one launch.
+  absl::Status Quantize(const QuantizeArgs& args) override {
+    return Check(LaunchQuantize(Activate(), args));
+  }
+  absl::Status Dequantize(const QuantizeArgs& args) override {
+    return Check(LaunchDequantize(Activate(), args));
+  }
+  absl::Status MarkThreshold(const ThresholdArgs& args) override {
+    return Check(LaunchMarkThreshold(Activate(), args));
+  }
+  absl::Status ExpandThreshold(const ThresholdArgs& args) override {
+    return Check(LaunchExpandThreshold(Activate(), args));
+  }
+  absl::Status Range(const RangeArgs& args) override {
+    return Check(LaunchRange(Activate(), args));
+  }
+  absl::Status Random(const RandomArgs& args) override {
+    return Check(LaunchRandom(Activate(), args));
+  }
+  absl::Status Repeat(const RepeatArgs& args) override {
+    return Check(LaunchRepeat(Activate(), args));
+  }
+  absl::Status Search(const SearchArgs& args) override {
+    return Check(LaunchSearch(Activate(), args));
+  }
+  absl::Status PackedUpdate(const PackedUpdateArgs& args) override {
+    return Check(LaunchPackedUpdate(Activate(), args));
+  }
 
   // In reduce.cc.
   absl::Status Reduce(const ReduceArgs& args) override;
+  absl::Status Scan(const ReduceArgs& args) override;
+  absl::Status PackedProduct(const PackedProductArgs& args) override;
+
+  // In indexing.cc.
+  absl::Status Gather(const PickArgs& args) override;
+  absl::Status Scatter(const PickArgs& args) override;
+  absl::Status AddOffsets(const PickArgs& args) override;
+  absl::Status Nonzero(const NonzeroArgs& args) override;
+  absl::Status CsrProduct(const CsrArgs& args) override;
+  absl::Status ScatterAdd(const SparseEntries& entries, void* to) override;
+
+  // In sort.cc.
+  absl::Status Sort(const SortArgs& args) override;
+  absl::Status Argsort(const ArgsortArgs& args) override;
+
+  // In fourier.cc.
+  absl::Status Fourier(const FourierArgs& args) override;
 
   // In blas.cc.
   absl::Status Dot(const DotArgs& args) override;
   absl::Status Gemv(const GemvArgs& args) override;
   absl::Status Gemm(const GemmArgs& args) override;
+
+  // In systems.cc.
   absl::Status SolveLower(const SolveLowerArgs& args) override;
+  absl::StatusOr<bool> Solve(const SolveArgs& args) override;
+  absl::Status Pivots(const PivotArgs& args) override;
 
   // In factorizations.cc.
   absl::StatusOr<bool> Cholesky(const CholeskyArgs& args) override;
   absl::Status Qr(const QrArgs& args) override;
 
+  // In eigen.cc.
+  absl::StatusOr<bool> Eigen(const EigenArgs& args) override;
+
   // In svd.cc.
   absl::StatusOr<bool> Svd(const SvdArgs& args) override;
 
  private:
+  // Makes a call of CUB twice: to learn the size of its workspace, and then with one.
+  absl::Status WithWorkspace(absl::FunctionRef<cudaError_t(void*, std::size_t&)> call);
+
   // Points a pass at dense terms. They are in the block, unless they were dense already.
   absl::StatusOr<Block> StoreTerms(const ExpressionArgs& terms, ReducePass& pass);
-  // Zeroes `bytes` of scratch, has `launch` fill it, and brings it to `result`.
-  absl::Status Summarize(void* result, std::int64_t bytes,
-                         absl::FunctionRef<cudaError_t(void*)> launch);
-  absl::StatusOr<cublasHandle_t> Blas(cublasPointerMode_t mode);
-  absl::StatusOr<bool> CholeskyOfOne(const CholeskyArgs& args);
-  absl::Status QrOfOne(const QrArgs& args);
-  absl::StatusOr<Solver*> GetSolver();
+  // `first` queues the first pass, which reads the terms.
+  absl::Status ReduceInPasses(ReducePass pass, DType out_dtype, void* out,
+                              absl::FunctionRef<absl::Status(const ReducePass&)> first);
+  absl::Status ScanInPasses(ReducePass pass);
 
-  const int ordinal_;
+  absl::Status PlainGemm(const GemmArgs& args);
+  // One product of a batch, as the sum of those over ranges of its terms. cuBLAS's own long sums in
+  // single precision would lose too much.
+  absl::Status GemmByRanges(const GemmArgs& args, std::int64_t index, std::int64_t range);
+
+  absl::Status Order(const OrderArgs& args);
+  // Gives the targets their arrays, which the block holds, and sorts them once `fill` has set them.
+  absl::StatusOr<Block> SortTargets(Targets& targets, std::int64_t extent,
+                                    absl::FunctionRef<cudaError_t()> fill);
+
+  absl::Status FourierOfMiddleAxis(const FourierArgs& args);
+
   const OwnedStream stream_;
-  Staging& staging_;
-  EventWatcher& watcher_;
-  KernelCache& kernels_;
+  SharedByStreams& shared_;
+  const std::shared_ptr<IndexChecks> checks_ = std::make_shared<IndexChecks>();
   Owned<cublasHandle_t, cublasDestroy> blas_;
   std::unique_ptr<Solver> solver_;
+  FourierPlans plans_;
 };
 
 }  // namespace tensoryard::cuda

@@ -20,7 +20,10 @@ void EventWatcher::Watch(cudaStream_t stream, OwnedEvent event,
 
 void EventWatcher::Poll(const std::stop_token& stop) {
   constexpr auto kInterval = std::chrono::microseconds(20);
+  // A sleep lasts far longer than it is asked to, and most waits are shorter than this.
+  constexpr auto kLongestSpin = std::chrono::microseconds(500);
   std::list<Watched> pending;
+  auto last_news = std::chrono::steady_clock::now();
   while (true) {
     MutexLock lock(mutex_);
     const auto has_news = [&] {
@@ -28,6 +31,7 @@ void EventWatcher::Poll(const std::stop_token& stop) {
       return !new_.empty();
     };
     if (pending.empty() && !added_.wait(lock, stop, has_news)) return;
+    if (has_news()) last_news = std::chrono::steady_clock::now();
     pending.splice(pending.end(), new_);
     lock.unlock();
     std::unordered_set<cudaStream_t> busy;
@@ -41,7 +45,12 @@ void EventWatcher::Poll(const std::stop_token& stop) {
       }
       return state != cudaErrorNotReady;
     });
-    if (!pending.empty()) std::this_thread::sleep_for(kInterval);
+    if (pending.empty()) continue;
+    if (std::chrono::steady_clock::now() - last_news < kLongestSpin) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(kInterval);
+    }
   }
 }
 

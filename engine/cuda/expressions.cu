@@ -7,6 +7,14 @@
 namespace tensoryard::cuda {
 namespace {
 
+template <typename T>
+TY_HOST_DEVICE T InputAt(const ExpressionArgs::Input& input, std::int64_t offset) {
+  if (input.data != nullptr) return static_cast<const T*>(input.data)[offset];
+  T value;
+  memcpy(&value, input.value, sizeof(T));
+  return value;
+}
+
 // Through a type that holds the source exactly, so that there is one rounding.
 TY_HOST_DEVICE void ConvertSlot(const Instruction& instruction, const Slot& from, Slot& to) {
   VisitDType(instruction.dtype, [&]<typename From>(From) {
@@ -32,15 +40,15 @@ struct InterpreterKernel {
     Slot nodes[kMaxInputs + kMaxInstructions];
     const Walk<kMaxInputs>::Offsets at = args.walk.Locate(index);
     for (int i = 0; i < args.input_count; ++i) {
-      VisitDType(args.inputs[i].dtype, [&]<typename T>(T) {
-        nodes[i].Set(static_cast<const T*>(args.inputs[i].data)[at.of[i]]);
-      });
+      VisitDType(args.inputs[i].dtype,
+                 [&]<typename T>(T) { nodes[i].Set(InputAt<T>(args.inputs[i], at.of[i])); });
     }
     for (int i = 0; i < args.instruction_count; ++i)
       Execute(args.instructions[i], nodes, nodes[kMaxInputs + i]);
     const Slot& result = nodes[kMaxInputs + args.instruction_count - 1];
+    const std::int64_t to = args.out_walk.rank == 0 ? index : args.out_walk.Locate(index).of[0];
     VisitDType(args.result_dtype(),
-               [&]<typename T>(T) { static_cast<T*>(args.out)[index] = result.Get<T>(); });
+               [&]<typename T>(T) { static_cast<T*>(args.out)[to] = result.Get<T>(); });
   }
 
   TY_HOST_DEVICE static void Execute(const Instruction& instruction, const Slot* nodes, Slot& to) {
@@ -66,13 +74,13 @@ template <typename F, typename T>
 struct ArithmeticKernel {
   TY_HOST_DEVICE void operator()(std::int64_t i) const {
     const Walk<2>::Offsets at = walk.Locate(i);
-    out[i] = F::Apply(a[at.of[0]], b[at.of[1]], T{});
+    out[i] = F::Apply(InputAt<T>(a, at.of[0]), InputAt<T>(b, at.of[1]), T{});
   }
 
   Walk<2> walk;
   T* out;
-  const T* a;
-  const T* b;
+  ExpressionArgs::Input a;
+  ExpressionArgs::Input b;
 };
 
 using Arithmetic = scalar::FunctionList<scalar::Add, scalar::Multiply, scalar::Maximum,
@@ -89,10 +97,9 @@ cudaError_t LaunchArithmetic(cudaStream_t stream, const ElementwiseArgs& args) {
   cudaError_t error = cudaSuccess;
   Arithmetic::Visit(only.function, [&]<typename F>(F) {
     error = VisitRealFloat(only.dtype, [&]<typename T>(T) {
-      return Launch(stream, walk.count(),
-                    ArithmeticKernel<F, T>{walk, static_cast<T*>(args.out),
-                                           static_cast<const T*>(args.inputs[a].data),
-                                           static_cast<const T*>(args.inputs[b].data)});
+      return Launch(
+          stream, walk.count(),
+          ArithmeticKernel<F, T>{walk, static_cast<T*>(args.out), args.inputs[a], args.inputs[b]});
     });
   });
   return error;
@@ -104,7 +111,7 @@ cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args,
                               std::int64_t first) {
   const Instruction& only = args.instructions[0];
   const bool is_float = only.dtype == DType::kFloat32 || only.dtype == DType::kFloat64;
-  if (first == 0 && args.instruction_count == 1 && is_float &&
+  if (first == 0 && args.instruction_count == 1 && args.out_walk.rank == 0 && is_float &&
       only.function <= ScalarFunction::kSubtract)
     return LaunchArithmetic(stream, args);
   return Launch(stream, args.walk.count() - first, InterpreterKernel{args, first});

@@ -2,96 +2,122 @@
 
 #include <limits>
 
-#include "engine/cuda/cuda_stream.h"
-#include "engine/cuda/kernels.h"
+#include "engine/cuda/matrix_stacks.h"
 
 namespace tensoryard::cuda {
+namespace {
 
-absl::StatusOr<bool> CudaStream::Cholesky(const CholeskyArgs& args) {
-  for (std::int64_t i = 0; i < args.batch; ++i) {
-    TY_RETURN_IF_ERROR(CancellationStatus());
-    TY_ASSIGN_OR_RETURN(const bool factored,
-                        CholeskyOfOne({args.dtype, args.n,
-                                       static_cast<std::byte*>(args.a) +
-                                           (i * args.n * args.n * ItemSize(args.dtype))}));
-    if (!factored) return false;
-  }
-  return true;
+absl::Status CholeskyInBatches(CudaStream& stream, Solver& solver, const CholeskyArgs& args,
+                               const Infos& infos) {
+  TY_ASSIGN_OR_RETURN(const Block matrices,
+                      Stack(args.a, args.dtype, args.n * args.n).Addresses(stream, args.batch));
+  return ForEachBatch(stream, args.batch, [&](std::int64_t first, int count) {
+    return VisitBlasType(args.dtype, [&]<typename T>(T) {
+      return Check(Routines<T>::kPotrfBatched(solver.handle(), CUBLAS_FILL_MODE_LOWER, args.n,
+                                              As<typename Routines<T>::Element*>(matrices) + first,
+                                              args.n, infos.at(first), count));
+    });
+  });
 }
 
-absl::Status CudaStream::Qr(const QrArgs& args) {
-  const std::int64_t row_bytes = args.n * ItemSize(args.dtype);
-  for (std::int64_t i = 0; i < args.batch; ++i) {
-    TY_RETURN_IF_ERROR(CancellationStatus());
-    TY_RETURN_IF_ERROR(QrOfOne({args.dtype, args.m, args.n, args.wants_q,
-                                static_cast<std::byte*>(args.a) + (i * args.m * row_bytes),
-                                static_cast<std::byte*>(args.r) + (i * args.n * row_bytes)}));
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<bool> CudaStream::CholeskyOfOne(const CholeskyArgs& args) {
-  TY_ASSIGN_OR_RETURN(Solver * solver, GetSolver());
+absl::Status CholeskyOneByOne(Solver& solver, const CholeskyArgs& args, const Infos& infos) {
+  const Stack a(args.a, args.dtype, args.n * args.n);
   const cudaDataType type = CudaType(args.dtype);
-  const auto call = [&](auto routine, auto... workspaces) {
-    return routine(solver->handle(), solver->params(), CUBLAS_FILL_MODE_LOWER, args.n, type, args.a,
-                   args.n, type, workspaces...);
+  const auto call = [&](auto routine, std::int64_t i, auto... rest) {
+    return routine(solver.handle(), solver.params(), CUBLAS_FILL_MODE_LOWER, args.n, type, a[i],
+                   args.n, type, rest...);
   };
-  TY_ASSIGN_OR_RETURN(
-      const int info,
-      solver->Run([&](auto... sizes) { return call(cusolverDnXpotrf_bufferSize, sizes...); },
-                  [&](auto... workspaces) { return call(cusolverDnXpotrf, workspaces...); }));
-  TY_RETURN_IF_ERROR(Check(LaunchCopyTriangle(Activate(), {.dtype = args.dtype,
-                                                           .n = args.n,
-                                                           .lower = true,
-                                                           .to = args.a,
-                                                           .from = args.a,
-                                                           .leading = args.n})));
-  return info == 0;
+  return solver.RunEach(
+      args.batch, [&](auto... sizes) { return call(cusolverDnXpotrf_bufferSize, 0, sizes...); },
+      [&](std::int64_t i, auto... work) {
+        return call(cusolverDnXpotrf, i, work..., infos.at(i));
+      });
 }
 
-absl::Status CudaStream::QrOfOne(const QrArgs& args) {
+absl::Status CopyR(CudaStream& stream, const QrArgs& args) {
+  return Check(LaunchCopyTriangle(stream.Activate(), {args.dtype, args.batch, args.n,
+                                                      /*lower=*/false, args.r, args.a, args.m}));
+}
+
+absl::Status QrInBatches(CudaStream& stream, const QrArgs& args, const Stack& tau) {
+  const Stack a(args.a, args.dtype, args.m * args.n);
+  TY_ASSIGN_OR_RETURN(cublasHandle_t blas, stream.Blas(CUBLAS_POINTER_MODE_HOST));
+  TY_ASSIGN_OR_RETURN(const Block matrices, a.Addresses(stream, args.batch));
+  TY_ASSIGN_OR_RETURN(const Block taus, tau.Addresses(stream, args.batch));
+  TY_RETURN_IF_ERROR(ForEachBatch(stream, args.batch, [&](std::int64_t first, int count) {
+    return VisitBlasType(args.dtype, [&]<typename T>(T) {
+      using Pointer = typename Routines<T>::Element*;
+      int info = 0;  // It is on the host, and says no more than the status does.
+      return Check(Routines<T>::kGeqrfBatched(blas, args.m, args.n, As<Pointer>(matrices) + first,
+                                              args.m, As<Pointer>(taus) + first, &info, count));
+    });
+  }));
+  TY_RETURN_IF_ERROR(CopyR(stream, args));
+  if (!args.wants_q) return absl::OkStatus();
+  TY_ASSIGN_OR_RETURN(const Block q, stream.Scratch(args.batch * a.bytes_of_each));
+  TY_RETURN_IF_ERROR(Check(LaunchFormQ(stream.Activate(), args, tau.data, q.get())));
+  return stream.CopyBytes(args.a, q.get(), args.batch * a.bytes_of_each);
+}
+
+absl::Status QrOneByOne(CudaStream& stream, const QrArgs& args, const Stack& tau) {
   if (constexpr int kLargestIndex = std::numeric_limits<int>::max();
       args.wants_q && args.m * args.n > kLargestIndex) {
     return InvalidArgument(
         "the Q of a %d by %d matrix has more elements than cuSOLVER can index (%d)", args.m, args.n,
         kLargestIndex);
   }
-  TY_ASSIGN_OR_RETURN(Solver * solver, GetSolver());
-  TY_ASSIGN_OR_RETURN(const Block tau, device().Allocate(args.n * ItemSize(args.dtype), *this));
+  TY_ASSIGN_OR_RETURN(Solver * solver, stream.GetSolver());
+  // A QR cannot fail but for a bad argument, which the status tells of.
+  TY_ASSIGN_OR_RETURN(const Infos unread, Infos::Create(stream, 1));
+  const Stack a(args.a, args.dtype, args.m * args.n);
   const cudaDataType type = CudaType(args.dtype);
-  const auto factor = [&](auto routine, auto... workspaces) {
-    return routine(solver->handle(), solver->params(), args.m, args.n, type, args.a, args.m, type,
-                   tau.get(), type, workspaces...);
+  const auto factor = [&](auto routine, std::int64_t i, auto... rest) {
+    return routine(solver->handle(), solver->params(), args.m, args.n, type, a[i], args.m, type,
+                   tau[i], type, rest...);
   };
-  TY_RETURN_IF_ERROR(
-      solver
-          ->Run([&](auto... sizes) { return factor(cusolverDnXgeqrf_bufferSize, sizes...); },
-                [&](auto... workspaces) { return factor(cusolverDnXgeqrf, workspaces...); })
-          .status());
-  TY_RETURN_IF_ERROR(Check(LaunchCopyTriangle(Activate(), {.dtype = args.dtype,
-                                                           .n = args.n,
-                                                           .lower = false,
-                                                           .to = args.r,
-                                                           .from = args.a,
-                                                           .leading = args.m})));
+  TY_RETURN_IF_ERROR(solver->RunEach(
+      args.batch, [&](auto... sizes) { return factor(cusolverDnXgeqrf_bufferSize, 0, sizes...); },
+      [&](std::int64_t i, auto... work) {
+        return factor(cusolverDnXgeqrf, i, work..., unread.at(0));
+      }));
+  TY_RETURN_IF_ERROR(CopyR(stream, args));
   if (!args.wants_q) return absl::OkStatus();
-
   return VisitBlasType(args.dtype, [&]<typename T>(T) {
-    using Element = typename Cusolver<T>::Element;
-    const auto form_q = [&](auto routine, auto... rest) {
-      return routine(solver->handle(), args.m, args.n, args.n, static_cast<Element*>(args.a),
-                     args.m, reinterpret_cast<const Element*>(tau.get()), rest...);
+    using Pointer = typename Routines<T>::Element*;
+    const auto form_q = [&](auto routine, std::int64_t i, auto... rest) {
+      return routine(solver->handle(), args.m, args.n, args.n, static_cast<Pointer>(a[i]), args.m,
+                     static_cast<Pointer>(tau[i]), rest...);
     };
-    const auto run = [&](void* work, int length, int* info) {
-      return form_q(Cusolver<T>::kFormQ, static_cast<Element*>(work), length, info);
-    };
-    return solver
-        ->RunTyped(
-            args.dtype, 1, [&](int* length) { return form_q(Cusolver<T>::kFormQSize, length); },
-            run)
-        .status();
+    return solver->RunEachTyped(
+        args.batch, args.dtype,
+        [&](int* length) { return form_q(Routines<T>::kFormQSize, 0, length); },
+        [&](std::int64_t i, void* work, int length) {
+          return form_q(Routines<T>::kFormQ, i, static_cast<Pointer>(work), length, unread.at(0));
+        });
   });
+}
+
+}  // namespace
+
+absl::StatusOr<bool> CudaStream::Cholesky(const CholeskyArgs& args) {
+  TY_ASSIGN_OR_RETURN(Solver * solver, GetSolver());
+  TY_ASSIGN_OR_RETURN(const Infos infos, Infos::Create(*this, args.batch));
+  TY_RETURN_IF_ERROR(IsForBatchedRoutines(args.batch, args.n)
+                         ? CholeskyInBatches(*this, *solver, args, infos)
+                         : CholeskyOneByOne(*solver, args, infos));
+  TY_RETURN_IF_ERROR(Check(LaunchCopyTriangle(
+      Activate(), {args.dtype, args.batch, args.n, /*lower=*/true, args.a, args.a, args.n})));
+  return infos.AreAllZero();
+}
+
+absl::Status CudaStream::Qr(const QrArgs& args) {
+  TY_ASSIGN_OR_RETURN(const Rescaling rescaling,
+                      Rescaling::Apply(*this, args.batch, {args.a, args.dtype, args.m * args.n}));
+  TY_ASSIGN_OR_RETURN(const Block factors, Scratch(args.batch * args.n * ItemSize(args.dtype)));
+  const Stack tau(factors.get(), args.dtype, args.n);
+  TY_RETURN_IF_ERROR(
+      (IsForBatchedRoutines(args.batch, args.m) ? QrInBatches : QrOneByOne)(*this, args, tau));
+  return rescaling.Undo({args.r, args.dtype, args.n * args.n});
 }
 
 }  // namespace tensoryard::cuda

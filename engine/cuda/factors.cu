@@ -1,20 +1,59 @@
-// Kernels that rearrange and check the results of factorizations.
+// Kernels that prepare the operands of factorizations, and rearrange their results.
 
-#include "engine/core/element_cast.h"
-#include "engine/cuda/kernels.h"
+#include <cmath>
+
+#include "engine/backend/powers_of_two.h"
 #include "engine/cuda/launch.h"
+#include "engine/cuda/matrix_kernels.h"
 
 namespace tensoryard::cuda {
 namespace {
+
+struct AddressesKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const { to[i] = first + (i * bytes); }
+
+  void** to;
+  char* first;
+  std::int64_t bytes;
+};
+
+struct SummarizeInfosKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    if (infos[i] > 0) summary->has_failure = 1;
+    if (infos[i] < 0) summary->refused_argument = -infos[i];
+  }
+
+  const int* infos;
+  InfoSummary* summary;
+};
+
+template <typename T>
+struct ScaleKernel {
+  // Within this many octaves of 1, even fourth powers stay in range.
+  static constexpr double kModerate = sizeof(T) == 4 ? 28 : 240;
+
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    const std::int64_t matrix = args.batch == 1 ? 0 : i / args.length;
+    const T high = static_cast<const T*>(args.largest)[matrix];
+    const T low = static_cast<const T*>(args.least)[matrix];
+    const double exponent = ExponentOf(-low > high ? -low : high);
+    const double shift = Clamped(exponent, -kModerate, kModerate) - exponent;
+    if (shift == 0) return;
+    T& value = static_cast<T*>(args.values)[i];
+    value = static_cast<T>(TimesPowerOfTwo(value, args.undoes ? -shift : shift));
+  }
+
+  ScaleArgs args;
+};
 
 template <typename T>
 struct TriangleKernel {
   TY_HOST_DEVICE void operator()(std::int64_t i) const {
     const std::int64_t row = i % args.n;
-    const std::int64_t column = i / args.n;
+    const std::int64_t column = i / args.n % args.n;
     const bool kept = args.lower ? row >= column : row <= column;
     static_cast<T*>(args.to)[i] =
-        kept ? static_cast<const T*>(args.from)[(column * args.leading) + row] : T{};
+        kept ? static_cast<const T*>(args.from)[(i / args.n * args.rows) + row] : T{};
   }
 
   TriangleArgs args;
@@ -32,54 +71,98 @@ struct AdjointKernel {
   const T* from;
 };
 
-using Widest = Complex<double>;
-
-// False for NaN.
-TY_HOST_DEVICE bool IsWithin(Widest difference, double bound) {
-  return difference.real <= bound && -difference.real <= bound && difference.imag <= bound &&
-         -difference.imag <= bound;
-}
-
-// Threads may mark a matrix at once, but all of them write the same.
 template <typename T>
-struct IdentityCheckKernel {
+struct FormQKernel {
   TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const Widest expected = {i % n == i / n % n ? 1.0 : 0.0, 0};
-    const auto actual = Cast<Widest>(static_cast<const T*>(check.products)[i]);
-    if (!IsWithin(actual - expected, check.tolerance)) check.flaws[i / (n * n)] = 1;
-  }
-
-  ProductCheck check;
-  std::int64_t n;
-};
-
-template <typename T>
-struct ScaledColumnCheckKernel {
-  TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const std::int64_t m = columns.u.leading;
-    const std::int64_t column = i / m % columns.n;
-    const std::int64_t index = i / m / columns.n;
-    const auto* s = static_cast<const RealOf<T>*>(columns.s) + (index * columns.n);
-    const double bound = check.tolerance * s[0];
-    const auto unit =
-        Cast<Widest>(static_cast<const T*>(columns.u.data)[columns.u.Offset(index, i % m, column)]);
-    const auto actual = Cast<Widest>(static_cast<const T*>(check.products)[i]);
-    const bool descends = s[column] >= (column + 1 < columns.n ? s[column + 1] : 0);
-    if (!(descends && bound < kLargest<double> && columns.perturbation <= bound &&
-          IsWithin(actual - (unit * Widest{s[column], 0}), bound))) {
-      check.flaws[index] = 1;
+    const std::int64_t m = args.m;
+    const std::int64_t own = i % args.n;
+    T* const column = q + (i * m);
+    for (std::int64_t k = 0; k < m; ++k) column[k] = Cast<T>(k == own ? 1 : 0);
+    // The later reflectors leave this column of the identity as it is.
+    for (std::int64_t j = own; j >= 0; --j) {
+      const T* v = static_cast<const T*>(args.a) + ((i - own + j) * m);
+      T along = column[j];
+      for (std::int64_t k = j + 1; k < m; ++k) along = along + (Conjugate(v[k]) * column[k]);
+      along = tau[i - own + j] * along;
+      column[j] = column[j] - along;
+      for (std::int64_t k = j + 1; k < m; ++k) column[k] = column[k] - (v[k] * along);
     }
   }
 
-  ProductCheck check;
-  ScaledColumns columns;
+  QrArgs args;
+  const T* tau;
+  T* q;
+};
+
+// Element i of all the diagonals of a stack.
+template <typename T>
+TY_HOST_DEVICE T DiagonalAt(const SquareStack& a, std::int64_t i) {
+  return static_cast<const T*>(a.data)[(i * a.n) + (i % a.n)];
+}
+
+template <typename T>
+struct ZeroPivotsKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    if (DiagonalAt<T>(a, i) == T{}) infos[i / a.n] = 1;
+  }
+
+  SquareStack a;
+  int* infos;
+};
+
+template <typename T>
+struct PivotsKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    const std::int64_t row = exchanges.are_wide
+                                 ? static_cast<const std::int64_t*>(exchanges.rows)[i]
+                                 : static_cast<const std::int32_t*>(exchanges.rows)[i];
+    // Nothing is promised of the pivots after one that is zero.
+    const T pivot = infos[i / args.a.n] != 0 ? T{} : DiagonalAt<T>(args.a, i);
+    static_cast<T*>(args.out)[i] = row == (i % args.a.n) + 1 ? pivot : T{} - pivot;
+  }
+
+  PivotArgs args;
+  Exchanges exchanges;
+  const int* infos;
+};
+
+template <typename R>
+struct UnpackEigenvectorsKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    const std::int64_t n = args.n;
+    const std::int64_t column = i / n % n;
+    const R height = static_cast<const Complex<R>*>(args.values)[i / n].imag;
+    Complex<R> element = {packed[i], 0};
+    if (height > 0 && column + 1 < n) element.imag = packed[i + n];
+    if (height < 0 && column > 0) element = {packed[i - n], -packed[i]};
+    static_cast<Complex<R>*>(args.vectors)[i] = element;
+  }
+
+  EigenArgs args;
+  const R* packed;
 };
 
 }  // namespace
 
+cudaError_t LaunchAddresses(cudaStream_t stream, void** to, std::int64_t count, void* first,
+                            std::int64_t bytes) {
+  return Launch(stream, count, AddressesKernel{to, static_cast<char*>(first), bytes});
+}
+
+cudaError_t LaunchSummarizeInfos(cudaStream_t stream, const int* infos, std::int64_t count,
+                                 InfoSummary* summary) {
+  return Launch(stream, count, SummarizeInfosKernel{infos, summary});
+}
+
+cudaError_t LaunchScale(cudaStream_t stream, const ScaleArgs& args) {
+  return VisitRealFloat(args.dtype, [&]<typename T>(T) {
+    return Launch(stream, args.batch * args.length, ScaleKernel<T>{args});
+  });
+}
+
 cudaError_t LaunchCopyTriangle(cudaStream_t stream, const TriangleArgs& args) {
   return VisitBlasType(args.dtype, [&]<typename T>(T) {
-    return Launch(stream, args.n * args.n, TriangleKernel<T>{args});
+    return Launch(stream, args.batch * args.n * args.n, TriangleKernel<T>{args});
   });
 }
 
@@ -91,17 +174,31 @@ cudaError_t LaunchAdjoints(cudaStream_t stream, DType dtype, std::int64_t batch,
   });
 }
 
-cudaError_t LaunchCheckIdentities(cudaStream_t stream, const ProductCheck& check, std::int64_t n) {
-  return VisitBlasType(check.dtype, [&]<typename T>(T) {
-    return Launch(stream, check.batch * n * n, IdentityCheckKernel<T>{check, n});
+cudaError_t LaunchFormQ(cudaStream_t stream, const QrArgs& args, const void* tau, void* q) {
+  return VisitBlasType(args.dtype, [&]<typename T>(T) {
+    return Launch(stream, args.batch * args.n,
+                  FormQKernel<T>{args, static_cast<const T*>(tau), static_cast<T*>(q)});
   });
 }
 
-cudaError_t LaunchCheckScaledColumns(cudaStream_t stream, const ProductCheck& check,
-                                     const ScaledColumns& columns) {
-  return VisitBlasType(check.dtype, [&]<typename T>(T) {
-    return Launch(stream, check.batch * columns.u.leading * columns.n,
-                  ScaledColumnCheckKernel<T>{check, columns});
+cudaError_t LaunchFindZeroPivots(cudaStream_t stream, const SquareStack& a, int* infos) {
+  return VisitBlasType(a.dtype, [&]<typename T>(T) {
+    return Launch(stream, a.batch * a.n, ZeroPivotsKernel<T>{a, infos});
+  });
+}
+
+cudaError_t LaunchPivots(cudaStream_t stream, const PivotArgs& args, const Exchanges& exchanges,
+                         const int* infos) {
+  return VisitBlasType(args.a.dtype, [&]<typename T>(T) {
+    return Launch(stream, args.a.batch * args.a.n, PivotsKernel<T>{args, exchanges, infos});
+  });
+}
+
+cudaError_t LaunchUnpackEigenvectors(cudaStream_t stream, const EigenArgs& args,
+                                     const void* packed) {
+  return VisitRealFloat(args.dtype, [&]<typename R>(R) {
+    return Launch(stream, args.batch * args.n * args.n,
+                  UnpackEigenvectorsKernel<R>{args, static_cast<const R*>(packed)});
   });
 }
 

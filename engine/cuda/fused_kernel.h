@@ -1,11 +1,11 @@
 #pragma once
 
-// The kernel of one elementwise expression, as a template that is instantiated at run time.
-// PlanFusedKernel names the instance.
+// The kernels that store or reduce one elementwise expression, as templates that are instantiated
+// at run time. fused_plan.h names the instances.
 
 #include "engine/backend/kernel_args.h"
 #include "engine/backend/scalar_functions.h"
-#include "engine/cuda/pack.h"
+#include "engine/cuda/fused_args.h"
 
 namespace tensoryard::cuda {
 
@@ -76,6 +76,17 @@ struct Load {
   }
 };
 
+// Of an input that comes in the arguments.
+template <int kNode, int kDType>
+struct Constant {
+  template <int kLanes>
+  TY_HOST_DEVICE static void Run(Thread<kLanes>& thread) {
+    Element<kDType> value;
+    memcpy(&value, thread.args.inputs[kNode].value, sizeof(value));
+    for (int lane = 0; lane < kLanes; ++lane) thread.nodes[kNode][lane].Set(value);
+  }
+};
+
 template <int kNode, int kTo, int kFrom, int kOperand>
 struct Convert {
   template <int kLanes>
@@ -113,12 +124,72 @@ struct Store {
   }
 };
 
+// To where `out_walk` says.
+template <int kNode, int kDType>
+struct StoreStrided {
+  template <int kLanes>
+  TY_HOST_DEVICE static void Run(Thread<kLanes>& thread) {
+    using T = Element<kDType>;
+    const Walk<1>& walk = thread.args.out_walk;
+    T* start = static_cast<T*>(thread.args.out) + walk.Locate(thread.first).of[0];
+    for (int lane = 0; lane < kLanes; ++lane)
+      start[lane * walk.inner().stride[0]] = thread.nodes[kNode][lane].template Get<T>();
+  }
+};
+
+// Its last stage stores the values.
 template <int kLanes, typename... Stages>
 struct Kernel {
-  TY_HOST_DEVICE static void Run(const ElementwiseArgs& args, std::int64_t index) {
-    Thread<kLanes> thread = {args, index * kLanes, args.walk.Locate(index * kLanes), {}};
-    (Stages::Run(thread), ...);
+  struct Shared {};
+
+  TY_HOST_DEVICE static void Run(const FusedArgs& args, std::int64_t block, Shared& /*shared*/) {
+    LastPhase([&](int number) {
+      const std::int64_t first = ((block * kBlockThreads) + number) * kLanes;
+      if (first >= args.count) return;
+      Thread<kLanes> thread = {args.expression, first, args.expression.walk.Locate(first), {}};
+      (Stages::Run(thread), ...);
+    });
   }
+};
+
+// Its terms are the values of node `kNode`. The stages can take `kLanes` of them at once, which is
+// one or a whole group.
+template <int kReduction, int kDType, int kNode, int kLanes, typename... Stages>
+struct Reducing {
+  using T = Element<kDType>;
+  using R = decltype(reducer::ReducerOf<static_cast<Reduction>(kReduction), T>());
+  using Shared = BlockTotals<R>;
+  static constexpr bool kHasGroups = true;
+
+  template <int kCount>
+  TY_HOST_DEVICE Pack<T, kCount> Evaluate(std::int64_t first) const {
+    Thread<kCount> thread = {args.expression, first, args.expression.walk.Locate(first), {}};
+    (Stages::Run(thread), ...);
+    Pack<T, kCount> terms;
+    for (int lane = 0; lane < kCount; ++lane)
+      terms.elements[lane] = thread.nodes[kNode][lane].template Get<T>();
+    return terms;
+  }
+
+  TY_HOST_DEVICE T At(std::int64_t index) const { return Evaluate<1>(index).elements[0]; }
+  TY_HOST_DEVICE Pack<T, kGroupTerms> Group(std::int64_t index) const {
+    if constexpr (kLanes == kGroupTerms) {
+      return Evaluate<kLanes>(index);
+    } else {
+      Pack<T, kGroupTerms> group;
+      TY_UNROLL
+      for (int j = 0; j < kGroupTerms; ++j) group.elements[j] = At(index + (j * args.pass.inner));
+      return group;
+    }
+  }
+
+  TY_HOST_DEVICE static void Run(const FusedArgs& args, std::int64_t block, Shared& shared) {
+    ReduceBlock<R>(args.pass, block, shared, [&](const Seat& seat) {
+      return TotalOfShare<R>(args.pass, seat, Reducing{args});
+    });
+  }
+
+  const FusedArgs& args;
 };
 
 }  // namespace fused

@@ -29,6 +29,12 @@ absl::Status Check(cusolverStatus_t error) {
                  absl::StrFormat("status %d", static_cast<int>(error)));
 }
 
+absl::Status Check(cufftResult error) {
+  if (error == CUFFT_SUCCESS) return absl::OkStatus();
+  return Failure(error == CUFFT_ALLOC_FAILED, "cuFFT",
+                 absl::StrFormat("status %d", static_cast<int>(error)));
+}
+
 absl::Status Record(OwnedEvent& event, cudaStream_t stream, unsigned flags) {
   TY_RETURN_IF_ERROR(Ensure(event, cudaEventCreateWithFlags, flags));
   return Check(cudaEventRecord(event.get(), stream));

@@ -4,6 +4,7 @@
 
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
+#include <cufft.h>
 #include <cusolverDn.h>
 
 #include <memory>
@@ -30,6 +31,7 @@ using OwnedEvent = Owned<cudaEvent_t, cudaEventDestroy>;
 absl::Status Check(cudaError_t error);
 absl::Status Check(cublasStatus_t error);
 absl::Status Check(cusolverStatus_t error);
+absl::Status Check(cufftResult error);
 
 // Fills `owner` by calling `create(&handle, arguments...)`, unless it is filled already.
 template <typename Owner, typename Create, typename... Arguments>
@@ -39,6 +41,11 @@ absl::Status Ensure(Owner& owner, Create create, Arguments... arguments) {
   TY_RETURN_IF_ERROR(Check(create(&handle, arguments...)));
   owner.reset(handle);
   return absl::OkStatus();
+}
+
+// With unified addressing, a kernel can use the host's own pointer to this.
+inline cudaError_t AllocatePinned(void** memory, std::size_t bytes) {
+  return cudaHostAlloc(memory, bytes, cudaHostAllocDefault);
 }
 
 // Makes `event` stand for all that is now queued on `stream`.

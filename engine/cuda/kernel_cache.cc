@@ -50,14 +50,12 @@ std::shared_ptr<KernelCache::Entry> KernelCache::Find(const std::string& kernel)
 }
 
 absl::Status KernelCache::Launch(cudaStream_t stream, const std::string& kernel,
-                                 std::int64_t threads, const ElementwiseArgs& args) {
-  constexpr unsigned kBlockThreads = 256;
+                                 std::int64_t blocks, const FusedArgs& args) {
   const std::shared_ptr<Entry> entry = Find(kernel);
   TY_ASSIGN_OR_RETURN(cudaKernel_t loaded, entry->Load(kernel, architecture_));
-  std::array<void*, 2> arguments = {&threads, const_cast<ElementwiseArgs*>(&args)};
-  return Check(cudaLaunchKernel(loaded,
-                                dim3(static_cast<unsigned>(CeilDiv(threads, kBlockThreads))),
-                                dim3(kBlockThreads), arguments.data(), 0, stream));
+  void* argument = const_cast<FusedArgs*>(&args);
+  return Check(cudaLaunchKernel(loaded, dim3(static_cast<unsigned>(blocks)), dim3(kBlockThreads),
+                                &argument, 0, stream));
 }
 
 }  // namespace tensoryard::cuda

@@ -4,8 +4,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "engine/backend/kernel_args.h"
 #include "engine/core/mutex.h"
+#include "engine/cuda/fused_args.h"
 #include "engine/cuda/handles.h"
 
 namespace tensoryard::cuda {
@@ -19,10 +19,10 @@ class KernelCache {
   explicit KernelCache(int architecture, std::size_t capacity = kCapacity)
       : architecture_(architecture), capacity_(capacity) {}
 
-  // Queues a FusedPlan's kernel, once it has compiled. Only callers that want the same kernel wait
-  // for one another.
-  absl::Status Launch(cudaStream_t stream, const std::string& kernel, std::int64_t threads,
-                      const ElementwiseArgs& args);
+  // Queues a kernel that fused_plan.h named, once it has compiled. Only callers that want the same
+  // kernel wait for one another.
+  absl::Status Launch(cudaStream_t stream, const std::string& kernel, std::int64_t blocks,
+                      const FusedArgs& args);
 
  private:
   struct Entry;

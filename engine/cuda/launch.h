@@ -1,7 +1,8 @@
 #pragma once
 
-// A kernel is a struct whose call operator does the work of one index. Threads never cooperate, so
-// a kernel also runs as a plain loop on the host, which is how machines without a GPU test it.
+// A kernel is a struct with a call operator. It does the work of one index, or, in the phases of
+// block.h, of one block. So a kernel also runs as plain loops on the host, which is how machines
+// without a GPU test it.
 
 #include <cuda_runtime_api.h>
 
@@ -9,9 +10,11 @@
 #include <cstdint>
 
 #include "engine/core/sizes.h"
+#include "engine/cuda/block.h"
 #include "engine/cuda/pack.h"
 
 #ifndef __CUDACC__
+#include <cstring>
 #include <functional>
 #endif
 
@@ -22,35 +25,62 @@ inline constexpr std::int64_t kResidentThreads = std::int64_t{1} << 18;
 
 #ifdef __CUDACC__
 
+inline unsigned GridFor(std::int64_t blocks) {
+  return static_cast<unsigned>(std::min<std::int64_t>(blocks, 1 << 30));
+}
+
 template <typename Kernel>
-__global__ void RunEach(std::int64_t count, const __grid_constant__ Kernel kernel) {
-  const std::int64_t step = std::int64_t{gridDim.x} * blockDim.x;
-  for (std::int64_t i = (std::int64_t{blockIdx.x} * blockDim.x) + threadIdx.x; i < count;
-       i += step) {
+__global__ void __launch_bounds__(kBlockThreads)
+    RunEach(std::int64_t count, const __grid_constant__ Kernel kernel) {
+  const std::int64_t step = std::int64_t{gridDim.x} * kBlockThreads;
+  TY_DO_NOT_UNROLL
+  for (std::int64_t i = (std::int64_t{blockIdx.x} * kBlockThreads) + threadIdx.x; i < count;
+       i += step)
     kernel(i);
+}
+
+template <typename Kernel>
+__global__ void __launch_bounds__(kBlockThreads)
+    RunBlocks(std::int64_t count, const __grid_constant__ Kernel kernel) {
+  __shared__ typename Kernel::Shared shared;
+  TY_DO_NOT_UNROLL
+  for (std::int64_t block = blockIdx.x; block < count; block += gridDim.x) {
+    kernel(block, shared);
+    __syncthreads();
   }
 }
 
-// Queues `kernel(0)` to `kernel(count - 1)`.
+// Queues `kernel(0)` to `kernel(count - 1)`. The count is not zero.
 template <typename Kernel>
 cudaError_t Launch(cudaStream_t stream, std::int64_t count, const Kernel& kernel) {
-  constexpr int kBlockThreads = 256;
-  const auto blocks =
-      static_cast<unsigned>(std::min<std::int64_t>(CeilDiv(count, kBlockThreads), 1 << 20));
-  RunEach<<<blocks, kBlockThreads, 0, stream>>>(count, kernel);
+  RunEach<<<GridFor(CeilDiv(count, kBlockThreads)), kBlockThreads, 0, stream>>>(count, kernel);
+  return cudaGetLastError();
+}
+
+// Queues `kernel(block, shared)` for each block, whose Kernel::Shared starts out uninitialized.
+template <typename Kernel>
+cudaError_t LaunchBlocks(cudaStream_t stream, std::int64_t count, const Kernel& kernel) {
+  RunBlocks<<<GridFor(count), kBlockThreads, 0, stream>>>(count, kernel);
   return cudaGetLastError();
 }
 
 #else
 
 // Defined by the tests' simulation of the CUDA runtime.
-cudaError_t LaunchOnHost(cudaStream_t stream, std::function<void()> work);
+cudaError_t LaunchOnHost(cudaStream_t stream, std::int64_t count,
+                         std::function<void(std::int64_t)> work);
 
 template <typename Kernel>
 cudaError_t Launch(cudaStream_t stream, std::int64_t count, const Kernel& kernel) {
-  // Backwards, so that nothing can lean on the order.
-  return LaunchOnHost(stream, [=] {
-    for (std::int64_t i = count; i-- > 0;) kernel(i);
+  return LaunchOnHost(stream, count, kernel);
+}
+
+template <typename Kernel>
+cudaError_t LaunchBlocks(cudaStream_t stream, std::int64_t count, const Kernel& kernel) {
+  return LaunchOnHost(stream, count, [kernel](std::int64_t block) {
+    typename Kernel::Shared shared;
+    std::memset(&shared, 0xff, sizeof(shared));
+    kernel(block, shared);
   });
 }
 
@@ -59,11 +89,12 @@ cudaError_t Launch(cudaStream_t stream, std::int64_t count, const Kernel& kernel
 // Counters are `unsigned long long`, because that is what CUDA's atomics take.
 using Counter = unsigned long long;  // NOLINT(google-runtime-int)
 
-TY_HOST_DEVICE void AtomicIncrement(Counter* counter) {
+template <typename T>
+TY_HOST_DEVICE void AtomicAdd(T* counter, T amount) {
 #ifdef __CUDA_ARCH__
-  atomicAdd(counter, 1ULL);
+  atomicAdd(counter, amount);
 #else
-  ++*counter;
+  *counter += amount;
 #endif
 }
 
@@ -73,6 +104,26 @@ TY_HOST_DEVICE void AtomicMax(Counter* largest, Counter value) {
 #else
   *largest = std::max(*largest, value);
 #endif
+}
+
+template <typename T>
+TY_HOST_DEVICE T Least(T a, T b) {
+  return b < a ? b : a;
+}
+
+// The first number from `low` and below `high` that `holds` is false for, or else `high`. It must
+// be true for all before that one, and for none after.
+template <typename Predicate>
+TY_HOST_DEVICE std::int64_t Bisect(std::int64_t low, std::int64_t high, Predicate holds) {
+  while (low < high) {
+    const std::int64_t middle = low + ((high - low) / 2);
+    if (holds(middle)) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
 }
 
 }  // namespace tensoryard::cuda

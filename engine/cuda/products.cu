@@ -81,52 +81,113 @@ struct PartialSumsKernel {
   GemvEpilogue<Sum> epilogue;
 };
 
-// The same for 16-bit floats along dense, aligned lines, whose threads take eight terms at a time.
-// Loads of two bytes could not keep the memory busy.
+// A thread of the two kernels below loads this many elements of the matrix at a time. Narrower
+// loads could not keep the memory busy.
+constexpr int kPackedTerms = 8;
+
+// The same sums, along dense lines. The terms before a line's first aligned pack, and after its
+// last, are taken one by one.
 template <typename Stored, typename VectorElement>
 struct PackedSumsKernel {
-  static constexpr int kTerms = 8;
-  using MatrixPack = Pack<Stored, kTerms>;
-  using VectorPack = Pack<VectorElement, kTerms>;
+  using MatrixPack = Pack<Stored, kPackedTerms>;
+  using VectorPack = Pack<VectorElement, kPackedTerms>;
 
-  static bool Suits(const Product& product, const void* a, const void* x) {
-    return product.depth_stride == 1 && (product.depth | product.output_stride) % kTerms == 0 &&
-           IsAlignedFor<MatrixPack>(a) && IsAlignedFor<VectorPack>(x);
-  }
-
-  TY_HOST_DEVICE static void AddProducts(MatrixPack left, VectorPack right, float& sum) {
-    for (int t = 0; t < kTerms; ++t) sum += Widened(left.elements[t]) * Widened(right.elements[t]);
-  }
-
-  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+  template <bool kVectorIsAligned>
+  TY_HOST_DEVICE float SumOfPacks(const MatrixPack* line, const VectorElement* vector,
+                                  std::int64_t way, std::int64_t packs) const {
     constexpr std::int64_t kRun = 32;
-    const std::int64_t output = i / ways;
-    const std::int64_t way = i % ways;
-    const std::int64_t packs = product.depth / kTerms;
-    const MatrixPack* line = a + (output * product.output_stride / kTerms);
+    const auto add_products = [&](MatrixPack left, std::int64_t k, float& sum) {
+      VectorPack right;
+      if constexpr (kVectorIsAligned) {
+        right = reinterpret_cast<const VectorPack*>(vector)[k];
+      } else {
+        for (int t = 0; t < kPackedTerms; ++t) right.elements[t] = vector[(k * kPackedTerms) + t];
+      }
+      for (int t = 0; t < kPackedTerms; ++t)
+        sum += Widened(left.elements[t]) * Widened(right.elements[t]);
+    };
     float total = 0;
     for (std::int64_t k = way; k < packs;) {
-      const std::int64_t end = k + (kRun * ways) < packs ? k + (kRun * ways) : packs;
+      const std::int64_t end = Least(k + (kRun * ways), packs);
       float run = 0;
       // Several loads at once, to cover the memory's latency.
+      TY_DO_NOT_UNROLL
       for (; k + (3 * ways) < end; k += 4 * ways) {
         const MatrixPack left[] = {line[k], line[k + ways], line[k + (2 * ways)],
                                    line[k + (3 * ways)]};
         TY_UNROLL
-        for (int p = 0; p < 4; ++p) AddProducts(left[p], x[k + (p * ways)], run);
+        for (int p = 0; p < 4; ++p) add_products(left[p], k + (p * ways), run);
       }
-      for (; k < end; k += ways) AddProducts(line[k], x[k], run);
+      TY_DO_NOT_UNROLL
+      for (; k < end; k += ways) add_products(line[k], k, run);
       total += run;
+    }
+    return total;
+  }
+
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    const std::int64_t output = i / ways;
+    const std::int64_t way = i % ways;
+    const Stored* line = a + (output * product.output_stride);
+    const auto to_alignment = (0 - reinterpret_cast<std::uintptr_t>(line)) % alignof(MatrixPack);
+    const auto head = Least<std::int64_t>(to_alignment / sizeof(Stored), product.depth);
+    const std::int64_t packs = (product.depth - head) / kPackedTerms;
+    const auto* packed = reinterpret_cast<const MatrixPack*>(line + head);
+    float total = reinterpret_cast<std::uintptr_t>(x + head) % alignof(VectorPack) == 0
+                      ? SumOfPacks<true>(packed, x + head, way, packs)
+                      : SumOfPacks<false>(packed, x + head, way, packs);
+    TY_DO_NOT_UNROLL
+    for (std::int64_t k = way; k < product.depth - (packs * kPackedTerms); k += ways) {
+      const std::int64_t at = k < head ? k : k + (packs * kPackedTerms);
+      total += Widened(line[at]) * Widened(x[at]);
     }
     partials[(way * product.outputs) + output] = total;
   }
 
   Product product;
   std::int64_t ways;
-  const MatrixPack* a;
-  const VectorPack* x;
+  const Stored* a;
+  const VectorElement* x;
   float* partials;
 };
+
+// The same sums, across aligned lines. Each thread works on a pack of neighbouring outputs.
+template <typename Stored, typename VectorElement>
+struct PackedColumnsKernel {
+  using MatrixPack = Pack<Stored, kPackedTerms>;
+  using Sums = Pack<float, kPackedTerms>;
+
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    constexpr std::int64_t kRun = 256;
+    const std::int64_t packs = product.outputs / kPackedTerms;
+    const std::int64_t step = product.depth_stride / kPackedTerms;
+    const MatrixPack* column = reinterpret_cast<const MatrixPack*>(a) + (i % packs);
+    Sums total = {};
+    for (std::int64_t k = i / packs; k < product.depth;) {
+      Sums run = {};
+      for (const std::int64_t end = Least(k + (kRun * ways), product.depth); k < end; k += ways) {
+        const MatrixPack left = column[k * step];
+        for (int t = 0; t < kPackedTerms; ++t)
+          run.elements[t] += Widened(left.elements[t]) * Widened(x[k]);
+      }
+      for (int t = 0; t < kPackedTerms; ++t) total.elements[t] += run.elements[t];
+    }
+    reinterpret_cast<Sums*>(partials)[i] = total;
+  }
+
+  Product product;
+  std::int64_t ways;
+  const Stored* a;
+  const VectorElement* x;
+  float* partials;
+};
+
+template <typename Sum, typename Stored>
+bool HasPackedColumns(const Product& product, const Source<Sum, Stored>& a) {
+  return !std::is_void_v<Stored> && product.depth_stride != 1 &&
+         (product.outputs | product.depth_stride) % kPackedTerms == 0 &&
+         IsAlignedFor<Pack<float, 4>>(a.data);
+}
 
 template <typename Sum, typename Stored, typename VectorElement>
 cudaError_t LaunchPartialSums(
@@ -134,13 +195,17 @@ cudaError_t LaunchPartialSums(
     const PartialSumsKernel<Sum, Source<Sum, Stored>, Source<Sum, VectorElement>>& plain) {
   const std::int64_t threads = plain.product.outputs * plain.ways;
   if constexpr (!std::is_void_v<Stored>) {
-    using Packed = PackedSumsKernel<Stored, VectorElement>;
-    if (plain.ways > 1 && Packed::Suits(plain.product, plain.a.data, plain.x.data)) {
+    const auto* a = static_cast<const Stored*>(plain.a.data);
+    const auto* x = static_cast<const VectorElement*>(plain.x.data);
+    if (plain.ways > 1 && plain.product.depth_stride == 1) {
       return Launch(
           stream, threads,
-          Packed{plain.product, plain.ways,
-                 static_cast<const typename Packed::MatrixPack*>(plain.a.data),
-                 static_cast<const typename Packed::VectorPack*>(plain.x.data), plain.partials});
+          PackedSumsKernel<Stored, VectorElement>{plain.product, plain.ways, a, x, plain.partials});
+    }
+    if (plain.ways > 1 && HasPackedColumns(plain.product, plain.a)) {
+      return Launch(stream, threads / kPackedTerms,
+                    PackedColumnsKernel<Stored, VectorElement>{plain.product, plain.ways, a, x,
+                                                               plain.partials});
     }
   }
   return Launch(stream, threads, plain);
@@ -171,11 +236,12 @@ template <typename Sum, typename Matrix, typename Vector>
 cudaError_t LaunchProduct(cudaStream_t stream, const Product& product, Matrix a, Vector x,
                           const GemvEpilogue<Sum>& epilogue, void* out, void* scratch) {
   // A warp should span a line, and there should be enough threads for the whole GPU.
-  const std::int64_t most_partials = kProductScratchBytes / std::int64_t{sizeof(Sum)};
-  const std::int64_t fewest_ways = product.depth_stride == 1 ? 32 : 1;
+  const std::int64_t most_partials = kMostProductScratchBytes / std::int64_t{sizeof(Sum)};
+  const bool packs_outputs = HasPackedColumns(product, a);
+  const std::int64_t fewest_ways = product.depth_stride == 1 ? 32 : packs_outputs ? 2 : 1;
+  const std::int64_t sums = kResidentThreads * (packs_outputs ? kPackedTerms : 1);
   const std::int64_t ways =
-      std::min(std::max(kResidentThreads / product.outputs / 32 * 32, fewest_ways),
-               CeilDiv(product.depth, 8));
+      std::min(std::max(sums / product.outputs / 32 * 32, fewest_ways), CeilDiv(product.depth, 8));
   const std::int64_t batch = ways == 1 ? product.outputs : most_partials / ways;
   auto* partials = static_cast<Sum*>(scratch);
   cudaError_t error = cudaSuccess;
@@ -197,9 +263,12 @@ cudaError_t LaunchProduct(cudaStream_t stream, const Product& product, Matrix a,
   return error;
 }
 
-// Calls `visit(Sum{}, Source{})`, with a source of its own type for the 16-bit floats.
+// Calls `visit(Sum{}, Source{})`, with a source of its own type for float32 and the 16-bit floats.
 template <typename Visitor>
 cudaError_t VisitSource(DType accumulator, DType dtype, Visitor visit) {
+  if (accumulator == DType::kFloat32 && dtype == DType::kFloat32) {
+    return visit(float{}, Source<float, float>{nullptr, dtype});
+  }
   if (accumulator == DType::kFloat32 && dtype == DType::kFloat16) {
     return visit(float{}, Source<float, Float16>{nullptr, dtype});
   }

@@ -1,80 +1,154 @@
-// Reductions, as a tree of kernel launches.
+// Reductions and scans, as a few passes of the kernels.
 
 #include <algorithm>
+#include <bit>
 
-#include "engine/backend/reducers.h"
-#include "engine/core/status.h"
+#include "engine/backend/thresholds.h"
 #include "engine/cuda/cuda_stream.h"
-#include "engine/cuda/kernels.h"
+#include "engine/cuda/fused_plan.h"
 
 namespace tensoryard::cuda {
 namespace {
 
-// Enough threads to fill the GPU, each with 32 to 256 items. Along the last axis a whole warp
-// shares a row if it can, so that it reads whole cache lines.
-std::int64_t WaysFor(const ReducePass& pass) {
-  if (pass.length <= 32) return 1;
-  const std::int64_t to_fill = CeilDiv(kMiB, pass.outer * pass.inner);
-  const std::int64_t wanted = std::max<std::int64_t>(to_fill, pass.inner == 1 ? 32 : 1);
-  return std::clamp(wanted, CeilDiv(pass.length, 256), CeilDiv(pass.length, 32));
+// Sets how the lines are shared out.
+ReducePass Planned(ReducePass pass) {
+  // This many blocks fill the largest GPU twice.
+  constexpr std::int64_t kWantedBlocks = 2048;
+  const auto bits_of = [](std::int64_t count) {
+    return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(count)));
+  };
+  const std::int64_t groups = CeilDiv(pass.length, kGroupTerms);
+  // Across the last axis, up to a warp of neighbouring lines stays together.
+  const int most_bits = kBlockThreadBits - std::min(bits_of(pass.inner - 1), 5);
+  pass.way_bits = std::min<int>(bits_of(groups / 4), Threshold(most_bits, 1));
+  const std::int64_t tile = kGroupTerms << pass.way_bits;
+  const std::int64_t splits = std::min(CeilDiv(kWantedBlocks, pass.blocks_per_split()),
+                                       CeilDiv(pass.length, Threshold(4, 1) * tile));
+  pass.split_length = RoundUp(CeilDiv(pass.length, splits), tile);
+  pass.splits = CeilDiv(pass.length, pass.split_length);
+  return pass;
+}
+
+ReducePass FirstPass(const ReduceArgs& args) {
+  return Planned({.reduction = args.reduction,
+                  .finishing = args.finishing,
+                  .term_count = static_cast<double>(args.length),
+                  .term_dtype = args.terms.result_dtype(),
+                  .outer = args.outer,
+                  .length = args.length,
+                  .inner = args.inner});
+}
+
+// The pass over the States that this one gives.
+ReducePass NextPass(ReducePass pass) {
+  pass.input = pass.out;
+  pass.reads_states = true;
+  pass.is_packed = false;
+  pass.length = pass.splits;
+  return Planned(pass);
+}
+
+std::int64_t BytesOfStates(const ReducePass& pass) {
+  std::int64_t each = 0;
+  VisitReducer(pass.reduction, pass.term_dtype,
+               [&]<typename R>(R, auto) { each = sizeof(typename R::State); });
+  return pass.lines() * pass.splits * each;
+}
+
+bool AreDenseTerms(const ExpressionArgs& terms) {
+  return terms.instruction_count == 0 && terms.walk.rank == 1 && terms.walk.inner().stride[0] == 1;
 }
 
 }  // namespace
 
 absl::StatusOr<Block> CudaStream::StoreTerms(const ExpressionArgs& terms, ReducePass& pass) {
-  ElementwiseArgs stored = {terms};
-  // The kernel does a last conversion itself, unless it is to bool, which the kernel takes as
-  // bytes.
-  if (stored.instruction_count > 0 && stored.result_dtype() != DType::kBool &&
-      stored.instructions[stored.instruction_count - 1].function == ScalarFunction::kConvert) {
-    --stored.instruction_count;
+  Block values;
+  pass.input = terms.inputs[0].data;
+  if (!AreDenseTerms(terms)) {
+    const std::int64_t width = ItemSize(pass.term_dtype);
+    TY_ASSIGN_OR_RETURN(values, Scratch(terms.walk.count() * width));
+    TY_RETURN_IF_ERROR(terms.instruction_count == 0 ? Copy({width, BesideDense(terms.walk, 0, 1),
+                                                            values.get(), terms.inputs[0].data})
+                                                    : Elementwise({terms, values.get()}));
+    pass.input = values.get();
   }
-  pass.input_dtype = stored.result_dtype();
-  pass.input = stored.inputs[0].data;
-  const bool is_tensor = stored.instruction_count == 0;
-  if (is_tensor && stored.walk.rank == 1 && stored.walk.inner().stride[0] == 1) return Block();
-  const std::int64_t width = ItemSize(pass.input_dtype);
-  TY_ASSIGN_OR_RETURN(Block values, device().Allocate(stored.walk.count() * width, *this));
-  pass.input = stored.out = values.get();
-  TY_RETURN_IF_ERROR(
-      is_tensor ? Copy({width, BesideDense(stored.walk, 0, 1), stored.out, stored.inputs[0].data})
-                : Elementwise(stored));
+  pass.is_packed = pass.has_even_groups() && StartsAPack(pass.input, pass.term_dtype, kGroupTerms);
   return values;
 }
 
-absl::Status CudaStream::Reduce(const ReduceArgs& args) {
-  ReducePass pass = {.reduction = args.reduction,
-                     .finishing = args.finishing,
-                     .term_count = static_cast<double>(args.length),
-                     .term_dtype = args.terms.result_dtype(),
-                     .input_dtype = args.terms.result_dtype(),
-                     .outer = args.outer,
-                     .length = args.length,
-                     .inner = args.inner};
-  std::int64_t state_bytes = 0;
-  DType result_dtype = args.out_dtype;
-  VisitReducer(args.reduction, pass.term_dtype, [&]<typename R, typename T>(R, T) {
-    state_bytes = sizeof(typename R::State);
-    result_dtype = DTypeOf<reducer::ResultOf<R>>();
-  });
-  const std::int64_t outputs = args.outer * args.inner;
-  TY_ASSIGN_OR_RETURN(Block input, StoreTerms(args.terms, pass));
-  do {
-    pass.ways = WaysFor(pass);
-    const std::int64_t bytes = pass.ways > 1 ? pass.ways * state_bytes : ItemSize(result_dtype);
-    TY_ASSIGN_OR_RETURN(Block output, device().Allocate(outputs * bytes, *this));
-    pass.out = output.get();
-    TY_RETURN_IF_ERROR(Check(LaunchReduce(Activate(), pass)));
+absl::Status CudaStream::ReduceInPasses(ReducePass pass, DType out_dtype, void* out,
+                                        absl::FunctionRef<absl::Status(const ReducePass&)> first) {
+  DType dtype = out_dtype;
+  VisitReducer(pass.reduction, pass.term_dtype,
+               [&]<typename R>(R, auto) { dtype = DTypeOf<reducer::ResultOf<R>>(); });
+  pass.narrows = (dtype == DType::kFloat64 && out_dtype == DType::kFloat32) ||
+                 (dtype == DType::kComplex128 && out_dtype == DType::kComplex64);
+  const bool converts = dtype != out_dtype && !pass.narrows;
+  for (Block input;; pass = NextPass(pass)) {
+    Block output;
+    if (pass.splits > 1 || converts) {
+      TY_ASSIGN_OR_RETURN(
+          output, Scratch(pass.splits > 1 ? BytesOfStates(pass) : pass.lines() * ItemSize(dtype)));
+    }
+    pass.out = output == nullptr ? out : output.get();
+    TY_RETURN_IF_ERROR(pass.reads_states ? Check(LaunchReduce(Activate(), pass)) : first(pass));
+    if (pass.splits == 1)
+      return converts ? Convert({out_dtype, dtype, false, pass.lines(), out, pass.out})
+                      : absl::OkStatus();
     input = std::move(output);
-    pass.input = input.get();
-    pass.reads_states = true;
-    pass.length = pass.ways;
-  } while (pass.ways > 1);
-  return Check(LaunchConvert(Activate(), {.to_dtype = args.out_dtype,
-                                          .from_dtype = result_dtype,
-                                          .count = outputs,
-                                          .to = args.out,
-                                          .from = input.get()}));
+  }
+}
+
+absl::Status CudaStream::Reduce(const ReduceArgs& args) {
+  ReducePass pass = FirstPass(args);
+  if (!AreDenseTerms(args.terms) && args.terms.walk.count() >= kFewestCompiled) {
+    const std::string kernel = PlanFusedReduction(args.terms, pass);
+    return ReduceInPasses(pass, args.out_dtype, args.out, [&](const ReducePass& first) {
+      return shared_.kernels.Launch(Activate(), kernel, first.blocks(),
+                                    {.expression = {args.terms}, .pass = first});
+    });
+  }
+  TY_ASSIGN_OR_RETURN(const Block terms, StoreTerms(args.terms, pass));
+  return ReduceInPasses(pass, args.out_dtype, args.out, [&](const ReducePass& first) {
+    return Check(LaunchReduce(Activate(), first));
+  });
+}
+
+absl::Status CudaStream::PackedProduct(const PackedProductArgs& args) {
+  const ReducePass pass = Planned({.reduction = Reduction::kSum,
+                                   .term_dtype = args.dtype,
+                                   .outer = args.transpose ? args.n : 1,
+                                   .length = args.n,
+                                   .inner = args.transpose ? 1 : args.n});
+  return ReduceInPasses(pass, args.dtype, args.out, [&](const ReducePass& first) {
+    return Check(LaunchPackedProduct(Activate(), first, args));
+  });
+}
+
+absl::Status CudaStream::ScanInPasses(ReducePass pass) {
+  if (pass.splits == 1) return Check(LaunchScan(Activate(), pass));
+  TY_ASSIGN_OR_RETURN(const Block totals, Scratch(BytesOfStates(pass)));
+  ReducePass totalling = pass;
+  pass.carries = totalling.out = totals.get();
+  TY_RETURN_IF_ERROR(Check(LaunchReduce(Activate(), totalling)));
+  TY_RETURN_IF_ERROR(ScanInPasses(NextPass(totalling)));
+  return Check(LaunchScan(Activate(), pass));
+}
+
+absl::Status CudaStream::Scan(const ReduceArgs& args) {
+  ReducePass pass = FirstPass(args);
+  TY_ASSIGN_OR_RETURN(Block totals, StoreTerms(args.terms, pass));
+  const std::int64_t count = args.terms.walk.count();
+  const bool converts = args.out_dtype != pass.term_dtype;
+  // A scan may overwrite its terms.
+  if (converts && totals == nullptr) {
+    TY_ASSIGN_OR_RETURN(totals, Scratch(count * ItemSize(pass.term_dtype)));
+  }
+  pass.out = converts ? totals.get() : args.out;
+  pass.is_packed = pass.is_packed && StartsAPack(pass.out, pass.term_dtype, kGroupTerms);
+  TY_RETURN_IF_ERROR(ScanInPasses(pass));
+  return converts ? Convert({args.out_dtype, pass.term_dtype, false, count, args.out, pass.out})
+                  : absl::OkStatus();
 }
 
 }  // namespace tensoryard::cuda

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "absl/functional/function_ref.h"
+#include "engine/backend/stream.h"
 #include "engine/core/mutex.h"
 #include "engine/core/sizes.h"
 #include "engine/cuda/handles.h"
@@ -18,17 +19,26 @@ class Staging {
  public:
   static constexpr std::int64_t kBufferBytes = 4 * kMiB;
 
+  struct Transfer {
+    void* to;
+    const void* from;
+    std::int64_t bytes;
+    cudaStream_t stream;
+    Stream& host;  // Its cores share the copying to and from pinned memory.
+  };
+
   Staging();
 
   // Returns once `from` may be overwritten.
-  absl::Status ToDevice(void* to, const void* from, std::int64_t bytes, cudaStream_t stream);
+  absl::Status ToDevice(const Transfer& transfer);
   // Returns once the bytes have arrived.
-  absl::Status ToHost(void* to, const void* from, std::int64_t bytes, cudaStream_t stream);
+  absl::Status ToHost(const Transfer& transfer);
 
  private:
   struct Buffer {
     // Allocates it, or waits for its last transfer.
     absl::Status MakeReady();
+    bool IsReady() const;
 
     Owned<void*, cudaFreeHost> memory;
     OwnedEvent transferred;

@@ -35,6 +35,9 @@ template <typename T>
 inline constexpr bool is_integral_v =
     is_unsigned_v<T> || (is_signed_v<T> && !is_floating_point_v<T>);
 
+template <typename T>
+inline constexpr bool is_arithmetic_v = is_integral_v<T> || is_floating_point_v<T>;
+
 template <bool kCondition, typename Then, typename Otherwise>
 struct conditional {
   using type = Then;
@@ -61,6 +64,9 @@ struct numeric_limits {
       return static_cast<T>(~uint64_t{0} >> (64 - (8 * sizeof(T)) + is_signed_v<T>));
     }
   }
+  static constexpr T infinity() {
+    return static_cast<T>(__builtin_bit_cast(double, 0x7ffUL << 52));
+  }
   static constexpr T lowest() {
     return static_cast<T>(is_floating_point_v<T> ? -max() : is_signed_v<T> ? -max() - 1 : 0);
   }
@@ -86,15 +92,14 @@ template <typename T, size_t kSize> struct array {
   T elements[kSize];
   constexpr size_t size() const { return kSize; }
   constexpr const T& operator[](size_t i) const { return elements[i]; }
+  const T* begin() const;
+  const T* end() const;
 };
 template <typename T, typename... Rest> array(T, Rest...) -> array<T, 1 + sizeof...(Rest)>;
 template <typename T> struct span { T& operator[](size_t) const; };
 template <typename T> struct optional { template <typename U> constexpr optional(U) {} };
 inline constexpr int nullopt = 0;
-template <typename T> struct complex;
 struct string_view {};
 
 }  // namespace std
-
-namespace absl { template <typename T> struct StatusOr; }
 // clang-format on

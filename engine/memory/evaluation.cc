@@ -1,6 +1,7 @@
 // Running expressions.
 
 #include <algorithm>
+#include <cstring>
 
 #include "engine/core/assertion.h"
 #include "engine/core/status.h"
@@ -107,6 +108,13 @@ absl::Status Expression::Describe(const Executor& executor, const Shape& shape,
   std::ranges::copy(instructions_, args.instructions);
   for (int i = 0; i < args.input_count; ++i) {
     args.inputs[i].dtype = inputs_[i].dtype();
+    // A scalar travels in the kernel's arguments, which spares it an allocation and a copy.
+    if (executor.placement() != Placement::kHost && !instructions_.empty() &&
+        inputs_[i].element_count() == 1 && inputs_[i].host_data() != nullptr) {
+      args.inputs[i].data = nullptr;
+      std::memcpy(args.inputs[i].value, inputs_[i].host_data(), inputs_[i].byte_size());
+      continue;
+    }
     TY_ASSIGN_OR_RETURN(args.inputs[i].data, executor.Data(inputs_[i]));
   }
   args.walk.Append({.extent = 1});

@@ -157,8 +157,7 @@ std::vector<Op> ArrangementOps() {
                 {"x", "counts?"},
                 {Optional("axis", AttributeType::kInt, "By default x is taken flat."),
                  Defaulted("times", std::int64_t{1}, "For all, without counts.")}},
-       .compose = Repeat,
-       .uses_host_ops = true},
+       .compose = Repeat},
   };
 }
 

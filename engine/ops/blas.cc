@@ -119,16 +119,18 @@ absl::StatusOr<ResultTypes> TpmvRule(OperandTypes operands, const Settings& /*se
 // Brings the triangle and the vector into the dtype that products accumulate in, and runs a kernel.
 absl::StatusOr<Tensors> RunPacked(const OpCall& call, const Tensor& triangle, const Tensor& vector,
                                   absl::FunctionRef<absl::Status(const PackedArgs&)> kernel) {
-  const Executor& host = call.executor;
+  const Executor& executor = call.executor;
   const DType dtype = AccumulatorFor(call.result_type().dtype);
-  TY_ASSIGN_OR_RETURN(const Tensor packed, host.Dense(triangle, dtype));
-  TY_ASSIGN_OR_RETURN(const Tensor x, host.Dense(vector, dtype));
-  TY_ASSIGN_OR_RETURN(const Tensor out, host.Allocate({dtype, call.result_type().shape}));
-  if (out.element_count() > 0) {
-    TY_RETURN_IF_ERROR(kernel({dtype, x.element_count(), call.settings.Get<bool>("lower"),
-                               packed.host_data(), x.host_data(), out.host_data()}));
-  }
-  return OneResult(host.Dense(out, call.result_type().dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor packed, executor.Dense(triangle, dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor x, executor.Dense(vector, dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor out, executor.Allocate({dtype, call.result_type().shape}));
+  PackedArgs args = {
+      .dtype = dtype, .n = x.element_count(), .lower = call.settings.Get<bool>("lower")};
+  TY_ASSIGN_OR_RETURN(args.packed, executor.Data(packed));
+  TY_ASSIGN_OR_RETURN(args.x, executor.Data(x));
+  TY_ASSIGN_OR_RETURN(args.out, executor.Data(out));
+  if (args.n > 0) TY_RETURN_IF_ERROR(kernel(args));
+  return OneResult(executor.Dense(out, call.result_type().dtype));
 }
 
 absl::StatusOr<Tensors> RunSpr(const OpCall& call) {
@@ -138,7 +140,8 @@ absl::StatusOr<Tensors> RunSpr(const OpCall& call) {
   return RunPacked(call, call.operands[1], call.operands[0],
                    [&](const PackedArgs& args) -> absl::Status {
                      TY_ASSIGN_OR_RETURN(const Tensor y, call.executor.Dense(scaled, args.dtype));
-                     return call.executor.stream().PackedUpdate({args, y.host_data()});
+                     TY_ASSIGN_OR_RETURN(const std::byte* data, call.executor.Data(y));
+                     return call.executor.stream().PackedUpdate({args, data});
                    });
 }
 
@@ -188,8 +191,7 @@ std::vector<Op> BlasOps() {
                 {"x", "packed"},
                 {alpha, lower}},
        .rule = SprRule,
-       .run = RunSpr,
-       .runs_on_host = true},
+       .run = RunSpr},
       {.info = {"tpmv",
                 "A triangular matrix, packed by columns, times x.",
                 {"packed", "x"},
@@ -197,8 +199,7 @@ std::vector<Op> BlasOps() {
                  Defaulted("conjugate", false, "Use its conjugate."),
                  Defaulted("unit_diagonal", false, "Take its diagonal as ones.")}},
        .rule = TpmvRule,
-       .run = RunTpmv,
-       .runs_on_host = true},
+       .run = RunTpmv},
   };
 }
 

@@ -50,7 +50,6 @@ absl::StatusOr<Terms> Composer::Call(std::string_view op, const Terms& operands,
   for (const Term& operand : operands) types.push_back(operand.type);
   TY_ASSIGN_OR_RETURN(const ResultTypes result_types, bound.Rule(types));
   if (executor_ != nullptr) return Execute(bound, operands, result_types);
-  used_host_ |= bound.uses_host();
   cost_ += 500 + bound.Cost(types, result_types);
   undetermined_ =
       !std::ranges::all_of(result_types, [](const auto& type) { return type.has_value(); });
@@ -233,16 +232,11 @@ Term Composer::Total(const Term& x, const Shape& axes, bool keepdims, const Tota
 }
 
 Term Composer::RunningTotals(const Term& x, int axis, const Totalling& totalling) {
-  used_host_ = true;
   if (x.type.element_count() == 0) return Full(x.shape(), 0, totalling.dtype);
   cost_ += 500 + (2 * static_cast<double>(x.type.element_count()));
-  // The accelerator's part of the work is done there.
-  if (executor_ != nullptr && ok() && executor_->placement() != Placement::kHost)
-    Fail(x.value->Settle(executor_->streams()));
   const Term terms = Convert(x, TermDType(totalling.reduction, x.dtype()));
   if (executor_ == nullptr || !ok()) return Term(TensorType{totalling.dtype, x.shape()});
-  const absl::StatusOr<Tensor> totals = Scan(executor_->OnHost(), *terms.value, axis, totalling);
-  return Given(totals.ok() ? totals->PlacedOn(executor_->placement()) : totals);
+  return Given(Scan(*executor_, *terms.value, axis, totalling));
 }
 
 Term Composer::First(const Term& x, const Shape& axes) {

@@ -51,7 +51,6 @@ class Composer {
                                     std::size_t count);
   absl::StatusOr<Tensors> Run(const Op& op, const OpCall& call);
   double cost() const { return cost_; }
-  bool used_host() const { return used_host_; }
 
   bool ok() const { return status_.ok(); }
   const absl::Status& status() const { return status_; }
@@ -119,7 +118,7 @@ class Composer {
   // Runs a reduction's kernel over axes that Axes gave. With no terms, every total is `empty`.
   Term Total(const Term& x, const Shape& axes, bool keepdims, const Totalling& totalling,
              double empty);
-  // The running totals along an axis. They are taken on the host.
+  // The running totals along an axis.
   Term RunningTotals(const Term& x, int axis, const Totalling& totalling);
   // The values at index 0 of these axes, which are kept with length 1. They must not be empty.
   Term First(const Term& x, const Shape& axes);
@@ -135,7 +134,6 @@ class Composer {
   // Set where a type depends on the data, which ends a run on types alone.
   bool undetermined_ = false;
   double cost_ = 0;
-  bool used_host_ = false;
 };
 
 inline IntList AsList(const Shape& shape) { return {shape.begin(), shape.end()}; }

@@ -23,8 +23,9 @@ template <typename T>
 absl::StatusOr<Tensors> MakeRange(const OpCall& call, DType wide, T start, T step) {
   TY_ASSIGN_OR_RETURN(const Tensor values, call.executor.Allocate(call.result_type()));
   if (values.element_count() == 0) return Tensors{values};
+  TY_ASSIGN_OR_RETURN(std::byte * out, call.executor.Data(values));
   TY_RETURN_IF_ERROR(call.executor.stream().Range(
-      {wide, &start, &step, values.element_count(), values.dtype(), values.host_data()}));
+      {wide, &start, &step, values.element_count(), values.dtype(), out}));
   return Tensors{values};
 }
 
@@ -34,8 +35,8 @@ T ScalarOf(const Tensor& on_host) {
 }
 
 absl::StatusOr<Tensors> RunArange(const OpCall& call) {
-  const Tensor& start = call.operands[0];
-  const Tensor& step = call.operands[1];
+  TY_ASSIGN_OR_RETURN(const Tensor start, call.executor.ToHost(call.operands[0]));
+  TY_ASSIGN_OR_RETURN(const Tensor step, call.executor.ToHost(call.operands[1]));
   const DType common = Promote(start.dtype(), step.dtype());
   if (!IsIntegerOrBool(common)) {
     return MakeRange(call, Promote(common, DType::kFloat64), ScalarOf<Complex<double>>(start),
@@ -73,13 +74,15 @@ absl::StatusOr<Tensors> RunLinspace(const OpCall& call) {
   const auto step_between = [&](double first, double last) {
     return std::isfinite(last - first) ? (last - first) / steps : (last / steps) - (first / steps);
   };
-  const auto start = ScalarOf<Complex<double>>(call.operands[0]);
-  const auto stop = ScalarOf<Complex<double>>(call.operands[1]);
+  TY_ASSIGN_OR_RETURN(const auto start, call.executor.Read<Complex<double>>(call.operands[0]));
+  TY_ASSIGN_OR_RETURN(const auto stop, call.executor.Read<Complex<double>>(call.operands[1]));
   const Complex<double> step = {step_between(start.real, stop.real),
                                 step_between(start.imag, stop.imag)};
   const DType wide = IsComplex(type.dtype) ? DType::kComplex128 : DType::kFloat64;
   TY_ASSIGN_OR_RETURN(Tensors values, MakeRange(call, wide, start, step));
-  if (ends) StoreAs(type.dtype, values[0].host_data(), type.shape[0] - 1, stop);
+  if (!ends) return values;
+  TY_ASSIGN_OR_RETURN(const Tensor last, call.executor.Scalar(stop, type.dtype));
+  TY_RETURN_IF_ERROR(call.executor.Assign(values[0].View({}, {}, type.shape[0] - 1), last));
   return values;
 }
 
@@ -140,15 +143,13 @@ std::vector<Op> CreationOps() {
                 {"start", "step"},
                 {count, DTypeAttribute()}},
        .rule = ArangeRule,
-       .run = RunArange,
-       .runs_on_host = true},
+       .run = RunArange},
       {.info = {"linspace",
                 "Evenly spaced values.",
                 {"start", "stop"},
                 {count, Defaulted("endpoint", true, "End at stop."), DTypeAttribute()}},
        .rule = LinspaceRule,
-       .run = RunLinspace,
-       .runs_on_host = true},
+       .run = RunLinspace},
       {.info = {"eye",
                 "A matrix with the value on one diagonal, and zeros.",
                 {"value"},

@@ -20,16 +20,20 @@ absl::StatusOr<ResultTypes> EigenRule(OperandTypes operands, const Settings& set
 
 template <bool kHermitian>
 absl::StatusOr<Tensors> RunEigen(const OpCall& call) {
-  const Executor& host = call.executor;
+  const Executor& executor = call.executor;
   const std::int64_t n = call.operands[0].shape().back();
   TY_ASSIGN_OR_RETURN(Tensors results, AllocateResults(call));
   if (results[0].element_count() == 0) return results;
-  TY_ASSIGN_OR_RETURN(const Tensor a,
-                      FiniteColumns(host, call.operands[0], FactorDType(call.operands[0].dtype())));
-  TY_ASSIGN_OR_RETURN(const bool converged,
-                      host.stream().Eigen({a.dtype(), kHermitian, MatrixCount(a), n, a.host_data(),
-                                           results[0].host_data(),
-                                           results.size() > 1 ? results[1].host_data() : nullptr}));
+  TY_ASSIGN_OR_RETURN(const Tensor a, FiniteColumns(executor, call.operands[0],
+                                                    FactorDType(call.operands[0].dtype())));
+  EigenArgs args = {
+      .dtype = a.dtype(), .is_hermitian = kHermitian, .batch = MatrixCount(a), .n = n};
+  TY_ASSIGN_OR_RETURN(args.a, executor.Data(a));
+  TY_ASSIGN_OR_RETURN(args.values, executor.Data(results[0]));
+  if (results.size() > 1) {
+    TY_ASSIGN_OR_RETURN(args.vectors, executor.Data(results[1]));
+  }
+  TY_ASSIGN_OR_RETURN(const bool converged, executor.stream().Eigen(args));
   if (!converged) return NotFactorable("the eigenvalues did not converge");
   if (results.size() > 1) results[1] = results[1].Transposed();
   return results;
@@ -47,14 +51,12 @@ std::vector<Op> EigenvalueOps() {
                 {vectors}},
        .rule = EigenRule<true>,
        .run = RunEigen<true>,
-       .result_names = EigenNames,
-       .runs_on_host = true},
+       .result_names = EigenNames},
       {.info =
            {"eig", "The eigenvalues of any square matrix, as complex numbers.", {"a"}, {vectors}},
        .rule = EigenRule<false>,
        .run = RunEigen<false>,
-       .result_names = EigenNames,
-       .runs_on_host = true},
+       .result_names = EigenNames},
   };
   for (Op& op : ops) op.cost_per_element = CostOfFactoring;
   return ops;

@@ -42,8 +42,7 @@ absl::StatusOr<Tensors> RunDft(const OpCall& call) {
                       .spectrum = SpectrumOf(call.settings),
                       .inverse = call.settings.Get<bool>("inverse"),
                       .scale = call.settings.Get<double>("scale"),
-                      .length = std::max(x.shape()[axis], type.shape[axis]),
-                      .out = memory.host_data()};
+                      .length = std::max(x.shape()[axis], type.shape[axis])};
   // The axes keep the order that they lie in, except that a real signal's must be the last.
   AxisOrder order = OrderOf(x.shape(), x.strides()).value_or(RowMajorOrder(x.shape()));
   if (args.spectrum != Spectrum::kWhole || x.shape()[axis] == 1) {
@@ -60,7 +59,8 @@ absl::StatusOr<Tensors> RunDft(const OpCall& call) {
   args.inner = x.element_count() / args.outer / x.shape()[axis];
   const DType dtype = args.spectrum == Spectrum::kToHalf ? ComponentType(args.dtype) : args.dtype;
   TY_ASSIGN_OR_RETURN(const Tensor dense, call.executor.Dense(x.View(shape, strides), dtype));
-  args.in = dense.host_data();
+  TY_ASSIGN_OR_RETURN(args.in, call.executor.Data(dense));
+  TY_ASSIGN_OR_RETURN(args.out, call.executor.Data(memory));
   TY_RETURN_IF_ERROR(call.executor.stream().Fourier(args));
   return Tensors{memory.View(type.shape, StridesInOrder(type.shape, order))};
 }
@@ -192,40 +192,28 @@ std::vector<Op> FourierOps() {
                           "Take x as such a half, and give so many real points.")}},
        .rule = DftRule,
        .run = RunDft,
-       .cost_per_element = CostOfTransforming,
-       .runs_on_host = true},
-      {.info = {"fftn", "The Fourier transform.", {"x"}, over},
-       .compose = Fourier<false, kWhole>,
-       .uses_host_ops = true},
-      {.info = {"ifftn", "The inverse of fftn.", {"x"}, over},
-       .compose = Fourier<true, kWhole>,
-       .uses_host_ops = true},
+       .cost_per_element = CostOfTransforming},
+      {.info = {"fftn", "The Fourier transform.", {"x"}, over}, .compose = Fourier<false, kWhole>},
+      {.info = {"ifftn", "The inverse of fftn.", {"x"}, over}, .compose = Fourier<true, kWhole>},
       {.info = {"rfftn", "fftn of real values, with half of the last axis.", {"x"}, over},
-       .compose = Fourier<false, kToHalf>,
-       .uses_host_ops = true},
+       .compose = Fourier<false, kToHalf>},
       {.info = {"irfftn", "The inverse of rfftn.", {"x"}, over},
-       .compose = Fourier<true, kFromHalf>,
-       .uses_host_ops = true},
+       .compose = Fourier<true, kFromHalf>},
       {.info = {"hfftn",
                 "The real fftn of a Hermitian signal, from half of its last axis.",
                 {"x"},
                 over},
-       .compose = Fourier<false, kFromHalf>,
-       .uses_host_ops = true},
-      {.info = {"ihfftn", "The inverse of hfftn.", {"x"}, over},
-       .compose = Fourier<true, kToHalf>,
-       .uses_host_ops = true},
+       .compose = Fourier<false, kFromHalf>},
+      {.info = {"ihfftn", "The inverse of hfftn.", {"x"}, over}, .compose = Fourier<true, kToHalf>},
       {.info = {"fftshift", "A spectrum with zero in the middle.", {"x"}, {AxesAttribute()}},
        .compose = ShiftSpectrum<false>},
       {.info = {"ifftshift", "The inverse of fftshift.", {"x"}, {AxesAttribute()}},
        .compose = ShiftSpectrum<true>},
       {.info =
            {"fftfreq", "The frequencies of fftn, for samples this far apart.", {"spacing"}, {n}},
-       .compose = Frequencies<false>,
-       .uses_host_ops = true},
+       .compose = Frequencies<false>},
       {.info = {"rfftfreq", "The frequencies of rfftn.", {"spacing"}, {n}},
-       .compose = Frequencies<true>,
-       .uses_host_ops = true},
+       .compose = Frequencies<true>},
   };
 }
 

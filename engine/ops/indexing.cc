@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/backend/index_errors.h"
 #include "engine/ops/composer.h"
 #include "engine/ops/lines.h"
 
@@ -35,43 +36,44 @@ absl::StatusOr<Shape> CommonShape(std::span<const Tensor> indices) {
 // Indices into one axis of `x`, or offsets into all of it.
 struct Picks {
   // The arguments of a kernel, less the walk and the plain array.
-  PickArgs Into(const Tensor& x) const {
-    return {.width = ItemSize(x.dtype()),
-            .extent = axis ? x.shape()[*axis] : 0,
-            .stride = axis ? x.strides()[*axis] : 1,
-            .has_offsets = !axis,
-            .indexed = x.host_data(),
-            .indices = ElementsOf<std::int64_t>(values)};
+  absl::StatusOr<PickArgs> Into(const Executor& executor, const Tensor& x) const {
+    PickArgs args = {.width = ItemSize(x.dtype()),
+                     .extent = axis ? x.shape()[*axis] : x.element_count(),
+                     .stride = axis ? x.strides()[*axis] : 1,
+                     .has_offsets = !axis};
+    TY_ASSIGN_OR_RETURN(args.indexed, executor.Data(x));
+    TY_ASSIGN_OR_RETURN(args.indices, executor.Elements<std::int64_t>(values));
+    return args;
   }
 
   Tensor values;
   std::optional<int> axis;
 };
 
-absl::StatusOr<Picks> PicksAlong(const Executor& host, const Tensor& x, int axis,
+absl::StatusOr<Picks> PicksAlong(const Executor& executor, const Tensor& x, int axis,
                                  const Tensor& indices, const Shape& shape) {
   TY_ASSIGN_OR_RETURN(const Tensor wide,
-                      indices.dtype() == DType::kInt64 ? indices : AsIndices(host, indices));
+                      indices.dtype() == DType::kInt64 ? indices : AsIndices(executor, indices));
   const Tensor all = wide.BroadcastTo(shape);
   if (x.shape()[axis] > 0 || all.element_count() == 0) return Picks{all, axis};
-  return absl::OutOfRangeError(absl::StrFormat("index %d is out of range for an axis of length 0",
-                                               *ElementsOf<std::int64_t>(all)));
+  TY_ASSIGN_OR_RETURN(const auto first, executor.Read<std::int64_t>(all));
+  return IndexOffAxis(first, 0);
 }
 
 // Several indices are added up into offsets. So is one that picks empty rows, just to check it.
-absl::StatusOr<Picks> LeadingPicks(const Executor& host, const Tensor& x,
+absl::StatusOr<Picks> LeadingPicks(const Executor& executor, const Tensor& x,
                                    std::span<const Tensor> indices) {
   TY_ASSIGN_OR_RETURN(const Shape common, CommonShape(indices));
   if (indices.size() == 1 && x.element_count() > 0)
-    return PicksAlong(host, x, 0, indices[0], common);
-  TY_ASSIGN_OR_RETURN(const Tensor offsets, host.Zeros({DType::kInt64, common}));
+    return PicksAlong(executor, x, 0, indices[0], common);
+  TY_ASSIGN_OR_RETURN(const Tensor offsets, executor.Zeros({DType::kInt64, common}));
   for (int axis = 0; axis < std::ssize(indices) && offsets.element_count() > 0; ++axis) {
-    TY_ASSIGN_OR_RETURN(const Picks picks, PicksAlong(host, x, axis, indices[axis], common));
-    PickArgs args = picks.Into(x);
+    TY_ASSIGN_OR_RETURN(const Picks picks, PicksAlong(executor, x, axis, indices[axis], common));
+    TY_ASSIGN_OR_RETURN(PickArgs args, picks.Into(executor, x));
     args.walk =
         MakeWalk(common, Strides(common.size(), 0), picks.values.strides(), offsets.strides());
-    args.plain = offsets.host_data();
-    TY_RETURN_IF_ERROR(host.stream().AddOffsets(args));
+    TY_ASSIGN_OR_RETURN(args.plain, executor.Data(offsets));
+    TY_RETURN_IF_ERROR(executor.stream().AddOffsets(args));
   }
   return Picks{offsets, std::nullopt};
 }
@@ -108,9 +110,9 @@ absl::StatusOr<Tensors> RunGather(const OpCall& call) {
            std::abs(x.strides()[axis + x.rank() - type.rank()]) > std::abs(x.strides()[0]);
   });
   const Tensor result = memory.View(type.shape, StridesInOrder(type.shape, order));
-  PickArgs args = picks.Into(x);
+  TY_ASSIGN_OR_RETURN(PickArgs args, picks.Into(call.executor, x));
   args.walk = WalkOfPicks(x, picks, result, order);
-  args.plain = result.host_data();
+  TY_ASSIGN_OR_RETURN(args.plain, call.executor.Data(result));
   TY_RETURN_IF_ERROR(call.executor.stream().Gather(args));
   return Tensors{result};
 }
@@ -122,23 +124,23 @@ absl::StatusOr<ResultTypes> ScatterRule(OperandTypes operands, const Settings& /
 }
 
 absl::StatusOr<Tensors> RunScatter(const OpCall& call) {
-  const Executor& host = call.executor;
+  const Executor& executor = call.executor;
   const Tensor& given = call.operands[1];
   const DType dtype = call.result_type().dtype;
   const std::span<const Tensor> indices = call.operands.subspan(2);
   TY_ASSIGN_OR_RETURN(const Tensor converted,
-                      given.dtype() == dtype ? given : host.Copy(given, dtype));
+                      given.dtype() == dtype ? given : executor.Copy(given, dtype));
   TY_ASSIGN_OR_RETURN(const Tensor x, call.Writable(call.operands[0]));
-  TY_ASSIGN_OR_RETURN(const Picks picks, LeadingPicks(host, x, indices));
+  TY_ASSIGN_OR_RETURN(const Picks picks, LeadingPicks(executor, x, indices));
   Shape picked = picks.values.shape();
   picked.insert(picked.end(), x.shape().begin() + indices.size(), x.shape().end());
   const Tensor values = converted.BroadcastTo(picked);
   if (values.element_count() == 0) return Tensors{x};
-  TY_RETURN_IF_ERROR(CheckTermCount(host, values.type()));
-  PickArgs args = picks.Into(x);
+  TY_RETURN_IF_ERROR(CheckTermCount(executor, values.type()));
+  TY_ASSIGN_OR_RETURN(PickArgs args, picks.Into(call.executor, x));
   args.walk = WalkOfPicks(x, picks, values, RowMajorOrder(picked));
-  args.plain = values.host_data();
-  TY_RETURN_IF_ERROR(host.stream().Scatter(args));
+  TY_ASSIGN_OR_RETURN(args.plain, executor.Data(values));
+  TY_RETURN_IF_ERROR(executor.stream().Scatter(args));
   return Tensors{x};
 }
 
@@ -149,22 +151,22 @@ absl::StatusOr<ResultTypes> RepeatIndicesRule(OperandTypes operands, const Setti
 }
 
 absl::StatusOr<Tensors> RunRepeatIndices(const OpCall& call) {
-  const Executor& host = call.executor;
-  TY_ASSIGN_OR_RETURN(const Tensor dense, AsIndices(host, call.operands[0]));
+  const Executor& executor = call.executor;
+  TY_ASSIGN_OR_RETURN(const Tensor dense, AsIndices(executor, call.operands[0]));
   if (dense.element_count() == 0) return Tensors{dense};
-  Composer c(host);
+  Composer c(executor);
   const Term counts = c.Given(dense);
   const auto least = c.Read<std::int64_t>(c("min", {counts}));
   const auto total = c.Read<double>(c("sum", {c.Convert(counts, DType::kFloat64)}));
   if (least < 0) return InvalidArgument("cannot repeat %d times", least);
   if (total > 0x1p62) return InvalidArgument("cannot repeat %.0f times", total);
   TY_ASSIGN_OR_RETURN(const Tensor ends, c.Stored(c("cumulative_sum", {counts})));
-  const RepeatArgs args = {.count = ends.element_count(), .ends = ElementsOf<std::int64_t>(ends)};
-  TY_ASSIGN_OR_RETURN(const Tensor result,
-                      host.Allocate({DType::kInt64, {args.ends[args.count - 1]}}));
-  if (result.element_count() > 0)
-    TY_RETURN_IF_ERROR(
-        host.stream().Repeat({args.count, args.ends, ElementsOf<std::int64_t>(result)}));
+  RepeatArgs args = {.count = ends.element_count()};
+  TY_ASSIGN_OR_RETURN(args.total, executor.Read<std::int64_t>(ends.View({}, {}, args.count - 1)));
+  TY_ASSIGN_OR_RETURN(const Tensor result, executor.Allocate({DType::kInt64, {args.total}}));
+  TY_ASSIGN_OR_RETURN(args.ends, executor.Elements<std::int64_t>(ends));
+  TY_ASSIGN_OR_RETURN(args.out, executor.Elements<std::int64_t>(result));
+  if (args.total > 0) TY_RETURN_IF_ERROR(executor.stream().Repeat(args));
   return Tensors{result};
 }
 
@@ -196,9 +198,9 @@ absl::StatusOr<Tensors> RunTakeAlongAxis(const OpCall& call) {
   if (result.element_count() == 0) return Tensors{result};
   Strides across = x.strides();
   for (int i = 0; i < x.rank(); ++i) across[i] = i == axis || x.shape()[i] == 1 ? 0 : across[i];
-  PickArgs args = picks.Into(x);
+  TY_ASSIGN_OR_RETURN(PickArgs args, picks.Into(call.executor, x));
   args.walk = MakeWalk(shape, across, picks.values.strides(), result.strides());
-  args.plain = result.host_data();
+  TY_ASSIGN_OR_RETURN(args.plain, call.executor.Data(result));
   TY_RETURN_IF_ERROR(call.executor.stream().Gather(args));
   return Tensors{result};
 }
@@ -218,32 +220,27 @@ std::vector<Op> IndexingOps() {
                 "x[i, j, ...] for integer tensors, which broadcast, on the leading axes.",
                 {"x", "indices..."}},
        .rule = GatherRule,
-       .run = RunGather,
-       .runs_on_host = true},
+       .run = RunGather},
       {.info = {"scatter",
                 "x, with what gather would give replaced by the values. The last write wins.",
                 {"x", "values", "indices..."}},
        .rule = ScatterRule,
        .run = RunScatter,
-       .runs_on_host = true,
        .consumes = true},
       {.info = {"repeat_indices", "Each index, as often as its count says.", {"counts"}},
        .rule = RepeatIndicesRule,
-       .run = RunRepeatIndices,
-       .runs_on_host = true},
+       .run = RunRepeatIndices},
       {.info = {"take",
                 "The entries of one axis that a vector picks.",
                 {"x", "indices"},
                 {AxisAttribute(0)}},
-       .compose = Take,
-       .uses_host_ops = true},
+       .compose = Take},
       {.info = {"take_along_axis",
                 "From each line, the entries that the same line of indices picks.",
                 {"x", "indices"},
                 {AxisAttribute(-1)}},
        .rule = TakeAlongAxisRule,
-       .run = RunTakeAlongAxis,
-       .runs_on_host = true},
+       .run = RunTakeAlongAxis},
   };
 }
 

@@ -213,15 +213,12 @@ Terms Tensordot(Composer& c, const Terms& x, const Settings& settings) {
 std::vector<Op> LinearAlgebraOps() {
   constexpr AttributeType kInts = AttributeType::kIntList;
   return {
-      {.info = {"inv", "The inverse of each matrix.", {"a"}},
-       .compose = Inverse,
-       .uses_host_ops = true},
+      {.info = {"inv", "The inverse of each matrix.", {"a"}}, .compose = Inverse},
       {.info = {"matrix_power",
                 "Each matrix to a whole power.",
                 {"a"},
                 {Required("n", AttributeType::kInt, "May be negative.")}},
-       .compose = MatrixPower,
-       .uses_host_ops = true},
+       .compose = MatrixPower},
       {.info = {"matrix_rank",
                 "How many singular values are above rtol times the largest. By default rtol is the "
                 "longer side times epsilon.",

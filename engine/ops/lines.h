@@ -1,6 +1,6 @@
 #pragma once
 
-// What the ops that run on the host, along the last axis, share.
+// What the ops that work along one axis, or with indices, share.
 
 #include <algorithm>
 
@@ -8,11 +8,6 @@
 #include "engine/ops/op.h"
 
 namespace tensoryard {
-
-template <typename T>
-T* ElementsOf(const Tensor& on_host) {
-  return reinterpret_cast<T*>(on_host.host_data());
-}
 
 // A view with one axis moved. Both are from 0.
 Tensor WithAxisMoved(const Tensor& x, int from, int to);
@@ -42,9 +37,12 @@ inline absl::StatusOr<int> AxisOf(const Settings& settings, int rank) {
 // Integers of any dtype as dense int64, of which a uint64 that is too large becomes the largest.
 absl::StatusOr<Tensor> AsIndices(const Executor& executor, const Tensor& x);
 // Looks each of the wanted values up in a sorted vector. Neither is complex.
-absl::StatusOr<Tensor> LookUp(const Executor& host, SearchArgs::Answer answer, const Tensor& sorted,
-                              const Tensor& wanted);
+absl::StatusOr<Tensor> LookUp(const Executor& executor, SearchArgs::Answer answer,
+                              const Tensor& sorted, const Tensor& wanted);
 
 absl::Status RequireIntegers(std::string_view what, const TensorType& type);
+inline absl::Status RequireOrdered(DType dtype) {
+  return IsComplex(dtype) ? TypeError("%v has no order", dtype) : absl::OkStatus();
+}
 
 }  // namespace tensoryard

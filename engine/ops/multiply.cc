@@ -29,11 +29,13 @@ Strides BatchStrides(const Tensor& tensor, const Shape& batch) {
 }
 
 absl::StatusOr<Tensor> Gemm(const Executor& executor, const Tensor& a, const Tensor& b,
-                            const TensorType& type) {
+                            const TensorType& type, DType wanted) {
   const bool native = a.dtype() == b.dtype() && type.dtype == DType::kFloat32 &&
                       executor.stream().device().MultipliesNatively(a.dtype());
   const DType input_dtype = native ? a.dtype() : type.dtype;
-  TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate(type));
+  const bool narrows = native && wanted == input_dtype && executor.placement() != Placement::kHost;
+  TY_ASSIGN_OR_RETURN(Tensor result,
+                      executor.Allocate({narrows ? wanted : type.dtype, type.shape}));
   TY_ASSIGN_OR_RETURN(const BlasMatrix left, AsBlasMatrix(executor, a, input_dtype));
   TY_ASSIGN_OR_RETURN(const BlasMatrix right,
                       AsBlasMatrix(executor, b.IsSameViewAs(a) ? left.tensor : b, input_dtype));
@@ -63,19 +65,20 @@ absl::StatusOr<Tensor> Gemm(const Executor& executor, const Tensor& a, const Ten
                                 .batch = walk.inner().extent,
                                 .a = operand(right, right_data, 1),
                                 .b = operand(left, left_data, 0),
-                                .c = out + (first * rows * columns * ItemSize(type.dtype))}));
+                                .c = out + (first * rows * columns * ItemSize(result.dtype())),
+                                .narrows = narrows}));
   }
   return result;
 }
 
 absl::StatusOr<Tensor> MatrixTimesMatrix(const Executor& executor, const Tensor& a, const Tensor& b,
-                                         DType accumulator) {
+                                         DType accumulator, DType wanted) {
   const std::int64_t rows = a.shape()[0];
   const std::int64_t columns = b.shape()[1];
   if (rows == 1 && columns == 1) return Dot(executor, Line(a, 1), Line(b, 2), accumulator);
   if (columns == 1) return Gemv(executor, a, Line(b, 2), accumulator);
   if (rows == 1) return Gemv(executor, b.Transposed(), Line(a, 1), accumulator);
-  return Gemm(executor, a, b, {.dtype = accumulator, .shape = {rows, columns}});
+  return Gemm(executor, a, b, {.dtype = accumulator, .shape = {rows, columns}}, wanted);
 }
 
 }  // namespace
@@ -164,7 +167,8 @@ absl::StatusOr<Tensor> AdjointProduct(const Executor& executor, const Tensor& a,
 }
 
 absl::StatusOr<Tensor> Matmul(const Executor& executor, const Tensor& a, const Tensor& b,
-                              DType accumulator) {
+                              DType accumulator, std::optional<DType> final_dtype) {
+  const DType wanted = final_dtype.value_or(accumulator);
   TensorType type = {.dtype = accumulator};
   TY_ASSIGN_OR_RETURN(type.shape, BroadcastShapes(BatchOf(a.shape()), BatchOf(b.shape())));
   type.shape.insert(type.shape.end(), {a.shape()[a.rank() - 2], b.shape().back()});
@@ -172,13 +176,13 @@ absl::StatusOr<Tensor> Matmul(const Executor& executor, const Tensor& a, const T
 
   const bool one_a = ElementCount(BatchOf(a.shape())) == 1;
   if (ElementCount(BatchOf(b.shape())) != 1 || !(one_a || a.is_dense())) {
-    return Gemm(executor, a, b, type);
+    return Gemm(executor, a, b, type, wanted);
   }
   // Against one matrix, a dense stack is just a taller matrix.
   const std::int64_t depth = a.shape().back();
   const Tensor left = one_a ? OnlyMatrix(a) : a.Reshaped({a.element_count() / depth, depth});
   TY_ASSIGN_OR_RETURN(const Tensor product,
-                      MatrixTimesMatrix(executor, left, OnlyMatrix(b), accumulator));
+                      MatrixTimesMatrix(executor, left, OnlyMatrix(b), accumulator, wanted));
   return product.Reshaped(type.shape);
 }
 

@@ -3,6 +3,8 @@
 // Products of tensors of any layout and dtype, on the kernels' column-major terms. Each result is
 // dense and has the dtype `accumulator`, to which the operands must convert.
 
+#include <optional>
+
 #include "absl/status/statusor.h"
 #include "engine/memory/executor.h"
 
@@ -31,8 +33,9 @@ absl::StatusOr<Tensor> Gemv(const Executor& executor, const Tensor& a, const Ten
 // result may be dense by columns.
 absl::StatusOr<Tensor> AdjointProduct(const Executor& executor, const Tensor& a, const Tensor& b);
 
-// Both have rank 2 or more, and their leading axes broadcast.
+// Both have rank 2 or more, and their leading axes broadcast. If the caller will round the result
+// to `final_dtype`, it may come in that already.
 absl::StatusOr<Tensor> Matmul(const Executor& executor, const Tensor& a, const Tensor& b,
-                              DType accumulator);
+                              DType accumulator, std::optional<DType> final_dtype = std::nullopt);
 
 }  // namespace tensoryard

@@ -67,10 +67,6 @@ struct Op {
   // one. This decides only whether it queues with the small ops or the large.
   double (*cost_per_element)(OperandTypes operands) = nullptr;
 
-  // Whether `run` needs its operands on the host, wherever they are placed.
-  bool runs_on_host = false;
-  // Whether `compose` can call such an op.
-  bool uses_host_ops = false;
   // Whether it takes operands that are yet to be computed, and computes them as it reads them.
   bool fuses = false;
   // For an op that is one elementwise function, or a conversion. Its result can be left pending.

@@ -133,7 +133,8 @@ absl::StatusOr<Tensors> RunMatmul(const OpCall& call) {
   const Tensor& b = call.operands[1];
   return RunProduct(call, [&](DType accumulator) {
     return Matmul(call.executor, a.rank() == 1 ? as_row(a) : a,
-                  b.rank() == 1 ? as_row(b).Transposed() : b, accumulator);
+                  b.rank() == 1 ? as_row(b).Transposed() : b, accumulator,
+                  call.result_type().dtype);
   });
 }
 

@@ -31,14 +31,14 @@ absl::StatusOr<ResultTypes> RandomRule(OperandTypes operands, const Settings& se
 
 template <Distribution kDistribution>
 absl::StatusOr<Tensors> RunRandom(const OpCall& call) {
-  const Tensor& seed = call.operands[0];
+  TY_ASSIGN_OR_RETURN(const auto seed, call.executor.Read<std::uint64_t>(call.operands[0]));
   TY_ASSIGN_OR_RETURN(const Tensor result, call.executor.Allocate(call.result_type()));
   if (result.element_count() == 0) return Tensors{result};
   RandomArgs args = {.distribution = kDistribution,
-                     .seed = LoadAs<std::uint64_t>(seed.dtype(), seed.host_data(), 0),
+                     .seed = seed,
                      .dtype = result.dtype(),
-                     .count = result.element_count(),
-                     .out = result.host_data()};
+                     .count = result.element_count()};
+  TY_ASSIGN_OR_RETURN(args.out, call.executor.Data(result));
   if (kDistribution == Distribution::kIntegers) {
     args.low = call.settings.Get<std::int64_t>("low");
     args.high = call.settings.Get<std::int64_t>("high");
@@ -67,8 +67,7 @@ std::vector<Op> RandomOps() {
     return Op{.info = {name, summary, {"seed"}, attributes},
               .rule = RandomRule,
               .run = run,
-              .cost_per_element = CostOfDrawing,
-              .runs_on_host = true};
+              .cost_per_element = CostOfDrawing};
   };
   return {
       drawing("random_uniform", "Uniform on [0, 1).", RunRandom<Distribution::kUniform>),
@@ -80,8 +79,7 @@ std::vector<Op> RandomOps() {
                 "The indices below count, shuffled.",
                 {"seed"},
                 {Required("count", AttributeType::kInt, "How many.")}},
-       .compose = Permutation,
-       .uses_host_ops = true},
+       .compose = Permutation},
   };
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/backend/ordering.h"
 #include "engine/ops/composer.h"
+#include "engine/ops/lines.h"
 
 namespace tensoryard {
 namespace {
@@ -97,11 +97,9 @@ std::vector<Op> ReductionOps() {
       {.info = {"argmin", "The index of the first smallest value, or NaN.", {"x"}, along},
        .compose = IndexOfExtreme<Reduction::kArgMin>},
       {.info = {"cumulative_sum", "The running sums along an axis.", {"x"}, running},
-       .compose = Cumulate<Reduction::kSum>,
-       .uses_host_ops = true},
+       .compose = Cumulate<Reduction::kSum>},
       {.info = {"cumulative_prod", "The running products along an axis.", {"x"}, running},
-       .compose = Cumulate<Reduction::kProduct>,
-       .uses_host_ops = true},
+       .compose = Cumulate<Reduction::kProduct>},
   };
   for (Op& op : ops) op.fuses = true;
   return ops;

@@ -36,10 +36,6 @@ std::span<const Op> AllOps() {
           SparseOps,        StatisticsOps,   SystemOps}) {
       std::ranges::move(family(), std::back_inserter(*all));
     }
-    for (Op& op : *all) {
-      if (op.runs_on_host) op.info.host_note = "Runs on the host.";
-      if (op.uses_host_ops) op.info.host_note = "Part of it can run on the host.";
-    }
     std::ranges::sort(*all, {}, NameOf);
     return all;
   }();

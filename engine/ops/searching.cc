@@ -18,9 +18,10 @@ absl::StatusOr<Tensors> RunNonzero(const OpCall& call) {
   TY_ASSIGN_OR_RETURN(const Tensor result,
                       call.executor.Allocate({DType::kInt64, {mask.rank(), count}}));
   if (count == 0) return Tensors{result};
-  TY_RETURN_IF_ERROR(call.executor.stream().Nonzero({mask.rank(), mask.shape().data(),
-                                                     ElementsOf<std::uint8_t>(mask), count,
-                                                     ElementsOf<std::int64_t>(result)}));
+  NonzeroArgs args = {.rank = mask.rank(), .shape = mask.shape().data(), .found = count};
+  TY_ASSIGN_OR_RETURN(args.mask, call.executor.Elements<std::uint8_t>(mask));
+  TY_ASSIGN_OR_RETURN(args.out, call.executor.Elements<std::int64_t>(result));
+  TY_RETURN_IF_ERROR(call.executor.stream().Nonzero(args));
   return Tensors{result};
 }
 
@@ -42,31 +43,37 @@ double CostOfSearching(OperandTypes /*operands*/) { return 20; }
 
 }  // namespace
 
-absl::StatusOr<Tensor> LookUp(const Executor& host, SearchArgs::Answer answer, const Tensor& sorted,
-                              const Tensor& wanted) {
+absl::StatusOr<Tensor> LookUp(const Executor& executor, SearchArgs::Answer answer,
+                              const Tensor& sorted, const Tensor& wanted) {
   const bool asks_membership = answer == SearchArgs::Answer::kMember;
   const TensorType type = {asks_membership ? DType::kBool : DType::kInt64, wanted.shape()};
-  if (sorted.element_count() == 0 || wanted.element_count() == 0) return host.Zeros(type);
+  if (sorted.element_count() == 0 || wanted.element_count() == 0) return executor.Zeros(type);
   const DType common = Promote(sorted.dtype(), wanted.dtype());
   if (IsIntegerOrBool(sorted.dtype()) && IsIntegerOrBool(wanted.dtype()) &&
       !IsIntegerOrBool(common)) {
     // No dtype holds both a uint64 and a signed integer. What the vector's cannot hold lies beyond
     // it.
-    TY_ASSIGN_OR_RETURN(const Tensor nearest, host.Copy(wanted, sorted.dtype(), /*saturate=*/true));
-    TY_ASSIGN_OR_RETURN(const Tensor found, LookUp(host, answer, sorted, nearest));
-    Composer c(host);
+    TY_ASSIGN_OR_RETURN(const Tensor nearest,
+                        executor.Copy(wanted, sorted.dtype(), /*saturate=*/true));
+    TY_ASSIGN_OR_RETURN(const Tensor found, LookUp(executor, answer, sorted, nearest));
+    Composer c(executor);
     const bool lies_above = wanted.dtype() == DType::kUint64 && !asks_membership;
     const Term beyond = c.Convert(c.Index(lies_above ? sorted.element_count() : 0), type.dtype);
     return c.Stored(
         c("where", {c("equal", {c.Given(nearest), c.Given(wanted)}), c.Given(found), beyond}));
   }
   const DType dtype = OrderedDType(common);
-  TY_ASSIGN_OR_RETURN(const Tensor values, host.Dense(sorted, dtype));
-  TY_ASSIGN_OR_RETURN(const Tensor keys, host.Dense(wanted, dtype));
-  TY_ASSIGN_OR_RETURN(Tensor result, host.Allocate(type));
-  TY_RETURN_IF_ERROR(
-      host.stream().Search({answer, dtype, values.element_count(), values.host_data(),
-                            keys.element_count(), keys.host_data(), result.host_data()}));
+  TY_ASSIGN_OR_RETURN(const Tensor values, executor.Dense(sorted, dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor keys, executor.Dense(wanted, dtype));
+  TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate(type));
+  SearchArgs args = {.answer = answer,
+                     .dtype = dtype,
+                     .length = values.element_count(),
+                     .count = keys.element_count()};
+  TY_ASSIGN_OR_RETURN(args.sorted, executor.Data(values));
+  TY_ASSIGN_OR_RETURN(args.wanted, executor.Data(keys));
+  TY_ASSIGN_OR_RETURN(args.out, executor.Data(result));
+  TY_RETURN_IF_ERROR(executor.stream().Search(args));
   return result;
 }
 
@@ -76,16 +83,14 @@ std::vector<Op> SearchingOps() {
                 "The indices of the values that are not zero, with a row for each axis.",
                 {"x"}},
        .rule = NonzeroRule,
-       .run = RunNonzero,
-       .runs_on_host = true},
+       .run = RunNonzero},
       {.info = {"searchsorted",
                 "Where each value would go in a sorted vector.",
                 {"sorted", "values"},
                 {Defaulted("right", false, "After equal ones.")}},
        .rule = SearchRule,
        .run = RunSearch,
-       .cost_per_element = CostOfSearching,
-       .runs_on_host = true},
+       .cost_per_element = CostOfSearching},
   };
 }
 

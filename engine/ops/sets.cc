@@ -88,23 +88,19 @@ double CostOfLookingUp(OperandTypes /*operands*/) { return 20; }
 std::vector<Op> SetOps() {
   return {
       {.info = {"unique_values", "The distinct values, ascending. Each NaN is distinct.", {"x"}},
-       .compose = UniqueValues,
-       .uses_host_ops = true},
+       .compose = UniqueValues},
       {.info = {"unique_all",
                 "Those, where each first occurs, which each element is, and how often each occurs.",
                 {"x"}},
        .compose = UniqueAll,
-       .results = {"values", "indices", "inverse_indices", "counts"},
-       .uses_host_ops = true},
+       .results = {"values", "indices", "inverse_indices", "counts"}},
       {.info = {"unique_counts", "The distinct values, and how often each occurs.", {"x"}},
        .compose = UniqueCounts,
-       .results = {"values", "counts"},
-       .uses_host_ops = true},
+       .results = {"values", "counts"}},
       {.info = {"isin", "Whether each value of x is among the members.", {"x", "members"}},
        .rule = IsInRule,
        .run = RunIsIn,
-       .cost_per_element = CostOfLookingUp,
-       .runs_on_host = true},
+       .cost_per_element = CostOfLookingUp},
   };
 }
 

@@ -17,14 +17,16 @@ absl::StatusOr<Lines> OrderedLines(const OpCall& call, bool to_change = false) {
   return Lines::Of(call.executor, x, axis, OrderedDType(x.dtype()), to_change);
 }
 
-SortArgs Sorting(const OpCall& call, const Lines& lines) {
-  return {lines.tensor.dtype(), lines.count, lines.length, call.settings.Get<bool>("descending"),
-          lines.tensor.host_data()};
+absl::StatusOr<SortArgs> Sorting(const OpCall& call, const Lines& lines) {
+  TY_ASSIGN_OR_RETURN(std::byte * values, call.executor.Data(lines.tensor));
+  return SortArgs{lines.tensor.dtype(), lines.count, lines.length,
+                  call.settings.Get<bool>("descending"), values};
 }
 
 absl::StatusOr<Tensors> RunSort(const OpCall& call) {
   TY_ASSIGN_OR_RETURN(const Lines lines, OrderedLines(call, /*to_change=*/true));
-  if (lines.count > 0) TY_RETURN_IF_ERROR(call.executor.stream().Sort(Sorting(call, lines)));
+  TY_ASSIGN_OR_RETURN(const SortArgs args, Sorting(call, lines));
+  if (lines.count > 0) TY_RETURN_IF_ERROR(call.executor.stream().Sort(args));
   const DType dtype = call.result_type().dtype;
   return OneResult(dtype == lines.tensor.dtype() ? lines.Restored()
                                                  : call.executor.Copy(lines.Restored(), dtype));
@@ -42,14 +44,13 @@ absl::StatusOr<ResultTypes> ArgsortRule(OperandTypes operands, const Settings& s
 }
 
 absl::StatusOr<Tensors> RunArgsort(const OpCall& call) {
-  const Executor& host = call.executor;
+  const Executor& executor = call.executor;
   TY_ASSIGN_OR_RETURN(const Lines lines, OrderedLines(call));
   TY_ASSIGN_OR_RETURN(const Lines out,
-                      lines.Like(host, DType::kInt64, call.result_type().shape[lines.axis]));
-  if (out.count > 0) {
-    TY_RETURN_IF_ERROR(host.stream().Argsort(
-        {Sorting(call, lines), out.length, ElementsOf<std::int64_t>(out.tensor)}));
-  }
+                      lines.Like(executor, DType::kInt64, call.result_type().shape[lines.axis]));
+  TY_ASSIGN_OR_RETURN(const SortArgs args, Sorting(call, lines));
+  TY_ASSIGN_OR_RETURN(std::int64_t* order, executor.Elements<std::int64_t>(out.tensor));
+  if (out.count > 0) TY_RETURN_IF_ERROR(executor.stream().Argsort({args, out.length, order}));
   return Tensors{out.Restored()};
 }
 
@@ -75,8 +76,7 @@ std::vector<Op> SortingOps() {
                 {AxisAttribute(-1), descending}},
        .rule = SortRule,
        .run = RunSort,
-       .cost_per_element = CostOfSorting,
-       .runs_on_host = true},
+       .cost_per_element = CostOfSorting},
       {.info = {"argsort",
                 "The indices that sort x. Equal values keep their order.",
                 {"x"},
@@ -84,16 +84,14 @@ std::vector<Op> SortingOps() {
                  Optional("count", AttributeType::kInt, "Only the first so many.")}},
        .rule = ArgsortRule,
        .run = RunArgsort,
-       .cost_per_element = CostOfSorting,
-       .runs_on_host = true},
+       .cost_per_element = CostOfSorting},
       {.info = {"top_k",
                 "The k largest values, in order, and their indices. Ties go to the lowest.",
                 {"x"},
                 {Required("k", AttributeType::kInt, "How many."), AxisAttribute(-1),
                  Defaulted("largest", true, "Or the smallest.")}},
        .compose = TopK,
-       .results = {"values", "indices"},
-       .uses_host_ops = true},
+       .results = {"values", "indices"}},
   };
 }
 

@@ -29,34 +29,38 @@ absl::StatusOr<ResultTypes> CsrRule(OperandTypes operands, const Settings& /*set
   return ResultTypes{std::move(result)};
 }
 
-SparseEntries EntriesOf(const Tensor& values, const Tensor& indices, std::int64_t extent) {
-  return {values.dtype(),     indices.dtype(),     values.element_count(),
-          values.host_data(), indices.host_data(), extent};
+absl::StatusOr<SparseEntries> EntriesOf(const Executor& executor, const Tensor& values,
+                                        const Tensor& indices, std::int64_t extent) {
+  SparseEntries entries = {.dtype = values.dtype(),
+                           .index_dtype = indices.dtype(),
+                           .count = values.element_count(),
+                           .extent = extent};
+  TY_ASSIGN_OR_RETURN(entries.values, executor.Data(values));
+  TY_ASSIGN_OR_RETURN(entries.indices, executor.Data(indices));
+  return entries;
 }
 
 absl::StatusOr<Tensors> RunCsr(const OpCall& call) {
-  const Executor& host = call.executor;
+  const Executor& executor = call.executor;
   const TensorType& type = call.result_type();
   const DType dtype = AccumulatorFor(type.dtype);
   const bool is_narrow =
       call.operands[1].dtype() == DType::kInt32 && call.operands[2].dtype() == DType::kInt32;
   const auto as_indices = [&](const Tensor& given) {
-    return is_narrow ? host.Dense(given, DType::kInt32) : AsIndices(host, given);
+    return is_narrow ? executor.Dense(given, DType::kInt32) : AsIndices(executor, given);
   };
-  TY_ASSIGN_OR_RETURN(const Tensor values, host.Dense(call.operands[0], dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor values, executor.Dense(call.operands[0], dtype));
   TY_ASSIGN_OR_RETURN(const Tensor indices, as_indices(call.operands[1]));
   TY_ASSIGN_OR_RETURN(const Tensor pointers, as_indices(call.operands[2]));
-  TY_ASSIGN_OR_RETURN(const Tensor x, host.Dense(call.operands[3], dtype));
-  TY_ASSIGN_OR_RETURN(const Tensor result, host.Allocate({dtype, type.shape}));
-  if (type.shape[0] > 0) {
-    TY_RETURN_IF_ERROR(host.stream().CsrProduct({.a = EntriesOf(values, indices, x.shape()[0]),
-                                                 .rows = type.shape[0],
-                                                 .pointers = pointers.host_data(),
-                                                 .width = type.rank() == 1 ? 1 : type.shape[1],
-                                                 .x = x.host_data(),
-                                                 .out = result.host_data()}));
-  }
-  return OneResult(host.Dense(result, type.dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor x, executor.Dense(call.operands[3], dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor result, executor.Allocate({dtype, type.shape}));
+  CsrArgs args = {.rows = type.shape[0], .width = type.rank() == 1 ? 1 : type.shape[1]};
+  TY_ASSIGN_OR_RETURN(args.a, EntriesOf(executor, values, indices, x.shape()[0]));
+  TY_ASSIGN_OR_RETURN(args.pointers, executor.Data(pointers));
+  TY_ASSIGN_OR_RETURN(args.x, executor.Data(x));
+  TY_ASSIGN_OR_RETURN(args.out, executor.Data(result));
+  if (args.rows > 0) TY_RETURN_IF_ERROR(executor.stream().CsrProduct(args));
+  return OneResult(executor.Dense(result, type.dtype));
 }
 
 // A sparse vector is a matrix of one row.
@@ -82,8 +86,10 @@ absl::StatusOr<Tensors> RunScatterAdd(const OpCall& call) {
   TY_ASSIGN_OR_RETURN(const Tensor y, needs_nothing_more
                                           ? call.Writable(call.operands[2])
                                           : call.executor.Copy(call.operands[2], dtype));
-  TY_RETURN_IF_ERROR(call.executor.stream().ScatterAdd(
-      EntriesOf(values, indices, y.element_count()), y.host_data()));
+  TY_ASSIGN_OR_RETURN(const SparseEntries entries,
+                      EntriesOf(call.executor, values, indices, y.element_count()));
+  TY_ASSIGN_OR_RETURN(std::byte * to, call.executor.Data(y));
+  TY_RETURN_IF_ERROR(call.executor.stream().ScatterAdd(entries, to));
   return OneResult(call.executor.Dense(y, call.result_type().dtype));
 }
 
@@ -121,29 +127,24 @@ std::vector<Op> SparseOps() {
                 {"values", "indices", "pointers", "x"}},
        .rule = CsrRule,
        .run = RunCsr,
-       .cost_per_element = CostOfCsr,
-       .runs_on_host = true},
+       .cost_per_element = CostOfCsr},
       {.info = {"scatter_add",
                 "y, with each value added at its index.",
                 {"values", "indices", "y"}},
        .rule = ScatterAddRule,
        .run = RunScatterAdd,
-       .runs_on_host = true,
        .consumes = true},
       {.info = {"sparse_dot",
                 "The dot product of a sparse vector and y.",
                 {"values", "indices", "y"}},
-       .compose = SparseDot,
-       .uses_host_ops = true},
+       .compose = SparseDot},
       {.info = {"sparse_axpy",
                 "alpha times a sparse vector, plus y.",
                 {"values", "indices", "y"},
                 {Defaulted("alpha", Complex<double>{1, 0}, "The factor.")}},
-       .compose = SparseAxpy,
-       .uses_host_ops = true},
+       .compose = SparseAxpy},
       {.info = {"sparse_asum", "asum of a sparse vector.", {"values", "indices"}},
-       .compose = SparseAsum,
-       .uses_host_ops = true},
+       .compose = SparseAsum},
   };
 }
 

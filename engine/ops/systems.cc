@@ -11,19 +11,20 @@ namespace tensoryard {
 namespace {
 
 // Dense by rows or by columns, whichever needs no copy.
-absl::StatusOr<Tensor> SquaresAs(const Executor& host, const Tensor& a, DType dtype) {
-  if (a.is_dense() || !a.Transposed().is_dense()) return host.Dense(a, dtype);
-  TY_ASSIGN_OR_RETURN(const Tensor columns, host.Dense(a.Transposed(), dtype));
+absl::StatusOr<Tensor> SquaresAs(const Executor& executor, const Tensor& a, DType dtype) {
+  if (a.is_dense() || !a.Transposed().is_dense()) return executor.Dense(a, dtype);
+  TY_ASSIGN_OR_RETURN(const Tensor columns, executor.Dense(a.Transposed(), dtype));
   return columns.Transposed();
 }
 
-SquareStack StackOf(const Tensor& squares) {
-  return {squares.dtype(), MatrixCount(squares), squares.shape().back(), squares.is_dense(),
-          squares.host_data()};
+absl::StatusOr<SquareStack> StackOf(const Executor& executor, const Tensor& squares) {
+  TY_ASSIGN_OR_RETURN(const std::byte* data, executor.Data(squares));
+  return SquareStack{squares.dtype(), MatrixCount(squares), squares.shape().back(),
+                     squares.is_dense(), data};
 }
 
-absl::StatusOr<double> LargestIn(const Executor& host, const Tensor& squares) {
-  return host.MaxMagnitude(squares.is_dense() ? squares : squares.Transposed());
+absl::StatusOr<double> LargestIn(const Executor& executor, const Tensor& squares) {
+  return executor.MaxMagnitude(squares.is_dense() ? squares : squares.Transposed());
 }
 
 absl::StatusOr<ResultTypes> SolveRule(OperandTypes operands, const Settings& /*settings*/) {
@@ -52,7 +53,7 @@ absl::StatusOr<Tensor> RightSides(const OpCall& call) {
 }
 
 // Overwrites the right-hand sides.
-absl::Status SolveInPlace(const Executor& host, Tensor a, const Tensor& x,
+absl::Status SolveInPlace(const Executor& executor, Tensor a, const Tensor& x,
                           SolveArgs::Form form = SolveArgs::Form::kGeneral,
                           bool has_unit_diagonal = false) {
   const std::int64_t n = a.shape().back();
@@ -63,23 +64,24 @@ absl::Status SolveInPlace(const Executor& host, Tensor a, const Tensor& x,
   } else if (MatrixCount(a) != MatrixCount(x)) {
     const TensorType stacked = Stacked(x.shape(), a.dtype(), {n, n});
     TY_RETURN_IF_ERROR(Validate(stacked));
-    TY_ASSIGN_OR_RETURN(a, host.Copy(a.BroadcastTo(stacked.shape), a.dtype()));
+    TY_ASSIGN_OR_RETURN(a, executor.Copy(a.BroadcastTo(stacked.shape), a.dtype()));
   }
-  TY_ASSIGN_OR_RETURN(
-      const bool is_regular,
-      host.stream().Solve({form, has_unit_diagonal, StackOf(a), columns, x.host_data()}));
+  SolveArgs args = {.form = form, .has_unit_diagonal = has_unit_diagonal, .columns = columns};
+  TY_ASSIGN_OR_RETURN(args.a, StackOf(executor, a));
+  TY_ASSIGN_OR_RETURN(args.x, executor.Data(x));
+  TY_ASSIGN_OR_RETURN(const bool is_regular, executor.stream().Solve(args));
   return is_regular ? absl::OkStatus() : NotFactorable("the matrix is singular");
 }
 
-absl::StatusOr<Tensor> SolveEquilibrated(const Executor& host, const Tensor& given,
+absl::StatusOr<Tensor> SolveEquilibrated(const Executor& executor, const Tensor& given,
                                          const Tensor& b) {
-  Composer c(host);
+  Composer c(executor);
   const Equilibrated a(c, c.Given(given));
   const Term sides = BalancingExponents(c, c.Given(b), a.rows, -2);
   const Term scaled = ScaledByPowersOfTwo(c, c.Given(b), c("add", {a.rows, sides}));
   TY_ASSIGN_OR_RETURN(const Tensor squares, c.Stored(c("copy", {a.matrix})));
   TY_ASSIGN_OR_RETURN(const Tensor columns, c.Stored(c("copy", {c.Transposed(scaled)})));
-  TY_RETURN_IF_ERROR(SolveInPlace(host, squares, columns.Transposed()));
+  TY_RETURN_IF_ERROR(SolveInPlace(executor, squares, columns.Transposed()));
   const Term x = ScaledByPowersOfTwo(c, c.Given(columns.Transposed()),
                                      c("subtract", {c.Transposed(a.columns), sides}));
   return c.Stored(c.Convert(x, b.dtype()));
@@ -91,17 +93,17 @@ Tensors AsSolution(const OpCall& call, const Tensor& x) {
 }
 
 absl::StatusOr<Tensors> RunSolve(const OpCall& call) {
-  const Executor& host = call.executor;
+  const Executor& executor = call.executor;
   const TensorType& type = call.result_type();
   if (type.element_count() == 0) return AllocateResults(call);
-  TY_ASSIGN_OR_RETURN(const Tensor a, SquaresAs(host, call.operands[0], type.dtype));
-  TY_ASSIGN_OR_RETURN(const double largest, RequireFinite(host, a));
+  TY_ASSIGN_OR_RETURN(const Tensor a, SquaresAs(executor, call.operands[0], type.dtype));
+  TY_ASSIGN_OR_RETURN(const double largest, RequireFinite(executor, a));
   TY_ASSIGN_OR_RETURN(Tensor x, RightSides(call));
-  TY_ASSIGN_OR_RETURN(const double largest_side, LargestIn(host, x));
+  TY_ASSIGN_OR_RETURN(const double largest_side, LargestIn(executor, x));
   if (NeedsEquilibrating(type.dtype, largest) || NeedsRescaling(type.dtype, largest_side)) {
-    TY_ASSIGN_OR_RETURN(x, SolveEquilibrated(host, a, x));
+    TY_ASSIGN_OR_RETURN(x, SolveEquilibrated(executor, a, x));
   } else {
-    TY_RETURN_IF_ERROR(SolveInPlace(host, a, x));
+    TY_RETURN_IF_ERROR(SolveInPlace(executor, a, x));
   }
   return AsSolution(call, x);
 }
@@ -132,10 +134,10 @@ struct DeterminantParts {
   std::optional<Term> exponents;
 };
 
-absl::StatusOr<DeterminantParts> PartsOfDeterminant(Composer& c, const Executor& host,
+absl::StatusOr<DeterminantParts> PartsOfDeterminant(Composer& c, const Executor& executor,
                                                     const Tensor& given, DType dtype) {
-  TY_ASSIGN_OR_RETURN(Tensor a, SquaresAs(host, given, dtype));
-  TY_ASSIGN_OR_RETURN(const double largest, LargestIn(host, a));
+  TY_ASSIGN_OR_RETURN(Tensor a, SquaresAs(executor, given, dtype));
+  TY_ASSIGN_OR_RETURN(const double largest, LargestIn(executor, a));
   std::optional<Term> exponents;
   if (std::isfinite(largest) && NeedsEquilibrating(dtype, largest)) {
     const Equilibrated balanced(c, c.Given(a));
@@ -144,9 +146,11 @@ absl::StatusOr<DeterminantParts> PartsOfDeterminant(Composer& c, const Executor&
     TY_ASSIGN_OR_RETURN(a, c.Stored(c("copy", {balanced.matrix})));
   }
   TY_ASSIGN_OR_RETURN(const Tensor pivots,
-                      host.Allocate(Stacked(a.shape(), a.dtype(), {a.shape().back()})));
-  if (pivots.element_count() > 0)
-    TY_RETURN_IF_ERROR(host.stream().Pivots({StackOf(a), pivots.host_data()}));
+                      executor.Allocate(Stacked(a.shape(), a.dtype(), {a.shape().back()})));
+  PivotArgs args;
+  TY_ASSIGN_OR_RETURN(args.a, StackOf(executor, a));
+  TY_ASSIGN_OR_RETURN(args.out, executor.Data(pivots));
+  if (pivots.element_count() > 0) TY_RETURN_IF_ERROR(executor.stream().Pivots(args));
   return DeterminantParts{c.Given(pivots), exponents};
 }
 
@@ -183,25 +187,21 @@ std::vector<Op> SystemOps() {
   std::vector<Op> ops = {
       {.info = {"solve", "The x of a @ x = b, by LU. A b of rank 1 is a vector.", {"a", "b"}},
        .rule = SolveRule,
-       .run = RunSolve,
-       .runs_on_host = true},
+       .run = RunSolve},
       {.info = {"det", "The determinant.", {"a"}},
        .rule = DeterminantRule<false>,
-       .run = RunDeterminant,
-       .runs_on_host = true},
+       .run = RunDeterminant},
       {.info = {"slogdet", "The determinant's sign, and the logarithm of its magnitude.", {"a"}},
        .rule = DeterminantRule<true>,
        .run = RunDeterminant,
-       .results = {"sign", "logabsdet"},
-       .runs_on_host = true},
+       .results = {"sign", "logabsdet"}},
       {.info = {"solve_triangular",
                 "The x of a @ x = b, by substitution. Only a's lower triangle is read.",
                 {"a", "b"},
                 {Defaulted("upper", false, "Read the upper triangle instead."),
                  Defaulted("unit_diagonal", false, "Take the diagonal as ones.")}},
        .rule = SolveRule,
-       .run = RunSolveTriangular,
-       .runs_on_host = true},
+       .run = RunSolveTriangular},
   };
   for (Op& op : ops) op.cost_per_element = CostOfFactoring;
   return ops;

@@ -72,9 +72,10 @@ TEST_P(Simulation, ADownloadDoesNotWaitForLaterKernels) {
   Ok(first->get()->buffer()->OrderAfterWriter(reader->queue().streams()));
   const ValuePtr later = Queued(Queue(*session_, "add", {first, first})[0]);
   Ok(first->get()->Acquire(Placement::kHost, reader->queue().streams()));
-  EXPECT_EQ(CallsTo("kernel"), 1);
-  EXPECT_TRUE(Identical(Get(later), Vector(DType::kFloat32, {4, 8})));
+  // One kernel brought x in its arguments.
   EXPECT_EQ(CallsTo("kernel"), 2);
+  EXPECT_TRUE(Identical(Get(later), Vector(DType::kFloat32, {4, 8})));
+  EXPECT_EQ(CallsTo("kernel"), 3);
 }
 
 TEST_P(Simulation, AnUploadDoesNotWaitForEarlierKernels) {
@@ -125,8 +126,8 @@ TEST_P(Simulation, AKernelIsCompiledOnceForEverySizeAndSession) {
 TEST_P(Simulation, AFullKernelCacheDropsTheLongestUnusedOnceItHasRun) {
   cudaStream_t stream = nullptr;
   ASSERT_EQ(cudaStreamCreateWithFlags(&stream, 0), cudaSuccess);
-  ElementwiseArgs args;
-  args.walk.Append({.extent = 1});
+  cuda::FusedArgs args = {.count = 1};
+  args.expression.walk.Append({.extent = 1});
   cuda::KernelCache cache(/*architecture=*/90, /*capacity=*/2);
   for (const char* kernel : {"Kernel<1>", "Kernel<2>", "Kernel<1>", "Kernel<4>", "Kernel<1>"})
     Ok(cache.Launch(stream, kernel, 1, args));
@@ -135,8 +136,8 @@ TEST_P(Simulation, AFullKernelCacheDropsTheLongestUnusedOnceItHasRun) {
 }
 
 const std::vector<std::pair<Shape, std::string>>& SvdDrivers() {
-  static const std::vector<std::pair<Shape, std::string>> drivers = {
-      {{5, 16, 12}, "gesvdjBatched"}, {{60, 50}, "gesvdj"}, {{196, 194}, "gesvdp"}};
+  static const std::vector<std::pair<Shape, std::string>> drivers = {{{5, 16, 12}, "gesvdjBatched"},
+                                                                     {{60, 50}, "gesvdp"}};
   return drivers;
 }
 
@@ -154,9 +155,10 @@ TEST_P(Simulation, TheShapeChoosesTheSvdDriver) {
 
 TEST_P(Simulation, AFlawedSvdGoesToGesvd) {
   for (const auto& [shape, driver] : SvdDrivers()) {
-    std::vector faults = {Fault::kFastSvdDiverges, Fault::kFastSvdSkewsU,
-                          Fault::kFastSvdSkewsValues};
-    if (driver == "gesvdp") faults = {Fault::kFastSvdDiverges, Fault::kPolarPerturbs};
+    // Jacobi's own values are not used.
+    std::vector faults = {Fault::kFastSvdDiverges, Fault::kFastSvdSkewsU};
+    if (driver == "gesvdp")
+      faults.insert(faults.end(), {Fault::kFastSvdSkewsValues, Fault::kPolarPerturbs});
     for (const Fault fault : faults) {
       simulated_cuda::Reset();
       Inject(fault);
@@ -164,6 +166,80 @@ TEST_P(Simulation, AFlawedSvdGoesToGesvd) {
       EXPECT_EQ(CallsTo("gesvd"), 1) << driver << " with fault " << static_cast<int>(fault);
     }
   }
+}
+
+TEST_P(Simulation, AFlawedGesvdIsCountedAndNotBelieved) {
+  Inject(Fault::kFastSvdDiverges);
+  Inject(Fault::kGesvdSkewsValues);
+  ExpectGoodSvd({60, 50});
+  EXPECT_EQ(CallsTo("gesvd"), 2);
+  EXPECT_EQ(engine_->accelerator()->SvdFallbacks(), 1);
+}
+
+TEST_P(Simulation, AStackIsFactoredWithoutAWaitOrADownloadForEachMatrix) {
+  for (const auto& [count, n] : {std::pair{200, 3}, {2, 40}}) {
+    const ValuePtr a = Queued(
+        Queue(*session_, "broadcast_to",
+              {Put(Diagonals(DType::kFloat32, {n, n}, [](auto, auto i) { return Number(i + 1); }))},
+              {{"shape", IntList{count, n, n}}})[0]);
+    for (const char* op : {"cholesky", "qr", "eigh"}) {
+      simulated_cuda::Reset();
+      Ok(Queued(Queue(*session_, op, {a})[0])->get());
+      // One for finite input, and one for the infos.
+      EXPECT_LE(CallsTo("synchronize"), 2) << op;
+      EXPECT_LE(CallsTo("downloaded bytes"), 16) << op;
+    }
+  }
+}
+
+TEST_P(Simulation, ALoopNeverWaitsAndAssignsInPlace) {
+  constexpr std::int64_t kBytes = kMiB / 2;
+  ValuePtr x = Queued(Filled(kBytes));
+  const ValuePtr one = Put(Reshaped(Vector(DType::kFloat32, {1}), {}));
+  const auto step = [&](std::string_view op, Values of, Attributes how = {}) {
+    return Queued(Queue(*session_, op, std::move(of), std::move(how))[0]);
+  };
+  const auto& copied = tenant_->account.copies(Direction::kDeviceToDevice).bytes;
+  const std::int64_t before = copied;
+  for (std::int64_t round = 0; round < 10; ++round) {
+    const ValuePtr place = step("argmax", {x});
+    const ValuePtr grown = step("add", {step("gather", {x, place}), one});
+    // The step that made x may still be holding it.
+    Ok(Sync(*session_));
+    Values operands = {nullptr, grown, place};
+    operands[0].swap(x);
+    x = step("scatter", std::move(operands));
+    step("cumulative_sum", {step("top_k", {x}, {{"k", std::int64_t{3}}})});
+  }
+  EXPECT_EQ(CallsTo("synchronize"), 0);
+  EXPECT_EQ(CallsTo("downloaded bytes"), 0);
+  EXPECT_LT(copied - before, kBytes);
+  EXPECT_TRUE(Identical(Get(step("max", {x})), Reshaped(Vector(DType::kFloat32, {11}), {})));
+}
+
+TEST_P(Simulation, NoUploadWaitsForAnotherSessionsKernels) {
+  simulated_cuda::HoldEvents(true);
+  const auto other = OpenSession();
+  Values kept;
+  // More uploads than there are pinned buffers, each behind a kernel of its own session.
+  for (int i = 0; i < 20; ++i) {
+    const ValuePtr x = Put(Random(DType::kFloat32, {i % 4 < 2 ? 1000 : 10}));
+    kept.push_back(x);
+    kept.push_back(Queued(Queue(i % 2 == 0 ? *session_ : *other, "negative", {x})[0]));
+  }
+  EXPECT_EQ(CallsTo("upload behind a kernel"), 0);
+  simulated_cuda::HoldEvents(false);
+}
+
+TEST_P(Simulation, FourierPlansAreKeptWithinABound) {
+  const auto transform = [&](std::int64_t length) {
+    return Queue(*session_, "dft", {Put(Random(DType::kComplex64, {length}))})[0];
+  };
+  for (const std::int64_t length : {8, 9, 8, 9}) Ok(Fetch(transform(length)));
+  EXPECT_EQ(CallsTo("fft plan"), 2);
+  for (std::int64_t length = 10; length < 30; ++length) transform(length);
+  Ok(Fetch(transform(8)));
+  EXPECT_EQ(CallsTo("fft plan"), 23);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Simulation, testing::Values("simulated_cuda"), DeviceLabel);

@@ -28,8 +28,9 @@ std::string EveryStage(DType dtype) {
 
 TEST(Nvrtc, CompilesEveryFunctionOfEveryDType) {
   for (const DType dtype : kAllDTypes) {
-    const std::string kernel = absl::StrFormat("Kernel<1, Load<0, %d, false>%s, Store<8, 1>>",
-                                               static_cast<int>(dtype), EveryStage(dtype));
+    const std::string kernel =
+        absl::StrFormat("Kernel<1, Load<0, %d, false>%s, StoreStrided<8, 1>>",
+                        static_cast<int>(dtype), EveryStage(dtype));
     EXPECT_EQ(CompileFusedKernel(kernel, 90).status(), absl::OkStatus()) << Name(dtype);
   }
 }
@@ -37,7 +38,7 @@ TEST(Nvrtc, CompilesEveryFunctionOfEveryDType) {
 TEST(Nvrtc, GivesMachineCodeForKnownCardsAndPtxForLaterOnes) {
   ElementwiseArgs args;
   args.input_count = args.instruction_count = 2;
-  args.inputs[0] = {.dtype = DType::kFloat16};
+  args.inputs[0] = {.dtype = DType::kFloat16, .data = &args};
   args.inputs[1] = {.dtype = DType::kFloat32};
   args.out = nullptr;
   args.instructions[0] = {ScalarFunction::kConvert, DType::kFloat16, DType::kFloat32, {0, 0, 0}};
@@ -53,8 +54,29 @@ TEST(Nvrtc, GivesMachineCodeForKnownCardsAndPtxForLaterOnes) {
   }
 }
 
+TEST(Nvrtc, CompilesEveryReduction) {
+  for (int number = 0; number <= static_cast<int>(Reduction::kModerateSpread); ++number) {
+    const auto reduction = static_cast<Reduction>(number);
+    for (const DType given : {DType::kBool, DType::kFloat16, DType::kComplex128}) {
+      const ReducePass pass = {.reduction = reduction,
+                               .term_dtype = TermDType(reduction, given),
+                               .outer = 1,
+                               .length = 64,
+                               .inner = IsComplex(given) ? 2 : 1};
+      ExpressionArgs terms = {.input_count = 1, .instruction_count = 1};
+      terms.inputs[0] = {.dtype = given, .data = &terms};
+      terms.instructions[0] = {ScalarFunction::kConvert, given, pass.term_dtype, {}};
+      terms.walk.Append({.extent = 64, .stride = {1}});
+      VisitReducer(reduction, pass.term_dtype, [&](auto, auto) {
+        EXPECT_EQ(CompileFusedKernel(PlanFusedReduction(terms, pass), 90).status(),
+                  absl::OkStatus());
+      });
+    }
+  }
+}
+
 TEST(Nvrtc, AFailureCarriesTheLog) {
-  EXPECT_NE(CompileFusedKernel("Missing", 90).status().message().find("Missing::Run"),
+  EXPECT_NE(CompileFusedKernel("Missing", 90).status().message().find("\"Missing\" is undefined"),
             std::string::npos);
 }
 

@@ -3,8 +3,7 @@
 
 #include <map>
 
-#include "engine/ops/composer.h"
-#include "tests/support/rig.h"
+#include "tests/support/beside_host.h"
 
 namespace tensoryard::test {
 namespace {
@@ -35,26 +34,7 @@ Attributes RequiredAttributes(const OpInfo& info) {
   return attributes;
 }
 
-// Singular vectors have no set sign, and move with the gaps between their values.
-testing::AssertionResult Agree(std::string_view name, Array actual, Array expected) {
-  const bool are_vectors = name == "u" || name == "vh";
-  if (are_vectors) {
-    for (Array* array : {&actual, &expected})
-      *array = Mapped(*array, [](Number value) { return Number(std::abs(value)); });
-  }
-  Real largest = 0;
-  for (const Number value : expected.values) {
-    if (std::isfinite(std::abs(value))) largest = std::max(largest, std::abs(value));
-  }
-  const DType dtype = expected.type.dtype;
-  const Real roundings = are_vectors ? 1000 : IsNarrowFloat(dtype) ? 1 : 32;
-  return AllMatch(actual, expected, [&](Number a, Number b, std::size_t) {
-    const bool both_nan = std::isnan(a.real() + a.imag()) && std::isnan(b.real() + b.imag());
-    return both_nan || a == b || std::abs(a - b) <= roundings * Epsilon(dtype) * largest;
-  });
-}
-
-class Registry : public Rig {
+class Registry : public BesideHost {
  protected:
   Array Sample(std::string_view op, const std::string& name, DType dtype, const Shape& shape) {
     if (name.starts_with("indices") || name.starts_with("counts"))
@@ -80,33 +60,6 @@ class Registry : public Rig {
     const ValuePtr value = Put(Sample(op, name, dtype, shape), layout);
     return name == "blob" ? Put(Call("compress", {value})) : value;
   }
-
-  static bool UsesHost(const Op& op, const Values& operands) {
-    std::vector<TensorType> types;
-    for (const ValuePtr& value : operands) types.push_back(value->get()->type());
-    Composer composer;
-    composer
-        .Types(op, types, Ok(Settings::Bind(op.info.attributes, RequiredAttributes(op.info))), 1)
-        .IgnoreError();
-    return composer.used_host();
-  }
-
-  // Returns whether the op takes these operands.
-  bool Compare(const OpInfo& info, const Values& on_gpu) {
-    const Attributes attributes = RequiredAttributes(info);
-    Values on_host;
-    for (const ValuePtr& value : on_gpu)
-      on_host.push_back(std::make_shared<Value>(value->get()->PlacedOn(Placement::kHost)));
-    const Values expected = Queue(*session_, info.name, on_host, attributes);
-    const auto actual = TryCall(info.name, on_gpu, attributes);
-    EXPECT_EQ(actual.status(), Fetch(expected[0]).status());
-    if (!actual.ok()) return false;
-    const ResultNames names =
-        Ok(BoundOp::Create(info.name, attributes, on_gpu.size())).result_names();
-    for (std::size_t i = 0; i < names.size(); ++i)
-      EXPECT_TRUE(Agree(names[i], (*actual)[i], Get(expected[i]))) << names[i];
-    return true;
-  }
 };
 
 TEST_P(Registry, EveryOpGivesWhatItDoesOnTheHost) {
@@ -116,7 +69,6 @@ TEST_P(Registry, EveryOpGivesWhatItDoesOnTheHost) {
                                                     {Shape{0, 7}, Shape{7}}};
   for (const Op& op : AllOps()) {
     int taken = 0;
-    bool uses_host = false;
     for (const DType dtype : kAllDTypes) {
       for (const auto& [first, later] : shapes) {
         const Layout layout = kAllLayouts[random_() % kAllLayouts.size()];
@@ -125,14 +77,16 @@ TEST_P(Registry, EveryOpGivesWhatItDoesOnTheHost) {
         for (const std::string& name : op.info.operands)
           operands.push_back(
               Operand(op.info.name, name, dtype, operands.empty() ? first : later, layout));
-        taken += Compare(op.info, operands) ? 1 : 0;
-        uses_host = uses_host || (op.compose != nullptr && UsesHost(op, operands));
+        taken += Compare(op.info.name, operands, RequiredAttributes(op.info)) ? 1 : 0;
       }
     }
-    EXPECT_TRUE(op.uses_host_ops || !uses_host)
-        << op.info.name << " should say that it uses the host";
     EXPECT_GT(taken, 0) << op.info.name << " took none of the sample operands";
   }
+}
+
+TEST_P(Registry, OnlyTheCodecsUseTheHost) {
+  for (const Op& op : AllOps())
+    EXPECT_EQ(op.info.host_note.empty(), !op.info.name.ends_with("compress")) << op.info.name;
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Registry, testing::Values("simulated_cuda", "cuda"), DeviceLabel);

@@ -118,7 +118,10 @@ TEST_P(Runtime, SessionsAppendAndAccumulateWithNoUpdateLost) {
 
 TEST_P(Runtime, CancellingFailsWhatIsQueuedAndNothingLater) {
   const std::promise<void> busy = Occupy(kCores, 64);
+  // Only on the host does it have to wait for a core.
+  const Placement usual = std::exchange(placement_, Placement::kHost);
   const ValuePtr large = Filled(4 * kMiB);
+  placement_ = usual;
   const ValuePtr x = Put(Vector(DType::kFloat64, {3, 4}));
   const ValuePtr behind = Queue(*session_, "add", {x, x})[0];
   session_->queue().CancelQueued();
@@ -157,6 +160,13 @@ TEST_P(Runtime, SmallOpsPassLargeOnesFromOtherSessions) {
   const std::promise<void> busy = Occupy(kCores, 64);
   const ValuePtr x = Put(Vector(DType::kFloat64, {3, 4}));
   EXPECT_EQ(Call("dot", {x, x}).values[0].real(), 25);
+}
+
+TEST_P(Runtime, ALargeOpWaitsForACoreOnlyOnTheHost) {
+  const std::promise<void> busy = Occupy(kCores, 64);
+  const ValuePtr large = Filled(4 * kMiB);
+  if (placement_ != Placement::kHost) Queued(large);
+  EXPECT_EQ(large->ready(), placement_ != Placement::kHost);
 }
 
 TEST_P(Runtime, SessionsWaitingForUploadsHoldNoWorker) {

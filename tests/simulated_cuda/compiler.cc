@@ -12,7 +12,7 @@
 #include <fstream>
 
 #include "absl/strings/str_format.h"
-#include "engine/backend/kernel_args.h"
+#include "engine/cuda/fused_args.h"
 #include "engine/cuda/launch.h"
 #include "tests/simulated_cuda/internals.h"
 
@@ -25,8 +25,13 @@ absl::StatusOr<std::string> tensoryard::cuda::CompileFusedKernel(const std::stri
   std::string library = folder + "/kernel.so";
   std::ofstream(source) << absl::StrFormat(R"(
     using namespace tensoryard::cuda::fused;
-    extern "C" void %s(const tensoryard::ElementwiseArgs& args, long i) { %s::Run(args, i); })",
-                                           kFusedEntryPoint, kernel);
+    using Chosen = %s;
+    extern "C" void %s(const tensoryard::cuda::FusedArgs& args, long block) {
+      Chosen::Shared shared;
+      memset(&shared, 0xff, sizeof(shared));
+      Chosen::Run(args, block, shared);
+    })",
+                                           kernel, kFusedEntryPoint);
   const auto command =
       std::to_array<const char*>({TY_KERNEL_COMPILER, "-include", TY_KERNEL_HEADER, "-shared",
                                   source.c_str(), "-o", library.c_str(), nullptr});
@@ -62,15 +67,14 @@ cudaError_t cudaLibraryUnload(cudaLibrary_t library) {
 
 cudaError_t cudaLaunchKernel(const void* func, dim3 gridDim, dim3 blockDim, void** args,
                              size_t /*sharedMem*/, cudaStream_t stream) {
-  using tensoryard::ElementwiseArgs;
+  namespace cuda = tensoryard::cuda;
+  if (blockDim.x != cuda::kBlockThreads) return cudaErrorInvalidConfiguration;
   const auto run =
-      reinterpret_cast<void (*)(const ElementwiseArgs&, std::int64_t)>(const_cast<void*>(func));
-  const std::int64_t threads =
-      std::min(*static_cast<std::int64_t*>(args[0]), std::int64_t{gridDim.x} * blockDim.x);
-  return tensoryard::cuda::LaunchOnHost(stream,
-                                        [=, copy = *static_cast<ElementwiseArgs*>(args[1])] {
-                                          for (std::int64_t i = threads; i-- > 0;) run(copy, i);
-                                        });
+      reinterpret_cast<void (*)(const cuda::FusedArgs&, std::int64_t)>(const_cast<void*>(func));
+  return cuda::LaunchOnHost(
+      stream, gridDim.x, [run, copy = *static_cast<cuda::FusedArgs*>(args[0])](std::int64_t block) {
+        run(copy, block);
+      });
 }
 
 // NOLINTEND(readability-identifier-naming)

@@ -3,9 +3,10 @@
 #include <cublas_v2.h>
 
 #include <algorithm>
-#include <complex>
 
 #include "engine/core/element_cast.h"
+#include "engine/cpu/blas_threads.h"
+#include "tests/simulated_cuda/factoring.h"
 #include "tests/simulated_cuda/internals.h"
 
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA's headers fix these names.
@@ -13,6 +14,7 @@
 struct cublasContext {
   cudaStream_t stream = nullptr;
   cublasPointerMode_t mode = CUBLAS_POINTER_MODE_HOST;
+  bool keeps_precision = false;
 };
 
 namespace tensoryard::simulated_cuda {
@@ -59,6 +61,7 @@ cublasStatus_t Multiply(cublasHandle_t handle, Extents size, Wide alpha, const M
   const auto times = [dtype = c.dtype](Wide x, Wide y) {
     return IsComplex(dtype) ? x * y : Wide{x.real * y.real, 0};
   };
+  const bool is_single = ComponentType(c.dtype) != DType::kFloat64;
   return Queue(handle, [=] {
     for (std::int64_t i = 0; i < size.batch * size.n * size.m; ++i) {
       const std::int64_t row = i % size.m;
@@ -67,6 +70,7 @@ cublasStatus_t Multiply(cublasHandle_t handle, Extents size, Wide alpha, const M
       Wide sum{};
       for (std::int64_t k = 0; k < size.k && !(alpha == Wide{}); ++k) {
         sum = sum + times(a.At(index, row, k), b.At(index, k, column));
+        if (is_single) sum = Cast<Wide>(Cast<Complex<float>>(sum));
       }
       sum = times(alpha, sum) + (beta == Wide{} ? Wide{} : times(beta, c.At(index, row, column)));
       StoreAs(c.dtype, const_cast<void*>(c.data), (index * c.stride) + row + (column * c.leading),
@@ -93,24 +97,23 @@ cublasStatus_t Gemv(DType dtype, cublasHandle_t handle, cublasOperation_t trans,
                   {dtype, y, CUBLAS_OP_N, m});
 }
 
-// Only from the left, with a lower triangle as it is stored.
-cublasStatus_t Solve(cublasHandle_t handle, bool is_that_form, std::int64_t m, std::int64_t n,
-                     const void* alpha, const Matrix& a, const Matrix& b) {
-  if (!is_that_form || handle->mode != CUBLAS_POINTER_MODE_HOST || !a.Fits(m, m) || !b.Fits(m, n)) {
+// Queues `work(i)` for each matrix of a batch, whose arrays are all on the device.
+template <typename Work>
+cublasStatus_t QueueBatch(const char* routine, cublasHandle_t handle, bool valid,
+                          std::int64_t count, std::initializer_list<const void*> arrays,
+                          Work work) {
+  if (!valid || count > 65535 || handle->mode != CUBLAS_POINTER_MODE_HOST)
     return CUBLAS_STATUS_INVALID_VALUE;
-  }
-  return Queue(handle, [=, scale = LoadAs<Wide>(a.dtype, alpha, 0)] {
-    for (std::int64_t i = 0; i < m * n; ++i) {
-      const std::int64_t row = i % m;
-      Wide rest = scale * b.At(0, row, i / m);
-      for (std::int64_t k = 0; k < row; ++k) rest = rest - (a.At(0, row, k) * b.At(0, k, i / m));
-      const Wide pivot = a.At(0, row, row);
-      const std::complex<double> x =
-          std::complex(rest.real, rest.imag) / std::complex(pivot.real, pivot.imag);
-      StoreAs(b.dtype, const_cast<void*>(b.data), row + (i / m * b.leading),
-              Wide{x.real(), x.imag()});
-    }
+  std::ranges::for_each(arrays, RequireOnDevice);
+  CountCall(routine);
+  return Queue(handle, [=] {
+    const cpu::BlasThreads one;
+    for (std::int64_t i = 0; i < count; ++i) work(i);
   });
+}
+
+TriangleForm FormOf(cublasFillMode_t uplo, cublasOperation_t trans, cublasDiagType_t diag) {
+  return {uplo == CUBLAS_FILL_MODE_LOWER, trans != CUBLAS_OP_N, diag == CUBLAS_DIAG_UNIT};
 }
 
 }  // namespace
@@ -141,32 +144,77 @@ cublasStatus_t cublasSetPointerMode(cublasHandle_t handle, cublasPointerMode_t m
   return CUBLAS_STATUS_SUCCESS;
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
-#define TY_SIMULATE_BLAS(dot, gemv, trsm, T, dtype)                                          \
-  cublasStatus_t dot(cublasHandle_t handle, int64_t n, const T* x, int64_t incx, const T* y, \
-                     int64_t incy, T* result) {                                              \
-    return sim::Dot(dtype, handle, n, x, incx, y, incy, result);                             \
-  }                                                                                          \
-  cublasStatus_t gemv(cublasHandle_t handle, cublasOperation_t trans, int64_t m, int64_t n,  \
-                      const T* alpha, const T* A, int64_t lda, const T* x, int64_t incx,     \
-                      const T* beta, T* y, int64_t incy) {                                   \
-    return sim::Gemv(dtype, handle, trans, m, n, alpha, A, lda, x, incx, beta, y, incy);     \
-  }                                                                                          \
-  cublasStatus_t trsm(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t uplo,   \
-                      cublasOperation_t trans, cublasDiagType_t diag, int64_t m, int64_t n,  \
-                      const T* alpha, const T* A, int64_t lda, T* B, int64_t ldb) {          \
-    const bool is_that_form = side == CUBLAS_SIDE_LEFT && uplo == CUBLAS_FILL_MODE_LOWER &&  \
-                              trans == CUBLAS_OP_N && diag == CUBLAS_DIAG_NON_UNIT;          \
-    return sim::Solve(handle, is_that_form, m, n, alpha, {dtype, A, trans, lda},             \
-                      {dtype, B, CUBLAS_OP_N, ldb});                                         \
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  handle->keeps_precision = mode == CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): T and Own are types.
+#define TY_SIMULATE_BLAS(prefix, dot, T, Own, dtype)                                               \
+  cublasStatus_t cublas##prefix##dot##_v2_64(cublasHandle_t handle, int64_t n, const T* x,         \
+                                             int64_t incx, const T* y, int64_t incy, T* result) {  \
+    return sim::Dot(dtype, handle, n, x, incx, y, incy, result);                                   \
+  }                                                                                                \
+  cublasStatus_t cublas##prefix##gemv_v2_64(                                                       \
+      cublasHandle_t handle, cublasOperation_t trans, int64_t m, int64_t n, const T* alpha,        \
+      const T* A, int64_t lda, const T* x, int64_t incx, const T* beta, T* y, int64_t incy) {      \
+    return sim::Gemv(dtype, handle, trans, m, n, alpha, A, lda, x, incx, beta, y, incy);           \
+  }                                                                                                \
+  cublasStatus_t cublas##prefix##trsm_v2_64(                                                       \
+      cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t uplo,                         \
+      cublasOperation_t trans, cublasDiagType_t diag, int64_t m, int64_t n, const T* alpha,        \
+      const T* A, int64_t lda, T* B, int64_t ldb) {                                                \
+    const bool valid = side == CUBLAS_SIDE_LEFT && lda == m && ldb == m &&                         \
+                       tensoryard::LoadAs<double>(dtype, alpha, 0) == 1;                           \
+    return sim::QueueBatch("trsm", handle, valid, 1, {A, B}, [=](int64_t) {                        \
+      sim::Trsm(sim::FormOf(uplo, trans, diag), m, n, reinterpret_cast<const Own*>(A),             \
+                reinterpret_cast<Own*>(B));                                                        \
+    });                                                                                            \
+  }                                                                                                \
+  cublasStatus_t cublas##prefix##trsmBatched_64(                                                   \
+      cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t uplo,                         \
+      cublasOperation_t trans, cublasDiagType_t diag, int64_t m, int64_t n, const T* alpha,        \
+      const T* const A[], int64_t lda, T* const B[], int64_t ldb, int64_t batchCount) {            \
+    const bool valid = side == CUBLAS_SIDE_LEFT && lda == m && ldb == m &&                         \
+                       tensoryard::LoadAs<double>(dtype, alpha, 0) == 1;                           \
+    return sim::QueueBatch("trsmBatched", handle, valid, batchCount, {A, B}, [=](int64_t i) {      \
+      sim::Trsm(sim::FormOf(uplo, trans, diag), m, n, reinterpret_cast<const Own*>(A[i]),          \
+                reinterpret_cast<Own*>(B[i]));                                                     \
+    });                                                                                            \
+  }                                                                                                \
+  cublasStatus_t cublas##prefix##getrfBatched(cublasHandle_t handle, int n, T* const A[], int lda, \
+                                              int* P, int* info, int batchSize) {                  \
+    return sim::QueueBatch(                                                                        \
+        "getrfBatched", handle, lda == n, batchSize, {A, P, info},                                 \
+        [=](int64_t i) { info[i] = sim::Getrf(n, reinterpret_cast<Own*>(A[i]), P + (i * n)); });   \
+  }                                                                                                \
+  cublasStatus_t cublas##prefix##getrsBatched(                                                     \
+      cublasHandle_t handle, cublasOperation_t trans, int n, int nrhs, const T* const Aarray[],    \
+      int lda, const int* devIpiv, T* const Barray[], int ldb, int* info, int batchSize) {         \
+    *info = 0;                                                                                     \
+    return sim::QueueBatch("getrsBatched", handle, lda == n && ldb == n, batchSize,                \
+                           {Aarray, devIpiv, Barray}, [=](int64_t i) {                             \
+                             sim::Getrs(trans != CUBLAS_OP_N, n, nrhs,                             \
+                                        reinterpret_cast<const Own*>(Aarray[i]),                   \
+                                        devIpiv + (i * n), reinterpret_cast<Own*>(Barray[i]));     \
+                           });                                                                     \
+  }                                                                                                \
+  cublasStatus_t cublas##prefix##geqrfBatched(cublasHandle_t handle, int m, int n,                 \
+                                              T* const Aarray[], int lda, T* const TauArray[],     \
+                                              int* info, int batchSize) {                          \
+    *info = 0;                                                                                     \
+    return sim::QueueBatch("geqrfBatched", handle, lda == m, batchSize, {Aarray, TauArray},        \
+                           [=](int64_t i) {                                                        \
+                             sim::Geqrf(m, n, reinterpret_cast<Own*>(Aarray[i]),                   \
+                                        reinterpret_cast<Own*>(TauArray[i]));                      \
+                           });                                                                     \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
-TY_SIMULATE_BLAS(cublasSdot_64, cublasSgemv_64, cublasStrsm_64, float, DType::kFloat32)
-TY_SIMULATE_BLAS(cublasDdot_64, cublasDgemv_64, cublasDtrsm_64, double, DType::kFloat64)
-TY_SIMULATE_BLAS(cublasCdotu_64, cublasCgemv_64, cublasCtrsm_64, cuComplex, DType::kComplex64)
-TY_SIMULATE_BLAS(cublasZdotu_64, cublasZgemv_64, cublasZtrsm_64, cuDoubleComplex,
-                 DType::kComplex128)
+TY_SIMULATE_BLAS(S, dot, float, float, DType::kFloat32)
+TY_SIMULATE_BLAS(D, dot, double, double, DType::kFloat64)
+TY_SIMULATE_BLAS(C, dotu, cuComplex, tensoryard::Complex<float>, DType::kComplex64)
+TY_SIMULATE_BLAS(Z, dotu, cuDoubleComplex, tensoryard::Complex<double>, DType::kComplex128)
 
 cublasStatus_t cublasGemmStridedBatchedEx_64(
     cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int64_t m, int64_t n,
@@ -179,13 +227,15 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
   const bool is_double = ComponentType(out) == DType::kFloat64;
   if (Atype != Btype || (in != out && !(IsNarrowFloat(in) && out == DType::kFloat32)) ||
       computeType != (is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F) ||
-      handle->mode != CUBLAS_POINTER_MODE_HOST) {
+      handle->mode != CUBLAS_POINTER_MODE_HOST ||
+      (IsNarrowFloat(out) && !handle->keeps_precision)) {
     return CUBLAS_STATUS_NOT_SUPPORTED;
   }
-  return sim::Multiply(handle, {m, n, k, batchCount}, tensoryard::LoadAs<sim::Wide>(out, alpha, 0),
-                       {in, A, transa, lda, strideA}, {in, B, transb, ldb, strideB},
-                       tensoryard::LoadAs<sim::Wide>(out, beta, 0),
-                       {out, C, CUBLAS_OP_N, ldc, strideC});
+  const DType scalars = IsNarrowFloat(out) ? DType::kFloat32 : out;
+  return sim::Multiply(
+      handle, {m, n, k, batchCount}, tensoryard::LoadAs<sim::Wide>(scalars, alpha, 0),
+      {in, A, transa, lda, strideA}, {in, B, transb, ldb, strideB},
+      tensoryard::LoadAs<sim::Wide>(scalars, beta, 0), {out, C, CUBLAS_OP_N, ldc, strideC});
 }
 
 // NOLINTEND(readability-identifier-naming)

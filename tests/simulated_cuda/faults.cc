@@ -12,6 +12,7 @@ std::map<Fault, int> FaultFromEnvironment() {
   if (name == nullptr) return {};
   const std::map<std::string, Fault> faults = {{"kOldDriver", Fault::kOldDriver},
                                                {"kNoGpu", Fault::kNoGpu},
+                                               {"kNoCufft", Fault::kNoCufft},
                                                {"kOutOfMemory", Fault::kOutOfMemory},
                                                {"kIllegalAddress", Fault::kIllegalAddress}};
   return {{faults.at(name), 0}};
@@ -19,7 +20,7 @@ std::map<Fault, int> FaultFromEnvironment() {
 
 Mutex script_mutex;
 std::map<Fault, int> chances_to_skip ABSL_GUARDED_BY(script_mutex) = FaultFromEnvironment();
-std::map<std::string, int> call_counts ABSL_GUARDED_BY(script_mutex);
+std::map<std::string, std::int64_t> call_counts ABSL_GUARDED_BY(script_mutex);
 bool has_crashed ABSL_GUARDED_BY(script_mutex) = false;
 
 }  // namespace
@@ -48,12 +49,12 @@ cudaError_t StickyError() {
   return has_crashed ? cudaErrorIllegalAddress : cudaSuccess;
 }
 
-void CountCall(const char* routine) {
+void CountCall(const char* routine, std::int64_t times) {
   const MutexLock lock(script_mutex);
-  ++call_counts[routine];
+  call_counts[routine] += times;
 }
 
-int CallsTo(const std::string& routine) {
+std::int64_t CallsTo(const std::string& routine) {
   const MutexLock lock(script_mutex);
   return call_counts[routine];
 }

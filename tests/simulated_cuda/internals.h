@@ -5,6 +5,7 @@
 #include <cuda_runtime_api.h>
 #include <library_types.h>
 
+#include <algorithm>
 #include <functional>
 
 #include "engine/core/dtype.h"
@@ -23,7 +24,12 @@ bool Strikes(Fault fault);
 // cudaErrorIllegalAddress once a kernel has faulted.
 cudaError_t StickyError();
 
-void CountCall(const char* routine);
+void CountCall(const char* routine, std::int64_t times = 1);
+
+// A library asks for several times its operand, and never for less than this.
+inline std::size_t WorkspaceFor(std::int64_t operand_bytes) {
+  return std::max<std::int64_t>(4 * operand_bytes, 3 << 20);
+}
 
 inline DType DTypeOf(cudaDataType type) {
   switch (type) {

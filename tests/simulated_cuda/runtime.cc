@@ -20,6 +20,7 @@ struct CUstream_st {
   std::deque<std::function<void()>> waiting;
   std::uint64_t queued = 0;
   std::uint64_t started = 0;
+  std::uint64_t last_upload = 0;
 };
 
 struct CUevent_st {
@@ -27,6 +28,7 @@ struct CUevent_st {
   std::uint64_t position = 0;
   bool was_queried = false;
   bool is_timed = false;
+  bool follows_upload = false;
 };
 
 struct CUmemPoolHandle_st {};
@@ -36,6 +38,8 @@ namespace {
 
 // Reads as NaN in every float dtype.
 constexpr int kPoison = 0xff;
+
+thread_local bool is_waiting_for_upload = false;
 
 class Gpu {
  public:
@@ -57,7 +61,19 @@ class Gpu {
 
   CUevent_st Mark(cudaStream_t stream) {
     const RecursiveLock lock(mutex_);
-    return {.stream = stream, .position = stream->queued};
+    return {.stream = stream,
+            .position = stream->queued,
+            .follows_upload = stream->last_upload == stream->queued};
+  }
+
+  void NoteUpload(cudaStream_t stream) {
+    const RecursiveLock lock(mutex_);
+    stream->last_upload = stream->queued;
+  }
+
+  bool HasRun(const CUevent_st& event) {
+    const RecursiveLock lock(mutex_);
+    return event.stream == nullptr || event.stream->started >= event.position;
   }
 
   void RunUpTo(const CUevent_st& event) {
@@ -139,10 +155,15 @@ void RequireOnDevice(const void* pointer) {
 
 }  // namespace tensoryard::simulated_cuda
 
-cudaError_t tensoryard::cuda::LaunchOnHost(cudaStream_t stream, std::function<void()> work) {
-  return simulated_cuda::Enqueue(stream, [work = std::move(work)] {
+cudaError_t tensoryard::cuda::LaunchOnHost(cudaStream_t stream, std::int64_t count,
+                                           std::function<void(std::int64_t)> work) {
+  if (count <= 0) return cudaErrorInvalidConfiguration;
+  return simulated_cuda::Enqueue(stream, [count, work = std::move(work)] {
     simulated_cuda::CountCall("kernel");
-    if (!simulated_cuda::Strikes(simulated_cuda::Fault::kIllegalAddress)) work();
+    if (simulated_cuda::is_waiting_for_upload) simulated_cuda::CountCall("upload behind a kernel");
+    if (simulated_cuda::Strikes(simulated_cuda::Fault::kIllegalAddress)) return;
+    // Backwards, so that nothing can lean on the order.
+    for (std::int64_t i = count; i-- > 0;) work(i);
   });
 }
 
@@ -185,6 +206,11 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* pStream, unsigned /*flags*/)
 cudaError_t cudaStreamDestroy(cudaStream_t /*stream*/) { return cudaSuccess; }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  sim::CountCall("synchronize");
+  return cudaStreamQuery(stream);
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
   sim::Gpu::Get().RunUpTo(sim::Gpu::Get().Mark(stream));
   return sim::StickyError();
 }
@@ -193,8 +219,6 @@ cudaError_t cudaDeviceSynchronize() {
   sim::Gpu::Get().RunAll();
   return sim::StickyError();
 }
-
-cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   if (sim::Strikes(sim::Fault::kWaitIsSkipped)) return cudaSuccess;
@@ -226,7 +250,9 @@ cudaError_t cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) 
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  sim::is_waiting_for_upload = event->follows_upload;
   sim::Gpu::Get().RunUpTo(*event);
+  sim::is_waiting_for_upload = false;
   return sim::StickyError();
 }
 
@@ -237,8 +263,11 @@ std::atomic<bool> events_are_held = false;
 void tensoryard::simulated_cuda::HoldEvents(bool held) { events_are_held = held; }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
-  if (events_are_held) return cudaErrorNotReady;
-  return std::exchange(event->was_queried, true) ? cudaEventSynchronize(event) : cudaErrorNotReady;
+  if (!sim::Gpu::Get().HasRun(*event) &&
+      (events_are_held || !std::exchange(event->was_queried, true)))
+    return cudaErrorNotReady;
+  sim::Gpu::Get().RunUpTo(*event);
+  return sim::StickyError();
 }
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* memPool, const cudaMemPoolProps* poolProps) {
@@ -283,6 +312,17 @@ cudaError_t cudaFreeAsync(void* devPtr, cudaStream_t hStream) {
   return cudaSuccess;
 }
 
+cudaError_t cudaMalloc(void** devPtr, size_t size) {
+  cudaStream_t stream = sim::Gpu::Get().NewStream();
+  *devPtr = sim::Gpu::Get().Allocate(static_cast<std::int64_t>(size), stream);
+  return *devPtr == nullptr ? cudaErrorMemoryAllocation : cudaStreamQuery(stream);
+}
+
+cudaError_t cudaFree(void* devPtr) {
+  sim::Gpu::Get().RunAll();
+  return cudaFreeAsync(devPtr, sim::Gpu::Get().NewStream());
+}
+
 cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned /*flags*/) {
   *pHost = std::malloc(size);
   return cudaSuccess;
@@ -295,12 +335,16 @@ cudaError_t cudaFreeHost(void* ptr) {
 
 cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpyKind kind,
                             cudaStream_t stream) {
-  const sim::Gpu& gpu = sim::Gpu::Get();
+  sim::Gpu& gpu = sim::Gpu::Get();
   if (gpu.Holds(dst) != (kind != cudaMemcpyDeviceToHost) ||
       gpu.Holds(src) != (kind != cudaMemcpyHostToDevice)) {
     return cudaErrorInvalidValue;
   }
-  return sim::Enqueue(stream, [=] { std::memcpy(dst, src, count); });
+  if (kind == cudaMemcpyDeviceToHost)
+    sim::CountCall("downloaded bytes", static_cast<std::int64_t>(count));
+  const cudaError_t error = sim::Enqueue(stream, [=] { std::memcpy(dst, src, count); });
+  if (kind == cudaMemcpyHostToDevice) gpu.NoteUpload(stream);
+  return error;
 }
 
 cudaError_t cudaMemsetAsync(void* devPtr, int value, size_t count, cudaStream_t stream) {

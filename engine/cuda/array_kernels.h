@@ -1,0 +1,87 @@
+#pragma once
+
+// Queues our kernels that make, pick, order and add up elements.
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+#include "engine/backend/array_args.h"
+#include "engine/cuda/fault_reporter.h"
+#include "engine/cuda/reduction_kernel.h"
+
+namespace tensoryard::cuda {
+
+cudaError_t LaunchRange(cudaStream_t stream, const RangeArgs& args);
+cudaError_t LaunchRandom(cudaStream_t stream, const RandomArgs& args);
+
+cudaError_t LaunchRepeat(cudaStream_t stream, const RepeatArgs& args);
+cudaError_t LaunchSearch(cudaStream_t stream, const SearchArgs& args);
+// Turns the flat positions in the last row of `args.out` into a row for each axis.
+cudaError_t LaunchUnravel(cudaStream_t stream, const NonzeroArgs& args);
+
+// The elements that some writes go to, as uint32 or uint64. A bad index has the extent as its
+// target.
+struct Targets {
+  TY_HOST_DEVICE std::int64_t At(std::int64_t i) const {
+    return is_wide ? static_cast<std::int64_t*>(values)[i] : static_cast<std::uint32_t*>(values)[i];
+  }
+  TY_HOST_DEVICE void Set(std::int64_t i, std::int64_t target) const {
+    if (is_wide) {
+      static_cast<std::int64_t*>(values)[i] = target;
+    } else {
+      static_cast<std::uint32_t*>(values)[i] = static_cast<std::uint32_t>(target);
+    }
+  }
+
+  std::int64_t count;
+  bool is_wide;
+  void* values;
+  // Once they are sorted, the write that each came from.
+  std::int64_t* writes;
+};
+
+struct Picking : PickArgs {
+  FaultReporter reporter;
+};
+cudaError_t LaunchGather(cudaStream_t stream, const Picking& args);
+cudaError_t LaunchAddOffsets(cudaStream_t stream, const Picking& args);
+// Each write is a row of equally many steps of the walk.
+cudaError_t LaunchScatterTargets(cudaStream_t stream, const Picking& args, const Targets& targets);
+// Makes the last write to each of the sorted targets. A single write needs no arrays.
+cudaError_t LaunchScatter(cudaStream_t stream, const Picking& args, const Targets& targets);
+
+// A long run of entries is added up from the sums of the whole tiles within it.
+struct Tiles {
+  std::int64_t length;
+  std::int64_t count;
+  void* sums;  // For each tile and column, in double precision.
+};
+cudaError_t LaunchCsrProduct(cudaStream_t stream, const CsrArgs& args, const Tiles& tiles,
+                             const FaultReporter& reporter);
+cudaError_t LaunchSparseTargets(cudaStream_t stream, const SparseEntries& entries,
+                                const Targets& targets, const FaultReporter& reporter);
+// The targets are sorted.
+cudaError_t LaunchScatterAdd(cudaStream_t stream, const SparseEntries& entries,
+                             const Targets& targets, const Tiles& tiles, void* to);
+
+cudaError_t LaunchPackedUpdate(cudaStream_t stream, const PackedUpdateArgs& args);
+// The first pass of the sums.
+cudaError_t LaunchPackedProduct(cudaStream_t stream, const ReducePass& pass,
+                                const PackedProductArgs& args);
+
+// to = from * scale, over a spectrum or a signal. They may be the same array.
+struct SpectrumCopy {
+  DType dtype;
+  std::int64_t count;
+  double scale;
+  bool conjugates;
+  // If this is not zero, the lines are half spectra of so many points. Those terms which must be
+  // real lose their imaginary parts.
+  std::int64_t points;
+  void* to;
+  const void* from;
+};
+cudaError_t LaunchSpectrumCopy(cudaStream_t stream, const SpectrumCopy& args);
+
+}  // namespace tensoryard::cuda

@@ -1,0 +1,45 @@
+#pragma once
+
+// The threads of a block cooperate in phases, with a barrier after each. They keep nothing between
+// phases but what is in the block's shared memory, so the host can run each phase as a loop.
+
+#include "engine/core/portability.h"
+
+namespace tensoryard::cuda {
+
+inline constexpr int kBlockThreadBits = 8;
+inline constexpr int kBlockThreads = 1 << kBlockThreadBits;
+
+// Has every thread of the block call `phase` with its number. Nothing may follow it.
+template <typename Phase>
+TY_HOST_DEVICE void LastPhase(Phase phase) {
+#ifdef __CUDA_ARCH__
+  phase(static_cast<int>(threadIdx.x));
+#else
+  // In a jumbled order, so that nothing can lean on it.
+  for (int i = 0; i < kBlockThreads; ++i) phase(((i * 167) + 13) % kBlockThreads);
+#endif
+}
+
+// The same, and then they wait for one another.
+template <typename Phase>
+TY_HOST_DEVICE void EachThread(Phase phase) {
+  LastPhase(phase);
+#ifdef __CUDA_ARCH__
+  __syncthreads();
+#endif
+}
+
+// Merges the values of each `1 << bits` threads that lie `step` apart into the first of them.
+template <typename T, typename Merge>
+TY_HOST_DEVICE void MergeAcross(T* values, int bits, int step, Merge merge) {
+  const int span = step << bits;
+  for (int distance = span / 2; distance >= step; distance /= 2) {
+    EachThread([&](int thread) {
+      if ((thread & (span - 1)) < distance)
+        values[thread] = merge(values[thread], values[thread + distance]);
+    });
+  }
+}
+
+}  // namespace tensoryard::cuda

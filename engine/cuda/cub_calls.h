@@ -1,0 +1,33 @@
+#pragma once
+
+// What we take from CUB. Given no workspace, each call only sets `bytes` to what it needs.
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tensoryard::cuda {
+
+// Unsigned keys and their positions, each in two arrays that a sort moves them between.
+struct KeyedPositions {
+  int count;
+  int key_bytes;  // 4 or 8.
+  int key_bits;   // The higher ones are ignored.
+  int current;    // Which of each two arrays has them now.
+  void* keys[2];
+  std::uint32_t* positions[2];
+};
+// It is stable.
+cudaError_t SortPairs(cudaStream_t stream, KeyedPositions& pairs, void* work, std::size_t& bytes);
+
+struct Selection {
+  std::int64_t count;
+  const std::uint8_t* mask;
+  std::int64_t* positions;  // Of the bytes that are not zero, in order.
+  std::int64_t* found;      // How many they are.
+};
+cudaError_t SelectTrue(cudaStream_t stream, const Selection& selection, void* work,
+                       std::size_t& bytes);
+
+}  // namespace tensoryard::cuda

@@ -1,0 +1,46 @@
+#pragma once
+
+// How a kernel tells the host of a bad index.
+
+#include <cstdint>
+
+#include "engine/core/portability.h"
+
+namespace tensoryard::cuda {
+
+struct IndexFault {
+  enum class Kind : std::uint8_t { kNone, kOffAxis, kSparse, kSparseInRow, kRowPointers };
+
+  Kind kind;
+  std::int64_t index;
+  std::int64_t extent;
+  std::int64_t row;
+  std::int64_t end;  // Of the row's entries, which begin at `index`.
+};
+
+// One check, which several kernels may share. The first thread to raise `claim` to the check's
+// number writes the fault, so the host's memory is touched once however many indices are bad.
+struct FaultReporter {
+  TY_HOST_DEVICE bool has_reported() const {
+    return *static_cast<volatile Number*>(claim) >= number;
+  }
+
+  TY_HOST_DEVICE void Report(const IndexFault& found) const {
+    if (has_reported()) return;
+#ifdef __CUDA_ARCH__
+    if (atomicMax(claim, number) >= number) return;
+#else
+    *claim = number;
+#endif
+    *fault = found;
+  }
+
+  using Number = unsigned long long;  // NOLINT(google-runtime-int): CUDA's atomics take this.
+
+  Number number;
+  Number* claim;      // On the device.
+  Number* earliest;   // There too: the complement of the earliest bad step of a kernel, or zero.
+  IndexFault* fault;  // In pinned host memory.
+};
+
+}  // namespace tensoryard::cuda

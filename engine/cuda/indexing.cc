@@ -1,0 +1,100 @@
+// The kernels that follow indices, and check them as they run.
+
+#include <bit>
+#include <limits>
+
+#include "engine/backend/thresholds.h"
+#include "engine/cuda/cub_calls.h"
+#include "engine/cuda/cuda_stream.h"
+
+namespace tensoryard::cuda {
+namespace {
+
+Tiles TilesOver(std::int64_t entries) {
+  const std::int64_t length = Threshold(512, 4);
+  return {.length = length, .count = entries / length};
+}
+
+}  // namespace
+
+absl::Status CudaStream::Gather(const PickArgs& args) {
+  TY_ASSIGN_OR_RETURN(const FaultReporter reporter, checks_->Open(Activate()));
+  return Check(LaunchGather(Activate(), {args, reporter}));
+}
+
+absl::Status CudaStream::AddOffsets(const PickArgs& args) {
+  TY_ASSIGN_OR_RETURN(const FaultReporter reporter, checks_->Open(Activate()));
+  return Check(LaunchAddOffsets(Activate(), {args, reporter}));
+}
+
+absl::StatusOr<Block> CudaStream::SortTargets(Targets& targets, std::int64_t extent,
+                                              absl::FunctionRef<cudaError_t()> fill) {
+  targets.is_wide = extent > Threshold(std::numeric_limits<std::uint32_t>::max(), 20);
+  const DType dtype = targets.is_wide ? DType::kUint64 : DType::kUint32;
+  TY_ASSIGN_OR_RETURN(Block memory, Scratch(targets.count * (8 + ItemSize(dtype))));
+  targets.writes = As<std::int64_t>(memory);
+  targets.values = targets.writes + targets.count;
+  TY_RETURN_IF_ERROR(Check(fill()));
+  TY_RETURN_IF_ERROR(
+      Order({{{dtype, 1, targets.count, false, targets.values}, targets.count, targets.writes},
+             /*sorts_values=*/true,
+             static_cast<int>(std::bit_width(static_cast<std::uint64_t>(extent) | 1))}));
+  return memory;
+}
+
+absl::Status CudaStream::Scatter(const PickArgs& args) {
+  TY_ASSIGN_OR_RETURN(const FaultReporter reporter, checks_->Open(Activate()));
+  const Picking picking = {args, reporter};
+  // The axes that stay in place in the indexed array come first, and count the writes.
+  Targets targets = {.count = 1};
+  for (int i = 0; i < args.walk.rank && args.walk.axes[i].stride[PickArgs::kIndexed] == 0; ++i)
+    targets.count *= args.walk.axes[i].extent;
+  Block memory;
+  if (targets.count > 1) {
+    TY_ASSIGN_OR_RETURN(memory, SortTargets(targets, args.extent, [&] {
+                          return LaunchScatterTargets(Activate(), picking, targets);
+                        }));
+  }
+  return Check(LaunchScatter(Activate(), picking, targets));
+}
+
+absl::Status CudaStream::ScatterAdd(const SparseEntries& entries, void* to) {
+  if (entries.count == 0) return absl::OkStatus();
+  TY_ASSIGN_OR_RETURN(const FaultReporter reporter, checks_->Open(Activate()));
+  Targets targets = {.count = entries.count};
+  TY_ASSIGN_OR_RETURN(const Block memory, SortTargets(targets, entries.extent, [&] {
+                        return LaunchSparseTargets(Activate(), entries, targets, reporter);
+                      }));
+  Tiles tiles = TilesOver(entries.count);
+  TY_ASSIGN_OR_RETURN(const Block sums, Scratch(tiles.count * 8 * ComponentCount(entries.dtype)));
+  tiles.sums = sums.get();
+  return Check(LaunchScatterAdd(Activate(), entries, targets, tiles, to));
+}
+
+absl::Status CudaStream::CsrProduct(const CsrArgs& args) {
+  TY_ASSIGN_OR_RETURN(const FaultReporter reporter, checks_->Open(Activate()));
+  Tiles tiles = TilesOver(args.a.count);
+  const std::int64_t row_bytes =
+      std::max<std::int64_t>(args.width, 1) * 8 * ComponentCount(args.a.dtype);
+  // Longer tiles keep their sums from outgrowing the operands.
+  tiles.length *= CeilDiv(row_bytes, 4 * kKiB);
+  tiles.count = args.a.count / tiles.length;
+  TY_ASSIGN_OR_RETURN(const Block sums, Scratch(tiles.count * row_bytes));
+  tiles.sums = sums.get();
+  return Check(LaunchCsrProduct(Activate(), args, tiles, reporter));
+}
+
+absl::Status CudaStream::Nonzero(const NonzeroArgs& args) {
+  TY_ASSIGN_OR_RETURN(const Block found, Scratch(8));
+  Selection selection = {.count = 1,
+                         .mask = args.mask,
+                         .positions = args.out + ((args.rank - 1) * args.found),
+                         .found = As<std::int64_t>(found)};
+  for (int axis = 0; axis < args.rank; ++axis) selection.count *= args.shape[axis];
+  TY_RETURN_IF_ERROR(WithWorkspace([&](void* work, std::size_t& bytes) {
+    return SelectTrue(Activate(), selection, work, bytes);
+  }));
+  return args.rank == 1 ? absl::OkStatus() : Check(LaunchUnravel(Activate(), args));
+}
+
+}  // namespace tensoryard::cuda

@@ -1,0 +1,107 @@
+#pragma once
+
+// Queues the kernels that go before and after the libraries' factorizations. Matrices are dense and
+// column-major, and a batch has no gaps.
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+#include "engine/backend/kernel_args.h"
+#include "engine/backend/matrix_args.h"
+
+namespace tensoryard::cuda {
+
+// to[i] = first + i * bytes
+cudaError_t LaunchAddresses(cudaStream_t stream, void** to, std::int64_t count, void* first,
+                            std::int64_t bytes);
+
+// It starts out as zeros.
+struct InfoSummary {
+  int has_failure;
+  int refused_argument;
+};
+cudaError_t LaunchSummarizeInfos(cudaStream_t stream, const int* infos, std::int64_t count,
+                                 InfoSummary* summary);
+
+// Scales each of `batch` arrays of reals by the power of two that moderates a matrix with these
+// extremes, or else by its inverse.
+struct ScaleArgs {
+  DType dtype;
+  std::int64_t batch;
+  std::int64_t length;
+  bool undoes;
+  const void* largest;
+  const void* least;
+  void* values;
+};
+cudaError_t LaunchScale(cudaStream_t stream, const ScaleArgs& args);
+
+// Fills each n by n `to` with one triangle of `from`, and zeros. They may be the same matrices.
+struct TriangleArgs {
+  DType dtype;
+  std::int64_t batch;
+  std::int64_t n;
+  bool lower;
+  void* to;
+  const void* from;
+  std::int64_t rows;  // Of `from`, which has n columns.
+};
+cudaError_t LaunchCopyTriangle(cudaStream_t stream, const TriangleArgs& args);
+// Of n by n matrices.
+cudaError_t LaunchAdjoints(cudaStream_t stream, DType dtype, std::int64_t batch, std::int64_t n,
+                           void* to, const void* from);
+
+// Multiplies out the reflectors that geqrf left in `args.a`, with one thread for each column of Q.
+cudaError_t LaunchFormQ(cudaStream_t stream, const QrArgs& args, const void* tau, void* q);
+
+// Sets the info of each matrix that has a zero on its diagonal.
+cudaError_t LaunchFindZeroPivots(cudaStream_t stream, const SquareStack& a, int* infos);
+// The row exchanges of an LU, from 1.
+struct Exchanges {
+  bool are_wide;  // Whether they are int64, and not int32.
+  void* rows;
+};
+// `args.a` has been factored. A matrix whose info is set is singular.
+cudaError_t LaunchPivots(cudaStream_t stream, const PivotArgs& args, const Exchanges& exchanges,
+                         const int* infos);
+
+// From the real vectors of real matrices, where a pair of conjugate eigenvalues shares two columns.
+cudaError_t LaunchUnpackEigenvectors(cudaStream_t stream, const EigenArgs& args,
+                                     const void* packed);
+
+// The factors of m by n matrices with m >= n, in double precision.
+struct JacobiFactors {
+  DType dtype;
+  std::int64_t batch;
+  std::int64_t m;
+  std::int64_t n;
+  const void* a;
+  double* s;
+  void* u;  // m by m.
+  void* v;
+};
+// Every rotation lets the columns' lengths drift. This makes them 1, and takes `s` from them anew.
+cudaError_t LaunchPolish(cudaStream_t stream, const JacobiFactors& factors);
+
+// Sets the flaw of each of `batch` matrices in which some element is not as it should be.
+struct ProductCheck {
+  DType dtype;
+  std::int64_t batch;
+  const void* products;
+  double tolerance;
+  int* flaws;
+};
+cudaError_t LaunchCheckIdentities(cudaStream_t stream, const ProductCheck& check, std::int64_t n);
+// The products should be the first `n` columns of `u`, times the descending `s`. Their errors, and
+// the perturbation, are measured against the largest of `s`.
+struct ScaledColumns {
+  std::int64_t n;
+  GemmOperand u;
+  const void* s;
+  double perturbation;
+};
+cudaError_t LaunchCheckScaledColumns(cudaStream_t stream, const ProductCheck& check,
+                                     const ScaledColumns& columns);
+
+}  // namespace tensoryard::cuda

@@ -1,0 +1,216 @@
+// Gather, scatter, and the kernels that find positions.
+
+#include "engine/backend/ordering.h"
+#include "engine/cuda/array_kernels.h"
+#include "engine/cuda/launch.h"
+
+namespace tensoryard::cuda {
+namespace {
+
+// One step of a walk of picks.
+struct Pick {
+  TY_HOST_DEVICE Pick(const Picking& args, std::int64_t step) {
+    const Walk<3>::Offsets at = args.walk.Locate(step);
+    given = args.indices[at.of[PickArgs::kIndices]];
+    index = given < 0 && !args.has_offsets ? given + args.extent : given;
+    is_valid = args.has_offsets || (index >= 0 && index < args.extent);
+    indexed = is_valid ? at.of[PickArgs::kIndexed] + (index * args.stride) : 0;
+    plain = at.of[PickArgs::kPlain];
+  }
+
+  std::int64_t given;
+  std::int64_t index;
+  bool is_valid;
+  std::int64_t indexed;
+  std::int64_t plain;
+};
+
+// The same, noting the step if its index is out of range.
+TY_HOST_DEVICE Pick CheckedPick(const Picking& args, std::int64_t step) {
+  const Pick pick(args, step);
+  if (!pick.is_valid) AtomicMax(args.reporter.earliest, ~static_cast<Counter>(step));
+  return pick;
+}
+
+// Reports the earliest step that was noted. If there is none, it checks the first.
+struct ReportPickKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t /*thread*/) const {
+    Counter& noted = *args.reporter.earliest;
+    const Pick pick(args, noted == 0 ? 0 : static_cast<std::int64_t>(~noted));
+    noted = 0;
+    if (!pick.is_valid) args.reporter.Report({IndexFault::Kind::kOffAxis, pick.given, args.extent});
+  }
+
+  Picking args;
+};
+
+template <typename Kernel>
+cudaError_t LaunchAndReport(cudaStream_t stream, std::int64_t count, const Kernel& kernel) {
+  const cudaError_t error = Launch(stream, count, kernel);
+  return error != cudaSuccess || kernel.args.has_offsets
+             ? error
+             : Launch(stream, 1, ReportPickKernel{kernel.args});
+}
+
+template <int kBytes>
+struct GatherKernel {
+  using Unit = Pack<std::uint8_t, kBytes>;
+
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    const Pick pick = CheckedPick(args, i);
+    static_cast<Unit*>(args.plain)[pick.plain] =
+        static_cast<const Unit*>(args.indexed)[pick.indexed];
+  }
+
+  Picking args;
+};
+
+struct AddOffsetsKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    const Pick pick = CheckedPick(args, i);
+    static_cast<std::int64_t*>(args.plain)[pick.plain] += pick.indexed;
+  }
+
+  Picking args;
+};
+
+struct ScatterTargetsKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    const Pick pick = CheckedPick(args, i * row);
+    targets.Set(i, pick.is_valid ? pick.index : args.extent);
+  }
+
+  Picking args;
+  Targets targets;
+  std::int64_t row;
+};
+
+template <int kBytes>
+struct ScatterKernel {
+  using Unit = Pack<std::uint8_t, kBytes>;
+
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    const std::int64_t place = row == 1 ? i : i / row;
+    if (place + 1 < targets.count && targets.At(place) == targets.At(place + 1)) return;
+    const Pick pick(args, targets.count == 1 ? i : i + ((targets.writes[place] - place) * row));
+    if (pick.is_valid)
+      static_cast<Unit*>(args.indexed)[pick.indexed] =
+          static_cast<const Unit*>(args.plain)[pick.plain];
+  }
+
+  Picking args;
+  Targets targets;
+  std::int64_t row;
+};
+
+// Where whole rows are picked, this treats pairs of neighbours as single elements for as long as
+// both sides stay aligned.
+Picking InWidestUnits(Picking args) {
+  Walk<3>& walk = args.walk;
+  const auto [indexed_step, indices_step, plain_step] = walk.inner().stride;
+  if (indexed_step != 1 || indices_step != 0 || plain_step != 1) return args;
+  const int inner = walk.rank - 1;
+  const auto addresses =
+      reinterpret_cast<std::intptr_t>(args.indexed) | reinterpret_cast<std::intptr_t>(args.plain);
+  for (; args.width < 16 && addresses % (2 * args.width) == 0; args.width *= 2) {
+    std::int64_t any_odd = walk.inner().extent | args.stride;
+    for (int i = 0; i < inner; ++i)
+      any_odd |= walk.axes[i].stride[PickArgs::kIndexed] | walk.axes[i].stride[PickArgs::kPlain];
+    if (any_odd % 2 != 0) break;
+    walk.axes[inner].extent /= 2;
+    args.stride /= 2;
+    for (int i = 0; i < inner; ++i) {
+      walk.axes[i].stride[PickArgs::kIndexed] /= 2;
+      walk.axes[i].stride[PickArgs::kPlain] /= 2;
+    }
+  }
+  return args;
+}
+
+struct RepeatKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    args.out[i] = Bisect(0, args.count, [&](std::int64_t at) { return args.ends[at] <= i; });
+  }
+
+  RepeatArgs args;
+};
+
+template <typename T>
+struct SearchKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    const T* sorted = static_cast<const T*>(args.sorted);
+    const T wanted = static_cast<const T*>(args.wanted)[i];
+    const bool passes_equals = args.answer == SearchArgs::Answer::kRight;
+    const std::int64_t position = Bisect(0, args.length, [&](std::int64_t at) {
+      return passes_equals ? KeyOf(sorted[at]) <= KeyOf(wanted) : KeyOf(sorted[at]) < KeyOf(wanted);
+    });
+    if (args.answer == SearchArgs::Answer::kMember) {
+      static_cast<bool*>(args.out)[i] = position < args.length && sorted[position] == wanted;
+    } else {
+      static_cast<std::int64_t*>(args.out)[i] = position;
+    }
+  }
+
+  SearchArgs args;
+};
+
+struct UnravelKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    std::int64_t rest = out[((rank - 1) * found) + i];
+    for (int axis = rank - 1; axis > 0; --axis) {
+      out[(axis * found) + i] = rest % shape[axis];
+      rest /= shape[axis];
+    }
+    out[i] = rest;
+  }
+
+  int rank;
+  std::int64_t found;
+  std::int64_t* out;
+  std::int64_t shape[kMaxRank];
+};
+
+}  // namespace
+
+cudaError_t LaunchGather(cudaStream_t stream, const Picking& args) {
+  const Picking wide = InWidestUnits(args);
+  return VisitWidth(wide.width, [&]<typename T>(T) {
+    return LaunchAndReport(stream, wide.walk.count(), GatherKernel<sizeof(T)>{wide});
+  });
+}
+
+cudaError_t LaunchAddOffsets(cudaStream_t stream, const Picking& args) {
+  return LaunchAndReport(stream, args.walk.count(), AddOffsetsKernel{args});
+}
+
+cudaError_t LaunchScatterTargets(cudaStream_t stream, const Picking& args, const Targets& targets) {
+  return LaunchAndReport(stream, targets.count,
+                         ScatterTargetsKernel{args, targets, args.walk.count() / targets.count});
+}
+
+cudaError_t LaunchScatter(cudaStream_t stream, const Picking& args, const Targets& targets) {
+  const Picking wide = InWidestUnits(args);
+  return VisitWidth(wide.width, [&]<typename T>(T) {
+    const auto kernel = ScatterKernel<sizeof(T)>{wide, targets, wide.walk.count() / targets.count};
+    // Several writes were checked as their targets were found.
+    return targets.count > 1 ? Launch(stream, wide.walk.count(), kernel)
+                             : LaunchAndReport(stream, wide.walk.count(), kernel);
+  });
+}
+
+cudaError_t LaunchRepeat(cudaStream_t stream, const RepeatArgs& args) {
+  return Launch(stream, args.total, RepeatKernel{args});
+}
+
+cudaError_t LaunchSearch(cudaStream_t stream, const SearchArgs& args) {
+  return VisitOrdered(
+      args.dtype, [&]<typename T>(T) { return Launch(stream, args.count, SearchKernel<T>{args}); });
+}
+
+cudaError_t LaunchUnravel(cudaStream_t stream, const NonzeroArgs& args) {
+  UnravelKernel kernel = {args.rank, args.found, args.out, {}};
+  std::copy_n(args.shape, args.rank, kernel.shape);
+  return Launch(stream, args.found, kernel);
+}
+
+}  // namespace tensoryard::cuda

@@ -1,0 +1,41 @@
+#pragma once
+
+// Queues the kernels that sort short lines, and that go before and after CUB's sort of long ones.
+// A key is an unsigned integer as wide as its value, and in the order that is asked for.
+
+#include "engine/backend/array_args.h"
+#include "engine/cuda/cub_calls.h"
+
+namespace tensoryard::cuda {
+
+// Gives the indices, unless `out` is null.
+struct OrderArgs : ArgsortArgs {
+  bool sorts_values;
+  int key_bits;  // Every key is zero above these.
+};
+
+inline constexpr int kLongestSortedInABlock = 2048;
+cudaError_t LaunchSortInBlocks(cudaStream_t stream, const OrderArgs& args);
+
+// Fills the current arrays with each value's key and position.
+cudaError_t LaunchKeys(cudaStream_t stream, const OrderArgs& args, const KeyedPositions& pairs);
+// Replaces each key with the uint32 number of its position's line.
+cudaError_t LaunchLineKeys(cudaStream_t stream, const OrderArgs& args, const KeyedPositions& pairs);
+// Writes the indices, and puts the sorted values in the array of keys that is not current.
+cudaError_t LaunchOrderResults(cudaStream_t stream, const OrderArgs& args,
+                               const KeyedPositions& pairs);
+
+// The first few values of a line all lie in as many chunks: those whose least keys come first.
+struct Chunks {
+  std::int64_t length;
+  std::int64_t count;    // In each line.
+  void* least_keys;      // For each chunk.
+  std::int64_t* chosen;  // For each line, `args.count` of them, ascending.
+  void* candidates;      // The keys in those, filled up with the last of all keys.
+};
+cudaError_t LaunchLeastKeys(cudaStream_t stream, const OrderArgs& args, const Chunks& chunks);
+cudaError_t LaunchCandidates(cudaStream_t stream, const OrderArgs& args, const Chunks& chunks);
+// Turns `args.out` from indices among the candidates into indices in the line.
+cudaError_t LaunchPlaceCandidates(cudaStream_t stream, const OrderArgs& args, const Chunks& chunks);
+
+}  // namespace tensoryard::cuda
