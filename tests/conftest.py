@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import tensoryard as ty
-from harness import Daemon, eventually, used_bytes
+from harness import Daemon, eventually, simulated_gpu, used_bytes
 from raw_client import RawClient
 
 # Every program that a test starts checks its own invariants.
@@ -58,6 +58,14 @@ def low_daemon():
     """Its size thresholds are so low that small arrays take the paths of large ones."""
     environment = {**os.environ, "TENSORYARD_LOW_THRESHOLDS": "1"}
     with Daemon("--memory-limit=1GiB", "--threads=3", env=environment) as daemon:
+        yield daemon
+
+
+@pytest.fixture(scope="session")
+def gpu_daemon(tmp_path_factory):
+    """Its GPU is simulated, and its thresholds are low."""
+    options = simulated_gpu(tmp_path_factory.mktemp("gpu"), TENSORYARD_LOW_THRESHOLDS="1")
+    with Daemon("--memory-limit=1GiB", "--device=cuda:0", **options) as daemon:
         yield daemon
 
 

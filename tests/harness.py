@@ -1,6 +1,7 @@
 """Real daemons, and sample data, for the tests."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 import tensoryard as ty
 
@@ -130,3 +132,20 @@ def run_python(code, **environment):
         output, _ = process.communicate(timeout=60)
     assert process.returncode == 0
     return output
+
+
+def simulated_gpu(folder, **settings):
+    """Installs a daemon whose CUDA module is the simulation, and gives its options."""
+    server = Path(shutil.which("tensoryard-server"))
+    simulation = server.parent.parent / "lib/libsimulated_cuda_module.so"
+    if not simulation.exists():
+        pytest.skip("built without the simulation of CUDA")
+    if not (folder / "bin").exists():
+        for name in ("bin", "lib"):
+            (folder / name).mkdir()
+        shutil.copy(server, folder / "bin")
+        # The daemon only asks whether the driver's library loads, so any will do.
+        for name in ("libtensoryard_cuda.so", "libcuda.so.1"):
+            shutil.copy(simulation, folder / "lib" / name)
+    environment = {**os.environ, "LD_LIBRARY_PATH": str(folder / "lib"), **settings}
+    return {"program": folder / "bin" / server.name, "env": environment}

@@ -22,6 +22,16 @@ DEVICES = ["cpu", "cpu_avx2", "cpu_portable", "simulated_cuda", "cuda"]
 def test_native(program, pattern, tmp_path):
     if program == "nvrtc_test" and not shutil.which(program):
         pytest.skip("built without a CUDA toolkit")
+    run_native(program, pattern, tmp_path)
+
+
+@pytest.mark.parametrize("device", ["simulated_cuda", "cuda"])
+def test_the_gpu_with_low_thresholds(device, tmp_path, monkeypatch):
+    monkeypatch.setenv("TENSORYARD_LOW_THRESHOLDS", "1")
+    run_native("engine_test", f"*GpuPaths.*/{device}-*Deep*:*Compiled*", tmp_path)
+
+
+def run_native(program, pattern, tmp_path):
     report = tmp_path / "report.json"
     flags = [f"--gtest_filter={pattern}", f"--gtest_output=json:{report}", "--gtest_brief=1"]
     assert subprocess.run([program, *flags], check=False).returncode == 0

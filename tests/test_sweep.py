@@ -28,7 +28,13 @@ def test_every_op_has_a_row(session, raw):
 
 
 @pytest.mark.parametrize("kind", dict.fromkeys(case.kind for case in CASES))
-def test_numpy_computes_the_same(session, kind):
+@pytest.mark.parametrize("served_by", ["daemon", "gpu_daemon"])
+def test_numpy_computes_the_same(request, served_by, kind):
+    with ty.connect(request.getfixturevalue(served_by).unix) as session:
+        compare_with_numpy(session, kind)
+
+
+def compare_with_numpy(session, kind):
     names = namespaces.names_for(np)
     for case in (case for case in CASES if case.kind == kind):
         results = run_ours(session, case), eval(case.code, names, case.operands(SCALE))

@@ -12,9 +12,9 @@ pytestmark = pytest.mark.sanitized
 FLOATS = [ty.float32, ty.float64, ty.complex64, ty.complex128]
 
 
-@pytest.fixture(params=["usual", "low"])
+@pytest.fixture(params=["daemon", "low_daemon", "gpu_daemon"])
 def session(request):
-    daemon = request.getfixturevalue("daemon" if request.param == "usual" else "low_daemon")
+    daemon = request.getfixturevalue(request.param)
     with ty.connect(daemon.unix) as session:
         yield session
 
@@ -109,6 +109,9 @@ def test_the_first_bad_index_is_named(session):
     indices[[200_000, 290_000]] = -11, 77
     with pytest.raises(IndexError, match="index -11 is out of range for an axis of length 10"):
         ty.take(ty.arange(10), session.put(indices)).numpy()
+    for written in (indices, indices[200_000:200_001]):
+        with pytest.raises(IndexError, match="index -11 is out of range"):
+            ty.call("scatter", ty.arange(10), ty.asarray(1), session.put(written))[0].numpy()
 
 
 @pytest.mark.parametrize("share", [0, 0.001, 0.5, 1])
