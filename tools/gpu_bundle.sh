@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 name=tensoryard-gpu-check
-archive=dist/$name.tar.zst
+archive=dist/$name.tar.gz
 limit=$((48 << 20))
 module=build/lib/libtensoryard_cuda.so
 if [[ ! -e $module ]]; then
@@ -18,12 +18,14 @@ top=$scratch/$name
 mkdir -p dist
 python tools/install.py "$top" --with-program={engine_test,client_test,gpu_bench}
 rm -r "$top"/{include,lib/cmake,lib/libtensoryard_client.so*}
-cp bench/gpu_peers.py examples/digits.csv "$top"
+cp examples/digits.csv "$top"
+mkdir "$top/python"
+cp -r bench/{array_program.py,gpu_peers.py,gpu_sweep.py,sweep} python/tensoryard "$top/python"
 cp tools/gpu_check.sh "$top/run"
 
-tar -C "$scratch" -c "$name" | zstd -q -9 -T0 -f -o "$archive"
+tar -C "$scratch" --exclude=__pycache__ -czf "$archive" "$name"
 size=$(stat -c %s "$archive")
-echo "$archive: $((size >> 20)) MiB. On the GPU machine: tar -xf $name.tar.zst && $name/run"
+echo "$archive: $((size >> 20)) MiB. On the GPU machine: tar -xf $name.tar.gz && $name/run"
 if ((size >= limit)); then
   echo "dev: that is over the limit of $((limit >> 20)) MiB" >&2
   exit 1

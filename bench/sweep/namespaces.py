@@ -189,10 +189,23 @@ def _torch(torch: Any) -> Names:
     }
 
 
+def _cupy(cupy: Any) -> Names:
+    return {
+        **_public(cupy),
+        **_blas(cupy),
+        "astype": lambda x, dtype: x.astype(dtype),
+        "cumulative_sum": cupy.cumsum,
+        "cumulative_prod": cupy.cumprod,
+        "dense": lambda x: x.copy(),
+        "unique_values": cupy.unique,
+        "uniform": lambda n, dtype: cupy.random.random(n, dtype=dtype),
+        "normal": lambda n, dtype: cupy.random.standard_normal(n, dtype=dtype),
+        "permutation": cupy.random.permutation,
+    }
+
+
 def names_for(library: Any) -> Names:
     """A peer may lack some."""
-    if library is np:
-        names = _numpy()
-    else:
-        names = _torch(library) if library.__name__ == "torch" else _tensoryard(library)
+    spellings = {"tensoryard": _tensoryard, "torch": _torch, "cupy": _cupy}
+    names = _numpy() if library is np else spellings[library.__name__](library)
     return names | _programs(names)

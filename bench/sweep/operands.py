@@ -68,7 +68,7 @@ _RECIPES: dict[str, Callable[[Maker], Any]] = {
     "points": lambda m: m.normal(m.side // 4, 64),
     "signal": lambda m: m.normal(1 << (m.count.bit_length() - 2)),
     "smooth": lambda m: m.normal(30 ** int(math.log(m.count, 30)) * 4),
-    "prime": lambda m: m.normal(1_000_003 if m.count == ELEMENTS else 131),
+    "prime": lambda m: m.normal(1_000_003 if m.count >= ELEMENTS else 131),
     "image": lambda m: m.normal(*[1 << (m.side.bit_length() - 1)] * 2),
     "frames": lambda m: m.normal(m.count // 2000, 1000),
     "matrix": lambda m: m.normal(m.side // 4, m.side // 4),

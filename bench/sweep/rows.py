@@ -26,9 +26,12 @@ class Case:
     def code(self) -> CodeType:
         return compile(self.expression, self.kind, "eval")
 
+    @property
+    def operand_names(self) -> list[str]:
+        return sorted(operands.NAMES.intersection(self.code.co_names))
+
     def operands(self, scale: float = 1) -> dict[str, Any]:
-        names = operands.NAMES.intersection(self.code.co_names)
-        return {name: operands.make(name, self.dtype, scale) for name in sorted(names)}
+        return {name: operands.make(name, self.dtype, scale) for name in self.operand_names}
 
 
 def _each(template: str, names: str) -> str:

@@ -1,39 +1,24 @@
 """A real daemon that loads the simulated GPU in place of its CUDA module."""
 
 import os
-import shutil
+import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tensoryard as ty
-from harness import ROOT, Daemon, assert_same, sample, serve
-
-SERVER = Path(shutil.which("tensoryard-server"))
-SIMULATION = SERVER.parent.parent / "lib/libsimulated_cuda_module.so"
-pytestmark = pytest.mark.skipif(not SIMULATION.exists(), reason="built without a CUDA toolkit")
+from harness import ROOT, Daemon, assert_same, sample, serve, simulated_gpu
 
 
 @pytest.fixture
 def installed(tmp_path):
     """Gives the options that start that daemon, with a fault if one is named."""
-    for folder in ("bin", "lib"):
-        (tmp_path / folder).mkdir()
-    program = shutil.copy(SERVER, tmp_path / "bin")
-    # The daemon only asks whether the driver's library loads, so any will do.
-    for name in ("libtensoryard_cuda.so", "libcuda.so.1"):
-        shutil.copy(SIMULATION, tmp_path / "lib" / name)
-
-    def options(fault=None):
-        settings = {"LD_LIBRARY_PATH": tmp_path / "lib"} | (
-            {"SIMULATED_CUDA_FAULT": fault} if fault else {}
-        )
-        return {"program": program, "env": {**os.environ, **settings}}
-
-    return options
+    simulated_gpu(tmp_path)
+    return lambda fault=None: simulated_gpu(
+        tmp_path, **({"SIMULATED_CUDA_FAULT": fault} if fault else {})
+    )
 
 
 def test_arrays_move_between_the_devices_and_outgrow_the_gpu(installed, tmp_path):
@@ -87,6 +72,32 @@ def test_the_gpu_benchmark_runs_and_reports_every_row(installed):
     report = subprocess.run(command, input=rows, capture_output=True, check=False)
     assert report.stdout.count(b" ms") >= len(rows.splitlines()) == 10
     assert report.returncode == (b"MISSED" in report.stdout)
+
+
+def test_the_gpu_sweep_and_program_run_and_report(gpu_daemon):
+    environment = {**os.environ, "TENSORYARD_SERVER": gpu_daemon.unix}
+    sweep = [ROOT / "bench/gpu_sweep.py", "numpy", "--elements=4096", "--match=sort"]
+    report = subprocess.run(
+        [sys.executable, *sweep], env=environment, capture_output=True, text=True, check=False
+    )
+    assert re.search(r"geometric mean of (\d+) of \1 rows", report.stdout), report.stderr
+    assert "FAILED" not in report.stdout
+    program = [ROOT / "bench/array_program.py", "--points=600"]
+    assert "agree" in subprocess.check_output(
+        [sys.executable, *program], env=environment, text=True
+    )
+
+
+def test_without_cufft_transforms_run_on_the_host_and_the_log_says_so(installed):
+    x = sample(ty.float64, (6, 10))
+    with (
+        Daemon(**installed("kNoCufft"), stderr=subprocess.PIPE) as daemon,
+        ty.connect(daemon.tcp) as session,
+    ):
+        spectrum = ty.fft.rfftn(session.put(x) * 2)
+        assert str(spectrum.device) == "cuda:0"
+        np.testing.assert_allclose(spectrum + 1, np.fft.rfftn(x * 2) + 1, atol=1e-13)
+    assert "without cuFFT, so Fourier transforms run on the host" in daemon.log
 
 
 def test_a_missing_library_is_named(installed, tmp_path):
