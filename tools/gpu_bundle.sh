@@ -19,6 +19,13 @@ mkdir -p dist
 python tools/install.py "$top" --with-program={engine_test,client_test,gpu_bench}
 rm -r "$top"/{include,lib/cmake,lib/libtensoryard_client.so*}
 cp examples/digits.csv "$top"
+
+# ICU's tables would be a quarter of the bundle, whose only text is ASCII. ICU runs without them.
+tables=$(echo "$top"/lib/tensoryard/libicudata.so.*)
+echo "const char icudt${tables##*.}_dat[64] = {0};" |
+  gcc -x c -shared -fPIC -Wl,-soname,"${tables##*/}" -o "$tables" -
+"$top/bin/tensoryard" --local --device cpu svd --values-only "$top/digits.csv" >/dev/null
+
 mkdir "$top/python"
 cp -r bench/{array_program.py,gpu_peers.py,gpu_sweep.py,sweep} python/tensoryard "$top/python"
 cp tools/gpu_check.sh "$top/run"
