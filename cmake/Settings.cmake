@@ -32,7 +32,7 @@ if(TENSORYARD_SANITIZER)
     list(APPEND sanitizer_flags -fsanitize=undefined
          -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute)
     # Otherwise the headers of Abseil and Protobuf poison memory that their prebuilt libraries use.
-    list(APPEND sanitizer_flags -U__SANITIZE_ADDRESS__)
+    list(APPEND sanitizer_flags -U__SANITIZE_ADDRESS__ -U__has_feature)
   elseif(TENSORYARD_SANITIZER STREQUAL fuzzer)
     # Abseil and Protobuf were built by GCC, whose mangling newer Clangs depart from.
     set(sanitizer_flags -fsanitize=address,fuzzer-no-link -fclang-abi-compat=17 -w)
