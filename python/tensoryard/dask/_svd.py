@@ -105,8 +105,12 @@ def svd(x: da.Array, /, *, compute_uv: bool = True) -> Factors | da.Array:
     if not compute_uv:
         return client.persist(s)  # type: ignore[no-any-return]
 
-    rotations, s, vh = client.persist([rotations.rechunk((ranks, n)), s, vh])
     holders = client.who_has(splits)
+    # A single stack has nothing to share out, and would only be passed from worker to worker.
+    home = holders.get(splits[0].key) if stacks.numblocks[0] == 1 else None
+    rotations, s, vh = client.persist(
+        [rotations.rechunk((ranks, n)), s, vh], workers=home or None, allow_other_workers=bool(home)
+    )
     blocks = [
         # Left to itself, a busy scheduler would send the basis to the rotation.
         client.submit(
