@@ -47,7 +47,7 @@ absl::StatusOr<std::uint64_t> Checksum(Stream& host, const Tensor& blob, std::ui
 }
 
 absl::StatusOr<Tensor> AlignedOnHost(const Executor& host, const Tensor& given) {
-  TY_ASSIGN_OR_RETURN(const Tensor bytes, host.ToHost(given));
+  TY_ASSIGN_OR_RETURN(Tensor bytes, host.ToHost(given));
   if (bytes.is_dense() && reinterpret_cast<std::uintptr_t>(bytes.host_data()) % 8 == 0)
     return bytes;
   return host.Copy(bytes, DType::kUint8);

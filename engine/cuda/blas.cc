@@ -105,14 +105,13 @@ absl::Status CudaStream::GemmByRanges(const GemmArgs& args, std::int64_t index,
   };
   TY_RETURN_IF_ERROR(multiply(0, args.k / range, range));
   if (args.k % range != 0) TY_RETURN_IF_ERROR(multiply(ranges - 1, 1, args.k % range));
-  ReduceArgs sums = {.reduction = Reduction::kSum,
-                     .outer = 1,
-                     .length = ranges,
-                     .inner = outputs,
-                     .terms = {.input_count = 1, .inputs = {{args.accumulator, products.get()}}},
-                     .out_dtype = args.accumulator,
-                     .out = static_cast<std::byte*>(args.c) + (index * outputs * width)};
-  sums.terms.walk.Append({.extent = ranges * outputs, .stride = {1}});
+  const ReduceArgs sums = {.reduction = Reduction::kSum,
+                           .outer = 1,
+                           .length = ranges,
+                           .inner = outputs,
+                           .terms = DenseValues(args.accumulator, products.get(), ranges * outputs),
+                           .out_dtype = args.accumulator,
+                           .out = static_cast<std::byte*>(args.c) + (index * outputs * width)};
   return Reduce(sums);
 }
 

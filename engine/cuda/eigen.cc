@@ -78,6 +78,7 @@ absl::Status GeneralEigen(CudaStream& stream, const EigenArgs& args, const Stack
 
 absl::StatusOr<bool> CudaStream::Eigen(const EigenArgs& args) {
   if (args.is_hermitian) {
+    if (args.n > 24000) return absl::UnimplementedError("too large for cuSOLVER to index");
     // The other triangle must not decide the scale.
     TY_RETURN_IF_ERROR(Check(LaunchCopyTriangle(
         Activate(), {args.dtype, args.batch, args.n, /*lower=*/true, args.a, args.a, args.n})));

@@ -52,8 +52,9 @@ struct TriangleKernel {
     const std::int64_t row = i % args.n;
     const std::int64_t column = i / args.n % args.n;
     const bool kept = args.lower ? row >= column : row <= column;
+    const T value = kept ? static_cast<const T*>(args.from)[(i / args.n * args.rows) + row] : T{};
     static_cast<T*>(args.to)[i] =
-        kept ? static_cast<const T*>(args.from)[(i / args.n * args.rows) + row] : T{};
+        args.lower && row == column ? Cast<T>(Cast<RealOf<T>>(value)) : value;
   }
 
   TriangleArgs args;
@@ -94,16 +95,10 @@ struct FormQKernel {
   T* q;
 };
 
-// Element i of all the diagonals of a stack.
-template <typename T>
-TY_HOST_DEVICE T DiagonalAt(const SquareStack& a, std::int64_t i) {
-  return static_cast<const T*>(a.data)[(i * a.n) + (i % a.n)];
-}
-
 template <typename T>
 struct ZeroPivotsKernel {
   TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    if (DiagonalAt<T>(a, i) == T{}) infos[i / a.n] = 1;
+    if (static_cast<const T*>(a.data)[(i * a.n) + (i % a.n)] == T{}) infos[i / a.n] = 1;
   }
 
   SquareStack a;
@@ -113,16 +108,22 @@ struct ZeroPivotsKernel {
 template <typename T>
 struct PivotsKernel {
   TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const std::int64_t row = exchanges.are_wide
-                                 ? static_cast<const std::int64_t*>(exchanges.rows)[i]
-                                 : static_cast<const std::int32_t*>(exchanges.rows)[i];
-    // Nothing is promised of the pivots after one that is zero.
-    const T pivot = infos[i / args.a.n] != 0 ? T{} : DiagonalAt<T>(args.a, i);
+    const std::int64_t row = lu.has_wide_exchanges
+                                 ? static_cast<const std::int64_t*>(lu.exchanges)[i]
+                                 : static_cast<const std::int32_t*>(lu.exchanges)[i];
+    T pivot = static_cast<const T*>(lu.factors)[(i * args.a.n) + (i % args.a.n)];
+    if (infos[i / args.a.n] != 0) {
+      // Nothing is promised of the pivots after one that is zero. So each is zero, or NaN if its
+      // line of the matrix is not finite.
+      pivot = T{};
+      for (std::int64_t k = 0; k < args.a.n; ++k)
+        pivot = pivot + (T{} * static_cast<const T*>(args.a.data)[(i * args.a.n) + k]);
+    }
     static_cast<T*>(args.out)[i] = row == (i % args.a.n) + 1 ? pivot : T{} - pivot;
   }
 
   PivotArgs args;
-  Exchanges exchanges;
+  LuFactors lu;
   const int* infos;
 };
 
@@ -187,10 +188,10 @@ cudaError_t LaunchFindZeroPivots(cudaStream_t stream, const SquareStack& a, int*
   });
 }
 
-cudaError_t LaunchPivots(cudaStream_t stream, const PivotArgs& args, const Exchanges& exchanges,
+cudaError_t LaunchPivots(cudaStream_t stream, const PivotArgs& args, const LuFactors& lu,
                          const int* infos) {
   return VisitBlasType(args.a.dtype, [&]<typename T>(T) {
-    return Launch(stream, args.a.batch * args.a.n, PivotsKernel<T>{args, exchanges, infos});
+    return Launch(stream, args.a.batch * args.a.n, PivotsKernel<T>{args, lu, infos});
   });
 }
 

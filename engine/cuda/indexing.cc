@@ -38,7 +38,7 @@ absl::StatusOr<Block> CudaStream::SortTargets(Targets& targets, std::int64_t ext
   TY_RETURN_IF_ERROR(
       Order({{{dtype, 1, targets.count, false, targets.values}, targets.count, targets.writes},
              /*sorts_values=*/true,
-             static_cast<int>(std::bit_width(static_cast<std::uint64_t>(extent) | 1))}));
+             std::bit_width(static_cast<std::uint64_t>(extent) | 1)}));
   return memory;
 }
 

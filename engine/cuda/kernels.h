@@ -23,6 +23,15 @@ cudaError_t LaunchConvert(cudaStream_t stream, const ConvertArgs& args);
 // From element `first` on.
 cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args, std::int64_t first);
 
+inline ExpressionArgs DenseValues(DType dtype, const void* data, std::int64_t count) {
+  ExpressionArgs values;
+  values.input_count = 1;
+  values.instruction_count = 0;
+  values.inputs[0] = {.dtype = dtype, .data = data};
+  values.walk.Append({.extent = count, .stride = {1}});
+  return values;
+}
+
 // Over `pass.input`. A scan's results have the type of its terms, and may take their place.
 cudaError_t LaunchReduce(cudaStream_t stream, const ReducePass& pass);
 cudaError_t LaunchScan(cudaStream_t stream, const ReducePass& pass);

@@ -37,7 +37,8 @@ struct ScaleArgs {
 };
 cudaError_t LaunchScale(cudaStream_t stream, const ScaleArgs& args);
 
-// Fills each n by n `to` with one triangle of `from`, and zeros. They may be the same matrices.
+// Fills each n by n `to` with one triangle of `from`, and zeros. They may be the same matrices. A
+// lower triangle gets a real diagonal.
 struct TriangleArgs {
   DType dtype;
   std::int64_t batch;
@@ -57,13 +58,13 @@ cudaError_t LaunchFormQ(cudaStream_t stream, const QrArgs& args, const void* tau
 
 // Sets the info of each matrix that has a zero on its diagonal.
 cudaError_t LaunchFindZeroPivots(cudaStream_t stream, const SquareStack& a, int* infos);
-// The row exchanges of an LU, from 1.
-struct Exchanges {
-  bool are_wide;  // Whether they are int64, and not int32.
-  void* rows;
+struct LuFactors {
+  const void* factors;
+  bool has_wide_exchanges;  // Whether they are int64, and not int32.
+  const void* exchanges;    // Of rows, from 1.
 };
-// `args.a` has been factored. A matrix whose info is set is singular.
-cudaError_t LaunchPivots(cudaStream_t stream, const PivotArgs& args, const Exchanges& exchanges,
+// A matrix whose info is set is singular.
+cudaError_t LaunchPivots(cudaStream_t stream, const PivotArgs& args, const LuFactors& lu,
                          const int* infos);
 
 // From the real vectors of real matrices, where a pair of conjugate eigenvalues shares two columns.

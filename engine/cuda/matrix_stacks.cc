@@ -55,12 +55,12 @@ absl::StatusOr<Rescaling> Rescaling::Apply(CudaStream& stream, std::int64_t batc
                                            const Stack& matrices) {
   const DType dtype = ComponentType(matrices.dtype);
   TY_ASSIGN_OR_RETURN(Block extremes, stream.Scratch(2 * batch * ItemSize(dtype)));
+  const std::int64_t length = matrices.bytes_of_each / ItemSize(dtype);
   ReduceArgs args = {.outer = batch,
-                     .length = matrices.bytes_of_each / ItemSize(dtype),
+                     .length = length,
                      .inner = 1,
-                     .terms = {.input_count = 1, .inputs = {{dtype, matrices.data}}},
+                     .terms = DenseValues(dtype, matrices.data, batch * length),
                      .out_dtype = dtype};
-  args.terms.walk.Append({.extent = batch * args.length, .stride = {1}});
   for (const int side : {0, 1}) {
     args.reduction = side == 0 ? Reduction::kMaximum : Reduction::kMinimum;
     args.out = Stack(extremes.get(), dtype, batch)[side];

@@ -14,9 +14,7 @@ namespace {
 ReducePass Planned(ReducePass pass) {
   // This many blocks fill the largest GPU twice.
   constexpr std::int64_t kWantedBlocks = 2048;
-  const auto bits_of = [](std::int64_t count) {
-    return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(count)));
-  };
+  const auto bits_of = [](std::uint64_t count) -> int { return std::bit_width(count); };
   const std::int64_t groups = CeilDiv(pass.length, kGroupTerms);
   // Across the last axis, up to a warp of neighbouring lines stays together.
   const int most_bits = kBlockThreadBits - std::min(bits_of(pass.inner - 1), 5);

@@ -29,7 +29,7 @@ struct ReducePass {
   Reduction reduction;
   Finishing finishing;
   double term_count;  // For each result, over all the passes.
-  DType term_dtype;
+  DType term_dtype = DType::kFloat64;
   bool reads_states;
   bool is_packed;  // Whether groups can be loaded as Packs.
   bool narrows;    // Whether results are stored in single precision.

@@ -65,7 +65,7 @@ absl::Status CudaStream::Order(const OrderArgs& args) {
   if (args.lines > 1) {
     // All the lines were sorted as one. A stable sort by line parts them again.
     pairs.key_bytes = 4;
-    pairs.key_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(args.lines - 1)));
+    pairs.key_bits = std::bit_width(static_cast<std::uint64_t>(args.lines - 1));
     TY_RETURN_IF_ERROR(Check(LaunchLineKeys(Activate(), args, pairs)));
     TY_RETURN_IF_ERROR(WithWorkspace(sort));
   }

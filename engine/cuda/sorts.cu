@@ -215,8 +215,7 @@ struct PlaceCandidatesKernel {
 }  // namespace
 
 cudaError_t LaunchSortInBlocks(cudaStream_t stream, const OrderArgs& args) {
-  const auto padded_bits =
-      static_cast<int>(std::bit_width(static_cast<std::uint64_t>(args.length - 1)));
+  const int padded_bits = std::bit_width(static_cast<std::uint64_t>(args.length - 1));
   return LaunchByKey<BlockSortKernel>(
       stream, CeilDiv(args.lines, kLongestSortedInABlock >> padded_bits), args, padded_bits);
 }

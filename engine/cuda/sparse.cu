@@ -1,5 +1,6 @@
 // Sums over runs of sparse entries. No atomics are used, so every run gives the same bits.
 
+#include "engine/backend/scalar_math.h"
 #include "engine/cuda/array_kernels.h"
 #include "engine/cuda/launch.h"
 
@@ -25,6 +26,8 @@ struct EntryRun {
 // The rows of a sparse matrix, times a dense one.
 template <typename T>
 struct CsrRuns {
+  static constexpr bool kAddsToTargets = false;
+
   TY_HOST_DEVICE std::int64_t Pointer(std::int64_t row) const {
     return IndexAt(args.a.index_dtype, args.pointers, row);
   }
@@ -58,6 +61,9 @@ struct CsrRuns {
 // it.
 template <typename T>
 struct TargetRuns {
+  // Its sums then start from negative zero, the one float that changes nothing when it is added.
+  static constexpr bool kAddsToTargets = true;
+
   TY_HOST_DEVICE bool StartsRun(std::int64_t entry) const {
     return entry == 0 || targets.At(entry - 1) != targets.At(entry);
   }
@@ -103,7 +109,7 @@ struct RunSumsKernel {
     const std::int64_t number = columns == 1 ? output : output / columns;
     const std::int64_t column = output - (number * columns);
     EntryRun run = sums_tiles ? runs.RunAround(number * tiles.length) : runs.RunAt(number);
-    Sum sum{};
+    Sum sum = Runs::kAddsToTargets ? scalar::Negative(Sum{}) : Sum{};
     std::int64_t first_tile = 0;
     std::int64_t end_tile = 0;
     if (sums_tiles) {

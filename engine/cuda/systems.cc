@@ -1,7 +1,5 @@
 // Linear systems and determinants, by LU or by substitution.
 
-#include <algorithm>
-
 #include "engine/cuda/matrix_stacks.h"
 
 namespace tensoryard::cuda {
@@ -9,6 +7,10 @@ namespace {
 
 cublasOperation_t OperationOn(const SquareStack& a) {
   return a.by_rows ? CUBLAS_OP_T : CUBLAS_OP_N;
+}
+
+bool IsSolvedInBatches(const SolveArgs& args) {
+  return IsForBatchedRoutines(args.a.batch, args.a.n) && args.columns <= 16 * args.a.batch;
 }
 
 // The LU of each matrix as it lies, which for one that lies by rows is the transpose.
@@ -22,7 +24,6 @@ class LuStack {
     TY_ASSIGN_OR_RETURN(factors_, stream_.Scratch(bytes));
     TY_ASSIGN_OR_RETURN(exchanges_, stream_.Scratch(a_.batch * a_.n * (is_batched_ ? 4 : 8)));
     TY_RETURN_IF_ERROR(stream_.CopyBytes(factors_.get(), a_.data, bytes));
-    a_.data = factors_.get();
     return is_batched_ ? FactorInBatches(infos) : FactorOneByOne(infos);
   }
 
@@ -31,8 +32,8 @@ class LuStack {
   }
 
   absl::Status WritePivots(void* out, const Infos& infos) const {
-    return Check(
-        LaunchPivots(stream_.Activate(), {a_, out}, {!is_batched_, exchanges_.get()}, infos.at(0)));
+    return Check(LaunchPivots(stream_.Activate(), {a_, out},
+                              {factors_.get(), !is_batched_, exchanges_.get()}, infos.at(0)));
   }
 
  private:
@@ -98,7 +99,7 @@ class LuStack {
   }
 
   CudaStream& stream_;
-  SquareStack a_;
+  const SquareStack a_;
   const bool is_batched_;
   Block factors_;
   Block exchanges_;
@@ -120,7 +121,7 @@ absl::Status SubstituteAs(CudaStream& stream, const SolveArgs& args) {
         OperationOn(args.a), args.has_unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, n,
         args.columns, &one, triangles, n, sides, n, count...));
   };
-  if (!IsForBatchedRoutines(args.a.batch, std::max(n, args.columns))) {
+  if (!IsSolvedInBatches(args)) {
     for (std::int64_t i = 0; i < args.a.batch; ++i) {
       TY_RETURN_IF_ERROR(stream.CancellationStatus());
       TY_RETURN_IF_ERROR(
@@ -152,10 +153,13 @@ absl::Status CudaStream::SolveLower(const SolveLowerArgs& args) {
 absl::StatusOr<bool> CudaStream::Solve(const SolveArgs& args) {
   TY_ASSIGN_OR_RETURN(const Infos infos, Infos::Create(*this, args.a.batch));
   if (args.form == SolveArgs::Form::kGeneral) {
-    LuStack lu(*this, args.a, IsForBatchedRoutines(args.a.batch, std::max(args.a.n, args.columns)));
+    LuStack lu(*this, args.a, IsSolvedInBatches(args));
     TY_RETURN_IF_ERROR(lu.Factor(infos));
-    TY_RETURN_IF_ERROR(lu.Solve({args.x, args.a.dtype, args.a.n * args.columns}, args.columns));
-    return infos.AreAllZero();
+    // The row exchanges of a singular matrix may lead anywhere.
+    TY_ASSIGN_OR_RETURN(const bool is_regular, infos.AreAllZero());
+    if (is_regular)
+      TY_RETURN_IF_ERROR(lu.Solve({args.x, args.a.dtype, args.a.n * args.columns}, args.columns));
+    return is_regular;
   }
   TY_RETURN_IF_ERROR(Substitute(*this, args));
   if (args.has_unit_diagonal) return true;

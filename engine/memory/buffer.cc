@@ -57,13 +57,13 @@ absl::StatusOr<std::byte*> Buffer::Acquire(Placement placement, Streams& streams
   if (placement == Placement::kHost && host_data() != nullptr) return host_data();
   TY_ASSIGN_OR_RETURN(Stream * stream, streams.For(Placement::kAccelerator));
   const MutexLock lock(mutex_);
+  if (doubts_ != nullptr && doubts_ != streams.doubts()) streams.doubts()->Inherit(*doubts_);
   if (placement == Placement::kHost) {
     TY_RETURN_IF_ERROR(Download(*stream, streams.host()));
     return host_.get();
   }
   TY_RETURN_IF_ERROR(accelerator_ == nullptr ? Upload(*stream, streams) : AddReader(*stream));
   Pin(streams);
-  if (doubts_ != nullptr && doubts_ != streams.doubts()) streams.doubts()->Inherit(*doubts_);
   return accelerator_.get();
 }
 

@@ -54,8 +54,10 @@ absl::StatusOr<Tensors> RunCsr(const OpCall& call) {
   TY_ASSIGN_OR_RETURN(const Tensor pointers, as_indices(call.operands[2]));
   TY_ASSIGN_OR_RETURN(const Tensor x, executor.Dense(call.operands[3], dtype));
   TY_ASSIGN_OR_RETURN(const Tensor result, executor.Allocate({dtype, type.shape}));
-  CsrArgs args = {.rows = type.shape[0], .width = type.rank() == 1 ? 1 : type.shape[1]};
-  TY_ASSIGN_OR_RETURN(args.a, EntriesOf(executor, values, indices, x.shape()[0]));
+  TY_ASSIGN_OR_RETURN(const SparseEntries entries,
+                      EntriesOf(executor, values, indices, x.shape()[0]));
+  CsrArgs args = {
+      .a = entries, .rows = type.shape[0], .width = type.rank() == 1 ? 1 : type.shape[1]};
   TY_ASSIGN_OR_RETURN(args.pointers, executor.Data(pointers));
   TY_ASSIGN_OR_RETURN(args.x, executor.Data(x));
   TY_ASSIGN_OR_RETURN(args.out, executor.Data(result));

@@ -66,8 +66,9 @@ absl::Status SolveInPlace(const Executor& executor, Tensor a, const Tensor& x,
     TY_RETURN_IF_ERROR(Validate(stacked));
     TY_ASSIGN_OR_RETURN(a, executor.Copy(a.BroadcastTo(stacked.shape), a.dtype()));
   }
-  SolveArgs args = {.form = form, .has_unit_diagonal = has_unit_diagonal, .columns = columns};
-  TY_ASSIGN_OR_RETURN(args.a, StackOf(executor, a));
+  TY_ASSIGN_OR_RETURN(const SquareStack squares, StackOf(executor, a));
+  SolveArgs args = {
+      .form = form, .has_unit_diagonal = has_unit_diagonal, .a = squares, .columns = columns};
   TY_ASSIGN_OR_RETURN(args.x, executor.Data(x));
   TY_ASSIGN_OR_RETURN(const bool is_regular, executor.stream().Solve(args));
   return is_regular ? absl::OkStatus() : NotFactorable("the matrix is singular");

@@ -126,7 +126,8 @@ TEST_P(Simulation, AKernelIsCompiledOnceForEverySizeAndSession) {
 TEST_P(Simulation, AFullKernelCacheDropsTheLongestUnusedOnceItHasRun) {
   cudaStream_t stream = nullptr;
   ASSERT_EQ(cudaStreamCreateWithFlags(&stream, 0), cudaSuccess);
-  cuda::FusedArgs args = {.count = 1};
+  cuda::FusedArgs args;
+  args.count = 1;
   args.expression.walk.Append({.extent = 1});
   cuda::KernelCache cache(/*architecture=*/90, /*capacity=*/2);
   for (const char* kernel : {"Kernel<1>", "Kernel<2>", "Kernel<1>", "Kernel<4>", "Kernel<1>"})

@@ -195,6 +195,18 @@ TEST_P(GpuPaths, StacksInBatchesAndOneByOne) {
   }
 }
 
+TEST_P(GpuPaths, OddValuesInMatricesAndSparseSums) {
+  const auto square = [&](DType dtype, std::vector<Number> values) {
+    return Put(Reshaped(Vector(dtype, std::move(values)), {2, 2}));
+  };
+  Expect("det", {square(DType::kFloat64, {0, 0, 0, NAN})});
+  Expect("det", {square(DType::kFloat32, {1, 0, 0, 0x1p-140L})});
+  Expect("eigh", {square(DType::kComplex64, {{0x1p-100L, 0x1p100L}, 0, 0, 0x1p-99L})});
+  const Array zero = Vector(DType::kFloat32, {-0.0});
+  EXPECT_TRUE(
+      Identical(Call("scatter_add", {Put(zero), Put(Indices({1}, 0, 1)), Put(zero)}), zero));
+}
+
 TEST_P(GpuPaths, EigenvectorsOfRealMatricesComeInPairs) {
   const Array a = Random(DType::kFloat64, {3, 9, 9});
   const std::vector<Array> pairs = Ok(TryCall("eig", {Put(a)}));

@@ -46,6 +46,7 @@ TEST_P(LateErrors, KeepAValueFromBeingStoredOrLeavingTheGpu) {
         Fetch(Queue(*session_, "compress", {Picked(3)}, {{"codec", std::string(codec)}})[0])));
   EXPECT_TRUE(NamesTheIndex(
       Fetch(Queue(*session_, "to_device", {Picked(3)}, {{"device", std::string("cpu")}})[0])));
+  Ok(Sync(*session_));
 }
 
 TEST_P(LateErrors, ComeBeforeTheErrorsThatTheyCause) {

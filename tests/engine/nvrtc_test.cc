@@ -63,7 +63,8 @@ TEST(Nvrtc, CompilesEveryReduction) {
                                .outer = 1,
                                .length = 64,
                                .inner = IsComplex(given) ? 2 : 1};
-      ExpressionArgs terms = {.input_count = 1, .instruction_count = 1};
+      ExpressionArgs terms;
+      terms.input_count = terms.instruction_count = 1;
       terms.inputs[0] = {.dtype = given, .data = &terms};
       terms.instructions[0] = {ScalarFunction::kConvert, given, pass.term_dtype, {}};
       terms.walk.Append({.extent = 64, .stride = {1}});

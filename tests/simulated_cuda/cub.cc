@@ -13,7 +13,7 @@ namespace {
 
 // Gives the size of the workspace, or else scribbles on it and queues the work.
 cudaError_t QueueCub(cudaStream_t stream, void* space, std::size_t& bytes, std::int64_t count,
-                     std::function<void()> work) {
+                     const std::function<void()>& work) {
   const std::size_t needed = 1024 + (count / 4);
   if (space == nullptr) bytes = needed;
   if (space == nullptr) return cudaSuccess;

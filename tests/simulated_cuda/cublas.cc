@@ -211,10 +211,13 @@ cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
+// NOLINTBEGIN(bugprone-multi-level-implicit-pointer-conversion): arrays of pointers are checked
+// too.
 TY_SIMULATE_BLAS(S, dot, float, float, DType::kFloat32)
 TY_SIMULATE_BLAS(D, dot, double, double, DType::kFloat64)
 TY_SIMULATE_BLAS(C, dotu, cuComplex, tensoryard::Complex<float>, DType::kComplex64)
 TY_SIMULATE_BLAS(Z, dotu, cuDoubleComplex, tensoryard::Complex<double>, DType::kComplex128)
+// NOLINTEND(bugprone-multi-level-implicit-pointer-conversion)
 
 cublasStatus_t cublasGemmStridedBatchedEx_64(
     cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int64_t m, int64_t n,

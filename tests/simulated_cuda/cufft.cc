@@ -68,7 +68,7 @@ class Transformer {
 
 struct FftPlan {
   struct Side {
-    DType dtype;
+    DType dtype = DType::kComplex64;
     std::int64_t length;
     std::int64_t stride;
     std::int64_t distance;

@@ -78,10 +78,13 @@ namespace sim = tensoryard::simulated_cuda;
 TY_SIMULATE_HANDLE(, cusolverDnHandle_t, handle)
 TY_SIMULATE_HANDLE(Params, cusolverDnParams_t, params)
 TY_SIMULATE_HANDLE(GesvdjInfo, gesvdjInfo_t, info)
+// NOLINTBEGIN(bugprone-multi-level-implicit-pointer-conversion): arrays of pointers are checked
+// too.
 TY_SIMULATE_TYPED(S, orgqr, float, DType::kFloat32)
 TY_SIMULATE_TYPED(D, orgqr, double, DType::kFloat64)
 TY_SIMULATE_TYPED(C, ungqr, cuComplex, DType::kComplex64)
 TY_SIMULATE_TYPED(Z, ungqr, cuDoubleComplex, DType::kComplex128)
+// NOLINTEND(bugprone-multi-level-implicit-pointer-conversion)
 
 cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, cudaStream_t streamId) {
   handle->stream = streamId;
