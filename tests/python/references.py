@@ -49,6 +49,8 @@ def converted(x, dtype):
 
 def _promoted(operands):
     dtype = ty.result_type(*(x.dtype for x in operands))
+    if dtype.kind == "c":
+        return [as_float(x).astype(np.clongdouble) for x in operands]
     if is_float(dtype):
         return [widened(x) if is_float(x.dtype) else as_float(x) for x in operands]
     return [x.astype(dtype) for x in operands]
