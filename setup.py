@@ -14,9 +14,8 @@ class BuildWithProtocol(build_py):  # type: ignore[misc]
         package = Path("python" if self.editable_mode else self.build_lib, "tensoryard")
         shutil.copy("VERSION", package)
         output = f"--descriptor_set_out={package / 'protocol.binpb'}"
-        if protoc.main(
-            ["protoc", "-Iproto", "--include_imports", output, "tensoryard/v1/service.proto"]
-        ):
+        files = ["tensoryard/v1/service.proto", "tensoryard/v1/program.proto"]
+        if protoc.main(["protoc", "-Iproto", "--include_imports", output, *files]):
             raise RuntimeError("protoc failed")
 
 

@@ -1,4 +1,4 @@
-set(names tensor names session transfer operations service)
+set(names tensor names session transfer operations program service)
 set(out ${CMAKE_CURRENT_BINARY_DIR})
 list(TRANSFORM names PREPEND tensoryard/v1/ OUTPUT_VARIABLE stems)
 list(TRANSFORM stems APPEND .proto OUTPUT_VARIABLE protos)
@@ -20,7 +20,7 @@ set(descriptors ${PROJECT_SOURCE_DIR}/python/tensoryard/protocol.binpb)
 add_custom_command(
   OUTPUT ${descriptors}
   COMMAND protobuf::protoc -I . --include_imports --descriptor_set_out ${descriptors}
-          tensoryard/v1/service.proto
+          ${protos}
   DEPENDS ${protos}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   COMMENT "Generating the protocol's descriptors")

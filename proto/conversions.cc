@@ -26,9 +26,12 @@ std::optional<AttributeValue> ValueOf(const v1::Attribute& attribute) {
     case v1::Attribute::kComplexValue:
       return Complex<double>{attribute.complex_value().real(), attribute.complex_value().imag()};
     case v1::Attribute::kStringValue: return attribute.string_value();
-    case v1::Attribute::kIntListValue:
-      return IntList(attribute.int_list_value().values().begin(),
-                     attribute.int_list_value().values().end());
+    case v1::Attribute::kIntListValue: {
+      const v1::Attribute::IntList& given = attribute.int_list_value();
+      IntList list(given.values().begin(), given.values().end());
+      list.insert(list.end(), given.wide_values().begin(), given.wide_values().end());
+      return list;
+    }
     case v1::Attribute::KIND_NOT_SET: break;
   }
   return std::nullopt;
@@ -67,6 +70,7 @@ absl::StatusOr<TensorType> FromWire(v1::DType dtype,
 
 absl::StatusOr<Attributes> FromWire(const AttributeMap& attributes) {
   Attributes result;
+  result.reserve(attributes.size());
   for (const auto& [name, attribute] : attributes) {
     std::optional<AttributeValue> value = ValueOf(attribute);
     if (!value) return InvalidArgument("attribute %s has no value", Quoted(name));
@@ -83,13 +87,16 @@ OpInfo FromWire(const v1::OpInfo& info) {
   OpInfo result = {.name = info.name(),
                    .summary = info.summary(),
                    .operands = {info.operands().begin(), info.operands().end()},
-                   .host_note = info.host_note()};
+                   .host_note = info.host_note(),
+                   .results = {info.results().begin(), info.results().end()},
+                   .family = info.family()};
   for (const v1::AttributeInfo& attribute : info.attributes()) {
     result.attributes.push_back({.name = attribute.name(),
                                  .type = static_cast<AttributeType>(attribute.type() - 1),
                                  .summary = attribute.summary(),
                                  .default_value = ValueOf(attribute.default_value()),
-                                 .required = attribute.required()});
+                                 .required = attribute.required(),
+                                 .neutral = attribute.neutral()});
   }
   return result;
 }
@@ -99,12 +106,15 @@ void ToWire(const OpInfo& info, v1::OpInfo& out) {
   out.set_summary(info.summary);
   out.mutable_operands()->Assign(info.operands.begin(), info.operands.end());
   out.set_host_note(info.host_note);
+  out.mutable_results()->Assign(info.results.begin(), info.results.end());
+  out.set_family(info.family);
   for (const AttributeSpec& spec : info.attributes) {
     v1::AttributeInfo& attribute = *out.add_attributes();
     attribute.set_name(spec.name);
     attribute.set_type(static_cast<int>(spec.type) + 1);
     attribute.set_summary(spec.summary);
     attribute.set_required(spec.required);
+    attribute.set_neutral(spec.neutral);
     if (spec.default_value) {
       std::visit(AttributeWriter{attribute.mutable_default_value()}, *spec.default_value);
     }

@@ -18,7 +18,9 @@ class Status;
 
 namespace tensoryard::wire {
 
-inline constexpr std::uint32_t kProtocolVersion = 1;
+// The daemon speaks every version from the oldest to the newest. Our clients need the newest.
+inline constexpr std::uint32_t kOldestProtocolVersion = 1;
+inline constexpr std::uint32_t kProtocolVersion = 2;
 inline constexpr std::string_view kDefaultAddress = "127.0.0.1:7433";
 inline constexpr const char* kErrorKindTrailer = "tensoryard-error-kind";
 

@@ -10,31 +10,31 @@
 namespace tensoryard::server {
 namespace {
 
-constexpr int kMaxOperands = 16384;
-
-template <typename Request>
-absl::StatusOr<BoundOp> BindOp(const Request& request) {
-  if (request.operands_size() > kMaxOperands) {
-    return InvalidArgument("an op takes at most %d operands, got %d", kMaxOperands,
-                           request.operands_size());
-  }
-  TY_ASSIGN_OR_RETURN(Attributes attributes, wire::FromWire(request.attributes()));
-  return BoundOp::Create(request.name(), std::move(attributes), request.operands_size());
+absl::Status CheckOperandLimit(std::size_t count) {
+  if (count <= kMaxOperands) return absl::OkStatus();
+  return InvalidArgument("an op takes at most %d operands, got %d", kMaxOperands, count);
 }
 
-absl::StatusOr<std::vector<InferredResult>> Infer(const v1::Infer& infer) {
-  TY_ASSIGN_OR_RETURN(const BoundOp op, BindOp(infer));
-  std::vector<InferredResult> results;
+template <typename Request>
+absl::StatusOr<BoundOp> BindOp(const Request& request, std::size_t operand_count) {
+  TY_RETURN_IF_ERROR(CheckOperandLimit(operand_count));
+  TY_ASSIGN_OR_RETURN(Attributes attributes, wire::FromWire(request.attributes()));
+  return BoundOp::Create(request.name(), std::move(attributes), operand_count);
+}
+
+absl::StatusOr<Inference> Infer(const v1::Infer& infer) {
+  TY_ASSIGN_OR_RETURN(const BoundOp op, BindOp(infer, infer.operands_size()));
+  Inference inference = {.op = &op.info(), .deferrable = op.is_deferrable()};
   for (const std::string_view name : op.result_names())
-    results.push_back({.name = name, .deferrable = op.is_deferrable()});
+    inference.results.push_back({.name = std::string(name)});
   std::vector<TensorType> operands;
   for (const v1::TensorType& operand : infer.operands()) {
-    if (operand.dtype() == v1::DTYPE_UNSPECIFIED) return results;
+    if (operand.dtype() == v1::DTYPE_UNSPECIFIED) return inference;
     TY_ASSIGN_OR_RETURN(operands.emplace_back(), wire::FromWire(operand));
   }
   TY_ASSIGN_OR_RETURN(const ResultTypes types, op.Rule(operands));
-  for (std::size_t i = 0; i < types.size(); ++i) results[i].type = types[i];
-  return results;
+  for (std::size_t i = 0; i < types.size(); ++i) inference.results[i].type = types[i];
+  return inference;
 }
 
 // Applies one command. An error refuses it outright.
@@ -70,6 +70,7 @@ class CommandApplier {
         work_.StopProfile(Replier(Profile::kMaxEvents / 4));
         return absl::OkStatus();
       case v1::Command::kSync: work_.Sync(Replier()); return absl::OkStatus();
+      case v1::Command::kProgram:
       case v1::Command::KIND_NOT_SET: break;
     }
     return absl::UnimplementedError("the command is empty, or newer than this server");
@@ -101,12 +102,30 @@ class CommandApplier {
     return handles_.Bind({&handle, 1}, {&value, 1});
   }
 
+  // A scalar whose position is out of order or too high gives a value that holds the error.
+  template <typename Call>
+  Values OperandsOf(const Call& call) {
+    Values operands;
+    auto handle = call.operands().begin();
+    for (const v1::Scalar& scalar : call.scalars()) {
+      while (operands.size() < scalar.position() && handle != call.operands().end())
+        operands.push_back(handles_.Find(*handle++));
+      operands.push_back(
+          operands.size() == scalar.position()
+              ? WriteScalar(work_, scalar)
+              : FailedValue(InvalidArgument("there is no place for a scalar at position %d",
+                                            scalar.position())));
+    }
+    while (handle != call.operands().end()) operands.push_back(handles_.Find(*handle++));
+    return operands;
+  }
+
   absl::Status RunOp(const v1::OpCall& call) {
-    if (call.results_size() > kMaxOperands) {
+    if (std::cmp_greater(call.results_size(), kMaxOperands)) {
       return InvalidArgument("an op has at most %d results, got %d", kMaxOperands,
                              call.results_size());
     }
-    absl::StatusOr<BoundOp> op = BindOp(call);
+    absl::StatusOr<BoundOp> op = BindOp(call, call.operands_size() + call.scalars_size());
     if (op.ok()) {
       if (const absl::Status counted = op->ExpectResults(call.results_size()); !counted.ok())
         op = counted;
@@ -115,8 +134,7 @@ class CommandApplier {
       return handles_.Bind(call.results(), Values(call.results_size(), work_.Refuse(op.status())));
     }
     // Before the results are bound, or an op could wait for itself.
-    Values operands;
-    for (const Handle handle : call.operands()) operands.push_back(handles_.Find(handle));
+    Values operands = OperandsOf(call);
     Values results = PendingValues(call.results_size());
     TY_RETURN_IF_ERROR(handles_.Bind(call.results(), results));
     work_.Run(*std::move(op), std::move(operands), std::move(results));

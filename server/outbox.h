@@ -4,21 +4,28 @@
 #include <deque>
 #include <functional>
 #include <optional>
-#include <string_view>
+#include <string>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include "engine/core/attributes.h"
 #include "engine/core/mutex.h"
 #include "engine/runtime/profile.h"
 #include "engine/store/change.h"
 
 namespace tensoryard::server {
 
-struct InferredResult {
-  std::string_view name;
-  std::optional<TensorType> type;
-  bool deferrable = false;  // The same for all of an op's.
+// What an op or a program gives.
+struct Inference {
+  struct Result {
+    std::string name;
+    std::optional<TensorType> type;
+  };
+
+  std::vector<Result> results;
+  const OpInfo* op = nullptr;
+  bool deferrable = false;
 };
 
 // A reply before it is serialized. A tensor's bytes stay in its pool, and in its budget, until
@@ -27,8 +34,8 @@ struct Reply {
   std::uint64_t sequence;
   // As it was promised.
   std::size_t weight;
-  std::variant<absl::Status, Tensor, TensorType, NameInfo, std::vector<NameInfo>,
-               std::vector<InferredResult>, Profile::Report>
+  std::variant<absl::Status, Tensor, TensorType, NameInfo, std::vector<NameInfo>, Inference,
+               Profile::Report>
       outcome;
 };
 

@@ -35,7 +35,8 @@ absl::Status OpenSession(State& state, std::string_view peer, const v1::OpenSess
                                   : std::min(request.lease_seconds(), kMaxLeaseSeconds);
   TY_ASSIGN_OR_RETURN(*response.mutable_session(),
                       state.sessions.Open(std::chrono::seconds(lease), ReadablePeer(peer)));
-  response.set_version(wire::kProtocolVersion);
+  response.set_version(std::clamp(std::max(request.min_version(), request.max_version()),
+                                  wire::kOldestProtocolVersion, wire::kProtocolVersion));
   response.set_lease_seconds(lease);
   for (const Device* device : state.engine.devices()) response.add_devices(device->name());
   return absl::OkStatus();
@@ -64,7 +65,7 @@ void GetServerInfo(const State& state, v1::GetServerInfoResponse& response) {
   response.set_version(TENSORYARD_VERSION);
   response.set_tenant(state.tenant.account.name());
   response.set_durable(state.tenant.names.is_durable());
-  response.set_min_protocol_version(wire::kProtocolVersion);
+  response.set_min_protocol_version(wire::kOldestProtocolVersion);
   response.set_max_protocol_version(wire::kProtocolVersion);
   for (const Device* device : state.engine.devices()) {
     v1::GetServerInfoResponse::Device& out = *response.add_devices();

@@ -36,13 +36,22 @@ struct ReplyWriter {
     }
     return absl::OkStatus();
   }
-  absl::Status operator()(const std::vector<InferredResult>& results) const {
-    for (const InferredResult& result : results) {
-      v1::Inference::Result& inferred = *out.mutable_inference()->add_results();
+  absl::Status operator()(const Inference& inference) const {
+    v1::Inference& answer = *out.mutable_inference();
+    answer.set_deferrable(inference.deferrable);
+    for (const Inference::Result& result : inference.results) {
+      v1::Inference::Result& inferred = *answer.add_results();
       inferred.set_name(result.name);
-      out.mutable_inference()->set_deferrable(result.deferrable);
       if (result.type) wire::SetType(*result.type, *inferred.mutable_type());
     }
+    if (inference.op == nullptr) return absl::OkStatus();
+    answer.set_family(inference.op->family);
+    Attributes defaults;
+    for (const AttributeSpec& spec : inference.op->attributes) {
+      if (spec.neutral) answer.add_neutral_attributes(spec.name);
+      if (spec.default_value) defaults.emplace_back(spec.name, *spec.default_value);
+    }
+    wire::ToWire(defaults, *answer.mutable_default_values());
     return absl::OkStatus();
   }
   absl::Status operator()(const Profile::Report& report) const {

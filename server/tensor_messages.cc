@@ -49,6 +49,16 @@ ValuePtr WriteInline(State& state, Session& session, v1::Tensor tensor, std::str
   return session.Write(*type, *placement, std::move(bytes));
 }
 
+ValuePtr WriteScalar(Session& session, const v1::Scalar& scalar) {
+  const absl::StatusOr<DType> dtype = wire::FromWire(scalar.dtype());
+  if (!dtype.ok()) return FailedValue(dtype.status());
+  if (std::ssize(scalar.data()) != ItemSize(*dtype)) {
+    return FailedValue(InvalidArgument("a scalar of %v takes %d bytes, got %d", *dtype,
+                                       ItemSize(*dtype), scalar.data().size()));
+  }
+  return session.Write({.dtype = *dtype}, Placement::kHost, scalar.data());
+}
+
 absl::StatusOr<std::unique_ptr<Upload>> BeginUpload(Session& session, const v1::TensorType& type,
                                                     std::string_view device) {
   TY_ASSIGN_OR_RETURN(const Placement placement,

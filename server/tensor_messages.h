@@ -7,12 +7,15 @@
 
 #include "server/state.h"
 #include "tensoryard/v1/names.pb.h"
-#include "tensoryard/v1/tensor.pb.h"
+#include "tensoryard/v1/session.pb.h"
 
 namespace tensoryard::server {
 
 // Queues the making of an inline tensor. A bad one gives a value that holds the error.
 ValuePtr WriteInline(State& state, Session& session, v1::Tensor tensor, std::string_view device);
+
+// The same for a scalar, which stays on the host.
+ValuePtr WriteScalar(Session& session, const v1::Scalar& scalar);
 
 absl::StatusOr<std::unique_ptr<Upload>> BeginUpload(Session& session, const v1::TensorType& type,
                                                     std::string_view device);

@@ -35,6 +35,8 @@ struct AttributeSpec {
   std::string summary;
   std::optional<AttributeValue> default_value;
   bool required = false;
+  // Whether its value affects neither the results' types nor whether the call is valid.
+  bool neutral = false;
 };
 
 // What callers can know of an op.
@@ -46,6 +48,10 @@ struct OpInfo {
   std::vector<AttributeSpec> attributes;
   // Says so where an op, or part of one, runs on the host even for operands on the GPU.
   std::string host_note;
+  // The names of its results. An attribute may leave some out.
+  std::vector<std::string> results;
+  // The rule that gives the results' shapes, or empty. docs/protocol.md lists the rules.
+  std::string family;
 };
 
 }  // namespace tensoryard

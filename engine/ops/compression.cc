@@ -28,9 +28,8 @@ absl::StatusOr<Choice> ChosenCodec(const Settings& settings) {
   return choice;
 }
 
-ResultNames CompressNames(const Settings& settings) {
-  static constexpr std::array<std::string_view, 2> kNames = {"blob", "residual"};
-  return ResultNames(kNames).first(settings.Get<bool>("residual") ? 2 : 1);
+ResultNames CompressResults(ResultNames all, const Settings& settings) {
+  return all.first(settings.Get<bool>("residual") ? 2 : 1);
 }
 
 absl::StatusOr<ResultTypes> CompressRule(OperandTypes operands, const Settings& settings) {
@@ -88,7 +87,8 @@ std::vector<Op> CompressionOps() {
                 .host_note = host_note},
        .rule = CompressRule,
        .run = RunCompress,
-       .result_names = CompressNames},
+       .results = {"blob", "residual"},
+       .chosen_results = CompressResults},
       {.info = {.name = "decompress",
                 .summary = "The tensor in a blob.",
                 .operands = {"blob"},

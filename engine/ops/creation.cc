@@ -136,33 +136,38 @@ absl::StatusOr<Tensors> RunTriangle(const OpCall& call) {
 std::vector<Op> CreationOps() {
   const AttributeSpec count = Required("count", AttributeType::kInt, "The result's length.");
   const AttributeSpec k =
-      Defaulted("k", std::int64_t{0}, "The diagonal, counted above the main one.");
+      Neutral(Defaulted("k", std::int64_t{0}, "The diagonal, counted above the main one."));
   return {
       {.info = {"arange",
                 "start, start + step, and so on.",
                 {"start", "step"},
                 {count, DTypeAttribute()}},
        .rule = ArangeRule,
-       .run = RunArange},
+       .run = RunArange,
+       .family = "range"},
       {.info = {"linspace",
                 "Evenly spaced values.",
                 {"start", "stop"},
                 {count, Defaulted("endpoint", true, "End at stop."), DTypeAttribute()}},
        .rule = LinspaceRule,
-       .run = RunLinspace},
+       .run = RunLinspace,
+       .family = "range"},
       {.info = {"eye",
                 "A matrix with the value on one diagonal, and zeros.",
                 {"value"},
                 {Required("rows", AttributeType::kInt, "How many."),
                  Optional("columns", AttributeType::kInt, "By default as many."), k}},
        .rule = EyeRule,
-       .run = RunEye},
+       .run = RunEye,
+       .family = "eye"},
       {.info = {"tril", "x, with zeros above a diagonal.", {"x"}, {k}},
        .rule = TriangleRule,
-       .run = RunTriangle<false>},
+       .run = RunTriangle<false>,
+       .family = "triangle"},
       {.info = {"triu", "x, with zeros below a diagonal.", {"x"}, {k}},
        .rule = TriangleRule,
-       .run = RunTriangle<true>},
+       .run = RunTriangle<true>,
+       .family = "triangle"},
   };
 }
 

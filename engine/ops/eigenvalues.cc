@@ -3,9 +3,8 @@
 namespace tensoryard {
 namespace {
 
-ResultNames EigenNames(const Settings& settings) {
-  static constexpr std::array<std::string_view, 2> kNames = {"eigenvalues", "eigenvectors"};
-  return std::span(kNames).first(settings.Get<bool>("vectors") ? 2 : 1);
+ResultNames EigenResults(ResultNames all, const Settings& settings) {
+  return all.first(settings.Get<bool>("vectors") ? 2 : 1);
 }
 
 template <bool kHermitian>
@@ -51,12 +50,14 @@ std::vector<Op> EigenvalueOps() {
                 {vectors}},
        .rule = EigenRule<true>,
        .run = RunEigen<true>,
-       .result_names = EigenNames},
+       .results = {"eigenvalues", "eigenvectors"},
+       .chosen_results = EigenResults},
       {.info =
            {"eig", "The eigenvalues of any square matrix, as complex numbers.", {"a"}, {vectors}},
        .rule = EigenRule<false>,
        .run = RunEigen<false>,
-       .result_names = EigenNames},
+       .results = {"eigenvalues", "eigenvectors"},
+       .chosen_results = EigenResults},
   };
   for (Op& op : ops) op.cost_per_element = CostOfFactoring;
   return ops;

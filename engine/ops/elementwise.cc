@@ -92,10 +92,12 @@ std::vector<Op> ElementwiseOps() {
        .rule = ConvertRule,
        .run = RunSaturatingConvert,
        .fuses = true,
-       .function = ScalarFunction::kConvert},
+       .function = ScalarFunction::kConvert,
+       .family = "elementwise"},
       {.info = {"clip", "x, kept within the bounds, in its own dtype.", {"x", "min", "max"}},
        .compose = Clip,
-       .fuses = true}};
+       .fuses = true,
+       .family = "elementwise"}};
   const std::array<std::vector<std::string>, 3> operands = {
       {{"x"}, {"a", "b"}, {"condition", "a", "b"}}};
   std::uint8_t number = 0;
@@ -105,7 +107,8 @@ std::vector<Op> ElementwiseOps() {
                             .operands = operands[info.arity - 1]},
                    .cost_per_element = info.has(kCostly) ? CostOfLibraryCall : nullptr,
                    .fuses = true,
-                   .function = static_cast<ScalarFunction>(number++)});
+                   .function = static_cast<ScalarFunction>(number++),
+                   .family = "elementwise"});
   }
   return ops;
 }

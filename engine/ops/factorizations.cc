@@ -15,9 +15,7 @@ SvdVectors VectorsWanted(const Settings& settings) {
   return settings.Get<bool>("full_matrices") ? SvdVectors::kFull : SvdVectors::kThin;
 }
 
-ResultNames SvdNames(const Settings& settings) {
-  static constexpr std::array<std::string_view, 3> kNames = {"u", "s", "vh"};
-  const ResultNames all = kNames;
+ResultNames SvdResults(ResultNames all, const Settings& settings) {
   return settings.Get<bool>("compute_uv") ? all : all.subspan(1, 1);
 }
 
@@ -108,14 +106,15 @@ std::vector<Op> FactorizationOps() {
                                Defaulted("compute_uv", true, "False gives s alone.")}},
        .rule = SvdRule,
        .run = RunSvd,
-       .result_names = SvdNames,
+       .results = {"u", "s", "vh"},
+       .chosen_results = SvdResults,
        .cost_per_element = SvdCost},
       {.info = {.name = "truncated_svd",
                 .summary = "Approximately, the k largest values of svd and their vectors.",
                 .operands = {"a"},
                 .attributes =
                     {Required("k", AttributeType::kInt, "The rank of the result."),
-                     Defaulted("seed", std::int64_t{0}, "Of the random start."),
+                     Neutral(Defaulted("seed", std::int64_t{0}, "Of the random start.")),
                      Defaulted("iterations", std::int64_t{4},
                                "More is nearer; each takes two passes over a."),
                      Optional(
@@ -124,7 +123,8 @@ std::vector<Op> FactorizationOps() {
                      Defaulted("compute_uv", true, "False gives s alone.")}},
        .rule = TruncatedSvdRule,
        .run = RunTruncatedSvd,
-       .result_names = SvdNames,
+       .results = {"u", "s", "vh"},
+       .chosen_results = SvdResults,
        .cost_per_element = SvdCost},
   };
 }

@@ -59,9 +59,9 @@ struct Op {
   // In place of those two, for an op that is made of others.
   Terms (*compose)(Composer& c, const Terms& operands, const Settings& settings) = nullptr;
 
-  // Empty for one result, named "result". The function is for names that depend on the settings.
-  std::vector<std::string_view> results;
-  ResultNames (*result_names)(const Settings& settings) = nullptr;
+  std::vector<std::string_view> results = {"result"};
+  // For an op whose settings leave some results out: gives those that remain.
+  ResultNames (*chosen_results)(ResultNames all, const Settings& settings) = nullptr;
 
   // Roughly the nanoseconds that it takes for each element of its operands and results. Null for
   // one. This decides only whether it queues with the small ops or the large.
@@ -75,6 +75,9 @@ struct Op {
   bool is_view = false;
   // Whether it gains from knowing that this is an operand's last use.
   bool consumes = false;
+  // The rule by which clients work out the results' shapes, from those in docs/protocol.md. The
+  // results' dtypes must then depend neither on shapes nor on the attributes that the rule reads.
+  std::string_view family;
 };
 
 inline double CostsNothing(OperandTypes /*operands*/) { return 0; }

@@ -154,7 +154,8 @@ std::vector<Op> ProductOps() {
                 .operands = {"x", "y"},
                 .attributes = {dtype}},
        .rule = DotRule,
-       .run = RunDot},
+       .run = RunDot,
+       .family = "dot"},
       {.info = {.name = "gemv",
                 .summary = "alpha * a @ x + beta * y.",
                 .operands = {"a", "x", "y?"},
@@ -164,14 +165,16 @@ std::vector<Op> ProductOps() {
                                Defaulted("trans", false, "Use the transpose of a, not conjugated."),
                                dtype}},
        .rule = GemvRule,
-       .run = RunGemv},
+       .run = RunGemv,
+       .family = "gemv"},
       {.info = {.name = "matmul",
                 .summary = "a @ b, for vectors, matrices and broadcast stacks of matrices.",
                 .operands = {"a", "b"},
                 .attributes = {dtype}},
        .rule = MatmulRule,
        .run = RunMatmul,
-       .cost_per_element = MatmulCost},
+       .cost_per_element = MatmulCost,
+       .family = "matmul"},
   };
 }
 

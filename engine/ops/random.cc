@@ -67,7 +67,8 @@ std::vector<Op> RandomOps() {
     return Op{.info = {name, summary, {"seed"}, attributes},
               .rule = RandomRule,
               .run = run,
-              .cost_per_element = CostOfDrawing};
+              .cost_per_element = CostOfDrawing,
+              .family = "fill"};
   };
   return {
       drawing("random_uniform", "Uniform on [0, 1).", RunRandom<Distribution::kUniform>),

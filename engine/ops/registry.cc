@@ -1,7 +1,6 @@
 #include "engine/ops/registry.h"
 
 #include <algorithm>
-#include <array>
 #include <limits>
 
 #include "absl/strings/str_join.h"
@@ -36,6 +35,10 @@ std::span<const Op> AllOps() {
           SparseOps,        StatisticsOps,   SystemOps}) {
       std::ranges::move(family(), std::back_inserter(*all));
     }
+    for (Op& op : *all) {
+      op.info.results.assign(op.results.begin(), op.results.end());
+      op.info.family = op.family;
+    }
     std::ranges::sort(*all, {}, NameOf);
     return all;
   }();
@@ -58,9 +61,8 @@ absl::StatusOr<BoundOp> BoundOp::Create(std::string_view name, Attributes attrib
 }
 
 ResultNames BoundOp::result_names() const {
-  static constexpr std::array<std::string_view, 1> kOne = {"result"};
-  if (op_->result_names != nullptr) return op_->result_names(settings_);
-  return op_->results.empty() ? ResultNames(kOne) : op_->results;
+  if (op_->chosen_results == nullptr) return op_->results;
+  return op_->chosen_results(op_->results, settings_);
 }
 
 absl::Status BoundOp::ExpectResults(std::size_t count) const {

@@ -9,6 +9,8 @@
 
 namespace tensoryard {
 
+inline constexpr std::size_t kMaxOperands = 16384;
+
 // Sorted by name.
 std::span<const Op> AllOps();
 
@@ -18,6 +20,7 @@ class BoundOp {
   static absl::StatusOr<BoundOp> Create(std::string_view name, Attributes attributes,
                                         std::size_t operand_count);
 
+  const OpInfo& info() const { return op_->info; }
   const std::string& name() const { return op_->info.name; }
   // Whether the host does much of its work, wherever its operands are placed.
   bool uses_host() const { return !op_->info.host_note.empty(); }

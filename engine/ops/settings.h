@@ -52,6 +52,11 @@ inline AttributeSpec Optional(std::string name, AttributeType type, std::string 
   return {std::move(name), type, std::move(summary), std::nullopt, /*required=*/false};
 }
 
+inline AttributeSpec Neutral(AttributeSpec spec) {
+  spec.neutral = true;
+  return spec;
+}
+
 inline AttributeSpec Required(std::string name, AttributeType type, std::string summary) {
   return {std::move(name), type, std::move(summary), std::nullopt, /*required=*/true};
 }

@@ -1,8 +1,11 @@
 // Views of part of a tensor, and changing such a part.
 
 #include <algorithm>
+#include <cstring>
+#include <limits>
 
 #include "engine/core/status.h"
+#include "engine/ops/lines.h"
 #include "engine/ops/op.h"
 
 namespace tensoryard {
@@ -35,7 +38,16 @@ absl::StatusOr<AxisSlice> SliceAxis(std::int64_t extent, std::int64_t start, std
   return AxisSlice{bounded(start), count, count == 1 ? 1 : step};
 }
 
-absl::StatusOr<std::vector<AxisSlice>> SliceAxes(const Shape& shape, const Settings& settings) {
+using AxisSlices = absl::InlinedVector<AxisSlice, 4>;
+
+// The axes whose index is an operand. Only the slice_at and assign_at ops have any.
+std::span<const std::int64_t> IndexedAxes(const Settings& settings) {
+  const auto* axes = settings.Find<IntList>("axes");
+  return axes == nullptr ? std::span<const std::int64_t>() : *axes;
+}
+
+// An indexed axis is taken at 0, whatever its length.
+absl::StatusOr<AxisSlices> SliceAxes(const Shape& shape, const Settings& settings) {
   const auto& starts = settings.Get<IntList>("starts");
   const auto& stops = settings.Get<IntList>("stops");
   const auto* steps = settings.Find<IntList>("steps");
@@ -47,27 +59,66 @@ absl::StatusOr<std::vector<AxisSlice>> SliceAxes(const Shape& shape, const Setti
     return absl::OutOfRangeError(
         absl::StrFormat("%d indices are too many for shape %s", starts.size(), FormatShape(shape)));
   }
-  std::vector<AxisSlice> slices;
+  const std::span<const std::int64_t> indexed = IndexedAxes(settings);
+  AxisSlices slices;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    AxisSlice& slice = slices.emplace_back(0, shape[axis], 1);
-    if (axis >= starts.size()) continue;
+    const bool is_indexed = std::ranges::count(indexed, axis) > 0;
+    AxisSlice& slice =
+        slices.emplace_back(is_indexed ? AxisSlice{0, 1, 0} : AxisSlice{0, shape[axis], 1});
+    if (axis >= starts.size() || is_indexed) continue;
     TY_ASSIGN_OR_RETURN(slice, SliceAxis(shape[axis], starts[axis], stops[axis],
                                          steps == nullptr ? 1 : (*steps)[axis]));
   }
   return slices;
 }
 
-absl::StatusOr<ResultTypes> SliceRule(OperandTypes operands, const Settings& settings) {
-  TY_ASSIGN_OR_RETURN(const auto slices, SliceAxes(operands[0].shape, settings));
-  Shape shape;
-  for (const AxisSlice& slice : slices) {
-    if (slice.step != 0) shape.push_back(slice.count);
+absl::Status CheckIndexOperands(const TensorType& x, OperandTypes indices,
+                                const Settings& settings) {
+  const std::span<const std::int64_t> axes = IndexedAxes(settings);
+  if (axes.size() != indices.size())
+    return InvalidArgument("axes %s need as many indices, got %d", FormatShape(axes),
+                           indices.size());
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i] < (i == 0 ? 0 : axes[i - 1] + 1) || axes[i] >= x.rank())
+      return InvalidArgument("axes %s are not ascending axes of %v", FormatShape(axes), x);
+    TY_RETURN_IF_ERROR(RequireIntegers("indices", indices[i]));
+    if (indices[i].rank() != 0) return InvalidArgument("an index is a scalar, got %v", indices[i]);
   }
-  return ResultTypes{TensorType{operands[0].dtype, std::move(shape)}};
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Tensor> SliceOf(const Tensor& x, const Settings& settings) {
-  TY_ASSIGN_OR_RETURN(const auto slices, SliceAxes(x.shape(), settings));
+absl::StatusOr<TensorType> SliceType(const TensorType& x, OperandTypes indices,
+                                     const Settings& settings) {
+  TY_RETURN_IF_ERROR(CheckIndexOperands(x, indices, settings));
+  TY_ASSIGN_OR_RETURN(const AxisSlices slices, SliceAxes(x.shape, settings));
+  TensorType type = {.dtype = x.dtype};
+  for (const AxisSlice& slice : slices) {
+    if (slice.step != 0) type.shape.push_back(slice.count);
+  }
+  return type;
+}
+
+absl::StatusOr<ResultTypes> SliceRule(OperandTypes operands, const Settings& settings) {
+  TY_ASSIGN_OR_RETURN(TensorType type, SliceType(operands[0], operands.subspan(1), settings));
+  return ResultTypes{std::move(type)};
+}
+
+// The slices of a call, with the values of its index operands in place.
+absl::StatusOr<AxisSlices> SlicesAt(const OpCall& call, const Shape& shape,
+                                    std::span<const Tensor> indices) {
+  TY_ASSIGN_OR_RETURN(AxisSlices slices, SliceAxes(shape, call.settings));
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    const std::int64_t axis = IndexedAxes(call.settings)[i];
+    TY_ASSIGN_OR_RETURN(std::int64_t index, call.executor.Read<std::int64_t>(indices[i]));
+    // A uint64 that int64 cannot hold must not count from the end.
+    if (index < 0 && indices[i].dtype() == DType::kUint64)
+      index = std::numeric_limits<std::int64_t>::max();
+    TY_ASSIGN_OR_RETURN(slices[axis], SliceAxis(shape[axis], index, 0, 0));
+  }
+  return slices;
+}
+
+Tensor SliceOf(const Tensor& x, const AxisSlices& slices) {
   Shape shape;
   Strides strides;
   std::int64_t offset = 0;
@@ -77,22 +128,25 @@ absl::StatusOr<Tensor> SliceOf(const Tensor& x, const Settings& settings) {
     shape.push_back(slices[axis].count);
     strides.push_back(slices[axis].step * x.strides()[axis]);
   }
-  return x.View(shape, std::move(strides), ElementCount(shape) == 0 ? 0 : offset);
+  if (ElementCount(shape) == 0) offset = 0;
+  return x.View(std::move(shape), std::move(strides), offset);
 }
 
 absl::StatusOr<Tensors> RunSlice(const OpCall& call) {
-  return OneResult(SliceOf(call.operands[0], call.settings));
+  const Tensor& x = call.operands[0];
+  TY_ASSIGN_OR_RETURN(const AxisSlices slices, SlicesAt(call, x.shape(), call.operands.subspan(1)));
+  Tensor part = SliceOf(x, slices);
+  if (part.rank() > 0 || part.placement() != Placement::kHost) return OneResult(std::move(part));
+  // Loops keep single elements, as in a swap. A view would make each assignment to x copy it all.
+  TY_ASSIGN_OR_RETURN(Tensor element, call.executor.Allocate(part.type()));
+  std::memcpy(element.host_data(), part.host_data(), part.byte_size());
+  return OneResult(std::move(element));
 }
 
 absl::StatusOr<ResultTypes> AssignSliceRule(OperandTypes operands, const Settings& settings) {
-  TY_ASSIGN_OR_RETURN(const ResultTypes part, SliceRule(operands, settings));
-  TY_RETURN_IF_ERROR(CheckAssignable(part[0].value_or(TensorType()), operands[1]));
+  TY_ASSIGN_OR_RETURN(const TensorType part, SliceType(operands[0], operands.subspan(2), settings));
+  TY_RETURN_IF_ERROR(CheckAssignable(part, operands[1]));
   return ResultTypes{operands[0]};
-}
-
-absl::StatusOr<std::int64_t> ElementsInSlice(const Tensor& x, const Settings& settings) {
-  TY_ASSIGN_OR_RETURN(const Tensor part, SliceOf(x, settings));
-  return part.element_count();
 }
 
 absl::StatusOr<Tensors> RunAssignSlice(const OpCall& call) {
@@ -101,7 +155,14 @@ absl::StatusOr<Tensors> RunAssignSlice(const OpCall& call) {
   Expression& values = call.expressions[1];
   TY_RETURN_IF_ERROR(target.Settle(executor.streams()));
   const Tensor& x = *target.tensor();
-  TY_ASSIGN_OR_RETURN(const std::int64_t count, ElementsInSlice(x, call.settings));
+  Tensors indices;
+  for (Expression& index : call.expressions.subspan(2)) {
+    TY_RETURN_IF_ERROR(index.Settle(executor.streams()));
+    indices.push_back(*index.tensor());
+  }
+  TY_ASSIGN_OR_RETURN(const AxisSlices slices, SlicesAt(call, x.shape(), indices));
+  std::int64_t count = 1;
+  for (const AxisSlice& slice : slices) count *= slice.count;
   const auto reads_x = [&](const Tensor& input) { return input.buffer() == x.buffer(); };
   // Values that are stored apart no longer hold x's buffer, which can then be changed in place.
   if (values.type().element_count() != count || values.placement() != executor.placement() ||
@@ -116,9 +177,8 @@ absl::StatusOr<Tensors> RunAssignSlice(const OpCall& call) {
                       values.JoinConversion(executor.streams(), x.dtype()));
   // Nothing below can fail for want of memory once x is being overwritten.
   TY_ASSIGN_OR_RETURN(Tensor result, call.Writable(x));
-  TY_ASSIGN_OR_RETURN(const Tensor part, SliceOf(result, call.settings));
-  TY_RETURN_IF_ERROR(converted.EvaluateInto(executor, part));
-  return Tensors{std::move(result)};
+  TY_RETURN_IF_ERROR(converted.EvaluateInto(executor, SliceOf(result, slices)));
+  return OneResult(std::move(result));
 }
 
 absl::StatusOr<ResultTypes> DiagonalRule(OperandTypes operands, const Settings& settings) {
@@ -153,6 +213,8 @@ std::vector<Op> SlicingOps() {
       Required("stops", kInts, "Exclusive, and clamped to the axis."),
       Optional("steps", kInts,
                "By default 1. Zero takes the index at the start and drops the axis.")};
+  std::vector<AttributeSpec> indexed = ranges;
+  indexed.push_back(Required("axes", kInts, "Ascending. Each is taken at its index, and dropped."));
   return {
       {.info = {"slice",
                 "A view of part of x: Python's start:stop:step on the leading axes.",
@@ -161,7 +223,8 @@ std::vector<Op> SlicingOps() {
        .rule = SliceRule,
        .run = RunSlice,
        .cost_per_element = CostsNothing,
-       .is_view = true},
+       .is_view = true,
+       .family = "slice"},
       {.info = {"assign_slice",
                 "x, with what slice would give replaced by the values, which broadcast.",
                 {"x", "values"},
@@ -169,7 +232,26 @@ std::vector<Op> SlicingOps() {
        .rule = AssignSliceRule,
        .run = RunAssignSlice,
        .fuses = true,
-       .consumes = true},
+       .consumes = true,
+       .family = "assign_slice"},
+      {.info = {"slice_at",
+                "As slice, with scalar tensors as the indices of some axes.",
+                {"x", "indices..."},
+                indexed},
+       .rule = SliceRule,
+       .run = RunSlice,
+       .cost_per_element = CostsNothing,
+       .is_view = true,
+       .family = "slice"},
+      {.info = {"assign_at",
+                "As assign_slice, with scalar tensors as the indices of some axes.",
+                {"x", "values", "indices..."},
+                indexed},
+       .rule = AssignSliceRule,
+       .run = RunAssignSlice,
+       .fuses = true,
+       .consumes = true,
+       .family = "assign_slice"},
       {.info = {"diagonal",
                 "A view of each matrix's diagonal.",
                 {"x"},
@@ -177,7 +259,8 @@ std::vector<Op> SlicingOps() {
        .rule = DiagonalRule,
        .run = RunDiagonal,
        .cost_per_element = CostsNothing,
-       .is_view = true},
+       .is_view = true,
+       .family = "diagonal"},
   };
 }
 

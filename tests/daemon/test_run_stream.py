@@ -147,9 +147,12 @@ def test_closing_ends_the_stream_and_calls_that_wait(raw):
 def test_the_version_is_negotiated(raw):
     opened = raw.OpenSession(min_version=1, max_version=9, lease_seconds=10**6)
     raw.CloseSession(session=opened.session)
-    assert (opened.version, opened.lease_seconds) == (1, 3600)
-    with fails(Code.FAILED_PRECONDITION, "version 2 or later"):
-        raw.OpenSession(min_version=2, max_version=9)
+    assert (opened.version, opened.lease_seconds) == (2, 3600)
+    opened = raw.OpenSession()
+    raw.CloseSession(session=opened.session)
+    assert opened.version == 1
+    with fails(Code.FAILED_PRECONDITION, "version 3 or later"):
+        raw.OpenSession(min_version=3, max_version=9)
 
 
 extents = st.sampled_from([-(2**63), -2, -1, 0, 1, 2, 3, 6, 2**31, 2**55, 2**63 - 1])
