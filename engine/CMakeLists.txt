@@ -65,9 +65,13 @@ tensoryard_library(store IN store TOGETHER catalogue.cc change.cc chunk_file.cc 
                    data_directory.cc database.cc disk_reserve.cc edit.cc name_locks.cc name_store.cc)
 target_link_libraries(tensoryard_store PUBLIC tensoryard_memory PRIVATE PkgConfig::storage)
 
-tensoryard_library(runtime IN runtime TOGETHER engine.cc finite_check.cc fusion.cc handle_table.cc name_steps.cc
-                   op_step.cc profile.cc scheduler.cc session.cc step_queue.cc upload.cc)
-target_link_libraries(tensoryard_runtime PUBLIC tensoryard_ops tensoryard_store absl::flat_hash_map)
+tensoryard_library(program IN program TOGETHER chains.cc executable.cc plan.cc slots.cc)
+target_link_libraries(tensoryard_program PUBLIC tensoryard_ops absl::flat_hash_map)
+
+tensoryard_library(runtime IN runtime TOGETHER engine.cc finite_check.cc fusion.cc handle_table.cc
+                   interpreter.cc name_steps.cc op_runner.cc op_step.cc profile.cc program_step.cc
+                   scheduler.cc session.cc step_queue.cc upload.cc)
+target_link_libraries(tensoryard_runtime PUBLIC tensoryard_program tensoryard_store)
 
 if(CUDAToolkit_FOUND)
   add_subdirectory(cuda)

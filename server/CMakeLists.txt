@@ -1,6 +1,6 @@
 # What a session does with commands, which the fuzzer also links.
-tensoryard_library(sessions TOGETHER client_session.cc commands.cc outbox.cc queries.cc replies.cc
-                   reply_log.cc session_table.cc tensor_messages.cc upload_turns.cc)
+tensoryard_library(sessions TOGETHER client_session.cc commands.cc outbox.cc program_decoding.cc
+                   queries.cc replies.cc reply_log.cc session_table.cc tensor_messages.cc upload_turns.cc)
 target_link_libraries(tensoryard_sessions PUBLIC tensoryard_proto tensoryard_runtime)
 
 set(call_sources chunk_call.cc download_calls.cc name_calls.cc pull_call.cc run_call.cc

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "server/call.h"
@@ -18,7 +18,7 @@ class ChunkCall : public Call<ChunkReactor> {
   enum class Contents : std::uint8_t { kBytes, kPlainNumbers, kTypesOnly };
 
   struct Result {
-    std::string_view name;
+    std::string name;
     ValuePtr value;
   };
 

@@ -5,6 +5,7 @@
 #include "engine/core/status.h"
 #include "proto/conversions.h"
 #include "proto/transport.h"
+#include "server/program_decoding.h"
 #include "server/tensor_messages.h"
 
 namespace tensoryard::server {
@@ -13,6 +14,11 @@ namespace {
 absl::Status CheckOperandLimit(std::size_t count) {
   if (count <= kMaxOperands) return absl::OkStatus();
   return InvalidArgument("an op takes at most %d operands, got %d", kMaxOperands, count);
+}
+
+absl::Status CheckResultLimit(std::size_t count) {
+  if (count <= kMaxOperands) return absl::OkStatus();
+  return InvalidArgument("an op has at most %d results, got %d", kMaxOperands, count);
 }
 
 template <typename Request>
@@ -37,6 +43,14 @@ absl::StatusOr<Inference> Infer(const v1::Infer& infer) {
   return inference;
 }
 
+absl::StatusOr<Inference> Describe(const absl::StatusOr<ProgramResults>& results) {
+  TY_RETURN_IF_ERROR(results.status());
+  Inference inference;
+  for (std::size_t i = 0; i < results->names.size(); ++i)
+    inference.results.push_back({results->names[i], results->types[i]});
+  return inference;
+}
+
 // Applies one command. An error refuses it outright.
 class CommandApplier {
  public:
@@ -50,6 +64,7 @@ class CommandApplier {
   absl::Status Apply(v1::Command& command) {
     switch (command.kind_case()) {
       case v1::Command::kOp: return RunOp(command.op());
+      case v1::Command::kProgram: return RunProgram(command.program());
       case v1::Command::kRelease:
         for (const Handle handle : command.release().handles()) handles_.Release(handle);
         return absl::OkStatus();
@@ -70,7 +85,6 @@ class CommandApplier {
         work_.StopProfile(Replier(Profile::kMaxEvents / 4));
         return absl::OkStatus();
       case v1::Command::kSync: work_.Sync(Replier()); return absl::OkStatus();
-      case v1::Command::kProgram:
       case v1::Command::KIND_NOT_SET: break;
     }
     return absl::UnimplementedError("the command is empty, or newer than this server");
@@ -121,10 +135,7 @@ class CommandApplier {
   }
 
   absl::Status RunOp(const v1::OpCall& call) {
-    if (std::cmp_greater(call.results_size(), kMaxOperands)) {
-      return InvalidArgument("an op has at most %d results, got %d", kMaxOperands,
-                             call.results_size());
-    }
+    TY_RETURN_IF_ERROR(CheckResultLimit(call.results_size()));
     absl::StatusOr<BoundOp> op = BindOp(call, call.operands_size() + call.scalars_size());
     if (op.ok()) {
       if (const absl::Status counted = op->ExpectResults(call.results_size()); !counted.ok())
@@ -138,6 +149,28 @@ class CommandApplier {
     Values results = PendingValues(call.results_size());
     TY_RETURN_IF_ERROR(handles_.Bind(call.results(), results));
     work_.Run(*std::move(op), std::move(operands), std::move(results));
+    return absl::OkStatus();
+  }
+
+  absl::Status RunProgram(const v1::ProgramCall& call) {
+    TY_RETURN_IF_ERROR(CheckOperandLimit(call.operands_size() + call.scalars_size()));
+    TY_RETURN_IF_ERROR(CheckResultLimit(call.results_size()));
+    ProgramCall run = {
+        .program = call.has_name() ? LoadNamed(work_, call.name()) : handles_.Find(call.handle()),
+        .decoder = DecodeProgram,
+        .operands = OperandsOf(call),
+        .reports_start = call.describe()};
+    Values results = PendingValues(call.results_size());
+    TY_RETURN_IF_ERROR(handles_.Bind(call.results(), results));
+    std::optional<ReplySender> reply;
+    // The reply may list thousands of results.
+    if (call.describe()) reply = Replier(/*weight=*/256);
+    run.on_start = [results = std::move(results),
+                    reply](const absl::StatusOr<ProgramResults>& given) mutable {
+      if (reply) (*reply)(Describe(given));
+      return std::move(results);
+    };
+    work_.Run(std::move(run));
     return absl::OkStatus();
   }
 
@@ -223,7 +256,7 @@ class CommandApplier {
 
 bool ExpectsReply(const v1::Command& command) {
   return command.has_store() || command.has_load() || command.has_update() ||
-         command.has_load_group();
+         command.has_load_group() || command.program().describe();
 }
 
 }  // namespace

@@ -38,6 +38,9 @@ class Service final : public v1::TensorService::CallbackService {
     return reactor;
   }
 
+  ChunkReactor* Call(Context* context, const v1::CallRequest* request) override {
+    return Serve(context, StartTypedOp, AsOp(*request));
+  }
   ChunkReactor* Dot(Context* context, const v1::DotRequest* request) override {
     return Serve(context, StartTypedOp, AsOp(*request));
   }

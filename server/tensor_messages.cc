@@ -8,7 +8,6 @@
 #include "proto/conversions.h"
 
 namespace tensoryard::server {
-namespace {
 
 absl::StatusOr<TensorType> InlineType(const v1::Tensor& tensor) {
   const bool has_values = !tensor.values().empty();
@@ -30,7 +29,11 @@ absl::StatusOr<TensorType> InlineType(const v1::Tensor& tensor) {
                          type.element_count() * parts, tensor.values_size());
 }
 
-}  // namespace
+void CopyInlineElements(const v1::Tensor& tensor, const TensorType& type, void* to) {
+  std::ranges::copy(tensor.data(), static_cast<char*>(to));
+  for (int i = 0; i < tensor.values_size(); ++i)
+    StoreAs(ComponentType(type.dtype), to, i, tensor.values(i));
+}
 
 ValuePtr WriteInline(State& state, Session& session, v1::Tensor tensor, std::string_view device) {
   const absl::StatusOr<Placement> placement = ParsePlacement(device, state.engine.accelerator());
@@ -39,12 +42,10 @@ ValuePtr WriteInline(State& state, Session& session, v1::Tensor tensor, std::str
   if (!type.ok()) return session.Refuse(type.status());
   state.bytes_received += type->byte_size();
 
-  std::string bytes = std::move(*tensor.mutable_data());
+  std::string bytes = std::exchange(*tensor.mutable_data(), {});
   if (!tensor.values().empty()) {
     bytes.resize(type->byte_size());
-    for (int i = 0; i < tensor.values_size(); ++i) {
-      StoreAs(ComponentType(type->dtype), bytes.data(), i, tensor.values(i));
-    }
+    CopyInlineElements(tensor, *type, bytes.data());
   }
   return session.Write(*type, *placement, std::move(bytes));
 }

@@ -11,6 +11,10 @@
 
 namespace tensoryard::server {
 
+// Checks that the tensor has as many elements as its type says.
+absl::StatusOr<TensorType> InlineType(const v1::Tensor& tensor);
+void CopyInlineElements(const v1::Tensor& tensor, const TensorType& type, void* to);
+
 // Queues the making of an inline tensor. A bad one gives a value that holds the error.
 ValuePtr WriteInline(State& state, Session& session, v1::Tensor tensor, std::string_view device);
 

@@ -3,19 +3,22 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "engine/core/attributes.h"
 #include "tensoryard/v1/operations.pb.h"
 
 namespace tensoryard::server {
 
-// A typed request as a call of a registered op. It points into the request.
+// A request as a call of a registered op or a stored program. It points into the request.
 struct TypedOp {
   std::string_view name;
   const v1::CallOptions* options;
   std::vector<const v1::Operand*> operands;
-  Attributes attributes;
+  absl::StatusOr<Attributes> attributes = Attributes();
+  bool is_program = false;
 };
 
+TypedOp AsOp(const v1::CallRequest& request);
 TypedOp AsOp(const v1::DotRequest& request);
 TypedOp AsOp(const v1::GemvRequest& request);
 TypedOp AsOp(const v1::SvdRequest& request);

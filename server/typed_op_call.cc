@@ -1,5 +1,6 @@
 #include "absl/strings/str_cat.h"
 #include "server/chunk_call.h"
+#include "server/program_decoding.h"
 #include "server/tensor_messages.h"
 
 namespace tensoryard::server {
@@ -11,26 +12,72 @@ class TypedOpCall final : public ChunkCall {
       : ChunkCall(state, context), op_(std::move(op)), options_(*op_.options) {}
 
  private:
+  using Names = std::vector<std::string>;
+
   absl::Status Begin() override {
-    return Join(options_.session(), [this] { return Queue(); });
+    return Join(options_.session(), [this] { return op_.is_program ? QueueProgram() : QueueOp(); });
   }
 
-  absl::Status Queue() {
+  // A program may never end, and other work of the session waits behind it.
+  void OnError(const absl::Status& /*error*/) override { *is_abandoned_ = true; }
+
+  absl::Status QueueOp() {
+    TY_ASSIGN_OR_RETURN(Attributes attributes, std::move(op_.attributes));
     TY_ASSIGN_OR_RETURN(BoundOp op,
-                        BoundOp::Create(op_.name, std::move(op_.attributes), op_.operands.size()));
-    const ResultNames names = op.result_names();
-    TY_RETURN_IF_ERROR(CheckRequest(op));
-    TY_RETURN_IF_ERROR(session()->work().queue().CheckNotOverrun());
-    Values operands;
-    for (const v1::Operand* operand : op_.operands) operands.push_back(Resolve(*operand));
+                        BoundOp::Create(op_.name, std::move(attributes), op_.operands.size()));
+    const Names names(op.result_names().begin(), op.result_names().end());
+    TY_RETURN_IF_ERROR(CheckOperands());
+    if (!options_.keep_as().empty()) TY_RETURN_IF_ERROR(op.ExpectResults(options_.keep_as_size()));
+    TY_RETURN_IF_ERROR(CheckStoredNames(names));
+    Values operands = ResolveOperands();
     const Values values = PendingValues(names.size());
-    if (!options_.keep_as().empty()) {
-      const absl::Status bound = session()->handles().Bind(options_.keep_as(), values);
-      if (!bound.ok()) session()->work().Pump();
-      TY_RETURN_IF_ERROR(bound);
+    if (const absl::Status kept = Keep(values); !kept.ok()) {
+      session()->work().Pump();
+      return kept;
     }
     session()->work().Run(std::move(op), std::move(operands), values);
+    return Deliver(names, values);
+  }
 
+  // Only the program knows how many results it has, so the rest waits until it starts.
+  absl::Status QueueProgram() {
+    TY_RETURN_IF_ERROR(op_.attributes.status());
+    TY_RETURN_IF_ERROR(CheckOperands());
+    const auto go_on =
+        Resume([this](const absl::Status& started, const Names& names, const Values& values) {
+          TY_RETURN_IF_ERROR(started);
+          if (!options_.keep_as().empty() &&
+              std::cmp_not_equal(options_.keep_as_size(), names.size())) {
+            return InvalidArgument("the program gives %d results, and got handles for %d",
+                                   names.size(), options_.keep_as_size());
+          }
+          TY_RETURN_IF_ERROR(CheckStoredNames(names));
+          TY_RETURN_IF_ERROR(Keep(values));
+          return Deliver(names, values);
+        });
+    const auto on_start = [go_on](const absl::StatusOr<ProgramResults>& results) {
+      const Names names =
+          results.ok() ? Names(results->names.begin(), results->names.end()) : Names();
+      Values values = PendingValues(names.size());
+      go_on(results.status(), names, values);
+      return values;
+    };
+    session()->work().Run({.program = LoadNamed(session()->work(), std::string(op_.name)),
+                           .decoder = DecodeProgram,
+                           .operands = ResolveOperands(),
+                           .on_start = on_start,
+                           .reports_start = true,
+                           .is_abandoned = is_abandoned_});
+    session()->work().Pump();
+    return absl::OkStatus();
+  }
+
+  absl::Status Keep(const Values& values) {
+    if (options_.keep_as().empty()) return absl::OkStatus();
+    return session()->handles().Bind(options_.keep_as(), values);
+  }
+
+  absl::Status Deliver(const Names& names, const Values& values) {
     const Values sent = stores() ? Stored(names, values) : values;
     std::vector<Result> results;
     results.reserve(names.size());
@@ -44,22 +91,31 @@ class TypedOpCall final : public ChunkCall {
     return Send(std::move(results), plain ? Contents::kPlainNumbers : Contents::kBytes);
   }
 
-  absl::Status CheckRequest(const BoundOp& op) const {
+  absl::Status CheckOperands() const {
+    const std::string callee = op_.is_program ? Quoted(op_.name) : std::string(op_.name);
     bool uses_handles = !options_.keep_as().empty();
     for (std::size_t i = 0; i < op_.operands.size(); ++i) {
       if (op_.operands[i]->source_case() == v1::Operand::SOURCE_NOT_SET) {
-        return InvalidArgument("%s: operand %d has no handle, name or tensor", op_.name, i + 1);
+        return InvalidArgument("%s: operand %d has no handle, name or tensor", callee, i + 1);
       }
       uses_handles |= op_.operands[i]->has_handle();
     }
     if (uses_handles && options_.session().id().empty()) {
-      return InvalidArgument("%s: handles need a session in the options", op_.name);
+      return InvalidArgument("%s: handles need a session in the options", callee);
     }
-    for (std::size_t i = 0; stores() && i < op.result_names().size(); ++i) {
-      TY_RETURN_IF_ERROR(CheckName(StoredName(op.result_names(), i)));
-    }
-    return options_.keep_as().empty() ? absl::OkStatus()
-                                      : op.ExpectResults(options_.keep_as_size());
+    return session()->work().queue().CheckNotOverrun();
+  }
+
+  absl::Status CheckStoredNames(const Names& names) const {
+    for (std::size_t i = 0; stores() && i < names.size(); ++i)
+      TY_RETURN_IF_ERROR(CheckName(StoredName(names, i)));
+    return absl::OkStatus();
+  }
+
+  Values ResolveOperands() {
+    Values operands;
+    for (const v1::Operand* operand : op_.operands) operands.push_back(Resolve(*operand));
+    return operands;
   }
 
   ValuePtr Resolve(const v1::Operand& operand) {
@@ -70,13 +126,13 @@ class TypedOpCall final : public ChunkCall {
 
   bool stores() const { return !options_.store_as().empty(); }
 
-  std::string StoredName(ResultNames names, std::size_t index) const {
+  std::string StoredName(const Names& names, std::size_t index) const {
     return names.size() == 1 ? options_.store_as()
                              : absl::StrCat(options_.store_as(), "/", names[index]);
   }
 
   // The same values, once all of them have been stored.
-  Values Stored(ResultNames names, const Values& values) {
+  Values Stored(const Names& names, const Values& values) {
     std::vector<Change> changes(names.size());
     for (std::size_t i = 0; i < names.size(); ++i) changes[i].name = StoredName(names, i);
     Values stored = PendingValues(names.size());
@@ -90,6 +146,8 @@ class TypedOpCall final : public ChunkCall {
 
   TypedOp op_;
   const v1::CallOptions& options_;
+  const std::shared_ptr<std::atomic<bool>> is_abandoned_ =
+      std::make_shared<std::atomic<bool>>(false);
 };
 
 }  // namespace

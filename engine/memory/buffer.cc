@@ -85,7 +85,7 @@ bool Buffer::ClaimForWriting(Placement placement, Streams& streams) {
   // This orders the owner's writes after the reads of those who have let go.
   const std::shared_ptr<Buffer> acquired = shared_from_this();
   const MutexLock lock(mutex_);
-  if (is_weakly_held_) return false;
+  if (is_weakly_held_ || interpretation_ != nullptr) return false;
   if (placement == Placement::kHost) return accelerator_ == nullptr;
   Stream* const stream = streams.accelerator();
   if (host_ != nullptr || !AddReader(*stream).ok()) return false;
@@ -98,6 +98,16 @@ bool Buffer::ClaimForWriting(Placement placement, Streams& streams) {
   if (doubts_ != nullptr && doubts_ != streams.doubts()) streams.doubts()->Inherit(*doubts_);
   doubts_ = streams.doubts();
   return true;
+}
+
+std::shared_ptr<Buffer::Interpretation> Buffer::interpretation() {
+  const MutexLock lock(mutex_);
+  return interpretation_;
+}
+
+void Buffer::set_interpretation(std::shared_ptr<Interpretation> interpretation) {
+  const MutexLock lock(mutex_);
+  interpretation_.swap(interpretation);
 }
 
 absl::Status Buffer::AddReader(Stream& stream) {

@@ -18,6 +18,16 @@ namespace tensoryard {
 // it; after that it changes only if it is claimed, so a copy once made stays valid. Thread-safe.
 class Buffer : public std::enable_shared_from_this<Buffer> {
  public:
+  // Something that was worked out from all the bytes, and is worth keeping for as long as they
+  // last.
+  class Interpretation {
+   public:
+    Interpretation() = default;
+    Interpretation(const Interpretation&) = delete;
+    Interpretation& operator=(const Interpretation&) = delete;
+    virtual ~Interpretation() = default;
+  };
+
   static absl::StatusOr<std::shared_ptr<Buffer>> Allocate(std::int64_t bytes, Placement placement,
                                                           Streams& streams);
 
@@ -46,6 +56,10 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   bool ClaimForWriting(Placement placement, Streams& streams);
   void NoteWeakHolder() { is_weakly_held_ = true; }
 
+  // Null unless one was set. A buffer that has one can no longer be claimed.
+  std::shared_ptr<Interpretation> interpretation();
+  void set_interpretation(std::shared_ptr<Interpretation> interpretation);
+
   // Moves the bytes to the host and frees their block in the order of `stream`. False if they are
   // in use, or the host has no room.
   bool Evict(Stream& stream);
@@ -70,6 +84,7 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   std::vector<Stream*> readers_ ABSL_GUARDED_BY(mutex_);
   // Those of the step that filled `accelerator_`.
   std::shared_ptr<const Doubts> doubts_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<Interpretation> interpretation_ ABSL_GUARDED_BY(mutex_);
   // These three are for a buffer that may be evicted.
   Residency* residency_ ABSL_GUARDED_BY(mutex_) = nullptr;
   Residency::Entry entry_ ABSL_GUARDED_BY(mutex_);

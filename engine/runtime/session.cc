@@ -87,12 +87,18 @@ void Session::Close(const absl::Status& reason) {
   if (downloads_ != nullptr) downloads_->Close(reason);
 }
 
+OpOversight Session::oversight() {
+  const MutexLock lock(oversight_mutex_);
+  return oversight_;
+}
+
 void Session::Run(BoundOp op, Values operands, Values results) {
-  MutexLock lock(oversight_mutex_);
-  OpOversight oversight = oversight_;
-  lock.unlock();
   queue_->Push(std::make_unique<OpStep>(std::move(op), std::move(operands), std::move(results),
-                                        std::move(oversight)));
+                                        oversight()));
+}
+
+void Session::Run(ProgramCall call) {
+  queue_->Push(ProgramStep(std::move(call), oversight(), engine_.accelerator() != nullptr));
 }
 
 ValuePtr Session::Refuse(const absl::Status& error) {

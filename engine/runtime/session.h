@@ -6,6 +6,7 @@
 #include "engine/core/mutex.h"
 #include "engine/runtime/name_steps.h"
 #include "engine/runtime/op_step.h"
+#include "engine/runtime/program_step.h"
 #include "engine/runtime/step_queue.h"
 #include "engine/runtime/upload.h"
 
@@ -26,6 +27,7 @@ class Session {
 
   // `results` are fresh values, one for each of the op's result names.
   void Run(BoundOp op, Values operands, Values results);
+  void Run(ProgramCall call);
 
   // A value that holds `error`, which the next Sync gives unless a callback has by then.
   ValuePtr Refuse(const absl::Status& error);
@@ -61,6 +63,8 @@ class Session {
   Engine& engine() const { return engine_; }
 
  private:
+  OpOversight oversight();
+
   Engine& engine_;
   Tenant& tenant_;
   const std::shared_ptr<StepQueue> queue_;

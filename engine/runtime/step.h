@@ -12,7 +12,7 @@ namespace tensoryard {
 template <typename Outcome>
 using Callback = absl::AnyInvocable<void(Outcome)>;
 
-// One unit of a session's ordered work. It ends with either a Run that succeeds or a Fail.
+// One unit of a session's ordered work. It ends with either a Run that finishes it or a Fail.
 class Step {
  public:
   struct Demand {
@@ -22,6 +22,9 @@ class Step {
     // Whether the accelerator does the work, so that it needs no core of its own.
     bool only_launches = false;
   };
+
+  // The most nanoseconds that a step may demand and still run on any thread, ahead of large work.
+  static constexpr double kSmallWork = 100e3;
 
   Step() = default;
   Step(const Step&) = delete;
@@ -34,10 +37,12 @@ class Step {
   // Then, if it wants, it is shown the steps behind it, and may leave its work to some of them.
   virtual bool WantsToLookAhead() const { return false; }
   virtual void LookAhead(std::span<Step* const> /*following*/) {}
-  // Called once, after that.
+  // Called after that, once for each Run that it needs.
   virtual absl::StatusOr<Demand> Prepare() { return Demand{}; }
   // If it fails for memory pressure, it is called again once other work has finished.
   virtual absl::Status Run(Streams& streams) = 0;
+  // After a Run that succeeds. If it has more to do, it waits its turn and is prepared again.
+  virtual bool is_finished() const { return true; }
   virtual void Fail(const absl::Status& error) = 0;
 
   // It waits for these, and fails with the first error among them. Null ones are skipped.

@@ -9,9 +9,8 @@
 namespace tensoryard {
 namespace {
 
-// In estimated nanoseconds: the most that a small step takes, what any step takes besides its
-// kernels, and how long one session keeps a thread before it queues again behind the others.
-constexpr double kSmallStep = 100e3;
+// In estimated nanoseconds: what any step takes besides its kernels, and how long one session keeps
+// a thread before it queues again behind the others.
 constexpr double kStepOverhead = 500;
 constexpr double kTurn = 4e6;
 constexpr std::size_t kStepsLookedAt = 48;
@@ -21,7 +20,7 @@ constexpr int kMostRetries = 8;
 Lane LaneFor(const Step::Demand& demand) {
   if (demand.uses_disk) return Lane::kDisk;
   if (demand.only_launches) return Lane::kAccelerator;
-  if (demand.nanoseconds > kSmallStep) return Lane::kLarge;
+  if (demand.nanoseconds > Step::kSmallWork) return Lane::kLarge;
   return demand.may_block ? Lane::kSmall : Lane::kCaller;
 }
 
@@ -40,11 +39,13 @@ void StepQueue::Push(std::unique_ptr<Step> step) {
   const MutexLock lock(mutex_);
   held_bytes_ += step->held_bytes;
   steps_.push_back(std::move(step));
+  ++unpumped_;
 }
 
 void StepQueue::Pump() {
   {
     const MutexLock lock(mutex_);
+    unpumped_ = 0;
     if (steps_.empty() || std::exchange(running_, true)) return;
   }
   // A step's callback may drop the last other reference.
@@ -52,9 +53,9 @@ void StepQueue::Pump() {
 }
 
 void StepQueue::Drain(Lane lane) {
-  for (double turn_left = kTurn;; PopFront()) {
+  for (double turn_left = kTurn;;) {
     MutexLock lock(mutex_);
-    if (steps_.empty()) {
+    if (steps_.size() == unpumped_) {
       running_ = false;
       return;
     }
@@ -62,11 +63,12 @@ void StepQueue::Drain(Lane lane) {
     const absl::Status verdict = FrontVerdict();
     if (verdict.ok()) streams_.host().Resume();
     lock.unlock();
-    if (!verdict.ok()) {
-      step.Fail(verdict);
-    } else if (Advance(step, lane, turn_left) == Progress::kHandedOver) {
-      return;
-    }
+    if (!verdict.ok()) step.Fail(verdict);
+    const Progress progress = verdict.ok() ? Advance(step, lane, turn_left) : Progress::kFinished;
+    if (progress == Progress::kHandedOver) return;
+    demand_.reset();
+    retries_ = 0;
+    if (progress == Progress::kFinished) PopFront();
     // The next large step waits its turn behind other sessions'.
     if (lane != Lane::kAccelerator) lane = std::min(lane, Lane::kSmall);
   }
@@ -122,10 +124,10 @@ StepQueue::Progress StepQueue::Advance(Step& step, Lane lane, double& turn_left)
     Post(std::max(needed, Lane::kSmall));
     return Progress::kHandedOver;
   }
-  turn_left -= std::min(demand.nanoseconds, kSmallStep) + kStepOverhead;
+  turn_left -= std::min(demand.nanoseconds, Step::kSmallWork) + kStepOverhead;
   const absl::Status status = step.Run(streams_);
   streams_.EndStep();
-  if (status.ok()) return Progress::kFinished;
+  if (status.ok()) return step.is_finished() ? Progress::kFinished : Progress::kUnfinished;
   if (streams_.host().cancelled()) {
     // Going round again fails it with the reason.
     Post(Lane::kSmall);
@@ -177,8 +179,6 @@ StepQueue::Progress StepQueue::Fail(Step& step, const absl::Status& error) {
 }
 
 void StepQueue::PopFront() {
-  demand_.reset();
-  retries_ = 0;
   accelerator_status_ = {};
   MutexLock lock(mutex_);
   // These free tensors, which is done outside the lock.

@@ -23,7 +23,8 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   StepQueue(Scheduler& scheduler, StreamLease host, Residency* residency)
       : scheduler_(scheduler), streams_(std::move(host), residency) {}
 
-  // The step does not start before the next Pump, unless the queue is already running.
+  // The step does not start before the next Pump. So it sees the steps and releases that come with
+  // it, however soon the queue gets to it.
   void Push(std::unique_ptr<Step> step);
   // May run small steps, and their callbacks, on this thread.
   void Pump();
@@ -50,7 +51,7 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   Streams& streams() { return streams_; }
 
  private:
-  enum class Progress : std::uint8_t { kFinished, kHandedOver };
+  enum class Progress : std::uint8_t { kFinished, kUnfinished, kHandedOver };
 
   void Drain(Lane lane);
   absl::Status FrontVerdict() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -78,6 +79,8 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   mutable Mutex mutex_;
   std::deque<std::unique_ptr<Step>> steps_ ABSL_GUARDED_BY(mutex_);
   std::int64_t held_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  // How many steps at the back have been pushed since the last Pump.
+  std::size_t unpumped_ ABSL_GUARDED_BY(mutex_) = 0;
   bool running_ ABSL_GUARDED_BY(mutex_) = false;  // Or posted, or waiting.
   absl::Status closed_ ABSL_GUARDED_BY(mutex_);
   // How many steps at the front were cancelled.

@@ -1,0 +1,217 @@
+#include "engine/runtime/program_step.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "engine/core/status.h"
+#include "engine/runtime/interpreter.h"
+#include "engine/runtime/name_steps.h"
+
+namespace tensoryard {
+namespace {
+
+// Roughly.
+constexpr double kNanosecondsToDecodeAByte = 40;
+constexpr double kNanosecondsToPlanAStatement = 5e3;
+
+class RunningProgram final : public Step {
+ public:
+  RunningProgram(ProgramCall call, OpOversight oversight, bool has_accelerator)
+      : call_(std::move(call)),
+        observer_(std::exchange(oversight.observer, nullptr)),
+        oversight_(std::move(oversight)),
+        has_accelerator_(has_accelerator) {
+    inputs = std::move(call_.operands);
+    inputs.push_back(std::move(call_.program));
+    held_bytes = std::ssize(inputs) * std::int64_t{sizeof(Value)};
+    reports_errors = call_.reports_start;
+  }
+
+  absl::StatusOr<Demand> Prepare() override {
+    if (call_.is_abandoned != nullptr && *call_.is_abandoned) {
+      // Whoever ended the call knows, and the session's next Sync need not hear of it.
+      reports_errors = true;
+      return WithKind(absl::CancelledError("the program's call ended"), ErrorKind::kCancelled);
+    }
+    switch (phase_) {
+      case Phase::kDecoding: return PrepareToDecode();
+      case Phase::kLoading: return PrepareToLoad();
+      case Phase::kPlanning: return PrepareToPlan();
+      default: return interpreter_->demand();
+    }
+  }
+
+  absl::Status Run(Streams& streams) override {
+    switch (phase_) {
+      case Phase::kDecoding: return Decode(streams);
+      case Phase::kLoading: return Load(streams);
+      case Phase::kPlanning: return PlanAndStart(streams);
+      default: return RunStretch(streams);
+    }
+  }
+
+  bool is_finished() const override { return phase_ == Phase::kFinished; }
+
+  void Fail(const absl::Status& error) override {
+    DropEverything();
+    if (observer_ != nullptr) (*observer_)({.op = kNameInMetrics, .failed = true});
+    if (call_.on_start) results_ = std::exchange(call_.on_start, nullptr)(error);
+    for (const ValuePtr& result : results_) result->Set(error);
+  }
+
+ private:
+  enum class Phase : std::uint8_t { kDecoding, kLoading, kPlanning, kRunning, kFinished };
+
+  // Timing each op would take longer than a small one does, so a program is timed as a whole.
+  static constexpr std::string_view kNameInMetrics = "program";
+
+  const program::Program& program() const { return executable_->program(); }
+
+  Demand PrepareToDecode() {
+    for (const ValuePtr& input : std::exchange(inputs, {})) operands_.push_back(*input->get());
+    executable_ = program::Executable::Find(operands_.back());
+    if (executable_ != nullptr) return {};
+    const auto bytes = static_cast<double>(operands_.back().byte_size());
+    return {.nanoseconds = kNanosecondsToDecodeAByte * bytes, .may_block = has_accelerator_};
+  }
+
+  absl::Status Decode(Streams& streams) {
+    if (executable_ == nullptr) {
+      TY_ASSIGN_OR_RETURN(executable_,
+                          program::Executable::Decode(operands_.back(), call_.decoder, streams));
+    }
+    operands_.pop_back();
+    phase_ = Phase::kLoading;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Demand> PrepareToLoad() {
+    std::vector<Wanted> wanted;
+    for (const program::Input& input : program().inputs) {
+      if (!input.stored_name.empty()) wanted.push_back({.name = input.stored_name});
+    }
+    if (operands_.size() + wanted.size() != program().inputs.size()) return WrongOperandCount();
+    if (wanted.empty()) return Demand{};
+    loaded_ = PendingValues(wanted.size());
+    loading_ = LoadStep(oversight_.tenant->names, std::move(wanted), loaded_, nullptr);
+    return loading_->Prepare();
+  }
+
+  absl::Status WrongOperandCount() const {
+    std::vector<std::string> labels;
+    for (const program::Input& input : program().inputs) {
+      if (input.stored_name.empty()) labels.push_back(Quoted(input.label));
+    }
+    constexpr std::size_t kMostListed = 16;
+    const std::size_t count = labels.size();
+    labels.resize(std::min(count, kMostListed));
+    return InvalidArgument("the program takes %d operands (%s%s), got %d", count,
+                           absl::StrJoin(labels, ", "), count > kMostListed ? ", ..." : "",
+                           operands_.size());
+  }
+
+  // Afterwards there is an operand for each input.
+  absl::Status Load(Streams& streams) {
+    if (loading_ != nullptr) {
+      TY_RETURN_IF_ERROR(loading_->Run(streams));
+      Tensors given = std::exchange(operands_, {});
+      Tensor* operand = given.data();
+      const ValuePtr* name = loaded_.data();
+      for (const program::Input& input : program().inputs)
+        operands_.push_back(input.stored_name.empty() ? *operand++ : *(*name++)->get());
+      loading_.reset();
+      loaded_.clear();
+    }
+    phase_ = Phase::kPlanning;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Demand> PrepareToPlan() {
+    Demand demand;
+    for (std::size_t i = 0; i < operands_.size(); ++i) {
+      TY_ASSIGN_OR_RETURN(types_.emplace_back(),
+                          TypeAsTaken(program().inputs[i], operands_[i].type()));
+      if (types_.back() == operands_[i].type()) continue;
+      demand.nanoseconds += static_cast<double>(operands_[i].element_count());
+      demand.may_block = has_accelerator_;
+    }
+    plan_ = executable_->FindPlan(types_);
+    if (plan_ == nullptr)
+      demand.nanoseconds +=
+          kNanosecondsToPlanAStatement * static_cast<double>(program().statement_count);
+    return demand;
+  }
+
+  absl::Status PlanAndStart(Streams& streams) {
+    if (plan_ == nullptr) {
+      TY_ASSIGN_OR_RETURN(plan_, executable_->AddPlan(types_, streams.host()));
+    }
+    for (std::size_t i = 0; i < operands_.size(); ++i) {
+      Tensor& operand = operands_[i];
+      if (operand.rank() != types_[i].rank()) operand = operand.View({}, {});
+      if (operand.dtype() == types_[i].dtype) continue;
+      TY_ASSIGN_OR_RETURN(const Executor executor, Executor::Create(streams, operand.placement()));
+      TY_ASSIGN_OR_RETURN(operand, executor.Copy(operand, types_[i].dtype));
+    }
+    results_ = std::exchange(call_.on_start,
+                             nullptr)(ProgramResults{program().result_names, plan_->results});
+    if (results_.size() != plan_->results.size()) {
+      return InvalidArgument("the program gives %d results, and got handles for %d",
+                             plan_->results.size(), results_.size());
+    }
+    reports_errors = false;
+    interpreter_ = std::make_unique<Interpreter>(program(), *plan_, std::exchange(operands_, {}),
+                                                 oversight_, has_accelerator_);
+    if (observer_ != nullptr) started_ = std::chrono::steady_clock::now();
+    phase_ = Phase::kRunning;
+    return absl::OkStatus();
+  }
+
+  absl::Status RunStretch(Streams& streams) {
+    TY_RETURN_IF_ERROR(interpreter_->RunStretch(streams));
+    if (!interpreter_->is_finished()) return absl::OkStatus();
+    Tensors tensors = std::move(interpreter_->results());
+    DropEverything();
+    if (observer_ != nullptr) {
+      (*observer_)({kNameInMetrics, PlacementFor(tensors), started_,
+                    std::chrono::steady_clock::now() - started_});
+    }
+    for (std::size_t i = 0; i < tensors.size(); ++i) results_[i]->Set(std::move(tensors[i]));
+    phase_ = Phase::kFinished;
+    return absl::OkStatus();
+  }
+
+  // Before anyone hears of the outcome, so that they find the memory free.
+  void DropEverything() {
+    interpreter_.reset();
+    operands_.clear();
+    plan_.reset();
+    executable_.reset();
+  }
+
+  ProgramCall call_;
+  const OpObserver* const observer_;
+  const OpOversight oversight_;
+  const bool has_accelerator_;
+
+  Phase phase_ = Phase::kDecoding;
+  // Until it is decoded, the program is the last of these.
+  Tensors operands_;
+  std::shared_ptr<program::Executable> executable_;
+  std::unique_ptr<Step> loading_;
+  Values loaded_;
+  std::vector<TensorType> types_;
+  program::Executable::PlanPtr plan_;
+  Values results_;
+  std::unique_ptr<Interpreter> interpreter_;
+  std::chrono::steady_clock::time_point started_;
+};
+
+}  // namespace
+
+std::unique_ptr<Step> ProgramStep(ProgramCall call, OpOversight oversight, bool has_accelerator) {
+  return std::make_unique<RunningProgram>(std::move(call), std::move(oversight), has_accelerator);
+}
+
+}  // namespace tensoryard

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "engine/program/executable.h"
+#include "engine/runtime/op_runner.h"
+
+namespace tensoryard {
+
+// What a program will give.
+struct ProgramResults {
+  std::span<const std::string> names;
+  const ResultTypes& types;
+};
+
+struct ProgramCall {
+  // A tensor that holds the program, and how to read that.
+  ValuePtr program;
+  program::Decoder decoder;
+  Values operands;
+  // Called once: just before the program starts, or with the error that stops it from starting. It
+  // gives the values that are to hold the results or that error. If it gives the wrong number, the
+  // program does not run.
+  absl::AnyInvocable<Values(const absl::StatusOr<ProgramResults>&)> on_start;
+  // Whether `on_start` tells the client, so that no Sync need do so.
+  bool reports_start = false;
+  // If this is set and becomes true, the program stops with CANCELLED.
+  std::shared_ptr<const std::atomic<bool>> is_abandoned;
+};
+
+// Decodes the program, loads the names that it reads, plans it and runs it, giving way to other
+// sessions as it goes.
+std::unique_ptr<Step> ProgramStep(ProgramCall call, OpOversight oversight, bool has_accelerator);
+
+}  // namespace tensoryard
