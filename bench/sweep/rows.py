@@ -144,7 +144,7 @@ _MOVING = [
         """long[places]; thin[places]; square[picks]; square[:, picks]; square[grid, grid_b]
         long[mask]
         take(square, picks, axis=1); take_along_axis(square, grid, axis=1); nonzero(mask)
-        nonzero(rare)
+        nonzero(rare); sum(square[:, argmin(row)]); assigned(square, argmin(row), row)
         assigned(long, distinct, entries); assigned(long, mask, 0); repeat_indices(counts)""",
     ),
     *_cases("ordering", "float32 float64 int64", "sort(long); argsort(entries, stable=True)"),

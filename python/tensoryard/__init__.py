@@ -18,7 +18,9 @@ from tensoryard import (
     sparse as sparse,
 )
 from tensoryard._array import Array as Array, Device as Device
+from tensoryard._compiling import *
 from tensoryard._connecting import connect as connect, local as local
+from tensoryard._control import *
 from tensoryard._creation import *
 from tensoryard._dtypes import (
     bfloat16 as bfloat16,
@@ -53,6 +55,7 @@ from tensoryard._errors import (
     OutOfRangeError as OutOfRangeError,
     PermissionDeniedError as PermissionDeniedError,
     StorageError as StorageError,
+    TraceError as TraceError,
     VersionConflictError as VersionConflictError,
 )
 from tensoryard._inspection import *

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tensoryard import _dlpack, _indexing, _wire
-from tensoryard._dtypes import DType, HostArray, TensorType
+from tensoryard import _dlpack, _indexing, _tracing, _wire
+from tensoryard._attributes import attributes_from
+from tensoryard._dtypes import DType, HostArray, TensorType, is_ours
 from tensoryard._errors import DTypeError, InvalidArgumentError
 from tensoryard._operators import Operators
-from tensoryard._plans import attributes
 from tensoryard._scalars import integers_as, scalar_beside
 from tensoryard._value import Value
 
@@ -105,6 +105,8 @@ class Array(Operators):
     @property
     def shape(self) -> tuple[int, ...]:
         """Waits only where it depends on the data, as a blob's does."""
+        if self._value.is_traced:
+            self._value.note_shape_read()
         return self._full_type().shape
 
     @property
@@ -113,7 +115,7 @@ class Array(Operators):
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return len(self._full_type().shape)
 
     @property
     def size(self) -> int:
@@ -121,7 +123,7 @@ class Array(Operators):
 
     @property
     def nbytes(self) -> int:
-        return self._full_type().nbytes
+        return self.size * self.dtype.itemsize
 
     @property
     def device(self) -> Device:
@@ -130,7 +132,7 @@ class Array(Operators):
     def numpy(self) -> HostArray:
         """Waits for the value, and copies it into a new NumPy array."""
         value = self._value
-        if value.type is not None and value.weight > _INLINE_READ_BYTES:
+        if value.type is not None and value.type.nbytes > _INLINE_READ_BYTES:
             return self._download(value)
         reply = self._session._pipeline.request(_READ_VALUE + _pack_handle(value.handle))
         inline = _take_reply(value, reply)
@@ -211,10 +213,10 @@ class Array(Operators):
         """Rebinds this object. Slices taken earlier, and stored names, do not change."""
         if type(values) in (float, list, tuple, range) and self.dtype.kind in "iu":
             values = integers_as(self.dtype, values)
-        resident = self._beside(values)
+        argument = self._argument(values)
         self._session._pipeline.check_open()
         with self._session._assigning:
-            self._become(_indexing.replaced(self, key, resident))
+            self._become(_indexing.replaced(self, key, argument))
 
     def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
         if api_version not in (None, *_API_VERSIONS):
@@ -239,20 +241,38 @@ class Array(Operators):
         return moved
 
     def _apply(self, op: str, **settings: Any) -> Array:
-        return self._session._call(op, (self,), attributes(**settings))[0]
+        return self._session._call(op, (self,), attributes_from(settings))[0]
+
+    def _argument(self, other: Array | ArrayLike, op: str = "") -> Argument:
+        """Another operand of `op`. A scalar stays here, to travel inside the op's command."""
+        if isinstance(other, Array):
+            return other
+        if isinstance(other, np.generic) or (type(other) is np.ndarray and other.ndim == 0):
+            if is_ours(other.dtype):
+                return np.asarray(other)
+        elif isinstance(other, (int, float, complex)):
+            return scalar_beside(self._full_type()[0], other, op)
+        return self._session.put(other, device=self._value.device)
 
     def _beside(self, other: Array | ArrayLike, op: str = "") -> Array:
         """Another operand of `op`, put on this array's device if it is not in the daemon yet."""
-        if isinstance(other, Array):
-            return other
-        if isinstance(other, int | float | complex) and not isinstance(other, np.generic):
-            other = scalar_beside(self.dtype, other, op)
-        return self._session.put(other, device=self._value.device)
+        argument = self._argument(other, op)
+        if isinstance(argument, Array):
+            return argument
+        return self._session.put(argument, device=self._value.device)
 
-    def _with(self, op: str, *others: Array | ArrayLike, **settings: Any) -> Array:
-        operands = (self, *map(self._beside, others))
-        return self._session._call(op, operands, attributes(**settings))[0]
+    def _with(self, op: str, *others: Argument, **settings: Any) -> Array:
+        return self._session._call(op, (self, *others), attributes_from(settings))[0]
 
-    def _become(self, other: Array) -> None:
-        """Takes another's value. The caller has held `Session._assigning` since it read ours."""
-        self._value, self.version = other._value, None
+    def _become(self, value: Value) -> None:
+        """Takes a new value. The caller has held `Session._assigning` since it read ours."""
+        if value.is_traced:
+            _tracing.check_assignable(self._value, value)
+        # The op that replaces the old value can reuse its memory, so its release is no reason to
+        # send the batch.
+        self._value.weight = 0
+        self._value, self.version = value, None
+
+
+# An operand of a command: an array, or a scalar of one of our dtypes, as an array of rank 0.
+Argument = Array | HostArray

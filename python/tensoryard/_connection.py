@@ -63,6 +63,10 @@ class Connection:
             self.channel.close()
             if isinstance(error, BrokenConnectionError | DeadlineError):
                 raise _unreachable(address, access, error) from None
+            if isinstance(error, Error) and "protocol version" in str(error):
+                raise DisconnectedError(
+                    f"the daemon at {address} is older than this client: {error}; upgrade it"
+                ) from None
             raise
         self.devices: tuple[str, ...] = tuple(opened.devices)
         self.pipeline = Pipeline(self.channel, opened.session, reconnect_timeout)

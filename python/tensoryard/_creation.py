@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tensoryard._array import Array, Device
+from tensoryard._attributes import as_ints
 from tensoryard._connecting import current_session
 from tensoryard._dtypes import as_dtype, bool_, float64, int64, uint64
 from tensoryard._errors import InvalidArgumentError
 from tensoryard._ops import Operand, as_array, one, optional_dtype
-from tensoryard._plans import as_ints
 from tensoryard._scalars import integers_as, require_held
 
 __all__ = [

@@ -54,6 +54,10 @@ class TensorType(NamedTuple):
         return math.prod(self.shape) * self.dtype.itemsize
 
 
+def is_ours(dtype: DType) -> bool:
+    return dtype in _NUMBERS
+
+
 def as_dtype(like: DTypeLike) -> DType:
     """One of ours, in native byte order."""
     try:

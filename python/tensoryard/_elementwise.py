@@ -138,7 +138,8 @@ def _highest(x: Array) -> Operand:
 
 
 def where(condition: Operand, x1: Operand, x2: Operand, /) -> Array:
-    if isinstance(x1, Array) or isinstance(x2, Array):
-        anchor = x1 if isinstance(x1, Array) else as_array(x2)
-        return one("where", condition, anchor._beside(x1), anchor._beside(x2))
-    return one("where", condition, np.asarray(x1), np.asarray(x2))
+    arrays = [x for x in (x1, x2) if isinstance(x, Array)]
+    if not arrays:
+        return one("where", condition, np.asarray(x1), np.asarray(x2))
+    anchor = min(arrays, key=lambda x: x._value.is_weak)
+    return one("where", condition, anchor._argument(x1), anchor._argument(x2))

@@ -71,6 +71,10 @@ class NotFiniteError(InvalidArgumentError, FloatingPointError):
     """An op produced NaN or Inf, in a session that checks for them."""
 
 
+class TraceError(Error, TypeError):
+    """A function that is being traced did something that a program cannot hold."""
+
+
 class ForkError(Error, RuntimeError):
     """The process was forked after it connected."""
 

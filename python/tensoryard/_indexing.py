@@ -8,10 +8,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tensoryard._dtypes import HostArray, TensorType
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
+from tensoryard._shapes import Shape, fits
+from tensoryard._tracing import current_trace
 
 if TYPE_CHECKING:
-    from tensoryard._array import Array
+    from tensoryard._array import Argument, Array
+    from tensoryard._value import Value
+
+# The starts, stops and steps of the slice op.
+Ranges = tuple[list[int], list[int], list[int]]
 
 _ALL = slice(None)
 # Beyond any extent, and within 64 bits.
@@ -24,9 +31,20 @@ class Selection(NamedTuple):
     steps: list[int]
     # Where, in the result, each None puts an axis of length 1.
     new_axes: list[int]
+    # The integers that are arrays, by their axes.
+    scalars: dict[int, Array]
 
-    def ranges(self) -> dict[str, list[int]]:
-        return {"starts": self.starts, "stops": self.stops, "steps": self.steps}
+    def is_whole(self) -> bool:
+        ranges = zip(self.starts, self.stops, self.steps, strict=True)
+        return all(each == (0, _FAR, 1) for each in ranges)
+
+    def apply(self, x: Array, *values: Argument) -> Array:
+        """Slices x, or assigns the values to the slice."""
+        ranges = {"starts": self.starts, "stops": self.stops, "steps": self.steps}
+        if not self.scalars:
+            return x._with("assign_slice" if values else "slice", *values, **ranges)
+        op = "assign_at" if values else "slice_at"
+        return x._with(op, *values, *self.scalars.values(), axes=tuple(self.scalars), **ranges)
 
 
 class Picks(NamedTuple):
@@ -68,6 +86,13 @@ def _is_mask(item: Any) -> bool:
     return hasattr(item, "dtype") and item.dtype.kind == "b"
 
 
+def _is_host_scalar(x: Array, item: Any) -> bool:
+    """Whether the daemon can read this index without waiting for a GPU, and so give a view."""
+    if not isinstance(item, type(x)) or item._value.device != "cpu":
+        return False
+    return item.ndim == 0 and not _is_mask(item)
+
+
 def _axes_taken(item: Any) -> int:
     return item.ndim if _is_mask(item) else int(item is not None and item is not Ellipsis)
 
@@ -85,7 +110,7 @@ def _parse(x: Array, items: list[Any]) -> tuple[Selection, Picks]:
     spare = x.ndim - sum(map(_axes_taken, items))
     if spare < 0:
         raise OutOfRangeError(f"{x.ndim - spare} indices are too many for shape {x.shape}")
-    picking = any(hasattr(item, "dtype") for item in items)
+    picking = any(hasattr(item, "dtype") and not _is_host_scalar(x, item) for item in items)
     basic: list[Any] = []
     indices: list[Array] = []
     axes: list[int] = []
@@ -100,7 +125,7 @@ def _parse(x: Array, items: list[Any]) -> tuple[Selection, Picks]:
             if _is_mask(item):
                 indices += _mask_indices(x._beside(item), x.shape[first : first + item.ndim])
             else:
-                check_indices(item, x.shape[first])
+                check_indices(item, x._full_type().shape[first])
                 indices.append(x._beside(np.int64(item) if type(item) is int else item))
             added: list[Any] = [_ALL] * _axes_taken(item) or [None]
             axes += range(len(basic), len(basic) + len(added))
@@ -111,7 +136,7 @@ def _parse(x: Array, items: list[Any]) -> tuple[Selection, Picks]:
 
 
 def _select(items: list[Any]) -> Selection:
-    selection = Selection([], [], [], [])
+    selection = Selection([], [], [], [], {})
     result_rank = 0
     for item in items:
         if item is None:
@@ -125,6 +150,9 @@ def _select(items: list[Any]) -> Selection:
             first, beyond = (0, _FAR) if step > 0 else (_FAR, -_FAR)
             start, stop = _bounded(item.start, first), _bounded(item.stop, beyond)
             result_rank += 1
+        elif hasattr(item, "dtype"):
+            selection.scalars[len(selection.starts)] = item
+            start, stop, step = 0, 0, 0
         else:
             start, stop, step = _bounded(item), 0, 0
         selection.starts.append(start)
@@ -138,7 +166,8 @@ def _items(x: Array, key: Any) -> list[Any]:
 
 
 def _view(x: Array, selection: Selection) -> Array:
-    view = x._apply("slice", **selection.ranges())
+    is_whole = selection.is_whole() and selection.new_axes
+    view = x if is_whole else selection.apply(x)
     return view._apply("expand_dims", axes=selection.new_axes) if selection.new_axes else view
 
 
@@ -152,7 +181,34 @@ def _moved_block(x: Array, count: int, start: int, to: int) -> Array:
     return _moved(x, range(start, start + count), range(to, to + count))
 
 
+def _plain_ranges(x: Value, key: Any) -> tuple[Ranges, Shape] | None:
+    """The ranges and the shape for a valid key of nothing but Python's integers and slices of them.
+
+    Loops index with these, so they skip the general parse and the plans.
+    """
+    items = key if type(key) is tuple else (key,)
+    if x.type is None or len(items) > len(shape := x.type[1]) or current_trace() is not None:
+        return None
+    starts, stops, steps, part = [], [], [], []
+    for axis, item in enumerate(items):
+        if type(item) is int and -shape[axis] <= item < shape[axis]:
+            start, stop, step = item, 0, 0
+        elif type(item) is slice and (item.step is None or item.step == 1):
+            start, stop, step = item.indices(shape[axis])
+            part.append(stop - start if stop > start else 0)
+        else:
+            return None
+        starts.append(start)
+        stops.append(stop)
+        steps.append(step)
+    return (starts, stops, steps), (*part, *shape[len(items) :])
+
+
 def read(x: Array, key: Any) -> Array:
+    value = x._value
+    if (plain := _plain_ranges(value, key)) and value.type:
+        result_type = TensorType(value.type[0], plain[1])
+        return type(x)(x._session, x._session._call_on_ranges(value, plain[0], result_type, None))
     selection, picks = _parse(x, _items(x, key))
     view = _view(x, selection)
     if not picks.indices:
@@ -171,30 +227,53 @@ def _with_rank(values: Array, rank: int) -> Array:
     return values._apply("squeeze" if extra > 0 else "expand_dims", axes=range(abs(extra)))
 
 
-def _scattered(view: Array, picks: Picks, values: Array) -> Array:
+def _scattered(view: Array, picks: Picks, values: Argument) -> Array:
     front = range(len(picks.axes))
     if values.ndim > 0:
         count = max(index.ndim for index in picks.indices)
-        values = _with_rank(values, view.ndim - len(front) + count)
+        values = _with_rank(view._beside(values), view.ndim - len(front) + count)
         values = _moved_block(values, count, picks.place, 0)
     changed = _moved(view, picks.axes, front)._with("scatter", values, *picks.indices)
     return _moved(changed, front, picks.axes)
 
 
-def replaced(x: Array, key: Any, values: Array) -> Array:
+def _plainly_replaced(x: Array, key: Any, values: Argument) -> Value | None:
+    target = x._value
+    given: Value | HostArray
+    if isinstance(values, np.ndarray):
+        given, given_type = values, TensorType(values.dtype, ())
+    elif values._session is x._session and (known := (given := values._value).type):
+        given_type = known
+    else:
+        return None
+    plain = _plain_ranges(target, key)
+    if plain and target.type and target.type[0] == given_type[0] and fits(given_type[1], plain[1]):
+        return x._session._call_on_ranges(target, plain[0], target.type, given)
+    return None
+
+
+def replaced(x: Array, key: Any, values: Argument) -> Value:
     """x, with `values` at `key`."""
+    return _plainly_replaced(x, key, values) or _replaced(x, key, values)._value
+
+
+def _replaced(x: Array, key: Any, values: Argument) -> Array:
     items = _items(x, key)
-    if len(items) == 1 and _is_mask(items[0]) and items[0].shape == x.shape and values.ndim == 0:
+    if len(items) == 1 and _is_mask(items[0]) and values.ndim == 0:
         mask = x._beside(items[0])
-        return mask._with("where", values._apply("convert", dtype=x.dtype), x)
+        if mask._full_type().shape == x._full_type().shape:
+            if values.dtype != x.dtype or not isinstance(values, np.ndarray):
+                values = x._beside(values)._apply("convert", dtype=x.dtype)
+            return mask._with("where", values, x)
+        items = [mask]
     selection, picks = _parse(x, items)
     if picks.indices:
-        ranges = zip(selection.starts, selection.stops, selection.steps, strict=True)
-        if not selection.new_axes and all(each == (0, _FAR, 1) for each in ranges):
+        if not selection.new_axes and selection.is_whole():
             return _scattered(x, picks, values)
         values = _scattered(_view(x, selection), picks, values)
     if values.ndim > 0:
-        values = _with_rank(values, x.ndim - selection.steps.count(0) + len(selection.new_axes))
+        rank = x.ndim - selection.steps.count(0) + len(selection.new_axes)
+        values = _with_rank(x._beside(values), rank)
         if selection.new_axes:
             values = values._apply("squeeze", axes=selection.new_axes)
-    return x._with("assign_slice", values, **selection.ranges())
+    return selection.apply(x, values)

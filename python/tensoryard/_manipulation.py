@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from tensoryard._array import Array
+from tensoryard._attributes import as_ints
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._indexing import check_indices
 from tensoryard._ops import Axes, Operand, as_array, one
-from tensoryard._plans import as_ints
 
 __all__ = [
     "broadcast_arrays", "broadcast_shapes", "broadcast_to", "concat", "expand_dims", "flip",
@@ -98,7 +98,7 @@ def repeat(x: Operand, repeats: Operand, /, *, axis: int | None = None) -> Array
 def _checked(indices: Operand, x: Array, axis: int) -> Operand:
     if not isinstance(indices, Array) and -x.ndim <= axis < x.ndim:
         indices = np.asarray(indices)
-        check_indices(indices, x.shape[axis])
+        check_indices(indices, x._full_type().shape[axis])
     return indices
 
 

@@ -12,7 +12,14 @@ from numpy.typing import ArrayLike
 from tensoryard import _wire
 from tensoryard._array import Array
 from tensoryard._dtypes import DType, TensorType
-from tensoryard._errors import DeadlineError, DTypeError, InvalidArgumentError, NotFoundError
+from tensoryard._errors import (
+    DeadlineError,
+    DTypeError,
+    InvalidArgumentError,
+    NotFoundError,
+    TraceError,
+)
+from tensoryard._tracing import current_trace
 
 if TYPE_CHECKING:
     from tensoryard._session import Session
@@ -115,6 +122,9 @@ def load(
     timeout = math.inf if timeout is None else timeout
     if not timeout >= 0:
         raise InvalidArgumentError(f"timeout must be at least 0, or None, got {timeout}")
+    trace = current_trace()
+    if trace is not None and (after is not None or timeout != 0):
+        raise TraceError("a program cannot wait for a name; load it outside, and pass it in")
     wanted = [
         {"name": name, "after": version}
         for name, version in zip(names, _for_each(names, after, "after"), strict=True)
@@ -122,7 +132,8 @@ def load(
     give_up = time.monotonic() + timeout
     while True:
         try:
-            return _load_now(session, wanted)
+            arrays = _load_now(session, wanted)
+            return arrays if trace is None else list(map(trace.stored_input, names, arrays))
         except (NotFoundError, DeadlineError) as error:
             if timeout == 0 and after is None:
                 raise

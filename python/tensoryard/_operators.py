@@ -21,8 +21,8 @@ _KIND_ORDER = {"b": 0, "u": 1, "i": 2, "V": 3, "f": 3, "c": 4}
 
 def checked_power(result: Array, exponent: Array | ArrayLike) -> Array:
     """Waits for an integer's negative power, which is nearly always an error, to raise it now."""
-    is_ours = isinstance(exponent, Operators)
-    if not is_ours and result.dtype.kind == "i" and np.any(np.less(exponent, 0)):
+    is_known = not isinstance(exponent, Operators) and not result._value.is_traced
+    if is_known and result.dtype.kind == "i" and np.any(np.less(exponent, 0)):
         result._wait()
     return result
 
@@ -38,7 +38,7 @@ def _binary(op: str) -> _Binary:
     def method(self: Array, other: Array | ArrayLike, /) -> Array:
         if other is None or isinstance(other, str):
             return NotImplemented  # type: ignore[no-any-return]
-        result = self._session._call(op, (self, self._beside(other, op)))[0]
+        result = self._session._call(op, (self, self._argument(other, op)))[0]
         return checked_power(result, other) if op == "pow" else result
 
     return method
@@ -46,27 +46,29 @@ def _binary(op: str) -> _Binary:
 
 def _reflected(op: str) -> _Binary:
     def method(self: Array, other: Array | ArrayLike, /) -> Array:
-        return self._session._call(op, (self._beside(other, op), self))[0]
+        return self._session._call(op, (self._argument(other, op), self))[0]
 
     return method
 
 
 def _in_place(op: str) -> _Binary:
     def method(self: Array, other: Array | ArrayLike, /) -> Array:
-        operand = self._beside(other, op)
+        if self._value.is_weak:
+            # It stands for a Python number, which is rebound and not changed.
+            return NotImplemented  # type: ignore[no-any-return]
+        operand = self._argument(other, op)
         dtype, shape = self._full_type()
         self._session._pipeline.check_open()
         with self._session._assigning:
             result = self._session._call(op, (self, operand))[0]
-            if result.shape != shape:
-                raise InvalidArgumentError(
-                    f"{op}: a result of {result.shape} does not fit in {shape}"
-                )
-            if result.dtype != dtype:
-                if _KIND_ORDER[result.dtype.kind] > _KIND_ORDER[dtype.kind]:
-                    raise DTypeError(f"{op}: a result of {result.dtype} does not fit in {dtype}")
+            new_dtype, new_shape = result._full_type()
+            if new_shape != shape:
+                raise InvalidArgumentError(f"{op}: a result of {new_shape} does not fit in {shape}")
+            if new_dtype != dtype:
+                if _KIND_ORDER[new_dtype.kind] > _KIND_ORDER[dtype.kind]:
+                    raise DTypeError(f"{op}: a result of {new_dtype} does not fit in {dtype}")
                 result = result._apply("convert", dtype=dtype)
-            self._become(checked_power(result, other) if op == "pow" else result)
+            self._become((checked_power(result, other) if op == "pow" else result)._value)
         return self
 
     return method

@@ -9,10 +9,10 @@ from typing import Any, Literal, overload
 from numpy.typing import ArrayLike, DTypeLike
 
 from tensoryard._array import Array
+from tensoryard._attributes import attributes_from
 from tensoryard._connecting import current_session
 from tensoryard._dtypes import as_dtype
 from tensoryard._errors import InvalidArgumentError
-from tensoryard._plans import attributes
 
 __all__ = ["call", "compress", "decompress", "dot", "gemv", "matmul"]
 
@@ -22,25 +22,33 @@ Axes = int | Sequence[int] | None
 
 def call(op: str, /, *operands: Operand, **settings: Any) -> list[Array]:
     """Runs any op that the daemon has, by name, and returns all its results."""
-    if not operands:
-        raise InvalidArgumentError(f"{op}: needs at least one operand")
-    anchor = next((operand for operand in operands if isinstance(operand, Array)), None)
-    if anchor is None:
-        anchor = current_session().put(operands[0])
-        operands = (anchor, *operands[1:])
-    if op == "to_device" and len(operands) == 1 and settings.keys() == {"device"}:
-        return [anchor.to_device(settings["device"])]
-    arrays = [anchor._beside(operand, op) for operand in operands]
-    return anchor._session._call(op, arrays, attributes(**settings) if settings else ())
+    return _call(op, operands, settings)
 
 
 def one(op: str, /, *operands: Operand, **settings: Any) -> Array:
     """The first result."""
-    return call(op, *operands, **settings)[0]
+    return _call(op, operands, settings)[0]
+
+
+def _call(op: str, operands: Sequence[Operand], settings: dict[str, Any]) -> list[Array]:
+    for anchor in operands:
+        if isinstance(anchor, Array) and not anchor._value.is_weak:
+            break
+    else:
+        if not operands:
+            raise InvalidArgumentError(f"{op}: needs at least one operand")
+        anchor = current_session().put(operands[0])
+        operands = (anchor, *operands[1:])
+    if op == "to_device" and len(operands) == 1 and settings.keys() == {"device"}:
+        return [anchor.to_device(settings["device"])]
+    arguments = (
+        [anchor] if len(operands) == 1 else [anchor._argument(each, op) for each in operands]
+    )
+    return anchor._session._call(op, arguments, attributes_from(settings) if settings else ())
 
 
 def as_array(x: Operand) -> Array:
-    return x if isinstance(x, Array) else current_session().put(x)
+    return x if isinstance(x, Array) and not x._value.is_weak else current_session().put(x)
 
 
 def optional_dtype(dtype: DTypeLike | None) -> dict[str, str]:

@@ -32,12 +32,13 @@ from tensoryard._errors import (
     from_status,
 )
 
-# The weight of a command is the bytes that it carries, computes on or frees. This much sends it.
+# The weight of a command is the bytes that it carries or frees, and more for its work. This much
+# sends it.
 URGENT = 256 << 10
-_BATCH_COMMANDS = 256
+_BATCH_COMMANDS = 1024
 _MAX_UNSENT_BATCHES = 16
 # A message above gRPC's limit would end the stream, and the session with it.
-_MAX_COMMAND_BYTES = 2 << 20
+MAX_COMMAND_BYTES = 2 << 20
 _MAX_RELEASES_PER_COMMAND = 65536
 
 _RETRY_SECONDS = 0.02
@@ -46,6 +47,13 @@ _Result = TypeVar("_Result")
 _FLUSH = b""
 _SYNC = _wire.command(sync={})
 _parse_response = _wire.message("RunResponse").FromString
+
+
+def check_size(command_bytes: int) -> None:
+    if command_bytes > MAX_COMMAND_BYTES:
+        raise InvalidArgumentError(
+            f"the request takes {command_bytes} bytes, and the limit is {MAX_COMMAND_BYTES}"
+        )
 
 
 class Pipeline:
@@ -92,14 +100,22 @@ class Pipeline:
 
     def send(self, command: bytes, weight: int, held_back: int = 0) -> None:
         """Queues a command that has no reply. Blocks while too much is unsent."""
-        self.check_open()
+        if self._ended is not None:
+            self.check_open()
         with self._lock:
+            # A full batch waits for the next command, and so for the releases that follow its last.
+            # Without the release of an assignment's target, the daemon would have to copy that.
+            was_full = len(self._commands) >= _BATCH_COMMANDS
+            if was_full:
+                self._seal()
             self._commands.append(command)
-            self._weight += weight
-            self._first_held_back = self._first_held_back or held_back
-            if self._weight < URGENT and len(self._commands) < _BATCH_COMMANDS:
+            self._weight += weight + len(command)
+            if not self._first_held_back:
+                self._first_held_back = held_back
+            if self._weight >= URGENT:
+                self._seal()
+            elif not was_full:
                 return
-            self._seal()
         while self._unsent.qsize() > _MAX_UNSENT_BATCHES:
             self._has_room.clear()
             self._has_room.wait(0.01)
@@ -193,11 +209,7 @@ class Pipeline:
         self._ended = reason
 
     def _send_for_reply(self, command: bytes, waiter: Callable[[Any], None]) -> None:
-        # Every op is asked about before it is sent, so this guards send as well.
-        if len(command) > _MAX_COMMAND_BYTES:
-            raise InvalidArgumentError(
-                f"the request takes {len(command)} bytes, and the limit is {_MAX_COMMAND_BYTES}"
-            )
+        check_size(len(command))
         self.check_open()
         with self._lock:
             self.check_open()

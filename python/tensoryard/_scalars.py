@@ -12,6 +12,7 @@ from tensoryard._dtypes import (
     complex64,
     complex128,
     float8_e4m3fn,
+    float32,
     float64,
     int64,
     uint64,
@@ -54,8 +55,15 @@ def dtype_beside(dtype: DType, value: complex) -> DType:
     return int64 if dtype.kind == "b" else dtype
 
 
+def dtype_beside_kind(dtype: DType, kind: str) -> DType:
+    """The same for any Python number of a kind: "b", "i", "f" or "c"."""
+    return dtype_beside(dtype, {"b": False, "i": 0, "f": 0.0, "c": 0j}[kind])
+
+
 def scalar_beside(dtype: DType, value: complex, op: str = "") -> HostArray:
     """A Python scalar, as the operand of `op` that stands beside an array of `dtype`."""
+    if type(value) is float and dtype in (float64, float32):
+        return np.asarray(value, dtype)
     dtype = dtype_beside(dtype, value)
     if not isinstance(value, complex) and dtype.kind != "b":
         if dtype.kind in "iu":
@@ -68,6 +76,18 @@ def scalar_beside(dtype: DType, value: complex, op: str = "") -> HostArray:
             elif op in _BOUND:
                 value = math.copysign(_LARGEST_FLOAT8, value)
     return np.asarray(value, dtype)
+
+
+def conversion_beside(dtype: DType, kind: str, op: str) -> dict[str, Any] | None:
+    """As scalar_beside, for a Python number of some kind whose value is not known yet.
+
+    Gives the attributes of the convert op, or None if the number is to keep its 64 bits.
+    """
+    dtype = dtype_beside_kind(dtype, kind)
+    may_not_hold = dtype.kind in "iu" or dtype == float8_e4m3fn
+    if (may_not_hold and op in _COMPARE) or (dtype.kind in "iu" and op in _TAKE_FLOATS):
+        return None
+    return {"dtype": dtype.name, "saturate": may_not_hold and op in _BOUND}
 
 
 def _integer(dtype: DType, value: int, op: str) -> HostArray:

@@ -8,25 +8,31 @@ import contextvars
 import functools
 import itertools
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensoryard import _dlpack, _names, _wire
-from tensoryard._array import Array, Device
+from tensoryard import _dlpack, _names, _stored_programs, _wire
+from tensoryard._array import Argument, Array, Device
+from tensoryard._attributes import Attributes, ranges_encoder
+from tensoryard._commands import Frame, frame_for, scalar_header
 from tensoryard._connection import Connection
 from tensoryard._dtypes import HostArray, TensorType, as_dtype
 from tensoryard._errors import InvalidArgumentError
+from tensoryard._indexing import Ranges
 from tensoryard._names import After, Group, Storable, StoredName, Versions
-from tensoryard._plans import Attributes, Plan
+from tensoryard._plans import Plan, Planner, keep
 from tensoryard._profile import Profile
+from tensoryard._tracing import current_trace
 from tensoryard._value import Value
 
-# Tensors up to this size ride in the Run stream.
-_INLINE_BYTES = 64 << 10
-_MAX_PLANS = 4096
+# Tensors up to this size ride in the Run stream, and so wait for no round trip.
+_INLINE_BYTES = 2 << 20
+# A larger one is sent as it lies, and in a trace it does not become part of the program.
+_SMALL_BYTES = 64 << 10
 _MAX_RANK = 32
 
 entered: contextvars.ContextVar[tuple[Session, ...]] = contextvars.ContextVar(
@@ -44,7 +50,14 @@ class Session:
         self._connection = connection
         self._pipeline = connection.pipeline
         self._handles = itertools.count(1)
-        self._plans: dict[object, Plan] = {}
+        self._planner = Planner(self._pipeline)
+        self._plans: dict[object, tuple[Plan, Frame]] = {}
+        # What each compiled function keeps for this session.
+        self._traces: weakref.WeakKeyDictionary[object, dict[object, Any]] = (
+            weakref.WeakKeyDictionary()
+        )
+        # How many results each stored program had when it was last called.
+        self._result_counts: dict[str, int] = {}
         # An assignment reads an array's value and then replaces it. With this held throughout,
         # threads that assign to one array lose none of each other's changes.
         self._assigning = threading.RLock()
@@ -82,21 +95,26 @@ class Session:
         Takes whatever np.asarray does, ml_dtypes' floats, and anything that speaks DLPack.
         """
         where = self._device_name(device)
+        trace = current_trace()
         if isinstance(array, Array) and array._session is self:
+            if trace is not None and array._value.is_weak:
+                return trace.strong(array).to_device(where)
             return array if device is None else array.to_device(where)
         host = _to_host(array)
-        if host.nbytes > _INLINE_BYTES and host.flags.f_contiguous and not host.flags.c_contiguous:
+        if host.nbytes > _SMALL_BYTES and host.flags.f_contiguous and not host.flags.c_contiguous:
             # Sent as it lies; the daemon's transposes are free.
             return self.put(host.T, where).T
 
         known = TensorType(as_dtype(host.dtype), host.shape)
+        if trace is not None and trace.session is self and host.nbytes <= _SMALL_BYTES:
+            return trace.constant(host.astype(known.dtype, copy=False), where)
         if host.nbytes > _INLINE_BYTES:
             upload = functools.partial(self._connection.transfers.upload, array=host)
             return self._pipeline.persist(lambda: self._declare(known, where, upload))
         result = self._new_array(where, known, host.nbytes)
         tensor = {**known.to_wire(), "data": host.astype(known.dtype, copy=False).tobytes()}
         write = {"handle": result._value.handle, "device": where, "tensor": tensor}
-        self._pipeline.send(_wire.command(write=write), host.nbytes)
+        self._pipeline.send(_wire.command(write=write), 0)
         return result
 
     def _new_array(self, device: str, known: TensorType | None, weight: int) -> Array:
@@ -169,11 +187,18 @@ class Session:
         """What a name holds, or a list of names at one moment. Later changes leave it as it is.
 
         Waits up to `timeout` seconds, or without end for None, until each name exists at a version
-        newer than `after`.
+        newer than `after`. In a trace, the program reads the name anew at each call.
         """
         if isinstance(name, str):
             return _names.load(self, [name], after, timeout)[0]
         return _names.load(self, builtins.list(name), after, timeout)
+
+    def call(self, name: str, /, *operands: Array | ArrayLike) -> Any:
+        """Runs the program that is stored under a name, and returns once it has started.
+
+        Several results come as a tuple, which also gives each by the name that it was traced with.
+        """
+        return _stored_programs.call(self, name, operands)
 
     def list(self, prefix: str = "") -> builtins.list[StoredName]:
         """The stored names that start with `prefix`, in order."""
@@ -239,34 +264,64 @@ class Session:
             )
 
     def _call(
-        self, op: str, operands: Sequence[Array], settings: Attributes = ()
+        self, op: str, operands: Sequence[Argument], settings: Attributes = ()
     ) -> builtins.list[Array]:
+        if (trace := current_trace()) is not None:
+            return trace.record(op, operands, settings)
         device = "cpu"
-        values, types, handles = [], [], []
+        # The values are kept until the command is queued, in case another thread assigns.
+        values, handles, scalars = [], [], b""
+        types: builtins.list[TensorType | None] = []
         for operand in operands:
-            if operand._session is not self:
-                self._check_own(operand)
-            value = operand._value
-            if value.device != "cpu":
-                device = value.device
-            # Kept until the command is queued, in case another thread assigns to the array.
-            values.append(value)
-            types.append(value.type)
-            handles.append(value.handle)
+            if isinstance(operand, Array):
+                if operand._session is not self:
+                    self._check_own(operand)
+                value = operand._value
+                if value.device != "cpu":
+                    device = value.device
+                values.append(value)
+                types.append(value.type)
+                handles.append(value.handle)
+            else:
+                header, scalar_type = scalar_header(len(types), operand.dtype)
+                scalars += header + operand.tobytes()
+                types.append(scalar_type)
 
-        key = (op, settings, *types)
-        plan = self._plans.get(key)
-        if plan is None:
-            if len(self._plans) >= _MAX_PLANS:
-                self._plans.clear()
-            plan = self._plans[key] = Plan(self._pipeline, op, settings, types)
+        key = (op, settings, len(handles), len(scalars), *types)
+        known = self._plans.get(key)
+        if known is None:
+            plan = self._planner.plan(op, settings, types)
+            known = plan, frame_for("op", len(plan[0]), len(handles), len(plan[1]), len(scalars))
+            keep(self._plans, key, known)
+        (callee, planned, weight, deferrable), frame = known
         pipeline = self._pipeline
         results, made = [], []
-        for known, weight in plan.results:
+        for result_type, result_weight in planned:
             made.append(handle := next(self._handles))
-            results.append(Array(self, Value(pipeline, handle, device, known, weight)))
-        pipeline.send(plan.command(handles, made), plan.weight, plan.deferrable and made[0])
+            results.append(Array(self, Value(pipeline, handle, device, result_type, result_weight)))
+        pipeline.send(frame.command(callee, handles, made, scalars), weight, deferrable and made[0])
         return results
+
+    def _call_on_ranges(
+        self, x: Value, ranges: Ranges, result_type: TensorType, values: Value | HostArray | None
+    ) -> Value:
+        """Slices x, or assigns values of its dtype to the slice. The caller has checked the call.
+
+        A loop gives new ranges at each call, so no plan is made or kept for them.
+        """
+        handles, scalars, device = [x.handle], b"", x.device
+        if isinstance(values, Value):
+            handles.append(values.handle)
+            device = max(device, values.device)
+        elif values is not None:
+            scalars = scalar_header(1, values.dtype)[0] + values.tobytes()
+        op = "slice" if values is None else "assign_slice"
+        callee = ranges_encoder(op, len(ranges[0]))(*ranges)
+        handle = next(self._handles)
+        result = Value(self._pipeline, handle, device, result_type, result_type.nbytes)
+        frame = frame_for("op", len(callee), len(handles), 1, len(scalars))
+        self._pipeline.send(frame.command(callee, handles, (handle,), scalars), 0, handle)
+        return result
 
 
 def _to_host(array: Any) -> HostArray:

@@ -3,8 +3,8 @@
 from numpy.typing import DTypeLike
 
 from tensoryard._array import Array
+from tensoryard._attributes import as_ints
 from tensoryard._ops import Axes, Operand, one, optional_dtype
-from tensoryard._plans import as_ints
 
 __all__ = [
     "all", "any", "count_nonzero", "cumulative_prod", "cumulative_sum", "diff", "max", "mean",

@@ -14,6 +14,10 @@ class Value:
 
     __slots__ = ("_pipeline", "device", "handle", "type", "weight")
 
+    # Only a value in a trace can be either of these. A weak one stands for a Python number.
+    is_traced = False
+    is_weak = False
+
     def __init__(
         self, pipeline: Pipeline, handle: int, device: str, known: TensorType | None, weight: int
     ) -> None:
@@ -23,6 +27,9 @@ class Value:
         # None until it is read, where it depends on the data.
         self.type = known
         self.weight = weight
+
+    def note_shape_read(self) -> None:
+        """Python code now knows the extents, which matters to a value in a trace."""
 
     def __del__(self) -> None:
         self._pipeline.release(self.handle, self.weight)

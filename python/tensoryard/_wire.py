@@ -10,8 +10,18 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 SERVICE = "tensoryard.v1.TensorService"
+
+_VARINT, _FIXED64, _DELIMITED = 0, 1, 2
+_Field = descriptor_pb2.FieldDescriptorProto
+_WIRE_TYPES = {
+    _Field.TYPE_DOUBLE: _FIXED64,
+    _Field.TYPE_FIXED64: _FIXED64,
+    _Field.TYPE_STRING: _DELIMITED,
+    _Field.TYPE_BYTES: _DELIMITED,
+    _Field.TYPE_MESSAGE: _DELIMITED,
+}
 
 _POOL = descriptor_pool.DescriptorPool()
 
@@ -46,7 +56,28 @@ def command(**kind: Any) -> bytes:
     return encode("RunRequest", commands=[kind])
 
 
+def command_header(kind: str, length: int) -> bytes:
+    """What goes before `length` bytes of a command's own message, to make it a RunRequest."""
+    inner = tag("Command", kind) + varint(length)
+    return tag("RunRequest", "commands") + varint(len(inner) + length) + inner
+
+
+def tag(message_name: str, field_name: str) -> bytes:
+    """What a field begins with. Repeated numbers are taken to be packed."""
+    field = message(message_name).DESCRIPTOR.fields_by_name[field_name]
+    is_list = isinstance(field.default_value, list)
+    return varint(
+        field.number << 3 | (_DELIMITED if is_list else _WIRE_TYPES.get(field.type, _VARINT))
+    )
+
+
+def delimited(field_tag: bytes, payload: bytes) -> bytes:
+    return field_tag + varint(len(payload)) + payload
+
+
 def varint(value: int) -> bytes:
+    if value <= 0x7F:
+        return bytes((value,))
     encoded = bytearray()
     while value > 0x7F:
         encoded.append(value & 0x7F | 0x80)

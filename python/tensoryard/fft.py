@@ -6,9 +6,9 @@ from typing import Literal
 from numpy.typing import DTypeLike
 
 from tensoryard._array import Array
+from tensoryard._attributes import as_ints
 from tensoryard._creation import Where, asarray, astype
 from tensoryard._ops import Axes, Operand, one
-from tensoryard._plans import as_ints
 
 __all__ = [
     "fft", "fftfreq", "fftn", "fftshift", "hfft", "ifft", "ifftn", "ifftshift", "ihfft", "irfft",

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tensoryard._array import Array
+from tensoryard._attributes import as_ints
 from tensoryard._errors import InvalidArgumentError, LinAlgError
 from tensoryard._manipulation import matrix_transpose
 from tensoryard._ops import Axes, Operand, call, matmul, one, optional_dtype
-from tensoryard._plans import as_ints
 
 __all__ = [
     "EigResult", "LinAlgError", "LstsqResult", "QRResult", "SVDResult", "SlogdetResult", "cholesky",

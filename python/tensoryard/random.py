@@ -3,9 +3,9 @@
 import numpy as np
 
 from tensoryard._array import Array
+from tensoryard._attributes import as_ints
 from tensoryard._creation import Shape, Wanted, Where, asarray
 from tensoryard._ops import one, optional_dtype
-from tensoryard._plans import as_ints
 
 __all__ = [
     "integers", "normal", "permutation", "uniform",

@@ -70,7 +70,7 @@ def test_a_long_chain_needs_few_handles_and_one_answer(session):
         total = total + one
     assert total.numpy().tolist() == [30001] * 3
     assert session.stats()["handles"] == 2
-    assert len(session._plans) == 1
+    assert len(session._planner._answers) == 1
 
 
 def test_ops_with_very_many_operands_fit_in_messages_or_are_refused(session):

@@ -7,11 +7,13 @@ VAST = 2**40
 SHAPES = [(0, VAST), (VAST, 0), (VAST, 0, 0), (VAST,), (2**20, 2**20), (VAST, 1, 1), ()]
 # Operands that an op takes where none of those shapes will do.
 FITTING = {
+    "assign_at": [(VAST,), (), ()],
     "cross": [(VAST, 3)] * 2,
     "csr_matmul": [(VAST,)] * 4,
     "decompress": [(VAST,)],
     **{name: [(2**20,)] * 2 for name in ("ger", "gerc", "geru", "outer")},
     "gemv": [(VAST, 0), (0,)],
+    "slice_at": [(VAST,), ()],
     "spr": [(2**20,), (2**19 * (2**20 + 1),)],
     "squeeze": [(1, VAST)],
     "tpmv": [(2**19 * (2**20 + 1),), (2**20,)],

@@ -1,0 +1,331 @@
+"""The shape rules of the op families, so that new indices and extents need no round trip.
+
+The daemon is the authority. A rule gives None for whatever it does not find plainly valid, and the
+daemon is then asked, so every error is the daemon's own.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+Shape = tuple[int, ...]
+Shapes = Sequence[Shape]
+# A call's attributes, with the defaults filled in.
+Settings = Mapping[str, Any]
+
+
+def broadcast(shapes: Shapes) -> Shape | None:
+    result: Shape = ()
+    for shape in shapes:
+        if shape == result or not shape:
+            continue
+        if len(shape) > len(result):
+            shape, result = result, shape
+        merged = list(result)
+        for axis, extent in enumerate(shape, len(result) - len(shape)):
+            if merged[axis] == 1:
+                merged[axis] = extent
+            elif extent not in (1, merged[axis]):
+                return None
+        result = tuple(merged)
+    return result
+
+
+def fits(values: Shape, part: Shape) -> bool:
+    """Whether values of one shape can be assigned to a part of the other."""
+    return not values or values == part or broadcast((values, part)) == part
+
+
+def _axes(axes: Sequence[int], rank: int) -> list[int] | None:
+    """Counted from 0, if they are all different."""
+    normal = [axis % rank for axis in axes if -rank <= axis < rank]
+    return normal if len(set(normal)) == len(axes) else None
+
+
+def _chosen_axes(settings: Settings, rank: int) -> Sequence[int] | None:
+    if "axis" in settings:
+        return _axes((settings["axis"],), rank)
+    return _axes(settings["axes"], rank) if "axes" in settings else range(rank)
+
+
+def _elementwise(shapes: Shapes, settings: Settings) -> Shape | None:
+    return broadcast(shapes)
+
+
+def _same_shape(shapes: Shapes, settings: Settings) -> Shape | None:
+    return shapes[0] if shapes[0] == shapes[1] else None
+
+
+def _part(x: Shape, indices: Shapes, settings: Settings) -> Shape | None:
+    starts, stops = settings["starts"], settings["stops"]
+    steps = settings.get("steps", (1,) * len(starts))
+    indexed = settings.get("axes", ())
+    if not len(starts) == len(stops) == len(steps) <= len(x):
+        return None
+    if len(indexed) != len(indices) or any(indices):
+        return None
+    if indexed and list(indexed) != [axis for axis in range(len(x)) if axis in indexed]:
+        return None
+    part = []
+    for axis, extent in enumerate(x):
+        if axis in indexed:
+            continue
+        if axis >= len(starts):
+            part.append(extent)
+        elif steps[axis] != 0:
+            part.append(len(range(extent)[starts[axis] : stops[axis] : steps[axis]]))
+        elif not -extent <= starts[axis] < extent:
+            return None
+    return tuple(part)
+
+
+def _slice(shapes: Shapes, settings: Settings) -> Shape | None:
+    return _part(shapes[0], shapes[1:], settings)
+
+
+def _assign_slice(shapes: Shapes, settings: Settings) -> Shape | None:
+    part = _part(shapes[0], shapes[2:], settings)
+    return shapes[0] if part is not None and fits(shapes[1], part) else None
+
+
+def _diagonal(shapes: Shapes, settings: Settings) -> Shape | None:
+    if len(shapes[0]) < 2:
+        return None
+    *stack, rows, columns = shapes[0]
+    offset = settings["offset"]
+    return (*stack, max(min(rows + min(offset, 0), columns - max(offset, 0)), 0))
+
+
+def _reshape(shapes: Shapes, settings: Settings) -> Shape | None:
+    asked, count = settings["shape"], math.prod(shapes[0])
+    if -1 in asked:
+        known = -math.prod(asked)
+        if known <= 0:
+            return None
+        free = asked.index(-1)
+        asked = (*asked[:free], count // known, *asked[free + 1 :])
+    return asked if math.prod(asked) == count else None
+
+
+def _permute_dims(shapes: Shapes, settings: Settings) -> Shape | None:
+    x = shapes[0]
+    if "axes" not in settings:
+        return x[::-1]
+    axes = _axes(settings["axes"], len(x))
+    return None if axes is None or len(axes) != len(x) else tuple([x[axis] for axis in axes])
+
+
+def _broadcast_to(shapes: Shapes, settings: Settings) -> Shape | None:
+    return settings["shape"] if fits(shapes[0], settings["shape"]) else None
+
+
+def _expand_dims(shapes: Shapes, settings: Settings) -> Shape | None:
+    axes = _axes(settings["axes"], len(shapes[0]) + len(settings["axes"]))
+    if axes is None:
+        return None
+    result = list(shapes[0])
+    for axis in sorted(axes):
+        result.insert(axis, 1)
+    return tuple(result)
+
+
+def _squeeze(shapes: Shapes, settings: Settings) -> Shape | None:
+    x = shapes[0]
+    axes = _axes(settings["axes"], len(x))
+    if axes is None or any(x[axis] != 1 for axis in axes):
+        return None
+    return tuple([extent for axis, extent in enumerate(x) if axis not in axes])
+
+
+def _moveaxis(shapes: Shapes, settings: Settings) -> Shape | None:
+    x = shapes[0]
+    source, destination = (_axes(settings[name], len(x)) for name in ("source", "destination"))
+    if source is None or destination is None or len(source) != len(destination):
+        return None
+    result = [extent for axis, extent in enumerate(x) if axis not in source]
+    for to, axis in sorted(zip(destination, source, strict=True)):
+        result.insert(to, x[axis])
+    return tuple(result)
+
+
+def _along_axes(shapes: Shapes, settings: Settings) -> Shape | None:
+    return None if _chosen_axes(settings, len(shapes[0])) is None else shapes[0]
+
+
+def _roll(shapes: Shapes, settings: Settings) -> Shape | None:
+    has_shifts = len(settings["shifts"]) in (1, len(settings.get("axes", (0,))))
+    return _along_axes(shapes, settings) if has_shifts else None
+
+
+def _scan(shapes: Shapes, settings: Settings) -> Shape | None:
+    result = list(shapes[0])
+    if not -len(result) <= settings["axis"] < len(result):
+        return None
+    result[settings["axis"]] += settings["include_initial"]
+    return tuple(result)
+
+
+def _triangle(shapes: Shapes, settings: Settings) -> Shape | None:
+    return shapes[0] if len(shapes[0]) >= 2 else None
+
+
+def _reduction(shapes: Shapes, settings: Settings) -> Shape | None:
+    x = shapes[0]
+    axes = _chosen_axes(settings, len(x))
+    if axes is None:
+        return None
+    if settings.get("keepdims"):
+        return tuple([1 if axis in axes else extent for axis, extent in enumerate(x)])
+    if len(axes) == len(x):
+        return ()
+    return tuple([extent for axis, extent in enumerate(x) if axis not in axes])
+
+
+def _extremum(shapes: Shapes, settings: Settings) -> Shape | None:
+    return None if 0 in shapes[0] else _reduction(shapes, settings)
+
+
+def _dot(shapes: Shapes, settings: Settings) -> Shape | None:
+    return () if len(shapes[0]) == 1 and shapes[0] == shapes[1] else None
+
+
+def _gemv(shapes: Shapes, settings: Settings) -> Shape | None:
+    a = shapes[0][::-1] if settings["trans"] else shapes[0]
+    is_valid = len(a) == 2 and shapes[1] == a[1:] and all(y == a[:1] for y in shapes[2:])
+    return a[:1] if is_valid else None
+
+
+def _matmul(shapes: Shapes, settings: Settings) -> Shape | None:
+    a, b = shapes
+    if not a or not b or a[-1] != b[max(len(b) - 2, 0)]:
+        return None
+    stack = broadcast((a[:-2], b[:-2]))
+    return None if stack is None else stack + a[-2:-1] + b[1:][-1:]
+
+
+def _outer(shapes: Shapes, settings: Settings) -> Shape | None:
+    return shapes[0] + shapes[1] if len(shapes[0]) == len(shapes[1]) == 1 else None
+
+
+def _vecdot(shapes: Shapes, settings: Settings) -> Shape | None:
+    x, y = shapes
+    axis = settings["axis"]
+    if 0 <= axis < len(x) == len(y):
+        axis -= len(x)
+    if not -min(len(x), len(y)) <= axis < 0 or x[axis] != y[axis]:
+        return None
+    return broadcast([each[:axis] + each[axis:][1:] for each in shapes])
+
+
+def _concat(shapes: Shapes, settings: Settings) -> Shape | None:
+    first = shapes[0]
+    if not -len(first) <= settings["axis"] < len(first):
+        return None
+    axis = settings["axis"] % len(first)
+    before, after = first[:axis], first[axis + 1 :]
+    for shape in shapes:
+        if len(shape) != len(first) or shape[:axis] != before or shape[axis + 1 :] != after:
+            return None
+    return (*before, sum([shape[axis] for shape in shapes]), *after)
+
+
+def _stack(shapes: Shapes, settings: Settings) -> Shape | None:
+    first, rank = shapes[0], len(shapes[0]) + 1
+    if not -rank <= settings["axis"] < rank or shapes.count(first) != len(shapes):
+        return None
+    axis = settings["axis"] % rank
+    return (*first[:axis], len(shapes), *first[axis:])
+
+
+def _picked(x: Shape, indices: Shapes) -> Shape | None:
+    common = broadcast(indices)
+    return None if common is None or len(indices) > len(x) else common + x[len(indices) :]
+
+
+def _gather(shapes: Shapes, settings: Settings) -> Shape | None:
+    return _picked(shapes[0], shapes[1:])
+
+
+def _scatter(shapes: Shapes, settings: Settings) -> Shape | None:
+    picked = _picked(shapes[0], shapes[2:])
+    return (
+        shapes[0] if picked is not None and is_modest(picked) and fits(shapes[1], picked) else None
+    )
+
+
+def _take(shapes: Shapes, settings: Settings) -> Shape | None:
+    result = list(shapes[0])
+    if not -len(result) <= settings["axis"] < len(result) or len(shapes[1]) != 1:
+        return None
+    result[settings["axis"]] = shapes[1][0]
+    return tuple(result)
+
+
+def _range(shapes: Shapes, settings: Settings) -> Shape | None:
+    return None if any(shapes) else (settings["count"],)
+
+
+def _eye(shapes: Shapes, settings: Settings) -> Shape | None:
+    return None if any(shapes) else (settings["rows"], settings.get("columns", settings["rows"]))
+
+
+def _fill(shapes: Shapes, settings: Settings) -> Shape | None:
+    return None if any(shapes) else settings["shape"]
+
+
+_MAX_RANK = 32
+# So far below the daemon's limit on sizes that no dtype and no step on the way can pass that.
+_MODEST_COUNT = 1 << 40
+
+
+def is_modest(shape: Shape) -> bool:
+    """Whether the shape is valid beyond doubt. The rules leave this check to their caller."""
+    count = 1
+    for extent in shape:
+        if extent < 0:
+            return False
+        count *= extent or 1
+    return count < _MODEST_COUNT and len(shape) < _MAX_RANK
+
+
+class Family(NamedTuple):
+    rule: Callable[[Shapes, Settings], Shape | None]
+    # The attributes that the rule reads. Their values do not affect the results' dtypes.
+    attributes: tuple[str, ...] = ()
+
+
+_RANGES = ("starts", "stops", "steps", "axes")
+_OVER = ("axis", "axes", "keepdims")
+
+FAMILIES = {
+    "along_axes": Family(_along_axes, ("axis", "axes")),
+    "assign_slice": Family(_assign_slice, _RANGES),
+    "broadcast_to": Family(_broadcast_to, ("shape",)),
+    "concat": Family(_concat, ("axis",)),
+    "diagonal": Family(_diagonal, ("offset",)),
+    "dot": Family(_dot),
+    "elementwise": Family(_elementwise),
+    "expand_dims": Family(_expand_dims, ("axes",)),
+    "extremum": Family(_extremum, _OVER),
+    "eye": Family(_eye, ("rows", "columns")),
+    "fill": Family(_fill, ("shape",)),
+    "gather": Family(_gather),
+    "gemv": Family(_gemv, ("trans",)),
+    "matmul": Family(_matmul),
+    "moveaxis": Family(_moveaxis, ("source", "destination")),
+    "outer": Family(_outer),
+    "permute_dims": Family(_permute_dims, ("axes",)),
+    "range": Family(_range, ("count",)),
+    "reduction": Family(_reduction, _OVER),
+    "reshape": Family(_reshape, ("shape",)),
+    "roll": Family(_roll, ("shifts", "axes")),
+    "same_shape": Family(_same_shape),
+    "scan": Family(_scan, ("axis", "include_initial")),
+    "scatter": Family(_scatter),
+    "slice": Family(_slice, _RANGES),
+    "squeeze": Family(_squeeze, ("axes",)),
+    "stack": Family(_stack, ("axis",)),
+    "take": Family(_take, ("axis",)),
+    "triangle": Family(_triangle),
+    "vecdot": Family(_vecdot, ("axis",)),
+}

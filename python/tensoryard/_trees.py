@@ -1,0 +1,61 @@
+"""Tuples, lists and dicts that are nested to any depth, as a flat list of their leaves."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tensoryard._errors import TraceError
+
+# None for a leaf. Otherwise the container's type, a dict's keys, and the structure of each item.
+Structure = tuple[type, tuple[Any, ...], tuple["Structure", ...]] | None
+
+
+def flatten(tree: Any, leaves: list[Any]) -> Structure:
+    """Appends the leaves."""
+    kind = type(tree)
+    if kind is dict:
+        return kind, tuple(tree), tuple([flatten(item, leaves) for item in tree.values()])
+    if kind is list or kind is tuple or (isinstance(tree, tuple) and hasattr(kind, "_fields")):
+        return kind, (), tuple([flatten(item, leaves) for item in tree])
+    leaves.append(tree)
+    return None
+
+
+def unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
+    if structure is None:
+        return next(leaves)
+    kind, keys, children = structure
+    items = [unflatten(child, leaves) for child in children]
+    if kind is dict:
+        return dict(zip(keys, items, strict=True))
+    return kind(*items) if hasattr(kind, "_fields") else kind(items)
+
+
+def leaves_like(structure: Structure, tree: Any, problem: str) -> list[Any]:
+    """The leaves of a tree that must have the structure, but may have a list for a tuple."""
+    if structure is None:
+        if not isinstance(tree, (tuple, list, dict)):
+            return [tree]
+        raise TraceError(f"{problem}: one array was wanted, got a {type(tree).__name__}")
+    kind, keys, children = structure
+    if kind is dict and isinstance(tree, dict) and tree.keys() == set(keys):
+        items = [tree[key] for key in keys]
+    elif kind is not dict and isinstance(tree, (tuple, list)) and len(tree) == len(children):
+        items = list(tree)
+    else:
+        wanted = f"the keys {keys}" if kind is dict else f"{len(children)} values"
+        raise TraceError(f"{problem}: a {kind.__name__} with {wanted} was wanted, got {tree!r}")
+    pairs = zip(children, items, strict=True)
+    return [leaf for child, item in pairs for leaf in leaves_like(child, item, problem)]
+
+
+def paths(structure: Structure, prefix: str = "") -> list[str]:
+    """A name for each leaf, such as "weights/0". A lone leaf's is the prefix."""
+    if structure is None:
+        return [prefix]
+    kind, keys, children = structure
+    labels = keys or getattr(kind, "_fields", ()) or tuple(range(len(children)))
+    return [
+        path
+        for label, child in zip(labels, children, strict=True)
+        for path in paths(child, f"{prefix}/{label}" if prefix else str(label))
+    ]
