@@ -13,6 +13,8 @@ dependencies:
   - pyarrow
   - libarrow-flight
   - pytorch-cpu
+  - jax
+  - jaxlib=*=cpu*
   - distributed
   - python-blosc2
   - scikit-learn

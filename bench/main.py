@@ -16,6 +16,7 @@ import report
 import scaling
 import timing
 import transport
+from programs import single_ops, whole
 from sweep import race
 from timing import Row
 
@@ -33,6 +34,8 @@ SUITES: dict[str, Callable[[], Iterable[Row]]] = {
     "compute": compute.against_array_libraries,
     "arrays": compute.array_api,
     "sweep": race.worst_first,
+    "programs": whole.eager_and_compiled,
+    "loops": single_ops.per_op,
     "codecs": compression.against_blosc,
     "scaling": scaling.at_ten_times,
     "text": parsing.against_loadtxt,
@@ -52,7 +55,7 @@ def main() -> None:
         action="append",
         default=[],
         metavar="TEXT",
-        help="in the first five suites, only the rows that contain this; may be repeated",
+        help="in the first seven suites, only the rows that contain this; may be repeated",
     )
     parser.add_argument(
         "--json", type=Path, default=ROOT / "build/bench.json", help="where the rows also go"

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -22,6 +22,14 @@ class Row:
     @property
     def ratio(self) -> float:
         return self.peer_seconds / self.seconds
+
+
+def geometric_mean(work: str, rows: Sequence[Row], target: float = 0) -> Row:
+    ours = statistics.geometric_mean(row.seconds for row in rows)
+    theirs = statistics.geometric_mean(row.peer_seconds for row in rows)
+    return Row(
+        f"geometric mean of {work} ({len(rows)} rows)", ours, "the fastest peers", theirs, target
+    )
 
 
 class Measured(float):

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 import workloads
+from programs.sources import PROGRAMS_BY_NAME, Program, python_loop
 from sweep import namespaces, rows
 from timing import Measured
 
@@ -35,11 +36,20 @@ class Library:
         return self._answer()
 
     def prepare(self, name: str) -> bool:
-        """Takes a workload or a row of the sweep, and says whether this library can run it."""
+        """Takes a workload, a program or a row of the sweep, and says whether it can run here."""
         return self._ask(f"prepare {name}") == "ready"
 
     def run(self) -> Measured:
         return Measured(float(self._ask("run")))
+
+
+@contextlib.contextmanager
+def library(python: str, module: str) -> Iterator[Library]:
+    command = [python, "-u", "-m", "peers.in_process", module]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
+        yield Library(process)
 
 
 @contextlib.contextmanager
@@ -51,14 +61,7 @@ def libraries() -> Iterator[dict[str, Library]]:
         "PyTorch": (sys.executable, "torch"),
     }
     with contextlib.ExitStack() as stack:
-        started = {}
-        for name, (python, module) in commands.items():
-            command = [python, "-u", "-m", "peers.in_process", module]
-            process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-            )
-            started[name] = Library(stack.enter_context(process))
-        yield started
+        yield {name: stack.enter_context(library(*each)) for name, each in commands.items()}
 
 
 def _as_array_of(xp: Any, array: Any) -> Any:
@@ -68,7 +71,22 @@ def _as_array_of(xp: Any, array: Any) -> Any:
     return xp.from_numpy(array.view(np.uint8)).view(getattr(xp, array.dtype.name)).clone()
 
 
-def _prepared(xp: Any, names: namespaces.Names, name: str) -> Callable[[], object] | None:
+def _jitted(program: Program) -> Callable[[], object]:
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    run = jax.jit(functools.partial(program.run, jax.numpy, jax.lax.fori_loop))
+    operands = [jax.numpy.asarray(array) for array in program.operands(1)]
+    return lambda: jax.block_until_ready(run(*operands))
+
+
+def _prepared(xp: Any, name: str) -> Callable[[], object] | None:
+    if xp.__name__ == "jax.numpy":
+        return _jitted(PROGRAMS_BY_NAME[name])
+    names = namespaces.names_for(xp)
+    if program := PROGRAMS_BY_NAME.get(name):
+        arrays = [_as_array_of(xp, array) for array in program.operands(1)]
+        return functools.partial(program.run, names["xp"], python_loop, *arrays)
     if workload := workloads.BY_NAME.get(name):
         arrays = [_as_array_of(xp, array) for array in workload.operands(1)]
         return functools.partial(workload.run, xp, *arrays)
@@ -93,14 +111,15 @@ def _serve(xp: Any) -> None:
         for pool in threadpoolctl.threadpool_info()
         if pool["user_api"] == "blas"
     ]
-    print(f"{xp.__name__} {xp.__version__} on {', '.join(pools)}")
-    names, work = namespaces.names_for(xp), None
+    package = sys.modules[xp.__name__.partition(".")[0]]
+    print(f"{package.__name__} {package.__version__} on {', '.join(pools)}")
+    work = None
     # Some rows overflow on purpose.
     warnings.simplefilter("ignore", RuntimeWarning)
     for line in sys.stdin:
         request, _, name = line.strip().partition(" ")
         if request == "prepare":
-            work = _prepared(xp, names, name)
+            work = _prepared(xp, name)
             print("ready" if work else "unable")
         elif work:
             start = time.perf_counter()

@@ -10,7 +10,7 @@ from compute import SETTLE_SECONDS, synced
 from peers import in_process
 from sweep import namespaces
 from sweep.rows import CASES, Case
-from timing import Measured, Row, wanted
+from timing import Measured, Row, geometric_mean, wanted
 
 # Each contender takes this many rows in a turn, so that everyone rests only once for them all.
 ROWS_IN_A_TURN = 6
@@ -70,17 +70,9 @@ def _rows() -> Iterator[Row]:
                 )
 
 
-def _geometric_mean(work: str, rows: Sequence[Row], target: float = 0) -> Row:
-    ours = statistics.geometric_mean(row.seconds for row in rows)
-    theirs = statistics.geometric_mean(row.peer_seconds for row in rows)
-    return Row(
-        f"geometric mean of {work} ({len(rows)} rows)", ours, "the fastest peers", theirs, target
-    )
-
-
 def worst_first() -> list[Row]:
     rows = sorted(_rows(), key=lambda row: row.ratio)
     kinds = dict.fromkeys(case.kind for case in CASES)
     of_kind = {kind: [row for row in rows if row.note == kind] for kind in kinds}
-    means = [_geometric_mean(kind, some) for kind, some in of_kind.items() if some]
-    return [*rows, *means, _geometric_mean("everything", rows, TARGET_MEAN)] if rows else []
+    means = [geometric_mean(kind, some) for kind, some in of_kind.items() if some]
+    return [*rows, *means, geometric_mean("everything", rows, TARGET_MEAN)] if rows else []
