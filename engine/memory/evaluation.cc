@@ -47,17 +47,19 @@ absl::StatusOr<Expression> Expression::JoinConversion(Streams& streams, DType dt
 
 absl::StatusOr<Tensor> Expression::Output(const Executor& executor,
                                           std::optional<std::span<const Expression>> spent) const {
-  Strides strides = StridesInOrder(type_.shape, order());
+  const AxisOrder axes = order();
+  Strides strides = StridesInOrder(type_.shape, axes);
   for (const Tensor& input : inputs_) {
     const auto lies_alike = [&](int axis) { return input.strides()[axis] == strides[axis]; };
-    if (!spent || input.type() != type_ || !std::ranges::all_of(order(), lies_alike)) continue;
+    if (!spent || input.type() != type_ || !std::ranges::all_of(axes, lies_alike)) continue;
     const auto is_same = [&](const Tensor& other) { return other.IsSameViewAs(input); };
     std::int64_t holders = 1;
     for (const Expression& each : *spent) holders += std::ranges::count_if(each.inputs_, is_same);
     if (executor.MayOverwrite(input, holders)) return input;
   }
-  TY_ASSIGN_OR_RETURN(const Tensor dense, executor.Allocate(type_));
-  return dense.View(type_.shape, std::move(strides));
+  absl::StatusOr<Tensor> out = executor.Allocate(type_);
+  if (out.ok() && out->strides() != strides) out = out->View(type_.shape, std::move(strides));
+  return out;
 }
 
 absl::StatusOr<Tensor> Expression::Evaluate(
@@ -67,11 +69,11 @@ absl::StatusOr<Tensor> Expression::Evaluate(
       inputs_[0].is_dense()) {
     return executor.Copy(inputs_[0], dtype());
   }
-  TY_ASSIGN_OR_RETURN(Tensor out, Output(executor, spent));
-  if (out.element_count() == 0) return out;
+  absl::StatusOr<Tensor> out = Output(executor, spent);
+  if (!out.ok() || out->element_count() == 0) return out;
   ElementwiseArgs args;
   TY_RETURN_IF_ERROR(Describe(executor, type_.shape, order(), args));
-  TY_ASSIGN_OR_RETURN(args.out, executor.Data(out));
+  TY_ASSIGN_OR_RETURN(args.out, executor.Data(*out));
   TY_RETURN_IF_ERROR(executor.stream().Elementwise(args));
   return out;
 }

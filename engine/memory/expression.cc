@@ -23,7 +23,7 @@ bool IsCostly(const Instruction& instruction) {
 
 }  // namespace
 
-Expression::Expression(Tensor tensor)
+Expression::Expression(Tensor&& tensor)
     : type_(tensor.type()), order_(OrderOf(tensor.shape(), tensor.strides())) {
   inputs_.push_back(std::move(tensor));
 }
@@ -70,10 +70,6 @@ Expression Expression::FirstAlong(const Shape& axes) const {
     input = input.View(first.type_.shape, input.BroadcastTo(type_.shape).strides());
   first.order_ = RowMajorOrder(first.type_.shape);
   return first;
-}
-
-Placement Expression::placement() const {
-  return std::ranges::max(inputs_, {}, &Tensor::placement).placement();
 }
 
 bool Expression::has_room() const {

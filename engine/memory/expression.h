@@ -14,7 +14,8 @@ namespace tensoryard {
 // one.
 class Expression {
  public:
-  explicit Expression(Tensor tensor);
+  explicit Expression(Tensor&& tensor);
+  explicit Expression(const Tensor& tensor) : Expression(Tensor(tensor)) {}
 
   // These two give nothing if one pass cannot take so many tensors or steps, which never happens
   // when the operands are plain tensors. The operands' types must have passed the op's rule.
@@ -35,8 +36,8 @@ class Expression {
   // Null while there is something to compute.
   const Tensor* tensor() const { return instructions_.empty() ? &inputs_[0] : nullptr; }
   std::span<const Tensor> inputs() const { return inputs_; }
-  Placement placement() const;
-  AxisOrder order() const { return order_.value_or(RowMajorOrder(type_.shape)); }
+  Placement placement() const { return PlacementFor(inputs_); }
+  AxisOrder order() const { return order_ ? *order_ : RowMajorOrder(type_.shape); }
 
   // Whether a usual further step would still fit in the pass.
   bool has_room() const;

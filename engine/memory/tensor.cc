@@ -9,9 +9,9 @@
 
 namespace tensoryard {
 
-Tensor::Tensor(TensorType type, Strides strides, std::shared_ptr<Buffer> buffer,
+Tensor::Tensor(DType dtype, Shape&& shape, Strides&& strides, std::shared_ptr<Buffer> buffer,
                std::int64_t byte_offset, Placement placement)
-    : type_(std::move(type)),
+    : type_{dtype, std::move(shape)},
       strides_(std::move(strides)),
       buffer_(std::move(buffer)),
       byte_offset_(byte_offset),
@@ -33,7 +33,8 @@ bool Tensor::lies_within_buffer() const {
 absl::StatusOr<Tensor> Tensor::Allocate(TensorType type, Placement placement, Streams& streams) {
   TY_ASSIGN_OR_RETURN(auto buffer, Buffer::Allocate(type.byte_size(), placement, streams));
   Strides strides = RowMajorStrides(type.shape);
-  return Tensor(std::move(type), std::move(strides), std::move(buffer), 0, placement);
+  return Tensor(type.dtype, std::move(type.shape), std::move(strides), std::move(buffer), 0,
+                placement);
 }
 
 bool Tensor::is_dense() const {
@@ -55,7 +56,8 @@ bool Tensor::fills_buffer() const {
 }
 
 Tensor Tensor::View(Shape shape, Strides strides, std::int64_t offset) const {
-  return {{.dtype = dtype(), .shape = std::move(shape)},
+  return {dtype(),
+          std::move(shape),
           std::move(strides),
           buffer_,
           byte_offset_ + (offset * ItemSize(dtype())),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -56,8 +57,8 @@ class Tensor {
  private:
   friend class WeakTensor;
 
-  Tensor(TensorType type, Strides strides, std::shared_ptr<Buffer> buffer, std::int64_t byte_offset,
-         Placement placement);
+  Tensor(DType dtype, Shape&& shape, Strides&& strides, std::shared_ptr<Buffer> buffer,
+         std::int64_t byte_offset, Placement placement);
 
   bool lies_within_buffer() const;
 
@@ -67,6 +68,14 @@ class Tensor {
   std::int64_t byte_offset_;
   Placement placement_;
 };
+
+// Where an op on these tensors or expressions runs.
+template <typename Operands>
+Placement PlacementFor(const Operands& operands) {
+  Placement placement = Placement::kHost;
+  for (const auto& operand : operands) placement = std::max(placement, operand.placement());
+  return placement;
+}
 
 // A tensor that does not keep its buffer alive.
 class WeakTensor {

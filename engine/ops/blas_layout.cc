@@ -8,12 +8,12 @@
 namespace tensoryard {
 namespace {
 
-// The distance between rows, if each is dense and they do not overlap.
-std::optional<std::int64_t> RowPitch(const Tensor& tensor) {
-  const int row_axis = tensor.rank() - 2;
-  const std::int64_t columns = tensor.shape()[row_axis + 1];
-  const std::int64_t pitch = tensor.shape()[row_axis] == 1 ? columns : tensor.strides()[row_axis];
-  if (pitch < columns || (columns != 1 && tensor.strides()[row_axis + 1] != 1)) return std::nullopt;
+// The distance between the lines of a matrix, if each is dense and they do not overlap. The lines
+// run along one of its two axes, and follow each other along the other.
+std::optional<std::int64_t> LinePitch(const Tensor& tensor, int along, int across) {
+  const std::int64_t length = tensor.shape()[along];
+  const std::int64_t pitch = tensor.shape()[across] == 1 ? length : tensor.strides()[across];
+  if (pitch < length || (length != 1 && tensor.strides()[along] != 1)) return std::nullopt;
   return pitch;
 }
 
@@ -23,8 +23,9 @@ absl::StatusOr<BlasMatrix> AsBlasMatrix(const Executor& executor, const Tensor& 
                                         DType dtype) {
   const bool runs_forward = std::ranges::none_of(tensor.strides(), [](auto s) { return s < 0; });
   if (tensor.dtype() == dtype && runs_forward) {
-    const std::optional<std::int64_t> by_rows = RowPitch(tensor);
-    const std::optional<std::int64_t> by_columns = RowPitch(tensor.Transposed());
+    const int last = tensor.rank() - 1;
+    const std::optional<std::int64_t> by_rows = LinePitch(tensor, last, last - 1);
+    const std::optional<std::int64_t> by_columns = LinePitch(tensor, last - 1, last);
     // A single column qualifies both ways, and is best read as one long line.
     if (by_columns && (!by_rows || tensor.shape().back() == 1)) {
       return BlasMatrix{tensor, false, *by_columns};

@@ -109,7 +109,7 @@ absl::StatusOr<ResultTypes> PermuteRule(OperandTypes operands, const Settings& s
 absl::StatusOr<Tensors> RunPermute(const OpCall& call) {
   const Tensor& x = call.operands[0];
   TY_ASSIGN_OR_RETURN(const Shape axes, AskedOrder(x.rank(), call.settings));
-  return Tensors{x.View(call.result_type().shape, Permuted(x.strides(), axes))};
+  return OneResult(x.View(call.result_type().shape, Permuted(x.strides(), axes)));
 }
 
 absl::StatusOr<ResultTypes> BroadcastRule(OperandTypes operands, const Settings& settings) {

@@ -23,6 +23,7 @@ Tensor OnlyMatrix(const Tensor& tensor) {
 }
 
 Strides BatchStrides(const Tensor& tensor, const Shape& batch) {
+  if (batch.empty()) return {};
   Shape shape = batch;
   shape.insert(shape.end(), tensor.shape().end() - 2, tensor.shape().end());
   return tensor.BroadcastTo(shape).strides();
@@ -169,6 +170,8 @@ absl::StatusOr<Tensor> AdjointProduct(const Executor& executor, const Tensor& a,
 absl::StatusOr<Tensor> Matmul(const Executor& executor, const Tensor& a, const Tensor& b,
                               DType accumulator, std::optional<DType> final_dtype) {
   const DType wanted = final_dtype.value_or(accumulator);
+  if (a.rank() == 2 && b.rank() == 2 && a.shape()[0] > 1 && a.shape()[1] > 0 && b.shape()[1] > 1)
+    return MatrixTimesMatrix(executor, a, b, accumulator, wanted);
   TensorType type = {.dtype = accumulator};
   TY_ASSIGN_OR_RETURN(type.shape, BroadcastShapes(BatchOf(a.shape()), BatchOf(b.shape())));
   type.shape.insert(type.shape.end(), {a.shape()[a.rank() - 2], b.shape().back()});

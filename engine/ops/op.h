@@ -83,9 +83,12 @@ struct Op {
 inline double CostsNothing(OperandTypes /*operands*/) { return 0; }
 
 inline absl::StatusOr<Tensors> OneResult(absl::StatusOr<Tensor> result) {
-  if (!result.ok()) return std::move(result).status();
-  Tensors results;
-  results.push_back(*std::move(result));
+  absl::StatusOr<Tensors> results(std::in_place);
+  if (result.ok()) {
+    results->push_back(*std::move(result));
+  } else {
+    results = std::move(result).status();
+  }
   return results;
 }
 

@@ -52,8 +52,9 @@ template <typename Multiply>
 absl::StatusOr<Tensors> RunProduct(const OpCall& call, Multiply multiply) {
   TY_ASSIGN_OR_RETURN(const ProductTypes types,
                       ChooseTypes(call.operands, &Tensor::dtype, call.settings));
-  TY_ASSIGN_OR_RETURN(const Tensor sums, multiply(types.accumulator));
-  return OneResult(call.executor.Dense(sums.Reshaped(call.result_type().shape), types.result));
+  absl::StatusOr<Tensor> sums = multiply(types.accumulator);
+  if (!sums.ok() || sums->type() == call.result_type()) return OneResult(std::move(sums));
+  return OneResult(call.executor.Dense(sums->Reshaped(call.result_type().shape), types.result));
 }
 
 absl::StatusOr<ResultTypes> DotRule(OperandTypes operands, const Settings& settings) {
@@ -132,9 +133,14 @@ absl::StatusOr<Tensors> RunMatmul(const OpCall& call) {
   const Tensor& a = call.operands[0];
   const Tensor& b = call.operands[1];
   return RunProduct(call, [&](DType accumulator) {
+    // Matmul would choose the same kernels, after views that take longer than a small product.
+    if (a.rank() == 1 && b.rank() == 1) return Dot(call.executor, a, b, accumulator);
+    if (a.rank() == 2 && b.rank() == 1 && a.shape()[0] > 1)
+      return Gemv(call.executor, a, b, accumulator);
+    const DType dtype = call.result_type().dtype;
+    if (a.rank() > 1 && b.rank() > 1) return Matmul(call.executor, a, b, accumulator, dtype);
     return Matmul(call.executor, a.rank() == 1 ? as_row(a) : a,
-                  b.rank() == 1 ? as_row(b).Transposed() : b, accumulator,
-                  call.result_type().dtype);
+                  b.rank() == 1 ? as_row(b).Transposed() : b, accumulator, dtype);
   });
 }
 

@@ -122,15 +122,16 @@ absl::StatusOr<Tensors> BoundOp::RunNamed(const OpCall& call) const {
   if (is_on_accelerator) call.executor.streams().LeaveOp();
   if (is_on_accelerator && absl::IsUnimplemented(tensors.status()) && !op_->fuses)
     tensors = RunOnHost(call);
-  if (!tensors.ok()) return WithContext(name(), tensors.status());
+  if (!tensors.ok()) tensors = WithContext(name(), tensors.status());
   return tensors;
 }
 
 absl::StatusOr<Tensors> BoundOp::RunHere(const OpCall& call) const {
   if (op_->compose != nullptr) return Composer(call.executor).Run(*op_, call);
   if (!is_elementwise()) return op_->run(call);
-  TY_ASSIGN_OR_RETURN(const Expression result, ElementwiseExpression(function(), call));
-  return OneResult(result.Evaluate(call.executor, call.expressions));
+  const absl::StatusOr<Expression> result = ElementwiseExpression(function(), call);
+  TY_RETURN_IF_ERROR(result.status());
+  return OneResult(result->Evaluate(call.executor, call.expressions));
 }
 
 absl::StatusOr<Tensors> BoundOp::RunOnHost(const OpCall& call) const {
@@ -152,10 +153,13 @@ bool BoundOp::is_elementwise() const {
 
 absl::StatusOr<Expression> BoundOp::Pending(Streams& streams, std::span<Expression> operands,
                                             const ResultTypes& results) const {
-  TY_ASSIGN_OR_RETURN(const Executor executor, Executor::Create(streams, PlacementFor(operands)));
-  absl::StatusOr<Expression> result = ElementwiseExpression(
-      function(), {executor, {}, settings_, results, /*may_consume=*/true, operands});
-  if (!result.ok()) return WithContext(name(), result.status());
+  const absl::StatusOr<Executor> executor = Executor::Create(streams, PlacementFor(operands));
+  absl::StatusOr<Expression> result =
+      executor.ok()
+          ? ElementwiseExpression(
+                function(), {*executor, {}, settings_, results, /*may_consume=*/true, operands})
+          : executor.status();
+  if (!result.ok()) result = WithContext(name(), result.status());
   return result;
 }
 

@@ -70,12 +70,4 @@ class BoundOp {
   Settings settings_;
 };
 
-// Where an op on these tensors or expressions runs.
-template <typename Operands>
-Placement PlacementFor(const Operands& operands) {
-  Placement placement = Placement::kHost;
-  for (const auto& operand : operands) placement = std::max(placement, operand.placement());
-  return placement;
-}
-
 }  // namespace tensoryard

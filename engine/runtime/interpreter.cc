@@ -84,11 +84,14 @@ absl::Status Interpreter::TakeOperands(const Statement& statement) {
   const BoundOp& op = OpOf(statement);
   for (const Use use : statement.operands) {
     auto& slot = slots_[use.slot];
-    if (auto* tensor = std::get_if<Tensor>(&slot)) {
-      runner_.AddOperand(op, use.is_last ? std::move(*tensor) : Tensor(*tensor));
+    if (auto* tensor = std::get_if<Tensor>(&slot); tensor != nullptr && !use.is_last) {
+      runner_.AddOperand(op, *tensor);
+    } else if (tensor != nullptr) {
+      runner_.AddOperand(op, std::move(*tensor));
+    } else if (!use.is_last) {
+      runner_.AddPending(Expression(std::get<Expression>(slot)));
     } else {
-      auto& pending = std::get<Expression>(slot);
-      runner_.AddOperand(op, use.is_last ? std::move(pending) : Expression(pending));
+      runner_.AddPending(std::move(std::get<Expression>(slot)));
     }
     if (use.is_last) slot.emplace<std::monostate>();
   }
@@ -221,14 +224,18 @@ Tensors Interpreter::Take(std::span<const Use> uses) {
   tensors.reserve(uses.size());
   for (const Use use : uses) {
     auto& tensor = std::get<Tensor>(slots_[use.slot]);
-    tensors.push_back(use.is_last ? std::move(tensor) : Tensor(tensor));
-    if (use.is_last) slots_[use.slot].emplace<std::monostate>();
+    if (use.is_last) {
+      tensors.push_back(std::move(tensor));
+      slots_[use.slot].emplace<std::monostate>();
+    } else {
+      tensors.push_back(tensor);
+    }
   }
   unclocked_ += kStatementOverhead * static_cast<double>(uses.size()) / 8;
   return tensors;
 }
 
-void Interpreter::Put(program::Slot slot, Tensor tensor) {
+void Interpreter::Put(program::Slot slot, Tensor&& tensor) {
   if (slot != program::kUnread) slots_[slot].emplace<Tensor>(std::move(tensor));
 }
 

@@ -57,7 +57,7 @@ class Interpreter {
   void Leave(Tensors results);
 
   Tensors Take(std::span<const program::Use> uses);
-  void Put(program::Slot slot, Tensor tensor);
+  void Put(program::Slot slot, Tensor&& tensor);
   template <typename T>
   absl::StatusOr<T> Read(program::Use use, Streams& streams) const;
 

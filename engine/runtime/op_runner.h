@@ -37,17 +37,17 @@ class OpRunner {
   // Each op must be seen by itself where they are timed or checked.
   bool allows_fusion() const { return oversight_.profile == nullptr && !oversight_.check_finite; }
 
-  void AddOperand(const BoundOp& op, Tensor&& operand) {
+  // Takes a Tensor, by copy or by move.
+  template <typename Operand>
+  void AddOperand(const BoundOp& op, Operand&& operand) {
     if (takes_expressions(op)) {
-      expressions_.emplace_back(std::move(operand));
+      expressions_.emplace_back(std::forward<Operand>(operand));
     } else {
-      tensors_.push_back(std::move(operand));
+      tensors_.push_back(std::forward<Operand>(operand));
     }
   }
   // Only for an op that fuses, where fusion is allowed.
-  void AddOperand(const BoundOp& /*op*/, Expression&& pending) {
-    expressions_.push_back(std::move(pending));
-  }
+  void AddPending(Expression&& pending) { expressions_.push_back(std::move(pending)); }
 
   std::span<const Expression> expressions() const { return expressions_; }
   absl::InlinedVector<TensorType, 3> OperandTypes() const;

@@ -50,13 +50,13 @@ bool OpStep::IsWorthHandingOn(const Expression& pending) const {
 absl::StatusOr<Step::Demand> OpStep::Prepare() {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] != nullptr) {
-      runner_.AddOperand(op_, Tensor(*inputs[i]->get()));
+      runner_.AddOperand(op_, *inputs[i]->get());
       continue;
     }
     const auto position = &decltype(received_)::value_type::first;
     Expression& pending = std::ranges::find(received_, i, position)->second;
     cost_ += pending.cost();
-    runner_.AddOperand(op_, std::move(pending));
+    runner_.AddPending(std::move(pending));
   }
   inputs.clear();
   received_.clear();
