@@ -95,6 +95,14 @@ class Composer {
     write.set_handle(NewHandle());
   }
 
+  void Scalar(v1::Scalar& scalar) {
+    const DType dtype = OneOf(kAllDTypes);
+    scalar.set_position(Between(0, 2));
+    scalar.set_dtype(static_cast<v1::DType>(dtype));
+    scalar.set_data(input_.ConsumeRandomLengthString(16));
+    if (!Rarely()) scalar.mutable_data()->resize(ItemSize(dtype));
+  }
+
   void Change(v1::Update::Change& change) {
     change.set_name(SomeName());
     change.set_handle(OldHandle());
@@ -161,6 +169,10 @@ class Composer {
       default: break;
     }
     auto [operands, results] = Op(*command.mutable_op(), OneOf(AllOps()).info);
+    if (operands > 0 && Between(0, 3) == 3) {
+      Scalar(*command.mutable_op()->add_scalars());
+      --operands;
+    }
     for (; operands > 0; --operands) command.mutable_op()->add_operands(OldHandle());
     for (; results > 0; --results) command.mutable_op()->add_results(NewHandle());
   }

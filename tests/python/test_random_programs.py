@@ -1,8 +1,8 @@
 """Seeded random programs, on a daemon whose size thresholds are so low that they reach every path.
 
-Each runs twice. The first run keeps every value, so nothing fuses, and each step is compared with
-NumPy on the same operands. The second drops values after their last use, and must give the same
-bits.
+Each runs three times. The first run keeps every value, so nothing fuses, and each step is compared
+with NumPy on the same operands. The second drops values after their last use, and the third is the
+second compiled. Both must give the same bits as the first.
 """
 
 import contextlib
@@ -147,19 +147,21 @@ class Program:
                 [x.dtype for x in operands],
             )
 
-    def check_fused(self):
+    def _run(self, live):
         last_use = {i: at for at, step in enumerate(self.steps) if step for i in step.operands}
-        live = {
-            i: self.session.put(self.values[i]) for i, step in enumerate(self.steps) if not step
-        }
         for at, step in enumerate(self.steps):
             if step is not None:
                 [live[at]] = ty.call(step.op, *(live[i] for i in step.operands), **step.settings)
                 for i in step.operands:
                     if last_use[i] == at:
                         live.pop(i, None)
-        for at, array in live.items():
-            assert bits(array.numpy()) == bits(self.values[at]), (at, self.steps)
+        return live
+
+    def check_fused(self):
+        given = [i for i, step in enumerate(self.steps) if not step]
+        for run in (self._run, ty.compile(self._run)):
+            for at, array in run({i: self.session.put(self.values[i]) for i in given}).items():
+                assert bits(array.numpy()) == bits(self.values[at]), (run, at, self.steps)
 
 
 def bits(x):
