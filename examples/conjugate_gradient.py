@@ -1,10 +1,11 @@
 """Solves Poisson's equation on a grid by conjugate gradient, with everything in the daemon.
 
-Usage: conjugate_gradient.py [ADDRESS]. The sparse matrix is sent once. Steps are queued without
-waiting, and one number comes back after every twenty.
+Usage: conjugate_gradient.py [ADDRESS]. The sparse matrix is sent once, and the whole solver runs as
+one compiled call.
 """
 
 import sys
+from typing import Any
 
 import scipy.sparse
 
@@ -12,20 +13,28 @@ import tensoryard as ty
 
 SIDE = 200
 
+# The solution so far, its residual, the next direction, the residual's squared norm, and the steps.
+State = tuple[ty.Array, ty.Array, ty.Array, ty.Array, Any]
 
-def solve(a: ty.sparse.CSR, b: ty.Array, tolerance: float = 1e-10) -> tuple[ty.Array, int]:
+
+@ty.compile
+def solve(a: ty.sparse.CSR, b: ty.Array, tolerance: float = 1e-10) -> tuple[ty.Array, ty.Array]:
     """For a symmetric, positive definite matrix. Also returns how many steps it took."""
-    x, residual, direction = ty.zeros_like(b), b, b
-    squared = start = ty.dot(b, b)
-    steps = 0
-    while steps % 20 or squared > tolerance**2 * start:
+
+    def step(state: State) -> State:
+        x, residual, direction, squared, steps = state
         image = a @ direction
         length = squared / ty.dot(direction, image)
-        x = x + length * direction
         residual = residual - length * image
-        previous, squared = squared, ty.dot(residual, residual)
-        direction = residual + squared / previous * direction
-        steps += 1
+        smaller = ty.dot(residual, residual)
+        turned = residual + smaller / squared * direction
+        return x + length * direction, residual, turned, smaller, steps + 1
+
+    start = ty.dot(b, b)
+    goal = tolerance**2 * start
+    x, *_, steps = ty.while_loop(
+        lambda state: state[3] > goal, step, (ty.zeros_like(b), b, b, start, 0)
+    )
     return x, steps
 
 
@@ -35,7 +44,7 @@ def main() -> None:
         laplacian = ty.sparse.csr(scipy.sparse.kronsum(line, line))
         truth = ty.random.normal(SIDE**2, seed=0)
         x, steps = solve(laplacian, laplacian @ truth)
-        print(f"steps: {steps}")
+        print(f"steps: {int(steps)}")
         print(f"largest error: {float(ty.max(abs(x - truth))):.1e}")
 
 
