@@ -13,11 +13,6 @@ Term IdentitiesLike(Composer& c, const Term& a, DType dtype) {
   return c.Broadcast(c("eye", {c.Scalar(1, dtype)}, {{"rows", a.extent(-1)}}), a.shape());
 }
 
-Terms Inverse(Composer& c, const Terms& a, const Settings& /*settings*/) {
-  c.RequireSquare(a[0]);
-  return {c("solve", {a[0], IdentitiesLike(c, a[0], WorkingFloat(a[0].dtype()))})};
-}
-
 Terms MatrixPower(Composer& c, const Terms& a, const Settings& settings) {
   c.RequireSquare(a[0]);
   const auto n = settings.Get<std::int64_t>("n");
@@ -213,7 +208,6 @@ Terms Tensordot(Composer& c, const Terms& x, const Settings& settings) {
 std::vector<Op> LinearAlgebraOps() {
   constexpr AttributeType kInts = AttributeType::kIntList;
   return {
-      {.info = {"inv", "The inverse of each matrix.", {"a"}}, .compose = Inverse},
       {.info = {"matrix_power",
                 "Each matrix to a whole power.",
                 {"a"},

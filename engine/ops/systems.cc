@@ -109,6 +109,22 @@ absl::StatusOr<Tensors> RunSolve(const OpCall& call) {
   return AsSolution(call, x);
 }
 
+absl::StatusOr<ResultTypes> InverseRule(OperandTypes operands, const Settings& /*settings*/) {
+  TY_ASSIGN_OR_RETURN(const DType dtype, SquareDType(operands[0]));
+  return ResultTypes{TensorType{dtype, operands[0].shape}};
+}
+
+absl::StatusOr<Tensors> RunInverse(const OpCall& call) {
+  const TensorType& type = call.result_type();
+  if (type.element_count() == 0) return AllocateResults(call);
+  const std::int64_t n = type.shape.back();
+  // Each column of the identity is a view of one line, which has a 1 in the middle of zeros.
+  TY_ASSIGN_OR_RETURN(const Tensor line, call.executor.OnHost().Zeros({type.dtype, {(2 * n) - 1}}));
+  StoreAs(type.dtype, line.host_data(), n - 1, 1.0);
+  const std::array operands = {call.operands[0], line.View({n, n}, {1, -1}, n - 1)};
+  return RunSolve({call.executor, operands, call.settings, call.result_types});
+}
+
 absl::StatusOr<Tensors> RunSolveTriangular(const OpCall& call) {
   if (call.result_type().element_count() == 0) return AllocateResults(call);
   TY_ASSIGN_OR_RETURN(const Tensor a,
@@ -189,6 +205,9 @@ std::vector<Op> SystemOps() {
       {.info = {"solve", "The x of a @ x = b, by LU. A b of rank 1 is a vector.", {"a", "b"}},
        .rule = SolveRule,
        .run = RunSolve},
+      {.info = {"inv", "The inverse of each matrix.", {"a"}},
+       .rule = InverseRule,
+       .run = RunInverse},
       {.info = {"det", "The determinant.", {"a"}},
        .rule = DeterminantRule<false>,
        .run = RunDeterminant},
