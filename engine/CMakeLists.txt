@@ -49,7 +49,7 @@ tensoryard_library(ops IN ops TOGETHER blas_layout.cc compression.cc composer.cc
                    factorizations.cc indexing.cc lines.cc manipulation.cc matrices.cc multiply.cc products.cc
                    reductions.cc registry.cc
                    settings.cc slicing.cc svd.cc tall_qr.cc truncated_svd.cc)
-# These only choose and call other ops or a kernel, and optimizing them would take longer than all the rest.
+# These only choose and call other ops or a kernel, and optimizing them fully would take long.
 set(compositions arrangement.cc blas.cc creation.cc decompositions.cc eigenvalues.cc fourier.cc
     linear_algebra.cc norms.cc random.cc searching.cc sets.cc sorting.cc sparse.cc statistics.cc
     systems.cc)
@@ -57,7 +57,9 @@ list(TRANSFORM compositions PREPEND ops/)
 add_library(tensoryard_compositions OBJECT ${compositions})
 tensoryard_compile_together(tensoryard_compositions compositions ${compositions})
 target_link_libraries(tensoryard_compositions PRIVATE tensoryard_memory)
-target_compile_options(tensoryard_compositions PRIVATE -O0)
+if(NOT TENSORYARD_SANITIZER)
+  target_compile_options(tensoryard_compositions PRIVATE -O1)
+endif()
 target_sources(tensoryard_ops PRIVATE $<TARGET_OBJECTS:tensoryard_compositions>)
 target_link_libraries(tensoryard_ops PUBLIC tensoryard_codec)
 
