@@ -55,6 +55,7 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   // are at `placement`, and nothing can revive it.
   bool ClaimForWriting(Placement placement, Streams& streams);
   void NoteWeakHolder() { is_weakly_held_ = true; }
+  bool is_weakly_held() const { return is_weakly_held_; }
 
   // Null unless one was set. A buffer that has one can no longer be claimed.
   std::shared_ptr<Interpretation> interpretation();

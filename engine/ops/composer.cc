@@ -51,6 +51,7 @@ absl::StatusOr<Terms> Composer::Call(std::string_view op, const Terms& operands,
   TY_ASSIGN_OR_RETURN(const ResultTypes result_types, bound.Rule(types));
   if (executor_ != nullptr) return Execute(bound, operands, result_types);
   cost_ += 500 + bound.Cost(types, result_types);
+  if (bound.may_copy()) cost_ += 2 * static_cast<double>(types[0].element_count());
   undetermined_ =
       !std::ranges::all_of(result_types, [](const auto& type) { return type.has_value(); });
   if (undetermined_) return absl::UnknownError("depends on the data");

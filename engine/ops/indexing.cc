@@ -92,6 +92,28 @@ Walk<3> WalkOfPicks(const Tensor& x, const Picks& picks, const Tensor& plain,
   return walk;
 }
 
+// Each pick may miss the cache, and so may take this many nanoseconds.
+constexpr double kCostOfAPick = 8;
+
+// The indices are checked even if they pick nothing.
+double CostOfPicks(const TensorType& picked, OperandTypes indices) {
+  Shape common;
+  for (const TensorType& index : indices)
+    common = BroadcastShapes(common, index.shape).value_or(Shape());
+  return static_cast<double>(picked.element_count()) +
+         (kCostOfAPick * static_cast<double>(ElementCount(common)) *
+          static_cast<double>(indices.size()));
+}
+
+double CostOfGathering(OperandTypes operands, const TensorType& result,
+                       const Settings& /*settings*/) {
+  return CostOfPicks(result, operands.subspan(1));
+}
+
+double CostOfScattering(OperandTypes operands, const TensorType& x, const Settings& /*settings*/) {
+  return CostOfPicks(PickedType(x, operands.subspan(2)).value_or(x), operands.subspan(2));
+}
+
 absl::StatusOr<ResultTypes> GatherRule(OperandTypes operands, const Settings& /*settings*/) {
   TY_ASSIGN_OR_RETURN(TensorType type, PickedType(operands[0], operands.subspan(1)));
   return ResultTypes{std::move(type)};
@@ -221,12 +243,14 @@ std::vector<Op> IndexingOps() {
                 {"x", "indices..."}},
        .rule = GatherRule,
        .run = RunGather,
+       .cost_of_part = CostOfGathering,
        .family = "gather"},
       {.info = {"scatter",
                 "x, with what gather would give replaced by the values. The last write wins.",
                 {"x", "values", "indices..."}},
        .rule = ScatterRule,
        .run = RunScatter,
+       .cost_of_part = CostOfScattering,
        .consumes = true,
        .family = "scatter"},
       {.info = {"repeat_indices", "Each index, as often as its count says.", {"counts"}},
@@ -243,7 +267,8 @@ std::vector<Op> IndexingOps() {
                 {"x", "indices"},
                 {AxisAttribute(-1)}},
        .rule = TakeAlongAxisRule,
-       .run = RunTakeAlongAxis},
+       .run = RunTakeAlongAxis,
+       .cost_of_part = CostOfGathering},
   };
 }
 

@@ -160,6 +160,7 @@ std::vector<Op> ManipulationOps() {
                 .attributes = {Required("shape", kInts, "One extent may be -1.")}},
        .rule = ReshapeRule,
        .run = RunReshape,
+       .cost_of_part = [](OperandTypes, const TensorType&, const Settings&) { return 0.0; },
        .is_view = true,
        .family = "reshape"},
       {.info = {.name = "permute_dims",

@@ -67,6 +67,11 @@ struct Op {
   // one. This decides only whether it queues with the small ops or the large.
   double (*cost_per_element)(OperandTypes operands) = nullptr;
 
+  // In place of that, for an op that may touch little of its first operand: its nanoseconds,
+  // without the copy of that operand that an assignment or a view sometimes needs.
+  double (*cost_of_part)(OperandTypes operands, const TensorType& result,
+                         const Settings& settings) = nullptr;
+
   // Whether it takes operands that are yet to be computed, and computes them as it reads them.
   bool fuses = false;
   // For an op that is one elementwise function, or a conversion. Its result can be left pending.

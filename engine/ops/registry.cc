@@ -85,7 +85,9 @@ absl::StatusOr<ResultTypes> BoundOp::Rule(OperandTypes operands) const {
 }
 
 double BoundOp::Cost(OperandTypes operands, const ResultTypes& results) const {
-  if (op_->compose != nullptr) {
+  if (op_->cost_of_part != nullptr)
+    return op_->cost_of_part(operands, results[0].value_or(TensorType()), settings_);
+  if (op_->compose != nullptr && op_->cost_per_element == nullptr) {
     Composer composer;
     composer.Types(*op_, operands, settings_, results.size()).IgnoreError();
     return composer.cost();

@@ -33,6 +33,9 @@ class BoundOp {
 
   // Roughly, in nanoseconds; infinite where a result's size depends on the data.
   double Cost(OperandTypes operands, const ResultTypes& results) const;
+  // Whether it copies its first operand if that is not dense, or, for an op that consumes it, is
+  // shared. Cost leaves that copy out.
+  bool may_copy() const { return op_->cost_of_part != nullptr && (op_->consumes || op_->is_view); }
 
   // `results` is what Rule gave for these operands.
   absl::StatusOr<Tensors> Run(Streams& streams, std::span<const Tensor> operands,

@@ -149,6 +149,11 @@ absl::StatusOr<ResultTypes> AssignSliceRule(OperandTypes operands, const Setting
   return ResultTypes{operands[0]};
 }
 
+double CostOfAssigning(OperandTypes operands, const TensorType& x, const Settings& settings) {
+  const TensorType part = SliceType(x, operands.subspan(2), settings).value_or(x);
+  return 2 * static_cast<double>(part.element_count());
+}
+
 absl::StatusOr<Tensors> RunAssignSlice(const OpCall& call) {
   const Executor& executor = call.executor;
   Expression& target = call.expressions[0];
@@ -231,6 +236,7 @@ std::vector<Op> SlicingOps() {
                 ranges},
        .rule = AssignSliceRule,
        .run = RunAssignSlice,
+       .cost_of_part = CostOfAssigning,
        .fuses = true,
        .consumes = true,
        .family = "assign_slice"},
@@ -249,6 +255,7 @@ std::vector<Op> SlicingOps() {
                 indexed},
        .rule = AssignSliceRule,
        .run = RunAssignSlice,
+       .cost_of_part = CostOfAssigning,
        .fuses = true,
        .consumes = true,
        .family = "assign_slice"},

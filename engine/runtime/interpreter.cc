@@ -69,6 +69,7 @@ absl::Status Interpreter::RunStretch(Streams& streams) {
         return absl::OkStatus();
       }
       status = RunOp(*statement, streams);
+      unclocked_ += op.nanoseconds;
     }
     streams.EndStep();
     unclocked_ += kStatementOverhead;
@@ -126,7 +127,7 @@ absl::Status Interpreter::RunOp(const Statement& statement, Streams& streams) {
   if (!results.ok()) return results.status();
   for (std::size_t i = 0; i < results->size(); ++i)
     Put(statement.results[i], std::move((*results)[i]));
-  unclocked_ += std::exchange(taken_, nullptr)->cost;
+  taken_ = nullptr;
   ++frames_.back().position;
   return absl::OkStatus();
 }

@@ -15,7 +15,23 @@ absl::InlinedVector<TensorType, 3> OpRunner::OperandTypes() const {
   return types;
 }
 
+bool OpRunner::MustCopyFirstOperand(const BoundOp& op) const {
+  const Tensor* first = tensors_.empty() ? expressions_[0].tensor() : tensors_.data();
+  if (first == nullptr || !first->is_dense()) return true;
+  if (!op.consumes()) return false;
+  // An assignment lets go of the values that it takes from its own target.
+  std::int64_t holders = tensors_.empty() ? 0 : 1;
+  for (const Expression& operand : expressions_)
+    holders += std::ranges::count(operand.inputs(), first->buffer(), &Tensor::buffer);
+  return oversight_.check_finite || first->buffer().use_count() > holders ||
+         first->buffer()->is_weakly_held() || !first->fills_buffer();
+}
+
 Step::Demand OpRunner::DemandOf(const BoundOp& op, double cost) const {
+  if (op.may_copy() && MustCopyFirstOperand(op)) {
+    const TensorType& first = tensors_.empty() ? expressions_[0].type() : tensors_[0].type();
+    cost += 2 * static_cast<double>(first.element_count());
+  }
   const bool is_on_accelerator = placement() == Placement::kAccelerator;
   return {.nanoseconds = cost,
           .may_block = is_on_accelerator,
