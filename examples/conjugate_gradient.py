@@ -32,10 +32,9 @@ def solve(a: ty.sparse.CSR, b: ty.Array, tolerance: float = 1e-10) -> tuple[ty.A
 
     start = ty.dot(b, b)
     goal = tolerance**2 * start
-    x, *_, steps = ty.while_loop(
-        lambda state: state[3] > goal, step, (ty.zeros_like(b), b, b, start, 0)
-    )
-    return x, steps
+    first: State = (ty.zeros_like(b), b, b, start, 0)
+    last = ty.while_loop(lambda state: state[3] > goal, step, first)
+    return last[0], last[4]
 
 
 def main() -> None:

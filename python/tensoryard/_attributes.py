@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tensoryard import _wire
-from tensoryard._dtypes import as_dtype
+from tensoryard._dtypes import name_of
 from tensoryard._errors import DTypeError, InvalidArgumentError, TraceError
 
 Attribute = bool | int | float | complex | str | tuple[int, ...]
@@ -26,6 +26,7 @@ _VALUE = _wire.tag("OpCall.AttributesEntry", "value")
 _BOOL = _wire.tag("Attribute", "bool_value")
 _INT = _wire.tag("Attribute", "int_value")
 _FLOAT = _wire.tag("Attribute", "float_value")
+_STRING = _wire.tag("Attribute", "string_value")
 _LIST = _wire.tag("Attribute", "int_list_value")
 _WIDE_VALUES = _wire.tag("Attribute.IntList", "wide_values")
 _pack_float = struct.Struct("<d").pack
@@ -51,12 +52,13 @@ def as_ints(values: int | Sequence[int] | None) -> Sequence[int] | None:
 
 
 def _plain(name: str, value: Any) -> Attribute:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, (np.dtype, type)):
-        return as_dtype(value).name
-    if isinstance(value, _PLAIN_TYPES):
-        return value
+    if type(value) is not tuple:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, (np.dtype, type)):
+            return name_of(value)
+        if isinstance(value, _PLAIN_TYPES):
+            return value
     try:
         return tuple(map(operator.index, value))
     except TraceError:
@@ -75,16 +77,18 @@ def from_wire(attribute: Any) -> Attribute:
 def encode_call(op: str, settings: Attributes) -> bytes:
     """The name and the attributes, which an OpCall, an Infer and a Statement.Op number alike."""
     try:
-        encoded = _wire.delimited(_NAME, op.encode())
+        encoded = _encode_name(op)
         for name, _, value in settings:
-            encoded += _entry(name, _encode(value))
+            attribute = _encode(value)
+            encoded += _entry_header(name, len(attribute)) + attribute
     except (struct.error, ValueError) as error:
         raise InvalidArgumentError(f"{op}: an attribute cannot be sent: {error}") from None
     return encoded
 
 
-def _entry(name: str, attribute: bytes) -> bytes:
-    return _entry_header(name, len(attribute)) + attribute
+@functools.lru_cache(1024)
+def _encode_name(op: str) -> bytes:
+    return _wire.delimited(_NAME, op.encode())
 
 
 @functools.lru_cache(1024)
@@ -103,7 +107,7 @@ def _encode(value: Attribute) -> bytes:
             raise ValueError(f"{value} does not fit in int64")
         return (_BOOL if isinstance(value, bool) else _INT) + _wire.varint(value % 2**64)
     if isinstance(value, str):
-        return _wire.encode("Attribute", string_value=value)
+        return _wire.delimited(_STRING, value.encode())
     return _wire.encode("Attribute", complex_value={"real": value.real, "imag": value.imag})
 
 

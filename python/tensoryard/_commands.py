@@ -1,4 +1,4 @@
-"""The commands that call an op or a program, packed by hand, since a loop sends very many."""
+"""The commands that call an op or a program or write a tensor, packed by hand for speed."""
 
 import functools
 import struct
@@ -12,6 +12,10 @@ from tensoryard._pipeline import check_size
 _OPERANDS = _wire.tag("OpCall", "operands")
 _RESULTS = _wire.tag("OpCall", "results")
 _SCALARS = _wire.tag("OpCall", "scalars")
+_HANDLE = _wire.tag("Write", "handle")
+_TENSOR = _wire.tag("Write", "tensor")
+_DATA = _wire.tag("Tensor", "data")
+_pack_handle = struct.Struct("<Q").pack
 
 
 class Frame:
@@ -51,3 +55,22 @@ def scalar_header(position: int, dtype: DType) -> tuple[bytes, TensorType]:
         "data": bytes(dtype.itemsize),
     }
     return _wire.delimited(_SCALARS, _wire.encode("Scalar", **fields))[: -dtype.itemsize], known
+
+
+def write_command(handle: int, device: str, known: TensorType, data: bytes) -> bytes:
+    before, after = _around_handle(device, known)
+    return b"".join((before, _pack_handle(handle), after, data))
+
+
+@functools.lru_cache(1024)
+def _around_handle(device: str, known: TensorType) -> tuple[bytes, bytes]:
+    tensor = _wire.encode("Tensor", **known.to_wire()) + _DATA + _wire.varint(known.nbytes)
+    after = (
+        _wire.encode("Write", device=device)
+        + _TENSOR
+        + _wire.varint(len(tensor) + known.nbytes)
+        + tensor
+    )
+    return _wire.command_header(
+        "write", len(_HANDLE) + 8 + len(after) + known.nbytes
+    ) + _HANDLE, after

@@ -62,7 +62,7 @@ def astype(
         return x
     if dtype == bool_ and x.dtype.kind == "c":
         return one("not_equal", x, 0)
-    return one("convert", x, dtype=dtype.name, saturate=bool(saturate))
+    return one("convert", x, dtype=dtype, saturate=bool(saturate))
 
 
 def from_dlpack(x: Any, /, *, device: Where = None, copy: bool | None = None) -> Array:

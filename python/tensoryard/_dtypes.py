@@ -1,6 +1,8 @@
 """The 17 dtypes, which are NumPy's own dtype objects."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -36,6 +38,7 @@ _ALL: tuple[DType, ...] = (
     float16, bfloat16, float32, float64, complex64, complex128,
 )  # fmt: skip
 _NUMBERS = {dtype: number for number, dtype in enumerate(_ALL, start=1)}
+_NAMES = {dtype: dtype.name for dtype in _ALL}
 
 
 class TensorType(NamedTuple):
@@ -54,6 +57,12 @@ class TensorType(NamedTuple):
         return math.prod(self.shape) * self.dtype.itemsize
 
 
+# Takes (dtype, shape), and is three times as quick as the class.
+make_type: Callable[[tuple[DType, tuple[int, ...]]], TensorType] = functools.partial(
+    tuple.__new__, TensorType
+)
+
+
 def is_ours(dtype: DType) -> bool:
     return dtype in _NUMBERS
 
@@ -66,3 +75,8 @@ def as_dtype(like: DTypeLike) -> DType:
     except (KeyError, TypeError):
         names = ", ".join(known.name for known in _ALL)
         raise DTypeError(f"tensoryard has no dtype {like!r}, only {names}") from None
+
+
+def name_of(like: DTypeLike) -> str:
+    """NumPy takes microseconds to work a dtype's name out."""
+    return _NAMES[as_dtype(like)]

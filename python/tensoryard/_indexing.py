@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tensoryard._dtypes import HostArray, TensorType
+from tensoryard._dtypes import HostArray, make_type
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._shapes import Shape, fits
 from tensoryard._tracing import current_trace
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 Ranges = tuple[list[int], list[int], list[int]]
 
 _ALL = slice(None)
+_INTEGERS = (int, np.int64, np.int32)
 # Beyond any extent, and within 64 bits.
 _FAR = 1 << 62
 
@@ -181,34 +182,62 @@ def _moved_block(x: Array, count: int, start: int, to: int) -> Array:
     return _moved(x, range(start, start + count), range(to, to + count))
 
 
-def _plain_ranges(x: Value, key: Any) -> tuple[Ranges, Shape] | None:
-    """The ranges and the shape for a valid key of nothing but Python's integers and slices of them.
+def _plain_ranges(x: Value, key: Any) -> tuple[Ranges, Shape, list[int]] | None:
+    """The ranges, their shape and the new axes, for a valid key that has no array in it.
 
-    Loops index with these, so they skip the general parse and the plans.
+    Loops index with such keys, so these skip the general parse and the plans.
     """
-    items = key if type(key) is tuple else (key,)
-    if x.type is None or len(items) > len(shape := x.type[1]) or current_trace() is not None:
+    if x.type is None or current_trace() is not None:
         return None
-    starts, stops, steps, part = [], [], [], []
-    for axis, item in enumerate(items):
-        if type(item) is int and -shape[axis] <= item < shape[axis]:
+    shape = x.type[1]
+    items = key if type(key) is tuple else (key,)
+    starts, steps = [], []
+    stops: list[int] = []
+    part: list[int] = []
+    new_axes: list[int] = []
+    axis, rank, has_ellipsis = 0, len(shape), False
+    for item in items:
+        if item is None:
+            new_axes.append(len(part) + len(new_axes))
+            continue
+        if item is Ellipsis and not has_ellipsis:
+            spare = rank - len([each for each in items if each is not None]) + 1
+            extents = shape[axis : axis + max(spare, 0)]
+            starts += [0] * spare
+            stops += extents
+            steps += [1] * spare
+            part += extents
+            axis, has_ellipsis = axis + len(extents), True
+            continue
+        if axis == rank:
+            return None
+        if type(item) in _INTEGERS and -shape[axis] <= item < shape[axis]:
             start, stop, step = item, 0, 0
-        elif type(item) is slice and (item.step is None or item.step == 1):
+        elif type(item) is slice and (
+            item.step is None or 0 < abs(operator.index(item.step)) < _FAR
+        ):
             start, stop, step = item.indices(shape[axis])
-            part.append(stop - start if stop > start else 0)
+            part.append(count := len(range(start, stop, step)))
+            if step < 0:
+                # Here -1 means before the first element, and to the op it would mean the last.
+                start, stop = (0, 0) if count == 0 else (start, stop if stop >= 0 else -_FAR)
         else:
             return None
         starts.append(start)
         stops.append(stop)
         steps.append(step)
-    return (starts, stops, steps), (*part, *shape[len(items) :])
+        axis += 1
+    return (starts, stops, steps), (*part, *shape[axis:]), new_axes
 
 
 def read(x: Array, key: Any) -> Array:
     value = x._value
     if (plain := _plain_ranges(value, key)) and value.type:
-        result_type = TensorType(value.type[0], plain[1])
-        return type(x)(x._session, x._session._call_on_ranges(value, plain[0], result_type, None))
+        ranges, shape, new_axes = plain
+        if not new_axes or shape != value.type[1] or -1 in ranges[2]:
+            result_type = make_type((value.type[0], shape))
+            x = type(x)(x._session, x._session._call_on_ranges(value, ranges, result_type, None))
+        return x._apply("expand_dims", axes=tuple(new_axes)) if new_axes else x
     selection, picks = _parse(x, _items(x, key))
     view = _view(x, selection)
     if not picks.indices:
@@ -241,15 +270,18 @@ def _plainly_replaced(x: Array, key: Any, values: Argument) -> Value | None:
     target = x._value
     given: Value | HostArray
     if isinstance(values, np.ndarray):
-        given, given_type = values, TensorType(values.dtype, ())
+        given, given_type = values, make_type((values.dtype, ()))
     elif values._session is x._session and (known := (given := values._value).type):
         given_type = known
     else:
         return None
     plain = _plain_ranges(target, key)
-    if plain and target.type and target.type[0] == given_type[0] and fits(given_type[1], plain[1]):
-        return x._session._call_on_ranges(target, plain[0], target.type, given)
-    return None
+    if plain is None or target.type is None or target.type[0] != given_type[0]:
+        return None
+    ranges, shape, new_axes = plain
+    if new_axes or not fits(given_type[1], shape):
+        return None
+    return x._session._call_on_ranges(target, ranges, target.type, given)
 
 
 def replaced(x: Array, key: Any, values: Argument) -> Value:

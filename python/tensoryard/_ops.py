@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from tensoryard._array import Array
 from tensoryard._attributes import attributes_from
 from tensoryard._connecting import current_session
-from tensoryard._dtypes import as_dtype
+from tensoryard._dtypes import name_of
 from tensoryard._errors import InvalidArgumentError
 
 __all__ = ["call", "compress", "decompress", "dot", "gemv", "matmul"]
@@ -52,7 +52,7 @@ def as_array(x: Operand) -> Array:
 
 
 def optional_dtype(dtype: DTypeLike | None) -> dict[str, str]:
-    return {} if dtype is None else {"dtype": as_dtype(dtype).name}
+    return {} if dtype is None else {"dtype": name_of(dtype)}
 
 
 def dot(x: Operand, y: Operand, /, *, dtype: DTypeLike | None = None) -> Array:

@@ -4,17 +4,18 @@ The daemon answers for dtypes, once for each op, operand dtypes and attributes t
 Shapes follow from the rule of the op's family. An op of no family is asked about for each shape.
 """
 
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from tensoryard import _attributes, _wire
 from tensoryard._attributes import Attributes
-from tensoryard._dtypes import DType, TensorType
+from tensoryard._dtypes import DType, TensorType, make_type
 from tensoryard._pipeline import URGENT, Pipeline
-from tensoryard._shapes import FAMILIES, Family, is_modest
+from tensoryard._shapes import FAMILIES, Family, modest_count
 
 Types = Sequence[TensorType | None]
+
+_Kept = TypeVar("_Kept")
 
 _MOST_KEPT = 4096
 _MAX_OPERANDS = 16384
@@ -27,14 +28,10 @@ def weight_of(tensor_type: TensorType | None) -> int:
     return URGENT if tensor_type is None else tensor_type.nbytes
 
 
-class Plan(NamedTuple):
-    # The op's name and attributes, encoded.
-    callee: bytes
-    # Each result's type and weight. A type is None where it depends on the data.
-    results: list[tuple[TensorType | None, int]]
-    # How much reason the op's work gives to send it soon.
-    weight: int
-    deferrable: bool
+# The op's name and attributes, encoded; each result's type, unless that depends on the data, and
+# weight; how much reason the op's work gives to send it soon; and whether it is deferrable.
+# A named tuple would take a tenth of an op's time to make.
+Plan = tuple[bytes, list[tuple[TensorType | None, int]], int, bool]
 
 
 class _Description(NamedTuple):
@@ -47,20 +44,34 @@ class _Description(NamedTuple):
     defaults: dict[str, Any]
 
 
-class _Form(NamedTuple):
-    """An op of some family, with its attributes, on operands of given dtypes and any shapes."""
-
-    callee: bytes
-    description: _Description
-    settings: dict[str, Any]
-    dtypes: list[DType]
-    deferrable: bool
+# An op of some family, with its attributes, on operands of given dtypes and any shapes: the op and
+# attributes encoded, the attributes with their defaults, the results' dtypes, and deferrable.
+_Form = tuple[_Description, bytes, dict[str, Any], list[DType], bool]
 
 
 def keep(cache: dict[Any, Any], key: object, value: object) -> None:
     if len(cache) >= _MOST_KEPT:
         cache.clear()
     cache[key] = value
+
+
+class Repeats(dict[object, _Kept]):
+    """A cache that keeps a value only when its key comes a second time.
+
+    A loop over new extents would otherwise fill it, and keep Python's collector busy.
+    """
+
+    def __init__(self) -> None:
+        self._seen: set[int] = set()
+
+    def offer(self, key: object, value: _Kept) -> None:
+        code = hash(key)
+        if code in self._seen:
+            keep(self, key, value)
+            return
+        if len(self._seen) >= _MOST_KEPT:
+            self._seen.clear()
+        self._seen.add(code)
 
 
 def _kind_of_factor(value: complex) -> object:
@@ -80,7 +91,7 @@ class Planner:
         # These two hold the daemon's answers. The forms can be made again without asking.
         self._dtypes: dict[object, tuple[list[DType], bool]] = {}
         self._answers: dict[object, Plan] = {}
-        self._forms: dict[object, _Form] = {}
+        self._forms = Repeats[_Form]()
 
     def plan(self, op: str, settings: Attributes, types: Types) -> Plan:
         """Raises what the daemon would, if the op refuses such operands."""
@@ -90,19 +101,23 @@ class Planner:
                 return self._ask(op, settings, types)
             dtypes.append(each[0])
             shapes.append(each[1])
-        form = self._forms.get((op, settings, *dtypes)) or self._make_form(op, settings, dtypes)
-        shape = form and form.description.family.rule(shapes, form.settings)
-        if form is None or shape is None or not is_modest(shape):
+        key = (op, settings, *dtypes)
+        form = self._forms.get(key) or self._make_form(key, op, settings, dtypes)
+        if form is None:
             return self._ask(op, settings, types)
-        count = math.prod(shape)
-        results: list[tuple[TensorType | None, int]] = [
-            (TensorType(dtype, shape), count * dtype.itemsize) for dtype in form.dtypes
-        ]
-        family = form.description.family_name
-        weight = 0 if form.deferrable else _weight(family, types, results)
-        return Plan(form.callee, results, weight, form.deferrable)
+        description, callee, given, result_dtypes, deferrable = form
+        shape = description.family.rule(shapes, given)
+        if shape is None or (count := modest_count(shape)) is None:
+            return self._ask(op, settings, types)
+        results: list[tuple[TensorType | None, int]] = []
+        for dtype in result_dtypes:
+            results.append((make_type((dtype, shape)), count * dtype.itemsize))
+        weight = 0 if deferrable else _weight(description.family_name, types, results)
+        return callee, results, weight, deferrable
 
-    def _make_form(self, op: str, settings: Attributes, dtypes: list[DType]) -> _Form | None:
+    def _make_form(
+        self, key: object, op: str, settings: Attributes, dtypes: list[DType]
+    ) -> _Form | None:
         description = self._descriptions.get(op)
         known = description and self._dtypes.get(_signature(op, description, settings, dtypes))
         if description is None or known is None:
@@ -110,8 +125,8 @@ class Planner:
         given = description.defaults.copy()
         for name, _, value in settings:
             given[name] = value
-        form = _Form(_attributes.encode_call(op, settings), description, given, *known)
-        keep(self._forms, (op, settings, *dtypes), form)
+        form = description, _attributes.encode_call(op, settings), given, *known
+        self._forms.offer(key, form)
         return form
 
     def _ask(self, op: str, settings: Attributes, types: Types) -> Plan:
@@ -131,7 +146,7 @@ class Planner:
         ]
         results = [(each, weight_of(each)) for each in made]
         weight = 0 if answer.deferrable else _weight(answer.family, types, results)
-        plan = Plan(callee, results, weight, answer.deferrable)
+        plan = callee, results, weight, answer.deferrable
         keep(self._answers, key, plan)
         if answer.family in FAMILIES and None not in made and None not in types:
             description = self._descriptions[op] = _describe(answer)
@@ -170,8 +185,11 @@ def _signature(
 
 
 def _weight(family: str, types: Types, results: list[tuple[TensorType | None, int]]) -> int:
-    read = types[1:] if family in ("gather", "take") else types
-    touched = max([weight_of(each) for each in read] + [weight for _, weight in results])
+    touched = 0
+    for each in types[1:] if family in ("gather", "take") else types:
+        touched = max(touched, weight_of(each))
+    for _, weight in results:
+        touched = max(touched, weight)
     first = results[0][0]
     is_one_pass = family and first and not (family == "matmul" and len(first.shape) > 1)
     return touched // _BYTES_FOR_EACH_WEIGHT if is_one_pass else touched

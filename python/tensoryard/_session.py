@@ -18,13 +18,13 @@ from numpy.typing import ArrayLike
 from tensoryard import _dlpack, _names, _stored_programs, _wire
 from tensoryard._array import Argument, Array, Device
 from tensoryard._attributes import Attributes, ranges_encoder
-from tensoryard._commands import Frame, frame_for, scalar_header
+from tensoryard._commands import Frame, frame_for, scalar_header, write_command
 from tensoryard._connection import Connection
 from tensoryard._dtypes import HostArray, TensorType, as_dtype
 from tensoryard._errors import InvalidArgumentError
 from tensoryard._indexing import Ranges
 from tensoryard._names import After, Group, Storable, StoredName, Versions
-from tensoryard._plans import Plan, Planner, keep
+from tensoryard._plans import Plan, Planner, Repeats
 from tensoryard._profile import Profile
 from tensoryard._tracing import current_trace
 from tensoryard._value import Value
@@ -51,7 +51,7 @@ class Session:
         self._pipeline = connection.pipeline
         self._handles = itertools.count(1)
         self._planner = Planner(self._pipeline)
-        self._plans: dict[object, tuple[Plan, Frame]] = {}
+        self._plans = Repeats[tuple[Plan, Frame]]()
         # What each compiled function keeps for this session.
         self._traces: weakref.WeakKeyDictionary[object, dict[object, Any]] = (
             weakref.WeakKeyDictionary()
@@ -112,9 +112,8 @@ class Session:
             upload = functools.partial(self._connection.transfers.upload, array=host)
             return self._pipeline.persist(lambda: self._declare(known, where, upload))
         result = self._new_array(where, known, host.nbytes)
-        tensor = {**known.to_wire(), "data": host.astype(known.dtype, copy=False).tobytes()}
-        write = {"handle": result._value.handle, "device": where, "tensor": tensor}
-        self._pipeline.send(_wire.command(write=write), 0)
+        data = host.astype(known.dtype, copy=False).tobytes()
+        self._pipeline.send(write_command(result._value.handle, where, known, data), 0)
         return result
 
     def _new_array(self, device: str, known: TensorType | None, weight: int) -> Array:
@@ -292,7 +291,7 @@ class Session:
         if known is None:
             plan = self._planner.plan(op, settings, types)
             known = plan, frame_for("op", len(plan[0]), len(handles), len(plan[1]), len(scalars))
-            keep(self._plans, key, known)
+            self._plans.offer(key, known)
         (callee, planned, weight, deferrable), frame = known
         pipeline = self._pipeline
         results, made = [], []
@@ -325,6 +324,8 @@ class Session:
 
 
 def _to_host(array: Any) -> HostArray:
+    if type(array) is np.ndarray and array.ndim <= _MAX_RANK:
+        return array
     if isinstance(array, np.ma.MaskedArray):
         raise InvalidArgumentError("a masked array would lose its mask; pass its .filled()")
     speaks_dlpack = hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray | Array)

@@ -38,6 +38,8 @@ def fits(values: Shape, part: Shape) -> bool:
 
 def _axes(axes: Sequence[int], rank: int) -> list[int] | None:
     """Counted from 0, if they are all different."""
+    if len(axes) == 1:
+        return [axes[0] % rank] if -rank <= axes[0] < rank else None
     normal = [axis % rank for axis in axes if -rank <= axis < rank]
     return normal if len(set(normal)) == len(axes) else None
 
@@ -171,13 +173,13 @@ def _triangle(shapes: Shapes, settings: Settings) -> Shape | None:
 
 def _reduction(shapes: Shapes, settings: Settings) -> Shape | None:
     x = shapes[0]
+    if "axes" not in settings and "axis" not in settings:
+        return (1,) * len(x) if settings.get("keepdims") else ()
     axes = _chosen_axes(settings, len(x))
     if axes is None:
         return None
     if settings.get("keepdims"):
         return tuple([1 if axis in axes else extent for axis, extent in enumerate(x)])
-    if len(axes) == len(x):
-        return ()
     return tuple([extent for axis, extent in enumerate(x) if axis not in axes])
 
 
@@ -199,7 +201,7 @@ def _matmul(shapes: Shapes, settings: Settings) -> Shape | None:
     a, b = shapes
     if not a or not b or a[-1] != b[max(len(b) - 2, 0)]:
         return None
-    stack = broadcast((a[:-2], b[:-2]))
+    stack = broadcast((a[:-2], b[:-2])) if len(a) > 2 or len(b) > 2 else ()
     return None if stack is None else stack + a[-2:-1] + b[1:][-1:]
 
 
@@ -248,9 +250,9 @@ def _gather(shapes: Shapes, settings: Settings) -> Shape | None:
 
 def _scatter(shapes: Shapes, settings: Settings) -> Shape | None:
     picked = _picked(shapes[0], shapes[2:])
-    return (
-        shapes[0] if picked is not None and is_modest(picked) and fits(shapes[1], picked) else None
-    )
+    if picked is None or modest_count(picked) is None:
+        return None
+    return shapes[0] if fits(shapes[1], picked) else None
 
 
 def _take(shapes: Shapes, settings: Settings) -> Shape | None:
@@ -278,14 +280,13 @@ _MAX_RANK = 32
 _MODEST_COUNT = 1 << 40
 
 
-def is_modest(shape: Shape) -> bool:
-    """Whether the shape is valid beyond doubt. The rules leave this check to their caller."""
-    count = 1
-    for extent in shape:
-        if extent < 0:
-            return False
-        count *= extent or 1
-    return count < _MODEST_COUNT and len(shape) < _MAX_RANK
+def modest_count(shape: Shape) -> int | None:
+    """The number of elements, if the shape is valid beyond doubt. The rules do not check that."""
+    if not shape:
+        return 1
+    count, least = math.prod(shape), min(shape)
+    size = count if least > 0 else math.prod([extent or 1 for extent in shape])
+    return count if least >= 0 and size < _MODEST_COUNT and len(shape) < _MAX_RANK else None
 
 
 class Family(NamedTuple):

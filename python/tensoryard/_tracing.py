@@ -218,13 +218,14 @@ class Trace:
         if not are_numbers and op not in _TAKE_INDICES:
             arguments = self._with_numbers_converted(op, arguments)
         operands = [self.slot_of(each) for each in arguments]
-        plan = self.session._planner.plan(op, settings, [each.type for each in operands])
+        types = [each.type for each in operands]
+        callee, planned, weight, _ = self.session._planner.plan(op, settings, types)
         device = max(each.device for each in operands)
-        results = [self.new_slot(known, device, inputs_of(operands)) for known, _ in plan.results]
+        results = [self.new_slot(known, device, inputs_of(operands)) for known, _ in planned]
         for result in results:
             result.is_weak = are_numbers and op != "convert"
-        self.add(_wire.delimited(_OP, plan.callee), operands, results)
-        self.weight += plan.weight
+        self.add(_wire.delimited(_OP, callee), operands, results)
+        self.weight += weight
         return [self.array(each) for each in results]
 
     def _with_numbers_converted(self, op: str, arguments: Sequence[Argument]) -> list[Argument]:

@@ -265,8 +265,8 @@ def test_damaged_newer_and_explosive_programs_are_refused(session):
     ]:
         with pytest.raises(ValueError, match=words):
             run_written(session, body, header=header)
+    wrong = {"op": {"name": "negative"}, "operands": [0, 0], "results": [9], "source": 1}
     with pytest.raises(ValueError, match=r"^a\\nb: negative: "):
-        wrong = {"op": {"name": "negative"}, "operands": [0, 0], "results": [9], "source": 1}
         run_written(session, block([0], [wrong], [9]), sources=["a\nb"])
 
 

@@ -91,10 +91,10 @@ def similar_call(rng, op, types, settings):
 
 def outcome(planner, op, settings, types):
     try:
-        plan = planner.plan(op, settings, types)
+        _, results, _, deferrable = planner.plan(op, settings, types)
     except ty.Error as error:
         return type(error), str(error)
-    return plan.results, plan.deferrable
+    return results, deferrable
 
 
 def test_the_client_knows_every_family_and_no_other(ops):
@@ -133,9 +133,11 @@ def test_plain_keys_give_what_numpy_does(session):
 
     def item():
         ends = [rng.choice([None, *range(-7, 8), 2**70]) for _ in range(2)]
-        return rng.choice([rng.randint(-6, 6), slice(*ends), slice(*ends, rng.choice([1, 2, -1]))])
+        stepped = slice(*ends, rng.choice([1, 2, -1, -3]))
+        index = rng.choice([int, np.int64])(rng.randint(-5, 5))
+        return rng.choice([index, index, slice(*ends), stepped, stepped, None, ...])
 
-    for number in range(500):
+    for number in range(2000):
         key = tuple(item() for _ in range(rng.randint(0, 4)))
         try:
             expected = host[key]
