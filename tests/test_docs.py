@@ -11,22 +11,41 @@ import numpy as np
 
 from harness import CODECS, ROOT
 
+ADDRESS = "127.0.0.1:7433"
 
-def readme_block(containing):
-    blocks = re.findall(r"```\w*\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+
+def code_block(page, containing):
+    blocks = re.findall(r"```\w*\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     (block,) = [block for block in blocks if containing in block]
     return block
 
 
+def grpcurl(page, daemon):
+    """The messages that the page's one grpcurl command prints."""
+    command = code_block(page, "grpcurl").replace("./dev exec ", "").replace(ADDRESS, daemon.tcp)
+    printed = subprocess.check_output(command, shell=True, text=True)
+    return json.loads("[" + printed.replace("}\n{", "},{") + "]")
+
+
 def test_the_readmes_grpcurl_call(daemon):
-    command = (
-        readme_block("grpcurl").replace("./dev exec ", "").replace("127.0.0.1:7433", daemon.tcp)
-    )
-    assert json.loads(subprocess.check_output(command, shell=True))["values"] == [32]
+    assert [chunk["values"] for chunk in grpcurl("README.md", daemon)] == [[32]]
+
+
+def test_one_grpcurl_line_solves_a_system(daemon):
+    assert [chunk["values"] for chunk in grpcurl("docs/protocol.md", daemon)] == [[1, 0.5]]
+
+
+def test_a_function_is_compiled_stored_from_python_and_called_with_grpcurl(daemon):
+    for marker, printed in [("power_iteration", "5.0\n"), ("search.trace", "[1 2]\n")]:
+        code = code_block("docs/programs.md", marker).replace(ADDRESS, daemon.tcp)
+        assert subprocess.check_output([sys.executable, "-c", code], text=True) == printed
+    values, indices = grpcurl("docs/programs.md", daemon)
+    assert (indices["name"], indices["values"]) == ("indices", [1, 2])
+    np.testing.assert_allclose(values["values"], [1, 0.8], rtol=1e-6)
 
 
 def test_the_readmes_python_example():
-    code = readme_block("import tensoryard")
+    code = code_block("README.md", "import tensoryard")
     assert len(code.splitlines()) <= 10
     printed = subprocess.check_output(
         [sys.executable, "-c", code], cwd=ROOT, text=True
