@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import cluster
-import compression
+import compressing
 import compute
 import parsing
 import report
@@ -36,7 +36,7 @@ SUITES: dict[str, Callable[[], Iterable[Row]]] = {
     "sweep": race.worst_first,
     "programs": whole.eager_and_compiled,
     "loops": single_ops.per_op,
-    "codecs": compression.against_blosc,
+    "codecs": compressing.against_blosc,
     "scaling": scaling.at_ten_times,
     "text": parsing.against_loadtxt,
     "dask": cluster.against_plain_dask,
