@@ -7,24 +7,31 @@
 namespace tensoryard::program {
 namespace {
 
-using Types = absl::InlinedVector<TensorType, 3>;
+// A missing type depends on the data.
+using Types = ResultTypes;
 
-bool TakesOperandOf(DType declared, DType given) {
-  if (IsComplex(declared) || Promote(declared, given) == declared) return true;
-  return IsRealFloat(declared) && !IsComplex(given);
+absl::Status CheckCondition(const std::optional<TensorType>& flag) {
+  return flag ? CheckOneElement(*flag) : absl::OkStatus();
 }
 
-absl::Status CheckCondition(const TensorType& flag) {
-  if (flag.element_count() == 1) return absl::OkStatus();
-  return InvalidArgument("a condition must have one element, got %v", flag);
+absl::Status CheckBound(const std::optional<TensorType>& bound) {
+  if (!bound || (bound->rank() == 0 && Promote(bound->dtype, DType::kInt64) == DType::kInt64))
+    return absl::OkStatus();
+  return TypeError("a loop's bounds must be integer scalars that int64 holds, got %v", *bound);
 }
 
-absl::Status CheckSameTypes(std::string_view problem, std::span<const TensorType> one,
-                            std::span<const TensorType> other) {
-  const auto [first, second] = std::ranges::mismatch(one, other);
-  if (first == one.end()) return absl::OkStatus();
-  return InvalidArgument("%s: value %d is %v and then %v", problem, first - one.begin(), *first,
-                         *second);
+bool AreKnown(const Types& types) {
+  return std::ranges::all_of(types, [](const auto& type) { return type.has_value(); });
+}
+
+absl::Status CheckSameTypes(std::string_view problem, const Types& one, const Types& other) {
+  for (std::size_t i = 0; i < one.size(); ++i) {
+    const std::optional<TensorType>& first = one[i];
+    const std::optional<TensorType>& second = other[i];
+    if (first && second && *first != *second)
+      return InvalidArgument("%s: value %d is %v and then %v", problem, i, *first, *second);
+  }
+  return absl::OkStatus();
 }
 
 class Planner {
@@ -35,8 +42,7 @@ class Planner {
   }
 
   absl::StatusOr<Plan> Run(std::span<const TensorType> inputs) && {
-    TY_RETURN_IF_ERROR(Visit(program_.body, inputs));
-    for (const Use& use : program_.body.results) plan_.results.push_back(slots_[use.slot].type);
+    TY_ASSIGN_OR_RETURN(plan_.results, Visit(program_.body, Types(inputs.begin(), inputs.end())));
     return std::move(plan_);
   }
 
@@ -47,101 +53,80 @@ class Planner {
     double deferred_cost = 0;
   };
 
-  template <typename Range>
-  void Define(const Slots& slots, const Range& types, double deferred_cost = 0) {
+  void Define(const Slots& slots, const Types& types, double deferred_cost = 0) {
     for (std::size_t i = 0; i < slots.size(); ++i) {
       if (slots[i] != kUnread) slots_[slots[i]] = {types[i], deferred_cost};
     }
   }
 
-  // Nothing if one of them depends on the data.
-  std::optional<Types> TypesOf(const Uses& uses) const {
+  Types TypesOf(const Uses& uses) const {
     Types types;
-    for (const Use& use : uses) {
-      const std::optional<TensorType>& type = slots_[use.slot].type;
-      if (!type) return std::nullopt;
-      types.push_back(*type);
-    }
+    for (const Use& use : uses) types.push_back(slots_[use.slot].type);
     return types;
   }
 
-  absl::StatusOr<Types> RequireTypes(const Statement& owner, const Uses& uses) const {
-    if (std::optional<Types> types = TypesOf(uses)) return *std::move(types);
-    return program_.At(owner, InvalidArgument("a loop or a branch cannot pass on a value whose "
-                                              "shape depends on the data"));
-  }
-
-  absl::Status Visit(const Block& block, std::span<const TensorType> arguments) {
+  // Gives the types of its results.
+  absl::StatusOr<Types> Visit(const Block& block, const Types& arguments) {
     Define(block.parameters, arguments);
     for (const Statement& statement : block.statements) {
       TY_RETURN_IF_ERROR(host_.CancellationStatus());
-      TY_RETURN_IF_ERROR(Visit(statement));
+      TY_ASSIGN_OR_RETURN(const Types results, Visit(statement, TypesOf(statement.operands)));
+      const bool defers = statement.deferral != Deferral::kNever;
+      Define(statement.results, results, defers ? plan_.ops[statement.number].cost : 0);
     }
-    return absl::OkStatus();
+    return TypesOf(block.results);
   }
 
-  absl::StatusOr<Types> ResultsOf(const Statement& owner, std::size_t block,
-                                  std::span<const TensorType> arguments) {
-    TY_RETURN_IF_ERROR(Visit(owner.blocks[block], arguments));
-    return RequireTypes(owner, owner.blocks[block].results);
+  absl::StatusOr<Types> Visit(const Statement& statement, Types operands) {
+    switch (statement.kind) {
+      case Statement::Kind::kOp: return VisitOp(statement, operands);
+      case Statement::Kind::kConstant: return Types{program_.constants[statement.constant].type()};
+      case Statement::Kind::kBranch: return VisitBranch(statement, std::move(operands));
+      default: return VisitLoop(statement, std::move(operands));
+    }
   }
 
-  absl::Status Visit(const Statement& statement) {
-    if (statement.kind == Statement::Kind::kOp) return VisitOp(statement);
-    if (statement.kind == Statement::Kind::kConstant) {
-      Define(statement.results, std::span(&program_.constants[statement.constant].type(), 1));
-      return absl::OkStatus();
+  absl::StatusOr<Types> VisitOp(const Statement& statement, const Types& operands) {
+    absl::InlinedVector<TensorType, 3> known;
+    for (const std::optional<TensorType>& operand : operands) {
+      if (!operand) return Types(statement.results.size());
+      known.push_back(*operand);
     }
-    TY_ASSIGN_OR_RETURN(const Types operands, RequireTypes(statement, statement.operands));
-    TY_ASSIGN_OR_RETURN(const Types results, statement.kind == Statement::Kind::kBranch
-                                                 ? VisitBranch(statement, operands)
-                                                 : VisitLoop(statement, operands));
-    Define(statement.results, results);
-    return absl::OkStatus();
-  }
-
-  absl::Status VisitOp(const Statement& statement) {
-    const std::optional<Types> operands = TypesOf(statement.operands);
-    if (!operands) {
-      Define(statement.results, ResultTypes(statement.results.size()));
-      return absl::OkStatus();
-    }
-    absl::StatusOr<ResultTypes> results = OpOf(statement).Rule(*operands);
+    absl::StatusOr<Types> results = OpOf(statement).Rule(known);
     if (!results.ok()) return program_.At(statement, results.status());
     Plan::Op& planned = plan_.ops[statement.number];
-    planned = {.results = *results, .cost = OpOf(statement).Cost(*operands, *results)};
+    planned = {.results = *results, .cost = OpOf(statement).Cost(known, *results)};
     for (const Use& use : statement.operands) planned.cost += slots_[use.slot].deferred_cost;
-    Define(statement.results, *results, statement.deferral == Deferral::kNever ? 0 : planned.cost);
-    return absl::OkStatus();
+    return results;
   }
 
   absl::StatusOr<Types> VisitLoop(const Statement& loop, Types arguments) {
     const Types state(arguments.end() - loop.results.size(), arguments.end());
     if (loop.kind == Statement::Kind::kWhileLoop) {
-      TY_ASSIGN_OR_RETURN(const Types flag, ResultsOf(loop, 0, state));
+      TY_ASSIGN_OR_RETURN(const Types flag, Visit(loop.blocks[0], state));
       TY_RETURN_IF_ERROR(program_.At(loop, CheckCondition(flag[0])));
     } else {
-      for (const TensorType& bound : std::span(arguments).first(2)) {
-        if (bound.rank() == 0 && Promote(bound.dtype, DType::kInt64) == DType::kInt64) continue;
-        return program_.At(loop, TypeError("a loop's bounds must be integer scalars that int64 "
-                                           "holds, got %v",
-                                           bound));
-      }
+      for (const auto& bound : std::span(arguments).first(2))
+        TY_RETURN_IF_ERROR(program_.At(loop, CheckBound(bound)));
       arguments.erase(arguments.begin());
-      arguments[0] = {.dtype = DType::kInt64};
+      arguments[0] = TensorType{.dtype = DType::kInt64};
     }
-    TY_ASSIGN_OR_RETURN(const Types next, ResultsOf(loop, loop.blocks.size() - 1, arguments));
-    TY_RETURN_IF_ERROR(
-        program_.At(loop, CheckSameTypes("a loop's state changes its type", state, next)));
+    TY_ASSIGN_OR_RETURN(const Types next, Visit(loop.blocks.back(), arguments));
+    TY_RETURN_IF_ERROR(program_.At(loop, CheckNextState(state, next)));
+    if (!AreKnown(next)) plan_.ops[loop.number].results = state;
     return state;
   }
 
-  absl::StatusOr<Types> VisitBranch(const Statement& branch, const Types& operands) {
-    TY_RETURN_IF_ERROR(program_.At(branch, CheckCondition(operands[0])));
-    TY_ASSIGN_OR_RETURN(Types one, ResultsOf(branch, 0, std::span(operands).subspan(1)));
-    TY_ASSIGN_OR_RETURN(const Types other, ResultsOf(branch, 1, std::span(operands).subspan(1)));
+  absl::StatusOr<Types> VisitBranch(const Statement& branch, Types arguments) {
+    TY_RETURN_IF_ERROR(program_.At(branch, CheckCondition(arguments[0])));
+    arguments.erase(arguments.begin());
+    TY_ASSIGN_OR_RETURN(Types one, Visit(branch.blocks[0], arguments));
+    TY_ASSIGN_OR_RETURN(const Types other, Visit(branch.blocks[1], arguments));
     TY_RETURN_IF_ERROR(
         program_.At(branch, CheckSameTypes("two branches give different types", one, other)));
+    for (std::size_t i = 0; i < one.size(); ++i) {
+      if (!other[i]) one[i].reset();
+    }
     return one;
   }
 
@@ -153,6 +138,15 @@ class Planner {
 
 }  // namespace
 
+absl::Status CheckOneElement(const TensorType& type) {
+  if (type.element_count() == 1) return absl::OkStatus();
+  return InvalidArgument("a condition or a bound must have one element, got %v", type);
+}
+
+absl::Status CheckNextState(const ResultTypes& state, const ResultTypes& next) {
+  return CheckSameTypes("a loop's state changes its type", state, next);
+}
+
 absl::StatusOr<TensorType> TypeAsTaken(const Input& input, const TensorType& given) {
   if (!input.type) return given;
   const TensorType& declared = *input.type;
@@ -160,7 +154,8 @@ absl::StatusOr<TensorType> TypeAsTaken(const Input& input, const TensorType& giv
   const auto what = [&] {
     return is_operand ? "operand " + Quoted(input.label) : "the name " + Quoted(input.stored_name);
   };
-  if (is_operand ? !TakesOperandOf(declared.dtype, given.dtype) : declared.dtype != given.dtype)
+  if (is_operand ? IsComplex(given.dtype) && !IsComplex(declared.dtype)
+                 : declared.dtype != given.dtype)
     return TypeError("the program was made for %s as %v, got %v", what(), declared, given);
   if (is_operand && declared.rank() == 0 && given.shape == Shape{1}) return declared;
   if (input.has_exact_shape ? declared.shape != given.shape : declared.rank() != given.rank()) {

@@ -11,6 +11,7 @@ namespace tensoryard::program {
 struct Plan {
   struct Op {
     // Empty if an operand's type depends on the data. The rule must then wait until the op runs.
+    // For a loop: the types of its state, if only a run can show that the body keeps to them.
     ResultTypes results;
     // Roughly, in nanoseconds.
     double cost = 0;
@@ -21,7 +22,12 @@ struct Plan {
   ResultTypes results;
 };
 
-// The type in which the program takes a tensor that is given for this input.
+// These two checks wait until the program runs, where a type depends on the data.
+absl::Status CheckOneElement(const TensorType& type);
+absl::Status CheckNextState(const ResultTypes& state, const ResultTypes& next);
+
+// The type in which the program takes a tensor that is given for this input. If that is an integer,
+// the caller must check that it holds the values.
 absl::StatusOr<TensorType> TypeAsTaken(const Input& input, const TensorType& given);
 
 // Fails as the first op that refuses its operands would. It stops if `host` is cancelled.

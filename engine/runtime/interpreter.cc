@@ -163,6 +163,7 @@ absl::Status Interpreter::EndBlock(Streams& streams) {
   if (owner == nullptr || owner->kind == Statement::Kind::kBranch) {
     Leave(Take(frame.block->results));
   } else if (frame.block == &owner->blocks.back()) {
+    TY_RETURN_IF_ERROR(CheckNextState(*owner));
     frame.state = Take(frame.block->results);
     Enter(between_rounds_, {});
   } else {
@@ -175,6 +176,15 @@ absl::Status Interpreter::EndBlock(Streams& streams) {
     }
   }
   return absl::OkStatus();
+}
+
+absl::Status Interpreter::CheckNextState(const Statement& loop) const {
+  const ResultTypes& wanted = plan_.ops[loop.number].results;
+  if (wanted.empty()) return absl::OkStatus();
+  ResultTypes next;
+  for (const Use use : loop.blocks.back().results)
+    next.emplace_back(std::get<Tensor>(slots_[use.slot]).type());
+  return program::CheckNextState(wanted, next);
 }
 
 absl::Status Interpreter::BeginRound(Streams& streams) {
@@ -243,7 +253,9 @@ void Interpreter::Put(program::Slot slot, Tensor&& tensor) {
 template <typename T>
 absl::StatusOr<T> Interpreter::Read(Use use, Streams& streams) const {
   TY_ASSIGN_OR_RETURN(const Executor host, Executor::Create(streams, Placement::kHost));
-  return host.Read<T>(std::get<Tensor>(slots_[use.slot]));
+  const auto& value = std::get<Tensor>(slots_[use.slot]);
+  TY_RETURN_IF_ERROR(program::CheckOneElement(value.type()));
+  return host.Read<T>(value);
 }
 
 }  // namespace tensoryard

@@ -45,11 +45,12 @@ class Interpreter {
 
   // Leaves the operands with the runner, and sets `taken_`.
   absl::Status TakeOperands(const Statement& statement);
-  // These four change nothing if they fail.
+  // These five change nothing if they fail.
   absl::Status RunOp(const Statement& statement, Streams& streams);
   absl::Status Begin(const Statement& statement, Streams& streams);
   absl::Status EndBlock(Streams& streams);
   absl::Status BeginRound(Streams& streams);
+  absl::Status CheckNextState(const Statement& loop) const;
 
   // Starts a block in the innermost frame. The arguments move into its last parameters.
   void Enter(const program::Block& block, std::span<Tensor> arguments);

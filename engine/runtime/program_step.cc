@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "engine/core/status.h"
+#include "engine/ops/composer.h"
 #include "engine/runtime/interpreter.h"
 #include "engine/runtime/name_steps.h"
 
@@ -14,6 +15,21 @@ namespace {
 // Roughly.
 constexpr double kNanosecondsToDecodeAByte = 40;
 constexpr double kNanosecondsToPlanAStatement = 5e3;
+
+// Plain numbers arrive as float64, so an integer takes a float, as long as no value changes.
+absl::StatusOr<Tensor> ConvertedOperand(const program::Input& input, const Tensor& given,
+                                        DType dtype, Streams& streams) {
+  TY_ASSIGN_OR_RETURN(const Executor executor, Executor::Create(streams, given.placement()));
+  TY_ASSIGN_OR_RETURN(Tensor converted, executor.Copy(given, dtype));
+  if (!IsIntegerOrBool(dtype)) return converted;
+  Composer c(executor);
+  const bool is_exact = c.Read<bool>(c("all", {c("equal", {c.Given(converted), c.Given(given)})}));
+  TY_RETURN_IF_ERROR(c.status());
+  if (is_exact) return converted;
+  return TypeError(
+      "the program was made for operand %s as %v, which does not hold the values of this %v",
+      Quoted(input.label), dtype, given.type());
+}
 
 class RunningProgram final : public Step {
  public:
@@ -151,8 +167,8 @@ class RunningProgram final : public Step {
       Tensor& operand = operands_[i];
       if (operand.rank() != types_[i].rank()) operand = operand.View({}, {});
       if (operand.dtype() == types_[i].dtype) continue;
-      TY_ASSIGN_OR_RETURN(const Executor executor, Executor::Create(streams, operand.placement()));
-      TY_ASSIGN_OR_RETURN(operand, executor.Copy(operand, types_[i].dtype));
+      TY_ASSIGN_OR_RETURN(operand,
+                          ConvertedOperand(program().inputs[i], operand, types_[i].dtype, streams));
     }
     results_ = std::exchange(call_.on_start,
                              nullptr)(ProgramResults{program().result_names, plan_->results});
