@@ -92,6 +92,14 @@ class Array(Operators):
         text = f"shape={known.shape}, dtype={known.dtype}" if known else "shape not yet known"
         return f"<tensoryard.Array {text}, device={self._value.device}>"
 
+    def __format__(self, specification: str) -> str:
+        # The text of a Python number in a trace needs its value.
+        return (
+            format(self.item(), specification)
+            if self._value.is_weak
+            else super().__format__(specification)
+        )
+
     def _full_type(self) -> TensorType:
         return self._value.type or self._wait()
 

@@ -59,6 +59,11 @@ def _plain(name: str, value: Any) -> Attribute:
             return name_of(value)
         if isinstance(value, _PLAIN_TYPES):
             return value
+    if getattr(getattr(value, "_value", None), "is_traced", False):
+        raise TraceError(
+            f"attribute {name} becomes part of the program, so it cannot be traced; "
+            "use an op that takes it as an operand"
+        )
     try:
         return tuple(map(operator.index, value))
     except TraceError:

@@ -82,12 +82,38 @@ class _Recording:
                 slot = trace.add_input(TensorType(np.asarray(leaf).dtype, ()), "cpu", label=label)
                 slot.is_weak = True
             self.operands[position] = trace.array(slot)
-        pairs = zip(call.firsts, call.leaves, strict=True)
-        leaves = (self.operands.get(first, leaf) for first, leaf in pairs)
-        arguments, keywords = _trees.unflatten(call.structure, leaves)
         self.returned: list[Any] = []
+        self.structure: _trees.Structure = None
+        self._call = call
+
+    def run(self, function: Callable[..., Any]) -> _Recording:
+        pairs = zip(self._call.firsts, self._call.leaves, strict=True)
+        leaves = (self.operands.get(first, leaf) for first, leaf in pairs)
+        arguments, keywords = _trees.unflatten(self._call.structure, leaves)
         with self.resumed():
-            self.structure = _trees.flatten(function(*arguments, **keywords), self.returned)
+            returned = function(*arguments, **keywords)
+        self.structure = _trees.flatten(returned, self.returned)
+        kept: list[Any] = []
+        _trees.flatten((arguments, keywords), kept)
+        known = set(map(id, [*self.operands.values(), *self.returned]))
+        if any(isinstance(leaf, Array) and id(leaf) not in known for leaf in kept):
+            raise TraceError(
+                "the function put a new array in a list or dict that it was given, which its "
+                "caller would not see; return the array"
+            )
+        return self
+
+    def numbers(self, inputs: int) -> set[int]:
+        """The positions of those Python numbers among the inputs that have their bit set."""
+        return {
+            position
+            for bit, position in enumerate(self.operands)
+            if inputs >> bit & 1 and is_number(self._call.leaves[position])
+        }
+
+    def suspects(self, error: Exception) -> set[int]:
+        """The numbers that may have caused an error. Some code takes only a real Python number."""
+        return self.numbers(self.trace.needed_inputs if isinstance(error, ValueNeededError) else -1)
 
     @contextlib.contextmanager
     def resumed(self) -> Iterator[None]:
@@ -193,7 +219,7 @@ class _Call(NamedTuple):
                 parts.append((leaf._full_type(), leaf._value.device))
             elif is_number(leaf):
                 # The text tells 0.0 from -0.0, and finds NaN equal to itself.
-                parts.append(repr(leaf) if position in fixed else type(leaf))
+                parts.append(repr(leaf) if position in fixed or type(leaf) is bool else type(leaf))
             elif type(leaf).__hash__ is None:
                 raise DTypeError(f"an operand must be an array, a number or hashable, got {leaf!r}")
             else:
@@ -221,7 +247,7 @@ class _Program:
         # A name may have another shape at each call, and so may what is computed from it.
         variable = sum(x.slot.inputs for x in stored) & ~trace.shaped_inputs
         self._results = [
-            (None if x.inputs & variable and x.type and x.type.shape else x.type, x.device)
+            (None if x.inputs & variable and x.type and x.type.shape else x.fixed_type, x.device)
             for x in results
         ]
         self._weight = trace.weight
@@ -303,7 +329,19 @@ class Compiled:
         call = _Call.of(self._function, (examples, keywords), None)
         # One example may stand for several operands.
         call = call._replace(firsts=list(range(len(call.leaves))))
+        if any(type(leaf) is int and not is_number(leaf) for leaf in call.leaves):
+            raise InvalidArgumentError("an integer operand must fit in int64")
         recording = _Recording(self._function, call, frozenset())
+        try:
+            recording.run(self._function)
+        except (TraceError, TypeError) as error:
+            labels = _labels(self._function, call.structure)
+            if suspects := [labels[position] for position in sorted(recording.suspects(error))]:
+                raise TraceError(
+                    f"{error}. The numbers among the examples ({', '.join(suspects)}) are traced "
+                    "too; fix one whose value the function needs with functools.partial"
+                ) from error
+            raise
         if all(each is None for each in recording.returned):
             raise TraceError("a stored program must return its results, and this returned none")
         with recording.resumed():
@@ -325,22 +363,18 @@ class Compiled:
         """Numbers are operands, unless the function turns out to need their values."""
         fixed = self._fixed.get(call.structure, frozenset())
         while True:
+            # A bool has only two values, and `flag is True` would not notice a traced one.
+            flags = {position for position, leaf in enumerate(call.leaves) if type(leaf) is bool}
+            recording = _Recording(self._function, call, fixed | flags)
             try:
-                recording = _Recording(self._function, call, fixed)
+                needed = recording.run(self._function).numbers(recording.trace.needed_inputs)
             except Exception as error:
-                # Any other error may come from code that takes only a real Python number.
-                suspects = error.number_inputs if isinstance(error, ValueNeededError) else -1
-                needed = {
-                    position
-                    for bit, position in enumerate(call.operand_positions(fixed))
-                    if suspects >> bit & 1 and is_number(call.leaves[position])
-                }
-                if not needed:
+                if not (needed := recording.suspects(error)):
                     raise
-                fixed |= needed
-            else:
+            if not needed:
                 self._fixed[call.structure] = fixed
                 return recording
+            fixed |= needed
 
 
 def compile(function: Callable[..., Any], /) -> Compiled:
@@ -357,4 +391,4 @@ def compile(function: Callable[..., Any], /) -> Compiled:
 def run_once(session: Session, function: Callable[[], Any]) -> Any:
     """Traces a function that has no operands, and runs it."""
     call = _Call.of(function, ((), {}), session)
-    return _Program(_Recording(function, call, frozenset())).run(call)
+    return _Program(_Recording(function, call, frozenset()).run(function)).run(call)

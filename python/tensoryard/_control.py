@@ -32,6 +32,12 @@ def while_loop(
     if trace is None:
         return _outside_a_trace(while_loop, [condition, body], condition, body, state)  # type: ignore[no-any-return]
     loop = _Loop(trace, "while_loop", lambda _, state: body(state), state, is_counted=False)
+    if loop.needs_first_round_apart:
+        return cond(  # type: ignore[no-any-return]
+            trace.array(_flag(trace, "while_loop", condition(loop.first_state()))),
+            lambda: while_loop(condition, body, loop.first_round(None)),
+            loop.first_state,
+        )
     scope = Scope(trace)
     with trace.inside(scope):
         flag = _flag(trace, "while_loop", condition(loop.parameters(scope)))
@@ -56,6 +62,15 @@ def fori_loop(
         if known.shape or not np.can_cast(known.dtype, int64):
             raise DTypeError(f"fori_loop: the bounds must be integers, got {_text(known)}")
     loop = _Loop(trace, "fori_loop", body, state, is_counted=True)
+    if loop.needs_first_round_apart:
+        first, last = (trace.alias(_as_int64(trace, each), is_weak=True) for each in bounds)
+
+        def rounds() -> Any:
+            return fori_loop(first + 1, last, body, loop.first_round(first))
+
+        if isinstance(start, Array) or isinstance(stop, Array) or start >= stop:
+            return cond(first < last, rounds, loop.first_state)  # type: ignore[no-any-return]
+        return rounds()  # type: ignore[no-any-return]
     block = _field("Statement.CountedLoop", "body", loop.body)
     return loop.finish(_field("Statement", "counted_loop", block), bounds)  # type: ignore[no-any-return]
 
@@ -118,14 +133,21 @@ def _slot(trace: Trace, construct: str, leaf: Any) -> Slot:
         slot.is_weak = True
         return slot
     if not is_array_like(leaf):
-        raise TraceError(f"{construct}: an array or a number was wanted, got {leaf!r}")
+        hint = "; does a function lack its return?" if leaf is None else ""
+        raise TraceError(f"{construct}: an array or a number was wanted, got {leaf!r}{hint}")
     return trace.slot_of(leaf if isinstance(leaf, Array) else trace.session.put(leaf))
 
 
+def _as_int64(trace: Trace, bound: Slot) -> Slot:
+    return (
+        bound if bound.is_weak else trace.slot_of(trace.array(bound)._apply("convert", dtype=int64))
+    )
+
+
 def _type_of(construct: str, slot: Slot) -> TensorType:
-    if slot.type is None:
+    if slot.fixed_type is None:
         raise TraceError(f"{construct}: cannot pass on an array whose shape depends on its data")
-    return slot.type
+    return slot.fixed_type
 
 
 def _flag(trace: Trace, construct: str, flag: Any) -> Slot:
@@ -143,6 +165,7 @@ def _like(trace: Trace, slots: Sequence[Slot], inputs: int, scope: Scope | None 
     """A new slot that can hold any of these, which have one type."""
     slot = trace.new_slot(slots[0].type, max(each.device for each in slots), inputs, scope)
     slot.is_weak = all(each.is_weak for each in slots)
+    slot.other_shape = slots[0].other_shape
     return slot
 
 
@@ -205,22 +228,29 @@ class _Loop:
         leaves: list[Any] = []
         self._structure = _trees.flatten(state, leaves)
         self._first = [_slot(trace, construct, leaf) for leaf in leaves]
-        # A number in the state takes the type that the body gives it, as in `total = 0`. The body
-        # is then traced again.
-        while True:
-            scope = Scope(trace)
-            self._next = self._trace_body(scope, body, is_counted)
-            changed = [
-                i
-                for i, pair in enumerate(zip(self._first, self._next, strict=True))
-                if _gives_way(*pair)
-            ]
-            if not changed:
-                break
-            for i in changed:
-                self._first[i] = _converted(trace, self._first[i], self._next[i])
-        self._check_types()
+        self._step = body
+        scope, index = Scope(trace), None
+        if is_counted:
+            slot = trace.new_slot(TensorType(int64, ()), "cpu", 0, scope)
+            slot.is_weak = True
+            scope.parameters.append(slot.number)
+            index = trace.array(slot)
+        with trace.inside(scope):
+            self._next = self._round(index, self.parameters(scope))
+        # A number in the state, as in `total = 0`, may come back as an array or a wider number.
+        self.needs_first_round_apart = any(map(_gives_way, self._first, self._next))
+        if not self.needs_first_round_apart:
+            self._check_types()
         self.body = scope.encode(self._next)
+
+    def first_state(self) -> Any:
+        arrays = [self._trace.alias(each, each.is_weak) for each in self._first]
+        return _trees.unflatten(self._structure, iter(arrays))
+
+    def first_round(self, index: Array | None) -> Any:
+        """Traces the body again, outside the loop, and gives the next state."""
+        slots = self._round(index, self.first_state())
+        return _trees.unflatten(self._structure, map(self._trace.array, slots))
 
     def parameters(self, scope: Scope) -> Any:
         arrays = [self._trace.array(_parameter(scope, each)) for each in self._first]
@@ -234,24 +264,14 @@ class _Loop:
         trace.weight += URGENT
         return _trees.unflatten(self._structure, map(trace.array, results))
 
-    def _trace_body(
-        self, scope: Scope, body: Callable[[Any, Any], Any], is_counted: bool
-    ) -> list[Slot]:
-        trace, index = self._trace, None
-        if is_counted:
-            slot = trace.new_slot(TensorType(int64, ()), "cpu", 0, scope)
-            slot.is_weak = True
-            scope.parameters.append(slot.number)
-            index = trace.array(slot)
-        with trace.inside(scope):
-            returned = body(index, self.parameters(scope))
-            problem = f"{self._construct}: the body must return the next state"
-            leaves = _trees.leaves_like(self._structure, returned, problem)
-            slots = [_slot(trace, self._construct, leaf) for leaf in leaves]
-            return [
-                _converted(trace, slot, first) if _gives_way(slot, first) else slot
-                for slot, first in zip(slots, self._first, strict=True)
-            ]
+    def _round(self, index: Array | None, state: Any) -> list[Slot]:
+        problem = f"{self._construct}: the body must return the next state"
+        leaves = _trees.leaves_like(self._structure, self._step(index, state), problem)
+        slots = [_slot(self._trace, self._construct, leaf) for leaf in leaves]
+        return [
+            _converted(self._trace, slot, first) if _gives_way(slot, first) else slot
+            for slot, first in zip(slots, self._first, strict=True)
+        ]
 
     def _check_types(self) -> None:
         for path, *pair in zip(

@@ -98,9 +98,12 @@ def _axes_taken(item: Any) -> int:
     return item.ndim if _is_mask(item) else int(item is not None and item is not Ellipsis)
 
 
-def _mask_indices(mask: Array, shape: tuple[int, ...]) -> list[Array]:
-    if any(extent not in (0, wanted) for extent, wanted in zip(mask.shape, shape, strict=True)):
-        raise OutOfRangeError(f"a mask of shape {mask.shape} does not fit axes of shape {shape}")
+def _mask_indices(mask: Array, x: Array, first_axis: int) -> list[Array]:
+    given = mask._full_type().shape
+    shape = x._full_type().shape[first_axis : first_axis + len(given)]
+    mask._value.note_shapes_compared(x._value)
+    if any(extent not in (0, wanted) for extent, wanted in zip(given, shape, strict=True)):
+        raise OutOfRangeError(f"a mask of shape {given} does not fit axes of shape {shape}")
     rows = (mask if shape else mask[None])._apply("nonzero")
     return [rows._apply("slice", starts=[i], stops=[0], steps=[0]) for i in range(len(shape) or 1)]
 
@@ -124,7 +127,7 @@ def _parse(x: Array, items: list[Any]) -> tuple[Selection, Picks]:
         else:
             first = sum(each is not None for each in basic)
             if _is_mask(item):
-                indices += _mask_indices(x._beside(item), x.shape[first : first + item.ndim])
+                indices += _mask_indices(x._beside(item), x, first)
             else:
                 check_indices(item, x._full_type().shape[first])
                 indices.append(x._beside(np.int64(item) if type(item) is int else item))
@@ -293,6 +296,7 @@ def _replaced(x: Array, key: Any, values: Argument) -> Array:
     items = _items(x, key)
     if len(items) == 1 and _is_mask(items[0]) and values.ndim == 0:
         mask = x._beside(items[0])
+        mask._value.note_shapes_compared(x._value)
         if mask._full_type().shape == x._full_type().shape:
             if values.dtype != x.dtype or not isinstance(values, np.ndarray):
                 values = x._beside(values)._apply("convert", dtype=x.dtype)

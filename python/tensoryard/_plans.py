@@ -115,6 +115,10 @@ class Planner:
         weight = 0 if deferrable else _weight(description.family_name, types, results)
         return callee, results, weight, deferrable
 
+    def family_of(self, op: str) -> str:
+        """Empty if it has none, or has not been planned yet."""
+        return self._descriptions[op].family_name if op in self._descriptions else ""
+
     def _make_form(
         self, key: object, op: str, settings: Attributes, dtypes: list[DType]
     ) -> _Form | None:

@@ -21,7 +21,7 @@ from tensoryard._attributes import Attributes, ranges_encoder
 from tensoryard._commands import Frame, frame_for, scalar_header, write_command
 from tensoryard._connection import Connection
 from tensoryard._dtypes import HostArray, TensorType, as_dtype
-from tensoryard._errors import InvalidArgumentError
+from tensoryard._errors import DTypeError, InvalidArgumentError
 from tensoryard._indexing import Ranges
 from tensoryard._names import After, Group, Storable, StoredName, Versions
 from tensoryard._plans import Plan, Planner, Repeats
@@ -192,7 +192,7 @@ class Session:
             return _names.load(self, [name], after, timeout)[0]
         return _names.load(self, builtins.list(name), after, timeout)
 
-    def call(self, name: str, /, *operands: Array | ArrayLike) -> Any:
+    def call(self, name: str, /, *operands: Any) -> Any:
         """Runs the program that is stored under a name, and returns once it has started.
 
         Several results come as a tuple, which also gives each by the name that it was traced with.
@@ -328,6 +328,8 @@ def _to_host(array: Any) -> HostArray:
         return array
     if isinstance(array, np.ma.MaskedArray):
         raise InvalidArgumentError("a masked array would lose its mask; pass its .filled()")
+    if callable(array) and hasattr(array, "trace") and not hasattr(array, "shape"):
+        raise DTypeError("a compiled function is not an array; store its .trace(*examples)")
     speaks_dlpack = hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray | Array)
     host = _dlpack.to_numpy(array) if speaks_dlpack else np.asarray(array)
     if host.ndim > _MAX_RANK:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tensoryard import _wire
 from tensoryard._array import Array
@@ -22,22 +20,31 @@ if TYPE_CHECKING:
 class Results(tuple[Array, ...]):
     """A program's results, which can also be had by name: `r.scores` or `r["scores"]`."""
 
-    names: tuple[str, ...] = ()
+    _names: tuple[str, ...] = ()
 
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, str):
             return super().__getitem__(key)
-        if key not in self.names:
-            raise KeyError(f"the results are named {', '.join(self.names)}, not {key!r}")
-        return super().__getitem__(self.names.index(key))
+        if key not in self._names:
+            raise KeyError(f"the results are named {', '.join(self._names)}, not {key!r}")
+        return super().__getitem__(self._names.index(key))
 
-    def __getattr__(self, name: str) -> Array:
-        if name not in self.names:
-            raise AttributeError(f"the results are named {', '.join(self.names)}, not {name!r}")
-        return super().__getitem__(self.names.index(name))
+    def __getattribute__(self, name: str) -> Any:
+        """A result that is named `count` or `index` hides the tuple's method."""
+        is_result = not name.startswith("_") and name in super().__getattribute__("_names")
+        return self[name] if is_result else super().__getattribute__(name)
 
 
-def call(session: Session, name: str, operands: Sequence[Array | ArrayLike]) -> Any:
+def _flattened(operand: Any) -> list[Any]:
+    """The arrays and numbers in nested dicts and tuples. A list of numbers is one array."""
+    has_arrays = isinstance(operand, list) and any(isinstance(x, (Array, dict)) for x in operand)
+    if not (has_arrays or isinstance(operand, (dict, tuple))):
+        return [operand]
+    items = operand.values() if isinstance(operand, dict) else operand
+    return [leaf for item in items for leaf in _flattened(item)]
+
+
+def call(session: Session, name: str, operands: tuple[Any, ...]) -> Any:
     if current_trace() is not None:
         raise TraceError(
             "a trace cannot call a stored program; call the function that it came from"
@@ -45,7 +52,7 @@ def call(session: Session, name: str, operands: Sequence[Array | ArrayLike]) -> 
     # A number stays on the host, where the program can index with it and not wait for a GPU.
     arrays = [
         x if isinstance(x, Array) else session.put(x, "cpu" if np.isscalar(x) else None)
-        for x in operands
+        for x in _flattened(operands)
     ]
     for array in arrays:
         session._check_own(array)
@@ -66,5 +73,5 @@ def call(session: Session, name: str, operands: Sequence[Array | ArrayLike]) -> 
         result._value.weight = weight_of(result._value.type)
     # Only the daemon knows where each was computed.
     named = Results(result.to_device(session._device_name(None)) for result in results)
-    named.names = tuple(each.name for each in described)
-    return named[0] if named.names == ("result",) else named
+    named._names = tuple(each.name for each in described)
+    return named[0] if named._names == ("result",) else named

@@ -16,6 +16,7 @@ from tensoryard import _wire
 from tensoryard._attributes import Attributes, attributes_from
 from tensoryard._dtypes import HostArray, TensorType
 from tensoryard._errors import InvalidArgumentError, TraceError
+from tensoryard._examples import plan_with_examples
 from tensoryard._scalars import conversion_beside
 from tensoryard._value import Value
 
@@ -34,6 +35,10 @@ _TAKE_INDICES = frozenset(
     {"assign_at", "assign_slice", "gather", "repeat", "scatter", "slice_at", "take"}
 )
 
+_MAY_LEAVE_INT64 = frozenset(
+    {"bitwise_left_shift", "divide", "floor_divide", "multiply", "remainder"}
+)
+
 _current: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("trace", default=None)
 # The trace that this thread is recording, if any.
 current_trace = _current.get
@@ -41,9 +46,6 @@ current_trace = _current.get
 
 class ValueNeededError(TraceError):
     """Python code asked for a value that only the program's runs will have."""
-
-    # If the value is a Python number: a bit for each input that it was computed from.
-    number_inputs = 0
 
 
 @dataclass(eq=False)
@@ -64,7 +66,7 @@ class Scope:
 class Slot(Value):
     """What an Array points to in a trace: a place in the program, with a type and no handle."""
 
-    __slots__ = ("inputs", "is_weak", "number", "scope")
+    __slots__ = ("inputs", "is_weak", "number", "other_shape", "scope")
 
     is_traced = True
 
@@ -79,6 +81,13 @@ class Slot(Value):
         # A bit for each of the program's inputs that it was computed from.
         self.inputs = inputs
         self.is_weak = False
+        # Set if its extents depend on the data. Its type is then that for one made-up count of
+        # elements, and this is its shape for another.
+        self.other_shape: tuple[int, ...] | None = None
+
+    @property
+    def fixed_type(self) -> TensorType | None:
+        return self.type if self.other_shape is None else None
 
     def __del__(self) -> None:
         """There is no handle to release."""
@@ -88,23 +97,31 @@ class Slot(Value):
         if current_trace() is not self.scope.trace:
             raise TraceError(_ESCAPED)
         if self.type is None:
-            raise TraceError(
-                "the shape and dtype of this array depend on its data, so a trace cannot know "
-                "them; keep the shape fixed, as ty.where does"
-            )
-        error = ValueNeededError(
-            "an array has no value while its function is being traced, so Python cannot read it, "
-            "branch on it or slice by it; use ty.cond, ty.while_loop, ty.fori_loop or ty.where, or "
-            "return the array and read it afterwards"
+            raise TraceError(_DEPENDS_ON_DATA)
+        if self.is_weak:
+            self.scope.trace.needed_inputs |= self.inputs
+        raise ValueNeededError(
+            "an array has no value while its function is being traced, so Python and NumPy cannot "
+            "read it, branch on it or slice by it; use ty.cond, ty.while_loop, ty.fori_loop, "
+            "ty.where or ty.stack, tensoryard's functions in place of NumPy's, and "
+            "a[i + ty.arange(k)] for a[i : i + k], or return the array and read it afterwards"
         )
-        error.number_inputs = self.inputs if self.is_weak else 0
-        raise error
 
     def note_shape_read(self) -> None:
+        if self.other_shape is not None:
+            raise TraceError(_DEPENDS_ON_DATA)
         if self.type is not None and self.type.shape:
             self.scope.trace.shaped_inputs |= self.inputs
 
+    def note_shapes_compared(self, other: Value) -> None:
+        if not isinstance(other, Slot) or other.inputs != self.inputs:
+            self.scope.trace.shaped_inputs |= self.inputs | getattr(other, "inputs", 0)
 
+
+_DEPENDS_ON_DATA = (
+    "the extents of this array depend on its data, so a trace cannot know them; "
+    "reduce it, or keep its shape fixed, as ty.where does"
+)
 _ESCAPED = (
     "this array was made in a trace, a loop's body or a branch that has ended; "
     "return it from there to use it"
@@ -136,6 +153,8 @@ class Trace:
         self.inputs: list[Input] = []
         # A bit for each input whose extents Python has read, and so may have put in the program.
         self.shaped_inputs = 0
+        # The same for the Python numbers whose values the function needs.
+        self.needed_inputs = 0
         self.sources: dict[str, int] = {}
         # How much reason the program's work gives to send its call soon.
         self.weight = 0
@@ -202,10 +221,15 @@ class Trace:
             self._outside[id(argument)] = self.add_input(known, value.device, captured=argument)
         return self._outside[id(argument)]
 
+    def alias(self, slot: Slot, is_weak: bool) -> Array:
+        """Another array for the same value, which the open block may assign to."""
+        same = Slot(self._open[-1], slot.number, slot.type, slot.device, slot.inputs)
+        same.is_weak, same.other_shape = is_weak, slot.other_shape
+        return self.array(same)
+
     def strong(self, number: Array) -> Array:
         """A Python number as an array, whose dtype no longer gives way to others."""
-        weak = self.slot_of(number)
-        return self.array(Slot(self._open[-1], weak.number, weak.type, weak.device, weak.inputs))
+        return self.alias(self.slot_of(number), is_weak=False)
 
     def constant(self, host: HostArray, device: str) -> Array:
         slot = self.new_slot(TensorType(host.dtype, host.shape), device, 0)
@@ -215,18 +239,37 @@ class Trace:
     def record(self, op: str, arguments: Sequence[Argument], settings: Attributes) -> list[Array]:
         arrays = [each for each in arguments if not isinstance(each, np.ndarray)]
         are_numbers = all(each._value.is_weak for each in arrays)
-        if not are_numbers and op not in _TAKE_INDICES:
+        if are_numbers and op != "convert":
+            arguments = self._as_python_numbers(op, arguments)
+        elif not are_numbers and op not in _TAKE_INDICES:
             arguments = self._with_numbers_converted(op, arguments)
         operands = [self.slot_of(each) for each in arguments]
-        types = [each.type for each in operands]
-        callee, planned, weight, _ = self.session._planner.plan(op, settings, types)
-        device = max(each.device for each in operands)
-        results = [self.new_slot(known, device, inputs_of(operands)) for known, _ in planned]
-        for result in results:
-            result.is_weak = are_numbers and op != "convert"
-        self.add(_wire.delimited(_OP, callee), operands, results)
-        self.weight += weight
+        planned = plan_with_examples(self.session._planner, op, settings, operands)
+        device, results = max(each.device for each in operands), []
+        for known, other_shape in planned.types:
+            results.append(self.new_slot(known, device, inputs_of(operands)))
+            results[-1].other_shape = other_shape
+            results[-1].is_weak = are_numbers and op != "convert"
+        self.add(_wire.delimited(_OP, planned.callee), operands, results)
+        self.weight += planned.weight
         return [self.array(each) for each in results]
+
+    def _as_python_numbers(self, op: str, numbers: Sequence[Argument]) -> list[Argument]:
+        """Python adds bools up as integers, and its integers do not overflow."""
+        are_whole = all(each.dtype.kind in "bi" for each in numbers)
+        if op == "pow" or (are_whole and op in _MAY_LEAVE_INT64):
+            self.needed_inputs |= inputs_of(
+                [self.slot_of(x) for x in numbers if not isinstance(x, np.ndarray)]
+            )
+        if op.startswith("bitwise") and op != "bitwise_invert":
+            return list(numbers)
+        return [self._counted(x) if x.dtype.kind == "b" else x for x in numbers]
+
+    def _counted(self, truth: Argument) -> Argument:
+        if isinstance(truth, np.ndarray):
+            return truth.astype(np.int64)
+        [count] = self.record("convert", [truth], attributes_from({"dtype": "int64"}))
+        return self.alias(self.slot_of(count), is_weak=True)
 
     def _with_numbers_converted(self, op: str, arguments: Sequence[Argument]) -> list[Argument]:
         """Gives each weak operand the dtype that a Python number would take beside the others."""

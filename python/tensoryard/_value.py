@@ -31,5 +31,8 @@ class Value:
     def note_shape_read(self) -> None:
         """Python code now knows the extents, which matters to a value in a trace."""
 
+    def note_shapes_compared(self, other: "Value") -> None:
+        """The same, for a check that the two have the same extents."""
+
     def __del__(self) -> None:
         self._pipeline.release(self.handle, self.weight)

@@ -12,22 +12,26 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _seed(seed: int, device: Where) -> Array:
-    return asarray(np.uint64(seed % 2**64), device=device)
+# In a program, the seed may be an integer that is traced, such as a loop's index.
+Seed = int | Array
 
 
-def uniform(shape: Shape, *, seed: int, dtype: Wanted = None, device: Where = None) -> Array:
+def _seed(seed: Seed, device: Where) -> Array:
+    return asarray(seed if isinstance(seed, Array) else np.uint64(int(seed) % 2**64), device=device)
+
+
+def uniform(shape: Shape, *, seed: Seed, dtype: Wanted = None, device: Where = None) -> Array:
     """On [0, 1)."""
     return one("random_uniform", _seed(seed, device), shape=as_ints(shape), **optional_dtype(dtype))
 
 
-def normal(shape: Shape, *, seed: int, dtype: Wanted = None, device: Where = None) -> Array:
+def normal(shape: Shape, *, seed: Seed, dtype: Wanted = None, device: Where = None) -> Array:
     """With mean 0 and variance 1."""
     return one("random_normal", _seed(seed, device), shape=as_ints(shape), **optional_dtype(dtype))
 
 
 def integers(
-    low: int, high: int, shape: Shape, *, seed: int, dtype: Wanted = None, device: Where = None
+    low: int, high: int, shape: Shape, *, seed: Seed, dtype: Wanted = None, device: Where = None
 ) -> Array:
     """On [low, high)."""
     return one(
@@ -40,6 +44,6 @@ def integers(
     )
 
 
-def permutation(count: int, *, seed: int, device: Where = None) -> Array:
+def permutation(count: int, *, seed: Seed, device: Where = None) -> Array:
     """The integers below `count`, shuffled."""
     return one("random_permutation", _seed(seed, device), count=count)

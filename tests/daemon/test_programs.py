@@ -79,6 +79,21 @@ def test_other_extents_are_taken_unless_the_trace_read_them(session):
     session.sync()
 
 
+def test_an_integer_takes_plain_numbers_that_it_holds(raw, session):
+    def pick(table):
+        return {"index": table["values"][table["at"]], "count": table["at"] + 1}
+
+    session.store("pick", ty.compile(pick).trace({"values": np.ones(2), "at": 0}))
+    found = session.call("pick", {"values": [5, 6, 7], "at": 2.0})
+    assert (float(found.index), int(found.count)) == (7, 3)
+    values = {"tensor": {"values": [5, 6]}}
+    assert numbers(raw.Call(program="pick", operands=[values, {"tensor": {"values": [1]}}]))[
+        "index"
+    ] == [6]
+    with fails(Code.INVALID_ARGUMENT, "'table/at' as int64, which does not hold the values"):
+        list(raw.Call(program="pick", operands=[values, {"tensor": {"values": [0.5]}}]))
+
+
 def test_storing_again_makes_a_new_version_with_other_results(session):
     version = session.store("f", ty.compile(ty.negative).trace(np.ones(1)))
     assert_same(session.call("f", [2.0]), [-2.0])
@@ -228,6 +243,7 @@ def nested(depth):
 
 
 SINE = {"op": {"name": "sin"}, "operands": [2], "results": [3]}
+DISTINCT = {**SINE, "op": {"name": "unique_values"}}
 
 
 @pytest.mark.parametrize(
@@ -244,6 +260,7 @@ SINE = {"op": {"name": "sin"}, "operands": [2], "results": [3]}
         ([loop(block([1], [], [1]))], "must take 2 values and give 1, but takes 1"),
         ([loop(block([1, 2], [], [2]), operands=[0])], "cannot have 1 operands and 1 results"),
         ([loop(block([1, 2], [SINE], [3]))], r"state changes its type: value 0 is int64 \(\)"),
+        ([negate(0, 5), loop(block([1, 2], [DISTINCT], [3]), [5, 0, 0])], r"then int64 \(1,\)"),
         (nested(25)["statements"], "nested at most 24 deep"),
         ([{}] * 250_001, "at most 250000 statements"),
     ],
@@ -251,7 +268,7 @@ SINE = {"op": {"name": "sin"}, "operands": [2], "results": [3]}
 )
 def test_a_wrong_program_is_refused(session, statements, words):
     with pytest.raises(ValueError, match=words):
-        run_written(session, block([0], statements, [9]))
+        run_written(session, block([0], statements, [9])).numpy()
 
 
 def test_damaged_newer_and_explosive_programs_are_refused(session):

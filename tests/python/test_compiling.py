@@ -81,6 +81,14 @@ def test_a_number_is_an_operand_unless_python_needs_its_value(session):
         lambda x, n: ty.sum(ty.zeros((n, 2)), axis=n - 200),
         lambda x, n: x * np.sqrt(n),
         lambda x, n: ty.clip(x, 0, n),
+        lambda x, n: x / n**9,
+        lambda x, n: x / (n * 10**17),
+        lambda x, n: x * 2**-n,
+        lambda x, n: x * (-n * 1.0) ** 0.5,
+        lambda x, n: x * ((n > 1) + (n > 2)),
+        lambda x, n: x * len(f"{n}"),
+        lambda x, n: ty.roll(x, n),
+        lambda x, n: ty.random.normal(3, seed=n),
     ],
 )
 def test_a_traced_number_promotes_as_a_python_number_does(session, function):
@@ -209,8 +217,67 @@ def test_shapes_that_depend_on_the_data_are_found_as_it_runs(session):
     compiled = ty.compile(lambda x: ty.sum(ty.unique_values(x)))
     assert [float(compiled(session.put(x))) for x in ([1.0, 1, 2], [3.0, 4, 5])] == [3, 12]
     assert_same(ty.compile(lambda x: x[x > 1])(session.put([1.0, 2, 3])), [2.0, 3])
-    with pytest.raises(ty.TraceError, match="depend on its data"):
-        ty.compile(lambda x: len(ty.unique_values(x)))(session.put([1.0]))
+    for function in (lambda x: len(ty.unique_values(x)), lambda x: ty.sum(x[x > 0][:2]) / 2):
+        with pytest.raises(ty.TraceError, match="depend on its data"):
+            ty.compile(function)(session.put([1.0]))
+
+
+def test_a_loop_can_reduce_and_change_what_a_mask_picks(anywhere):
+    def step(i, state):
+        points, centre = state
+        is_near = ty.sum(abs(points - centre), axis=1) < 3
+        points[is_near] *= 0.9
+        return points, ty.mean(points[is_near], axis=0) / 2 + ty.max(ty.unique_values(points)) / 99
+
+    eager = anywhere.put(sample(ty.float64, (50, 2))), anywhere.put([0.5, 0.5])
+    ours = ty.fori_loop(0, 4, step, eager)
+    for i in range(4):
+        eager = step(i, eager)
+    assert_same(ours[0], eager[0])
+    assert_same(ours[1], eager[1])
+
+
+@pytest.mark.parametrize("stop", [0, 1, 4])
+@pytest.mark.parametrize(
+    ("body", "first"),
+    [
+        (lambda x, i, s: x + ty.sum(s), 1.0),
+        (lambda x, i, s: s + ((i > 1) + (i > 2)), 0),
+        (lambda x, i, s: s + ty.random.normal(3, seed=i), 0),
+        (lambda x, i, s: (s[0] * ty.ones((), dtype=ty.float32), s[1] + x * s[0]), (0.1, 0.0)),
+        (lambda x, i, s: (s[1], s[0] + x), (0, 0.5)),
+    ],
+)
+def test_a_number_in_the_state_is_a_number_in_the_first_round(session, body, first, stop):
+    def step(i, state):
+        return body(x, i, state)
+
+    x, eager = session.put([1.0, 2.0, 3.0]), first
+    for i in range(stop):
+        eager = step(i, eager)
+    counted = ty.while_loop(lambda s: s[0] < stop, lambda s: (s[0] + 1, step(*s)), (0, first))
+    for ours in (
+        ty.fori_loop(0, stop, step, first),
+        ty.fori_loop(0, session.put(stop), step, first),
+        counted[1],
+    ):
+        last, wanted = (ours[-1], eager[-1]) if isinstance(first, tuple) else (ours, eager)
+        np.testing.assert_array_equal(last, wanted)
+
+
+def test_a_bool_and_a_number_whose_error_is_caught_are_fixed(session):
+    def choose(x, flag, n):
+        try:
+            return x * int(n) if flag is True else x
+        except TypeError:
+            return -x
+
+    compiled, x = ty.compile(choose), session.put(1.0)
+    assert [float(compiled(x, flag, n)) for flag, n in [(True, 2), (False, 2), (True, 3)]] == [
+        2,
+        1,
+        3,
+    ]
 
 
 def test_an_error_names_the_op_and_the_line_and_the_session_goes_on(anywhere):
@@ -274,6 +341,14 @@ def test_what_a_program_cannot_hold_is_refused_at_the_call(session):
         ty.cond(x[0] > 0, lambda: x, lambda: x > 0)
     with pytest.raises(TypeError, match="bounds must be integers"):
         ty.fori_loop(0, 2.5, lambda i, s: s, x)
+    with pytest.raises(ty.TraceError, match="put a new array in a list or dict"):
+        ty.compile(lambda p: p.update(w=p["w"] - 1))({"w": x})
+    with pytest.raises(ty.TraceError, match="attribute alpha becomes part of the program"):
+        ty.fori_loop(0, 2, lambda i, s: ty.blas.scal(i, s), x)
+    with pytest.raises(ty.TraceError, match=r"examples \(n\) are traced too"):
+        ty.compile(lambda x, scale, n: scale * x[:n]).trace(x, 0.5, 1)
+    with pytest.raises(TypeError, match=r"store its \.trace"):
+        session.store("f", ty.compile(ty.sin))
     with pytest.raises(ValueError, match="do not broadcast"):
         ty.compile(lambda x: x + ty.ones(3))(x)
 
