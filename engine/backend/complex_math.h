@@ -130,7 +130,8 @@ TY_OUT_OF_LINE Number Cosh(Number z) {
 TY_OUT_OF_LINE Number Tanh(Number z) {
   const auto [x, y] = z;
   if (y == 0) return {std::tanh(x), y};
-  if (!IsFinite(y) && IsInfinite(x)) return {std::copysign(1.0, x), std::copysign(0.0, y)};
+  // The Array API gives this zero the sign of y, where C gives it that of sin(2y).
+  if (IsInfinite(x)) return {std::copysign(1.0, x), std::copysign(0.0, y)};
   if (!IsFinite(y)) return {x == 0 ? x : NanFrom(y), NanFrom(y)};
   const auto [cosine, sine] = OnUnitCircle(y);
   if (std::fabs(x) > 20)

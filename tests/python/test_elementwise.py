@@ -71,6 +71,15 @@ def test_complex_functions(session, name, dtype):
     np.testing.assert_allclose(actual, exact.astype(actual.dtype), rtol=16 * epsilon(dtype))
 
 
+@pytest.mark.parametrize("dtype", [ty.complex64, ty.complex128], ids=str)
+def test_tanh_of_an_infinity_has_a_zero_with_the_sign_of_the_imaginary_part(session, dtype):
+    heights = [sign * y for y in (0.0, 1, 2, 3, 4, 5, np.inf) for sign in (1, -1)]
+    z = np.array([complex(x, y) for x in (np.inf, -np.inf) for y in heights], dtype)
+    actual = ty.tanh(z).numpy()
+    np.testing.assert_array_equal(actual, np.sign(z.real))
+    np.testing.assert_array_equal(np.signbit(actual.imag), np.signbit(z.imag))
+
+
 INTEGRAL = [
     "abs", "add", "bitwise_and", "bitwise_invert", "bitwise_left_shift", "bitwise_or",
     "bitwise_right_shift", "bitwise_xor", "equal", "floor_divide", "greater", "less_equal",
