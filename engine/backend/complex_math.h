@@ -9,6 +9,20 @@
 
 namespace tensoryard::scalar {
 
+template <typename T>
+TY_HOST_DEVICE bool IsNan(T value) {
+  return !(value == value);  // NOLINT(misc-redundant-expression)
+}
+
+template <typename T>
+TY_HOST_DEVICE bool IsInf(T value) {
+  if constexpr (kIsComplex<T>) {
+    return IsInf(value.real) || IsInf(value.imag);
+  } else {
+    return std::fabs(value) > kLargest<T>;
+  }
+}
+
 template <typename R>
 TY_HOST_DEVICE Complex<R> Scaled(Complex<R> z, R factor) {
   return {z.real * factor, z.imag * factor};
@@ -35,8 +49,6 @@ inline constexpr double kHalfPi = 1.57079632679489661923;
 inline constexpr double kSteep = 700;
 
 TY_HOST_DEVICE bool IsFinite(double x) { return std::fabs(x) <= kLargest<double>; }
-TY_HOST_DEVICE bool IsInfinite(double x) { return std::fabs(x) > kLargest<double>; }
-TY_HOST_DEVICE bool IsNan(double x) { return !IsFinite(x) && !IsInfinite(x); }
 // The NaN that an infinity or a NaN gives.
 TY_HOST_DEVICE double NanFrom(double x) { return x * 0; }
 // The functions of the circle are those of the hyperbola with the parts exchanged.
@@ -53,7 +65,7 @@ TY_OUT_OF_LINE double AngleOf(double x, double y) { return std::atan2(y, x); }
 
 TY_OUT_OF_LINE Number Sqrt(Number z) {
   const auto [x, y] = z;
-  if (IsInfinite(y)) return {std::fabs(y), y};
+  if (IsInf(y)) return {std::fabs(y), y};
   if (x == 0 && y == 0) return {0, y};
   const double factor = InwardFactor(z);
   const double sum = std::fabs(x * factor) + std::hypot(x * factor, y * factor);
@@ -65,7 +77,7 @@ TY_OUT_OF_LINE Number Sqrt(Number z) {
 TY_OUT_OF_LINE Number Exp(Number z) {
   const auto [x, y] = z;
   if (y == 0) return {std::exp(x), y};
-  if (IsInfinite(x) && !IsFinite(y))
+  if (IsInf(x) && !IsFinite(y))
     return x < 0 ? Number{0, std::copysign(0.0, y)} : Number{x, NanFrom(y)};
   return TimesExp(OnUnitCircle(y), x);
 }
@@ -73,7 +85,7 @@ TY_OUT_OF_LINE Number Exp(Number z) {
 TY_OUT_OF_LINE Number Expm1(Number z) {
   const auto [x, y] = z;
   if (y == 0) return {x == 0 ? 0 : std::expm1(x), y};
-  if (!(std::fabs(x) < 1) || IsInfinite(y)) return Exp(z) - Number{1, 0};
+  if (!(std::fabs(x) < 1) || IsInf(y)) return Exp(z) - Number{1, 0};
   const auto [cosine, sine] = OnUnitCircle(y);
   const double half_sine = OnUnitCircle(y / 2).imag;
   return {(std::expm1(x) * cosine) - (2 * half_sine * half_sine), std::exp(x) * sine};
@@ -114,7 +126,7 @@ TY_OUT_OF_LINE Number TimesCoshAndSinh(Number z, double x) {
 
 TY_OUT_OF_LINE Number Sinh(Number z) {
   const auto [x, y] = z;
-  if (!IsFinite(y) && (x == 0 || IsInfinite(x))) return {x, NanFrom(y)};
+  if (!IsFinite(y) && (x == 0 || IsInf(x))) return {x, NanFrom(y)};
   const Number value = Exchanged(TimesCoshAndSinh(Exchanged(OnUnitCircle(y)), x));
   return {value.real, y == 0 ? y : value.imag};
 }
@@ -122,7 +134,7 @@ TY_OUT_OF_LINE Number Sinh(Number z) {
 TY_OUT_OF_LINE Number Cosh(Number z) {
   const auto [x, y] = z;
   if (!IsFinite(y) && x == 0) return {NanFrom(y), 0};
-  if (!IsFinite(y) && IsInfinite(x)) return {std::fabs(x), NanFrom(y)};
+  if (!IsFinite(y) && IsInf(x)) return {std::fabs(x), NanFrom(y)};
   const Number value = TimesCoshAndSinh(OnUnitCircle(y), x);
   return {value.real, y == 0 ? y * std::copysign(1.0, x) : value.imag};
 }
@@ -131,7 +143,7 @@ TY_OUT_OF_LINE Number Tanh(Number z) {
   const auto [x, y] = z;
   if (y == 0) return {std::tanh(x), y};
   // The Array API gives this zero the sign of y, where C gives it that of sin(2y).
-  if (IsInfinite(x)) return {std::copysign(1.0, x), std::copysign(0.0, y)};
+  if (IsInf(x)) return {std::copysign(1.0, x), std::copysign(0.0, y)};
   if (!IsFinite(y)) return {x == 0 ? x : NanFrom(y), NanFrom(y)};
   const auto [cosine, sine] = OnUnitCircle(y);
   if (std::fabs(x) > 20)
@@ -174,7 +186,7 @@ TY_OUT_OF_LINE Number Atanh(Number z) {
   if (x == 0) return {x, AngleOf(1, y)};
   const double half_length = std::hypot(x / 2, y / 2);
   if (half_length > 1e150) {
-    return {IsInfinite(half_length) ? std::copysign(0.0, x) : x / half_length / 4 / half_length,
+    return {IsInf(half_length) ? std::copysign(0.0, x) : x / half_length / 4 / half_length,
             IsNan(y) ? y : std::copysign(kHalfPi, y)};
   }
   const double size = std::fabs(x);

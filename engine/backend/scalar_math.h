@@ -30,20 +30,6 @@ TY_HOST_DEVICE bool IsNegative(T value) {
 }
 
 template <typename T>
-TY_HOST_DEVICE bool IsNan(T value) {
-  return !(value == value);  // NOLINT(misc-redundant-expression)
-}
-
-template <typename T>
-TY_HOST_DEVICE bool IsInf(T value) {
-  if constexpr (kIsComplex<T>) {
-    return IsInf(value.real) || IsInf(value.imag);
-  } else {
-    return std::fabs(value) > kLargest<T>;
-  }
-}
-
-template <typename T>
 TY_HOST_DEVICE T Negative(T value) {
   if constexpr (kIsComplex<T>) {
     return {-value.real, -value.imag};
