@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "engine/core/portability.h"
+#include "engine/cuda/atomics.h"
 
 namespace tensoryard::cuda {
 
@@ -22,24 +23,17 @@ struct IndexFault {
 // number writes the fault, so the host's memory is touched once however many indices are bad.
 struct FaultReporter {
   TY_HOST_DEVICE bool has_reported() const {
-    return *static_cast<volatile Number*>(claim) >= number;
+    return *static_cast<volatile Counter*>(claim) >= number;
   }
 
   TY_HOST_DEVICE void Report(const IndexFault& found) const {
-    if (has_reported()) return;
-#ifdef __CUDA_ARCH__
-    if (atomicMax(claim, number) >= number) return;
-#else
-    *claim = number;
-#endif
+    if (has_reported() || AtomicMax(claim, number) >= number) return;
     *fault = found;
   }
 
-  using Number = unsigned long long;  // NOLINT(google-runtime-int): CUDA's atomics take this.
-
-  Number number;
-  Number* claim;      // On the device.
-  Number* earliest;   // There too: the complement of the earliest bad step of a kernel, or zero.
+  Counter number;
+  Counter* claim;     // On the device.
+  Counter* earliest;  // There too: the complement of the earliest bad step of a kernel, or zero.
   IndexFault* fault;  // In pinned host memory.
 };
 

@@ -21,7 +21,7 @@ absl::Status ErrorOf(const IndexFault& fault) {
 
 absl::StatusOr<FaultReporter> IndexChecks::Open(cudaStream_t stream) {
   if (faults_ == nullptr) {
-    constexpr std::size_t kClaimBytes = 2 * sizeof(FaultReporter::Number);
+    constexpr std::size_t kClaimBytes = 2 * sizeof(Counter);
     TY_RETURN_IF_ERROR(
         Ensure(claim_, [](void** memory) { return cudaMalloc(memory, kClaimBytes); }));
     TY_RETURN_IF_ERROR(Check(cudaMemsetAsync(claim_.get(), 0, kClaimBytes, stream)));
@@ -33,7 +33,7 @@ absl::StatusOr<FaultReporter> IndexChecks::Open(cudaStream_t stream) {
       finished_.wait(seen);
     FaultOf(opened_).kind = IndexFault::Kind::kNone;
   }
-  auto* const words = static_cast<FaultReporter::Number*>(claim_.get());
+  auto* const words = static_cast<Counter*>(claim_.get());
   return FaultReporter{opened_, words, words + 1, &FaultOf(opened_)};
 }
 

@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "engine/core/sizes.h"
+#include "engine/cuda/atomics.h"
 #include "engine/cuda/block.h"
 #include "engine/cuda/pack.h"
 
@@ -85,26 +86,6 @@ cudaError_t LaunchBlocks(cudaStream_t stream, std::int64_t count, const Kernel& 
 }
 
 #endif
-
-// Counters are `unsigned long long`, because that is what CUDA's atomics take.
-using Counter = unsigned long long;  // NOLINT(google-runtime-int)
-
-template <typename T>
-TY_HOST_DEVICE void AtomicAdd(T* counter, T amount) {
-#ifdef __CUDA_ARCH__
-  atomicAdd(counter, amount);
-#else
-  *counter += amount;
-#endif
-}
-
-TY_HOST_DEVICE void AtomicMax(Counter* largest, Counter value) {
-#ifdef __CUDA_ARCH__
-  atomicMax(largest, value);
-#else
-  *largest = std::max(*largest, value);
-#endif
-}
 
 template <typename T>
 TY_HOST_DEVICE T Least(T a, T b) {

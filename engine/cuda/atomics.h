@@ -1,0 +1,34 @@
+#pragma once
+
+// The atomic operations of kernels. On the host a kernel runs as one loop, so they are plain there.
+
+#include <algorithm>
+
+#include "engine/core/portability.h"
+
+namespace tensoryard::cuda {
+
+// Counters are `unsigned long long`, because that is what CUDA's atomics take.
+using Counter = unsigned long long;  // NOLINT(google-runtime-int)
+
+template <typename T>
+TY_HOST_DEVICE void AtomicAdd(T* counter, T amount) {
+#ifdef __CUDA_ARCH__
+  atomicAdd(counter, amount);
+#else
+  *counter += amount;
+#endif
+}
+
+// Returns the value from before.
+TY_HOST_DEVICE Counter AtomicMax(Counter* largest, Counter value) {
+#ifdef __CUDA_ARCH__
+  return atomicMax(largest, value);
+#else
+  const Counter before = *largest;
+  *largest = std::max(before, value);
+  return before;
+#endif
+}
+
+}  // namespace tensoryard::cuda
