@@ -6,6 +6,7 @@
 #include "engine/cuda/array_kernels.h"
 #include "engine/cuda/kernels.h"
 #include "engine/cuda/launch.h"
+#include "engine/cuda/widest_units.h"
 
 namespace tensoryard::cuda {
 namespace {
@@ -122,25 +123,6 @@ struct SpectrumCopyKernel {
   SpectrumCopy args;
 };
 
-// Treats pairs of neighbours as single elements for as long as both sides stay aligned.
-CopyArgs InWidestUnits(CopyArgs args) {
-  Walk<2>& walk = args.walk;
-  const int inner = walk.rank - 1;
-  if (walk.inner().stride[0] != 1 || walk.inner().stride[1] != 1) return args;
-  const auto addresses =
-      reinterpret_cast<std::intptr_t>(args.to) | reinterpret_cast<std::intptr_t>(args.from);
-  for (; args.width < 16 && addresses % (2 * args.width) == 0; args.width *= 2) {
-    std::int64_t any_odd = walk.inner().extent;
-    for (int i = 0; i < inner; ++i) any_odd |= walk.axes[i].stride[0] | walk.axes[i].stride[1];
-    if (any_odd % 2 != 0) break;
-    walk.axes[inner].extent /= 2;
-    for (int i = 0; i < inner; ++i) {
-      for (std::int64_t& stride : walk.axes[i].stride) stride /= 2;
-    }
-  }
-  return args;
-}
-
 // Any pair of dtypes. Every thread takes the same branches.
 struct ConvertKernel {
   TY_HOST_DEVICE void operator()(std::int64_t index) const {
@@ -210,7 +192,8 @@ cudaError_t LaunchSpectrumCopy(cudaStream_t stream, const SpectrumCopy& args) {
 cudaError_t LaunchCopy(cudaStream_t stream, const CopyArgs& args) {
   if (const int axis = AxisToTranspose(args.walk); axis >= 0)
     return LaunchTranspose(stream, args, axis);
-  const CopyArgs wide = InWidestUnits(args);
+  CopyArgs wide = args;
+  wide.width *= JoinNeighbours(wide.walk, args.width, {0, args.to}, {1, args.from});
   return VisitWidth(wide.width, [&]<typename T>(T) {
     return Launch(stream, wide.walk.count(), CopyKernel<sizeof(T)>{wide});
   });

@@ -3,6 +3,7 @@
 #include "engine/backend/ordering.h"
 #include "engine/cuda/array_kernels.h"
 #include "engine/cuda/launch.h"
+#include "engine/cuda/widest_units.h"
 
 namespace tensoryard::cuda {
 namespace {
@@ -103,27 +104,14 @@ struct ScatterKernel {
   std::int64_t row;
 };
 
-// Where whole rows are picked, this treats pairs of neighbours as single elements for as long as
-// both sides stay aligned.
-Picking InWidestUnits(Picking args) {
-  Walk<3>& walk = args.walk;
-  const auto [indexed_step, indices_step, plain_step] = walk.inner().stride;
-  if (indexed_step != 1 || indices_step != 0 || plain_step != 1) return args;
-  const int inner = walk.rank - 1;
-  const auto addresses =
-      reinterpret_cast<std::intptr_t>(args.indexed) | reinterpret_cast<std::intptr_t>(args.plain);
-  for (; args.width < 16 && addresses % (2 * args.width) == 0; args.width *= 2) {
-    std::int64_t any_odd = walk.inner().extent | args.stride;
-    for (int i = 0; i < inner; ++i)
-      any_odd |= walk.axes[i].stride[PickArgs::kIndexed] | walk.axes[i].stride[PickArgs::kPlain];
-    if (any_odd % 2 != 0) break;
-    walk.axes[inner].extent /= 2;
-    args.stride /= 2;
-    for (int i = 0; i < inner; ++i) {
-      walk.axes[i].stride[PickArgs::kIndexed] /= 2;
-      walk.axes[i].stride[PickArgs::kPlain] /= 2;
-    }
-  }
+// Where whole rows are picked, they move in the widest elements that they allow.
+Picking ByWholeRows(Picking args) {
+  if (args.walk.inner().stride[PickArgs::kIndices] != 0) return args;
+  const std::int64_t joined =
+      JoinNeighbours(args.walk, args.width, {PickArgs::kIndexed, args.indexed},
+                     {PickArgs::kPlain, args.plain}, args.stride);
+  args.width *= joined;
+  args.stride /= joined;
   return args;
 }
 
@@ -173,7 +161,7 @@ struct UnravelKernel {
 }  // namespace
 
 cudaError_t LaunchGather(cudaStream_t stream, const Picking& args) {
-  const Picking wide = InWidestUnits(args);
+  const Picking wide = ByWholeRows(args);
   return VisitWidth(wide.width, [&]<typename T>(T) {
     return LaunchAndReport(stream, wide.walk.count(), GatherKernel<sizeof(T)>{wide});
   });
@@ -189,7 +177,7 @@ cudaError_t LaunchScatterTargets(cudaStream_t stream, const Picking& args, const
 }
 
 cudaError_t LaunchScatter(cudaStream_t stream, const Picking& args, const Targets& targets) {
-  const Picking wide = InWidestUnits(args);
+  const Picking wide = ByWholeRows(args);
   return VisitWidth(wide.width, [&]<typename T>(T) {
     const auto kernel = ScatterKernel<sizeof(T)>{wide, targets, wide.walk.count() / targets.count};
     // Several writes were checked as their targets were found.
