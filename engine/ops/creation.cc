@@ -29,23 +29,19 @@ absl::StatusOr<Tensors> MakeRange(const OpCall& call, DType wide, T start, T ste
   return Tensors{values};
 }
 
-template <typename T>
-T ScalarOf(const Tensor& on_host) {
-  return LoadAs<T>(on_host.dtype(), on_host.host_data(), 0);
-}
-
 absl::StatusOr<Tensors> RunArange(const OpCall& call) {
-  TY_ASSIGN_OR_RETURN(const Tensor start, call.executor.ToHost(call.operands[0]));
-  TY_ASSIGN_OR_RETURN(const Tensor step, call.executor.ToHost(call.operands[1]));
-  const DType common = Promote(start.dtype(), step.dtype());
+  const Executor& executor = call.executor;
+  const DType common = Promote(call.operands[0].dtype(), call.operands[1].dtype());
   if (!IsIntegerOrBool(common)) {
-    return MakeRange(call, Promote(common, DType::kFloat64), ScalarOf<Complex<double>>(start),
-                     ScalarOf<Complex<double>>(step));
+    TY_ASSIGN_OR_RETURN(const auto start, executor.Read<Complex<double>>(call.operands[0]));
+    TY_ASSIGN_OR_RETURN(const auto step, executor.Read<Complex<double>>(call.operands[1]));
+    return MakeRange(call, Promote(common, DType::kFloat64), start, step);
   }
+  TY_ASSIGN_OR_RETURN(const auto start, executor.Read<std::uint64_t>(call.operands[0]));
+  TY_ASSIGN_OR_RETURN(const auto step, executor.Read<std::uint64_t>(call.operands[1]));
   const bool is_unsigned = common == DType::kUint64;
-  const auto exactly = [&](const Tensor& scalar) {
-    return is_unsigned ? __int128_t{ScalarOf<std::uint64_t>(scalar)}
-                       : ScalarOf<std::int64_t>(scalar);
+  const auto exactly = [&](std::uint64_t bits) {
+    return is_unsigned ? __int128_t{bits} : static_cast<std::int64_t>(bits);
   };
   const std::int64_t count = call.result_type().shape[0];
   const __int128_t last = exactly(start) + (std::max<std::int64_t>(count - 1, 0) * exactly(step));
@@ -57,7 +53,7 @@ absl::StatusOr<Tensors> RunArange(const OpCall& call) {
   const DType wide = is_unsigned ? DType::kUint64 : DType::kInt64;
   if (!fits && !may_wrap)
     return InvalidArgument("the last value, %d, does not fit in %v", absl::int128(last), wide);
-  return MakeRange(call, wide, ScalarOf<std::uint64_t>(start), ScalarOf<std::uint64_t>(step));
+  return MakeRange(call, wide, start, step);
 }
 
 absl::StatusOr<ResultTypes> LinspaceRule(OperandTypes operands, const Settings& settings) {
