@@ -17,15 +17,6 @@ struct CholeskyArgs {
   std::int64_t batch = 1;
 };
 
-// b = inverse(lower) * b by substitution, where `lower` is n by n.
-struct SolveLowerArgs {
-  DType dtype;
-  std::int64_t n;
-  std::int64_t columns;  // Of `b`.
-  const void* lower = nullptr;
-  void* b = nullptr;
-};
-
 // The Householder QR of each finite m by n `a` with m >= n. `a` becomes Q, or is destroyed.
 struct QrArgs {
   DType dtype;

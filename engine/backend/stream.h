@@ -95,7 +95,6 @@ class Stream {
 
   // Returns whether every matrix was positive definite.
   virtual absl::StatusOr<bool> Cholesky(const CholeskyArgs& args) = 0;
-  virtual absl::Status SolveLower(const SolveLowerArgs& args) = 0;
   virtual absl::Status Qr(const QrArgs& args) = 0;
   // Needs no pointers yet. Fails for sizes that the device's library cannot index.
   virtual absl::Status CheckSvdSize(const SvdArgs& /*args*/) { return absl::OkStatus(); }

@@ -33,7 +33,6 @@ class CpuStream final : public Stream {
   absl::Status Gemv(const GemvArgs& args) override;
   absl::Status Gemm(const GemmArgs& args) override;
   absl::StatusOr<bool> Cholesky(const CholeskyArgs& args) override;
-  absl::Status SolveLower(const SolveLowerArgs& args) override;
   absl::Status Qr(const QrArgs& args) override;
   absl::Status CheckSvdSize(const SvdArgs& args) override;
   absl::StatusOr<bool> Svd(const SvdArgs& args) override;

@@ -122,17 +122,6 @@ absl::StatusOr<bool> CpuStream::Solve(const SolveArgs& args) {
   });
 }
 
-absl::Status CpuStream::SolveLower(const SolveLowerArgs& args) {
-  TY_RETURN_IF_ERROR(CheckBlasIndices({args.n}));
-  return VisitBlasType(args.dtype, [&]<typename T>(T) {
-    return ForEachFewColumns(
-        *this, args.n, args.columns, [&](std::int64_t first, std::int64_t count) {
-          Substitute<T>(args.n, count, {static_cast<const T*>(args.lower), args.n},
-                        static_cast<T*>(args.b) + (first * args.n), args.n);
-        });
-  });
-}
-
 absl::Status CpuStream::Pivots(const PivotArgs& args) {
   const std::int64_t n = args.a.n;
   TY_RETURN_IF_ERROR(CheckLuSize(n));

@@ -130,7 +130,6 @@ class CudaStream final : public Stream {
   absl::Status Gemm(const GemmArgs& args) override;
 
   // In systems.cc.
-  absl::Status SolveLower(const SolveLowerArgs& args) override;
   absl::StatusOr<bool> Solve(const SolveArgs& args) override;
   absl::Status Pivots(const PivotArgs& args) override;
 

@@ -143,13 +143,6 @@ absl::Status Substitute(CudaStream& stream, const SolveArgs& args) {
 
 }  // namespace
 
-absl::Status CudaStream::SolveLower(const SolveLowerArgs& args) {
-  return Substitute(*this, {.form = SolveArgs::Form::kLower,
-                            .a = {args.dtype, 1, args.n, /*by_rows=*/false, args.lower},
-                            .columns = args.columns,
-                            .x = args.b});
-}
-
 absl::StatusOr<bool> CudaStream::Solve(const SolveArgs& args) {
   TY_ASSIGN_OR_RETURN(const Infos infos, Infos::Create(*this, args.a.batch));
   if (args.form == SolveArgs::Form::kGeneral) {

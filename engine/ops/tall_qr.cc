@@ -19,12 +19,14 @@ absl::StatusOr<bool> FactorGram(const Executor& executor, const Tensor& gram) {
   return executor.stream().Cholesky({.dtype = gram.dtype(), .n = gram.shape()[0], .a = data});
 }
 
-// Overwrites the dense `x` with x @ inverse(upper).
+// Overwrites the dense `x` with x @ inverse(upper). FactorGram leaves no zero on the diagonal.
 absl::Status DivideByUpper(const Executor& executor, const Tensor& x, const Tensor& upper) {
-  SolveLowerArgs args = {.dtype = x.dtype(), .n = x.shape()[1], .columns = x.shape()[0]};
-  TY_ASSIGN_OR_RETURN(args.lower, executor.Data(upper));
-  TY_ASSIGN_OR_RETURN(args.b, executor.Data(x));
-  return executor.stream().SolveLower(args);
+  SolveArgs args = {.form = SolveArgs::Form::kLower,
+                    .a = {.dtype = x.dtype(), .batch = 1, .n = x.shape()[1]},
+                    .columns = x.shape()[0]};
+  TY_ASSIGN_OR_RETURN(args.a.data, executor.Data(upper));
+  TY_ASSIGN_OR_RETURN(args.x, executor.Data(x));
+  return executor.stream().Solve(args).status();
 }
 
 }  // namespace
