@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from tensoryard._array import Array
 from tensoryard._errors import InvalidArgumentError
 from tensoryard._ops import Operand, as_array, call, one
@@ -75,8 +77,14 @@ def searchsorted(
 ) -> Array:
     if side not in ("left", "right"):
         raise InvalidArgumentError(f'searchsorted: side is "left" or "right", not {side!r}')
-    ordered = x1 if sorter is None else one("take", x1, sorter)
-    return one("searchsorted", ordered, x2, right=side == "right")
+    if sorter is not None:
+        wanted, given = (x.shape if isinstance(x, Array) else np.shape(x) for x in (x1, sorter))
+        if given != wanted:
+            raise InvalidArgumentError(
+                f"searchsorted: the sorter needs the shape {wanted}, got {given}"
+            )
+        x1 = one("take", x1, sorter)
+    return one("searchsorted", x1, x2, right=side == "right")
 
 
 def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Array:

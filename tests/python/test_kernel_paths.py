@@ -148,6 +148,14 @@ def test_ordering(session, dtype, distinct):
         np.testing.assert_array_equal(ours, theirs)
 
 
+def test_a_sorter_has_an_index_for_each_value(session):
+    x, wanted = sample(ty.float64, 9), sample(ty.float64, 20, 1)
+    order = np.argsort(x)
+    assert_same(ty.searchsorted(x, wanted, sorter=order), np.searchsorted(x, wanted, sorter=order))
+    with pytest.raises(ty.InvalidArgumentError, match=r"needs the shape \(9,\), got \(8,\)"):
+        ty.searchsorted(x, wanted, sorter=order[1:])
+
+
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 @pytest.mark.parametrize("n", [1, 2, 3, 5, 8, 24, 25])
 def test_stacks_of_matrices(session, dtype, n):
