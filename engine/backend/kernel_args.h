@@ -124,7 +124,7 @@ struct GemvArgs {
   Complex<double> alpha;
   Complex<double> beta;
   const void* a;
-  std::int64_t lda;
+  std::int64_t lda;  // Zero if every column is the same one.
   const void* x;
   void* y;
 };

@@ -54,8 +54,10 @@ absl::Status CudaStream::Dot(const DotArgs& args) {
 absl::Status CudaStream::Gemv(const GemvArgs& args) {
   const std::int64_t depth = args.transpose ? args.rows : args.columns;
   const std::int64_t outputs = args.transpose ? args.columns : args.rows;
-  // With alpha = 0, BLAS would not read the matrix, and so would not pass its NaN on.
-  if (!BlasTakes(args.accumulator, args.matrix_dtype, depth) || args.alpha == Complex<double>{}) {
+  // With alpha = 0, BLAS would not read the matrix, and so would not pass its NaN on. It also
+  // refuses columns that overlap.
+  if (!BlasTakes(args.accumulator, args.matrix_dtype, depth) || args.alpha == Complex<double>{} ||
+      args.lda == 0) {
     TY_ASSIGN_OR_RETURN(const Block scratch,
                         Scratch(ProductScratchBytes(args.accumulator, outputs, depth)));
     return Check(LaunchGemv(Activate(), args, scratch.get()));

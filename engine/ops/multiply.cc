@@ -1,6 +1,7 @@
 #include "engine/ops/multiply.h"
 
 #include "engine/core/status.h"
+#include "engine/memory/reduction.h"
 #include "engine/ops/blas_layout.h"
 
 namespace tensoryard {
@@ -27,6 +28,17 @@ Strides BatchStrides(const Tensor& tensor, const Shape& batch) {
   Shape shape = batch;
   shape.insert(shape.end(), tensor.shape().end() - 2, tensor.shape().end());
   return tensor.BroadcastTo(shape).strides();
+}
+
+// The matrix as the kernel of gemv reads it. Of one that repeats a row or a column, that is only
+// the one line.
+absl::StatusOr<BlasMatrix> AsGemvMatrix(const Executor& executor, const Tensor& a) {
+  const bool repeats_row = a.strides()[0] == 0;
+  if (a.shape()[0] == 1 || a.shape()[1] == 1 || (!repeats_row && a.strides()[1] != 0))
+    return AsBlasMatrix(executor, a, a.dtype());
+  TY_RETURN_IF_ERROR(CheckTermCount(executor, a.type()));
+  TY_ASSIGN_OR_RETURN(const Tensor line, executor.Dense(Line(a, repeats_row ? 1 : 2), a.dtype()));
+  return BlasMatrix{.tensor = line, .stores_transpose = repeats_row, .leading = 0};
 }
 
 absl::StatusOr<Tensor> Gemm(const Executor& executor, const Tensor& a, const Tensor& b,
@@ -121,7 +133,7 @@ absl::StatusOr<Tensor> Gemv(const Executor& executor, const Tensor& a, const Ten
     return Gemv(executor, zeros, zeros.View({1}, {1}), accumulator, terms);
   }
   TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate(type));
-  TY_ASSIGN_OR_RETURN(const BlasMatrix matrix, AsBlasMatrix(executor, a, a.dtype()));
+  TY_ASSIGN_OR_RETURN(const BlasMatrix matrix, AsGemvMatrix(executor, a));
   TY_ASSIGN_OR_RETURN(const Tensor vector, executor.Dense(x, accumulator));
   if (adds_y) TY_RETURN_IF_ERROR(executor.Assign(result, *terms.y));
   GemvArgs args = {.accumulator = accumulator,

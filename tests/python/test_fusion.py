@@ -46,6 +46,13 @@ def test_all_pairs_by_broadcasting_need_no_cube(tight):
         np.testing.assert_allclose(ty.sum((a[:, None] - b) ** 2, axis=-1), expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("shape", [(1, 5000), (5000, 1), (1, 1)], ids=str)
+def test_gemv_does_not_copy_a_broadcast_matrix(tight, shape):
+    line, x = sample(ty.float64, shape), sample(ty.float64, 5000, 1)
+    a = ty.broadcast_to(tight.put(line), (5000, 5000))
+    np.testing.assert_allclose(a @ x, np.broadcast_to(line, a.shape) @ x, atol=1e-11)
+
+
 def test_a_chain_writes_straight_into_an_assignment(tight):
     x, target = (ty.random.uniform((2048, 4096), seed=i, dtype=ty.float32) for i in range(2))
     values, expected = x.numpy(), target.numpy().copy()

@@ -148,6 +148,17 @@ def test_ordering(session, dtype, distinct):
         np.testing.assert_array_equal(ours, theirs)
 
 
+@pytest.mark.parametrize("dtype", [ty.int8, ty.float16, ty.float32, ty.complex128], ids=str)
+@pytest.mark.parametrize("shape", [(1, 600), (80, 2), (1, 2)], ids=str)
+def test_gemv_of_a_broadcast_matrix(session, dtype, shape):
+    rng = np.random.default_rng(0)
+    whole, x, y = (rng.integers(-1, 2, each).astype(dtype) for each in (shape, 300, 80))
+    a = ty.broadcast_to(session.put(whole)[:, ::2], (80, 300))
+    expected = np.broadcast_to(whole[:, ::2], a.shape)
+    np.testing.assert_array_equal(ty.gemv(a, x, y, alpha=2, beta=3), 2 * (expected @ x) + 3 * y)
+    np.testing.assert_array_equal(ty.gemv(a, y, trans=True), y @ expected)
+
+
 def test_a_sorter_has_an_index_for_each_value(session):
     x, wanted = sample(ty.float64, 9), sample(ty.float64, 20, 1)
     order = np.argsort(x)
