@@ -4,10 +4,14 @@
 // take float32, float64 or complex. Matrices are dense and column-major, and a batch has no gaps.
 
 #include <cstdint>
+#include <optional>
 
 #include "engine/core/dtype.h"
 
 namespace tensoryard {
+
+// The number of the first matrix of a batch that a kernel failed on, if it failed on any.
+using FirstFailure = std::optional<std::int64_t>;
 
 // Overwrites each n by n Hermitian `a` with the lower triangle L of a = L * adjoint(L), and zeros.
 struct CholeskyArgs {

@@ -93,8 +93,8 @@ class Stream {
   virtual absl::Status Gemv(const GemvArgs& args) = 0;
   virtual absl::Status Gemm(const GemmArgs& args) = 0;
 
-  // Returns whether every matrix was positive definite.
-  virtual absl::StatusOr<bool> Cholesky(const CholeskyArgs& args) = 0;
+  // Fails on a matrix that is not positive definite.
+  virtual absl::StatusOr<FirstFailure> Cholesky(const CholeskyArgs& args) = 0;
   virtual absl::Status Qr(const QrArgs& args) = 0;
   // Needs no pointers yet. Fails for sizes that the device's library cannot index.
   virtual absl::Status CheckSvdSize(const SvdArgs& /*args*/) { return absl::OkStatus(); }
@@ -131,10 +131,10 @@ class Stream {
   virtual absl::Status PackedUpdate(const PackedUpdateArgs& args) = 0;
   virtual absl::Status PackedProduct(const PackedProductArgs& args) = 0;
   virtual absl::Status Pivots(const PivotArgs& args) = 0;
-  // Returns whether no matrix was singular.
-  virtual absl::StatusOr<bool> Solve(const SolveArgs& args) = 0;
-  // Returns whether every matrix converged.
-  virtual absl::StatusOr<bool> Eigen(const EigenArgs& args) = 0;
+  // Fails on a singular matrix.
+  virtual absl::StatusOr<FirstFailure> Solve(const SolveArgs& args) = 0;
+  // Fails on a matrix that does not converge.
+  virtual absl::StatusOr<FirstFailure> Eigen(const EigenArgs& args) = 0;
 
  protected:
   // For an accelerator's stream, the host's stream of the same session.

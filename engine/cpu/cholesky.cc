@@ -72,7 +72,7 @@ class PanelCholesky {
 
 }  // namespace
 
-absl::StatusOr<bool> CpuStream::Cholesky(const CholeskyArgs& args) {
+absl::StatusOr<FirstFailure> CpuStream::Cholesky(const CholeskyArgs& args) {
   const std::int64_t n = args.n;
   TY_RETURN_IF_ERROR(CheckBlasIndices({n}));
   const StackWork work = {args.batch, Cubed(n) / 6};

@@ -32,7 +32,7 @@ class CpuStream final : public Stream {
   absl::Status Dot(const DotArgs& args) override;
   absl::Status Gemv(const GemvArgs& args) override;
   absl::Status Gemm(const GemmArgs& args) override;
-  absl::StatusOr<bool> Cholesky(const CholeskyArgs& args) override;
+  absl::StatusOr<FirstFailure> Cholesky(const CholeskyArgs& args) override;
   absl::Status Qr(const QrArgs& args) override;
   absl::Status CheckSvdSize(const SvdArgs& args) override;
   absl::StatusOr<bool> Svd(const SvdArgs& args) override;
@@ -58,8 +58,8 @@ class CpuStream final : public Stream {
   absl::Status PackedUpdate(const PackedUpdateArgs& args) override;
   absl::Status PackedProduct(const PackedProductArgs& args) override;
   absl::Status Pivots(const PivotArgs& args) override;
-  absl::StatusOr<bool> Solve(const SolveArgs& args) override;
-  absl::StatusOr<bool> Eigen(const EigenArgs& args) override;
+  absl::StatusOr<FirstFailure> Solve(const SolveArgs& args) override;
+  absl::StatusOr<FirstFailure> Eigen(const EigenArgs& args) override;
 
   // Calls `task(first, length)` on consecutive ranges of [0, count). Ranges start at multiples of
   // BlockLength and are as long as suits items of `item_bytes`.

@@ -30,7 +30,7 @@ struct EigenWorkspace {
 std::int64_t RoomForBlocks(std::int64_t n) { return (260 * n) + (n > 32 ? 8 * kKiB : 0); }
 
 template <typename T>
-absl::StatusOr<bool> HermitianEigen(CpuStream& stream, const EigenArgs& args) {
+absl::StatusOr<FirstFailure> HermitianEigen(CpuStream& stream, const EigenArgs& args) {
   const std::int64_t n = args.n;
   const std::int64_t square = args.vectors != nullptr ? n * n : 0;
   const EigenWorkspace<T> room = {((kIsComplex<T> ? 1 : 2) * square) + RoomForBlocks(n),
@@ -74,7 +74,7 @@ void UnpackPairs(std::int64_t n, const T* real, const T* imag, const T* packed, 
 }
 
 template <typename T>
-absl::StatusOr<bool> GeneralEigen(CpuStream& stream, const EigenArgs& args) {
+absl::StatusOr<FirstFailure> GeneralEigen(CpuStream& stream, const EigenArgs& args) {
   using Result = Complex<RealOf<T>>;
   const std::int64_t n = args.n;
   const char job = args.vectors != nullptr ? 'V' : 'N';
@@ -106,7 +106,7 @@ absl::StatusOr<bool> GeneralEigen(CpuStream& stream, const EigenArgs& args) {
 
 }  // namespace
 
-absl::StatusOr<bool> CpuStream::Eigen(const EigenArgs& args) {
+absl::StatusOr<FirstFailure> CpuStream::Eigen(const EigenArgs& args) {
   if (args.n > 32000)
     return InvalidArgument("LAPACK cannot index the workspace for a matrix of %d by %d", args.n,
                            args.n);

@@ -102,7 +102,7 @@ absl::StatusOr<bool> SolveTriangular(CpuStream& stream, const SolveArgs& args, c
 
 }  // namespace
 
-absl::StatusOr<bool> CpuStream::Solve(const SolveArgs& args) {
+absl::StatusOr<FirstFailure> CpuStream::Solve(const SolveArgs& args) {
   const std::int64_t n = args.a.n;
   const bool is_general = args.form == SolveArgs::Form::kGeneral;
   TY_RETURN_IF_ERROR(CheckLuSize(n));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/cpu/tiny_matrices.cc"
@@ -105,12 +106,18 @@ class Tiny {
     Number elements[kTinyElements];
   };
 
+  // A kernel that fails stores nothing, so its matrices can be tried again one by one.
   template <typename Args, bool (*kKernel)(const Args&, Group)>
-  static bool InGroups(const Args& args, std::int64_t first, std::int64_t count) {
-    bool all = true;
-    for (std::int64_t i = first; i < first + count; i += kLanes)
-      all &= kKernel(args, {i, std::min(kLanes, first + count - i)});
-    return all;
+  static FirstFailure InGroups(const Args& args, std::int64_t first, std::int64_t count) {
+    std::int64_t step = kLanes;
+    for (std::int64_t i = first; i < first + count;) {
+      if (kKernel(args, {i, std::min(step, first + count - i)})) {
+        i += step;
+      } else if (std::exchange(step, 1) == 1) {
+        return i;
+      }
+    }
+    return std::nullopt;
   }
 
   static HWY_INLINE V Of(T value) { return hn::Set(D(), value); }

@@ -11,10 +11,10 @@ namespace tensoryard::cpu {
 // The most elements that any one matrix may have.
 inline constexpr std::int64_t kTinyElements = 576;
 
-// Each does the Stream kernel's work for `count` matrices from `first` on, and gives its verdict.
+// Each does the Stream kernel's work for `count` matrices from `first` on.
 struct TinyKernels {
   template <typename Args>
-  using Kernel = bool (*)(const Args& args, std::int64_t first, std::int64_t count);
+  using Kernel = FirstFailure (*)(const Args& args, std::int64_t first, std::int64_t count);
 
   Kernel<GemmArgs> multiply;  // The operands' matrices must be dense.
   Kernel<SolveArgs> solve;

@@ -130,15 +130,15 @@ class CudaStream final : public Stream {
   absl::Status Gemm(const GemmArgs& args) override;
 
   // In systems.cc.
-  absl::StatusOr<bool> Solve(const SolveArgs& args) override;
+  absl::StatusOr<FirstFailure> Solve(const SolveArgs& args) override;
   absl::Status Pivots(const PivotArgs& args) override;
 
   // In factorizations.cc.
-  absl::StatusOr<bool> Cholesky(const CholeskyArgs& args) override;
+  absl::StatusOr<FirstFailure> Cholesky(const CholeskyArgs& args) override;
   absl::Status Qr(const QrArgs& args) override;
 
   // In eigen.cc.
-  absl::StatusOr<bool> Eigen(const EigenArgs& args) override;
+  absl::StatusOr<FirstFailure> Eigen(const EigenArgs& args) override;
 
   // In svd.cc.
   absl::StatusOr<bool> Svd(const SvdArgs& args) override;

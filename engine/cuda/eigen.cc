@@ -76,7 +76,7 @@ absl::Status GeneralEigen(CudaStream& stream, const EigenArgs& args, const Stack
 
 }  // namespace
 
-absl::StatusOr<bool> CudaStream::Eigen(const EigenArgs& args) {
+absl::StatusOr<FirstFailure> CudaStream::Eigen(const EigenArgs& args) {
   if (args.is_hermitian) {
     if (args.n > 24000) return absl::UnimplementedError("too large for cuSOLVER to index");
     // The other triangle must not decide the scale.
@@ -93,7 +93,7 @@ absl::StatusOr<bool> CudaStream::Eigen(const EigenArgs& args) {
   TY_RETURN_IF_ERROR(
       (args.is_hermitian ? HermitianEigen : GeneralEigen)(*this, args, values, infos));
   TY_RETURN_IF_ERROR(rescaling.Undo(values));
-  return infos.AreAllZero();
+  return infos.FirstNonzero();
 }
 
 }  // namespace tensoryard::cuda

@@ -99,7 +99,7 @@ absl::Status QrOneByOne(CudaStream& stream, const QrArgs& args, const Stack& tau
 
 }  // namespace
 
-absl::StatusOr<bool> CudaStream::Cholesky(const CholeskyArgs& args) {
+absl::StatusOr<FirstFailure> CudaStream::Cholesky(const CholeskyArgs& args) {
   TY_ASSIGN_OR_RETURN(Solver * solver, GetSolver());
   TY_ASSIGN_OR_RETURN(const Infos infos, Infos::Create(*this, args.batch));
   TY_RETURN_IF_ERROR(IsForBatchedRoutines(args.batch, args.n)
@@ -107,7 +107,7 @@ absl::StatusOr<bool> CudaStream::Cholesky(const CholeskyArgs& args) {
                          : CholeskyOneByOne(*solver, args, infos));
   TY_RETURN_IF_ERROR(Check(LaunchCopyTriangle(
       Activate(), {args.dtype, args.batch, args.n, /*lower=*/true, args.a, args.a, args.n})));
-  return infos.AreAllZero();
+  return infos.FirstNonzero();
 }
 
 absl::Status CudaStream::Qr(const QrArgs& args) {

@@ -45,6 +45,13 @@ absl::StatusOr<bool> Infos::AreAllZero() const {
   return summary.has_failure == 0;
 }
 
+absl::StatusOr<FirstFailure> Infos::FirstNonzero() const {
+  TY_ASSIGN_OR_RETURN(const bool are_all_zero, AreAllZero());
+  if (are_all_zero) return std::nullopt;
+  TY_ASSIGN_OR_RETURN(const std::vector<int> infos, Read());
+  return std::ranges::find_if(infos, [](int info) { return info != 0; }) - infos.begin();
+}
+
 absl::StatusOr<std::vector<int>> Infos::Read() const {
   std::vector<int> infos(count_);
   TY_RETURN_IF_ERROR(stream_->CopyToHost(infos.data(), at(0), count_ * std::int64_t{sizeof(int)}));

@@ -39,8 +39,9 @@ class Infos {
   static absl::StatusOr<Infos> Create(CudaStream& stream, std::int64_t count);
 
   int* at(std::int64_t i) const { return As<int>(block_) + i; }
-  // Both wait for the stream. This one fails if a routine refused an argument.
+  // All wait for the stream. The first two give an error if a routine refused an argument.
   absl::StatusOr<bool> AreAllZero() const;
+  absl::StatusOr<FirstFailure> FirstNonzero() const;
   absl::StatusOr<std::vector<int>> Read() const;
 
  private:

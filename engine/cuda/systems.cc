@@ -143,21 +143,21 @@ absl::Status Substitute(CudaStream& stream, const SolveArgs& args) {
 
 }  // namespace
 
-absl::StatusOr<bool> CudaStream::Solve(const SolveArgs& args) {
+absl::StatusOr<FirstFailure> CudaStream::Solve(const SolveArgs& args) {
   TY_ASSIGN_OR_RETURN(const Infos infos, Infos::Create(*this, args.a.batch));
   if (args.form == SolveArgs::Form::kGeneral) {
     LuStack lu(*this, args.a, IsSolvedInBatches(args));
     TY_RETURN_IF_ERROR(lu.Factor(infos));
     // The row exchanges of a singular matrix may lead anywhere.
-    TY_ASSIGN_OR_RETURN(const bool is_regular, infos.AreAllZero());
-    if (is_regular)
+    TY_ASSIGN_OR_RETURN(const FirstFailure singular, infos.FirstNonzero());
+    if (!singular)
       TY_RETURN_IF_ERROR(lu.Solve({args.x, args.a.dtype, args.a.n * args.columns}, args.columns));
-    return is_regular;
+    return singular;
   }
   TY_RETURN_IF_ERROR(Substitute(*this, args));
-  if (args.has_unit_diagonal) return true;
+  if (args.has_unit_diagonal) return std::nullopt;
   TY_RETURN_IF_ERROR(Check(LaunchFindZeroPivots(Activate(), args.a, infos.at(0))));
-  return infos.AreAllZero();
+  return infos.FirstNonzero();
 }
 
 absl::Status CudaStream::Pivots(const PivotArgs& args) {

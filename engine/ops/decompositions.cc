@@ -63,9 +63,9 @@ absl::StatusOr<Tensors> RunCholesky(const OpCall& call) {
   if (a.element_count() > 0) {
     TY_ASSIGN_OR_RETURN(std::byte * data, call.executor.Data(columns));
     TY_ASSIGN_OR_RETURN(
-        const bool factored,
+        const FirstFailure failure,
         call.executor.stream().Cholesky({columns.dtype(), a.shape().back(), data, MatrixCount(a)}));
-    if (!factored) return NotFactorable("the matrix is not positive definite");
+    if (failure) return NotFactorable(a.shape(), *failure, "is not positive definite");
   }
   return Tensors{upper ? columns : columns.Transposed()};
 }

@@ -32,8 +32,8 @@ absl::StatusOr<Tensors> RunEigen(const OpCall& call) {
   if (results.size() > 1) {
     TY_ASSIGN_OR_RETURN(args.vectors, executor.Data(results[1]));
   }
-  TY_ASSIGN_OR_RETURN(const bool converged, executor.stream().Eigen(args));
-  if (!converged) return NotFactorable("the eigenvalues did not converge");
+  TY_ASSIGN_OR_RETURN(const FirstFailure failure, executor.stream().Eigen(args));
+  if (failure) return NotFactorable(a.shape(), *failure, "has eigenvalues that did not converge");
   if (results.size() > 1) results[1] = results[1].Transposed();
   return results;
 }

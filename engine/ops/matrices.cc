@@ -3,10 +3,23 @@
 #include <cmath>
 #include <limits>
 
+#include "absl/strings/str_join.h"
 #include "engine/core/element_cast.h"
 #include "engine/core/status.h"
+#include "engine/ops/composer.h"
 
 namespace tensoryard {
+
+absl::Status NotFactorable(const Shape& stack, std::int64_t number, std::string_view why) {
+  Shape index(stack.begin(), stack.end() - 2);
+  for (auto axis = std::ssize(index) - 1; axis >= 0; --axis) {
+    index[axis] = number % stack[axis];
+    number /= stack[axis];
+  }
+  const std::string place =
+      index.empty() ? "" : absl::StrFormat(" at [%s]", absl::StrJoin(index, ", "));
+  return WithKind(InvalidArgument("the matrix%s %s", place, why), ErrorKind::kLinearAlgebra);
+}
 
 absl::StatusOr<Tensor> Identities(const Executor& executor, const TensorType& type) {
   TY_ASSIGN_OR_RETURN(Tensor result, executor.Zeros(type));
@@ -30,9 +43,14 @@ absl::StatusOr<double> RequireFinite(const Executor& executor, const Tensor& mat
   TY_ASSIGN_OR_RETURN(const double largest,
                       executor.MaxMagnitude(matrix.is_dense() ? matrix : matrix.Transposed()));
   if (std::isfinite(largest)) return largest;
-  return WithKind(InvalidArgument("the matrix contains %s; every value must be finite",
-                                  std::isnan(largest) ? "NaN" : "Inf"),
-                  ErrorKind::kLinearAlgebra);
+  Composer c(executor);
+  const Term given = c.Given(matrix);
+  const Term flaws = c(std::isnan(largest) ? "isnan" : "isinf", {given});
+  const auto number = c.Read<std::int64_t>(c("argmax", {c.Reduce("any", flaws, {-2, -1})}));
+  TY_RETURN_IF_ERROR(c.status());
+  return NotFactorable(matrix.shape(), number,
+                       absl::StrFormat("contains %s; every value must be finite",
+                                       std::isnan(largest) ? "NaN" : "Inf"));
 }
 
 bool IsModerate(DType dtype, double magnitude) {

@@ -3,6 +3,7 @@
 // Small pieces that the factorizations share.
 
 #include <initializer_list>
+#include <string_view>
 
 #include "engine/memory/executor.h"
 
@@ -28,6 +29,10 @@ inline Tensor ColumnsOf(const Tensor& matrix, std::int64_t first, std::int64_t c
   shape.back() = count;
   return matrix.View(std::move(shape), matrix.strides(), first * matrix.strides().back());
 }
+
+// The error for matrix `number` of a stack of this shape, or for a single matrix. `why` goes on
+// from the words "the matrix".
+absl::Status NotFactorable(const Shape& stack, std::int64_t number, std::string_view why);
 
 // `type` is that of a square matrix or a stack of them, or is empty.
 absl::StatusOr<Tensor> Identities(const Executor& executor, const TensorType& type);

@@ -8,10 +8,6 @@
 
 namespace tensoryard {
 
-inline absl::Status NotFactorable(std::string_view why) {
-  return WithKind(absl::InvalidArgumentError(why), ErrorKind::kLinearAlgebra);
-}
-
 inline absl::StatusOr<DType> SquareDType(const TensorType& a) {
   if (a.rank() >= 2 && a.shape[a.rank() - 2] == a.shape.back()) return FactorDType(a.dtype);
   return InvalidArgument("needs a square matrix or a stack of them, got %v", a);

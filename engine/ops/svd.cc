@@ -109,7 +109,13 @@ absl::StatusOr<Tensors> TallSvdOfEach(const Executor& executor, const Tensor& st
   for (std::int64_t i = 0; i < walk.count(); ++i) {
     const Tensor matrix = stack.View(
         extents, Strides(stack.strides().end() - 2, stack.strides().end()), walk.Locate(i).of[0]);
-    TY_ASSIGN_OR_RETURN(const Tensors factors, TallSvd(executor, matrix, vectors, extents[1]));
+    const absl::StatusOr<Tensors> factored = TallSvd(executor, matrix, vectors, extents[1]);
+    if (KindOf(factored.status()) == ErrorKind::kLinearAlgebra) {
+      // This finds the same flaw, and says where in the stack it is.
+      TY_ASSIGN_OR_RETURN(const Tensor whole, ReadyToFactor(executor, stack));
+      TY_RETURN_IF_ERROR(RequireFinite(executor, whole).status());
+    }
+    TY_ASSIGN_OR_RETURN(const Tensors factors, factored);
     for (std::size_t f = 0; f < factors.size(); ++f) {
       const Shape& shape = factors[f].shape();
       if (i == 0) {

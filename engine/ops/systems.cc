@@ -70,8 +70,8 @@ absl::Status SolveInPlace(const Executor& executor, Tensor a, const Tensor& x,
   SolveArgs args = {
       .form = form, .has_unit_diagonal = has_unit_diagonal, .a = squares, .columns = columns};
   TY_ASSIGN_OR_RETURN(args.x, executor.Data(x));
-  TY_ASSIGN_OR_RETURN(const bool is_regular, executor.stream().Solve(args));
-  return is_regular ? absl::OkStatus() : NotFactorable("the matrix is singular");
+  TY_ASSIGN_OR_RETURN(const FirstFailure failure, executor.stream().Solve(args));
+  return failure ? NotFactorable(a.shape(), *failure, "is singular") : absl::OkStatus();
 }
 
 absl::StatusOr<Tensor> SolveEquilibrated(const Executor& executor, const Tensor& given,

@@ -16,7 +16,10 @@ absl::StatusOr<Tensor> DenseGram(const Executor& executor, const Tensor& a) {
 // column-major, those two are the conjugate of `gram` and its lower factor.
 absl::StatusOr<bool> FactorGram(const Executor& executor, const Tensor& gram) {
   TY_ASSIGN_OR_RETURN(std::byte * data, executor.Data(gram));
-  return executor.stream().Cholesky({.dtype = gram.dtype(), .n = gram.shape()[0], .a = data});
+  TY_ASSIGN_OR_RETURN(
+      const FirstFailure failure,
+      executor.stream().Cholesky({.dtype = gram.dtype(), .n = gram.shape()[0], .a = data}));
+  return !failure;
 }
 
 // Overwrites the dense `x` with x @ inverse(upper). FactorGram leaves no zero on the diagonal.

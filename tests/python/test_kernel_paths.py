@@ -203,13 +203,24 @@ def test_stacks_of_matrices(session, dtype, n):
 
 
 @pytest.mark.parametrize("n", [3, 30])
-def test_one_bad_matrix_fails_its_stack(session, n):
-    stack = np.tile(np.eye(n), (41, 1, 1))
-    stack[40, -1, -1] = 0
+def test_the_first_bad_matrix_fails_its_stack_and_is_named(session, n):
+    stack = np.tile(np.eye(n), (7, 41, 1, 1))
+    stack[[5, 5, 6], [37, 38, 2], -1, -1] = 0
     for op in (ty.linalg.inv, ty.linalg.cholesky, lambda a: ty.linalg.solve_triangular(a, a)):
-        with pytest.raises(ty.linalg.LinAlgError):
+        with pytest.raises(ty.linalg.LinAlgError, match=r"the matrix at \[5, 37\] is"):
             op(stack).numpy()
-    assert_same(ty.linalg.det(stack), (np.arange(41) < 40).astype(float))
+    assert_same(ty.linalg.det(stack), stack[..., -1, -1])
+    stack[4, 3, -1, 0] = np.inf
+    for op in (ty.linalg.inv, ty.linalg.cholesky, ty.linalg.eigvalsh, ty.linalg.svdvals):
+        with pytest.raises(ty.linalg.LinAlgError, match=r"the matrix at \[4, 3\] contains Inf"):
+            op(stack).numpy()
+
+
+def test_a_tall_matrix_with_nan_is_named(session):
+    stack = sample(ty.float32, (3, 2**15, 8))
+    stack[1, 5, 5] = np.nan
+    with pytest.raises(ty.linalg.LinAlgError, match=r"the matrix at \[1\] contains NaN"):
+        ty.linalg.svdvals(stack).numpy()
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
