@@ -106,11 +106,17 @@ void CastLoop(void* HWY_RESTRICT to, const void* HWY_RESTRICT from, std::int64_t
   const hn::Rebind<std::uint16_t, decltype(wide)> bits;
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(wide));
   if constexpr (std::is_same_v<From, Float16>) {
-    for (; i + lanes <= count; i += lanes) {
-      PrefetchAhead(in + i, lanes);
-      hn::StoreU(hn::PromoteTo(wide, hn::BitCast(half, hn::LoadU(bits, &in[i].bits))), wide,
-                 out + i);
+    const auto widen = [&](std::int64_t at) HWY_ATTR {
+      hn::StoreU(hn::PromoteTo(wide, hn::BitCast(half, hn::LoadU(bits, &in[at].bits))), wide,
+                 out + at);
+    };
+    constexpr std::int64_t kHalvesInLine = kCacheLineBytes / 2;
+    for (; i + kHalvesInLine <= count; i += kHalvesInLine) {
+      // A chain often widens two arrays side by side.
+      PrefetchAhead<2>(in + i, kHalvesInLine);
+      for (std::int64_t k = 0; k < kHalvesInLine; k += lanes) widen(i + k);
     }
+    for (; i + lanes <= count; i += lanes) widen(i);
   } else if constexpr (std::is_same_v<To, Float16> && !kSaturate) {
     for (; i + lanes <= count; i += lanes) {
       PrefetchAhead(in + i, lanes);
