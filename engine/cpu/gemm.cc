@@ -7,8 +7,10 @@
 #include "engine/cpu/blas.h"
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/direct_gemm.h"
 #include "engine/cpu/integer_gemm.h"
 #include "engine/cpu/narrow_gemm.h"
+#include "engine/cpu/row_copy.h"
 #include "engine/cpu/stacks.h"
 #include "engine/cpu/tiny_matrices.h"
 
@@ -33,6 +35,63 @@ Span PartOf(std::int64_t total, std::int64_t length, std::int64_t i) {
   return {i * length, std::min(length, total - (i * length))};
 }
 
+// The longest side of a product that is faster without BLAS's copies.
+constexpr std::int64_t kLongestDirectSide = 96;
+
+bool HasSmallResult(const GemmArgs& args) {
+  return IsRealFloat(args.accumulator) && args.m >= FewestDirectRows(args.accumulator) &&
+         std::max(args.m, args.n) <= kLongestDirectSide;
+}
+
+// Sets `to` to some terms of product `index`, which HasSmallResult, or adds them to it.
+template <typename T>
+void SumDirectly(const GemmArgs& args, std::int64_t index, Span depth, bool add, bool is_lower,
+                 T* to) {
+  // The columns of `a` must be dense, and stay in L1 while every column of `b` passes.
+  alignas(64) T turned[24 * kKiB / sizeof(T)];
+  const std::int64_t step =
+      depth.count <= 32 ? depth.count
+                        : std::min({depth.count, std::ssize(turned) / args.m, std::int64_t{256}});
+  const auto part_of = [&](const GemmOperand& operand, std::int64_t row, std::int64_t column) {
+    return static_cast<const T*>(operand.data) + operand.Offset(index, row, column);
+  };
+  const auto bytes = [](const T* from, std::int64_t count) {
+    return std::as_bytes(std::span(from, count));
+  };
+  for (std::int64_t done = 0; done < depth.count; done += step) {
+    const std::int64_t k = depth.first + done;
+    DirectProduct product = {.dtype = args.accumulator,
+                             .m = args.m,
+                             .n = args.n,
+                             .k = std::min(step, depth.count - done),
+                             .a = part_of(args.a, 0, k),
+                             .lda = args.a.leading,
+                             .b = args.b,
+                             .c = to,
+                             .ldc = args.m,
+                             .adds = add || done > 0,
+                             .is_lower = is_lower};
+    product.b.data = part_of(args.b, k, 0);
+    if (k + step < args.k) {
+      const std::int64_t next = std::min(step, args.k - k - step);
+      if (!args.a.transpose && args.a.leading == args.m)
+        product.upcoming[0] = bytes(part_of(args.a, 0, k + step), args.m * next);
+      if (args.b.transpose && args.b.leading == args.n && !is_lower)
+        product.upcoming[1] = bytes(part_of(args.b, k + step, 0), args.n * next);
+    } else if (index + 1 < args.batch) {
+      product.upcoming = {bytes(part_of(args.a, 0, 0) + args.a.batch_stride, args.m * step),
+                          bytes(part_of(args.b, 0, 0) + args.b.batch_stride, args.n * step),
+                          bytes(to + (args.m * args.n), args.m * args.n)};
+    }
+    if (args.a.transpose) {
+      CopyTransposed(sizeof(T), product.k, args.m, turned, args.m, product.a, product.lda);
+      product.a = turned;
+      product.lda = args.m;
+    }
+    MultiplyDirectly(product);
+  }
+}
+
 // One product of a batch.
 template <typename T>
 class Product {
@@ -45,6 +104,7 @@ class Product {
         c_(static_cast<T*>(args.c) + (index * args.m * args.n)) {}
 
   void OnThisThread() const {
+    if (is_small_) return SumDirectly(args_, index_, {0, args_.k}, false, false, c_);
     const BlasThreads one;
     Panel({0, args_.m}, {0, args_.n}, /*cores=*/1);
   }
@@ -96,6 +156,7 @@ class Product {
 
   // Some terms for all of the result, or for its lower triangle if IsGram.
   void Terms(Span depth, bool add, T* to) const {
+    if (is_small_) return SumDirectly(args_, index_, depth, add, IsGram(), to);
     const BlasInput<T> a = From(args_.a, 0, depth.first);
     if (IsGram()) return BlasGram(args_.n, depth.count, a, add ? 1 : 0, to);
     BlasGemm(args_.m, args_.n, depth.count, 1, a, From(args_.b, depth.first, 0), add ? 1 : 0, to,
@@ -207,6 +268,7 @@ class Product {
   const GemmArgs& args_;
   const std::int64_t index_;
   T* const c_;
+  const bool is_small_ = HasSmallResult(args_);
 };
 
 template <typename T>
@@ -234,8 +296,8 @@ TinyKernels::Kernel<GemmArgs> TinyProductFor(const GemmArgs& args) {
     if (operand.transpose) std::swap(rows, columns);
     return columns == 1 || operand.leading == rows;
   };
-  if (args.work() > kMostWork || args.a.conjugate || args.b.conjugate ||
-      !is_dense(args.a, args.m, args.k) || !is_dense(args.b, args.k, args.n))
+  if (args.work() > (HasSmallResult(args) ? kMostWork / 4 : kMostWork) || args.a.conjugate ||
+      args.b.conjugate || !is_dense(args.a, args.m, args.k) || !is_dense(args.b, args.k, args.n))
     return nullptr;
   return TinyKernelsFor(args.input_dtype, args.batch,
                         std::max({args.m * args.k, args.k * args.n, args.m * args.n}))

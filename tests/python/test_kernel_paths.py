@@ -246,3 +246,16 @@ def test_triangular_solves_read_one_triangle(session, dtype, shape, upper, unit)
                 dtype,
                 8,
             )
+
+
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize("n", [4, 7, 8, 13, 16, 31, 41, 96, 97])
+def test_small_products_of_every_size_and_layout(session, dtype, n):
+    """Sums of small whole numbers are exact in any order."""
+    rng = np.random.default_rng(n)
+    for batch, m, k in [(9, n, n), (3, 5, 300), (1, 10, 9000), (9, 96, 33)]:
+        x, y = (rng.integers(-3, 4, (batch, *each)).astype(dtype) for each in ((m, k + 1), (k, n)))
+        for a in (session.put(x)[..., 1:], session.put(x.mT.copy()).mT[..., 1:]):
+            for b in (session.put(y), session.put(y.mT.copy()).mT):
+                assert_same(a @ b, x[..., 1:] @ y)
+                assert_same(b.mT @ b, y.mT @ y)

@@ -1,0 +1,126 @@
+#include "engine/cpu/direct_gemm.h"
+
+#include <algorithm>
+
+#include "engine/cpu/prefetch.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/cpu/direct_gemm.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// With three vectors, as many sums as there are registers for.
+constexpr int kColumns = HWY_MAX_BYTES == 64 ? 8 : 4;
+
+// Computes the part of `c` from (row, column) on. A vector that would pass the last row moves back
+// to end there, and columns past the last repeat it.
+template <typename T, int kVectors>
+HWY_INLINE void MultiplyTile(const DirectProduct& product, std::int64_t row, std::int64_t column) {
+  const hn::ScalableTag<T> d;
+  constexpr std::int64_t kLanes = hn::MaxLanes(d);
+  constexpr std::int64_t kLast = (kVectors - 1) * kLanes;
+  const std::int64_t overlap = std::max<std::int64_t>(row + kLast + kLanes - product.m, 0);
+  const auto place = [&](int v) { return v + 1 == kVectors ? kLast - overlap : v * kLanes; };
+  const std::int64_t columns = std::min<std::int64_t>(kColumns, product.n - column);
+  const std::int64_t step = product.b.Offset(0, 1, 0);
+  const T* factors[kColumns];
+  hn::Vec<decltype(d)> sums[kColumns][kVectors];
+  HWY_UNROLL(8)
+  for (int j = 0; j < kColumns; ++j) {
+    factors[j] = static_cast<const T*>(product.b.data) +
+                 product.b.Offset(0, 0, column + std::min<std::int64_t>(j, columns - 1));
+    for (auto& sum : sums[j]) sum = hn::Zero(d);
+  }
+  const T* a = static_cast<const T*>(product.a) + row;
+  const std::int64_t lda = product.lda;
+  for (std::int64_t left = product.k, at = 0; left > 0; --left, at += step, a += lda) {
+    // Where `b` lies by rows, this is what later tiles will read.
+    hwy::Prefetch(factors[0] + at + (192 / sizeof(T)));
+    hn::Vec<decltype(d)> terms[kVectors];
+    for (int v = 0; v < kVectors; ++v) terms[v] = hn::LoadU(d, a + place(v));
+    HWY_UNROLL(8)
+    for (int j = 0; j < kColumns; ++j) {
+      const auto factor = hn::Set(d, factors[j][at]);
+      for (int v = 0; v < kVectors; ++v) sums[j][v] = hn::MulAdd(terms[v], factor, sums[j][v]);
+    }
+  }
+  const std::int64_t ldc = product.ldc;
+  const bool adds = product.adds;
+  T* const c = static_cast<T*>(product.c) + (column * ldc) + row;
+  HWY_UNROLL(8)
+  for (int j = 0; j < kColumns; ++j) {
+    if (j >= columns) break;
+    HWY_UNROLL(3)
+    for (int v = 0; v < kVectors; ++v) {
+      T* const to = c + (j * ldc) + place(v);
+      auto sum = sums[j][v];
+      if (adds && v + 1 == kVectors) sum = hn::IfThenZeroElse(hn::FirstN(d, overlap), sum);
+      hn::StoreU(adds ? hn::LoadU(d, to) + sum : sum, d, to);
+    }
+  }
+}
+
+template <typename T>
+void MultiplyAs(const DirectProduct& product) {
+  constexpr std::int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
+  // Each tile fetches an equal share of what is upcoming.
+  const std::int64_t tiles = CeilDiv(product.n, kColumns) * CeilDiv(product.m, 3 * kLanes);
+  std::int64_t longest = 0;
+  for (const auto& bytes : product.upcoming) longest = std::max(longest, std::ssize(bytes));
+  const std::int64_t share =
+      RoundUp(CeilDiv(product.is_lower ? 3 * longest / 2 : longest, tiles), kCacheLineBytes);
+  std::int64_t fetched = 0;
+  for (std::int64_t column = 0; column < product.n; column += kColumns) {
+    for (std::int64_t row = product.is_lower ? column / kLanes * kLanes : 0; row < product.m;) {
+      for (const auto& bytes : product.upcoming) {
+        if (fetched < std::ssize(bytes))
+          Prefetch(&bytes[fetched], std::min(share, std::ssize(bytes) - fetched));
+      }
+      fetched += share;
+      // One vector alone has too few sums to keep the processor busy, so four go as two and two.
+      const std::int64_t left = CeilDiv(product.m - row, kLanes);
+      const std::int64_t vectors = left == 4 ? 2 : std::min<std::int64_t>(left, 3);
+      if (vectors == 3) {
+        MultiplyTile<T, 3>(product, row, column);
+      } else if (vectors == 2) {
+        MultiplyTile<T, 2>(product, row, column);
+      } else {
+        MultiplyTile<T, 1>(product, row, column);
+      }
+      row += vectors * kLanes;
+    }
+  }
+}
+
+void MultiplyByVectors(const DirectProduct& product) {
+  (product.dtype == DType::kFloat32 ? MultiplyAs<float> : MultiplyAs<double>)(product);
+}
+
+std::int64_t VectorBytes() { return hn::MaxLanes(hn::ScalableTag<std::uint8_t>()); }
+
+}  // namespace
+}  // namespace tensoryard::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensoryard::cpu {
+
+HWY_EXPORT(MultiplyByVectors);
+HWY_EXPORT(VectorBytes);
+
+std::int64_t FewestDirectRows(DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(VectorBytes)() / ItemSize(dtype);
+}
+
+void MultiplyDirectly(const DirectProduct& product) {
+  HWY_DYNAMIC_DISPATCH(MultiplyByVectors)(product);
+}
+
+}  // namespace tensoryard::cpu
+#endif

@@ -1,0 +1,38 @@
+#pragma once
+
+// A product of real matrices that reads its operands where they lie, on the calling thread. BLAS
+// first copies both into panels, which takes longer than the arithmetic if either is small.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "engine/backend/kernel_args.h"
+
+namespace tensoryard::cpu {
+
+// c = a * op(b), where `c` is m by n. Each sum is taken in order, so `k` should be a few hundred at
+// most.
+struct DirectProduct {
+  DType dtype;     // float32 or float64.
+  std::int64_t m;  // At least FewestDirectRows.
+  std::int64_t n;
+  std::int64_t k;
+  const void* a;
+  std::int64_t lda;
+  GemmOperand b;
+  void* c;
+  std::int64_t ldc;
+  // Whether the product is added to `c`.
+  bool adds = false;
+  // Whether what lies above the diagonal of `c` may be left out.
+  bool is_lower = false;
+  // Memory that the caller will need next, which is fetched along the way.
+  std::array<std::span<const std::byte>, 3> upcoming = {};
+};
+
+std::int64_t FewestDirectRows(DType dtype);
+void MultiplyDirectly(const DirectProduct& product);
+
+}  // namespace tensoryard::cpu
