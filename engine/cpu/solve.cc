@@ -44,7 +44,11 @@ struct Lu {
     for (T* column = x; !transposes && column < x + (columns * n); column += n) {
       for (std::int64_t i = 0; i < n; ++i) std::swap(column[i], column[pivots[i] - 1]);
     }
-    Substitute(n, columns, transposes ? upper : lower, x, n);
+    // Zeros at the top stay zeros on the way down, and the columns of an identity have many.
+    std::int64_t top = n - 1;
+    for (const T* column = x; column < x + (columns * n); column += n)
+      top = std::find_if(column, column + top, [](T value) { return !(value == T{}); }) - column;
+    Substitute(n - top, columns, (transposes ? upper : lower).From(top), x + top, n);
     Substitute(n, columns, transposes ? lower : upper, x, n);
     for (T* column = x; transposes && column < x + (columns * n); column += n) {
       for (std::int64_t i = n; i-- > 0;) std::swap(column[i], column[pivots[i] - 1]);

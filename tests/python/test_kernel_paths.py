@@ -259,3 +259,13 @@ def test_small_products_of_every_size_and_layout(session, dtype, n):
             for b in (session.put(y), session.put(y.mT.copy()).mT):
                 assert_same(a @ b, x[..., 1:] @ y)
                 assert_same(b.mT @ b, y.mT @ y)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("zeros", [1, 40, 149, 150])
+def test_right_hand_sides_that_start_with_zeros(session, dtype, zeros):
+    x = np.roll(sample(dtype, (150, 150)) + 40 * np.eye(150, dtype=dtype), 1, axis=0)
+    b = np.tril(sample(dtype, (150, 20), 1), -zeros)
+    expected = np.linalg.solve(x.astype(np.complex128), b)
+    for a in (session.put(x), session.put(x.T.copy()).T):
+        assert_close(ty.linalg.solve(a, b), expected, dtype, 16)
