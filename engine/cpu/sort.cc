@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <numeric>
 #include <random>
 #include <span>
@@ -219,31 +220,57 @@ void FirstFew(const Stream& stream, std::span<const T> line, std::span<std::int6
   std::ranges::transform(heap, to.begin(), &Kept::index);
 }
 
-// Sorts each key with its index below it, which keeps equal values in order.
-template <typename Entry, typename T>
-absl::Status ArgsortLine(CpuStream& stream, std::span<const T> line, BitsOf<T> flip, Entry* entries,
-                         std::span<std::int64_t> to) {
-  TY_RETURN_IF_ERROR(
-      AlongLine(stream, std::ssize(line), [&](std::uint64_t first, std::uint64_t count) {
-        for (std::uint64_t i = first; i < first + count; ++i) {
-          const std::uint64_t key = KeyOf(line[i]) ^ flip;
-          if constexpr (sizeof(Entry) == 8) {
-            entries[i] = (key << 32) | i;
-          } else {
-            entries[i] = {.lo = i, .hi = key};
-          }
-        }
-      }));
-  TY_RETURN_IF_ERROR(SortValues(stream, std::span(entries, line.size())));
-  return AlongLine(stream, std::ssize(to), [&](std::int64_t first, std::int64_t count) {
-    for (std::int64_t i = first; i < first + count; ++i) {
-      if constexpr (sizeof(Entry) == 8) {
-        to[i] = static_cast<std::uint32_t>(entries[i]);
-      } else {
-        to[i] = static_cast<std::int64_t>(entries[i].lo);
-      }
-    }
+// Whether a key and its index fit in one word, whatever the key is.
+template <typename T>
+bool HasNarrowEntries(std::int64_t length) {
+  return sizeof(T) == 4 && length < 4 * kGiB;
+}
+
+// Sorts `entry_of(i)` for each index of a line, and gives `index_of` the first entries.
+template <typename EntryOf, typename IndexOf>
+absl::Status SortEntries(CpuStream& stream, std::int64_t length, std::byte* scratch,
+                         std::span<std::int64_t> to, EntryOf entry_of, IndexOf index_of) {
+  const std::span entries(reinterpret_cast<decltype(entry_of(0))*>(scratch), length);
+  TY_RETURN_IF_ERROR(AlongLine(stream, length, [=](std::int64_t first, std::int64_t count) {
+    for (std::int64_t i = first; i < first + count; ++i) entries[i] = entry_of(i);
+  }));
+  TY_RETURN_IF_ERROR(SortValues(stream, entries));
+  return AlongLine(stream, std::ssize(to), [=](std::int64_t first, std::int64_t count) {
+    for (std::int64_t i = first; i < first + count; ++i)
+      to[i] = static_cast<std::int64_t>(index_of(entries[i]));
   });
+}
+
+// Sorts each key with its index below it, which keeps equal values in order. The two share one word
+// if every key lies near enough to the first, as 32-bit keys and most integers do.
+template <typename T>
+absl::Status ArgsortLine(CpuStream& stream, std::span<const T> line, BitsOf<T> flip,
+                         std::byte* scratch, std::span<std::int64_t> to) {
+  const auto key_of = [=](std::int64_t i) -> std::uint64_t { return KeyOf(line[i]) ^ flip; };
+  const int index_bits = std::bit_width(line.size());
+  const std::uint64_t reach = std::uint64_t{1} << (63 - index_bits);
+  std::uint64_t lowest = 0;
+  std::atomic<bool> fits = true;
+  if (!HasNarrowEntries<T>(std::ssize(line))) {
+    lowest = key_of(0) - std::min(key_of(0), reach);
+    TY_RETURN_IF_ERROR(
+        AlongLine(stream, std::ssize(line), [&](std::int64_t first, std::int64_t count) {
+          for (std::int64_t i = first; i < first + count && fits.load(std::memory_order_relaxed);
+               ++i) {
+            if (key_of(i) < lowest || key_of(i) - lowest >= 2 * reach) fits = false;
+          }
+        }));
+  }
+  if (!fits) {
+    return SortEntries(
+        stream, std::ssize(line), scratch, to,
+        [=](std::uint64_t i) { return hwy::uint128_t{.lo = i, .hi = key_of(i)}; },
+        [](hwy::uint128_t entry) { return entry.lo; });
+  }
+  return SortEntries(
+      stream, std::ssize(line), scratch, to,
+      [=](std::uint64_t i) { return ((key_of(i) - lowest) << index_bits) | i; },
+      [=](std::uint64_t entry) { return entry & ((std::uint64_t{1} << index_bits) - 1); });
 }
 
 // Calls `task(line, scratch)`. A few long lines go one after another, and each has all the cores.
@@ -275,14 +302,10 @@ absl::Status ArgsortAs(CpuStream& stream, const ArgsortArgs& args) {
     });
   }
   const BitsOf<T> flip = args.descending ? ~BitsOf<T>{0} : 0;
-  const bool is_narrow = sizeof(T) == 4 && args.length <= 4 * kGiB;
-  return ForEachLine(
-      stream, args, 8, args.length * (is_narrow ? 8 : 16), [&](std::int64_t i, std::byte* scratch) {
-        return is_narrow ? ArgsortLine(stream, line(i), flip,
-                                       reinterpret_cast<std::uint64_t*>(scratch), out(i))
-                         : ArgsortLine(stream, line(i), flip,
-                                       reinterpret_cast<hwy::uint128_t*>(scratch), out(i));
-      });
+  return ForEachLine(stream, args, 8, args.length * (HasNarrowEntries<T>(args.length) ? 8 : 16),
+                     [&](std::int64_t i, std::byte* scratch) {
+                       return ArgsortLine(stream, line(i), flip, scratch, out(i));
+                     });
 }
 
 }  // namespace

@@ -269,3 +269,16 @@ def test_right_hand_sides_that_start_with_zeros(session, dtype, zeros):
     expected = np.linalg.solve(x.astype(np.complex128), b)
     for a in (session.put(x), session.put(x.T.copy()).T):
         assert_close(ty.linalg.solve(a, b), expected, dtype, 16)
+
+
+@pytest.mark.parametrize("dtype", [ty.int64, ty.uint64], ids=str)
+@pytest.mark.parametrize("start", ["min", "max", "middle"])
+def test_argsort_of_integers_however_far_apart(session, dtype, start):
+    limits, rng = np.iinfo(dtype), np.random.default_rng(0)
+    first = getattr(limits, start, (limits.min + limits.max) // 2)
+    for bits in (3, 52, 53, 54, 55, 64):
+        steps = [0, 1, 2**bits - 1, 2**bits, -1, -(2**bits), -(2**bits) - 1]
+        near = [min(max(first + step, limits.min), limits.max) for step in steps]
+        x = np.array([first, *(near[i] for i in rng.integers(0, len(near), 700))], dtype)
+        assert_same(ty.argsort(x), np.argsort(x, stable=True))
+        assert_same(ty.argsort(x, descending=True), np.argsort(~x, stable=True))
