@@ -57,7 +57,7 @@ std::int64_t EvaluationPlan::PlanInputs() {
   return scratch_used;
 }
 
-// An instruction's block is used again once its last reader has run.
+// An instruction's block is used again once its last reader has run. A constant shares with none.
 void EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
   const std::span instructions(args_.instructions, args_.instruction_count);
   std::array<int, kMaxInputs + kMaxInstructions> last_reader = {};
@@ -69,6 +69,9 @@ void EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
     }
     widest = std::max(widest, ItemSize(instructions[i].result_dtype));
   }
+  std::array<bool, kMaxInputs + kMaxInstructions> is_constant = {};
+  for (int i = 0; i < args_.input_count; ++i)
+    is_constant[i] = inputs_[i].period == 1 && inputs_[i].repeats_for == args_.walk.count();
   std::array<int, kMaxInstructions> busy_through;
   busy_through.fill(-1);
   for (int i = 0; i < std::ssize(instructions); ++i) {
@@ -78,8 +81,13 @@ void EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
     } else {
       steps_[i].loop = LoopFor(instruction.function, instruction.dtype);
     }
-    int* const slot = std::ranges::find_if(busy_through, [&](int last) { return last < i; });
-    *slot = last_reader[kMaxInputs + i];
+    const bool keeps_block = steps_[i].is_constant = is_constant[kMaxInputs + i] =
+        i + 1 < std::ssize(instructions) &&
+        std::ranges::all_of(instruction.operands,
+                            [&](int operand) { return is_constant[operand]; });
+    int* const slot =
+        std::ranges::find_if(busy_through, [&](int last) { return last < (keeps_block ? 0 : i); });
+    *slot = keeps_block ? kMaxInstructions : last_reader[kMaxInputs + i];
     steps_[i].scratch_offset =
         scratch_used + ((slot - busy_through.data()) * RoundUp(block_ * widest, 64));
     nanoseconds_ += NanosecondsFor(instruction.function, instruction.dtype);
@@ -119,13 +127,15 @@ const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::
     const auto& [a, b, c] = args.instructions[i].operands;
     const bool is_wanted = out != nullptr && i + 1 == args.instruction_count;
     std::byte* const to = is_wanted ? out : scratch_ + step.scratch_offset;
+    values = nodes[kMaxInputs + i] = to;
+    if (step.is_constant && count <= constants_computed_) continue;
     if (step.converter) {
       (*step.converter)(to, nodes[a], count);
     } else {
       step.loop(to, nodes[a], nodes[b], nodes[c], count);
     }
-    values = nodes[kMaxInputs + i] = to;
   }
+  constants_computed_ = std::max(constants_computed_, count);
   return values;
 }
 

@@ -46,6 +46,8 @@ class EvaluationPlan {
     ScalarLoop loop;
     std::optional<Converter> converter;
     std::int64_t scratch_offset;
+    // Whether it gives one value throughout, so that one block of it serves every call.
+    bool is_constant;
   };
 
   std::int64_t PlanInputs();
@@ -79,6 +81,8 @@ class Evaluator {
   const EvaluationPlan& plan_;
   // For each input that repeats, the number of the stretch whose elements are in the scratch.
   std::array<std::int64_t, kMaxInputs> laid_out_;
+  // How many values of each constant step are in the scratch.
+  std::int64_t constants_computed_ = 0;
   alignas(64) std::byte scratch_[((2 * kMaxInputs) + kMaxInstructions) * (kWidestBlockBytes + 64)];
 };
 

@@ -282,3 +282,12 @@ def test_argsort_of_integers_however_far_apart(session, dtype, start):
         x = np.array([first, *(near[i] for i in rng.integers(0, len(near), 700))], dtype)
         assert_same(ty.argsort(x), np.argsort(x, stable=True))
         assert_same(ty.argsort(x, descending=True), np.argsort(~x, stable=True))
+
+
+@pytest.mark.parametrize("dtype", [ty.float16, ty.bfloat16], ids=str)
+def test_steps_on_scalars_within_a_long_chain(session, dtype):
+    x = sample(ty.float32, (301, 333)).astype(dtype)
+    a, (two, three) = session.put(x), np.array([2, 3], dtype)
+    for _ in range(2):  # The first round also asks the daemon about each op.
+        assert_same((a * 3 + 2) * a - 3, (x * three + two) * x - three)
+        assert_same(ty.max(a * 3 + 2, axis=1), np.max(x * three + two, axis=1))
