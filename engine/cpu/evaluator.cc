@@ -8,6 +8,28 @@
 
 namespace tensoryard::cpu {
 
+namespace {
+
+// The bytes of memory that go by with each step of the walk, if they are few. Otherwise zero.
+std::int64_t PrefetchPitch(const StridedArray& array) {
+  const auto [row, column] = array.pitch();
+  const std::int64_t length = array.walk.inner().extent;
+  const bool has_short_rows = length < 64;
+  if (column <= 0 || (has_short_rows && row <= (length - 1) * column)) return 0;
+  const std::int64_t pitch =
+      has_short_rows ? CeilDiv(row * array.width, length) : column * array.width;
+  return pitch <= 16 ? pitch : 0;
+}
+
+// Whether most of the memory that follows a row is read next.
+bool IsOneStream(const StridedArray& array) {
+  const auto [row, column] = array.pitch();
+  const std::int64_t span = array.walk.inner().extent * column;
+  return span * array.width >= kMiB / 2 || (row >= span && row <= span + (span / 4));
+}
+
+}  // namespace
+
 std::int64_t WidestElement(const ExpressionArgs& args) {
   std::int64_t widest = 1;
   for (int i = 0; i < args.input_count; ++i)
@@ -46,9 +68,10 @@ std::int64_t EvaluationPlan::PlanInputs() {
     for (const auto& axis : std::span(walk.axes, walk.rank))
       distinct_bytes *= axis.stride[0] == 0 ? 1 : axis.extent;
     const std::int64_t pitch = walk.inner().stride[0] * input.array.width;
-    const bool is_streamed =
-        distinct_bytes >= kMiB && pitch > 0 && pitch <= 16 && walk.inner().extent >= 64;
-    input.prefetch_pitch = is_streamed ? pitch : 0;
+    input.prefetch_pitch = distinct_bytes >= kMiB ? PrefetchPitch(input.array) : 0;
+    if (stream_ == nullptr && input.prefetch_pitch == ItemSize(args_.result_dtype()) &&
+        IsOneStream(input.array))
+      stream_ = &input;
     // Elements that each have a cache line to themselves are slow to read.
     if (std::abs(pitch) >= kCacheLineBytes) nanoseconds_ += 16;
     input.scratch_offset = scratch_used;
@@ -114,6 +137,10 @@ void Evaluator::Expect(std::int64_t first, std::int64_t count) const {
        std::span(plan_.inputs_).first(plan_.args_.input_count)) {
     if (input.prefetch_pitch != 0) Prefetch(input.array.At(first), count * input.prefetch_pitch);
   }
+}
+
+const std::byte* Evaluator::StreamAt(std::int64_t first) const {
+  return plan_.stream_ == nullptr ? nullptr : plan_.stream_->array.At(first);
 }
 
 const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::byte* out) {

@@ -25,6 +25,8 @@ class EvaluationPlan {
  public:
   // No call will ask for more than `block` values.
   EvaluationPlan(const ExpressionArgs& args, std::int64_t block);
+  EvaluationPlan(const EvaluationPlan&) = delete;
+  EvaluationPlan& operator=(const EvaluationPlan&) = delete;
 
   // Roughly, for one value.
   std::int64_t nanoseconds() const { return nanoseconds_; }
@@ -56,6 +58,7 @@ class EvaluationPlan {
   const ExpressionArgs& args_;
   const std::int64_t block_;
   std::int64_t nanoseconds_ = 0;
+  const Input* stream_ = nullptr;
   std::array<Input, kMaxInputs> inputs_;
   std::array<Step, kMaxInstructions> steps_;
 };
@@ -72,6 +75,10 @@ class Evaluator {
   // Starts to fetch the inputs of a later call, whose steps may lie past the end of the walk. The
   // loops fetch what lies just ahead of them by themselves.
   void Expect(std::int64_t first, std::int64_t count) const;
+
+  // Where this step lies in an input that is one long stream, with as many bytes for each step as a
+  // value has. Null if there is no such input.
+  const std::byte* StreamAt(std::int64_t first) const;
 
  private:
   static constexpr std::int64_t kWidestBlockBytes = 16 * kEvaluatedBlock;

@@ -25,4 +25,23 @@ HWY_INLINE void PrefetchAhead(const T* here, std::int64_t count) {
   Prefetch(here + (kBytesInFlight / kStreams / sizeof(T)), count * sizeof(T));
 }
 
+// For a loop that reads one long stream, and is about to read `bytes` of it `here`. A core reads
+// four streams faster than one, so this fetches the next window of memory at four places in turn.
+HWY_INLINE void PrefetchNextWindow(const void* here, std::int64_t bytes) {
+  constexpr std::uintptr_t kWindow = 64 << 10;
+  constexpr std::uintptr_t kTurn = 2 * kCacheLineBytes;
+  for (std::int64_t done = 0; done < bytes; done += kTurn) {
+    const std::byte* at = static_cast<const std::byte*>(here) + done;
+    const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(at) % kWindow;
+    const std::uintptr_t turn = offset / kTurn;
+    const std::byte* to = at + (kWindow - offset + (turn % 4 * (kWindow / 4)) + (turn / 4 * kTurn));
+    // The window is larger than L1, so it goes to L2.
+    const auto fetch = [](const std::byte* line) {
+      __builtin_prefetch(line, /*rw=*/0, /*locality=*/2);
+    };
+    fetch(to + (offset & kCacheLineBytes));
+    if (bytes > kCacheLineBytes) fetch(to + (~offset & kCacheLineBytes));
+  }
+}
+
 }  // namespace tensoryard::cpu

@@ -145,10 +145,19 @@ class Reducer {
     const std::int64_t step = block_ / args_.length;
     for (std::int64_t lane = 0; lane < group.count; lane += step) {
       const std::int64_t rows = std::min(step, group.count - lane);
-      const std::byte* values =
-          evaluator.Values((group.first + lane) * args_.length, rows * args_.length);
-      loops_.total_rows(totals, lane, rows, args_.length, values, 0);
+      TotalRows(evaluator, (group.first + lane) * args_.length, {lane, rows}, {0, args_.length},
+                totals);
     }
+  }
+
+  // Gives each of `lanes` the total of these terms of a row. The first row starts at step `start`
+  // of the walk. If there are several, they must be whole.
+  void TotalRows(Evaluator& evaluator, std::int64_t start, Stretch lanes, Stretch terms,
+                 Totals& totals) const {
+    const std::int64_t first = start + terms.first;
+    loops_.total_rows(totals, lanes.first, lanes.count, terms.count,
+                      evaluator.Values(first, lanes.count * terms.count), terms.first,
+                      evaluator.StreamAt(first));
   }
 
   // The terms of several slabs are computed as they lie, and then dealt out to their lanes.
@@ -173,8 +182,7 @@ class Reducer {
       for (std::int64_t done = 0; done < some.count && !stream_.cancelled(); done += row_block_) {
         const std::int64_t index = some.first + done;
         const std::int64_t length = std::min(row_block_, some.count - done);
-        loops_.total_rows(to, lanes++, 1, length,
-                          evaluator.Values((row * args_.length) + index, length), index);
+        TotalRows(evaluator, row * args_.length, {lanes++, 1}, {index, length}, to);
       }
       FoldRows(to, lanes, 1, /*shifts=*/false);
     };

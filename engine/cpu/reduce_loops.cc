@@ -49,7 +49,7 @@ struct Lanes {
 };
 
 template <typename R, typename T>
-HWY_INLINE typename R::State TotalOfRow(const T* terms, std::int64_t length) {
+HWY_INLINE typename R::State TotalOfRow(const T* terms, std::int64_t length, const T* stream) {
   // As many as stay in registers with AVX2.
   constexpr std::int64_t kWidth = sizeof(typename R::State) <= 2 ? 64
                                   : R::State::kParts == 1        ? 32
@@ -64,7 +64,10 @@ HWY_INLINE typename R::State TotalOfRow(const T* terms, std::int64_t length) {
   // The odd terms come first. They are read as part of a whole line, whose rest counts for nothing.
   const std::int64_t odd = ((length - 1) % kWidth) + 1;
   Lanes<R, kWidth> lanes;
-  PrefetchAhead(terms, kWidth);
+  const auto prefetch = [&](const T* from, std::int64_t count) HWY_ATTR {
+    if (stream != nullptr) PrefetchNextWindow(stream + (from - terms), count * sizeof(T));
+  };
+  prefetch(terms, kWidth);
   HWY_UNROLL(1)
   for (int k = 0; k < kWidth; ++k) {
     const auto term = R::Of(terms[k], 0);
@@ -75,7 +78,7 @@ HWY_INLINE typename R::State TotalOfRow(const T* terms, std::int64_t length) {
   if constexpr (std::is_same_v<R, reducer::Product<float>>) {
     // A double holds the product of four floats, so only every fourth term needs rescaling.
     for (; line + (4 * kWidth) <= terms + length; line += 4 * kWidth) {
-      PrefetchAhead(line, 4 * kWidth);
+      prefetch(line, 4 * kWidth);
       for (std::int64_t k = 0; k < kWidth; ++k) {
         const double two = static_cast<double>(line[k]) * line[k + kWidth];
         lanes.Set(k, R::Merge(lanes.Get(k),
@@ -84,7 +87,7 @@ HWY_INLINE typename R::State TotalOfRow(const T* terms, std::int64_t length) {
     }
   }
   for (; line < terms + length; line += kWidth) {
-    PrefetchAhead(line, kWidth);
+    prefetch(line, kWidth);
 #if HWY_COMPILER_GCC_ACTUAL
 #pragma GCC ivdep
 #endif
@@ -139,15 +142,17 @@ struct LoopsOf {
   }
 
   static void TotalRows(Totals& totals, std::int64_t lane, std::int64_t rows, std::int64_t length,
-                        const void* from, [[maybe_unused]] std::int64_t index) {
+                        const void* from, [[maybe_unused]] std::int64_t index, const void* stream) {
     const T* terms = static_cast<const T*>(from);
     for (std::int64_t row = 0; row < rows; ++row, terms += length) {
+      const T* source =
+          stream == nullptr ? nullptr : static_cast<const T*>(stream) + (row * length);
       if constexpr (kFindsIndex<R>) {
         // Two plain passes in L1 take less time than one that carries the indices along.
-        const T best = TotalOfRow<typename R::OfValues>(terms, length).of[0];
+        const T best = TotalOfRow<typename R::OfValues>(terms, length, source).of[0];
         In(totals).Set(lane + row, R::Of(best, index + FirstIndexOf(best, terms, length)));
       } else {
-        In(totals).Set(lane + row, TotalOfRow<R>(terms, length));
+        In(totals).Set(lane + row, TotalOfRow<R>(terms, length, source));
       }
     }
   }

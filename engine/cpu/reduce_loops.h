@@ -29,8 +29,9 @@ struct ReduceLoops {
   void (*take)(Totals& totals, std::int64_t lanes, const void* terms, std::int64_t index,
                const void* next);
   // Sets `rows` lanes from `lane` on, each to the total of `length` terms that start at this index.
+  // `stream` is null, or is where a long stream of memory gives as many bytes as the terms have.
   void (*total_rows)(Totals& totals, std::int64_t lane, std::int64_t rows, std::int64_t length,
-                     const void* terms, std::int64_t index);
+                     const void* terms, std::int64_t index, const void* stream);
   // Merges lanes of `more`, from `lane` on, into the first ones of `totals`. They may be parts of
   // one Totals that do not overlap. `shift` is first added to the indices in `more`.
   void (*merge)(Totals& totals, std::int64_t lanes, const Totals& more, std::int64_t lane,
