@@ -3,7 +3,9 @@
 // computed.
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
+#include <utility>
 
 #include "engine/backend/device.h"
 #include "engine/core/assertion.h"
@@ -141,6 +143,8 @@ class Reducer {
   void Total(Evaluator& evaluator, Stretch group, Stretch terms, Totals& totals) const {
     if (has_small_slabs()) return TotalSmallSlabs(evaluator, group, totals);
     if (args_.inner > 1) return TotalColumns(evaluator, group, terms, totals);
+    if (args_.length > block_ && args_.terms.result_dtype() == DType::kBool)
+      return SearchLongRow(evaluator, group.first, terms, totals);
     if (args_.length > block_) return TotalLongRow(evaluator, group.first, terms, totals);
     const std::int64_t step = block_ / args_.length;
     for (std::int64_t lane = 0; lane < group.count; lane += step) {
@@ -187,6 +191,25 @@ class Reducer {
       FoldRows(to, lanes, 1, /*shifts=*/false);
     };
     MergeAsTree(loops_, terms, Threshold(256, 4) * row_block_, 1, totals, leaf, stream_);
+  }
+
+  // The only totals of bools are `any` and `all`, which stop at the first term that decides them.
+  void SearchLongRow(Evaluator& evaluator, std::int64_t row, Stretch terms, Totals& totals) const {
+    const bool decisive = args_.reduction == Reduction::kMaximum;
+    bool is_decided = decided_row_.load(std::memory_order_relaxed) == row;
+    // The first look is a short one, since it is often enough.
+    std::int64_t step = block_ / 4;
+    for (std::int64_t done = 0; done < terms.count && !is_decided && !stream_.cancelled();
+         done += std::exchange(step, row_block_)) {
+      const std::int64_t first = (row * args_.length) + terms.first + done;
+      const std::int64_t length = std::min(step, terms.count - done);
+      loops_.total_rows(totals, 0, 1, length, evaluator.Values(first, length), 0,
+                        done == 0 ? nullptr : evaluator.StreamAt(first));
+      is_decided = (totals.parts[0][0] != std::byte{0}) == decisive;
+      if (is_decided && terms.count < args_.length)
+        decided_row_.store(row, std::memory_order_relaxed);
+    }
+    totals.parts[0][0] = std::byte{is_decided == decisive};
   }
 
   // Rows are added lane by lane. Several short ones make one line, and are folded at the end.
@@ -242,6 +265,8 @@ class Reducer {
   std::int64_t group_;
   std::int64_t groups_per_outer_ = 1;
   std::int64_t groups_;
+  // A row that one of its parts has decided, so that the others need not be read.
+  mutable std::atomic<std::int64_t> decided_row_ = -1;
 };
 
 }  // namespace

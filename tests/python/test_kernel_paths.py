@@ -291,3 +291,15 @@ def test_steps_on_scalars_within_a_long_chain(session, dtype):
     for _ in range(2):  # The first round also asks the daemon about each op.
         assert_same((a * 3 + 2) * a - 3, (x * three + two) * x - three)
         assert_same(ty.max(a * 3 + 2, axis=1), np.max(x * three + two, axis=1))
+
+
+@pytest.mark.parametrize("length", [1025, 9000, 700_000])
+def test_any_and_all_find_the_one_term_that_decides_them(session, length):
+    places = [0, 15, 16, 255, 256, length // 2, length - 1]
+    x = np.zeros((len(places) + 1, length), np.float32)
+    x[range(len(places)), places] = 1
+    a = session.put(x)
+    for truths in (lambda: session.put(x > 0), lambda: a > 0):
+        assert_same(ty.any(truths(), axis=1), x.any(axis=1))
+        assert_same(ty.all(~truths(), axis=1), ~x.any(axis=1))
+    assert [bool(ty.any(a[i])) for i in range(len(x))] == list(x.any(axis=1))
