@@ -97,6 +97,55 @@ HWY_INLINE typename R::State TotalOfRow(const T* terms, std::int64_t length, con
   return lanes.Folded();
 }
 
+// The reducers of doubles spend most of their time on keeping extreme terms in range. Each of these
+// is the same reducer without that care, and tells from a row's total whether it was needed.
+template <typename R>
+struct Careless {};
+
+template <>
+struct Careless<reducer::Sum<double>> : reducer::Additive<double, 1> {
+  static HWY_INLINE State Of(double term, std::int64_t /*index*/) { return {{term}}; }
+  static HWY_INLINE bool Holds(State total) { return std::fabs(total.of[0]) <= 0x1p959; }
+  static HWY_INLINE reducer::Sum<double>::State Careful(State total) { return {{total.of[0], 0}}; }
+};
+
+// Squares that underflowed are far below the rounding of such a total.
+HWY_INLINE bool IsMiddling(double squares) { return squares >= 0x1p-900 && squares <= 0x1p900; }
+
+template <>
+struct Careless<reducer::Squares<double>> : reducer::Squares<float> {
+  static HWY_INLINE bool Holds(State total) { return IsMiddling(total.of[0]); }
+  static HWY_INLINE reducer::Squares<double>::State Careful(State total) {
+    return {{0, total.of[0], 0}};
+  }
+};
+
+template <>
+struct Careless<reducer::Squares<Complex<double>>> : Careless<reducer::Squares<double>> {
+  static HWY_INLINE State Of(Complex<double> term, std::int64_t /*index*/) {
+    return {{(term.real * term.real) + (term.imag * term.imag)}};
+  }
+};
+
+template <>
+struct Careless<reducer::Spread> : reducer::ModerateSpread {
+  static HWY_INLINE bool Holds(State total) { return IsMiddling(total.of[0]); }
+  static HWY_INLINE reducer::Spread::State Careful(State total) {
+    return {{0, total.of[0], 0, total.of[1] * 0x1p-32}};
+  }
+};
+
+template <typename R, typename T>
+HWY_INLINE typename R::State QuickestTotalOfRow(const T* terms, std::int64_t length,
+                                                const T* stream) {
+  if constexpr (requires { typename Careless<R>::State; }) {
+    const auto total = TotalOfRow<Careless<R>>(terms, length, stream);
+    if (Careless<R>::Holds(total)) return Careless<R>::Careful(total);
+    stream = nullptr;
+  }
+  return TotalOfRow<R>(terms, length, stream);
+}
+
 // `wanted` is among the terms.
 template <typename T>
 HWY_INLINE std::int64_t FirstIndexOf(T wanted, const T* terms, std::int64_t length) {
@@ -152,7 +201,7 @@ struct LoopsOf {
         const T best = TotalOfRow<typename R::OfValues>(terms, length, source).of[0];
         In(totals).Set(lane + row, R::Of(best, index + FirstIndexOf(best, terms, length)));
       } else {
-        In(totals).Set(lane + row, TotalOfRow<R>(terms, length, source));
+        In(totals).Set(lane + row, QuickestTotalOfRow<R>(terms, length, source));
       }
     }
   }

@@ -303,3 +303,21 @@ def test_any_and_all_find_the_one_term_that_decides_them(session, length):
         assert_same(ty.any(truths(), axis=1), x.any(axis=1))
         assert_same(ty.all(~truths(), axis=1), ~x.any(axis=1))
     assert [bool(ty.any(a[i])) for i in range(len(x))] == list(x.any(axis=1))
+
+
+@pytest.mark.parametrize(
+    "scales", [(1, 1), (1, 1e306), (1e-170, 1e-137), (0, 1e-300), (1e134, 1e136)]
+)
+def test_long_totals_of_doubles_whose_blocks_differ_in_scale(session, scales):
+    x = sample(ty.float64, 6000) * np.repeat(scales, 3000)
+    wide = x.astype(np.longdouble)
+    for program in (
+        "xp.mean(abs(x))",
+        "xp.std(x)",
+        "xp.linalg.vector_norm(x)",
+        "xp.linalg.vector_norm(x * 1j)",
+    ):
+        expected = eval(program, {"xp": np, "x": wide})
+        np.testing.assert_allclose(
+            eval(program, {"xp": ty, "x": session.put(x)}), float(expected), rtol=1e-14
+        )
