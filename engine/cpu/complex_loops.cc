@@ -282,6 +282,33 @@ void FormulaLoop(void* out, const void* a, const void* b, const void* /*c*/, std
   }
 }
 
+// A product needs no parting of the real and imaginary parts, which would take longer than it does.
+// It rounds as ProductOf does.
+template <typename T>
+void ProductLoop(void* out, const void* a, const void* b, const void* /*c*/, std::int64_t count) {
+  const hn::ScalableTag<T> d;
+  constexpr std::int64_t kLanes = hn::MaxLanes(d);
+  const T* first = static_cast<const T*>(a);
+  const T* second = static_cast<const T*>(b);
+  T* to = static_cast<T*>(out);
+  const auto product = [&](std::int64_t at) HWY_ATTR {
+    const auto z = hn::LoadU(d, first + at);
+    const auto w = hn::LoadU(d, second + at);
+    return hn::AddSub(hn::DupEven(z) * w, hn::DupOdd(z) * hn::Reverse2(d, w));
+  };
+  std::int64_t i = 0;
+  for (; i + (2 * kLanes) <= 2 * count; i += 2 * kLanes) {
+    PrefetchAhead<2>(first + i, 2 * kLanes);
+    PrefetchAhead<2>(second + i, 2 * kLanes);
+    const auto low = product(i);
+    const auto high = product(i + kLanes);
+    if (!hn::AllTrue(d, hn::IsFinite(low + high))) break;
+    hn::StoreU(low, d, to + i);
+    hn::StoreU(high, d, to + i + kLanes);
+  }
+  FormulaLoop<scalar::Multiply, T>(to + i, first + i, second + i, first + i, count - (i / 2));
+}
+
 #endif
 
 ScalarLoop ComplexLoop([[maybe_unused]] ScalarFunction function, [[maybe_unused]] DType dtype) {
@@ -291,6 +318,8 @@ ScalarLoop ComplexLoop([[maybe_unused]] ScalarFunction function, [[maybe_unused]
     if constexpr (requires { sizeof(Formula<F>); })
       loop = dtype == DType::kComplex64 ? FormulaLoop<F, float> : FormulaLoop<F, double>;
   });
+  if (function == ScalarFunction::kMultiply)
+    loop = dtype == DType::kComplex64 ? ProductLoop<float> : ProductLoop<double>;
 #endif
   return loop;
 }
