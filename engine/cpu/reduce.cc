@@ -175,7 +175,7 @@ class Reducer {
     for (std::int64_t k = 0; k < args_.length; ++k) {
       CopyRectangle(width_, group.count / inner, inner, line, {inner, 1},
                     values + (k * inner * width_), {args_.length * inner, 1});
-      loops_.take(totals, group.count, line, k, line);
+      loops_.take(totals, group.count, line, k, k, line);
     }
   }
 
@@ -224,6 +224,7 @@ class Reducer {
     const std::int64_t ahead = args_.terms.instruction_count == 0 ? 2 * step * inner * width_ : 0;
     const auto leaf = [&](Stretch some, Totals& to) {
       loops_.clear(to, rows_in_line * group.count);
+      std::int64_t turn = 0;
       for (std::int64_t done = 0; done < some.count; done += step) {
         const std::int64_t first = some.first + done;
         const std::int64_t rows = std::min(step, some.count - done);
@@ -233,7 +234,7 @@ class Reducer {
         for (std::int64_t row = 0; row < rows; row += rows_in_line) {
           const std::byte* line = values + (row * group.count * width_);
           loops_.take(to, std::min(rows_in_line, rows - row) * group.count, line, first + row,
-                      line + ahead);
+                      turn++, line + ahead);
         }
       }
     };

@@ -20,6 +20,10 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <typename R>
 constexpr bool kFindsIndex = requires { typename R::OfValues; };
 
+// A double holds the product of six floats, so only every fourth term needs rescaling.
+template <typename R>
+constexpr bool kRescalesSeldom = std::is_same_v<R, reducer::Product<float>>;
+
 // The States of a reducer, with an array for each part. The compiler vectorizes loops over them.
 template <typename R, std::int64_t kCount>
 struct Lanes {
@@ -75,8 +79,7 @@ HWY_INLINE typename R::State TotalOfRow(const T* terms, std::int64_t length, con
       lanes.parts[p][k] = k < static_cast<int>(odd) ? term.of[p] : R::Identity().of[p];
   }
   const T* line = terms + odd;
-  if constexpr (std::is_same_v<R, reducer::Product<float>>) {
-    // A double holds the product of four floats, so only every fourth term needs rescaling.
+  if constexpr (kRescalesSeldom<R>) {
     for (; line + (4 * kWidth) <= terms + length; line += 4 * kWidth) {
       prefetch(line, 4 * kWidth);
       for (std::int64_t k = 0; k < kWidth; ++k) {
@@ -175,13 +178,19 @@ struct LoopsOf {
   }
 
   static void Take(Totals& totals, std::int64_t lanes, const void* from, std::int64_t index,
-                   const void* next) {
+                   [[maybe_unused]] std::int64_t turn, const void* next) {
     constexpr std::int64_t kStep = 256 / sizeof(T);
     Stored& stored = In(totals);
     const T* terms = static_cast<const T*>(from);
     for (std::int64_t first = 0; first < lanes; first += kStep) {
       Prefetch(static_cast<const T*>(next) + first, kStep * sizeof(T));
       const std::int64_t end = std::min(lanes, first + kStep);
+      if constexpr (kRescalesSeldom<R>) {
+        if (turn % 4 != 3) {
+          for (std::int64_t k = first; k < end; ++k) stored.parts[0][k] *= terms[k];
+          continue;
+        }
+      }
 #if HWY_COMPILER_GCC_ACTUAL
 #pragma GCC ivdep
 #endif

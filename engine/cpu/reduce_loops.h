@@ -25,9 +25,10 @@ struct ReduceLoops {
 
   // Gives the first `lanes` the total of nothing.
   void (*clear)(Totals& totals, std::int64_t lanes);
-  // Adds one term to each lane. They all have this index. `next` is worth prefetching.
+  // Adds one term to each lane. They all have this index, and each lane has taken `turn` terms
+  // since it was cleared. `next` is worth prefetching.
   void (*take)(Totals& totals, std::int64_t lanes, const void* terms, std::int64_t index,
-               const void* next);
+               std::int64_t turn, const void* next);
   // Sets `rows` lanes from `lane` on, each to the total of `length` terms that start at this index.
   // `stream` is null, or is where a long stream of memory gives as many bytes as the terms have.
   void (*total_rows)(Totals& totals, std::int64_t lane, std::int64_t rows, std::int64_t length,
