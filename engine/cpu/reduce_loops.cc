@@ -38,36 +38,33 @@ struct Lanes {
     for (int p = 0; p < State::kParts; ++p) parts[p][lane] = state.of[p];
   }
 
-  template <std::int64_t kWidth = kCount>
-  HWY_INLINE State Folded() {
-    if constexpr (kWidth == 1) {
-      return Get(0);
-    } else {
+  // Merges halves until `kLeft` lanes remain.
+  template <std::int64_t kLeft, std::int64_t kWidth = kCount>
+  HWY_INLINE void Fold() {
+    if constexpr (kWidth > kLeft) {
       HWY_UNROLL(1)
       for (std::int64_t k = 0; k < kWidth / 2; ++k) Set(k, R::Merge(Get(k), Get(k + (kWidth / 2))));
-      return Folded<kWidth / 2>();
+      Fold<kLeft, kWidth / 2>();
     }
   }
 
   typename State::Part parts[State::kParts][kCount];
 };
 
-template <typename R, typename T>
-HWY_INLINE typename R::State TotalOfRow(const T* terms, std::int64_t length, const T* stream) {
-  // As many as stay in registers with AVX2.
-  constexpr std::int64_t kWidth = sizeof(typename R::State) <= 2 ? 64
+// As many lanes as stay in registers with AVX2.
+template <typename R>
+constexpr std::int64_t kWidthOf = sizeof(typename R::State) <= 2 ? 64
                                   : R::State::kParts == 1        ? 32
                                   : R::State::kParts == 2        ? 16
                                                                  : 8;
-  if (length < kWidth) {
-    auto total = R::Identity();
-    HWY_UNROLL(1)
-    for (std::int64_t k = 0; k < length; ++k) total = R::Merge(total, R::Of(terms[k], 0));
-    return total;
-  }
+
+// Deals out the terms of a row, which has at least one for each lane.
+template <typename R, typename T>
+HWY_INLINE void TotalInLanes(Lanes<R, kWidthOf<R>>& lanes, const T* terms, std::int64_t length,
+                             const T* stream) {
+  constexpr std::int64_t kWidth = kWidthOf<R>;
   // The odd terms come first. They are read as part of a whole line, whose rest counts for nothing.
   const std::int64_t odd = ((length - 1) % kWidth) + 1;
-  Lanes<R, kWidth> lanes;
   const auto prefetch = [&](const T* from, std::int64_t count) HWY_ATTR {
     if (stream != nullptr) PrefetchNextWindow(stream + (from - terms), count * sizeof(T));
   };
@@ -89,6 +86,26 @@ HWY_INLINE typename R::State TotalOfRow(const T* terms, std::int64_t length, con
       }
     }
   }
+  if constexpr (std::is_same_v<T, float> &&
+                hwy::IsSameEither<R, reducer::Sum<float>, reducer::Squares<float>>()) {
+    // These products are exact, so a multiply-add gives the same bits. It leaves the processor's
+    // adders to the conversions, which the compiler's own loop does not.
+    const hn::ScalableTag<double> d;
+    constexpr std::int64_t kLanes = hn::MaxLanes(d);
+    hn::Vec<decltype(d)> sums[kWidth / kLanes];
+    for (std::int64_t k = 0; k < kWidth; k += kLanes)
+      sums[k / kLanes] = hn::LoadU(d, lanes.parts[0] + k);
+    for (; line < terms + length; line += kWidth) {
+      prefetch(line, kWidth);
+      for (std::int64_t k = 0; k < kWidth; k += kLanes) {
+        const auto term = hn::PromoteTo(d, hn::LoadU(hn::Rebind<float, decltype(d)>(), line + k));
+        const auto factor = std::is_same_v<R, reducer::Sum<float>> ? hn::Set(d, 1) : term;
+        sums[k / kLanes] = hn::MulAdd(term, factor, sums[k / kLanes]);
+      }
+    }
+    for (std::int64_t k = 0; k < kWidth; k += kLanes)
+      hn::StoreU(sums[k / kLanes], d, lanes.parts[0] + k);
+  }
   for (; line < terms + length; line += kWidth) {
     prefetch(line, kWidth);
 #if HWY_COMPILER_GCC_ACTUAL
@@ -97,7 +114,31 @@ HWY_INLINE typename R::State TotalOfRow(const T* terms, std::int64_t length, con
     for (std::int64_t k = 0; k < kWidth; ++k)
       lanes.Set(k, R::Merge(lanes.Get(k), R::Of(line[k], 0)));
   }
-  return lanes.Folded();
+}
+
+template <typename R, typename T>
+HWY_INLINE typename R::State TotalOfRow(const T* terms, std::int64_t length, const T* stream) {
+  if (length < kWidthOf<R>) {
+    auto total = R::Identity();
+    HWY_UNROLL(1)
+    for (std::int64_t k = 0; k < length; ++k) total = R::Merge(total, R::Of(terms[k], 0));
+    return total;
+  }
+  if constexpr (std::is_same_v<R, reducer::Squares<Complex<float>>>) {
+    return TotalOfRow<reducer::Squares<float>>(&terms->real, 2 * length,
+                                               reinterpret_cast<const float*>(stream));
+  } else if constexpr (std::is_same_v<R, reducer::Sum<Complex<float>>>) {
+    // The real parts fall to the even lanes, and the imaginary parts to the odd ones.
+    Lanes<reducer::Sum<float>, 2 * kWidthOf<R>> lanes;
+    TotalInLanes(lanes, &terms->real, 2 * length, reinterpret_cast<const float*>(stream));
+    lanes.template Fold<2>();
+    return {{lanes.parts[0][0], lanes.parts[0][1]}};
+  } else {
+    Lanes<R, kWidthOf<R>> lanes;
+    TotalInLanes(lanes, terms, length, stream);
+    lanes.template Fold<1>();
+    return lanes.Get(0);
+  }
 }
 
 // The reducers of doubles spend most of their time on keeping extreme terms in range. Each of these
