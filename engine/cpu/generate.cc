@@ -1,8 +1,11 @@
 // Ranges and random numbers.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
+#include <numeric>
+#include <span>
 
 #include "engine/cpu/converter.h"
 #include "engine/cpu/cpu_stream.h"
@@ -86,19 +89,33 @@ void FillFractions(const std::uint64_t* bits, int digits, std::int64_t count, do
     to[i] = static_cast<double>(static_cast<std::int64_t>(bits[i] >> (64 - digits))) * unit;
 }
 
+constexpr double kTurn = 2 * std::numbers::pi;
+
+// The C library's cosine branches on its angle, and so is faster on angles that come nearly in
+// order.
+void MultiplyByCosines(const double* turns, std::int64_t count, double* values) {
+  constexpr int kSectors = 64;
+  const auto sector = [&](std::int64_t i) { return static_cast<int>(turns[i] * kSectors); };
+  std::array<int, kSectors + 1> starts = {};
+  for (std::int64_t i = 0; i < count; ++i) ++starts[sector(i) + 1];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  int order[kBlock];
+  for (int i = 0; i < count; ++i) order[starts[sector(i)]++] = i;
+  for (const int i : std::span(order, count)) values[i] *= std::cos(kTurn * turns[i]);
+}
+
 // Box and Muller's method. The C library's functions define what a seed gives, so vectors stand in
 // for them only where the last few bits cannot change the rounded result.
 void FillNormals(const RandomBits& bits, [[maybe_unused]] DType dtype, std::int64_t count,
                  double* to) {
-  constexpr double kTurn = 2 * std::numbers::pi;
   alignas(64) double radii[kBlock];
   alignas(64) double turns[kBlock];
   FillFractions(bits.low, 53, count, radii);
   FillFractions(bits.high, 53, count, turns);
   std::int64_t done = 0;
   const auto fill_exactly = [&](std::int64_t first, std::int64_t end) {
-    for (std::int64_t i = first; i < end; ++i)
-      to[i] = std::sqrt(-2 * std::log(1 - radii[i])) * std::cos(kTurn * turns[i]);
+    for (std::int64_t i = first; i < end; ++i) to[i] = std::sqrt(-2 * std::log(1 - radii[i]));
+    MultiplyByCosines(turns + first, end - first, to + first);
   };
 #if TY_HAS_VECTOR_MATH
   const hn::ScalableTag<double> d;
