@@ -64,6 +64,12 @@ bool Scheduler::HasRunAlone(Rivals rivals, Owner owner) {
   });
 }
 
+bool Scheduler::MayKeepCore() {
+  const MutexLock lock(mutex_);
+  const auto is_in_retry = [](const Running& each) { return each.retry.has_value(); };
+  return large_.empty() && retries_.empty() && std::ranges::none_of(running_, is_in_retry);
+}
+
 void Scheduler::Expedite(Owner owner) {
   const MutexLock lock(mutex_);
   for (Queue* queue : {&accelerator_, &disk_, &large_, &retries_}) {

@@ -53,6 +53,9 @@ class Scheduler {
   void PostRetry(Rivals rivals, Owner owner, Work work);
   // Whether the owner is running large work which no rival has overlapped.
   bool HasRunAlone(Rivals rivals, Owner owner);
+  // Whether a task that is running large work may go on to more of it on the same thread. It
+  // may if that keeps nobody waiting, and saves a handover to a thread whose cache is cold.
+  bool MayKeepCore();
   // Moves the owner's waiting work to the small lane.
   void Expedite(Owner owner);
 

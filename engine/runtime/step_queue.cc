@@ -70,7 +70,9 @@ void StepQueue::Drain(Lane lane) {
     retries_ = 0;
     if (progress == Progress::kFinished) PopFront();
     // The next large step waits its turn behind other sessions'.
-    if (lane != Lane::kAccelerator) lane = std::min(lane, Lane::kSmall);
+    const bool keeps_lane =
+        lane == Lane::kAccelerator || (lane == Lane::kLarge && scheduler_.MayKeepCore());
+    if (!keeps_lane) lane = std::min(lane, Lane::kSmall);
   }
 }
 
@@ -120,7 +122,11 @@ StepQueue::Progress StepQueue::Advance(Step& step, Lane lane, double& turn_left)
     if (const std::optional<Progress> progress = Prepare(step)) return *progress;
   }
   const Step::Demand demand = demand_.value_or(Step::Demand{});
-  if (const Lane needed = LaneFor(demand); needed > lane || turn_left <= 0) {
+  const Lane needed = LaneFor(demand);
+  // Work that mostly waits gives a core up, unless it was given that to retry on.
+  const bool wastes_core = lane == Lane::kLarge && retries_ == 0 &&
+                           (needed == Lane::kDisk || needed == Lane::kAccelerator);
+  if (needed > lane || wastes_core || turn_left <= 0) {
     Post(std::max(needed, Lane::kSmall));
     return Progress::kHandedOver;
   }
