@@ -4,6 +4,7 @@
 #include <cstring>
 #include <limits>
 
+#include "engine/backend/thresholds.h"
 #include "engine/core/status.h"
 #include "engine/ops/lines.h"
 #include "engine/ops/op.h"
@@ -154,6 +155,24 @@ double CostOfAssigning(OperandTypes operands, const TensorType& x, const Setting
   return 2 * static_cast<double>(part.element_count());
 }
 
+// A new tensor that has x's values everywhere but in a slice whose steps are all 1.
+absl::StatusOr<Tensor> CopyAround(const Executor& executor, const Tensor& x,
+                                  const AxisSlices& slices) {
+  TY_ASSIGN_OR_RETURN(Tensor copy, executor.Allocate(x.type()));
+  AxisSlices slab;
+  for (const std::int64_t extent : x.shape()) slab.push_back({0, extent, 1});
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const std::int64_t end = slices[axis].first + slices[axis].count;
+    for (const AxisSlice side :
+         {AxisSlice{0, slices[axis].first, 1}, AxisSlice{end, x.shape()[axis] - end, 1}}) {
+      slab[axis] = side;
+      TY_RETURN_IF_ERROR(executor.Assign(SliceOf(copy, slab), SliceOf(x, slab)));
+    }
+    slab[axis] = slices[axis];
+  }
+  return copy;
+}
+
 absl::StatusOr<Tensors> RunAssignSlice(const OpCall& call) {
   const Executor& executor = call.executor;
   Expression& target = call.expressions[0];
@@ -169,6 +188,19 @@ absl::StatusOr<Tensors> RunAssignSlice(const OpCall& call) {
   std::int64_t count = 1;
   for (const AxisSlice& slice : slices) count *= slice.count;
   const auto reads_x = [&](const Tensor& input) { return input.buffer() == x.buffer(); };
+  const bool computes_most_of_x =
+      values.tensor() == nullptr && values.type().element_count() == count &&
+      count >= std::max(x.element_count() - (x.element_count() / 4), Threshold(4 * kKiB, 2)) &&
+      values.placement() == executor.placement() &&
+      std::ranges::all_of(slices, [](const AxisSlice& slice) { return slice.step == 1; });
+  if (computes_most_of_x && std::ranges::any_of(values.inputs(), reads_x)) {
+    // A stencil cannot overwrite what it reads. It takes one pass into a new tensor, and not two.
+    TY_ASSIGN_OR_RETURN(const Expression converted,
+                        values.JoinConversion(executor.streams(), x.dtype()));
+    TY_ASSIGN_OR_RETURN(Tensor result, CopyAround(executor, x, slices));
+    TY_RETURN_IF_ERROR(converted.EvaluateInto(executor, SliceOf(result, slices)));
+    return OneResult(std::move(result));
+  }
   // Values that are stored apart no longer hold x's buffer, which can then be changed in place.
   if (values.type().element_count() != count || values.placement() != executor.placement() ||
       std::ranges::any_of(values.inputs(), reads_x)) {

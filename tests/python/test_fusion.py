@@ -62,6 +62,18 @@ def test_a_chain_writes_straight_into_an_assignment(tight):
 
 
 @pytest.mark.sanitized
+@pytest.mark.parametrize("shape", [(9000,), (150, 170), (40, 41, 42)])
+def test_a_stencil_keeps_the_border_and_reads_the_old_values(session, shape):
+    host = np.random.default_rng(0).standard_normal(shape)
+    inside, before = (slice(1, -2),) * len(shape), (slice(0, -3),) * len(shape)
+    by_rows, by_columns = session.put(host), session.put(np.asfortranarray(host))
+    for x in (by_rows, by_columns, host):
+        x[inside] = x[inside] * 2 + x[before]
+        x[inside] += x[before]
+    np.testing.assert_array_equal(by_rows, host)
+    np.testing.assert_array_equal(by_columns, host)
+
+
 def test_an_assignment_reads_its_own_target_as_it_was(session):
     x = sample(ty.float64, 100_000)
     a = session.put(x)
