@@ -32,8 +32,7 @@ from tensoryard._errors import (
     from_status,
 )
 
-# The weight of a command is the bytes that it carries or frees, and more for its work. This much
-# sends it.
+# A batch is sent once it carries or frees this many bytes, or its work weighs as much.
 URGENT = 256 << 10
 _BATCH_COMMANDS = 1024
 _MAX_UNSENT_BATCHES = 16
@@ -41,6 +40,11 @@ _MAX_UNSENT_BATCHES = 16
 MAX_COMMAND_BYTES = 2 << 20
 _MAX_RELEASES_PER_COMMAND = 65536
 
+# A batch costs both ends far more than a command does. So each that goes out because of its work
+# makes the next wait for twice as much, up to this, until someone waits for a reply.
+_MOST_WORK_HELD = 32 * URGENT
+# Work and releases that are worth a batch wait at most this long for one that is going anyway.
+_FLUSH_DELAY_SECONDS = 0.005
 _RETRY_SECONDS = 0.02
 
 _Result = TypeVar("_Result")
@@ -64,7 +68,9 @@ class Pipeline:
         self._lock = threading.Lock()
         self._commands: list[bytes] = []
         self._first_sequence = 1
-        self._weight = 0
+        self._bytes = 0
+        self._work = 0
+        self._enough_work = URGENT
         # Finalizers add to these two, and so may not take a lock.
         self._releases: deque[int] = deque()
         self._released_weight = 0
@@ -98,7 +104,7 @@ class Pipeline:
             self._settled.wait()
         return self._ended is None
 
-    def send(self, command: bytes, weight: int, held_back: int = 0) -> None:
+    def send(self, command: bytes, work: int, held_back: int = 0) -> None:
         """Queues a command that has no reply. Blocks while too much is unsent."""
         if self._ended is not None:
             self.check_open()
@@ -109,12 +115,18 @@ class Pipeline:
             if was_full:
                 self._seal()
             self._commands.append(command)
-            self._weight += weight + len(command)
+            self._bytes += len(command)
+            self._work += work
             if not self._first_held_back:
                 self._first_held_back = held_back
-            if self._weight >= URGENT:
+            if self._work >= self._enough_work:
+                self._enough_work = min(2 * self._enough_work, _MOST_WORK_HELD)
+                self._seal()
+            elif self._bytes >= URGENT:
                 self._seal()
             elif not was_full:
+                if self._work >= URGENT > self._work - work:
+                    self._unsent.put(_FLUSH)
                 return
         while self._unsent.qsize() > _MAX_UNSENT_BATCHES:
             self._has_room.clear()
@@ -215,6 +227,7 @@ class Pipeline:
             self.check_open()
             # Releases go first, so that a sync also means that their memory is free.
             self._add_releases()
+            self._enough_work = URGENT
             self._commands.append(command)
             self._waiters[self._first_sequence + len(self._commands) - 1] = waiter
             self._seal()
@@ -241,19 +254,28 @@ class Pipeline:
             self._unconfirmed.append((self._first_sequence + len(commands) - 1, batch))
             self._unsent.put(batch)
             self._commands, self._first_sequence = [], self._first_sequence + len(commands)
-            self._weight = self._first_held_back = 0
+            self._bytes = self._work = self._first_held_back = 0
         if self._releases:
             self._unsent.put(_FLUSH)
 
     def _batches(self, unsent: "SimpleQueue[bytes | None]") -> Iterator[bytes]:
-        while (batch := unsent.get()) is not None:
+        flush_at = None
+        while True:
+            try:
+                batch = unsent.get(timeout=flush_at and max(flush_at - time.monotonic(), 0))
+            except Empty:
+                flush_at = None
+                with self._lock:
+                    self._seal()
+                continue
+            if batch is None:
+                return
             if not self._has_room.is_set():
                 self._has_room.set()
             if batch:
                 yield batch
-            else:
-                with self._lock:
-                    self._seal()
+            elif flush_at is None:
+                flush_at = time.monotonic() + _FLUSH_DELAY_SECONDS
 
     def _open_stream(self) -> Any:
         unsent: SimpleQueue[bytes | None] = SimpleQueue()
