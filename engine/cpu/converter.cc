@@ -137,6 +137,9 @@ void CastLoop(void* HWY_RESTRICT to, const void* HWY_RESTRICT from, std::int64_t
         out[i].bits = Cast<To>(in[i], kSaturate).bits;
       } else if constexpr (kIsNarrowFloat<From>) {
         out[i] = From{in[i].bits}.ToFloat();
+      } else if constexpr (std::is_same_v<From, BoolByte> && std::is_floating_point_v<To>) {
+        // This gives 1 for any byte but 0. A comparison would keep GCC from vectorizing the loop.
+        out[i] = static_cast<To>((static_cast<std::int32_t>(in[i]) + 255) >> 8);
       } else {
         out[i] = Cast<To>(in[i], kSaturate);
       }
