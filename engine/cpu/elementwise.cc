@@ -13,16 +13,21 @@ absl::Status CpuStream::Elementwise(const ElementwiseArgs& args) {
   StridedArray out = {static_cast<std::byte*>(args.out), ItemSize(args.result_dtype()),
                       args.out_walk};
   if (out.walk.rank == 0) out.walk.Append({count, {1}});
+  // Blocks end where rows do, if those are long enough to pay for a call each.
+  const std::int64_t row = args.walk.inner().extent;
+  const bool goes_by_rows = plan.has_separate_rows() && row >= Threshold(48, 4);
   // Lines that an input has just brought into the cache are best written there.
   const bool streams =
-      IsWorthStreaming(count * out.width) &&
+      IsWorthStreaming(count * out.width) && out.walk.rank == 1 &&
+      (!goes_by_rows || row >= block) &&
       std::none_of(args.inputs, args.inputs + args.input_count,
                    [&](const ExpressionArgs::Input& input) { return input.data == args.out; });
   const std::int64_t weight = std::max<std::int64_t>(out.width, 4 * plan.nanoseconds());
   return ForEachRange(count, weight, [&](std::int64_t begin, std::int64_t total) {
     Evaluator evaluator(plan);
-    for (std::int64_t first = begin; first < begin + total && !cancelled(); first += block) {
-      const std::int64_t length = std::min(block, begin + total - first);
+    for (std::int64_t first = begin, length = 0; first < begin + total && !cancelled();
+         first += length) {
+      length = std::min({block, begin + total - first, goes_by_rows ? row - (first % row) : block});
       std::byte* const in_place = out.InPlace(first, length);
       const std::byte* values = evaluator.Values(first, length, streams ? nullptr : in_place);
       if (in_place == nullptr) {

@@ -64,6 +64,7 @@ std::int64_t EvaluationPlan::PlanInputs() {
       }
       inside = steps;
     }
+    has_separate_rows_ |= walk.rank > 1 && walk.inner().stride[0] == 1 && input.repeats_for == 0;
     std::int64_t distinct_bytes = input.array.width;
     for (const auto& axis : std::span(walk.axes, walk.rank))
       distinct_bytes *= axis.stride[0] == 0 ? 1 : axis.extent;
@@ -147,7 +148,15 @@ const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::
   const ExpressionArgs& args = plan_.args_;
   TY_ASSERT(count > 0 && count <= plan_.block_ && first >= 0 && first + count <= args.walk.count());
   std::array<const std::byte*, kMaxInputs + kMaxInstructions> nodes;
-  for (int i = 0; i < args.input_count; ++i) nodes[i] = Read(i, first, count);
+  // Within one row, the same divisions find every input.
+  const auto& row = args.walk.inner();
+  const bool is_in_row = args.walk.rank == 1 || (first % row.extent) + count <= row.extent;
+  const auto at = is_in_row ? args.walk.Locate(first) : Walk<kMaxInputs>::Offsets();
+  for (int i = 0; i < args.input_count; ++i) {
+    const StridedArray& array = plan_.inputs_[i].array;
+    nodes[i] = is_in_row && row.stride[i] == 1 ? array.data + (at.of[i] * array.width)
+                                               : Read(i, first, count);
+  }
   const std::byte* values = nodes[0];
   for (int i = 0; i < args.instruction_count; ++i) {
     const EvaluationPlan::Step& step = plan_.steps_[i];

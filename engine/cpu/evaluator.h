@@ -30,6 +30,9 @@ class EvaluationPlan {
 
   // Roughly, for one value.
   std::int64_t nanoseconds() const { return nanoseconds_; }
+  // Whether an input has dense rows with gaps between them. A call that stays within one row of the
+  // walk reads it where it lies, and any other copies it.
+  bool has_separate_rows() const { return has_separate_rows_; }
 
  private:
   friend class Evaluator;
@@ -58,6 +61,7 @@ class EvaluationPlan {
   const ExpressionArgs& args_;
   const std::int64_t block_;
   std::int64_t nanoseconds_ = 0;
+  bool has_separate_rows_ = false;
   const Input* stream_ = nullptr;
   std::array<Input, kMaxInputs> inputs_;
   std::array<Step, kMaxInstructions> steps_;
