@@ -123,6 +123,15 @@ class Composer {
       }
       return ops;
     }();
+    // These take any real dtypes, so a chain of them goes on until it fills a pass to its limit.
+    static const std::vector<const tensoryard::Op*> unfailing = [] {
+      std::vector<const tensoryard::Op*> ops;
+      for (const char* name : {"add", "multiply", "maximum", "less", "not_equal", "where"})
+        ops.push_back(
+            &*std::ranges::find(AllOps(), name, [](const auto& op) { return op.info.name; }));
+      return ops;
+    }();
+    const bool is_unbroken = input_.ConsumeBool();
     TensorType type = Type();
     const std::uint64_t first = last_handle_ + 1;
     for (int i = 0; i < 3; ++i) {
@@ -132,7 +141,7 @@ class Composer {
     for (int count = Between(2, 24); count > 0; --count) {
       const std::uint64_t before = last_handle_;
       v1::OpCall& call = *batch.add_commands()->mutable_op();
-      const OpInfo& info = OneOf(fusing)->info;
+      const OpInfo& info = OneOf(is_unbroken ? unfailing : fusing)->info;
       Op(call, info);
       call.add_operands(before);
       for (std::size_t i = 1; i < info.operands.size(); ++i)

@@ -23,6 +23,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 EXTENTS = [1, 2, 3, 4, 7, 16, 33, 40, 70, 130, 300]
 COMMON = ["add", "subtract", "multiply", "convert", "where", "less", "slice", "permute_dims"]
 COMMON += ["assign_slice", "sum", "expand_dims"]
+# Some programs are one unbroken chain of these on a few inputs, which fills a pass to its limit.
+CHAINED = ["add", "subtract", "multiply", "maximum", "less", "not_equal", "where", "convert"]
 SHARDS = 4
 
 
@@ -48,7 +50,11 @@ class Program:
         shape = [self.random.choice(EXTENTS) for _ in range(self.random.randint(1, 4))]
         while np.prod(shape) > 3000:
             shape.pop()
-        self._add_input(shape)
+        self.is_chain = seed % 5 == 0
+        if self.is_chain and self.random.random() < 0.5:
+            self.dtypes += [ty.int64, ty.uint64]
+        for _ in range(4 if self.is_chain else 1):
+            self._add_input(shape)
         for _ in range(self.random.randint(5, 40)):
             while not self._try_step():
                 pass
@@ -70,6 +76,8 @@ class Program:
 
     def _partner(self, shape):
         """A value that broadcasts with the shape, to no great size."""
+        if self.is_chain:
+            return self.random.randrange(4)
         for candidate in (self._recent(), self.random.randrange(len(self.values))):
             with contextlib.suppress(ValueError):
                 if np.prod(np.broadcast_shapes(shape, self.values[candidate].shape)) <= 6000:
@@ -102,9 +110,10 @@ class Program:
         return {each.name: samples[each.name] for each in op.attributes if each.name in samples}
 
     def _try_step(self):
-        op = self.ops[self.random.choice(self.random.choice([COMMON, list(REFERENCES)]))]
-        first = self._recent()
-        if self.values[first].size < 8 and self.random.random() < 0.7:
+        names = CHAINED if self.is_chain else self.random.choice([COMMON, list(REFERENCES)])
+        op = self.ops[self.random.choice(names)]
+        first = len(self.values) - 1 if self.is_chain else self._recent()
+        if not self.is_chain and self.values[first].size < 8 and self.random.random() < 0.7:
             first = self.random.randrange(len(self.values))
         shape = self.values[first].shape
         if self.values[first].size > 3000 and op.name == "broadcast_to":
