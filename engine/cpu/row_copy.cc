@@ -43,11 +43,7 @@ HWY_INLINE void CopyStridedAs(std::int64_t count, T* HWY_RESTRICT to, std::int64
   } else if (to_stride == 1 && from_stride == -1) {
     for (std::int64_t i = 0; i < count; ++i) to[i] = from[-i];
   } else if (to_stride == 1 && from_stride == 2) {
-    constexpr std::int64_t kStep = 256 / sizeof(T);
-    for (std::int64_t first = 0; first < count; first += kStep) {
-      PrefetchAhead(from + (2 * first), 2 * kStep);
-      for (std::int64_t i = first; i < std::min(count, first + kStep); ++i) to[i] = from[2 * i];
-    }
+    for (std::int64_t i = 0; i < count; ++i) to[i] = from[2 * i];
   } else if (to_stride == 1 && from_stride == 3) {
     for (std::int64_t i = 0; i < count; ++i) to[i] = from[3 * i];
   } else if (to_stride == 1 && from_stride == 4) {
