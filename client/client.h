@@ -7,9 +7,10 @@
 //   TY_ASSIGN_OR_RETURN(auto factors, Svd(a));      // queued
 //   TY_ASSIGN_OR_RETURN(HostArray s, factors.s.Get());  // waits
 //
-// Ops are pipelined: once an op has been called with given types, calling it again waits for
-// nothing. Wrong shapes and dtypes fail at the call; wrong values fail at the first Get, Store or
-// Sync. Everything here is thread-safe, and fails in a forked child.
+// Ops are pipelined: once an op has been called with given dtypes, calling it again waits for
+// nothing. Only the less common ops, such as factorizations, also wait once for new shapes. Wrong
+// shapes and dtypes fail at the call; wrong values fail at the first Get, Store or Sync. Everything
+// here is thread-safe, and fails in a forked child.
 
 #include <bit>
 #include <chrono>

@@ -7,7 +7,6 @@ namespace {
 
 // Tensors up to this size ride in the Run stream.
 constexpr std::size_t kInlineBytes = 64 * kKiB;
-constexpr std::size_t kMaxCachedAnswers = 4096;
 
 std::atomic<bool> is_forked_child = false;
 
@@ -18,21 +17,6 @@ void PrepareProcess() {
     pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
   });
 }
-
-// Builds a string that differs whenever the question to Infer does.
-struct CacheKey {
-  template <typename T>
-  void operator()(const T& value) {
-    if constexpr (requires { value.size(); }) {
-      (*this)(value.size());
-      text.append(reinterpret_cast<const char*>(value.data()), value.size() * sizeof(value[0]));
-    } else {
-      text.append(reinterpret_cast<const char*>(&value), sizeof(value));
-    }
-  }
-
-  std::string text;
-};
 
 }  // namespace
 
@@ -176,64 +160,24 @@ absl::Status Connection::Cancel() {
   return Query(&Stub::CancelWork, request).status();
 }
 
-absl::StatusOr<Connection::Answer> Connection::Infer(std::string_view op,
-                                                     std::span<const Array> operands,
-                                                     const Attributes& attributes) {
-  CacheKey key;
-  key.text.reserve(128);
-  key(op);
-  key(attributes.size());
-  for (const auto& [name, value] : attributes) {
-    key(name);
-    key(value.index());
-    std::visit(key, value);
-  }
-  for (const Array& operand : operands) {
-    const std::optional<TensorType>& type = operand.state_->type;
-    key(type ? static_cast<int>(type->dtype) : 0);
-    if (type) key(type->shape);
-  }
-  MutexLock lock(answers_mutex_);
-  if (const auto known = answers_.find(key.text); known != answers_.end()) return known->second;
-  lock.unlock();
-
-  TY_ASSIGN_OR_RETURN(const v1::Reply reply, pipeline_.Request([&](v1::Command& command) {
-    v1::Infer& infer = *command.mutable_infer();
-    infer.set_name(op);
-    infer.set_hold(true);
-    wire::ToWire(attributes, *infer.mutable_attributes());
-    for (const Array& operand : operands) {
-      v1::TensorType& type = *infer.add_operands();
-      if (operand.state_->type) wire::SetType(*operand.state_->type, type);
-    }
-  }));
-  auto answer = std::make_shared<std::vector<Inferred>>();
-  for (const v1::Inference::Result& result : reply.inference().results()) {
-    answer->push_back({.name = result.name(), .deferrable = reply.inference().deferrable()});
-    if (!result.has_type()) continue;
-    TY_ASSIGN_OR_RETURN(answer->back().type, wire::FromWire(result.type()));
-  }
-  lock.lock();
-  if (answers_.size() >= kMaxCachedAnswers) answers_.clear();
-  return answers_[key.text] = std::move(answer);
-}
-
 absl::StatusOr<std::vector<Result>> Connection::Call(std::string_view op,
                                                      std::span<const Array> operands,
                                                      const Attributes& attributes) {
   std::int64_t weight = 0;
+  absl::InlinedVector<const TensorType*, 4> types;
   for (const Array& operand : operands) {
     TY_RETURN_IF_ERROR(HandleOf(operand).status());
     weight = std::max(weight, operand.state_->weight());
+    types.push_back(operand.state_->type ? &*operand.state_->type : nullptr);
   }
-  TY_ASSIGN_OR_RETURN(const Answer answer, Infer(op, operands, attributes));
+  TY_ASSIGN_OR_RETURN(const Answer answer, inferrer_.Infer({op, types, attributes}));
   std::vector<Result> results;
-  for (const Inferred& inferred : *answer) {
+  for (const Answer::Result& inferred : answer.results) {
     results.push_back({.name = inferred.name, .array = Adopt(next_handle_++, inferred.type)});
     weight = std::max(weight, results.back().array.state_->weight());
   }
-  weight = std::max<std::int64_t>(answer->at(0).deferrable ? 0 : weight, 8 * std::ssize(operands));
-  if (answer->at(0).deferrable) pipeline_.NoteHeldBack(results[0].array.state_->handle);
+  weight = std::max<std::int64_t>(answer.deferrable ? 0 : weight, 8 * std::ssize(operands));
+  if (answer.deferrable) pipeline_.NoteHeldBack(results[0].array.state_->handle);
   TY_RETURN_IF_ERROR(pipeline_.Send(weight, [&](v1::Command& command) {
     v1::OpCall& call = *command.mutable_op();
     call.set_name(op);

@@ -6,11 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "client/client.h"
+#include "client/inference.h"
 #include "client/pipeline.h"
 #include "client/transfers.h"
-#include "engine/core/mutex.h"
 
 namespace tensoryard::client {
 
@@ -53,27 +52,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Transfers& transfers() { return transfers_; }
 
  private:
-  struct Inferred {
-    std::string name;
-    std::optional<TensorType> type;
-    bool deferrable = false;
-  };
-  using Answer = std::shared_ptr<const std::vector<Inferred>>;
-
   Array Adopt(std::uint64_t handle, std::optional<TensorType> type, std::uint64_t version = 0);
   absl::StatusOr<Array> Upload(const TensorType& type, const Transfers::Source& source,
                                std::string_view device);
-  absl::StatusOr<Answer> Infer(std::string_view op, std::span<const Array> operands,
-                               const Attributes& attributes);
 
   const std::unique_ptr<Link> link_;
   const std::string session_;
   Pipeline pipeline_;
+  Inferrer inferrer_{pipeline_};
   Transfers transfers_;
   std::atomic<std::uint64_t> next_handle_ = 1;
-
-  Mutex answers_mutex_;
-  absl::flat_hash_map<std::string, Answer> answers_ ABSL_GUARDED_BY(answers_mutex_);
 };
 
 struct Array::State {

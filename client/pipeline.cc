@@ -102,7 +102,7 @@ void Pipeline::NoteHeldBack(std::uint64_t handle) {
 absl::StatusOr<v1::Reply> Pipeline::Request(Fill fill) {
   v1::Command command;
   fill(command);
-  // Every op is asked about before it is sent, so this guards Send as well.
+  // An op is asked about unless its attributes are known to be small, so this guards Send as well.
   if (const std::size_t bytes = command.ByteSizeLong(); bytes > kMaxCommandBytes) {
     return InvalidArgument("the request takes %d bytes, and the limit is %d", bytes,
                            kMaxCommandBytes);

@@ -57,8 +57,10 @@ if(CUDAToolkit_FOUND)
   endif()
 endif()
 
-add_executable(client_test client/client_test.cc)
-target_link_libraries(client_test PRIVATE tensoryard_client GTest::gtest_main)
+set(client_tests client/client_test.cc client/inference_test.cc)
+add_executable(client_test ${client_tests})
+target_link_libraries(client_test PRIVATE tensoryard_client tensoryard_proto GTest::gtest_main)
+tensoryard_compile_together(client_test client_tests ${client_tests})
 target_compile_options(client_test PRIVATE -O0)
 
 add_subdirectory(fuzz)
