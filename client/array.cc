@@ -16,6 +16,17 @@ absl::StatusOr<v1::Reply> Read(Connection& connection, std::uint64_t handle,
   });
 }
 
+absl::StatusOr<std::vector<Result>> CallInTheirSession(std::string_view op,
+                                                       std::span<const Operand> operands,
+                                                       const Attributes& attributes) {
+  if (operands.empty()) return InvalidArgument("%s: needs at least one operand", op);
+  for (const Operand& operand : operands) {
+    if (operand.array() != nullptr)
+      return Connection::Of(*operand.array()).Call(op, operands, attributes);
+  }
+  return InvalidArgument("%s: at least one operand must be an array", op);
+}
+
 }  // namespace
 
 absl::StatusOr<TensorType> Array::Type() const {
@@ -76,8 +87,14 @@ absl::Status Array::GetPieces(
 
 absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Array> operands,
                                          const Attributes& attributes) {
-  if (operands.empty()) return InvalidArgument("%s: needs at least one operand", op);
-  return Connection::Of(operands[0]).Call(op, operands, attributes);
+  return CallInTheirSession(op, absl::InlinedVector<Operand, 4>(operands.begin(), operands.end()),
+                            attributes);
+}
+
+absl::StatusOr<std::vector<Result>> Call(std::string_view op,
+                                         std::initializer_list<Operand> operands,
+                                         const Attributes& attributes) {
+  return CallInTheirSession(op, operands, attributes);
 }
 
 }  // namespace tensoryard::client

@@ -15,12 +15,15 @@
 #include <bit>
 #include <chrono>
 #include <complex>
+#include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -62,8 +65,41 @@ struct Result {
   Array array;
 };
 
+// An array, or a plain number. As in NumPy 2, only a number's kind counts, and not its C++ type: it
+// takes the dtype of the array beside it, unless it is of a higher kind.
+class Operand {
+ public:
+  using Number = std::variant<bool, std::int64_t, std::uint64_t, double, std::complex<double>>;
+
+  // NOLINTBEGIN(google-explicit-constructor): A list of operands should read as it does in NumPy.
+  Operand(Array array) : value_(std::move(array)) {}
+  template <std::same_as<bool> T>
+  Operand(T number) : value_(Number(number)) {}
+  template <std::integral T>
+    requires(!std::same_as<T, bool>)
+  Operand(T number)
+      : value_(
+            Number(std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>{number})) {}
+  template <std::floating_point T>
+  Operand(T number) : value_(Number(static_cast<double>(number))) {}
+  template <std::floating_point T>
+  Operand(std::complex<T> number) : value_(Number(std::complex<double>(number))) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  // One of these two is null.
+  const Array* array() const { return std::get_if<Array>(&value_); }
+  const Number* number() const { return std::get_if<Number>(&value_); }
+
+ private:
+  std::variant<Array, Number> value_;
+};
+
 // Runs any op that ListOps names, on arrays of one session.
 absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Array> operands,
+                                         const Attributes& attributes = {});
+// The same, where all but one of the operands may be numbers: Call("multiply", {x, 0.5}).
+absl::StatusOr<std::vector<Result>> Call(std::string_view op,
+                                         std::initializer_list<Operand> operands,
                                          const Attributes& attributes = {});
 
 template <typename T>

@@ -160,32 +160,4 @@ absl::Status Connection::Cancel() {
   return Query(&Stub::CancelWork, request).status();
 }
 
-absl::StatusOr<std::vector<Result>> Connection::Call(std::string_view op,
-                                                     std::span<const Array> operands,
-                                                     const Attributes& attributes) {
-  std::int64_t weight = 0;
-  absl::InlinedVector<const TensorType*, 4> types;
-  for (const Array& operand : operands) {
-    TY_RETURN_IF_ERROR(HandleOf(operand).status());
-    weight = std::max(weight, operand.state_->weight());
-    types.push_back(operand.state_->type ? &*operand.state_->type : nullptr);
-  }
-  TY_ASSIGN_OR_RETURN(const Answer answer, inferrer_.Infer({op, types, attributes}));
-  std::vector<Result> results;
-  for (const Answer::Result& inferred : answer.results) {
-    results.push_back({.name = inferred.name, .array = Adopt(next_handle_++, inferred.type)});
-    weight = std::max(weight, results.back().array.state_->weight());
-  }
-  weight = std::max<std::int64_t>(answer.deferrable ? 0 : weight, 8 * std::ssize(operands));
-  if (answer.deferrable) pipeline_.NoteHeldBack(results[0].array.state_->handle);
-  TY_RETURN_IF_ERROR(pipeline_.Send(weight, [&](v1::Command& command) {
-    v1::OpCall& call = *command.mutable_op();
-    call.set_name(op);
-    if (!attributes.empty()) wire::ToWire(attributes, *call.mutable_attributes());
-    for (const Array& operand : operands) call.add_operands(operand.state_->handle);
-    for (const Result& result : results) call.add_results(result.array.state_->handle);
-  }));
-  return results;
-}
-
 }  // namespace tensoryard::client

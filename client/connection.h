@@ -36,7 +36,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   absl::StatusOr<std::vector<Array>> Load(
       const google::protobuf::RepeatedPtrField<v1::Wanted>& names);
   absl::Status Cancel();
-  absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Array> operands,
+  absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Operand> operands,
                                            const Attributes& attributes);
 
   // One of the RPCs that are answered at once, and are safe to repeat.
@@ -52,6 +52,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Transfers& transfers() { return transfers_; }
 
  private:
+  class Arguments;
+
   Array Adopt(std::uint64_t handle, std::optional<TensorType> type, std::uint64_t version = 0);
   absl::StatusOr<Array> Upload(const TensorType& type, const Transfers::Source& source,
                                std::string_view device);

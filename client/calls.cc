@@ -1,0 +1,109 @@
+// Connection's calls of ops.
+
+#include "client/connection.h"
+#include "client/numbers.h"
+
+namespace tensoryard::client {
+
+// A call's operands as they are sent: arrays by their handles, and numbers inside the command.
+class Connection::Arguments {
+ public:
+  // `op` decides which dtypes the numbers take.
+  absl::Status Bind(const Connection& connection, std::string_view op,
+                    std::span<const Operand> operands) {
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (const Array* array = operands[i].array()) {
+        TY_RETURN_IF_ERROR(connection.HandleOf(*array).status());
+        each_.emplace_back(array->state_.get());
+        continue;
+      }
+      TY_ASSIGN_OR_RETURN(const std::optional<DType> beside, DTypeBeside(op, operands, i));
+      TY_ASSIGN_OR_RETURN(Scalar scalar, ScalarFor(*operands[i].number(), op, beside));
+      each_.emplace_back(std::move(scalar));
+    }
+    return absl::OkStatus();
+  }
+
+  // Null for a number.
+  Array::State* array(std::size_t position) const {
+    Array::State* const* state = std::get_if<Array::State*>(&each_[position]);
+    return state == nullptr ? nullptr : *state;
+  }
+
+  // As a Question has them.
+  absl::InlinedVector<const TensorType*, 4> Types() const {
+    absl::InlinedVector<const TensorType*, 4> types;
+    for (const auto& operand : each_) {
+      if (const auto* scalar = std::get_if<Scalar>(&operand)) {
+        types.push_back(&scalar->type);
+      } else {
+        const std::optional<TensorType>& type = std::get<Array::State*>(operand)->type;
+        types.push_back(type ? &*type : nullptr);
+      }
+    }
+    return types;
+  }
+
+  // The bytes of the largest array from `first` on, or else about what they all take in a command.
+  std::int64_t Weight(std::size_t first) const {
+    std::int64_t weight = 32 * std::ssize(each_);
+    for (std::size_t i = first; i < each_.size(); ++i) {
+      if (array(i) != nullptr) weight = std::max(weight, array(i)->weight());
+    }
+    return weight;
+  }
+
+  template <typename Message>
+  void ToWire(Message& call) const {
+    for (std::size_t i = 0; i < each_.size(); ++i) {
+      if (const auto* scalar = std::get_if<Scalar>(&each_[i])) {
+        v1::Scalar& out = *call.add_scalars();
+        out.set_position(i);
+        out.set_dtype(static_cast<v1::DType>(scalar->type.dtype));
+        out.set_data(scalar->bytes.data(), scalar->type.byte_size());
+      } else {
+        call.add_operands(array(i)->handle);
+      }
+    }
+  }
+
+ private:
+  static absl::StatusOr<std::optional<DType>> DTypeBeside(std::string_view op,
+                                                          std::span<const Operand> operands,
+                                                          std::size_t position) {
+    if (!IsValueOperand(op, position)) return std::nullopt;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (operands[i].array() == nullptr || !IsValueOperand(op, i)) continue;
+      TY_ASSIGN_OR_RETURN(const TensorType type, operands[i].array()->Type());
+      return type.dtype;
+    }
+    return std::nullopt;
+  }
+
+  absl::InlinedVector<std::variant<Array::State*, Scalar>, 4> each_;
+};
+
+absl::StatusOr<std::vector<Result>> Connection::Call(std::string_view op,
+                                                     std::span<const Operand> operands,
+                                                     const Attributes& attributes) {
+  Arguments arguments;
+  TY_RETURN_IF_ERROR(arguments.Bind(*this, op, operands));
+  TY_ASSIGN_OR_RETURN(Answer answer, inferrer_.Infer({op, arguments.Types(), attributes}));
+  std::int64_t weight = arguments.Weight(answer.deferrable ? operands.size() : 0);
+  std::vector<Result> results;
+  for (auto& [name, type] : answer.results) {
+    results.push_back({.name = std::move(name), .array = Adopt(next_handle_++, std::move(type))});
+    if (!answer.deferrable) weight = std::max(weight, results.back().array.state_->weight());
+  }
+  if (answer.deferrable) pipeline_.NoteHeldBack(results[0].array.state_->handle);
+  TY_RETURN_IF_ERROR(pipeline_.Send(weight, [&](v1::Command& command) {
+    v1::OpCall& call = *command.mutable_op();
+    call.set_name(op);
+    if (!attributes.empty()) wire::ToWire(attributes, *call.mutable_attributes());
+    arguments.ToWire(call);
+    for (const Result& result : results) call.add_results(result.array.state_->handle);
+  }));
+  return results;
+}
+
+}  // namespace tensoryard::client
