@@ -89,14 +89,23 @@ absl::StatusOr<std::vector<Result>> Connection::Call(std::string_view op,
   Arguments arguments;
   TY_RETURN_IF_ERROR(arguments.Bind(*this, op, operands));
   TY_ASSIGN_OR_RETURN(Answer answer, inferrer_.Infer({op, arguments.Types(), attributes}));
-  std::int64_t weight = arguments.Weight(answer.deferrable ? operands.size() : 0);
   std::vector<Result> results;
-  for (auto& [name, type] : answer.results) {
+  for (auto& [name, type] : answer.results)
     results.push_back({.name = std::move(name), .array = Adopt(next_handle_++, std::move(type))});
-    if (!answer.deferrable) weight = std::max(weight, results.back().array.state_->weight());
+  Array::State& first = *results[0].array.state_;
+  const Array::State* source = arguments.array(0);
+  if (source != nullptr) first.DeriveFrom(*source, answer.access);
+
+  Pipeline::Urgency urgency;
+  if (answer.deferrable) {
+    urgency = {.weight = arguments.Weight(operands.size()), .deferred_result = first.handle};
+    if (source != nullptr && answer.access == Access::kAssigns) urgency.replaced = source->handle;
+  } else {
+    urgency.weight = arguments.Weight(answer.access == Access::kPicksSome ? 1 : 0);
+    for (const Result& result : results)
+      urgency.weight = std::max(urgency.weight, result.array.state_->weight());
   }
-  if (answer.deferrable) pipeline_.NoteHeldBack(results[0].array.state_->handle);
-  TY_RETURN_IF_ERROR(pipeline_.Send(weight, [&](v1::Command& command) {
+  TY_RETURN_IF_ERROR(pipeline_.Send(urgency, [&](v1::Command& command) {
     v1::OpCall& call = *command.mutable_op();
     call.set_name(op);
     if (!attributes.empty()) wire::ToWire(attributes, *call.mutable_attributes());

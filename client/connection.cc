@@ -92,7 +92,7 @@ absl::StatusOr<Array> Connection::Put(const TensorType& type, std::span<const st
   }
   const std::uint64_t handle = next_handle_++;
   Array array = Adopt(handle, type);
-  TY_RETURN_IF_ERROR(pipeline_.Send(std::ssize(bytes), [&](v1::Command& command) {
+  TY_RETURN_IF_ERROR(pipeline_.Send({.weight = std::ssize(bytes)}, [&](v1::Command& command) {
     v1::Write& write = *command.mutable_write();
     write.set_handle(handle);
     write.set_device(device);
@@ -118,7 +118,7 @@ absl::StatusOr<Array> Connection::Upload(const TensorType& type, const Transfers
                                          std::string_view device) {
   const std::uint64_t handle = next_handle_++;
   Array array = Adopt(handle, type);
-  TY_RETURN_IF_ERROR(pipeline_.Send(0, [&](v1::Command& command) {
+  TY_RETURN_IF_ERROR(pipeline_.Send({}, [&](v1::Command& command) {
     v1::DeclareUpload& declare = *command.mutable_declare_upload();
     declare.set_handle(handle);
     declare.set_device(device);
@@ -140,7 +140,7 @@ absl::StatusOr<std::vector<Array>> Connection::Load(
     for (int i = 0; i < names.size(); ++i) command.mutable_load_group()->add_handles(first + i);
   });
   if (!reply.ok()) {
-    for (int i = 0; i < names.size(); ++i) pipeline_.Release(first + i, 0);
+    for (int i = 0; i < names.size(); ++i) pipeline_.Release(first + i, 0, first);
     return reply.status();
   }
   std::vector<Array> arrays;

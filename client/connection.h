@@ -67,24 +67,49 @@ class Connection : public std::enable_shared_from_this<Connection> {
 };
 
 struct Array::State {
+  // The server's memory for an array and its views, as far as the client can tell.
+  struct Memory {
+    Memory(std::int64_t bytes, std::uint64_t maker) : bytes(bytes), maker(maker) {}
+
+    const std::int64_t bytes;
+    // The memory is not in use, or not ours to free, while the op with this result is held back.
+    std::atomic<std::uint64_t> maker;
+  };
+
   State(std::shared_ptr<Connection> connection, std::uint64_t handle,
         std::optional<TensorType> type, std::uint64_t version)
       : connection(std::move(connection)),
         handle(handle),
         type(std::move(type)),
-        version(version) {}
+        version(version),
+        memory(std::make_shared<Memory>(weight(), handle)) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
-    if (Connection::CheckNotForked().ok()) connection->pipeline().Release(handle, weight());
+    if (!Connection::CheckNotForked().ok()) return;
+    connection->pipeline().Release(handle, memory.use_count() == 1 ? memory->bytes : 0,
+                                   memory->maker);
   }
 
   std::int64_t weight() const { return type ? type->byte_size() : Pipeline::kUrgent; }
+
+  // Notes that this is the new result of an op that made such use of `source`.
+  void DeriveFrom(const State& source, Access access) {
+    if (access == Access::kViews || (access == Access::kViewsIfDense && !source.is_strided)) {
+      memory = source.memory;
+      is_strided = access == Access::kViews;
+    } else if (access == Access::kAssigns) {
+      memory->maker = source.memory->maker.exchange(handle);
+    }
+  }
 
   const std::shared_ptr<Connection> connection;
   const std::uint64_t handle;
   const std::optional<TensorType> type;  // Missing where it depends on the data.
   const std::uint64_t version;
+  // These two change only before the caller has the array.
+  std::shared_ptr<Memory> memory;
+  bool is_strided = false;
 };
 
 }  // namespace tensoryard::client

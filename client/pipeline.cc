@@ -46,14 +46,6 @@ v1::Command& Pipeline::AddCommand() {
   return *batch_->request.add_commands();
 }
 
-absl::Status Pipeline::Queued(std::int64_t weight) {
-  weight_ += std::min(weight, kUrgent);
-  if (weight_ < kUrgent && batch_->request.commands().size() + releases_.size() < kBatchCommands) {
-    return absl::OkStatus();
-  }
-  return WriteBatch();
-}
-
 absl::Status Pipeline::WriteBatch() {
   if (!releases_.empty()) {
     AddCommand().mutable_release()->mutable_handles()->Assign(releases_.begin(), releases_.end());
@@ -61,6 +53,7 @@ absl::Status Pipeline::WriteBatch() {
   }
   weight_ = 0;
   first_held_back_.reset();
+  awaited_release_.reset();
   batch_->request.set_acknowledged(last_response_);
   MutexLock lock(writing_);
   for (; !unconfirmed_.empty() && unconfirmed_.front()->last_sequence <= confirmed_;
@@ -79,24 +72,29 @@ absl::Status Pipeline::WriteBatch() {
       [&] { return (written || streams_opened_ > stream_number) && confirmed_ >= due; });
 }
 
-absl::Status Pipeline::Send(std::int64_t weight, Fill fill) {
+absl::Status Pipeline::Send(const Urgency& urgency, Fill fill) {
   const MutexLock lock(sending_);
+  // A full batch goes only now, so that it takes along the releases that followed its last op.
+  if (weight_ >= kUrgent || batch_->request.commands().size() + releases_.size() >= kBatchCommands)
+    TY_RETURN_IF_ERROR(WriteBatch());
   v1::Command& command = AddCommand();
   fill(command);
   batch_->tensor_bytes += std::ssize(command.write().tensor().data());
-  return Queued(weight);
+  weight_ += std::min(urgency.weight, kUrgent);
+  if (!first_held_back_) first_held_back_ = urgency.deferred_result;
+  awaited_release_ = urgency.replaced;
+  return weight_ >= kUrgent && !urgency.deferred_result ? WriteBatch() : absl::OkStatus();
 }
 
-void Pipeline::Release(std::uint64_t handle, std::int64_t weight) {
+void Pipeline::Release(std::uint64_t handle, std::int64_t bytes, std::uint64_t maker) {
   const MutexLock lock(sending_);
   releases_.push_back(handle);
+  if (!first_held_back_ || maker < *first_held_back_) weight_ += std::min(bytes, kUrgent);
+  if (awaited_release_ == handle) awaited_release_.reset();
+  // A loop releases about one array for each command, and so does not come near this many.
+  const bool are_many = releases_.size() >= 2 * kBatchCommands;
   // A stream that has ended takes its handles with it.
-  Queued(first_held_back_ && handle >= *first_held_back_ ? 0 : weight).IgnoreError();
-}
-
-void Pipeline::NoteHeldBack(std::uint64_t handle) {
-  const MutexLock lock(sending_);
-  first_held_back_ = first_held_back_.value_or(handle);
+  if (are_many || (weight_ >= kUrgent && !awaited_release_)) WriteBatch().IgnoreError();
 }
 
 absl::StatusOr<v1::Reply> Pipeline::Request(Fill fill) {

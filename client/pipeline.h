@@ -32,13 +32,20 @@ class Pipeline {
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline();
 
-  // Queues a command that has no reply. `weight` is the bytes that it carries, computes on or
-  // frees. Blocks while too much is in flight.
-  absl::Status Send(std::int64_t weight, Fill fill);
-  void Release(std::uint64_t handle, std::int64_t weight);
-  // `handle` is the result of an op that waits in the batch, in case later ones fuse with it. Until
-  // the batch goes, this and later handles have no memory to free, so their releases weigh nothing.
-  void NoteHeldBack(std::uint64_t handle);
+  // Decides how long a command may be held back.
+  struct Urgency {
+    // The bytes that it carries or computes on.
+    std::int64_t weight = 0;
+    // For an op that gains from arriving with the releases after it: its first result.
+    std::optional<std::uint64_t> deferred_result;
+    // For an assignment: the old value, which the server copies unless its release comes too.
+    std::optional<std::uint64_t> replaced;
+  };
+
+  // Queues a command that has no reply. Blocks while too much is in flight.
+  absl::Status Send(const Urgency& urgency, Fill fill);
+  // The release frees `bytes`, unless the op that gives the handle `maker` is still held back.
+  void Release(std::uint64_t handle, std::int64_t bytes, std::uint64_t maker);
 
   // Sends a command and waits for its reply.
   absl::StatusOr<v1::Reply> Request(Fill fill);
@@ -57,7 +64,6 @@ class Pipeline {
   };
 
   v1::Command& AddCommand() ABSL_EXCLUSIVE_LOCKS_REQUIRED(sending_);
-  absl::Status Queued(std::int64_t weight) ABSL_EXCLUSIVE_LOCKS_REQUIRED(sending_);
   absl::Status WriteBatch() ABSL_EXCLUSIVE_LOCKS_REQUIRED(sending_);
 
   absl::Status ReadUntil(absl::FunctionRef<bool()> done);
@@ -73,7 +79,10 @@ class Pipeline {
   // In the batch. One list serves all its releases: nothing after them can use those handles.
   std::vector<std::uint64_t> releases_ ABSL_GUARDED_BY(sending_);
   std::int64_t weight_ ABSL_GUARDED_BY(sending_) = 0;
+  // This handle and the later ones have no memory until the batch goes.
   std::optional<std::uint64_t> first_held_back_ ABSL_GUARDED_BY(sending_);
+  // What the batch's last command replaces, until it is released.
+  std::optional<std::uint64_t> awaited_release_ ABSL_GUARDED_BY(sending_);
   std::atomic<std::uint64_t> last_sequence_ = 0;
 
   // Writers use the stream under this lock. Only the reader replaces the stream, taking the lock to

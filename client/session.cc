@@ -36,13 +36,13 @@ absl::Status Session::Cancel() const { return connection_->Cancel(); }
 absl::Status Session::CheckFinite(bool enabled) const {
   TY_RETURN_IF_ERROR(Connection::CheckNotForked());
   return connection_->pipeline().Send(
-      0, [&](v1::Command& command) { command.mutable_configure()->set_check_finite(enabled); });
+      {}, [&](v1::Command& command) { command.mutable_configure()->set_check_finite(enabled); });
 }
 
 absl::Status Session::StartProfile() const {
   TY_RETURN_IF_ERROR(Connection::CheckNotForked());
   return connection_->pipeline().Send(
-      0, [](v1::Command& command) { command.mutable_configure()->set_start_profile(true); });
+      {}, [](v1::Command& command) { command.mutable_configure()->set_start_profile(true); });
 }
 
 absl::StatusOr<Profile> Session::StopProfile() const {
