@@ -5,8 +5,9 @@
 namespace tensoryard::client {
 namespace {
 
-// Tensors up to this size ride in the Run stream.
-constexpr std::size_t kInlineBytes = 64 * kKiB;
+// Tensors up to this size ride in the Run stream, and so wait for no reply. With the rest of their
+// batch they stay below gRPC's limit for a message.
+constexpr std::size_t kInlineBytes = 2 * kMiB;
 
 std::atomic<bool> is_forked_child = false;
 

@@ -120,6 +120,14 @@ TEST_F(Batching, ALoopWaitsOnceForEachOpAndOnceForItsResult) {
   EXPECT_EQ(recorder_.Take().RoundTrips(), 4 + 1);
 }
 
+TEST_F(Batching, MediumUploadsDoNotWait) {
+  constexpr std::int64_t kCount = 2 * kMiB / sizeof(double);
+  std::vector<Array> parts;
+  while (parts.size() < 20) parts.push_back(Counting({kCount}));
+  EXPECT_EQ(recorder_.Take().RoundTrips(), 0);
+  EXPECT_EQ(Front(One("sum", {Ok(Concat(parts))})), 10 * kCount * (kCount - 1));
+}
+
 TEST_F(Batching, ViewsAndSmallOpsOnALargeArrayStayInTheBatch) {
   const Array indices = Ok(Convert(Counting({2}), DType::kInt64));
   Array rest = matrix_;
