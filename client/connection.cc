@@ -34,6 +34,10 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::string& 
   if (IsBrokenConnection(opened.status()) || absl::IsDeadlineExceeded(opened.status())) {
     return link->Unreachable(opened.status());
   }
+  if (absl::IsFailedPrecondition(opened.status())) {
+    return FailedPrecondition("the server at %s is too old for this client, so upgrade it (%s)",
+                              address, opened.status().message());
+  }
   TY_RETURN_IF_ERROR(opened.status());
   return std::shared_ptr<Connection>(
       new Connection(std::move(link), opened->session(),
