@@ -22,6 +22,7 @@ Json AttributeJson(const AttributeSpec& spec) {
   Json json = {{"name", spec.name},
                {"type", Name(spec.type)},
                {"required", spec.required},
+               {"neutral", spec.neutral},
                {"summary", spec.summary}};
   if (!spec.default_value) return json;
   std::visit(
@@ -101,7 +102,9 @@ class ForPrograms final : public Printer {
       list.push_back({{"name", op.name},
                       {"summary", op.summary},
                       {"operands", op.operands},
+                      {"results", op.results},
                       {"attributes", attributes},
+                      {"family", op.family},
                       {"host_note", op.host_note}});
     }
     Print(list);

@@ -32,7 +32,8 @@ void DescribeTrial(const CodecTrial& trial) {
 }
 
 std::string Signature(const OpInfo& op) {
-  return absl::StrCat(op.name, "(", absl::StrJoin(op.operands, ", "), ")");
+  return absl::StrCat(op.name, "(", absl::StrJoin(op.operands, ", "), ") -> ",
+                      absl::StrJoin(op.results, ", "));
 }
 
 class ForPeople final : public Printer {

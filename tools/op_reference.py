@@ -9,10 +9,10 @@ HEAD = """\
 
 `tools/op_reference.py` writes this page from the registry. [Operations](operations.md) has the
 numerical rules. An operand marked `?` may be left out, and one marked `...` repeats. Attributes in
-bold are required.
+bold are required, and some attributes leave results out.
 
-| Op | Gives | Attributes | With a GPU |
-|---|---|---|---|"""
+| Op | Results | Gives | Attributes | With a GPU |
+|---|---|---|---|---|"""
 
 
 def _attribute(spec: dict[str, Any]) -> str:
@@ -32,7 +32,8 @@ def main() -> None:
     for op in json.loads(subprocess.check_output(["tensoryard", "--local", "--json", "ops"])):
         attributes = "<br>".join(map(_attribute, op["attributes"]))
         call = f"`{op['name']}({', '.join(op['operands'])})`"
-        print(f"| {call} | {_text(op['summary'])} | {attributes} | {op['host_note']} |")
+        results = ", ".join(f"`{name}`" for name in op["results"])
+        print(f"| {call} | {results} | {_text(op['summary'])} | {attributes} | {op['host_note']} |")
 
 
 if __name__ == "__main__":

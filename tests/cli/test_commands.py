@@ -163,7 +163,11 @@ def test_pipes(cli):
 
 
 def test_ops_and_info(cli):
-    assert "matmul(a, b)" in cli("ops")
+    assert "matmul(a, b) -> result" in cli("ops")
+    assert "svd(a) -> u, s, vh" in cli("ops", "svd")
+    (var,) = cli.json("ops", "var")
+    assert (var["results"], var["family"]) == (["result"], "reduction")
+    assert [each["name"] for each in var["attributes"] if each["neutral"]] == ["correction"]
     assert "full_matrices  bool  = false" in cli("ops", "svd")
     assert cli.json("ops", "concat")[0]["attributes"][0]["default"] == 0
     assert "of 1 GiB in use" in cli("info")
