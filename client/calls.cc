@@ -1,4 +1,4 @@
-// Connection's calls of ops.
+// Connection's calls of ops and programs.
 
 #include "client/connection.h"
 #include "client/numbers.h"
@@ -8,7 +8,7 @@ namespace tensoryard::client {
 // A call's operands as they are sent: arrays by their handles, and numbers inside the command.
 class Connection::Arguments {
  public:
-  // `op` decides which dtypes the numbers take.
+  // `op` decides which dtypes the numbers take. For a program it is empty, and they keep their own.
   absl::Status Bind(const Connection& connection, std::string_view op,
                     std::span<const Operand> operands) {
     for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -71,7 +71,7 @@ class Connection::Arguments {
   static absl::StatusOr<std::optional<DType>> DTypeBeside(std::string_view op,
                                                           std::span<const Operand> operands,
                                                           std::size_t position) {
-    if (!IsValueOperand(op, position)) return std::nullopt;
+    if (op.empty() || !IsValueOperand(op, position)) return std::nullopt;
     for (std::size_t i = 0; i < operands.size(); ++i) {
       if (operands[i].array() == nullptr || !IsValueOperand(op, i)) continue;
       TY_ASSIGN_OR_RETURN(const TensorType type, operands[i].array()->Type());
@@ -83,15 +83,21 @@ class Connection::Arguments {
   absl::InlinedVector<std::variant<Array::State*, Scalar>, 4> each_;
 };
 
+std::vector<Result> Connection::Adopt(std::uint64_t first_handle, const Answer& answer) {
+  std::vector<Result> results;
+  results.reserve(answer.results.size());
+  for (const auto& [name, type] : answer.results)
+    results.push_back({.name = name, .array = Adopt(first_handle++, type)});
+  return results;
+}
+
 absl::StatusOr<std::vector<Result>> Connection::Call(std::string_view op,
                                                      std::span<const Operand> operands,
                                                      const Attributes& attributes) {
   Arguments arguments;
   TY_RETURN_IF_ERROR(arguments.Bind(*this, op, operands));
-  TY_ASSIGN_OR_RETURN(Answer answer, inferrer_.Infer({op, arguments.Types(), attributes}));
-  std::vector<Result> results;
-  for (auto& [name, type] : answer.results)
-    results.push_back({.name = std::move(name), .array = Adopt(next_handle_++, std::move(type))});
+  TY_ASSIGN_OR_RETURN(const Answer answer, inferrer_.Infer({op, arguments.Types(), attributes}));
+  std::vector<Result> results = Adopt(next_handle_.fetch_add(answer.results.size()), answer);
   Array::State& first = *results[0].array.state_;
   const Array::State* source = arguments.array(0);
   if (source != nullptr) first.DeriveFrom(*source, answer.access);
@@ -113,6 +119,35 @@ absl::StatusOr<std::vector<Result>> Connection::Call(std::string_view op,
     for (const Result& result : results) call.add_results(result.array.state_->handle);
   }));
   return results;
+}
+
+absl::StatusOr<std::vector<Result>> Connection::CallProgram(std::string_view name,
+                                                            std::span<const Operand> operands) {
+  Arguments arguments;
+  TY_RETURN_IF_ERROR(arguments.Bind(*this, "", operands));
+  MutexLock lock(programs_mutex_);
+  const auto known = result_counts_.find(name);
+  std::size_t count = known == result_counts_.end() ? 1 : known->second;
+  lock.unlock();
+  // With the wrong number of handles the program does not run, and the reply has the right number.
+  while (true) {
+    const std::uint64_t first = next_handle_.fetch_add(count);
+    const absl::StatusOr<v1::Reply> reply = pipeline_.Request([&](v1::Command& command) {
+      v1::ProgramCall& call = *command.mutable_program();
+      call.set_name(name);
+      call.set_describe(true);
+      arguments.ToWire(call);
+      for (std::size_t i = 0; i < count; ++i) call.add_results(first + i);
+    });
+    const absl::StatusOr<Answer> answer =
+        reply.ok() ? Answer::FromWire(reply->inference()) : reply.status();
+    if (answer.ok() && answer->results.size() == count) return Adopt(first, *answer);
+    for (std::size_t i = 0; i < count; ++i) pipeline_.Release(first + i, 0, first);
+    TY_RETURN_IF_ERROR(answer.status());
+    count = answer->results.size();
+    const MutexLock again(programs_mutex_);
+    result_counts_[name] = count;
+  }
 }
 
 }  // namespace tensoryard::client

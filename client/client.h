@@ -215,6 +215,12 @@ class Session {
   absl::StatusOr<std::vector<StoredTensor>> List(std::string_view prefix = "") const;
   absl::Status Delete(std::string_view name) const;
 
+  // Runs the program that is stored under a name, and gives its results by their names. It waits
+  // for earlier work and for the server to check the call, but not for the program. Numbers are
+  // sent as bool, int64, float64 or complex128, and the program converts them.
+  absl::StatusOr<std::vector<Result>> CallProgram(std::string_view name,
+                                                  const std::vector<Operand>& operands) const;
+
   absl::StatusOr<std::vector<OpInfo>> ListOps() const;
   absl::StatusOr<ServerInfo> GetServerInfo() const;
   absl::StatusOr<Stats> GetStats(bool in_detail = false) const;

@@ -6,10 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "client/client.h"
 #include "client/inference.h"
 #include "client/pipeline.h"
 #include "client/transfers.h"
+#include "engine/core/mutex.h"
 
 namespace tensoryard::client {
 
@@ -38,6 +40,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   absl::Status Cancel();
   absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Operand> operands,
                                            const Attributes& attributes);
+  absl::StatusOr<std::vector<Result>> CallProgram(std::string_view name,
+                                                  std::span<const Operand> operands);
 
   // One of the RPCs that are answered at once, and are safe to repeat.
   template <typename Request, typename Response>
@@ -55,6 +59,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   class Arguments;
 
   Array Adopt(std::uint64_t handle, std::optional<TensorType> type, std::uint64_t version = 0);
+  std::vector<Result> Adopt(std::uint64_t first_handle, const Answer& answer);
   absl::StatusOr<Array> Upload(const TensorType& type, const Transfers::Source& source,
                                std::string_view device);
 
@@ -64,6 +69,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Inferrer inferrer_{pipeline_};
   Transfers transfers_;
   std::atomic<std::uint64_t> next_handle_ = 1;
+
+  Mutex programs_mutex_;
+  // How many results each program had at its last call.
+  absl::flat_hash_map<std::string, std::size_t> result_counts_ ABSL_GUARDED_BY(programs_mutex_);
 };
 
 struct Array::State {

@@ -124,6 +124,13 @@ absl::StatusOr<Array> Session::Load(std::string_view name, std::uint64_t after,
   return arrays.at(0);
 }
 
+absl::StatusOr<std::vector<Result>> Session::CallProgram(
+    std::string_view name, const std::vector<Operand>& operands) const {
+  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
+  TY_RETURN_IF_ERROR(CheckIsText(name));
+  return connection_->CallProgram(name, operands);
+}
+
 absl::StatusOr<std::vector<StoredTensor>> Session::List(std::string_view prefix) const {
   TY_RETURN_IF_ERROR(CheckIsText(prefix));
   std::vector<StoredTensor> listed;
