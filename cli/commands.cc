@@ -50,29 +50,29 @@ class CommandRunner {
     TY_ASSIGN_OR_RETURN(const OpInfo op, FindOp(invocation_.name));
     const absl::StatusOr<Attributes> attributes = ReadAttributes(op, invocation_);
     TY_RETURN_IF_ERROR(AsUsageError(attributes.status()));
-    std::vector<Array> operands;
-    for (const std::string& text : invocation_.operands) {
-      TY_ASSIGN_OR_RETURN(Array operand, reader_.Read(text));
-      operands.push_back(std::move(operand));
-    }
+    TY_ASSIGN_OR_RETURN(const std::vector<Array> operands, ReadOperands());
     if (ComparesCodecs(invocation_)) {
       TY_ASSIGN_OR_RETURN(const auto trials, TryAllCodecs(session_, operands[0], *attributes));
       printer_->Codecs(trials);
       return absl::OkStatus();
     }
-    if (!invocation_.trace_file.empty()) TY_RETURN_IF_ERROR(session_.StartProfile());
     TY_ASSIGN_OR_RETURN(const std::vector<Result> results,
-                        client::Call(op.name, operands, *attributes));
-    if (!invocation_.trace_file.empty()) {
-      TY_ASSIGN_OR_RETURN(const client::Profile profile, session_.StopProfile());
-      TY_RETURN_IF_ERROR(WriteText(invocation_.trace_file, profile.trace_json));
-    }
+                        Traced([&] { return client::Call(op.name, operands, *attributes); }));
     TY_RETURN_IF_ERROR(Deliver(results, invocation_, session_, *printer_));
     if (op.name == "svd" || op.name == "truncated_svd") return ShowSpectrum(operands[0], results);
     if (op.name != "compress" || !talks_to_people()) return absl::OkStatus();
     TY_ASSIGN_OR_RETURN(const CodecTrial trial, TryCodec(session_, operands[0], *attributes));
     printer_->Codecs({&trial, 1});
     return absl::OkStatus();
+  }
+
+  absl::Status CallProgram() {
+    TY_ASSIGN_OR_RETURN(const std::vector<Array> operands, ReadOperands());
+    const absl::StatusOr<std::vector<Result>> results = Traced([&] {
+      return session_.CallProgram(StoredName(invocation_.name), {operands.begin(), operands.end()});
+    });
+    if (!results.ok()) return SuggestingName(results.status(), session_, {&invocation_.name, 1});
+    return Deliver(*results, invocation_, session_, *printer_);
   }
 
   absl::Status ListOps() {
@@ -140,6 +140,26 @@ class CommandRunner {
  private:
   bool talks_to_people() const {
     return !invocation_.json && !invocation_.quiet && invocation_.output != "-";
+  }
+
+  absl::StatusOr<std::vector<Array>> ReadOperands() {
+    std::vector<Array> operands;
+    for (const std::string& text : invocation_.operands) {
+      TY_ASSIGN_OR_RETURN(Array operand, reader_.Read(text));
+      operands.push_back(std::move(operand));
+    }
+    return operands;
+  }
+
+  // Makes the call, and writes its times where --trace says.
+  absl::StatusOr<std::vector<Result>> Traced(
+      absl::FunctionRef<absl::StatusOr<std::vector<Result>>()> call) const {
+    if (invocation_.trace_file.empty()) return call();
+    TY_RETURN_IF_ERROR(session_.StartProfile());
+    TY_ASSIGN_OR_RETURN(std::vector<Result> results, call());
+    TY_ASSIGN_OR_RETURN(const client::Profile profile, session_.StopProfile());
+    TY_RETURN_IF_ERROR(WriteText(invocation_.trace_file, profile.trace_json));
+    return results;
   }
 
   absl::StatusOr<OpInfo> FindOp(const std::string& name) const {
@@ -221,6 +241,7 @@ absl::Status RunCommand(const Invocation& invocation, const client::Session& ses
   CommandRunner runner(invocation, session);
   switch (invocation.command) {
     case Invocation::Command::kOp: return runner.RunOp();
+    case Invocation::Command::kCall: return runner.CallProgram();
     case Invocation::Command::kOps: return runner.ListOps();
     case Invocation::Command::kPut: return runner.ChangeNames(Kind::kStore);
     case Invocation::Command::kAppend: return runner.ChangeNames(Kind::kAppend);

@@ -14,6 +14,7 @@ namespace tensoryard::cli {
 struct Invocation {
   enum class Command : std::uint8_t {
     kOp,
+    kCall,
     kOps,
     kPut,
     kAppend,
@@ -38,7 +39,7 @@ struct Invocation {
   std::string trace_file;
 
   Command command = Command::kOp;
-  // The op's; for kList a prefix.
+  // The op's or the program's; for kList a prefix.
   std::string name;
   // For the commands that change names, pairs of a name and an operand.
   std::vector<std::string> operands;

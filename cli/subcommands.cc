@@ -39,11 +39,14 @@ class CommandBuilder {
     return *this;
   }
 
-  CommandBuilder& Operands(const std::string& label, const std::string& help) {
+  CommandBuilder& Operands(const std::string& label, const std::string& help,
+                           bool required = true) {
     const auto add = [&to = invocation_.operands](const std::vector<std::string>& texts) {
       std::ranges::transform(texts, std::back_inserter(to), Unguarded);
     };
-    app_.add_option_function<std::vector<std::string>>(label, add, help)->required()->type_name("");
+    app_.add_option_function<std::vector<std::string>>(label, add, help)
+        ->required(required)
+        ->type_name("");
     return *this;
   }
 
@@ -199,6 +202,12 @@ void AddServerCommands(CLI::App& app, Invocation& invocation) {
                        const char* example) {
     return CommandBuilder(app, invocation, command, name, summary, example);
   };
+  add(Command::kCall, "call", "Run a stored program",
+      "call search query.npy\ncall solve @matrix b.csv 1e-8 -o x.npy")
+      .Name("NAME", "The name that it is stored under")
+      .Operands("OPERAND", "Its operands", /*required=*/false)
+      .Output()
+      .Reads();
   add(Command::kOps, "ops", "List the server's ops, or describe one", "ops svd")
       .Name("NAME", "An op", /*required=*/false);
   const auto changing = [&](Command command, const char* name, const char* summary,
