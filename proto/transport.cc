@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -14,8 +15,22 @@
 #include "proto/conversions.h"
 
 namespace tensoryard::wire {
+namespace {
 
-std::vector<std::pair<std::string, int>> ChannelSettings() {
+constexpr int kKeptBytes = 32 * kMiB;
+constexpr int kFrugallyKeptBytes = 4 * kMiB;
+constexpr std::int64_t kBytesBetweenTrims = 48 * kMiB;
+
+std::atomic<int> frugal_count = 0;
+
+bool MayTuneMalloc() {
+  const char* setting = std::getenv("TENSORYARD_TUNE_MALLOC");
+  return setting == nullptr || std::string_view(setting) != "0";
+}
+
+}  // namespace
+
+std::vector<std::pair<std::string, int>> ChannelSettings(LinkLength length) {
   return {
       // A peer that vanishes is noticed within a minute, which starts its session's lease.
       {GRPC_ARG_KEEPALIVE_TIME_MS, 30'000},
@@ -24,13 +39,14 @@ std::vector<std::pair<std::string, int>> ChannelSettings() {
       {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000},
       // Left to itself, gRPC widens its window until a slow reader holds over 100 MiB.
       {GRPC_ARG_HTTP2_BDP_PROBE, 0},
-      {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 * kMiB},
+      {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
+       length == LinkLength::kLong ? kWideWindowBytes : kNarrowWindowBytes},
       {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 2 * kMiB},
   };
 }
 
-std::vector<std::pair<std::string, int>> CallerSettings() {
-  auto settings = ChannelSettings();
+std::vector<std::pair<std::string, int>> CallerSettings(LinkLength length) {
+  auto settings = ChannelSettings(length);
   // A connection of its own, so that one session's transfers never delay another's calls.
   settings.emplace_back(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   settings.emplace_back(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
@@ -50,11 +66,24 @@ absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& con
 }
 
 void TuneMalloc() {
-  const char* setting = std::getenv("TENSORYARD_TUNE_MALLOC");
-  if (setting != nullptr && std::string_view(setting) == "0") return;
-  constexpr int kThreshold = 32 * kMiB;
-  mallopt(M_MMAP_THRESHOLD, kThreshold);
-  mallopt(M_TRIM_THRESHOLD, kThreshold);
+  if (!MayTuneMalloc()) return;
+  mallopt(M_MMAP_THRESHOLD, kKeptBytes);
+  mallopt(M_TRIM_THRESHOLD, kKeptBytes);
+}
+
+FrugalMalloc::FrugalMalloc() {
+  if (MayTuneMalloc() && frugal_count++ == 0) mallopt(M_TRIM_THRESHOLD, kFrugallyKeptBytes);
+}
+
+FrugalMalloc::~FrugalMalloc() {
+  if (MayTuneMalloc() && --frugal_count == 0) mallopt(M_TRIM_THRESHOLD, kKeptBytes);
+}
+
+void FrugalMalloc::NoteFreed(std::int64_t bytes) {
+  freed_ += bytes;
+  if (freed_ < kBytesBetweenTrims) return;
+  freed_ = 0;
+  if (MayTuneMalloc()) malloc_trim(0);
 }
 
 absl::StatusOr<std::string> ReadCredentialFile(const std::string& path) {

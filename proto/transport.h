@@ -2,6 +2,7 @@
 
 // What both ends of a connection agree on, beyond the messages.
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -28,10 +29,17 @@ inline constexpr int kMaxBatchCommands = 4096;
 inline constexpr std::int64_t kMaxReadBytes = kMiB;
 inline constexpr std::int64_t kChunkBytes = kMiB;
 
+// A transfer moves at most one flow-control window in each round trip, so a long link gets a wide
+// window. A short one must not: there it would only fill gRPC's buffers with tens of megabytes.
+enum class LinkLength : std::uint8_t { kShort, kLong };
+inline constexpr std::chrono::milliseconds kLongRoundTrip{4};
+inline constexpr int kNarrowWindowBytes = 4 * kMiB;
+inline constexpr int kWideWindowBytes = 24 * kMiB;
+
 // gRPC channel arguments for either end.
-std::vector<std::pair<std::string, int>> ChannelSettings();
+std::vector<std::pair<std::string, int>> ChannelSettings(LinkLength length);
 // Those, and more for the end that connects.
-std::vector<std::pair<std::string, int>> CallerSettings();
+std::vector<std::pair<std::string, int>> CallerSettings(LinkLength length = LinkLength::kShort);
 
 // A call's outcome, with the kind of its error.
 absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& context);
@@ -39,6 +47,22 @@ absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& con
 // Stops malloc from returning gRPC's buffers to the system after each message, which more than
 // doubles throughput. It affects the whole process, so TENSORYARD_TUNE_MALLOC=0 turns it off.
 void TuneMalloc();
+
+// For as long as one of these lasts, malloc keeps little freed memory, where TuneMalloc has it keep
+// much. With the wide window, each of gRPC's threads would otherwise keep a window's worth.
+class FrugalMalloc {
+ public:
+  FrugalMalloc();
+  FrugalMalloc(const FrugalMalloc&) = delete;
+  FrugalMalloc& operator=(const FrugalMalloc&) = delete;
+  ~FrugalMalloc();
+
+  // Now and then, this gives back what malloc cannot by itself.
+  void NoteFreed(std::int64_t bytes);
+
+ private:
+  std::int64_t freed_ = 0;
+};
 
 // A certificate, a key or a list of tokens.
 absl::StatusOr<std::string> ReadCredentialFile(const std::string& path);

@@ -6,7 +6,7 @@ target_link_libraries(tensoryard_sessions PUBLIC tensoryard_proto tensoryard_run
 set(call_sources chunk_call.cc download_calls.cc name_calls.cc pull_call.cc run_call.cc
     typed_op.cc typed_op_call.cc upload_calls.cc window_call.cc)
 set(daemon_sources allocator.cc gate.cc grpc_server.cc housekeeper.cc listen_address.cc main.cc metrics.cc
-    peers.cc reflection.cc service.cc stopping.cc tls.cc token_file.cc)
+    peers.cc reflection.cc service.cc stopping.cc tcp_acceptor.cc tls.cc token_file.cc)
 set(standard_sources ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/reflection.pb.cc)
 add_custom_command(
   OUTPUT ${standard_sources}

@@ -6,12 +6,15 @@
 // The sanitizers bring a malloc of their own, which holds on to freed memory on purpose.
 #ifdef TENSORYARD_SANITIZED
 void tensoryard::server::AccountForHeap(Device& /*host*/) {}
+void tensoryard::server::TrimHeap() {}
 #else
 
 #pragma GCC visibility push(default)
 #include <jemalloc/jemalloc.h>
 const char* malloc_conf = "background_thread:true,max_background_threads:1,dirty_decay_ms:2000";
 #pragma GCC visibility pop
+
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -20,15 +23,25 @@ const char* malloc_conf = "background_thread:true,max_background_threads:1,dirty
 namespace tensoryard::server {
 namespace {
 
+std::int64_t HeapStatistic(const char* name) {
+  std::uint64_t epoch = 1;
+  mallctl("epoch", nullptr, nullptr, &epoch, sizeof(epoch));
+  std::int64_t value = 0;
+  std::size_t size = sizeof(value);
+  mallctl(name, &value, &size, nullptr, 0);
+  return value;
+}
+
 // Besides the tensors that the budget already counts.
 std::int64_t HeapBeyondTensors(const Device& host, const char* statistic) {
   const std::int64_t tensors_before = host.HeapBytes();
-  std::uint64_t epoch = 1;
-  mallctl("epoch", nullptr, nullptr, &epoch, sizeof(epoch));
-  std::int64_t bytes = 0;
-  std::size_t size = sizeof(bytes);
-  mallctl(statistic, &bytes, &size, nullptr, 0);
+  const std::int64_t bytes = HeapStatistic(statistic);
   return bytes - std::max(tensors_before, host.HeapBytes());
+}
+
+void PurgeHeap() {
+  mallctl(absl::StrCat("arena.", MALLCTL_ARENAS_ALL, ".purge").c_str(), nullptr, nullptr, nullptr,
+          0);
 }
 
 }  // namespace
@@ -37,10 +50,17 @@ void AccountForHeap(Device& host) {
   const std::int64_t limit = host.budget().limit();
   const std::int64_t allowance = std::max(limit / 16, 96 * kMiB);
   if (HeapBeyondTensors(host, "stats.resident") <= allowance) return host.SetAside(0);
-  mallctl(absl::StrCat("arena.", MALLCTL_ARENAS_ALL, ".purge").c_str(), nullptr, nullptr, nullptr,
-          0);
+  PurgeHeap();
   host.SetAside(
       std::clamp<std::int64_t>(HeapBeyondTensors(host, "stats.active") - allowance, 0, limit / 2));
+}
+
+void TrimHeap() {
+  unsigned shared_arena = 0;
+  mallctl("thread.arena", nullptr, nullptr, &shared_arena, sizeof(shared_arena));
+  constexpr std::int64_t kMostKept = 36 * kMiB;
+  const std::string freed_pages = absl::StrCat("stats.arenas.", MALLCTL_ARENAS_ALL, ".pdirty");
+  if (HeapStatistic(freed_pages.c_str()) * getpagesize() > kMostKept) PurgeHeap();
 }
 
 }  // namespace tensoryard::server

@@ -2,12 +2,15 @@
 
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/passive_listener.h>
 #include <grpcpp/support/server_interceptor.h>
 
 #include "engine/core/status.h"
 #include "proto/transport.h"
+#include "server/allocator.h"
 #include "server/reflection.h"
 #include "server/service.h"
+#include "server/tcp_acceptor.h"
 #include "server/tls.h"
 
 namespace tensoryard::server {
@@ -57,49 +60,120 @@ class CallTimers final : public experimental::ServerInterceptorFactoryInterface 
       *google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(kServiceName);
 };
 
+// With the wide window, gRPC sets aside read buffers by the tens of megabytes, on one thread after
+// another. This keeps those that an upload has finished with from piling up.
+class HeapTrimmer final : public experimental::Interceptor {
+ public:
+  void Intercept(experimental::InterceptorBatchMethods* batch) override {
+    constexpr int kMessagesBetweenTrims = 4;
+    if (batch->QueryInterceptionHookPoint(
+            experimental::InterceptionHookPoints::POST_RECV_MESSAGE) &&
+        ++messages_ % kMessagesBetweenTrims == 0) {
+      TrimHeap();
+    }
+    batch->Proceed();
+  }
+
+ private:
+  std::int64_t messages_ = 0;
+};
+
+class HeapTrimmers final : public experimental::ServerInterceptorFactoryInterface {
+  experimental::Interceptor* CreateServerInterceptor(experimental::ServerRpcInfo* call) override {
+    return std::string_view(call->method()).ends_with("/Upload") ? new HeapTrimmer : nullptr;
+  }
+};
+
+// Serves the connections of one length of link. gRPC has one flow-control window for a whole
+// server.
+class WindowedServer {
+ public:
+  WindowedServer(const Gate& gate, wire::LinkLength length)
+      : length_(length), service_(NewTensorService(gate)), reflection_(gate) {}
+
+  absl::Status Start(std::span<const std::string> unix_addresses,
+                     const std::shared_ptr<grpc::ServerCredentials>& over_tcp, Metrics* metrics) {
+    grpc::ServerBuilder builder;
+    for (const auto& [name, value] : wire::ChannelSettings(length_))
+      builder.AddChannelArgument(name, value);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
+    builder.RegisterService(service_.get());
+    builder.RegisterCallbackGenericService(&reflection_);
+    std::vector<std::unique_ptr<experimental::ServerInterceptorFactoryInterface>> factories;
+    if (metrics != nullptr) factories.push_back(std::make_unique<CallTimers>(*metrics));
+    if (length_ == wire::LinkLength::kLong) factories.push_back(std::make_unique<HeapTrimmers>());
+    builder.experimental().SetInterceptorCreators(std::move(factories));
+    for (const std::string& address : unix_addresses)
+      builder.AddListeningPort(address, grpc::InsecureServerCredentials());
+    builder.experimental().AddPassiveListener(over_tcp, connections_);
+    server_ = builder.BuildAndStart();
+    if (server_ == nullptr) return absl::UnavailableError("cannot listen; the log above says why");
+    server_->GetHealthCheckService()->SetServingStatus(std::string(kServiceName), true);
+    return absl::OkStatus();
+  }
+
+  void Serve(int socket) {
+    if (!connections_->AcceptConnectedFd(socket).ok()) close(socket);
+  }
+
+  // These two do nothing unless it has started.
+  void ReportNotServing() {
+    if (server_ != nullptr) server_->GetHealthCheckService()->Shutdown();
+  }
+  void Stop(std::chrono::system_clock::time_point deadline) {
+    if (server_ != nullptr) server_->Shutdown(deadline);
+  }
+
+ private:
+  const wire::LinkLength length_;
+  const std::unique_ptr<grpc::Service> service_;
+  ReflectionService reflection_;
+  std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<experimental::PassiveListener> connections_;
+};
+
 class RunningServer final : public GrpcServer {
  public:
   RunningServer(const Gate& gate, std::vector<ListenAddress> addresses)
-      : service_(NewTensorService(gate)), reflection_(gate), addresses_(std::move(addresses)) {}
+      : for_short_links_(gate, wire::LinkLength::kShort),
+        for_long_links_(gate, wire::LinkLength::kLong),
+        addresses_(std::move(addresses)) {}
 
   ~RunningServer() override {
-    if (health_server_ != nullptr) health_server_->Shutdown(std::chrono::system_clock::now());
-    if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+    acceptor_.reset();
+    const auto now = std::chrono::system_clock::now();
+    if (health_server_ != nullptr) health_server_->Shutdown(now);
+    const std::jthread other([&] { for_long_links_.Stop(now + kShutdownGrace); });
+    for_short_links_.Stop(now + kShutdownGrace);
   }
 
   absl::Status Listen(const TlsFiles& tls, Metrics* metrics) {
     TY_ASSIGN_OR_RETURN(const auto over_tcp, CredentialsFrom(tls));
     grpc::EnableDefaultHealthCheckService(true);
-    grpc::ServerBuilder builder;
-    for (const auto& [name, value] : wire::ChannelSettings())
-      builder.AddChannelArgument(name, value);
-    // Or a second daemon would silently share the port.
-    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
-    builder.RegisterService(service_.get());
-    builder.RegisterCallbackGenericService(&reflection_);
-    if (metrics != nullptr) {
-      std::vector<std::unique_ptr<experimental::ServerInterceptorFactoryInterface>> factories;
-      factories.push_back(std::make_unique<CallTimers>(*metrics));
-      builder.experimental().SetInterceptorCreators(std::move(factories));
+    std::vector<std::string> unix_addresses;
+    std::vector<Descriptor> listeners;
+    for (ListenAddress& address : addresses_) {
+      if (address.is_unix()) {
+        TY_RETURN_IF_ERROR(address.CheckFree());
+        unix_addresses.push_back(address.ToString());
+      } else {
+        TY_ASSIGN_OR_RETURN(std::vector<Descriptor> sockets, address.Listen());
+        std::ranges::move(sockets, std::back_inserter(listeners));
+      }
     }
-    std::vector<int> ports(addresses_.size());
-    for (std::size_t i = 0; i < ports.size(); ++i) {
-      TY_RETURN_IF_ERROR(addresses_[i].CheckFree());
-      builder.AddListeningPort(
-          addresses_[i].ToString(),
-          addresses_[i].is_unix() ? grpc::InsecureServerCredentials() : over_tcp, &ports[i]);
-    }
-    server_ = builder.BuildAndStart();
-    if (server_ == nullptr) return absl::UnavailableError("cannot listen; the log above says why");
-    for (std::size_t i = 0; i < ports.size(); ++i) addresses_[i].set_port(ports[i]);
-    server_->GetHealthCheckService()->SetServingStatus(std::string(kServiceName), true);
+    TY_RETURN_IF_ERROR(for_short_links_.Start(unix_addresses, over_tcp, metrics));
+    if (listeners.empty()) return absl::OkStatus();
+    TY_RETURN_IF_ERROR(for_long_links_.Start({}, over_tcp, metrics));
+    acceptor_.emplace(std::move(listeners), [this](int socket, wire::LinkLength length) {
+      (length == wire::LinkLength::kLong ? for_long_links_ : for_short_links_).Serve(socket);
+    });
     return absl::OkStatus();
   }
 
   absl::Status ListenForHealth(const ListenAddress& address) {
     TY_RETURN_IF_ERROR(address.CheckFree());
     grpc::ServerBuilder builder;
+    // Or a second daemon would silently share the port.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.SetMaxReceiveMessageSize(kKiB);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 16);
@@ -113,15 +187,16 @@ class RunningServer final : public GrpcServer {
 
   const std::vector<ListenAddress>& addresses() const override { return addresses_; }
   void ReportNotServing() override {
-    server_->GetHealthCheckService()->Shutdown();
+    for_short_links_.ReportNotServing();
+    for_long_links_.ReportNotServing();
     if (health_server_ != nullptr) health_server_->GetHealthCheckService()->Shutdown();
   }
 
  private:
-  const std::unique_ptr<grpc::Service> service_;
-  ReflectionService reflection_;
+  WindowedServer for_short_links_;
+  WindowedServer for_long_links_;
   std::vector<ListenAddress> addresses_;
-  std::unique_ptr<grpc::Server> server_;
+  std::optional<TcpAcceptor> acceptor_;
   grpc::CallbackGenericService nothing_else_;
   std::unique_ptr<grpc::Server> health_server_;
 };

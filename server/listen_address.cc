@@ -9,6 +9,7 @@
 #include <cstring>
 #include <filesystem>
 #include <memory>
+#include <set>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -40,6 +41,44 @@ bool IsLoopback(const addrinfo& entry) {
     return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6*>(entry.ai_addr)->sin6_addr);
   }
   return ntohl(reinterpret_cast<const sockaddr_in*>(entry.ai_addr)->sin_addr.s_addr) >> 24 == 127;
+}
+
+// In network order. Both families have it in the same place.
+in_port_t& PortOf(sockaddr_storage& address) {
+  return reinterpret_cast<sockaddr_in&>(address).sin_port;
+}
+
+// Invalid if it fails, and errno then says why.
+Descriptor ListeningSocket(sockaddr_storage address) {
+  Descriptor listener(socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (!listener.valid()) return listener;
+  const int on = 1;
+  const int off = 0;
+  setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+  if (address.ss_family == AF_INET6)
+    setsockopt(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off));
+  const bool listens =
+      bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0 &&
+      listen(listener.get(), SOMAXCONN) == 0;
+  return listens ? std::move(listener) : Descriptor();
+}
+
+// Either wildcard means every address of both families, or of IPv4 where there is no IPv6.
+Descriptor ListenOn(const addrinfo& entry, int port) {
+  sockaddr_storage address = {};
+  std::memcpy(&address, entry.ai_addr, entry.ai_addrlen);
+  PortOf(address) = htons(port);
+  const bool is_wildcard =
+      entry.ai_family == AF_INET6
+          ? IN6_IS_ADDR_UNSPECIFIED(
+                &reinterpret_cast<const sockaddr_in6*>(entry.ai_addr)->sin6_addr)
+          : reinterpret_cast<const sockaddr_in*>(entry.ai_addr)->sin_addr.s_addr == INADDR_ANY;
+  if (!is_wildcard) return ListeningSocket(address);
+  address = {.ss_family = AF_INET6};
+  PortOf(address) = htons(port);
+  if (Descriptor both = ListeningSocket(address); both.valid() || errno == EADDRINUSE) return both;
+  address.ss_family = AF_INET;
+  return ListeningSocket(address);
 }
 
 }  // namespace
@@ -82,20 +121,30 @@ absl::Status ListenAddress::CannotListen(std::string_view why) const {
   return absl::UnavailableError(absl::StrCat("cannot listen on ", ToString(), ": ", why));
 }
 
-absl::Status ListenAddress::CheckFree() const {
-  if (!unix_path_.empty()) return CheckPathFree();
+absl::StatusOr<std::vector<Descriptor>> ListenAddress::Listen() {
   TY_ASSIGN_OR_RETURN(const Resolved resolved, Resolve(host_, port_));
+  std::vector<Descriptor> listeners;
+  std::set<std::string_view> tried;
   int error = 0;
-  bool usable = false;
   for (const addrinfo* entry = resolved.get(); entry != nullptr; entry = entry->ai_next) {
-    const Descriptor probe(socket(entry->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const int on = 1;
-    setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-    error = bind(probe.get(), entry->ai_addr, entry->ai_addrlen) == 0 ? 0 : errno;
+    if (!tried.emplace(reinterpret_cast<const char*>(entry->ai_addr), entry->ai_addrlen).second)
+      continue;
+    Descriptor listener = ListenOn(*entry, port_);
+    error = listener.valid() ? 0 : errno;
     if (error == EADDRINUSE) return CannotListen(kInUse);
-    usable |= error == 0;
+    if (error != 0) continue;
+    sockaddr_storage bound = {};
+    socklen_t size = sizeof(bound);
+    getsockname(listener.get(), reinterpret_cast<sockaddr*>(&bound), &size);
+    port_ = ntohs(PortOf(bound));
+    listeners.push_back(std::move(listener));
   }
-  return usable ? absl::OkStatus() : CannotListen(std::strerror(error));
+  if (listeners.empty()) return CannotListen(std::strerror(error));
+  return listeners;
+}
+
+absl::Status ListenAddress::CheckFree() const {
+  return is_unix() ? CheckPathFree() : ListenAddress(*this).Listen().status();
 }
 
 absl::Status ListenAddress::CheckPathFree() const {

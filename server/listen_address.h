@@ -2,8 +2,10 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "engine/core/descriptor.h"
 
 namespace tensoryard::server {
 
@@ -22,6 +24,10 @@ class ListenAddress {
   // Says why listening would fail. gRPC itself reports that obscurely, and would take a Unix
   // socket's path from a daemon that is using it.
   absl::Status CheckFree() const;
+
+  // For HOST:PORT: a non-blocking socket that listens on each of the host's usable addresses. Port
+  // 0 is replaced by the one that was picked.
+  absl::StatusOr<std::vector<Descriptor>> Listen();
 
  private:
   absl::Status CannotListen(std::string_view why) const;
