@@ -3,7 +3,6 @@
 #include <google/protobuf/wrappers.pb.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/security/credentials.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -66,15 +65,45 @@ absl::StatusOr<std::unique_ptr<Link>> Link::Open(const std::string& address,
   if (!std::ranges::all_of(options.token, absl::ascii_isprint)) {
     return InvalidArgument("a token takes only printable ASCII characters");
   }
-  TY_ASSIGN_OR_RETURN(const auto credentials, CredentialsFor(address, options));
-  grpc::ChannelArguments arguments;
-  for (const auto& [name, value] : wire::CallerSettings()) arguments.SetInt(name, value);
   auto link = std::make_unique<Link>();
+  TY_ASSIGN_OR_RETURN(link->credentials_, CredentialsFor(address, options));
   link->address_ = address;
   link->options_ = std::move(options);
-  link->channel_ = grpc::CreateCustomChannel(address, credentials, arguments);
+  link->channel_ = link->NewChannel(wire::LinkLength::kShort);
   link->stub_ = v1::TensorService::NewStub(link->channel_);
   return link;
+}
+
+std::shared_ptr<grpc::Channel> Link::NewChannel(wire::LinkLength length) const {
+  grpc::ChannelArguments arguments;
+  for (const auto& [name, value] : wire::CallerSettings(length)) arguments.SetInt(name, value);
+  return grpc::CreateCustomChannel(address_, credentials_, arguments);
+}
+
+absl::StatusOr<std::unique_ptr<Stub>> Link::OpenWideStub() const {
+  // A busy machine delays some calls, but only a long link delays them all.
+  constexpr int kTries = 3;
+  Clock::time_point asked;
+  v1::GetStatsResponse first;
+  for (int i = 0; i < kTries; ++i) {
+    asked = Clock::now();
+    TY_ASSIGN_OR_RETURN(first, Ask(&Stub::GetStats, {}));
+    if (Clock::now() - asked < wire::kLongRoundTrip) return nullptr;
+  }
+  auto wide = v1::TensorService::NewStub(NewChannel(wire::LinkLength::kLong));
+  const auto second = AskThrough(*wide, &Stub::GetStats, {});
+  if (!second.ok()) return nullptr;
+  // A load balancer may have picked another server, whose age gives it away.
+  const std::chrono::duration<double> aged(second->uptime_seconds() - first.uptime_seconds());
+  if (aged.count() < 0 || aged > Clock::now() - asked) return nullptr;
+  return wide;
+}
+
+Stub& Link::StubForTransfer(std::int64_t bytes) {
+  constexpr std::int64_t kWorthMeasuring = 16 * kMiB;
+  const MutexLock lock(wide_mutex_);
+  if (!wide_stub_.ok() && bytes >= kWorthMeasuring) wide_stub_ = OpenWideStub();
+  return wide_stub_.ok() && *wide_stub_ != nullptr ? **wide_stub_ : *stub_;
 }
 
 absl::Status Link::CheckHealth() const {

@@ -2,6 +2,7 @@
 
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
+#include <grpcpp/security/credentials.h>
 
 #include <chrono>
 #include <memory>
@@ -45,16 +46,15 @@ class Link {
                                                     ConnectOptions options);
 
   Stub& stub() const { return *stub_; }
+  // For a transfer of this size. Over a long link, large transfers get a second connection, which
+  // has the wide window. The first of them waits a few round trips while the link is measured.
+  Stub& StubForTransfer(std::int64_t bytes);
 
   // For the RPCs that a server answers at once.
   template <typename Request, typename Response>
   absl::StatusOr<Response> Ask(UnaryMethod<Request, Response> method,
                                const Request& request) const {
-    CallContext context(*this);
-    context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(20));
-    Response response;
-    TY_RETURN_IF_ERROR(FromGrpc((stub().*method)(&context, request, &response), context));
-    return response;
+    return AskThrough(stub(), method, request);
   }
 
   // Repeats `attempt` while the connection breaks under it, until `progress` has stayed the same
@@ -90,10 +90,28 @@ class Link {
     return outcome.status();
   }
 
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> AskThrough(Stub& through, UnaryMethod<Request, Response> method,
+                                      const Request& request) const {
+    CallContext context(*this);
+    context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(20));
+    Response response;
+    TY_RETURN_IF_ERROR(FromGrpc((through.*method)(&context, request, &response), context));
+    return response;
+  }
+
+  std::shared_ptr<grpc::Channel> NewChannel(wire::LinkLength length) const;
+  // Null if the link is short, or if a second connection does not reach the same server.
+  absl::StatusOr<std::unique_ptr<Stub>> OpenWideStub() const;
+
   std::string address_;
   ConnectOptions options_;
+  std::shared_ptr<grpc::ChannelCredentials> credentials_;
   std::shared_ptr<grpc::Channel> channel_;
   std::unique_ptr<Stub> stub_;
+  Mutex wide_mutex_;
+  // An error until the link has been measured.
+  absl::StatusOr<std::unique_ptr<Stub>> wide_stub_ ABSL_GUARDED_BY(wide_mutex_);
   Mutex waits_mutex_;
   std::set<grpc::ClientContext*> waits_ ABSL_GUARDED_BY(waits_mutex_);
 };

@@ -78,7 +78,7 @@ absl::Status Transfers::Download(const v1::DownloadRequest& source, std::int64_t
     TY_RETURN_IF_ERROR(from_sink);
     if (!absl::IsFailedPrecondition(status)) return status;
   }
-  return DownloadStreamed(source, sink);
+  return DownloadStreamed(source, bytes, sink);
 }
 
 absl::Status Transfers::UploadStreamed(const v1::UploadTarget& target, const Source& source) const {
@@ -93,7 +93,7 @@ absl::Status Transfers::UploadStreamed(const v1::UploadTarget& target, const Sou
         [returned = std::move(returned)]() mutable { returned.set_value(); });
     CallContext context(link_);
     v1::UploadResponse response;
-    const auto stream = link_.stub().Upload(&context, &response);
+    const auto stream = link_.StubForTransfer(source.bytes).Upload(&context, &response);
     v1::UploadRequest request;
     *request.mutable_target() = target;
     if (source.bytes >= kSmallestAwaitingTurn && stream->Write(request)) {
@@ -116,14 +116,19 @@ absl::Status Transfers::UploadStreamed(const v1::UploadTarget& target, const Sou
   return status;
 }
 
-absl::Status Transfers::DownloadStreamed(const v1::DownloadRequest& source, Sink sink) const {
+absl::Status Transfers::DownloadStreamed(const v1::DownloadRequest& source, std::int64_t bytes,
+                                         Sink sink) const {
   CallContext context(link_);
-  const auto stream = link_.stub().Download(&context, source);
+  Stub& stub = link_.StubForTransfer(bytes);
+  std::optional<wire::FrugalMalloc> frugal;
+  if (&stub != &link_.stub()) frugal.emplace();
+  const auto stream = stub.Download(&context, source);
   absl::Status status;
   for (v1::TensorChunk chunk; status.ok() && stream->Read(&chunk); chunk.Clear()) {
     for (const std::string_view piece : chunk.data().Chunks()) {
       if (status.ok()) status = sink(std::as_bytes(std::span(piece)));
     }
+    if (frugal) frugal->NoteFreed(static_cast<std::int64_t>(chunk.data().size()));
   }
   if (!status.ok()) context.TryCancel();
   status.Update(FromGrpc(stream->Finish(), context));

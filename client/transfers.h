@@ -29,7 +29,8 @@ class Transfers {
 
  private:
   absl::Status UploadStreamed(const v1::UploadTarget& target, const Source& source) const;
-  absl::Status DownloadStreamed(const v1::DownloadRequest& source, Sink sink) const;
+  absl::Status DownloadStreamed(const v1::DownloadRequest& source, std::int64_t bytes,
+                                Sink sink) const;
 
   Link& link_;
   const bool try_window_;

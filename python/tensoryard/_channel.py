@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import threading
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,9 +12,18 @@ from typing import Any
 import grpc
 
 from tensoryard import _wire
-from tensoryard._errors import InvalidArgumentError, from_rpc
+from tensoryard._errors import Error, InvalidArgumentError, from_rpc
 
 _QUERY_TIMEOUT_SECONDS = 20.0
+
+# A transfer moves at most one flow-control window in each round trip. Each of gRPC's threads keeps
+# about a window's worth of freed memory, so only a long link gets the wide one. The daemon knows it
+# by its size, and answers in kind.
+_NARROW_WINDOW = 2 << 20
+_WIDE_WINDOW = 24 << 20
+_LONG_ROUND_TRIP_SECONDS = 0.004
+# A smaller transfer would not pay for measuring the link.
+_WORTH_MEASURING = 16 << 20
 
 _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
@@ -24,10 +35,8 @@ _OPTIONS = (
     ("grpc.keepalive_time_ms", 30_000),
     ("grpc.keepalive_timeout_ms", 30_000),
     ("grpc.http2.max_pings_without_data", 0),
-    # Left to itself, gRPC widens its window until a slow reader holds over 100 MiB. Each
-    # of its threads keeps about a window's worth of freed memory.
+    # Left to itself, gRPC widens its window until a slow reader holds over 100 MiB.
     ("grpc.http2.bdp_probe", 0),
-    ("grpc.http2.lookahead_bytes", 2 << 20),
     ("grpc.http2.max_frame_size", 2 << 20),
     # Reads a download on the calling thread, where grpcio has this.
     ("SingleThreadedUnaryStream", 1),
@@ -61,23 +70,60 @@ def _read_pem(path: FilePath | None) -> bytes | None:
     return text
 
 
-def _open(address: str, access: Access) -> Any:
+def _open(address: str, access: Access, window: int) -> Any:
+    options = (*_OPTIONS, ("grpc.http2.lookahead_bytes", window))
     if address.startswith("unix:") or not (access.tls_ca or access.tls_cert or access.tls_key):
-        return grpc.insecure_channel(address, options=_OPTIONS)
+        return grpc.insecure_channel(address, options=options)
     if bool(access.tls_cert) != bool(access.tls_key):
         raise InvalidArgumentError("a client certificate and its key come together")
     files = map(_read_pem, (access.tls_ca, access.tls_key, access.tls_cert))
-    return grpc.secure_channel(address, grpc.ssl_channel_credentials(*files), options=_OPTIONS)
+    return grpc.secure_channel(address, grpc.ssl_channel_credentials(*files), options=options)
 
 
 class Channel:
-    def __init__(self, address: str, access: Access) -> None:
+    def __init__(self, address: str, access: Access, window: int = _NARROW_WINDOW) -> None:
         token = (access.token or "").strip()
         # gRPC would refuse it too, and print it.
         if not (token.isascii() and token.isprintable()):
             raise InvalidArgumentError("a token takes only printable ASCII characters")
-        self._channel = _open(address, access)
+        self._channel = _open(address, access, window)
+        self._address, self._access = address, access
         self._metadata = (("authorization", f"Bearer {token}"),) if token else None
+        self._measuring = threading.Lock()
+        self._is_measured = False
+        self._is_closed = False
+        self._wide: Channel | None = None
+
+    def for_transfer(self, nbytes: int) -> "Channel":
+        """This channel, or over a long link a second one that has the wide window.
+
+        The first large transfer waits a few round trips while the link is measured.
+        """
+        if nbytes >= _WORTH_MEASURING:
+            with self._measuring:
+                if not self._is_measured:
+                    self._wide = self._open_wide()
+                    self._is_measured = True
+            # Another thread may have closed this one meanwhile.
+            if self._is_closed:
+                self.close()
+        return self._wide or self
+
+    def _open_wide(self) -> "Channel | None":
+        # A busy machine delays some calls, but only a long link delays them all.
+        for _ in range(3):
+            asked = time.monotonic()
+            uptime = self.ask("GetStats").uptime_seconds
+            if time.monotonic() - asked < _LONG_ROUND_TRIP_SECONDS:
+                return None
+        with contextlib.suppress(Error), contextlib.ExitStack() as unless_kept:
+            wide = Channel(self._address, self._access, _WIDE_WINDOW)
+            unless_kept.callback(wide.close)
+            # A load balancer may have picked another daemon, whose age gives it away.
+            if 0 <= wide.ask("GetStats").uptime_seconds - uptime <= time.monotonic() - asked:
+                unless_kept.pop_all()
+                return wide
+        return None
 
     def ask(self, method: str, /, *, timeout: float = _QUERY_TIMEOUT_SECONDS, **fields: Any) -> Any:
         """One of the RPCs that the daemon answers at once."""
@@ -106,7 +152,10 @@ class Channel:
         return start(requests, metadata=self._metadata)
 
     def close(self) -> None:
+        self._is_closed = True
         self._channel.close()
+        if self._wide is not None:
+            self._wide.close()
 
 
 @contextlib.contextmanager

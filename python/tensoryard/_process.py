@@ -3,9 +3,9 @@
 import atexit
 import ctypes
 import os
-import platform
 from typing import Protocol
 
+from tensoryard import _malloc
 from tensoryard._errors import ForkError
 
 
@@ -34,7 +34,7 @@ def prepare_to_connect() -> None:
         raise fork_error()
     if not _has_connected:
         _has_connected = True
-        _tune_malloc()
+        _malloc.tune()
 
 
 def track(connection: Closeable) -> None:
@@ -43,15 +43,6 @@ def track(connection: Closeable) -> None:
 
 def forget(connection: Closeable) -> None:
     _open.discard(connection)
-
-
-def _tune_malloc() -> None:
-    """Stops glibc from unmapping gRPC's buffers after each message, which halves throughput."""
-    if os.environ.get("TENSORYARD_TUNE_MALLOC") == "0" or platform.libc_ver()[0] != "glibc":
-        return
-    trim_threshold, mmap_threshold = -1, -3
-    for option in (trim_threshold, mmap_threshold):
-        ctypes.CDLL(None).mallopt(option, 32 << 20)
 
 
 def _close_all() -> None:

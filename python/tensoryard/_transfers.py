@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensoryard import _wire
+from tensoryard import _malloc, _wire
 from tensoryard._channel import Channel, running
 from tensoryard._dtypes import HostArray, TensorType, as_dtype
 from tensoryard._errors import Error
@@ -20,6 +20,11 @@ _CHUNK_BYTES = 2 << 20
 _SMALLEST_SHARED = 8 << 20
 # A smaller one costs the daemon too little memory to be worth a round trip.
 _SMALLEST_AWAITING_TURN = 1 << 20
+# With the wide window, each of gRPC's threads keeps a window's worth of freed memory. Giving that
+# back is slow, so a download does it only near its end. Until then, the pages of its array that it
+# has yet to touch make up for it.
+_TRIMMED_TAIL_BYTES = 96 << 20
+_CHUNKS_BETWEEN_TRIMS = 16
 
 _UPLOAD_DATA_FIELD = 2
 _CHUNK_DATA_FIELD = 4
@@ -69,8 +74,9 @@ class Transfers:
             our_turn.wait()
             yield from chunks
 
+        channel = self._channel.for_transfer(array.nbytes)
         try:
-            with running(self._channel.send_stream("Upload", requests())) as call:
+            with running(channel.send_stream("Upload", requests())) as call:
                 if array.nbytes >= _SMALLEST_AWAITING_TURN:
                     call.initial_metadata()
                 our_turn.set()
@@ -96,9 +102,18 @@ class Transfers:
             if shares and through_window(self._channel, "DownloadShared", receive, source=source):
                 return
             request = _wire.encode("DownloadRequest", first_element=done, **source)
-            with running(self._channel.receive_stream("Download", request)) as chunks:
-                for chunk in chunks:
-                    append(np.frombuffer(_wire.find_field(chunk, _CHUNK_DATA_FIELD), np.uint8))
+            channel = self._channel.for_transfer(len(rest))
+            is_wide = channel is not self._channel
+            try:
+                with running(channel.receive_stream("Download", request)) as chunks:
+                    for count, chunk in enumerate(chunks, start=1):
+                        append(np.frombuffer(_wire.find_field(chunk, _CHUNK_DATA_FIELD), np.uint8))
+                        is_due = count % _CHUNKS_BETWEEN_TRIMS == 0
+                        if is_wide and is_due and len(rest) <= _TRIMMED_TAIL_BYTES:
+                            _malloc.trim()
+            finally:
+                if is_wide:
+                    _malloc.tune()
 
         self._pipeline.persist(fetch_the_rest, progress=lambda: len(rest))
         if len(rest):
