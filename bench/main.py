@@ -5,7 +5,7 @@ import dataclasses
 import json
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import cluster
@@ -18,16 +18,9 @@ import timing
 import transport
 from programs import single_ops, whole
 from sweep import race
-from timing import Row
+from timing import Row, native
 
 ROOT = Path(__file__).resolve().parent.parent
-
-
-def native(program: str) -> Iterator[Row]:
-    for line in subprocess.check_output([program], text=True).splitlines():
-        fields = json.loads(line)
-        del fields["ratio"]
-        yield Row(**fields)
 
 
 SUITES: dict[str, Callable[[], Iterable[Row]]] = {
@@ -43,6 +36,7 @@ SUITES: dict[str, Callable[[], Iterable[Row]]] = {
     "flight": transport.against_flight,
     "others": transport.against_others,
     "wire": lambda: native("wire_bench"),
+    "distance": transport.over_long_link,
     "kernels": lambda: native("kernel_bench"),
 }
 

@@ -1,8 +1,10 @@
 """Timing, and the rows that it gives."""
 
+import json
 import statistics
+import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -63,3 +65,11 @@ def interleaved(
             times[name].append(result if isinstance(result, Measured) else seconds)
             del result
     return {name: statistics.median(samples) for name, samples in times.items()}
+
+
+def native(*command: str) -> Iterator[Row]:
+    """The rows that one of the C++ benchmarks prints."""
+    for line in subprocess.check_output(command, text=True).splitlines():
+        fields = json.loads(line)
+        del fields["ratio"]
+        yield Row(**fields)

@@ -1,20 +1,24 @@
-"""The Python client's wire against Arrow Flight, Dask and PyTorch RPC."""
+"""The Python client's wire against Arrow Flight, Dask and PyTorch RPC, and over a long link."""
 
 import contextlib
 import functools
+import socket
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 import tensoryard as ty
+from delaying_proxy import DelayingProxy
 from peers import child, dask_cluster, flight, torch_rpc
-from timing import Row, interleaved
+from timing import Row, interleaved, native
 
 ROUNDS = 5
 SIZE = 128 << 20
 FLIGHT_BATCH_BYTES = (256 << 10, 1 << 20, 4 << 20)
+LONG_ROUND_TRIP_SECONDS = 0.02
 
 
 def touched(download: Callable[[], Any]) -> Callable[[], Any]:
@@ -104,10 +108,47 @@ def other_peer(
 
 
 @contextlib.contextmanager
-def over_tcp() -> Iterator[ty.Session]:
+def daemon_on_tcp() -> Iterator[str]:
     flags = ("--private", "--listen=127.0.0.1:0", "--device=cpu", "--log-level=warn")
-    with child("tensoryard-server", *flags) as line, ty.connect(line.split()[-1]) as session:
+    with child("tensoryard-server", *flags) as line:
+        yield line.split()[-1]
+
+
+@contextlib.contextmanager
+def over_tcp() -> Iterator[ty.Session]:
+    with daemon_on_tcp() as address, ty.connect(address) as session:
         yield session
+
+
+def raw_seconds_over_long_link(array: Any) -> float:
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        DelayingProxy(f"127.0.0.1:{listener.getsockname()[1]}", LONG_ROUND_TRIP_SECONDS) as proxy,
+        socket.create_connection(("127.0.0.1", int(proxy.address.rpartition(":")[2]))) as near,
+        listener.accept()[0] as far,
+    ):
+        target = np.empty_like(array)
+
+        def move() -> None:
+            threading.Thread(target=near.sendall, args=(array,), daemon=True).start()
+            assert far.recv_into(target, array.nbytes, socket.MSG_WAITALL) == array.nbytes
+
+        return interleaved(3, {"raw": move})["raw"]
+
+
+def over_long_link() -> Iterator[Row]:
+    array = np.full(SIZE, 1.5, np.float32)
+    pace = ("500 MiB/s", array.nbytes / (500 << 20))
+    yield Row("Raw socket, 20 ms link, 512 MiB", raw_seconds_over_long_link(array), *pace)
+    with daemon_on_tcp() as address, DelayingProxy(address, LONG_ROUND_TRIP_SECONDS) as proxy:
+        with ty.connect(proxy.address) as session:
+            download = touched(session.put(array).numpy)
+            seconds = interleaved(
+                ROUNDS, {"upload": lambda: session.put(array), "download": download}
+            )
+        for way, taken in seconds.items():
+            yield Row(f"Python {way}, 20 ms link, 512 MiB", taken, *pace, target=1)
+        yield from native("wire_bench", proxy.address)
 
 
 def against_flight() -> Iterator[Row]:

@@ -1,4 +1,5 @@
-// The C++ client against a raw TCP socket, both on loopback.
+// The C++ client against a raw TCP socket, both on loopback. Given the address of a daemon behind a
+// long link, it times only the transfers to and from that.
 
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -62,6 +63,16 @@ void Bulk(const client::Session& session) {
   Report("C++ download, TCP, 512 MiB", seconds[2], "raw socket", seconds[0], 0.65);
 }
 
+void BulkOverLongLink(const client::Session& session) {
+  const HostArray array = Must(HostArray::Allocate({.dtype = DType::kFloat32, .shape = {kCount}}));
+  std::ranges::fill(array.as<float>(), 1.5F);
+  const client::Array resident = Must(session.Put(array));
+  const std::vector<double> seconds = Interleaved(
+      5, {[&] { Must(session.Put(array)); }, [&] { Must(resident.GetInto(array.bytes())); }});
+  Report("C++ upload, 20 ms link, 512 MiB", seconds[0], "500 MiB/s", 512.0 / 500, 1);
+  Report("C++ download, 20 ms link, 512 MiB", seconds[1], "500 MiB/s", 512.0 / 500, 1);
+}
+
 void SmallOps(const client::Session& session) {
   constexpr int kOps = 300'000;
   const std::vector<float> ones(16, 1);
@@ -77,9 +88,13 @@ void SmallOps(const client::Session& session) {
 }  // namespace
 }  // namespace tensoryard::bench
 
-int main() {
+int main(int argc, char** argv) {
   using tensoryard::bench::Must;
   namespace client = tensoryard::client;
+  if (argc > 1) {
+    tensoryard::bench::BulkOverLongLink(Must(client::Session::Connect(argv[1])));
+    return 0;
+  }
   const auto server = Must(client::LocalServer::Start({"--listen=127.0.0.1:0", "--device=cpu"}));
   const client::Session session = Must(client::Session::Connect(server->address()));
   tensoryard::bench::Bulk(session);
