@@ -3,6 +3,7 @@
 
 #include <fuzzer/FuzzedDataProvider.h>
 
+#include <random>
 #include <thread>
 
 #include "engine/backend/thresholds.h"
@@ -26,6 +27,7 @@ class Composer {
     v1::RunRequest batch;
     if (Rarely()) batch.set_first_sequence(Number());
     if (Between(0, 3) == 3) Chain(batch);
+    if (Rarely()) UnbrokenChain(batch);
     for (int count = Between(1, 8); count > 0 && !done(); --count) Command(*batch.add_commands());
     return batch;
   }
@@ -123,15 +125,6 @@ class Composer {
       }
       return ops;
     }();
-    // These take any real dtypes, so a chain of them goes on until it fills a pass to its limit.
-    static const std::vector<const tensoryard::Op*> unfailing = [] {
-      std::vector<const tensoryard::Op*> ops;
-      for (const char* name : {"add", "multiply", "maximum", "less", "not_equal", "where"})
-        ops.push_back(
-            &*std::ranges::find(AllOps(), name, [](const auto& op) { return op.info.name; }));
-      return ops;
-    }();
-    const bool is_unbroken = input_.ConsumeBool();
     TensorType type = Type();
     const std::uint64_t first = last_handle_ + 1;
     for (int i = 0; i < 3; ++i) {
@@ -141,11 +134,34 @@ class Composer {
     for (int count = Between(2, 24); count > 0; --count) {
       const std::uint64_t before = last_handle_;
       v1::OpCall& call = *batch.add_commands()->mutable_op();
-      const OpInfo& info = OneOf(is_unbroken ? unfailing : fusing)->info;
+      const OpInfo& info = OneOf(fusing)->info;
       Op(call, info);
       call.add_operands(before);
       for (std::size_t i = 1; i < info.operands.size(); ++i)
         call.add_operands(first + Between(0, 2));
+      call.add_results(++last_handle_);
+      if (before > first + 2) batch.add_commands()->mutable_release()->add_handles(before);
+    }
+  }
+
+  // A chain that no error ends, so that it fills a pass to its limit. The fuzzer's own bytes repeat
+  // too much for that, so they only seed it. Comparisons across signs take the most instructions.
+  void UnbrokenChain(v1::RunRequest& batch) {
+    static constexpr std::array kOps = {"add", "multiply", "maximum", "less", "not_equal"};
+    std::minstd_rand random(input_.ConsumeIntegral<std::uint32_t>());
+    const std::uint64_t first = last_handle_ + 1;
+    for (const DType dtype : {DType::kInt8, DType::kInt64, DType::kUint64}) {
+      v1::Write& write = *batch.add_commands()->mutable_write();
+      wire::SetType({dtype, {40}}, *write.mutable_tensor());
+      write.mutable_tensor()->set_data(std::string(40 * ItemSize(dtype), '\x3f'));
+      write.set_handle(++last_handle_);
+    }
+    for (int count = 0; count < 24; ++count) {
+      const std::uint64_t before = last_handle_;
+      v1::OpCall& call = *batch.add_commands()->mutable_op();
+      call.set_name(kOps[random() % kOps.size()]);
+      call.add_operands(before);
+      call.add_operands(first + (random() % 3));
       call.add_results(++last_handle_);
       if (before > first + 2) batch.add_commands()->mutable_release()->add_handles(before);
     }
