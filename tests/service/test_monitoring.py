@@ -29,9 +29,9 @@ def test_metrics_count_what_was_done():
     with Daemon("--metrics-listen=127.0.0.1:0", "--device=cpu", "--memory-limit=1GiB") as daemon:
         address = daemon.process.stdout.readline().split()[-1]
         with ty.connect(daemon.tcp) as session:
-            x = session.put(np.ones(1 << 17))
+            x = session.put(np.ones(1 << 19))
             session.store('a"b', ty.concat([x, x]))
-            assert [float(ty.dot(x, x)) for _ in range(3)] == [1 << 17] * 3
+            assert [float(ty.dot(x, x)) for _ in range(3)] == [1 << 19] * 3
             with pytest.raises(ty.linalg.LinAlgError):
                 ty.linalg.svdvals(session.put([[np.nan]])).numpy()
             session.sync()
@@ -42,12 +42,12 @@ def test_metrics_count_what_was_done():
         'op_failures_total{op="svd"}': 1,
         'calls_total{code="OK",method="Upload"}': 1,
         'call_seconds_count{method="OpenSession"}': 1,
-        'memory_used_bytes{device="cpu"}': 3 << 20,
+        'memory_used_bytes{device="cpu"}': 12 << 20,
         'memory_limit_bytes{device="cpu"}': 1 << 30,
         f"sessions{{{tenant}}}": 1,
-        f"stored_bytes{{{tenant}}}": 2 << 20,
-        f'transferred_bytes_total{{direction="received",{tenant}}}': (1 << 20) + 8,
-        f'copied_bytes_total{{direction="host_to_host",{tenant}}}': (2 << 20) + 8,
+        f"stored_bytes{{{tenant}}}": 8 << 20,
+        f'transferred_bytes_total{{direction="received",{tenant}}}': (4 << 20) + 8,
+        f'copied_bytes_total{{direction="host_to_host",{tenant}}}': (8 << 20) + 8,
     }
     assert {name: metrics.get(name) for name in expected} == expected
     assert metrics['op_seconds_sum{device="cpu",op="dot"}'] > 0
