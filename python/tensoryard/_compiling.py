@@ -234,12 +234,14 @@ class _Program:
         trace = recording.trace
         self._positions = list(recording.operands)
         self._structure = recording.structure
-        self._assigned = recording.assigned_operands()
+        assigned = recording.assigned_operands()
+        self._assigned = list(assigned)
         # What was returned, with `Array` itself in place of each array.
         self._returned = [Array if isinstance(x, Array) else x for x in recording.returned]
         arrays = [x for x in recording.returned if isinstance(x, Array)]
-        results = [trace.slot_of(x) for x in (*arrays, *self._assigned.values())]
-        self._captured = [(x.captured, x.slot) for x in trace.inputs if x.captured is not None]
+        results = [trace.slot_of(x) for x in (*arrays, *assigned.values())]
+        self._captured = [x.captured for x in trace.inputs if x.captured is not None]
+        self._captured_types = self._types_of_captured()
         stored = [x for x in trace.inputs if x.stored_name]
         self._shaped_names = {
             x.stored_name: x.slot.type for x in stored if x.slot.inputs & trace.shaped_inputs
@@ -255,12 +257,12 @@ class _Program:
         self._code = trace.session.put(recording.encode(results, names, embeds=False), "cpu")._value
         self._callee = _wire.encode("ProgramCall", handle=self._code.handle)
 
+    def _types_of_captured(self) -> list[tuple[TensorType, str]]:
+        return [(x._full_type(), x._value.device) for x in self._captured]
+
     def is_current(self, session: Session) -> bool:
         """Whether what it reads besides its operands still has the types that were traced."""
-        if any(
-            (x._full_type(), x._value.device) != (slot.type, slot.device)
-            for x, slot in self._captured
-        ):
+        if self._types_of_captured() != self._captured_types:
             return False
         loaded = session.load(list(self._shaped_names)) if self._shaped_names else []
         return [x._full_type() for x in loaded] == list(self._shaped_names.values())
@@ -283,7 +285,7 @@ class _Program:
         session = call.session
         given: list[Argument | complex] = [call.leaves[position] for position in self._positions]
         values, scalars = [], b""
-        for position, operand in enumerate(given + [x for x, _ in self._captured]):
+        for position, operand in enumerate([*given, *self._captured]):
             if isinstance(operand, Array):
                 values.append(operand._value)
             else:

@@ -6,8 +6,9 @@ import contextlib
 import contextvars
 import os
 import sys
+import weakref
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,13 +49,20 @@ class ValueNeededError(TraceError):
     """Python code asked for a value that only the program's runs will have."""
 
 
-@dataclass(eq=False)
 class Scope:
     """A block that is being recorded."""
 
-    trace: Trace
-    parameters: list[int] = field(default_factory=list)
-    statements: list[bytes] = field(default_factory=list)
+    def __init__(self, trace: Trace) -> None:
+        # With a cycle, the arrays that the trace holds would last until the collector ran.
+        self._trace = weakref.ref(trace)
+        self.parameters: list[int] = []
+        self.statements: list[bytes] = []
+
+    @property
+    def trace(self) -> Trace:
+        if (trace := self._trace()) is None:
+            raise TraceError(_ESCAPED)
+        return trace
 
     def encode(self, results: Sequence[Slot]) -> bytes:
         ends = _wire.encode(

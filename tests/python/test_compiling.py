@@ -1,5 +1,6 @@
 """Compiled functions, loops and branches give what their ops give one by one."""
 
+import gc
 import inspect
 from typing import NamedTuple
 
@@ -192,6 +193,18 @@ def test_a_loop_assigns_in_place_and_holds_no_more_than_its_state(daemon, sessio
     assert float(filled[-1, -1]) == 999
     assert session.stats()["copies"]["host_to_host"]["bytes"] - before <= 2 * a.nbytes
     assert used_bytes(session) < 2.01 * a.nbytes
+
+
+def test_a_finished_loop_holds_nothing_back_without_the_collector(session):
+    gc.disable()
+    try:
+        a = session.put(np.zeros(100_000))
+        for _ in range(3):
+            a = ty.fori_loop(0, 2, lambda i, s: s + 1, a)
+        session.sync()
+        assert used_bytes(session) == a.nbytes
+    finally:
+        gc.enable()
 
 
 def test_loops_that_never_run_and_bounds_that_are_arrays(session):
