@@ -101,7 +101,7 @@ class Planner {
   }
 
   absl::StatusOr<Types> VisitLoop(const Statement& loop, Types arguments) {
-    const Types state(arguments.end() - loop.results.size(), arguments.end());
+    Types state(arguments.end() - loop.results.size(), arguments.end());
     if (loop.kind == Statement::Kind::kWhileLoop) {
       TY_ASSIGN_OR_RETURN(const Types flag, Visit(loop.blocks[0], state));
       TY_RETURN_IF_ERROR(program_.At(loop, CheckCondition(flag[0])));
@@ -163,7 +163,7 @@ absl::StatusOr<TensorType> TypeAsTaken(const Input& input, const TensorType& giv
                            what(), declared, declared.rank() == given.rank() ? "shape" : "rank",
                            given);
   }
-  const TensorType taken = {.dtype = declared.dtype, .shape = given.shape};
+  TensorType taken = {.dtype = declared.dtype, .shape = given.shape};
   TY_RETURN_IF_ERROR(Validate(taken));
   return taken;
 }
