@@ -19,7 +19,7 @@ namespace {
 
 constexpr int kKeptBytes = 32 * kMiB;
 constexpr int kFrugallyKeptBytes = 4 * kMiB;
-constexpr std::int64_t kBytesBetweenTrims = 48 * kMiB;
+constexpr std::int64_t kBytesBetweenTrims = 12 * kMiB;
 
 std::atomic<int> frugal_count = 0;
 

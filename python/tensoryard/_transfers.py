@@ -24,7 +24,7 @@ _SMALLEST_AWAITING_TURN = 1 << 20
 # back is slow, so a download does it only near its end. Until then, the pages of its array that it
 # has yet to touch make up for it.
 _TRIMMED_TAIL_BYTES = 96 << 20
-_CHUNKS_BETWEEN_TRIMS = 16
+_CHUNKS_BETWEEN_TRIMS = 4
 
 _UPLOAD_DATA_FIELD = 2
 _CHUNK_DATA_FIELD = 4
