@@ -37,6 +37,8 @@ Attributes RequiredAttributes(const OpInfo& info) {
 class Registry : public BesideHost {
  protected:
   Array Sample(std::string_view op, const std::string& name, DType dtype, const Shape& shape) {
+    if (op.ends_with("_at") && name == "indices...")
+      return Reshaped(Vector(DType::kInt64, {3}), {});
     if (name.starts_with("indices") || name.starts_with("counts"))
       return Vector(DType::kInt64, {3, 0, 6, 3, 1, 5, 2});
     if (name == "pointers") return Vector(DType::kInt32, {0, 3, 3, 7});
@@ -52,7 +54,13 @@ class Registry : public BesideHost {
     for (const char* scalar : {"start", "step", "stop", "value", "spacing"}) {
       if (name == scalar) return Random(dtype, {});
     }
-    return Random(dtype, shape);
+    Array sample = Random(dtype, shape);
+    // Random bools often have a singular value twice, whose vectors are then not unique.
+    if (op == "svd" && dtype == DType::kBool && shape == Shape{7, 7}) {
+      for (std::size_t i = 0; i < sample.values.size(); ++i)
+        sample.values[i] = i % 7 <= i / 7 ? 1 : 0;
+    }
+    return sample;
   }
 
   ValuePtr Operand(std::string_view op, const std::string& name, DType dtype, const Shape& shape,
