@@ -46,8 +46,13 @@ class Simulation : public Rig {
   }
 };
 
-TEST_P(Simulation, AMissingWaitGivesAWrongAnswer) {
+TEST_P(Simulation, ASumAcrossSessionsIsRightWithNoFault) {
   EXPECT_TRUE(SumAcrossSessionsIsRight(std::nullopt));
+}
+
+// No other sum may come first: a worker could still be freeing its buffers, and that wait would be
+// the one that is skipped.
+TEST_P(Simulation, AMissingWaitGivesAWrongAnswer) {
   EXPECT_FALSE(SumAcrossSessionsIsRight(Fault::kWaitIsSkipped));
 }
 
