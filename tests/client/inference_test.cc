@@ -13,6 +13,13 @@ namespace {
 using test::Ok;
 using test::RandomCall;
 
+// Each call goes to the daemon, which is slow under a sanitizer, so that build makes fewer.
+#ifdef TENSORYARD_SANITIZED
+constexpr int kCallsPerOp = 30;
+#else
+constexpr int kCallsPerOp = 150;
+#endif
+
 std::string Describe(const RandomCall& call) {
   std::string text = absl::StrJoin(call.operands, ", ");
   for (const auto& [name, value] : call.attributes)
@@ -89,7 +96,8 @@ TEST_F(Inference, AgreesWithTheDaemonForEveryOpOfAFamily) {
     const Family* family = Family::Find(op.family);
     ASSERT_NE(family, nullptr) << op.family;
     // The many plain elementwise ops share one rule in the daemon too.
-    CompareMany(op, *family, op.family == "elementwise" && op.attributes.empty() ? 30 : 150);
+    const bool is_plain = op.family == "elementwise" && op.attributes.empty();
+    CompareMany(op, *family, is_plain ? kCallsPerOp / 5 : kCallsPerOp);
   }
 }
 
