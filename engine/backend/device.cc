@@ -1,6 +1,8 @@
 #include "engine/backend/device.h"
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
 
 #include "engine/core/byte_units.h"
 #include "engine/core/status.h"
@@ -10,9 +12,30 @@ namespace tensoryard {
 void BlockDeleter::operator()(std::byte* data) const {
   Device& device = stream->device();
   device.FreeBytes(data, bytes, *stream);
-  device.budget_.Refund(bytes);
-  owner->memory(device.placement_).Refund(bytes);
-  if (device.allocation_log_) device.allocation_log_(*owner, -bytes);
+  device.GiveBack(bytes, *owner);
+  device.NoteAllocation(-bytes, *owner);
+}
+
+Charge::Charge(Block block)
+    : device_(&block.get_deleter().stream->device()),
+      owner_(block.get_deleter().owner),
+      bytes_(block.get_deleter().bytes) {
+  std::ignore = block.release();
+}
+
+Charge& Charge::operator+=(Charge&& other) {
+  if (other.device_ == nullptr) return *this;
+  device_ = other.device_;
+  owner_ = other.owner_;
+  bytes_ += std::exchange(other.bytes_, 0);
+  return *this;
+}
+
+void Charge::Refund(std::int64_t bytes) {
+  if (bytes == 0) return;
+  bytes_ -= bytes;
+  device_->GiveBack(bytes, *owner_);
+  device_->NoteAllocation(-bytes, *owner_);
 }
 
 void StreamReturner::operator()(Stream* stream) const {
@@ -41,7 +64,7 @@ absl::StatusOr<StreamLease> Device::LeaseStream(Account& account) {
   return lease;
 }
 
-absl::Status Device::Charge(Budget& budget, std::int64_t bytes, Stream& stream) {
+absl::Status Device::TakeFrom(Budget& budget, std::int64_t bytes, Stream& stream) {
   const Account* owner = &budget == &budget_ ? nullptr : &stream.account();
   const char* what = owner == nullptr ? "memory limit" : "memory quota";
   if (bytes > budget.limit()) {
@@ -59,34 +82,57 @@ absl::Status Device::Charge(Budget& budget, std::int64_t bytes, Stream& stream) 
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::byte*> Device::AllocateCharged(std::int64_t bytes, Stream& stream) {
-  TY_RETURN_IF_ERROR(Charge(budget_, bytes, stream));
-  absl::StatusOr<std::byte*> data = AllocateBytes(bytes, stream);
-  while (data.ok() && *data == nullptr && reclaim_ && reclaim_(stream, nullptr)) {
-    data = AllocateBytes(bytes, stream);
-  }
-  if (data.ok() && *data != nullptr) return data;
+absl::Status Device::Take(std::int64_t bytes, Stream& stream) {
+  // Fails at once, with nothing evicted for the quota's sake.
+  if (bytes > budget_.limit()) return TakeFrom(budget_, bytes, stream);
+  Budget& quota = stream.account().memory(placement_);
+  TY_RETURN_IF_ERROR(TakeFrom(quota, bytes, stream));
+  absl::Status taken = TakeFrom(budget_, bytes, stream);
+  if (!taken.ok()) quota.Refund(bytes);
+  return taken;
+}
+
+void Device::GiveBack(std::int64_t bytes, Account& owner) {
   budget_.Refund(bytes);
-  if (!data.ok()) return data;
-  return WithKind(ResourceExhausted("needs %s, and %s is out of memory", FormatBytes(bytes), name_),
-                  ErrorKind::kMemoryPressure);
+  owner.memory(placement_).Refund(bytes);
+}
+
+void Device::NoteAllocation(std::int64_t bytes, Account& owner) {
+  if (bytes > 0) {
+    owner.memory(placement_).NotePeak();
+    budget_.NotePeak();
+  }
+  if (allocation_log_) allocation_log_(owner, bytes);
 }
 
 absl::StatusOr<Block> Device::Allocate(std::int64_t bytes, Stream& stream) {
   bytes = RoundUp(std::max<std::int64_t>(bytes, 1), kBlockAlignment);
-  // Fails at once, with nothing evicted for the quota's sake.
-  if (bytes > budget_.limit()) return Charge(budget_, bytes, stream);
-  Account& owner = stream.account();
-  TY_RETURN_IF_ERROR(Charge(owner.memory(placement_), bytes, stream));
-  const absl::StatusOr<std::byte*> data = AllocateCharged(bytes, stream);
-  if (!data.ok()) {
-    owner.memory(placement_).Refund(bytes);
-    return data.status();
+  TY_RETURN_IF_ERROR(Take(bytes, stream));
+  absl::StatusOr<std::byte*> data = AllocateBytes(bytes, stream);
+  while (data.ok() && *data == nullptr && reclaim_ && reclaim_(stream, nullptr)) {
+    data = AllocateBytes(bytes, stream);
   }
-  owner.memory(placement_).NotePeak();
-  budget_.NotePeak();
-  if (allocation_log_) allocation_log_(owner, bytes);
-  return Block(*data, {.stream = &stream, .owner = &owner, .bytes = bytes});
+  Account& owner = stream.account();
+  if (data.ok() && *data != nullptr) {
+    NoteAllocation(bytes, owner);
+    return Block(*data, {.stream = &stream, .owner = &owner, .bytes = bytes});
+  }
+  GiveBack(bytes, owner);
+  if (!data.ok()) return data.status();
+  return WithKind(ResourceExhausted("needs %s, and %s is out of memory", FormatBytes(bytes), name_),
+                  ErrorKind::kMemoryPressure);
+}
+
+absl::StatusOr<Charge> Device::Reserve(std::int64_t bytes, Stream& stream) {
+  TY_RETURN_IF_ERROR(Take(bytes, stream));
+  // The pool cannot lend its idle blocks for this, so they must make way.
+  if (CachedBytes() > budget_.room()) ReleaseIdleMemory();
+  NoteAllocation(bytes, stream.account());
+  Charge charge;
+  charge.device_ = this;
+  charge.owner_ = &stream.account();
+  charge.bytes_ = bytes;
+  return charge;
 }
 
 }  // namespace tensoryard

@@ -30,6 +30,30 @@ struct BlockDeleter {
 // Device memory. Dropping it frees it in the order of the stream it came from, without blocking.
 using Block = std::unique_ptr<std::byte, BlockDeleter>;
 
+// Memory that counts against a device's limit and an account's quota, though its holder gets it
+// from the system by itself. It is refunded when this goes.
+class Charge {
+ public:
+  Charge() = default;
+  // Takes over the charge of a block, whose memory the caller must from then on free.
+  explicit Charge(Block block);
+  Charge(Charge&& other) noexcept { *this += std::move(other); }
+  Charge& operator=(Charge&&) = delete;
+  ~Charge() { Refund(bytes_); }
+
+  // Both must be of one device and one account.
+  Charge& operator+=(Charge&& other);
+  void Refund(std::int64_t bytes);
+  std::int64_t bytes() const { return bytes_; }
+
+ private:
+  friend Device;
+
+  Device* device_ = nullptr;
+  Account* owner_ = nullptr;
+  std::int64_t bytes_ = 0;
+};
+
 struct StreamReturner {
   void operator()(Stream* stream) const;
 };
@@ -69,6 +93,9 @@ class Device {
   // account. Fails with RESOURCE_EXHAUSTED, which IsMemoryPressure unless `bytes` could never fit.
   absl::StatusOr<Block> Allocate(std::int64_t bytes, Stream& stream);
 
+  // Charges as Allocate does, and allocates nothing.
+  absl::StatusOr<Charge> Reserve(std::int64_t bytes, Stream& stream);
+
   // The hardware and libraries in use, for people.
   virtual std::string Description() const = 0;
   // An error once the device has failed in a way that only a new process can recover from.
@@ -90,6 +117,7 @@ class Device {
 
  private:
   friend BlockDeleter;
+  friend Charge;
   friend StreamReturner;
 
   virtual absl::StatusOr<std::unique_ptr<Stream>> NewStream() = 0;
@@ -97,8 +125,12 @@ class Device {
   virtual absl::StatusOr<std::byte*> AllocateBytes(std::int64_t bytes, Stream& stream) = 0;
   virtual void FreeBytes(std::byte* data, std::int64_t bytes, Stream& stream) = 0;
 
-  absl::Status Charge(Budget& budget, std::int64_t bytes, Stream& stream);
-  absl::StatusOr<std::byte*> AllocateCharged(std::int64_t bytes, Stream& stream);
+  absl::Status TakeFrom(Budget& budget, std::int64_t bytes, Stream& stream);
+  // These take from the account's quota and the device's limit, and give back to both.
+  absl::Status Take(std::int64_t bytes, Stream& stream);
+  void GiveBack(std::int64_t bytes, Account& owner);
+  // A negative number of bytes were freed.
+  void NoteAllocation(std::int64_t bytes, Account& owner);
 
   const std::string name_;
   const Placement placement_;

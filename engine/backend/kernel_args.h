@@ -100,6 +100,20 @@ struct ReduceArgs {
   ExpressionArgs terms;  // Of the reduction's TermDType.
   DType out_dtype;
   void* out;  // Dense.
+  // Whether `out` is instead to get the states of PartialTotals. Only the host offers this.
+  bool stops_short = false;
+};
+
+// Totals of some of a reduction's terms, which have yet to be finished and rounded.
+struct PartialTotals {
+  // For each total.
+  static constexpr std::int64_t kStateBytes = 32;
+
+  Reduction reduction;
+  DType term_dtype;
+  std::int64_t count;
+  std::int64_t length;  // How many terms each has taken.
+  void* states;
 };
 
 // Products accumulate in one of int64 (wrapping), float32, float64, complex64 and complex128.

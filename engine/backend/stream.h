@@ -88,6 +88,15 @@ class Stream {
   virtual absl::Status Convert(const ConvertArgs& args) = 0;
   virtual absl::Status Elementwise(const ElementwiseArgs& args) = 0;
   virtual absl::Status Reduce(const ReduceArgs& args) = 0;
+  // With these two, the host reduces terms that are never in memory together. The first adds to
+  // `totals` those of the terms that follow. The second gives the results.
+  virtual absl::Status MergeTotals(const PartialTotals& /*totals*/, const void* /*later_states*/) {
+    return absl::UnimplementedError("only the host merges totals");
+  }
+  virtual absl::Status FinishTotals(const PartialTotals& /*totals*/, Finishing /*finishing*/,
+                                    DType /*out_dtype*/, void* /*out*/) {
+    return absl::UnimplementedError("only the host finishes totals");
+  }
 
   virtual absl::Status Dot(const DotArgs& args) = 0;
   virtual absl::Status Gemv(const GemvArgs& args) = 0;

@@ -28,6 +28,9 @@ class CpuStream final : public Stream {
   absl::Status Convert(const ConvertArgs& args) override;
   absl::Status Elementwise(const ElementwiseArgs& args) override;
   absl::Status Reduce(const ReduceArgs& args) override;
+  absl::Status MergeTotals(const PartialTotals& totals, const void* later_states) override;
+  absl::Status FinishTotals(const PartialTotals& totals, Finishing finishing, DType out_dtype,
+                            void* out) override;
   absl::Status Scan(const ReduceArgs& args) override;
   absl::Status Dot(const DotArgs& args) override;
   absl::Status Gemv(const GemvArgs& args) override;

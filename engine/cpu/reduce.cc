@@ -11,6 +11,7 @@
 #include "engine/core/assertion.h"
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/partial_totals.h"
 #include "engine/cpu/reduce_loops.h"
 
 namespace tensoryard::cpu {
@@ -134,6 +135,7 @@ class Reducer {
   }
 
   void Finish(Stretch group, const Totals& totals) const {
+    if (args_.stops_short) return SaveStates(loops_, totals, group.first, group.count, args_.out);
     Complex<double> results[kEvaluatedBlock];
     loops_.finish(results, group.count, totals, args_);
     round_(static_cast<std::byte*>(args_.out) + (group.first * ItemSize(args_.out_dtype)), results,
