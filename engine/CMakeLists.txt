@@ -8,15 +8,16 @@ target_link_libraries(tensoryard_core PUBLIC absl::inlined_vector absl::statusor
 tensoryard_library(backend IN backend TOGETHER device.cc module.cc scalar_rules.cc thresholds.cc)
 target_link_libraries(tensoryard_backend PUBLIC tensoryard_core Threads::Threads ${CMAKE_DL_LIBS})
 
-tensoryard_library(memory IN memory TOGETHER axis_order.cc buffer.cc doubts.cc evaluation.cc executor.cc
-                   expression.cc gather.cc host_pool.cc reduction.cc residency.cc streams.cc tensor.cc)
+tensoryard_library(memory IN memory TOGETHER arena.cc axis_order.cc buffer.cc doubts.cc evaluation.cc executor.cc
+                   expression.cc gather.cc host_pool.cc paged_passes.cc paging.cc reduction.cc
+                   residency.cc slices.cc streams.cc tensor.cc)
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 
 set(array_kernels fourier.cc fourier_plan.cc packed.cc pick.cc search.cc select.cc sort.cc sparse.cc)
 tensoryard_library(cpu IN cpu
   TOGETHER ${array_kernels} bidiagonal_svd.cc blas_kernels.cc blas_threads.cc cholesky.cc copy.cc
            cpu_device.cc cpu_stream.cc eigen.cc elementwise.cc evaluator.cc gemm.cc gemv.cc
-           host_limits.cc integer_gemm.cc narrow_gemm.cc qr.cc reduce.cc scan.cc solve.cc svd.cc team.cc
+           host_limits.cc integer_gemm.cc narrow_gemm.cc partial_totals.cc qr.cc reduce.cc scan.cc solve.cc svd.cc team.cc
   VECTORIZED bidiagonal_pass.cc complex_loops.cc converter.cc direct_gemm.cc fourier_loops.cc
              generate.cc jacobi_svd.cc magnitudes.cc plain_loops.cc product_tiles.cc quantize.cc
              real_loops.cc reduce_loops.cc row_copy.cc scalar_loops.cc threshold.cc tiny_matrices.cc)
@@ -47,7 +48,7 @@ target_link_libraries(tensoryard_codec PUBLIC tensoryard_memory
 
 tensoryard_library(ops IN ops TOGETHER blas_layout.cc compression.cc composer.cc elementwise.cc
                    factorizations.cc indexing.cc lines.cc manipulation.cc matrices.cc multiply.cc products.cc
-                   reductions.cc registry.cc
+                   paged_products.cc paged_svd.cc reductions.cc registry.cc
                    settings.cc slicing.cc svd.cc tall_qr.cc truncated_svd.cc)
 # These only choose and call other ops or a kernel, and optimizing them fully would take long.
 set(compositions arrangement.cc blas.cc creation.cc decompositions.cc eigenvalues.cc fourier.cc
@@ -63,8 +64,11 @@ endif()
 target_sources(tensoryard_ops PRIVATE $<TARGET_OBJECTS:tensoryard_compositions>)
 target_link_libraries(tensoryard_ops PUBLIC tensoryard_codec)
 
-tensoryard_library(store IN store TOGETHER catalogue.cc change.cc chunk_file.cc contents.cc
-                   data_directory.cc database.cc disk_reserve.cc edit.cc name_locks.cc name_store.cc)
+tensoryard_library(store IN store
+  TOGETHER accumulation.cc catalogue.cc catalogue_schema.cc change.cc chunk_file.cc chunk_writer.cc
+           compaction.cc contents.cc data_directory.cc database.cc disk_reserve.cc disk_rows.cc edit.cc
+           eviction_order.cc memory_rows.cc mirror.cc name_locks.cc name_store.cc patches.cc
+           row_choice.cc upkeep.cc)
 target_link_libraries(tensoryard_store PUBLIC tensoryard_memory PRIVATE PkgConfig::storage)
 
 tensoryard_library(program IN program TOGETHER chains.cc executable.cc plan.cc slots.cc)

@@ -1,11 +1,15 @@
 # What a session does with commands, which the fuzzer also links.
 tensoryard_library(sessions TOGETHER client_session.cc commands.cc outbox.cc program_decoding.cc
                    queries.cc replies.cc reply_log.cc session_table.cc tensor_messages.cc upload_turns.cc)
-target_link_libraries(tensoryard_sessions PUBLIC tensoryard_proto tensoryard_runtime)
+# The JSON parser is slow to optimize, and attrs are short.
+target_sources(tensoryard_sessions PRIVATE name_messages.cc)
+set_source_files_properties(name_messages.cc PROPERTIES COMPILE_OPTIONS -O1)
+target_link_libraries(tensoryard_sessions PUBLIC tensoryard_proto tensoryard_runtime
+                      PRIVATE nlohmann_json::nlohmann_json)
 
 set(call_sources chunk_call.cc download_calls.cc name_calls.cc pull_call.cc run_call.cc
     typed_op.cc typed_op_call.cc upload_calls.cc window_call.cc)
-set(daemon_sources allocator.cc gate.cc grpc_server.cc housekeeper.cc listen_address.cc main.cc metrics.cc
+set(daemon_sources allocator.cc caretaker.cc gate.cc grpc_server.cc housekeeper.cc listen_address.cc main.cc metrics.cc
     peers.cc reflection.cc service.cc stopping.cc tcp_acceptor.cc tls.cc token_file.cc)
 set(standard_sources ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/reflection.pb.cc)
 add_custom_command(

@@ -43,20 +43,32 @@ void ChunkCall::FetchNext() {
 absl::Status ChunkCall::WriteChunk() {
   const Tensor& tensor = *tensor_;  // NOLINT(*-optional-access): FetchNext has set it.
   const std::int64_t total = contents_ == Contents::kTypesOnly ? 0 : tensor.element_count();
+  if (tensor.is_paged() && !part_ && elements_sent_ < total) {
+    part_start_ = elements_sent_;
+    session()->work().FetchPart(tensor, part_start_, Resume([this](absl::StatusOr<Tensor> part) {
+                                  TY_ASSIGN_OR_RETURN(part_, std::move(part));
+                                  return WriteChunk();
+                                }));
+    return absl::OkStatus();
+  }
+  const Tensor& from = part_ ? *part_ : tensor;
+  const std::int64_t first = elements_sent_ - (part_ ? part_start_ : 0);
+  const std::int64_t left = part_ ? part_->element_count() - first : total - first;
   const std::int64_t width = contents_ == Contents::kPlainNumbers
                                  ? ComponentCount(tensor.dtype()) * std::int64_t{sizeof(double)}
                                  : ItemSize(tensor.dtype());
-  const std::int64_t count = std::min(total - elements_sent_, wire::kChunkBytes / width);
+  const std::int64_t count = std::min(left, wire::kChunkBytes / width);
   const bool lent =
-      contents_ == Contents::kBytes && tensor.is_dense() && count * width > kAlwaysCopiedBytes;
+      contents_ == Contents::kBytes && from.is_dense() && count * width > kAlwaysCopiedBytes;
   if (lent) {
     // No copy: the tensor stays alive until the transport has sent its memory.
-    const auto* data = reinterpret_cast<const char*>(tensor.host_data()) + (elements_sent_ * width);
+    const auto* data = reinterpret_cast<const char*>(from.host_data()) + (first * width);
     const std::string_view bytes(data, static_cast<std::size_t>(count * width));
-    chunk_.set_data(absl::MakeCordFromExternal(bytes, [tensor] {}));
+    chunk_.set_data(absl::MakeCordFromExternal(bytes, [from] {}));
   } else if (count > 0) {
-    TY_RETURN_IF_ERROR(CopyChunk(tensor, count));
+    TY_RETURN_IF_ERROR(CopyChunk(from, first, count));
   }
+  if (count == left) part_.reset();
   elements_sent_ += count;
   state().bytes_sent += count * ItemSize(tensor.dtype());
   if (elements_sent_ == total) {
@@ -69,10 +81,10 @@ absl::Status ChunkCall::WriteChunk() {
   return absl::OkStatus();
 }
 
-absl::Status ChunkCall::CopyChunk(const Tensor& tensor, std::int64_t count) {
+absl::Status ChunkCall::CopyChunk(const Tensor& tensor, std::int64_t first, std::int64_t count) {
   const auto bytes = static_cast<std::size_t>(count * ItemSize(tensor.dtype()));
   auto copy = std::make_unique_for_overwrite<char[]>(bytes);
-  TY_RETURN_IF_ERROR(CopyOut(state(), tensor, elements_sent_, count, copy.get()));
+  TY_RETURN_IF_ERROR(CopyOut(state(), tensor, first, count, copy.get()));
   const std::string_view view(copy.get(), bytes);
   if (contents_ == Contents::kBytes) {
     chunk_.set_data(absl::MakeCordFromExternal(view, [copy = std::move(copy)] {}));

@@ -28,7 +28,7 @@ class ChunkCall : public Call<ChunkReactor> {
  private:
   void FetchNext();
   absl::Status WriteChunk();
-  absl::Status CopyChunk(const Tensor& tensor, std::int64_t count);
+  absl::Status CopyChunk(const Tensor& tensor, std::int64_t first, std::int64_t count);
   void OnWriteDone(bool ok) override;
 
   std::vector<Result> results_;
@@ -36,6 +36,9 @@ class ChunkCall : public Call<ChunkReactor> {
   std::size_t current_ = 0;
   std::optional<Tensor> tensor_;
   std::int64_t elements_sent_ = 0;
+  // Of a paged tensor: the part that is being sent, and the number of its first element.
+  std::optional<Tensor> part_;
+  std::int64_t part_start_ = 0;
   v1::TensorChunk chunk_;
 };
 

@@ -25,7 +25,7 @@ void ClientSession::Cancel(std::uint64_t through) {
     const MutexLock lock(mutex_);
     cancelled_through_ = std::max(cancelled_through_.load(), through);
   }
-  work_->queue().CancelQueued();
+  work_->CancelQueued();
 }
 
 void ClientSession::Close(const absl::Status& reason) {

@@ -5,6 +5,7 @@
 #include "engine/core/status.h"
 #include "proto/conversions.h"
 #include "proto/transport.h"
+#include "server/name_messages.h"
 #include "server/program_decoding.h"
 #include "server/tensor_messages.h"
 
@@ -76,6 +77,7 @@ class CommandApplier {
       case v1::Command::kLoad: return Load(command.load());
       case v1::Command::kUpdate: return Update(command.update());
       case v1::Command::kLoadGroup: return LoadGroup(command.load_group());
+      case v1::Command::kLoadAll: return LoadAll(command.load_all());
       case v1::Command::kConfigure:
         if (command.configure().has_check_finite())
           work_.set_check_finite(command.configure().check_finite());
@@ -207,6 +209,14 @@ class CommandApplier {
     };
   }
 
+  // For the commands whose client knows the names already.
+  Callback<absl::StatusOr<NameInfos>> NamelessReplier(std::size_t count) const {
+    return [reply = Replier(count)](absl::StatusOr<NameInfos> infos) {
+      for (std::size_t i = 0; infos.ok() && i < infos->size(); ++i) (*infos)[i].name.clear();
+      reply(std::move(infos));
+    };
+  }
+
   absl::Status Store(const v1::Store& store) {
     TY_RETURN_IF_ERROR(CheckName(store.name()));
     work_.Update({{.name = store.name()}}, {handles_.Find(store.handle())}, SingleReplier());
@@ -227,11 +237,11 @@ class CommandApplier {
     Values operands;
     for (const v1::Update::Change& change : update.changes()) {
       TY_ASSIGN_OR_RETURN(changes.emplace_back(), ChangeFromWire(change.name(), change.rule()));
-      if (changes.back().kind != Change::Kind::kDelete)
-        operands.push_back(handles_.Find(change.handle()));
+      if (changes.back().takes_values()) operands.push_back(handles_.Find(change.handle()));
+      if (changes.back().takes_rows()) operands.push_back(handles_.Find(change.rows()));
     }
     TY_RETURN_IF_ERROR(CheckGroup(changes));
-    work_.Update(std::move(changes), std::move(operands), Replier(update.changes_size()));
+    work_.Update(std::move(changes), std::move(operands), NamelessReplier(update.changes_size()));
     return absl::OkStatus();
   }
 
@@ -243,7 +253,19 @@ class CommandApplier {
     }
     Values values = PendingValues(wanted.size());
     TY_RETURN_IF_ERROR(handles_.Bind(load.handles(), values));
-    work_.Load(std::move(wanted), std::move(values), Replier(load.names_size()));
+    work_.Load(std::move(wanted), std::move(values), NamelessReplier(load.names_size()));
+    return absl::OkStatus();
+  }
+
+  absl::Status LoadAll(const v1::LoadAll& load) {
+    TY_RETURN_IF_ERROR(CheckPrefix(load.prefix()));
+    if (std::cmp_greater(load.handles_size(), kMaxLoadedByPrefix)) {
+      return InvalidArgument("loading by prefix takes at most %d handles, got %d",
+                             kMaxLoadedByPrefix, load.handles_size());
+    }
+    Values values = PendingValues(load.handles_size());
+    TY_RETURN_IF_ERROR(handles_.Bind(load.handles(), values));
+    work_.LoadAll(load.prefix(), std::move(values), Replier(load.handles_size() + 1));
     return absl::OkStatus();
   }
 
@@ -256,7 +278,7 @@ class CommandApplier {
 
 bool ExpectsReply(const v1::Command& command) {
   return command.has_store() || command.has_load() || command.has_update() ||
-         command.has_load_group() || command.program().describe();
+         command.has_load_group() || command.has_load_all() || command.program().describe();
 }
 
 }  // namespace

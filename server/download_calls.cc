@@ -1,3 +1,5 @@
+#include <future>
+
 #include "server/chunk_call.h"
 #include "server/tensor_messages.h"
 #include "server/window_call.h"
@@ -12,6 +14,50 @@ absl::StatusOr<ValuePtr> FindSource(ClientSession& session, const v1::DownloadRe
   }
   return InvalidArgument("a download needs a name, or a handle and its session");
 }
+
+// Copies a tensor's elements out in order, for a thread that may wait while a name is read.
+class ElementReader {
+ public:
+  ElementReader(State& state, std::shared_ptr<ClientSession> session, Tensor tensor)
+      : state_(state), session_(std::move(session)), tensor_(std::move(tensor)) {
+    if (!tensor_.is_paged()) part_ = tensor_;
+  }
+
+  absl::Status Fill(std::span<std::byte> to) {
+    const std::int64_t width = ItemSize(tensor_.dtype());
+    while (!to.empty()) {
+      if (!part_ || taken_ == part_->element_count()) {
+        part_.reset();
+        TY_ASSIGN_OR_RETURN(part_, NextPart());
+        taken_ = 0;
+      }
+      const std::int64_t count = std::min(std::ssize(to) / width, part_->element_count() - taken_);
+      TY_RETURN_IF_ERROR(CopyOut(state_, *part_, taken_, count, to.data()));
+      taken_ += count;
+      position_ += count;
+      to = to.subspan(count * width);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::StatusOr<Tensor> NextPart() const {
+    std::promise<absl::StatusOr<Tensor>> promise;
+    std::future<absl::StatusOr<Tensor>> part = promise.get_future();
+    session_->work().FetchPart(tensor_, position_,
+                               [promise = std::move(promise)](absl::StatusOr<Tensor> read) mutable {
+                                 promise.set_value(std::move(read));
+                               });
+    return part.get();
+  }
+
+  State& state_;
+  std::shared_ptr<ClientSession> session_;
+  Tensor tensor_;
+  std::int64_t position_ = 0;
+  std::optional<Tensor> part_;
+  std::int64_t taken_ = 0;  // Of the part.
+};
 
 class DownloadCall final : public ChunkCall {
  public:
@@ -56,13 +102,12 @@ class DownloadSharedCall final : public WindowCall {
   void Send(const Tensor& tensor) {
     wire::SetType(tensor.type(), *response_.mutable_type());
     UseWindow(
-        [&state = state(), tensor = tensor](wire::Window& window) {
-          const std::int64_t width = ItemSize(tensor.dtype());
-          return window.Send(tensor.byte_size(), [&](std::int64_t offset,
-                                                     std::span<std::byte> slot) {
+        [&state = state(), bytes = tensor.byte_size(),
+         reader = ElementReader(state(), session(), tensor)](wire::Window& window) mutable {
+          return window.Send(bytes, [&](std::int64_t /*offset*/, std::span<std::byte> slot) {
             state.bytes_sent += std::ssize(slot);
             state.bytes_shared += std::ssize(slot);
-            return CopyOut(state, tensor, offset / width, std::ssize(slot) / width, slot.data());
+            return reader.Fill(slot);
           });
         },
         [this] {

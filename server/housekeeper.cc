@@ -30,14 +30,17 @@ void Tidy(Daemon& daemon) {
 
 }  // namespace
 
-std::jthread StartHousekeeper(Daemon& daemon) {
-  return std::jthread([&daemon](const std::stop_token& stop) {
+std::jthread RepeatInBackground(absl::AnyInvocable<void(const std::stop_token&)> chore) {
+  return std::jthread([chore = std::move(chore)](const std::stop_token& stop) mutable {
     Mutex mutex;  // It guards nothing: a wait that can be stopped needs one.
     std::condition_variable_any never;
     MutexLock lock(mutex);
-    while (!never.wait_for(lock, stop, kPeriod, [&] { return stop.stop_requested(); }))
-      Tidy(daemon);
+    while (!never.wait_for(lock, stop, kPeriod, [&] { return stop.stop_requested(); })) chore(stop);
   });
+}
+
+std::jthread StartHousekeeper(Daemon& daemon) {
+  return RepeatInBackground([&daemon](const std::stop_token&) { Tidy(daemon); });
 }
 
 }  // namespace tensoryard::server

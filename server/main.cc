@@ -10,6 +10,7 @@
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_device.h"
 #include "engine/cpu/host_limits.h"
+#include "server/caretaker.h"
 #include "server/flags.h"
 #include "server/grpc_server.h"
 #include "server/housekeeper.h"
@@ -68,6 +69,7 @@ absl::Status Serve(const Flags& flags, Engine& engine, const Descriptor& signals
     metrics = started.release();
   }
   const std::jthread housekeeper = StartHousekeeper(daemon);
+  const std::jthread caretaker = StartCaretaker(daemon);
   TY_ASSIGN_OR_RETURN(const auto server,
                       GrpcServer::Start(gate, std::move(addresses), flags, metrics));
   for (const ListenAddress& address : server->addresses()) {

@@ -1,6 +1,6 @@
 #include "server/call.h"
 #include "server/calls.h"
-#include "server/tensor_messages.h"
+#include "server/name_messages.h"
 
 namespace tensoryard::server {
 namespace {

@@ -6,7 +6,7 @@
 #include "engine/core/status.h"
 #include "proto/conversions.h"
 #include "proto/transport.h"
-#include "server/tensor_messages.h"
+#include "server/name_messages.h"
 
 namespace tensoryard::server {
 namespace {
@@ -15,6 +15,7 @@ constexpr std::uint32_t kDefaultLeaseSeconds = 30;
 constexpr std::uint32_t kMaxLeaseSeconds = 3600;
 // With the longest names and shapes, a page still fits in one message.
 constexpr std::size_t kNamesPerPage = 2000;
+constexpr std::int64_t kAttrsBytesPerPage = kMiB;
 
 std::string ReadablePeer(std::string_view uri) {
   if (uri.starts_with("unix")) return "unix";
@@ -50,11 +51,18 @@ absl::Status CancelWork(State& state, const v1::CancelWorkRequest& request) {
 
 void ListTensors(State& state, const v1::ListTensorsRequest& request,
                  v1::ListTensorsResponse& response) {
-  std::vector<NameInfo> page =
+  const std::vector<NameInfo> page =
       state.tenant.names.List(request.prefix(), request.after(), kNamesPerPage + 1);
-  response.set_more(page.size() > kNamesPerPage);
-  if (response.more()) page.pop_back();
-  for (const NameInfo& named : page) ToWire(state.engine, named, *response.add_tensors());
+  std::int64_t attrs_bytes = 0;
+  for (const NameInfo& named : page) {
+    attrs_bytes += named.attrs_bytes();
+    response.set_more(std::cmp_equal(response.tensors_size(), kNamesPerPage) ||
+                      attrs_bytes > kAttrsBytesPerPage);
+    if (response.more()) return;
+    v1::StoredTensor& out = *response.add_tensors();
+    ToWire(state.engine, named, out);
+    if (named.attrs != nullptr) out.set_attrs(*named.attrs);
+  }
 }
 
 void ListOps(v1::ListOpsResponse& response) {

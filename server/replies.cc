@@ -3,6 +3,7 @@
 #include "engine/core/status.h"
 #include "proto/conversions.h"
 #include "proto/transport.h"
+#include "server/name_messages.h"
 #include "server/tensor_messages.h"
 
 namespace tensoryard::server {
@@ -29,11 +30,8 @@ struct ReplyWriter {
     return absl::OkStatus();
   }
   absl::Status operator()(const NameInfos& infos) const {
-    for (const NameInfo& info : infos) {
-      v1::StoredTensor& stored = *out.mutable_group()->add_tensors();
-      ToWire(state.engine, info, stored);
-      stored.clear_name();
-    }
+    v1::StoredGroup& group = *out.mutable_group();
+    for (const NameInfo& info : infos) ToWire(state.engine, info, *group.add_tensors());
     return absl::OkStatus();
   }
   absl::Status operator()(const Inference& inference) const {

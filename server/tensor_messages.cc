@@ -94,35 +94,4 @@ const std::string& DeviceName(const Engine& engine, Placement placement) {
   return placement == Placement::kHost ? engine.host().name() : engine.accelerator()->name();
 }
 
-void ToWire(const Engine& engine, const NameInfo& info, v1::StoredTensor& out) {
-  out.set_name(info.name);
-  wire::SetType(info.type, *out.mutable_type());
-  out.set_device(DeviceName(engine, info.placement));
-  out.set_version(info.version);
-  out.set_stored_at_unix_ms(info.stored_at.time_since_epoch() / std::chrono::milliseconds(1));
-  out.set_needs_disk(!info.in_memory);
-}
-
-absl::StatusOr<Change> ChangeFromWire(const std::string& name, const v1::ChangeRule& rule) {
-  if (!v1::ChangeRule::Kind_IsValid(rule.kind())) {
-    return absl::UnimplementedError(absl::StrFormat("there is no change of kind %d", rule.kind()));
-  }
-  Change change = {.name = name, .kind = static_cast<Change::Kind>(std::max(rule.kind() - 1, 0))};
-  if (rule.has_if_version()) change.if_version = rule.if_version();
-  if (rule.has_keep_last()) change.keep_last = rule.keep_last();
-  if (rule.has_alpha() || rule.alpha_imag() != 0) change.alpha = {rule.alpha(), rule.alpha_imag()};
-  return change;
-}
-
-absl::StatusOr<std::vector<Wanted>> WantedFromWire(
-    const google::protobuf::RepeatedPtrField<v1::Wanted>& names) {
-  TY_RETURN_IF_ERROR(CheckGroupSize(names.size()));
-  std::vector<Wanted> wanted;
-  for (const v1::Wanted& each : names) {
-    TY_RETURN_IF_ERROR(CheckName(each.name()));
-    wanted.push_back({.name = each.name(), .after = each.after()});
-  }
-  return wanted;
-}
-
 }  // namespace tensoryard::server

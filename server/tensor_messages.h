@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "server/state.h"
-#include "tensoryard/v1/names.pb.h"
 #include "tensoryard/v1/session.pb.h"
 
 namespace tensoryard::server {
@@ -32,11 +31,5 @@ absl::Status CopyOut(State& state, const Tensor& tensor, std::int64_t first, std
                      void* to);
 
 const std::string& DeviceName(const Engine& engine, Placement placement);
-
-void ToWire(const Engine& engine, const NameInfo& info, v1::StoredTensor& out);
-
-absl::StatusOr<Change> ChangeFromWire(const std::string& name, const v1::ChangeRule& rule);
-absl::StatusOr<std::vector<Wanted>> WantedFromWire(
-    const google::protobuf::RepeatedPtrField<v1::Wanted>& names);
 
 }  // namespace tensoryard::server

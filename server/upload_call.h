@@ -5,6 +5,7 @@
 #include "engine/cpu/row_copy.h"
 #include "server/call.h"
 #include "server/calls.h"
+#include "server/name_messages.h"
 #include "server/tensor_messages.h"
 
 namespace tensoryard::server {
@@ -78,8 +79,10 @@ class UploadCall : public Base {
     if (!target.name().empty()) {
       TY_ASSIGN_OR_RETURN(change_.emplace_back(), ChangeFromWire(target.name(), target.rule()));
       TY_RETURN_IF_ERROR(CheckGroup(change_));
-      if (change_[0].kind == Change::Kind::kDelete)
-        return InvalidArgument("an upload cannot delete");
+      if (!change_[0].takes_values() || change_[0].takes_rows()) {
+        return InvalidArgument(
+            "an upload can only store, append, accumulate, or assign with an index");
+      }
       TY_RETURN_IF_ERROR(session.work().queue().CheckNotOverrun());
       TY_ASSIGN_OR_RETURN(upload_, BeginUpload(session.work(), target.type(), target.device()));
       session.work().Pump();

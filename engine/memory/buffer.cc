@@ -55,16 +55,22 @@ void Buffer::Pin(Streams& streams) {
 
 absl::StatusOr<std::byte*> Buffer::Acquire(Placement placement, Streams& streams) {
   if (placement == Placement::kHost && host_data() != nullptr) return host_data();
+  if (pager_ != nullptr) return absl::InternalError("a stored tensor was used before it was read");
   TY_ASSIGN_OR_RETURN(Stream * stream, streams.For(Placement::kAccelerator));
   const MutexLock lock(mutex_);
   if (doubts_ != nullptr && doubts_ != streams.doubts()) streams.doubts()->Inherit(*doubts_);
   if (placement == Placement::kHost) {
     TY_RETURN_IF_ERROR(Download(*stream, streams.host()));
-    return host_.get();
+    return host_data();
   }
   TY_RETURN_IF_ERROR(accelerator_ == nullptr ? Upload(*stream, streams) : AddReader(*stream));
   Pin(streams);
   return accelerator_.get();
+}
+
+bool Buffer::is_on_accelerator() {
+  const MutexLock lock(mutex_);
+  return accelerator_ != nullptr;
 }
 
 absl::Status Buffer::ResolveDoubts() {
@@ -85,7 +91,7 @@ bool Buffer::ClaimForWriting(Placement placement, Streams& streams) {
   // This orders the owner's writes after the reads of those who have let go.
   const std::shared_ptr<Buffer> acquired = shared_from_this();
   const MutexLock lock(mutex_);
-  if (is_weakly_held_ || interpretation_ != nullptr) return false;
+  if (pager_ != nullptr || lender_ != nullptr || interpretation_ != nullptr) return false;
   if (placement == Placement::kHost) return accelerator_ == nullptr;
   Stream* const stream = streams.accelerator();
   if (host_ != nullptr || !AddReader(*stream).ok()) return false;
@@ -98,6 +104,23 @@ bool Buffer::ClaimForWriting(Placement placement, Streams& streams) {
   if (doubts_ != nullptr && doubts_ != streams.doubts()) streams.doubts()->Inherit(*doubts_);
   doubts_ = streams.doubts();
   return true;
+}
+
+Block Buffer::TakeHostBlock() {
+  const MutexLock lock(mutex_);
+  host_data_ = nullptr;
+  return std::move(host_);
+}
+
+void Buffer::KeepAsCache() {
+  const MutexLock lock(mutex_);
+  self_ = shared_from_this();
+  doubts_.reset();
+}
+
+void Buffer::StopKeeping() {
+  const MutexLock lock(mutex_);
+  self_.reset();
 }
 
 std::shared_ptr<Buffer::Interpretation> Buffer::interpretation() {
@@ -135,7 +158,7 @@ absl::Status Buffer::Upload(Stream& stream, Streams& streams) {
 }
 
 absl::Status Buffer::Download(Stream& stream, Stream& host) {
-  if (host_ != nullptr) return absl::OkStatus();
+  if (host_data() != nullptr) return absl::OkStatus();
   if (doubts_ != nullptr) TY_RETURN_IF_ERROR(doubts_->Resolve());
   TY_ASSIGN_OR_RETURN(Block block, host.device().Allocate(bytes_, host));
   TY_RETURN_IF_ERROR(AddReader(stream));
@@ -154,12 +177,18 @@ bool Buffer::Evict(Stream& stream) {
     return false;
   }
   BlockDeleter& block = accelerator_.get_deleter();
-  const absl::StatusOr<StreamLease> host = residency_->host().LeaseStream(*block.owner);
-  if (!host.ok() || !Download(stream, **host).ok()) return false;
+  const bool was_cache = std::exchange(self_, nullptr) != nullptr;
+  // A cache that only the caller holds needs no copy: it goes when the caller lets go.
+  const bool is_dropped = was_cache && weak_from_this().use_count() == 1;
+  if (is_dropped && !AddReader(stream).ok()) return false;
+  if (!is_dropped) {
+    const absl::StatusOr<StreamLease> host = residency_->host().LeaseStream(*block.owner);
+    if (!host.ok() || !Download(stream, **host).ok()) return false;
+  }
   // The evicting stream takes the writer's place, so that its next allocation can reuse the block.
   readers_.push_back(std::exchange(block.stream, &stream));
   std::erase(readers_, &stream);
-  DropAccelerator();
+  if (!is_dropped) DropAccelerator();
   return true;
 }
 

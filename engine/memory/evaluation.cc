@@ -6,6 +6,7 @@
 #include "engine/core/assertion.h"
 #include "engine/core/status.h"
 #include "engine/memory/expression.h"
+#include "engine/memory/paged_passes.h"
 
 namespace tensoryard {
 
@@ -71,6 +72,10 @@ absl::StatusOr<Tensor> Expression::Evaluate(
   }
   absl::StatusOr<Tensor> out = Output(executor, spent);
   if (!out.ok() || out->element_count() == 0) return out;
+  if (is_paged()) {
+    TY_RETURN_IF_ERROR(EvaluateInto(executor, *out));
+    return out;
+  }
   ElementwiseArgs args;
   TY_RETURN_IF_ERROR(Describe(executor, type_.shape, order(), args));
   TY_ASSIGN_OR_RETURN(args.out, executor.Data(*out));
@@ -92,6 +97,11 @@ absl::Status Expression::EvaluateInto(const Executor& executor, const Tensor& to
   if (instructions_.empty()) {
     TY_ASSIGN_OR_RETURN(const Tensor values, Evaluate(executor));
     return executor.Assign(to, values.BroadcastTo(to.shape()));
+  }
+  if (is_paged()) {
+    return FillFromPaged(executor, *this, to, [&](const Expression& part, const Tensor& its_place) {
+      return part.EvaluateInto(executor, its_place);
+    });
   }
   const AxisOrder axes = OrderOf(to.shape(), to.strides()).value_or(RowMajorOrder(to.shape()));
   ElementwiseArgs args;

@@ -5,7 +5,8 @@
 #include "engine/core/assertion.h"
 #include "engine/core/element_cast.h"
 #include "engine/core/status.h"
-#include "engine/memory/expression.h"
+#include "engine/memory/paged_passes.h"
+#include "engine/memory/paging.h"
 
 namespace tensoryard {
 
@@ -15,6 +16,7 @@ absl::StatusOr<Executor> Executor::Create(Streams& streams, Placement placement)
 }
 
 absl::StatusOr<Tensor> Executor::ToHost(const Tensor& tensor) const {
+  if (tensor.is_paged()) return Resident(OnHost(), tensor);
   Tensor wanted = tensor;
   if (tensor.host_data() == nullptr && tensor.buffer()->bytes() > 2 * tensor.byte_size()) {
     TY_ASSIGN_OR_RETURN(const Executor there, Create(*streams_, Placement::kAccelerator));
@@ -40,6 +42,12 @@ absl::StatusOr<Tensor> Executor::Zeros(TensorType type) const {
 absl::Status Executor::Assign(const Tensor& to, const Tensor& from, bool saturate) const {
   TY_ASSERT(to.shape() == from.shape());
   if (to.element_count() == 0) return absl::OkStatus();
+  if (from.is_paged()) {
+    return FillFromPaged(*this, Expression(from), to,
+                         [&](const Expression& part, const Tensor& its_place) {
+                           return Assign(its_place, *part.tensor(), saturate);
+                         });
+  }
   const bool converts = to.dtype() != from.dtype() || saturate;
   if (converts && !from.is_dense()) {
     TY_ASSIGN_OR_RETURN(const Tensor dense, Copy(from, from.dtype()));
@@ -77,7 +85,7 @@ absl::StatusOr<Tensor> Executor::Copy(const Tensor& from, DType dtype, bool satu
 }
 
 absl::StatusOr<Tensor> Executor::Dense(const Tensor& from, DType dtype) const {
-  if (from.dtype() == dtype && from.is_dense()) return from;
+  if (from.dtype() == dtype && from.is_dense()) return Resident(*this, from);
   return Copy(from, dtype);
 }
 

@@ -11,7 +11,8 @@
 namespace tensoryard {
 
 // What an op works with: one device's stream, and its simplest kernels lifted to tensors of any
-// layout and size. Operands are brought to the device as they are needed.
+// layout and size. Operands are brought to the device as they are needed. Any of them may be
+// paged, except where the executor gives their address.
 class Executor {
  public:
   static absl::StatusOr<Executor> Create(Streams& streams, Placement placement);

@@ -72,6 +72,26 @@ Expression Expression::FirstAlong(const Shape& axes) const {
   return first;
 }
 
+Expression Expression::Part(int axis, std::int64_t first, std::int64_t end) const {
+  Expression part = *this;
+  part.type_.shape[axis] = end - first;
+  part.order_ = order();
+  for (Tensor& input : part.inputs_) {
+    const int own = axis + input.rank() - type_.rank();
+    if (own >= 0 && input.shape()[own] == type_.shape[axis]) input = input.Part(own, first, end);
+  }
+  return part;
+}
+
+absl::StatusOr<Expression> Expression::WithInputs(
+    absl::FunctionRef<absl::StatusOr<Tensor>(const Tensor&)> read) const {
+  Expression same = *this;
+  for (Tensor& input : same.inputs_) {
+    TY_ASSIGN_OR_RETURN(input, read(input));
+  }
+  return same;
+}
+
 bool Expression::has_room() const {
   return std::ssize(inputs_) < kMaxInputs && std::ssize(instructions_) + 4 <= kMaxInstructions;
 }

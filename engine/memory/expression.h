@@ -31,6 +31,13 @@ class Expression {
   // The values at index 0 of these axes, which are kept with length 1. They must not be empty.
   Expression FirstAlong(const Shape& axes) const;
 
+  // The indices from `first` to before `end` of one axis.
+  Expression Part(int axis, std::int64_t first, std::int64_t end) const;
+  // With each tensor replaced by what `read` gives for it, which has the same values.
+  absl::StatusOr<Expression> WithInputs(
+      absl::FunctionRef<absl::StatusOr<Tensor>(const Tensor&)> read) const;
+  bool is_paged() const { return std::ranges::any_of(inputs_, &Tensor::is_paged); }
+
   const TensorType& type() const { return type_; }
   DType dtype() const { return type_.dtype; }
   // Null while there is something to compute.
@@ -56,7 +63,8 @@ class Expression {
   // dtype, and a shape that this one broadcasts to.
   absl::Status EvaluateInto(const Executor& executor, const Tensor& to) const;
 
-  // The arguments of a kernel that walks over these axes of `shape`, which is not empty.
+  // The arguments of a kernel that walks over these axes of `shape`, which is not empty. No input
+  // may be paged.
   absl::Status Describe(const Executor& executor, const Shape& shape, const AxisOrder& axes,
                         ExpressionArgs& args) const;
 

@@ -6,26 +6,32 @@
 
 namespace tensoryard {
 
+Tensor BoxFrom(const Tensor& tensor, std::int64_t first, std::int64_t most) {
+  const Walk<2> whole = MakeWalk(tensor.shape(), RowMajorStrides(tensor.shape()), tensor.strides());
+  // The box has some steps of one axis, and all of those inside it.
+  int axis = 0;
+  const auto step = [&] { return whole.axes[axis].stride[0]; };
+  while (axis + 1 < whole.rank && (first % step() != 0 || step() > most)) ++axis;
+  Shape shape;
+  Strides strides;
+  for (int inner = axis; inner < whole.rank; ++inner) {
+    shape.push_back(whole.axes[inner].extent);
+    strides.push_back(whole.axes[inner].stride[1]);
+  }
+  if (shape[0] > 1) shape[0] = std::min(most / step(), shape[0] - (first / step() % shape[0]));
+  return tensor.View(std::move(shape), std::move(strides), whole.Locate(first).of[1]);
+}
+
 absl::Status Gather(const Tensor& tensor, std::int64_t first, std::int64_t count, std::byte* to,
                     Stream& host) {
   const std::int64_t width = ItemSize(tensor.dtype());
-  const Walk<2> whole = MakeWalk(tensor.shape(), RowMajorStrides(tensor.shape()), tensor.strides());
-  while (count > 0) {
-    // The largest box that starts at `first`: some steps of one axis, and all of those inside it.
-    int axis = 0;
-    const auto step = [&] { return whole.axes[axis].stride[0]; };
-    while (first % step() != 0 || step() > count) ++axis;
-    Walk<2>::Axis outer = whole.axes[axis];
-    outer.extent = std::min(count / step(), outer.extent - (first / step() % outer.extent));
-    Walk<2> box;
-    box.Append(outer);
-    for (int inner = axis + 1; inner < whole.rank; ++inner) box.Append(whole.axes[inner]);
-
-    const std::byte* from = tensor.host_data() + (whole.Locate(first).of[1] * width);
-    TY_RETURN_IF_ERROR(host.Copy({.width = width, .walk = box, .to = to, .from = from}));
-    first += box.count();
-    count -= box.count();
-    to += box.count() * width;
+  for (const std::int64_t end = first + count; first < end;) {
+    const Tensor box = BoxFrom(tensor, first, end - first);
+    const Walk<2> walk = MakeWalk(box.shape(), RowMajorStrides(box.shape()), box.strides());
+    TY_RETURN_IF_ERROR(
+        host.Copy({.width = width, .walk = walk, .to = to, .from = box.host_data()}));
+    first += box.element_count();
+    to += box.byte_size();
   }
   return absl::OkStatus();
 }

@@ -13,14 +13,9 @@
 namespace tensoryard {
 namespace {
 
-// Smaller blocks come from malloc.
-constexpr std::int64_t kSmallestMapping = 256 * kKiB;
-constexpr std::int64_t kHugePage = 2 * kMiB;
+constexpr std::int64_t kHugePage = HostPool::kHugePage;
 
-std::int64_t MappedSize(std::int64_t bytes) {
-  static const std::int64_t page = sysconf(_SC_PAGESIZE);
-  return RoundUp(bytes, page);
-}
+std::int64_t MappedSize(std::int64_t bytes) { return RoundUp(bytes, HostPool::PageBytes()); }
 
 void Unmap(std::byte* data, std::int64_t bytes) {
   ASAN_UNPOISON_MEMORY_REGION(data, bytes);
@@ -58,6 +53,11 @@ std::byte* AllocateSmall(std::int64_t bytes) {
 void FreeSmall(std::byte* data) { std::free(data - static_cast<int>(data[-1])); }
 
 }  // namespace
+
+std::int64_t HostPool::PageBytes() {
+  static const std::int64_t page = sysconf(_SC_PAGESIZE);
+  return page;
+}
 
 HostPool::~HostPool() { ShrinkTo(0); }
 

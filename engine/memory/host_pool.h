@@ -7,6 +7,7 @@
 #include <map>
 
 #include "engine/core/mutex.h"
+#include "engine/core/sizes.h"
 
 namespace tensoryard {
 
@@ -15,6 +16,13 @@ namespace tensoryard {
 class HostPool {
  public:
   using Clock = std::chrono::steady_clock;
+
+  // A block of this size or more is a mapping of its own, in whole pages. Smaller ones come from
+  // malloc.
+  static constexpr std::int64_t kSmallestMapping = 256 * kKiB;
+  static constexpr std::int64_t kHugePage = 2 * kMiB;
+
+  static std::int64_t PageBytes();
 
   HostPool() = default;
   HostPool(const HostPool&) = delete;

@@ -5,6 +5,7 @@
 #include "engine/backend/reducers.h"
 #include "engine/core/assertion.h"
 #include "engine/core/status.h"
+#include "engine/memory/paged_passes.h"
 
 namespace tensoryard {
 
@@ -41,6 +42,7 @@ absl::StatusOr<AxisOrder> Arrange(const Executor& executor, const Expression& te
 
 absl::StatusOr<Tensor> Reduce(const Executor& executor, const Expression& terms, const Shape& axes,
                               const Totalling& totalling) {
+  if (terms.is_paged()) return ReducePaged(executor, terms, axes, totalling);
   TY_RETURN_IF_ERROR(CheckTermCount(executor, terms.type()));
   TensorType type = {totalling.dtype, terms.type().shape};
   for (const std::int64_t axis : axes) type.shape[axis] = 1;
@@ -55,8 +57,31 @@ absl::StatusOr<Tensor> Reduce(const Executor& executor, const Expression& terms,
   return totals.View(type.shape, StridesInOrder(type.shape, order));
 }
 
+absl::StatusOr<UnfinishedTotals> ReducePartly(const Executor& host, const Expression& terms,
+                                              const Shape& axes, Reduction reduction) {
+  TY_RETURN_IF_ERROR(CheckTermCount(host, terms.type()));
+  Shape shape = terms.type().shape;
+  for (const std::int64_t axis : axes) shape[axis] = 1;
+  const std::int64_t count = ElementCount(shape);
+  TY_ASSIGN_OR_RETURN(const Tensor memory, host.AllocateBytes(count * PartialTotals::kStateBytes));
+  ReduceArgs args;
+  args.reduction = reduction;
+  args.out_dtype = DType::kComplex128;
+  args.out = memory.host_data();
+  args.stops_short = true;
+  TY_ASSIGN_OR_RETURN(const AxisOrder order, Arrange(host, terms, axes, args));
+  TY_RETURN_IF_ERROR(host.stream().Reduce(args));
+  return UnfinishedTotals{.memory = memory,
+                          .totals = {reduction, terms.dtype(), count, args.length, args.out},
+                          .strides = StridesInOrder(shape, order)};
+}
+
 absl::StatusOr<Tensor> Scan(const Executor& executor, const Expression& terms, int axis,
                             const Totalling& totalling) {
+  if (terms.is_paged()) {
+    TY_ASSIGN_OR_RETURN(const Expression resident, Resident(executor, terms));
+    return Scan(executor, resident, axis, totalling);
+  }
   const TensorType type = {totalling.dtype, terms.type().shape};
   TY_ASSIGN_OR_RETURN(const Tensor totals, executor.Allocate(type));
   ReduceArgs args;

@@ -20,6 +20,17 @@ absl::Status CheckTermCount(const Executor& executor, const TensorType& terms);
 absl::StatusOr<Tensor> Reduce(const Executor& executor, const Expression& terms, const Shape& axes,
                               const Totalling& totalling);
 
+struct UnfinishedTotals {
+  Tensor memory;  // It holds the states.
+  PartialTotals totals;
+  // Those that Reduce would give its result, which has the totals in this order.
+  Strides strides;
+};
+
+// As Reduce, on the host, for a caller that has more terms to add. No input may be paged.
+absl::StatusOr<UnfinishedTotals> ReducePartly(const Executor& host, const Expression& terms,
+                                              const Shape& axes, Reduction reduction);
+
 // The running totals of such terms, for kSum or kProduct.
 absl::StatusOr<Tensor> Scan(const Executor& executor, const Expression& terms, int axis,
                             const Totalling& totalling);

@@ -17,24 +17,26 @@ Tensor::Tensor(DType dtype, Shape&& shape, Strides&& strides, std::shared_ptr<Bu
       byte_offset_(byte_offset),
       placement_(placement) {
   TY_ASSERT(rank() <= kMaxRank && std::ssize(strides_) == rank());
-  TY_ASSERT(lies_within_buffer());
+  TY_ASSERT((ByteRange{0, buffer_->bytes()}.Contains(span())));
 }
 
-bool Tensor::lies_within_buffer() const {
-  if (element_count() == 0) return true;
-  std::int64_t lowest = byte_offset_;
-  std::int64_t highest = byte_offset_;
+ByteRange Tensor::span() const {
+  if (element_count() == 0) return {};
+  ByteRange span = {byte_offset_, byte_offset_ + ItemSize(dtype())};
   for (int axis = 0; axis < rank(); ++axis)
-    (strides_[axis] < 0 ? lowest : highest) +=
+    (strides_[axis] < 0 ? span.begin : span.end) +=
         (shape()[axis] - 1) * strides_[axis] * ItemSize(dtype());
-  return lowest >= 0 && highest + ItemSize(dtype()) <= buffer_->bytes();
+  return span;
 }
 
 absl::StatusOr<Tensor> Tensor::Allocate(TensorType type, Placement placement, Streams& streams) {
   TY_ASSIGN_OR_RETURN(auto buffer, Buffer::Allocate(type.byte_size(), placement, streams));
+  return Over(std::move(buffer), std::move(type), placement);
+}
+
+Tensor Tensor::Over(std::shared_ptr<Buffer> buffer, TensorType type, Placement placement) {
   Strides strides = RowMajorStrides(type.shape);
-  return Tensor(type.dtype, std::move(type.shape), std::move(strides), std::move(buffer), 0,
-                placement);
+  return {type.dtype, std::move(type.shape), std::move(strides), std::move(buffer), 0, placement};
 }
 
 bool Tensor::is_dense() const {
@@ -62,6 +64,17 @@ Tensor Tensor::View(Shape shape, Strides strides, std::int64_t offset) const {
           buffer_,
           byte_offset_ + (offset * ItemSize(dtype())),
           placement_};
+}
+
+Tensor Tensor::Part(int axis, std::int64_t first, std::int64_t end) const {
+  Shape part = shape();
+  part[axis] = end - first;
+  const std::int64_t offset = ElementCount(part) == 0 ? 0 : first * strides_[axis];
+  return View(std::move(part), strides_, offset);
+}
+
+Tensor Tensor::MovedTo(std::shared_ptr<Buffer> buffer, std::int64_t byte_offset) const {
+  return {dtype(), Shape(shape()), Strides(strides_), std::move(buffer), byte_offset, placement_};
 }
 
 Tensor Tensor::Reshaped(Shape shape) const {

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 
 #include "absl/status/statusor.h"
 #include "engine/core/shape.h"
@@ -18,6 +17,9 @@ class Tensor {
   // Dense, row-major and uninitialized. `type` must have passed Validate.
   static absl::StatusOr<Tensor> Allocate(TensorType type, Placement placement, Streams& streams);
 
+  // Dense and row-major, from the start of a buffer that is large enough.
+  static Tensor Over(std::shared_ptr<Buffer> buffer, TensorType type, Placement placement);
+
   const TensorType& type() const { return type_; }
   DType dtype() const { return type_.dtype; }
   const Shape& shape() const { return type_.shape; }
@@ -27,6 +29,11 @@ class Tensor {
   std::int64_t byte_size() const { return type_.byte_size(); }
   Placement placement() const { return placement_; }
   const std::shared_ptr<Buffer>& buffer() const { return buffer_; }
+  // Of the first element, in the buffer.
+  std::int64_t byte_offset() const { return byte_offset_; }
+  // From its lowest byte in the buffer to its highest.
+  ByteRange span() const;
+  bool is_paged() const { return buffer_->pager() != nullptr; }
 
   // Whether the elements lie in row-major order without gaps.
   bool is_dense() const;
@@ -40,6 +47,10 @@ class Tensor {
 
   // Another view of the same elements, starting `offset` of them after this one's first.
   Tensor View(Shape shape, Strides strides, std::int64_t offset = 0) const;
+  // The indices from `first` to before `end` of one axis.
+  Tensor Part(int axis, std::int64_t first, std::int64_t end) const;
+  // The same view of another buffer, in which its first element is at `byte_offset`.
+  Tensor MovedTo(std::shared_ptr<Buffer> buffer, std::int64_t byte_offset) const;
   // A dense tensor in another shape.
   Tensor Reshaped(Shape shape) const;
   // With the last two axes exchanged.
@@ -49,18 +60,14 @@ class Tensor {
   // Moves no bytes. Only a tensor whose bytes are on the host may be placed there.
   Tensor PlacedOn(Placement placement) const;
 
-  // The first element on the host, or null while the bytes are only on the accelerator.
+  // The first element on the host, or null where Buffer::host_data is.
   std::byte* host_data() const;
   // The first element at `placement`; see Buffer::Acquire.
   absl::StatusOr<std::byte*> Acquire(Placement placement, Streams& streams) const;
 
  private:
-  friend class WeakTensor;
-
   Tensor(DType dtype, Shape&& shape, Strides&& strides, std::shared_ptr<Buffer> buffer,
          std::int64_t byte_offset, Placement placement);
-
-  bool lies_within_buffer() const;
 
   TensorType type_;
   Strides strides_;
@@ -76,25 +83,5 @@ Placement PlacementFor(const Operands& operands) {
   for (const auto& operand : operands) placement = std::max(placement, operand.placement());
   return placement;
 }
-
-// A tensor that does not keep its buffer alive.
-class WeakTensor {
- public:
-  explicit WeakTensor(const Tensor& tensor) : view_(tensor), buffer_(tensor.buffer_) {
-    view_.buffer_->NoteWeakHolder();
-    view_.buffer_.reset();
-  }
-
-  std::optional<Tensor> Lock() const {
-    Tensor tensor = view_;
-    tensor.buffer_ = buffer_.lock();
-    if (tensor.buffer_ == nullptr) return std::nullopt;
-    return tensor;
-  }
-
- private:
-  Tensor view_;
-  std::weak_ptr<Buffer> buffer_;
-};
 
 }  // namespace tensoryard

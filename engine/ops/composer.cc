@@ -6,6 +6,7 @@
 
 #include "engine/backend/reducers.h"
 #include "engine/core/element_cast.h"
+#include "engine/memory/paging.h"
 #include "engine/ops/registry.h"
 
 namespace tensoryard {
@@ -92,7 +93,7 @@ absl::StatusOr<Terms> Composer::Execute(const BoundOp& op, const Terms& operands
 absl::StatusOr<Tensor> Composer::Stored(const Term& x) {
   TY_RETURN_IF_ERROR(status_);
   TY_RETURN_IF_ERROR(x.value->Settle(executor_->streams()));
-  return *x.value->tensor();
+  return Resident(*executor_, *x.value->tensor());
 }
 
 std::optional<bool> Composer::Peek(const Term& flags) {

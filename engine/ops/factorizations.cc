@@ -125,7 +125,8 @@ std::vector<Op> FactorizationOps() {
        .run = RunTruncatedSvd,
        .results = {"u", "s", "vh"},
        .chosen_results = SvdResults,
-       .cost_per_element = SvdCost},
+       .cost_per_element = SvdCost,
+       .pages = true},
   };
 }
 

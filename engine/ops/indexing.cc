@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "engine/backend/index_errors.h"
+#include "engine/memory/paging.h"
+#include "engine/memory/slices.h"
 #include "engine/ops/composer.h"
 #include "engine/ops/lines.h"
 
@@ -41,7 +43,10 @@ struct Picks {
                      .extent = axis ? x.shape()[*axis] : x.element_count(),
                      .stride = axis ? x.strides()[*axis] : 1,
                      .has_offsets = !axis};
-    TY_ASSIGN_OR_RETURN(args.indexed, executor.Data(x));
+    // Of a paged tensor, only the offsets of the picks can be asked for.
+    if (!x.is_paged()) {
+      TY_ASSIGN_OR_RETURN(args.indexed, executor.Data(x));
+    }
     TY_ASSIGN_OR_RETURN(args.indices, executor.Elements<std::int64_t>(values));
     return args;
   }
@@ -64,7 +69,7 @@ absl::StatusOr<Picks> PicksAlong(const Executor& executor, const Tensor& x, int 
 absl::StatusOr<Picks> LeadingPicks(const Executor& executor, const Tensor& x,
                                    std::span<const Tensor> indices) {
   TY_ASSIGN_OR_RETURN(const Shape common, CommonShape(indices));
-  if (indices.size() == 1 && x.element_count() > 0)
+  if (indices.size() == 1 && x.element_count() > 0 && !x.is_paged())
     return PicksAlong(executor, x, 0, indices[0], common);
   TY_ASSIGN_OR_RETURN(const Tensor offsets, executor.Zeros({DType::kInt64, common}));
   for (int axis = 0; axis < std::ssize(indices) && offsets.element_count() > 0; ++axis) {
@@ -119,24 +124,55 @@ absl::StatusOr<ResultTypes> GatherRule(OperandTypes operands, const Settings& /*
   return ResultTypes{std::move(type)};
 }
 
-absl::StatusOr<Tensors> RunGather(const OpCall& call) {
-  const Tensor& x = call.operands[0];
-  const TensorType& type = call.result_type();
-  TY_ASSIGN_OR_RETURN(const Picks picks, LeadingPicks(call.executor, x, call.operands.subspan(1)));
-  TY_ASSIGN_OR_RETURN(const Tensor memory, call.executor.Allocate(type));
-  if (memory.element_count() == 0) return Tensors{memory};
+// Reads only the blocks of a name that the picks touch.
+absl::StatusOr<Tensor> GatherPaged(const Executor& host, const Tensor& x,
+                                   std::span<const Tensor> indices, const TensorType& type) {
+  TY_ASSIGN_OR_RETURN(const Picks picks, LeadingPicks(host, x, indices));
+  TY_ASSIGN_OR_RETURN(Tensor result, host.Allocate(type));
+  if (result.element_count() == 0) return result;
+  const Shape row(x.shape().begin() + indices.size(), x.shape().end());
+  TY_RETURN_IF_ERROR(ReadRows(
+      host, result, x.View(row, Strides(x.strides().begin() + indices.size(), x.strides().end())),
+      picks.values));
+  return result;
+}
+
+absl::StatusOr<Tensor> GatherResident(const Executor& executor, const Tensor& x,
+                                      std::span<const Tensor> indices, const TensorType& type) {
+  TY_ASSIGN_OR_RETURN(const Picks picks, LeadingPicks(executor, x, indices));
+  TY_ASSIGN_OR_RETURN(Tensor memory, executor.Allocate(type));
+  if (memory.element_count() == 0) return memory;
   // The result lies as x does, so that picking columns reads one row after another.
   AxisOrder order = RowMajorOrder(type.shape);
   std::stable_partition(order.begin(), order.end(), [&](int axis) {
     return axis >= picks.values.rank() && x.strides()[0] != 0 && x.shape()[0] > 1 &&
            std::abs(x.strides()[axis + x.rank() - type.rank()]) > std::abs(x.strides()[0]);
   });
-  const Tensor result = memory.View(type.shape, StridesInOrder(type.shape, order));
-  TY_ASSIGN_OR_RETURN(PickArgs args, picks.Into(call.executor, x));
+  Tensor result = memory.View(type.shape, StridesInOrder(type.shape, order));
+  TY_ASSIGN_OR_RETURN(PickArgs args, picks.Into(executor, x));
   args.walk = WalkOfPicks(x, picks, result, order);
-  TY_ASSIGN_OR_RETURN(args.plain, call.executor.Data(result));
-  TY_RETURN_IF_ERROR(call.executor.stream().Gather(args));
-  return Tensors{result};
+  TY_ASSIGN_OR_RETURN(args.plain, executor.Data(result));
+  TY_RETURN_IF_ERROR(executor.stream().Gather(args));
+  return result;
+}
+
+absl::StatusOr<Tensors> RunGather(const OpCall& call) {
+  const Executor& executor = call.executor;
+  const Tensor& x = call.operands[0];
+  const TensorType& type = call.result_type();
+  Tensors indices(call.operands.begin() + 1, call.operands.end());
+  std::int64_t count = 1;
+  for (Tensor& index : indices) {
+    TY_ASSIGN_OR_RETURN(index, Resident(executor, index));
+    count = std::max(count, index.element_count());
+  }
+  const double touched =
+      static_cast<double>(type.byte_size()) + (static_cast<double>(count) * Pager::kBlockBytes);
+  TY_ASSIGN_OR_RETURN(const std::optional<Tensor> whole,
+                      Borrowed(executor, x, type.byte_size(), touched));
+  if (whole) return OneResult(GatherResident(executor, *whole, indices, type));
+  TY_ASSIGN_OR_RETURN(const Tensor result, GatherPaged(executor.OnHost(), x, indices, type));
+  return Tensors{result.PlacedOn(executor.placement())};
 }
 
 absl::StatusOr<ResultTypes> ScatterRule(OperandTypes operands, const Settings& /*settings*/) {
@@ -229,13 +265,6 @@ absl::StatusOr<Tensors> RunTakeAlongAxis(const OpCall& call) {
 
 }  // namespace
 
-absl::Status CheckAssignable(const TensorType& part, const TensorType& values) {
-  TY_RETURN_IF_ERROR(CheckConvertible(values.dtype, part.dtype));
-  if (BroadcastShapes(part.shape, values.shape).value_or(Shape{-1}) == part.shape)
-    return absl::OkStatus();
-  return InvalidArgument("cannot put %v in a part of shape %s", values, FormatShape(part.shape));
-}
-
 std::vector<Op> IndexingOps() {
   return {
       {.info = {"gather",
@@ -244,6 +273,7 @@ std::vector<Op> IndexingOps() {
        .rule = GatherRule,
        .run = RunGather,
        .cost_of_part = CostOfGathering,
+       .pages = true,
        .family = "gather"},
       {.info = {"scatter",
                 "x, with what gather would give replaced by the values. The last write wins.",

@@ -79,7 +79,7 @@ absl::StatusOr<Tensors> RunReshape(const OpCall& call) {
   const Tensor& x = call.operands[0];
   if (std::optional<Tensor> view = WithUnitAxes(x, call.result_type().shape))
     return Tensors{*std::move(view)};
-  TY_ASSIGN_OR_RETURN(const Tensor dense, call.executor.Dense(x, x.dtype()));
+  TY_ASSIGN_OR_RETURN(const Tensor dense, x.is_dense() ? x : call.executor.Copy(x, x.dtype()));
   return Tensors{dense.Reshaped(call.result_type().shape)};
 }
 
@@ -133,6 +133,8 @@ absl::StatusOr<Tensors> RunToDevice(const OpCall& call) {
   TY_ASSIGN_OR_RETURN(const Placement placement,
                       ParsePlacement(call.settings.Get<std::string>("device"),
                                      call.executor.streams().accelerator_device()));
+  // A name's rows go to a device when an op there needs them.
+  if (x.is_paged()) return Tensors{x.PlacedOn(placement)};
   if (placement == Placement::kHost) {
     TY_ASSIGN_OR_RETURN(const Tensor on_host, call.executor.ToHost(x));
     return Tensors{on_host.PlacedOn(placement)};
@@ -153,6 +155,7 @@ std::vector<Op> ManipulationOps() {
                                          "Negative counts from the end.")}},
        .rule = ConcatRule,
        .run = RunConcat,
+       .pages = true,
        .family = "concat"},
       {.info = {.name = "reshape",
                 .summary = "The same elements, in row-major order, in another shape.",
@@ -187,6 +190,7 @@ std::vector<Op> ManipulationOps() {
                 .attributes = {Required("device", AttributeType::kString, "cpu, cuda or cuda:N.")}},
        .rule = SameTypeRule,
        .run = RunToDevice,
+       .pages = true,
        .family = "elementwise"},
   };
 }

@@ -25,9 +25,7 @@ inline TensorType Stacked(const Shape& stack, DType dtype,
 
 // `count` columns of a matrix, or of each in a stack, from `first` on.
 inline Tensor ColumnsOf(const Tensor& matrix, std::int64_t first, std::int64_t count) {
-  Shape shape = matrix.shape();
-  shape.back() = count;
-  return matrix.View(std::move(shape), matrix.strides(), first * matrix.strides().back());
+  return matrix.Part(matrix.rank() - 1, first, first + count);
 }
 
 // The error for matrix `number` of a stack of this shape, or for a single matrix. `why` goes on

@@ -1,8 +1,10 @@
 #include "engine/ops/multiply.h"
 
 #include "engine/core/status.h"
+#include "engine/memory/paging.h"
 #include "engine/memory/reduction.h"
 #include "engine/ops/blas_layout.h"
+#include "engine/ops/paged_products.h"
 
 namespace tensoryard {
 namespace {
@@ -94,11 +96,73 @@ absl::StatusOr<Tensor> MatrixTimesMatrix(const Executor& executor, const Tensor&
   return Gemm(executor, a, b, {.dtype = accumulator, .shape = {rows, columns}}, wanted);
 }
 
+absl::StatusOr<Tensor> PagedDot(const Executor& executor, const Tensor& x, const Tensor& y,
+                                DType accumulator) {
+  const auto dot = [&](const Tensor& a, const Tensor& b) {
+    return Dot(executor, a, b, accumulator);
+  };
+  TY_ASSIGN_OR_RETURN(std::optional<Tensor> whole, MultiplyWhole(executor, x, y, dot));
+  if (whole) return *std::move(whole);
+  TY_ASSIGN_OR_RETURN(
+      const Tensor sum,
+      MultiplyByVectorInParts(executor, x.BroadcastTo({1, x.element_count()}), y, accumulator));
+  return sum.Reshaped({});
+}
+
+absl::StatusOr<Tensor> PagedGemv(const Executor& executor, const Tensor& a, const Tensor& x,
+                                 DType accumulator, const GemvTerms& terms) {
+  const auto gemv = [&](const Tensor& matrix, const Tensor& vector) {
+    return Gemv(executor, matrix, vector, accumulator, terms);
+  };
+  const bool is_plain = terms.alpha == Complex<double>{1, 0} && terms.beta == Complex<double>{};
+  // A row's sum is the same in any part, so a search need not wait while an assignment is joined.
+  const bool spares_a_copy =
+      is_plain && executor.placement() == Placement::kHost && a.is_paged() && a.is_dense() &&
+      a.buffer()->pager()->Locate(a.span()) == Pager::Whereabouts::kPatched &&
+      x.byte_size() * 16 <= PartBytes(executor);
+  if (!spares_a_copy) {
+    TY_ASSIGN_OR_RETURN(std::optional<Tensor> whole, MultiplyWhole(executor, a, x, gemv));
+    if (whole) return *std::move(whole);
+  }
+  TY_ASSIGN_OR_RETURN(Tensor sums, MultiplyByVectorInParts(executor, a, x, accumulator));
+  if (is_plain) return sums;
+  TY_ASSIGN_OR_RETURN(const Tensor one, executor.Scalar(1, accumulator));
+  return gemv(sums.Reshaped({sums.element_count(), 1}), one.Reshaped({1}));
+}
+
+absl::StatusOr<Tensor> PagedAdjointProduct(const Executor& executor, const Tensor& a,
+                                           const Tensor& b) {
+  const auto multiply = [&](const Tensor& transposed,
+                            const Tensor& right) -> absl::StatusOr<Tensor> {
+    TY_ASSIGN_OR_RETURN(const BlasMatrix left,
+                        AsBlasMatrix(executor, transposed.Transposed(), b.dtype()));
+    return AdjointProduct(executor, left.tensor, right);
+  };
+  return MultiplyInParts(executor, a.Transposed(), b, b.dtype(), multiply);
+}
+
+absl::StatusOr<Tensor> PagedMatmul(const Executor& executor, const Tensor& a, const Tensor& b,
+                                   DType accumulator, DType wanted) {
+  if (a.rank() == 2 && b.rank() == 2 && (a.shape()[0] == 1 || b.shape()[1] == 1)) {
+    TY_ASSIGN_OR_RETURN(const Tensor sums, MatrixTimesMatrix(executor, a, b, accumulator, wanted));
+    return sums.Reshaped({a.shape()[0], b.shape()[1]});
+  }
+  const auto multiply = [&](const Tensor& left, const Tensor& right) {
+    return Matmul(executor, left, right, accumulator, wanted);
+  };
+  TY_ASSIGN_OR_RETURN(std::optional<Tensor> whole, MultiplyWhole(executor, a, b, multiply));
+  if (whole) return *std::move(whole);
+  // Partial sums must not be rounded.
+  wanted = accumulator;
+  return MultiplyInParts(executor, a, b, accumulator, multiply);
+}
+
 }  // namespace
 
 absl::StatusOr<Tensor> Dot(const Executor& executor, const Tensor& x, const Tensor& y,
                            DType accumulator) {
   if (x.element_count() == 0) return executor.Zeros({.dtype = accumulator});
+  if (x.is_paged() || y.is_paged()) return PagedDot(executor, x, y, accumulator);
   if (x.dtype() != y.dtype()) {
     // gemv converts its matrix as it reads, so only the wider operand may need a copy.
     const bool x_is_narrower = ItemSize(x.dtype()) < ItemSize(y.dtype());
@@ -132,6 +196,7 @@ absl::StatusOr<Tensor> Gemv(const Executor& executor, const Tensor& a, const Ten
                         executor.Zeros({.dtype = accumulator, .shape = {rows, 1}}));
     return Gemv(executor, zeros, zeros.View({1}, {1}), accumulator, terms);
   }
+  if (a.is_paged() || x.is_paged()) return PagedGemv(executor, a, x, accumulator, terms);
   TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate(type));
   TY_ASSIGN_OR_RETURN(const BlasMatrix matrix, AsGemvMatrix(executor, a));
   TY_ASSIGN_OR_RETURN(const Tensor vector, executor.Dense(x, accumulator));
@@ -152,6 +217,7 @@ absl::StatusOr<Tensor> Gemv(const Executor& executor, const Tensor& a, const Ten
 }
 
 absl::StatusOr<Tensor> AdjointProduct(const Executor& executor, const Tensor& a, const Tensor& b) {
+  if (a.is_paged()) return PagedAdjointProduct(executor, a, b);
   const DType dtype = a.dtype();
   TY_ASSIGN_OR_RETURN(const BlasMatrix left, AsBlasMatrix(executor, a, dtype));
   TY_ASSIGN_OR_RETURN(const BlasMatrix right,
@@ -182,6 +248,8 @@ absl::StatusOr<Tensor> AdjointProduct(const Executor& executor, const Tensor& a,
 absl::StatusOr<Tensor> Matmul(const Executor& executor, const Tensor& a, const Tensor& b,
                               DType accumulator, std::optional<DType> final_dtype) {
   const DType wanted = final_dtype.value_or(accumulator);
+  if ((a.is_paged() || b.is_paged()) && a.element_count() > 0 && b.element_count() > 0)
+    return PagedMatmul(executor, a, b, accumulator, wanted);
   if (a.rank() == 2 && b.rank() == 2 && a.shape()[0] > 1 && a.shape()[1] > 0 && b.shape()[1] > 1)
     return MatrixTimesMatrix(executor, a, b, accumulator, wanted);
   TensorType type = {.dtype = accumulator};

@@ -1,7 +1,7 @@
 #pragma once
 
 // Products of tensors of any layout and dtype, on the kernels' column-major terms. Each result is
-// dense and has the dtype `accumulator`, to which the operands must convert.
+// dense and has the dtype `accumulator`, to which the operands must convert. Operands may be paged.
 
 #include <optional>
 
@@ -30,7 +30,7 @@ absl::StatusOr<Tensor> Gemv(const Executor& executor, const Tensor& a, const Ten
                             DType accumulator, const GemvTerms& terms = {});
 
 // adjoint(a) @ b, for two non-empty matrices of one accumulator dtype. Unlike the others, the
-// result may be dense by columns.
+// result may be dense by columns. Only `a` may be paged, and may then have a narrower dtype.
 absl::StatusOr<Tensor> AdjointProduct(const Executor& executor, const Tensor& a, const Tensor& b);
 
 // Both have rank 2 or more, and their leading axes broadcast. If the caller will round the result

@@ -80,6 +80,9 @@ struct Op {
   bool is_view = false;
   // Whether it gains from knowing that this is an operand's last use.
   bool consumes = false;
+  // Whether `run` takes paged operands as they are, and so can read part of a name, or one that
+  // does not fit. Views, compositions and ops that fuse always do. Other ops get resident ones.
+  bool pages = false;
   // The rule by which clients work out the results' shapes, from those in docs/protocol.md. The
   // results' dtypes must then depend neither on shapes nor on the attributes that the rule reads.
   std::string_view family;
@@ -97,8 +100,6 @@ inline absl::StatusOr<Tensors> OneResult(absl::StatusOr<Tensor> result) {
   return results;
 }
 
-// Whether `values` convert and broadcast to `part`.
-absl::Status CheckAssignable(const TensorType& part, const TensorType& values);
 absl::StatusOr<ResultTypes> ElementwiseRule(ScalarFunction function, OperandTypes operands);
 // The result of an elementwise op, yet to be computed.
 absl::StatusOr<Expression> ElementwiseExpression(ScalarFunction function, const OpCall& call);

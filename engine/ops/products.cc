@@ -161,6 +161,7 @@ std::vector<Op> ProductOps() {
                 .attributes = {dtype}},
        .rule = DotRule,
        .run = RunDot,
+       .pages = true,
        .family = "dot"},
       {.info = {.name = "gemv",
                 .summary = "alpha * a @ x + beta * y.",
@@ -172,6 +173,7 @@ std::vector<Op> ProductOps() {
                                dtype}},
        .rule = GemvRule,
        .run = RunGemv,
+       .pages = true,
        .family = "gemv"},
       {.info = {.name = "matmul",
                 .summary = "a @ b, for vectors, matrices and broadcast stacks of matrices.",
@@ -180,6 +182,7 @@ std::vector<Op> ProductOps() {
        .rule = MatmulRule,
        .run = RunMatmul,
        .cost_per_element = MatmulCost,
+       .pages = true,
        .family = "matmul"},
   };
 }

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "engine/core/status.h"
+#include "engine/memory/paging.h"
 #include "engine/ops/composer.h"
 
 namespace tensoryard {
@@ -108,7 +109,17 @@ absl::StatusOr<Tensors> BoundOp::Run(Streams& streams, std::span<const Tensor> o
     return RunFused(streams, expressions, results);
   }
   TY_ASSIGN_OR_RETURN(const Executor executor, Executor::Create(streams, PlacementFor(operands)));
-  return RunNamed({executor, operands, settings_, results, may_consume});
+  const bool pages = op_->pages || op_->is_view || op_->compose != nullptr;
+  if (pages || std::ranges::none_of(operands, &Tensor::is_paged))
+    return RunNamed({executor, operands, settings_, results, may_consume});
+  Tensors residents;
+  for (const Tensor& operand : operands) {
+    absl::StatusOr<Tensor> resident = Resident(executor, operand);
+    if (!resident.ok()) return WithContext(name(), resident.status());
+    residents.push_back(*std::move(resident));
+  }
+  // These are second references to the operands that were not paged, so none may be overwritten.
+  return RunNamed({executor, residents, settings_, results});
 }
 
 absl::StatusOr<Tensors> BoundOp::RunFused(Streams& streams, std::span<Expression> operands,

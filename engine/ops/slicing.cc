@@ -6,40 +6,12 @@
 
 #include "engine/backend/thresholds.h"
 #include "engine/core/status.h"
+#include "engine/memory/slices.h"
 #include "engine/ops/lines.h"
 #include "engine/ops/op.h"
 
 namespace tensoryard {
 namespace {
-
-// One axis of a slice, with Python's meaning. A step of zero takes one index and drops the axis.
-struct AxisSlice {
-  std::int64_t first;
-  std::int64_t count;
-  std::int64_t step;
-};
-
-absl::StatusOr<AxisSlice> SliceAxis(std::int64_t extent, std::int64_t start, std::int64_t stop,
-                                    std::int64_t step) {
-  if (step == 0) {
-    if (start >= -extent && start < extent)
-      return AxisSlice{start < 0 ? start + extent : start, 1, 0};
-    return absl::OutOfRangeError(
-        absl::StrFormat("index %d is out of range for an axis of length %d", start, extent));
-  }
-  step = std::clamp(step, -extent - 1, extent + 1);
-  const std::int64_t lowest = step < 0 ? -1 : 0;
-  const auto bounded = [&](std::int64_t index) {
-    return std::clamp(index < 0 ? index + extent : index, lowest, extent + lowest);
-  };
-  const std::int64_t span =
-      step < 0 ? bounded(start) - bounded(stop) : bounded(stop) - bounded(start);
-  if (span <= 0) return AxisSlice{0, 0, 1};
-  const std::int64_t count = CeilDiv(span, std::abs(step));
-  return AxisSlice{bounded(start), count, count == 1 ? 1 : step};
-}
-
-using AxisSlices = absl::InlinedVector<AxisSlice, 4>;
 
 // The axes whose index is an operand. Only the slice_at and assign_at ops have any.
 std::span<const std::int64_t> IndexedAxes(const Settings& settings) {
@@ -119,25 +91,12 @@ absl::StatusOr<AxisSlices> SlicesAt(const OpCall& call, const Shape& shape,
   return slices;
 }
 
-Tensor SliceOf(const Tensor& x, const AxisSlices& slices) {
-  Shape shape;
-  Strides strides;
-  std::int64_t offset = 0;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    offset += slices[axis].first * x.strides()[axis];
-    if (slices[axis].step == 0) continue;
-    shape.push_back(slices[axis].count);
-    strides.push_back(slices[axis].step * x.strides()[axis]);
-  }
-  if (ElementCount(shape) == 0) offset = 0;
-  return x.View(std::move(shape), std::move(strides), offset);
-}
-
 absl::StatusOr<Tensors> RunSlice(const OpCall& call) {
   const Tensor& x = call.operands[0];
   TY_ASSIGN_OR_RETURN(const AxisSlices slices, SlicesAt(call, x.shape(), call.operands.subspan(1)));
   Tensor part = SliceOf(x, slices);
-  if (part.rank() > 0 || part.placement() != Placement::kHost) return OneResult(std::move(part));
+  if (part.rank() > 0 || part.placement() != Placement::kHost || part.is_paged())
+    return OneResult(std::move(part));
   // Loops keep single elements, as in a swap. A view would make each assignment to x copy it all.
   TY_ASSIGN_OR_RETURN(Tensor element, call.executor.Allocate(part.type()));
   std::memcpy(element.host_data(), part.host_data(), part.byte_size());

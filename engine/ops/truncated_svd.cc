@@ -6,8 +6,10 @@
 #include <cmath>
 
 #include "engine/core/status.h"
+#include "engine/memory/paging.h"
 #include "engine/ops/matrices.h"
 #include "engine/ops/multiply.h"
+#include "engine/ops/paged_svd.h"
 #include "engine/ops/svd.h"
 #include "engine/ops/tall_qr.h"
 
@@ -45,18 +47,31 @@ absl::StatusOr<Tensor> WellScaledBasis(const Executor& executor, const Tensor& a
   return householder.basis;
 }
 
+absl::StatusOr<Tensors> ExactLeadingSvd(const Executor& executor, const Tensor& a,
+                                        std::int64_t rank) {
+  return a.is_paged() ? LeadingSvdInPasses(executor, a, std::nullopt, rank)
+                      : LeadingSvd(executor, a, rank);
+}
+
+// The matrix is either ReadyToFactor, or paged and to be read part by part.
 absl::StatusOr<Tensors> TallTruncatedSvd(const Executor& executor, const Tensor& a,
                                          const Truncation& truncation) {
-  const DType dtype = a.dtype();
+  const DType dtype = FactorDType(a.dtype());
   const std::int64_t m = a.shape()[0];
   const std::int64_t n = a.shape()[1];
   const std::int64_t block = truncation.rank + truncation.oversamples;
   const std::int64_t width = block * (truncation.iterations + 1);
-  if (2 * width > n) return LeadingSvd(executor, a, truncation.rank);
+  // The iteration holds up to three blocks of long columns, where two passes would hold none.
+  const bool has_room =
+      !a.is_paged() || m * block <= MemoryCapacity(executor) / 6 / ItemSize(dtype);
+  if (2 * width > n || (!has_room && 16 * n * n < m * block))
+    return ExactLeadingSvd(executor, a, truncation.rank);
 
-  // Throughout, image = a @ basis, and the basis is orthonormal.
+  // Throughout, image = a @ basis, and the basis is orthonormal. For a paged matrix the image may
+  // not fit either, so it is not kept.
   TY_ASSIGN_OR_RETURN(const Tensor basis, executor.Allocate({.dtype = dtype, .shape = {n, width}}));
-  TY_ASSIGN_OR_RETURN(const Tensor image, executor.Allocate({.dtype = dtype, .shape = {m, width}}));
+  TY_ASSIGN_OR_RETURN(const Tensor image,
+                      executor.Allocate({.dtype = dtype, .shape = {m, a.is_paged() ? 0 : width}}));
   TY_ASSIGN_OR_RETURN(
       Tensor left, RandomColumns(executor, {.dtype = dtype, .shape = {m, block}}, truncation.seed));
   for (std::int64_t first = 0; first < width; first += block) {
@@ -65,7 +80,7 @@ absl::StatusOr<Tensors> TallTruncatedSvd(const Executor& executor, const Tensor&
       // This shows NaN, Inf or an extreme scale without a pass of its own.
       TY_ASSIGN_OR_RETURN(const Tensor dense, executor.Dense(next, dtype));
       TY_ASSIGN_OR_RETURN(const double largest, executor.MaxMagnitude(dense));
-      if (!IsModerate(dtype, largest)) return LeadingSvd(executor, a, truncation.rank);
+      if (!IsModerate(dtype, largest)) return ExactLeadingSvd(executor, a, truncation.rank);
     }
     // Householder gives new orthogonal directions even where `next` holds none.
     const Tensor newest = ColumnsOf(basis, first, block);
@@ -73,13 +88,18 @@ absl::StatusOr<Tensors> TallTruncatedSvd(const Executor& executor, const Tensor&
     TY_ASSIGN_OR_RETURN(const TallQr qr,
                         HouseholderQr(executor, ColumnsOf(basis, 0, first + block), true));
     TY_RETURN_IF_ERROR(executor.Assign(newest, ColumnsOf(qr.basis, first, block)));
+    if (a.is_paged() && first + block == width) break;
     TY_ASSIGN_OR_RETURN(left, Matmul(executor, a, newest, dtype));
-    TY_RETURN_IF_ERROR(executor.Assign(ColumnsOf(image, first, block), left));
+    if (!a.is_paged()) TY_RETURN_IF_ERROR(executor.Assign(ColumnsOf(image, first, block), left));
     if (first + block < width) {
       TY_ASSIGN_OR_RETURN(left, WellScaledBasis(executor, left));
     }
   }
 
+  if (a.is_paged()) {
+    left = image;  // This frees the last block.
+    return LeadingSvdInPasses(executor, a, basis, truncation.rank);
+  }
   TY_ASSIGN_OR_RETURN(Tensors factors, LeadingSvd(executor, image, truncation.rank));
   // vh = small_vh @ adjoint(basis), which is the transpose of conj(basis) @ transpose(small_vh).
   TY_ASSIGN_OR_RETURN(const Tensor v,
@@ -88,13 +108,27 @@ absl::StatusOr<Tensors> TallTruncatedSvd(const Executor& executor, const Tensor&
   return factors;
 }
 
+absl::StatusOr<Tensors> AnyTruncatedSvd(const Executor& executor, const Tensor& a,
+                                        const Truncation& truncation) {
+  if (a.shape()[0] >= a.shape()[1]) return TallTruncatedSvd(executor, a, truncation);
+  return OfTranspose(TallTruncatedSvd(executor, a.Transposed(), truncation));
+}
+
+absl::StatusOr<Tensors> WholeTruncatedSvd(const Executor& executor, const Tensor& a,
+                                          const Truncation& truncation) {
+  TY_ASSIGN_OR_RETURN(const Tensor ready, ReadyToFactor(executor, a));
+  return AnyTruncatedSvd(executor, ready, truncation);
+}
+
 }  // namespace
 
 absl::StatusOr<Tensors> TruncatedSvd(const Executor& executor, const Tensor& a,
                                      const Truncation& truncation) {
-  TY_ASSIGN_OR_RETURN(const Tensor ready, ReadyToFactor(executor, a));
-  if (a.shape()[0] >= a.shape()[1]) return TallTruncatedSvd(executor, ready, truncation);
-  return OfTranspose(TallTruncatedSvd(executor, ready.Transposed(), truncation));
+  if (IsWorthTakingWhole(executor, a)) {
+    absl::StatusOr<Tensors> factors = WholeTruncatedSvd(executor, a, truncation);
+    if (!a.is_paged() || !absl::IsResourceExhausted(factors.status())) return factors;
+  }
+  return AnyTruncatedSvd(executor, a, truncation);
 }
 
 }  // namespace tensoryard

@@ -12,7 +12,9 @@ Engine::Engine(int cores, std::unique_ptr<Device> host, std::unique_ptr<Device> 
       scheduler_(cores, accelerator_ != nullptr) {
   if (accelerator_ != nullptr) residency_.emplace(*accelerator_, *host_);
   if (directory_ != nullptr) {
-    host_->set_reclaim([this](Stream&, const Account* owner) { return EvictAName(owner); });
+    host_->set_reclaim([this](Stream&, const Account* owner) {
+      return directory_->eviction_order().EvictOne(owner);
+    });
   }
 }
 
@@ -23,10 +25,7 @@ Tenant& Engine::AddTenant(const std::string& name, std::int64_t quota) {
 
 absl::StatusOr<std::unique_ptr<Session>> Engine::OpenSession(Tenant& tenant) {
   TY_ASSIGN_OR_RETURN(std::shared_ptr<StepQueue> queue, NewQueue(tenant));
-  std::shared_ptr<StepQueue> downloads;
-  if (accelerator_ != nullptr) {
-    TY_ASSIGN_OR_RETURN(downloads, NewQueue(tenant));
-  }
+  TY_ASSIGN_OR_RETURN(std::shared_ptr<StepQueue> downloads, NewQueue(tenant));
   return std::make_unique<Session>(*this, tenant, std::move(queue), std::move(downloads));
 }
 
@@ -38,21 +37,6 @@ absl::StatusOr<std::shared_ptr<StepQueue>> Engine::NewQueue(Tenant& tenant) {
 std::vector<Device*> Engine::devices() const {
   if (accelerator_ == nullptr) return {host_.get()};
   return {accelerator_.get(), host_.get()};
-}
-
-bool Engine::EvictAName(const Account* owner) {
-  NameStore* idlest = nullptr;
-  auto oldest = NameStore::Clock::time_point::max();
-  for (Tenant& tenant : tenants_) {
-    if (owner != nullptr && owner != &tenant.account) continue;
-    if (const auto use = tenant.names.OldestUse(); use && *use < oldest) {
-      oldest = *use;
-      idlest = &tenant.names;
-    }
-  }
-  // If another thread evicted it first, that has made room too.
-  if (idlest != nullptr) idlest->EvictOldest();
-  return idlest != nullptr;
 }
 
 }  // namespace tensoryard

@@ -36,13 +36,12 @@ class Engine {
   Device* accelerator() const { return accelerator_.get(); }
   // The default one first.
   std::vector<Device*> devices() const;
-  const DataDirectory* directory() const { return directory_.get(); }
+  DataDirectory* directory() const { return directory_.get(); }
 
  private:
   friend Session;
 
   absl::StatusOr<std::shared_ptr<StepQueue>> NewQueue(Tenant& tenant);
-  bool EvictAName(const Account* owner);
 
   // Each of these may be used by those below it until they are gone.
   std::deque<Account> accounts_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/core/byte_units.h"
 #include "engine/core/status.h"
 
 namespace tensoryard {
@@ -25,29 +26,44 @@ class Updating final : public Step {
     needs_admission = true;
     reports_errors = true;
     held_bytes = BytesHeldBy(changes_);
+    for (const Change& change : changes_) {
+      held_bytes += std::ssize(change.new_name) + (change.attrs ? std::ssize(*change.attrs) : 0) +
+                    (change.index ? std::ssize(std::as_bytes(std::span(change.index->ranges))) : 0);
+    }
   }
 
   bool Admit(absl::AnyInvocable<void()> wake) override {
-    std::vector<std::string> locked(changes_.size());
-    std::ranges::transform(changes_, locked.begin(), &Change::name);
-    return claim_.emplace(names_.locks()).Join(locked, std::move(wake));
+    NameLocks::Claim& claim = claim_.emplace(names_.locks());
+    if (changes_[0].kind == Change::Kind::kDeleteAll)
+      return claim.JoinAll(changes_[0].name, std::move(wake));
+    std::vector<std::string> locked;
+    for (const Change& change : changes_) {
+      locked.push_back(change.name);
+      if (!change.new_name.empty()) locked.push_back(change.new_name);
+    }
+    return claim.Join(locked, std::move(wake));
   }
 
   absl::StatusOr<Demand> Prepare() override {
+    for (const ValuePtr& input : std::exchange(inputs, {})) {
+      const Tensor& operand = operands_.emplace_back(*input->get());
+      TY_RETURN_IF_ERROR(operand.buffer()->ResolveDoubts());
+    }
     Demand demand = {.nanoseconds = 1e3 * static_cast<double>(changes_.size()),
                      .uses_disk = names_.is_durable()};
-    const ValuePtr* input = inputs.data();
+    const Tensor* operand = operands_.data();
     for (const Change& change : changes_) {
-      if (change.kind == Change::Kind::kDelete) continue;
-      const Tensor& operand = operands_.emplace_back(*(*input++)->get());
-      TY_RETURN_IF_ERROR(operand.buffer()->ResolveDoubts());
-      const bool computes = change.kind == Change::Kind::kAccumulate ||
-                            operand.buffer()->bytes() > 2 * operand.byte_size();
-      if (computes) demand.nanoseconds += 3 * static_cast<double>(operand.element_count());
       // The name may be on the GPU even if the operand is not.
-      demand.may_block |= change.kind != Change::Kind::kStore || operand.host_data() == nullptr;
+      demand.may_block |=
+          change.kind != Change::Kind::kStore && change.kind != Change::Kind::kDelete;
+      // How long these take shows only when they run. They go to workers that clients' small
+      // calls do not depend on.
+      demand.uses_disk |= change.kind == Change::Kind::kRemoveRows ||
+                          change.kind == Change::Kind::kAssign ||
+                          change.kind == Change::Kind::kDeleteAll;
+      if (change.takes_values()) AddDemand(change, *operand++, demand);
+      if (change.takes_rows()) ++operand;
     }
-    inputs.clear();
     return demand;
   }
 
@@ -60,6 +76,16 @@ class Updating final : public Step {
   void Fail(const absl::Status& error) override { Finish(error); }
 
  private:
+  static void AddDemand(const Change& change, const Tensor& values, Demand& demand) {
+    const bool computes = change.kind == Change::Kind::kAccumulate ||
+                          values.buffer()->bytes() > 2 * values.byte_size();
+    if (computes) demand.nanoseconds += 3 * static_cast<double>(values.element_count());
+    demand.may_block |= values.host_data() == nullptr;
+    // Copying a long append to its place is brief, and so should not wait its turn for a core.
+    demand.uses_disk |= values.is_paged() ||
+                        (change.kind == Change::Kind::kAppend && values.byte_size() > 4 * kMiB);
+  }
+
   void Finish(absl::StatusOr<NameInfos> outcome) {
     operands_.clear();
     claim_.reset();
@@ -75,59 +101,75 @@ class Updating final : public Step {
 
 class Loading final : public Step {
  public:
-  Loading(NameStore& names, std::vector<Wanted> wanted, Values values,
-          Callback<absl::StatusOr<NameInfos>> done)
-      : names_(names),
-        wanted_(std::move(wanted)),
-        values_(std::move(values)),
-        done_(std::move(done)) {
+  using TakeSnapshots = absl::AnyInvocable<absl::StatusOr<std::vector<Stored>>()>;
+
+  Loading(TakeSnapshots take, Values values, Callback<absl::StatusOr<NameInfos>> done)
+      : take_(std::move(take)), values_(std::move(values)), done_(std::move(done)) {
     reports_errors = true;
-    held_bytes = BytesHeldBy(wanted_);
   }
 
   absl::StatusOr<Demand> Prepare() override {
-    TY_ASSIGN_OR_RETURN(snapshots_, names_.Snapshot(wanted_));
-    Demand demand = {.nanoseconds = 1e3 * static_cast<double>(wanted_.size())};
-    for (const auto& [info, rows] : snapshots_) {
-      if (rows.is_joined()) continue;
-      demand.nanoseconds += static_cast<double>(info.type.byte_size()) / 4;
-      demand.may_block = true;
-      demand.uses_disk |= names_.is_durable();
-    }
-    // By the time a worker is free, another session may have done the joining.
-    if (demand.may_block) snapshots_.clear();
-    return demand;
+    TY_ASSIGN_OR_RETURN(snapshots_, take_());
+    return Demand{.nanoseconds = 1e3 * static_cast<double>(snapshots_.size()),
+                  .uses_disk = !std::ranges::all_of(snapshots_, &Stored::is_ready)};
   }
 
   absl::Status Run(Streams& streams) override {
-    std::vector<Existing> snapshots = std::exchange(snapshots_, {});
-    if (snapshots.empty()) {
-      TY_ASSIGN_OR_RETURN(snapshots, names_.Snapshot(wanted_));
+    TY_ASSIGN_OR_RETURN(const Executor host, Executor::Create(streams, Placement::kHost));
+    std::vector<Tensor> tensors;
+    for (const Stored& snapshot : snapshots_) {
+      TY_ASSIGN_OR_RETURN(Tensor tensor, snapshot.AsTensor(host));
+      tensors.push_back(std::move(tensor));
     }
     NameInfos infos;
-    std::vector<Tensor> tensors;
-    for (Existing& snapshot : snapshots) {
-      TY_ASSIGN_OR_RETURN(NamedTensor named, names_.Load(std::move(snapshot), streams));
-      infos.push_back(std::move(named.info));
-      tensors.push_back(std::move(named.tensor));
+    for (Stored& snapshot : std::exchange(snapshots_, {})) {
+      infos.push_back(std::move(snapshot.info));
+      infos.back().in_memory = snapshot.rows->is_in_memory();
     }
-    for (std::size_t i = 0; i < values_.size(); ++i) values_[i]->Set(std::move(tensors[i]));
+    for (std::size_t i = 0; i < tensors.size(); ++i) values_[i]->Set(std::move(tensors[i]));
+    for (std::size_t i = tensors.size(); i < values_.size(); ++i)
+      values_[i]->Set(absl::NotFoundError("no name was loaded to this handle"));
     if (done_) done_(std::move(infos));
     return absl::OkStatus();
   }
 
   void Fail(const absl::Status& error) override {
+    snapshots_.clear();
     for (const ValuePtr& value : values_) value->Set(error);
     if (done_) done_(error);
   }
 
  private:
-  NameStore& names_;
-  const std::vector<Wanted> wanted_;
+  TakeSnapshots take_;
   const Values values_;
   Callback<absl::StatusOr<NameInfos>> done_;
-  std::vector<Existing> snapshots_;
+  std::vector<Stored> snapshots_;
 };
+
+absl::StatusOr<std::vector<Stored>> SnapshotWithoutPrefix(const NameStore& names,
+                                                          const std::string& prefix,
+                                                          std::size_t most) {
+  // What is said of the names must fit in one reply.
+  constexpr std::int64_t kMostDescribed = 2 * kMiB;
+  std::vector<Stored> snapshots = names.SnapshotAll(prefix, most + 1);
+  if (snapshots.size() > kMaxLoadedByPrefix) {
+    return ResourceExhausted("more than %d names start with %s; load them by longer prefixes",
+                             kMaxLoadedByPrefix, Quoted(prefix));
+  }
+  if (snapshots.size() > most) {
+    return absl::OutOfRangeError(
+        absl::StrFormat("more than %d names start with %s", most, Quoted(prefix)));
+  }
+  std::int64_t described = 0;
+  for (Stored& snapshot : snapshots) {
+    snapshot.info.name.erase(0, prefix.size());
+    described += std::ssize(snapshot.info.name) + (std::int64_t{9} * snapshot.info.type.rank());
+  }
+  if (described <= kMostDescribed) return snapshots;
+  return ResourceExhausted(
+      "the names that start with %s take more than %s; load them by longer prefixes",
+      Quoted(prefix), FormatBytes(kMostDescribed));
+}
 
 }  // namespace
 
@@ -139,7 +181,23 @@ std::unique_ptr<Step> UpdateStep(NameStore& names, std::vector<Change> changes, 
 
 std::unique_ptr<Step> LoadStep(NameStore& names, std::vector<Wanted> wanted, Values values,
                                Callback<absl::StatusOr<NameInfos>> done) {
-  return std::make_unique<Loading>(names, std::move(wanted), std::move(values), std::move(done));
+  const std::int64_t held_bytes = BytesHeldBy(wanted);
+  auto step = std::make_unique<Loading>(
+      [&names, wanted = std::move(wanted)] { return names.Snapshot(wanted); }, std::move(values),
+      std::move(done));
+  step->held_bytes = held_bytes;
+  return step;
+}
+
+std::unique_ptr<Step> LoadAllStep(NameStore& names, std::string prefix, Values values,
+                                  Callback<absl::StatusOr<NameInfos>> done) {
+  const std::size_t most = values.size();
+  auto step =
+      std::make_unique<Loading>([&names, prefix = std::move(prefix),
+                                 most] { return SnapshotWithoutPrefix(names, prefix, most); },
+                                std::move(values), std::move(done));
+  step->held_bytes = static_cast<std::int64_t>(kMaxNameBytes + (most * sizeof(Value)));
+  return step;
 }
 
 }  // namespace tensoryard

@@ -12,12 +12,17 @@ namespace tensoryard {
 
 using NameInfos = std::vector<NameInfo>;
 
-// `operands` has one for each change but a delete.
+// `operands` has those that each change takes, in order.
 std::unique_ptr<Step> UpdateStep(NameStore& names, std::vector<Change> changes, Values operands,
                                  Callback<absl::StatusOr<NameInfos>> done);
 
 // Sets `values`, a fresh one for each name. `done` may be null.
 std::unique_ptr<Step> LoadStep(NameStore& names, std::vector<Wanted> wanted, Values values,
                                Callback<absl::StatusOr<NameInfos>> done);
+
+// The same for all the names with a prefix, in order, which `done` is given without the prefix.
+// The values that are left over get an error. OUT_OF_RANGE if there are too few.
+std::unique_ptr<Step> LoadAllStep(NameStore& names, std::string prefix, Values values,
+                                  Callback<absl::StatusOr<NameInfos>> done);
 
 }  // namespace tensoryard

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "engine/core/status.h"
+#include "engine/memory/paging.h"
 #include "engine/runtime/finite_check.h"
 
 namespace tensoryard {
@@ -23,8 +24,15 @@ bool OpRunner::MustCopyFirstOperand(const BoundOp& op) const {
   std::int64_t holders = tensors_.empty() ? 0 : 1;
   for (const Expression& operand : expressions_)
     holders += std::ranges::count(operand.inputs(), first->buffer(), &Tensor::buffer);
-  return oversight_.check_finite || first->buffer().use_count() > holders ||
-         first->buffer()->is_weakly_held() || !first->fills_buffer();
+  return oversight_.check_finite || first->buffer().use_count() > holders || first->is_paged() ||
+         !first->fills_buffer();
+}
+
+bool OpRunner::AreOperandsAtHand() const {
+  return std::ranges::all_of(tensors_, IsAtHand) &&
+         std::ranges::all_of(expressions_, [](const Expression& operand) {
+           return std::ranges::all_of(operand.inputs(), IsAtHand);
+         });
 }
 
 Step::Demand OpRunner::DemandOf(const BoundOp& op, double cost) const {
@@ -33,6 +41,8 @@ Step::Demand OpRunner::DemandOf(const BoundOp& op, double cost) const {
     cost += 2 * static_cast<double>(first.element_count());
   }
   const bool is_on_accelerator = placement() == Placement::kAccelerator;
+  if (cost <= Step::kSmallWork && !op.is_view() && !AreOperandsAtHand())
+    return {.nanoseconds = 2 * Step::kSmallWork, .uses_disk = true};
   return {.nanoseconds = cost,
           .may_block = is_on_accelerator,
           .only_launches = is_on_accelerator && !op.uses_host()};

@@ -64,6 +64,7 @@ class OpRunner {
  private:
   // A check of the results needs the operands as they were, so it keeps them as tensors.
   bool takes_expressions(const BoundOp& op) const { return op.fuses() && !oversight_.check_finite; }
+  bool AreOperandsAtHand() const;
   bool MustCopyFirstOperand(const BoundOp& op) const;
   absl::StatusOr<Tensors> Compute(const BoundOp& op, const ResultTypes& types, Streams& streams,
                                   Offer offer);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/core/status.h"
+#include "engine/memory/paging.h"
 #include "engine/runtime/engine.h"
 
 namespace tensoryard {
@@ -58,13 +59,32 @@ absl::StatusOr<Tensor> BroughtToHost(const Tensor& tensor, Streams& streams) {
 void CopyToHost(StepQueue& downloads, const Tensor& tensor, Callback<absl::StatusOr<Tensor>> done) {
   // The first step runs at once, before the writer queues more. The second waits for the GPU
   // without holding a worker.
-  downloads.Push(ReportingStep<absl::Status>(
+  auto ordering = ReportingStep<absl::Status>(
       [buffer = tensor.buffer()](Streams& streams) { return buffer->OrderAfterWriter(streams); },
-      [](const absl::Status&) {}));
+      [](const absl::Status&) {});
+  ordering->cancellable = false;
+  downloads.Push(std::move(ordering));
   auto step = ReportingStep([tensor](Streams& streams) { return BroughtToHost(tensor, streams); },
                             std::move(done));
   step->follows_accelerator = true;
+  step->cancellable = false;
   step->demand = {.nanoseconds = static_cast<double>(tensor.byte_size()) / 8, .may_block = true};
+  downloads.Push(std::move(step));
+  downloads.Pump();
+}
+
+// Gives `done` what `read` makes of a paged tensor: at once if that needs neither the disk nor a
+// long copy.
+template <typename Read>
+void ReadPaged(StepQueue& downloads, const Tensor& paged, Read read,
+               Callback<absl::StatusOr<Tensor>> done) {
+  auto step = ReportingStep(
+      [read = std::move(read)](Streams& streams) -> absl::StatusOr<Tensor> {
+        TY_ASSIGN_OR_RETURN(const Executor host, Executor::Create(streams, Placement::kHost));
+        return read(host);
+      },
+      std::move(done));
+  step->demand.uses_disk = !IsAtHand(paged) || (!paged.is_dense() && paged.byte_size() > 64 * kKiB);
   downloads.Push(std::move(step));
   downloads.Pump();
 }
@@ -84,7 +104,12 @@ Session::~Session() { Close(absl::CancelledError("the session was closed")); }
 
 void Session::Close(const absl::Status& reason) {
   queue_->Close(reason);
-  if (downloads_ != nullptr) downloads_->Close(reason);
+  downloads_->Close(reason);
+}
+
+void Session::CancelQueued() {
+  queue_->CancelQueued();
+  downloads_->CancelQueued();
 }
 
 OpOversight Session::oversight() {
@@ -156,12 +181,26 @@ void Session::Fetch(const ValuePtr& value, Callback<absl::StatusOr<Tensor>> done
     if (!tensor.ok()) queue->NoteError(tensor.status(), /*reported=*/true);
     if (!tensor.ok() || tensor->host_data() != nullptr || tensor->byte_size() > max_bytes)
       return done(tensor);
+    if (tensor->is_paged()) {
+      if (tensor->byte_size() > kLargestPagedFetch) return done(tensor);
+      return ReadPaged(
+          *downloads, *tensor,
+          [paged = *tensor](const Executor& host) { return host.ToHost(paged); }, std::move(done));
+    }
     CopyToHost(*downloads, *tensor,
                [queue, done = std::move(done)](absl::StatusOr<Tensor> copied) mutable {
                  if (!copied.ok()) queue->NoteError(copied.status(), /*reported=*/true);
                  done(std::move(copied));
                });
   });
+}
+
+void Session::FetchPart(const Tensor& paged, std::int64_t first,
+                        Callback<absl::StatusOr<Tensor>> done) {
+  ReadPaged(
+      *downloads_, paged,
+      [paged, first](const Executor& host) { return ReadFrom(host, paged, first); },
+      std::move(done));
 }
 
 void Session::Update(std::vector<Change> changes, Values operands,
@@ -172,6 +211,10 @@ void Session::Update(std::vector<Change> changes, Values operands,
 void Session::Load(std::vector<Wanted> wanted, Values values,
                    Callback<absl::StatusOr<NameInfos>> done) {
   queue_->Push(LoadStep(tenant_.names, std::move(wanted), std::move(values), std::move(done)));
+}
+
+void Session::LoadAll(std::string prefix, Values values, Callback<absl::StatusOr<NameInfos>> done) {
+  queue_->Push(LoadAllStep(tenant_.names, std::move(prefix), std::move(values), std::move(done)));
 }
 
 void Session::set_check_finite(bool check) {

@@ -18,7 +18,10 @@ class Engine;
 // next Pump. A callback runs exactly once, on any thread, and must not block. Thread-safe.
 class Session {
  public:
-  // Copies from the accelerator have a queue of their own, so that they overlap later kernels.
+  static constexpr std::int64_t kLargestPagedFetch = kMiB;
+
+  // Copies from the accelerator and reads of names for a client have a queue of their own, so that
+  // they overlap later kernels.
   Session(Engine& engine, Tenant& tenant, std::shared_ptr<StepQueue> queue,
           std::shared_ptr<StepQueue> downloads);
   Session(const Session&) = delete;
@@ -38,14 +41,18 @@ class Session {
   std::unique_ptr<Upload> BeginUpload(TensorType type, Placement placement);
 
   // Gives the value once it is ready and its bytes are on the host. It needs no Pump, and does not
-  // wait for later steps. A tensor of more than `max_bytes` is given where it lies.
+  // wait for later steps. A tensor of more than `max_bytes` is given where it lies, and so is a
+  // paged one of more than kLargestPagedFetch.
   void Fetch(const ValuePtr& value, Callback<absl::StatusOr<Tensor>> done,
              std::int64_t max_bytes = kMaxTensorBytes);
+  // As ReadFrom, for such a paged tensor.
+  void FetchPart(const Tensor& paged, std::int64_t first, Callback<absl::StatusOr<Tensor>> done);
 
-  // As UpdateStep and LoadStep, for groups that have been checked.
+  // As UpdateStep, LoadStep and LoadAllStep, for groups that have been checked.
   void Update(std::vector<Change> changes, Values operands,
               Callback<absl::StatusOr<NameInfos>> done);
   void Load(std::vector<Wanted> wanted, Values values, Callback<absl::StatusOr<NameInfos>> done);
+  void LoadAll(std::string prefix, Values values, Callback<absl::StatusOr<NameInfos>> done);
 
   // These hold for the ops that are queued from now on. Starting a profile drops an earlier one.
   void set_check_finite(bool check);
@@ -55,6 +62,8 @@ class Session {
   // Follows all earlier steps, and gives their first error that no callback has given yet.
   void Sync(Callback<absl::Status> done);
 
+  // Fails the queued work that can be cancelled, and the reads of names that are under way.
+  void CancelQueued();
   void Pump() { queue_->Pump(); }
   // Fails all queued and later work with `reason`.
   void Close(const absl::Status& reason);

@@ -14,9 +14,7 @@ namespace tensoryard {
 // What one team's sessions share, and no other's can reach.
 struct Tenant {
   Tenant(Account& account, DataDirectory* directory, bool has_accelerator)
-      : account(account),
-        names(account.name(), directory, has_accelerator),
-        runs_by_op(AllOps().size()) {}
+      : account(account), names(account, directory, has_accelerator), runs_by_op(AllOps().size()) {}
 
   Account& account;
   NameStore names;

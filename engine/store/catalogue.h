@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "engine/store/change.h"
 #include "engine/store/database.h"
-#include "engine/store/edit.h"
+#include "engine/store/disk_rows.h"
 
 namespace tensoryard {
 
@@ -15,32 +16,46 @@ namespace tensoryard {
 struct SavedNames {
   // The highest version that a deleted name had.
   std::uint64_t retired_version = 0;
-  std::vector<Existing> names;
+  std::vector<std::pair<NameInfo, DiskRows>> names;
 };
 
-// Which names there are, and which files hold their rows. docs/operating.md gives the format. For
-// one thread at a time.
+// Which names there are, and which files hold their rows. For one thread at a time.
 class Catalogue {
  public:
-  static constexpr std::int64_t kFormatVersion = 1;
+  struct Saved {
+    std::map<std::string, SavedNames> tenants;
+    std::vector<std::int64_t> sorted_file_ids;
+    // The files from format version 1 that have no checksums for their blocks yet.
+    std::vector<std::weak_ptr<ChunkFile>> unchecked_files;
+  };
 
-  // An absent or empty one is refused unless it `may_be_new`.
+  struct Transaction {
+    std::string_view tenant;
+    std::vector<const NameInfo*> deleted_names;
+    std::vector<std::pair<const NameInfo*, const DiskRows*>> written_names;
+    ExtentChanges extents;
+    std::vector<ChunkFile*> new_files;
+    std::vector<ChunkFile*> dead_files;
+  };
+
+  // An absent or empty one is refused unless it `may_be_new`. An older format is upgraded.
   static absl::StatusOr<Catalogue> Open(const std::filesystem::path& file, bool may_be_new);
 
-  // By tenant. The files, in `chunk_folder`, are kept.
-  absl::StatusOr<std::map<std::string, SavedNames>> Read(const std::filesystem::path& chunk_folder);
-  absl::StatusOr<std::vector<std::int64_t>> SortedChunkIds();
+  // The files, in `chunk_folder`, are kept.
+  absl::StatusOr<Saved> Read(const std::filesystem::path& chunk_folder);
 
-  // All or none, and on disk when it returns.
-  absl::Status Commit(std::string_view tenant, std::span<const Edit> edits);
+  // These two are all or none, and on disk when they return.
+  absl::Status Commit(const Transaction& transaction);
+  absl::Status RecordChecksums(std::span<const std::shared_ptr<ChunkFile>> files);
 
  private:
   explicit Catalogue(Database database) : database_(std::move(database)) {}
 
-  absl::Status Create();
-  absl::Status Record(std::string_view tenant, const Edit& edit);
-  absl::StatusOr<Existing> ReadName(const Database::Row& row,
-                                    const std::filesystem::path& chunk_folder);
+  absl::Status Record(const Transaction& transaction);
+  absl::Status RecordName(std::string_view tenant, const NameInfo& info, const DiskRows& rows);
+  absl::StatusOr<DiskRows> ReadExtents(std::int64_t list, const std::filesystem::path& chunk_folder,
+                                       Saved& saved);
+  absl::StatusOr<ChunkFile::Summary> ReadSummary(std::int64_t id);
 
   Database database_;
 };

@@ -4,10 +4,12 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "engine/memory/tensor.h"
@@ -18,31 +20,74 @@ inline constexpr std::size_t kMaxNameBytes = 1024;
 // For each tenant.
 inline constexpr std::size_t kMaxNames = 1'000'000;
 inline constexpr std::size_t kMaxGroupNames = 4096;
+inline constexpr std::size_t kMaxLoadedByPrefix = 16384;
+inline constexpr std::int64_t kMaxAttrsBytes = 64 * kKiB;
+// For each tenant.
+inline constexpr std::int64_t kMaxTotalAttrsBytes = 256 * kMiB;
+
+using WallClock = std::chrono::system_clock;
 
 struct NameInfo {
+  std::int64_t attrs_bytes() const { return attrs == nullptr ? 0 : std::ssize(*attrs); }
+
   std::string name;
   TensorType type;
   Placement placement = Placement::kHost;
   // Each change adds one. A name never has the same version twice, even after a delete.
   std::uint64_t version = 0;
-  std::chrono::system_clock::time_point stored_at;
+  WallClock::time_point stored_at;
   bool in_memory = true;
+  // A JSON object, or null.
+  std::shared_ptr<const std::string> attrs;
+  std::optional<WallClock::time_point> expires_at;
+  // In the answer to a kDeleteAll, how many names that deleted.
+  std::int64_t deleted_names = 0;
 };
 
-struct NamedTensor {
-  NameInfo info;
-  Tensor tensor;
+// Python's integers and slices, on the leading axes.
+struct BasicIndex {
+  // A step of zero takes the index at `start`, and drops the axis.
+  struct Range {
+    std::int64_t start;
+    std::int64_t stop;
+    std::int64_t step;
+  };
+
+  std::vector<Range> ranges;
+  // If this is set, the ranges from this one on are for the last axes.
+  std::optional<std::size_t> ellipsis_at;
 };
 
 struct Change {
-  enum class Kind : std::uint8_t { kStore, kAppend, kAccumulate, kDelete };
+  enum class Kind : std::uint8_t {
+    kStore,
+    kAppend,
+    kAccumulate,
+    kDelete,
+    kAssign,
+    kRemoveRows,
+    kRename,
+    kDeleteAll,
+  };
 
-  std::string name;
+  // Whether it takes a tensor of values, and one of row numbers. They come in that order.
+  bool takes_values() const {
+    return kind == Kind::kStore || kind == Kind::kAppend || kind == Kind::kAccumulate ||
+           kind == Kind::kAssign;
+  }
+  bool takes_rows() const { return (kind == Kind::kAssign || kind == Kind::kRemoveRows) && !index; }
+
+  std::string name;  // For kDeleteAll, a prefix.
   Kind kind = Kind::kStore;
   // The version that the name must have. Zero means that it must not exist.
   std::optional<std::uint64_t> if_version;
   std::optional<std::int64_t> keep_last;  // Rows, for kAppend.
   Complex<double> alpha = {1, 0};         // For kAccumulate.
+  std::optional<BasicIndex> index;        // For kAssign and kRemoveRows, in place of row numbers.
+  std::string new_name;                   // For kRename.
+  // These two replace what the name has. A store that lacks them clears them.
+  std::shared_ptr<const std::string> attrs;
+  std::optional<double> ttl_seconds;
 };
 
 // A name, at a version newer than `after`.
@@ -53,6 +98,8 @@ struct Wanted {
 
 // A name is 1 to kMaxNameBytes of text without control characters.
 absl::Status CheckName(std::string_view name);
+// A prefix is empty, or a name.
+absl::Status CheckPrefix(std::string_view prefix);
 // All that can be checked without the store.
 absl::Status CheckGroup(std::span<const Change> changes);
 absl::Status CheckGroupSize(std::size_t count);

@@ -2,49 +2,24 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <xxhash.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <memory>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "engine/core/descriptor.h"
 #include "engine/core/status.h"
-#include "engine/memory/gather.h"
+#include "engine/store/hash_state.h"
 
 namespace tensoryard {
 namespace {
 
-// Small enough to be hashed while it is still in cache.
-constexpr std::int64_t kPieceBytes = 512 * kKiB;
 constexpr std::string_view kChunkExtension = ".rows";
 
-// XXH3 with the file's id as its seed, so that one file cannot pass for another.
-class ChunkHash {
- public:
-  explicit ChunkHash(std::int64_t id) { XXH3_64bits_reset_withSeed(state_.get(), id); }
-  void Add(std::span<const std::byte> piece) {
-    XXH3_64bits_update(state_.get(), piece.data(), piece.size());
-  }
-  std::uint64_t value() const { return XXH3_64bits_digest(state_.get()); }
-
- private:
-  std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state_{XXH3_createState(),
-                                                                  XXH3_freeState};
-};
-
-// Calls `read` or `write` until all of `piece` has moved. False, with errno set, if it has not.
-template <typename Byte, typename Move>
-bool MoveAll(Move move, const Descriptor& file, std::span<Byte> piece) {
-  while (!piece.empty()) {
-    const ssize_t moved = TEMP_FAILURE_RETRY(move(file.get(), piece.data(), piece.size()));
-    if (moved == 0) errno = EIO;
-    if (moved <= 0) return false;
-    piece = piece.subspan(moved);
-  }
-  return true;
+std::uint64_t ChecksumOf(std::int64_t id, std::int64_t block, std::span<const std::byte> bytes) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), ChunkFile::SeedOf(id, block));
 }
 
 }  // namespace
@@ -56,12 +31,22 @@ absl::Status StorageError(int error_number, std::string_view doing) {
                   ErrorKind::kStorage);
 }
 
+ChunkFile::ChunkFile(const std::filesystem::path& folder, std::int64_t id, std::int64_t list,
+                     Summary summary)
+    : folder_(folder),
+      id_(id),
+      list_(list),
+      summary_(std::move(summary)),
+      has_checksums_(!summary_.whole_checksum) {}
+
 ChunkFile::~ChunkFile() {
   // What cannot be removed now is swept at the next start.
-  if (!kept_) unlink((folder_ / FileName()).c_str());
+  if (!kept_) unlink(path().c_str());
 }
 
-std::string ChunkFile::FileName() const { return absl::StrCat(id_, kChunkExtension); }
+std::filesystem::path ChunkFile::path() const {
+  return folder_ / absl::StrCat(id_, kChunkExtension);
+}
 
 std::optional<std::int64_t> ChunkFile::IdOf(const std::filesystem::path& file) {
   std::int64_t id = 0;
@@ -70,66 +55,96 @@ std::optional<std::int64_t> ChunkFile::IdOf(const std::filesystem::path& file) {
   return id;
 }
 
-absl::Status ChunkFile::Write(const Tensor& tensor, Stream& host) {
-  constexpr std::string_view kDoing = "write to the data directory";
-  const Descriptor file(
-      open((folder_ / FileName()).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file.valid()) return StorageError(errno, kDoing);
-  const std::int64_t width = ItemSize(tensor.dtype());
-  const bool dense = tensor.is_dense();
-  std::vector<std::byte> gathered(dense ? 0 : kPieceBytes);
-  ChunkHash hash(id_);
-  for (std::int64_t done = 0; done < tensor.byte_size(); done += kPieceBytes) {
-    TY_RETURN_IF_ERROR(host.CancellationStatus());
-    const std::span piece(dense ? tensor.host_data() + done : gathered.data(),
-                          std::min(kPieceBytes, tensor.byte_size() - done));
-    if (!dense) {
-      TY_RETURN_IF_ERROR(
-          Gather(tensor, done / width, std::ssize(piece) / width, piece.data(), host));
-    }
-    hash.Add(piece);
-    if (!MoveAll(write, file, piece)) return StorageError(errno, kDoing);
-    // Starts the disk on this piece while we copy the next.
-    if (tensor.byte_size() > kPieceBytes)
-      sync_file_range(file.get(), done, std::ssize(piece), SYNC_FILE_RANGE_WRITE);
+absl::Status ChunkFile::Damaged(std::string_view how) const {
+  const std::filesystem::path shown = folder_.filename() / path().filename();
+  return WithKind(
+      absl::DataLossError(absl::StrFormat("its file %s is damaged: %s", shown.string(), how)),
+      ErrorKind::kStorage);
+}
+
+absl::StatusOr<Descriptor> ChunkFile::Open() const {
+  Descriptor file(open(path().c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file.valid() && errno == ENOENT) return Damaged("it is missing");
+  struct stat about = {};
+  if (!file.valid() || fstat(file.get(), &about) != 0)
+    return StorageError(errno, "open a file of the data directory");
+  if (about.st_size != bytes())
+    return Damaged(absl::StrFormat("it has %d bytes, not %d", about.st_size, bytes()));
+  return file;
+}
+
+absl::Status ChunkFile::ReadRaw(const Descriptor& file, std::int64_t offset,
+                                std::span<std::byte> to) const {
+  while (!to.empty()) {
+    const ssize_t got = TEMP_FAILURE_RETRY(pread(file.get(), to.data(), to.size(), offset));
+    if (got <= 0) return Damaged(std::strerror(got == 0 ? EIO : errno));
+    to = to.subspan(got);
+    offset += got;
   }
-  if (fsync(file.get()) != 0) return StorageError(errno, kDoing);
-  checksum_ = hash.value();
   return absl::OkStatus();
 }
 
-absl::Status ChunkFile::Read(std::int64_t skipped, std::span<std::byte> to,
-                             const Stream& host) const {
-  const auto damaged = [&](std::string_view how) {
-    return WithKind(
-        absl::DataLossError(absl::StrFormat("its file %s is damaged: %s",
-                                            (folder_.filename() / FileName()).string(), how)),
-        ErrorKind::kStorage);
-  };
-  const Descriptor file(open((folder_ / FileName()).c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file.valid()) {
-    return errno == ENOENT ? damaged("it is missing") : StorageError(errno, "open " + FileName());
-  }
-  struct stat about = {};
-  if (fstat(file.get(), &about) != 0 || about.st_size != skipped + std::ssize(to)) {
-    return damaged(
-        absl::StrFormat("it has %d bytes, not %d", about.st_size, skipped + std::ssize(to)));
-  }
-  ChunkHash hash(id_);
-  std::vector<std::byte> discarded(std::min(skipped, kPieceBytes));
-  while (skipped > 0 || !to.empty()) {
+absl::Status ChunkFile::EnsureChecksums(const Stream& host) {
+  if (has_checksums_) return absl::OkStatus();
+  const MutexLock lock(finding_checksums_);
+  if (has_checksums_) return absl::OkStatus();
+  TY_ASSIGN_OR_RETURN(const Descriptor file, Open());
+  HashState whole;
+  whole.Reset(id_);
+  std::vector<std::uint64_t> checksums;
+  std::vector<std::byte> memory(std::min(kBlockBytes, bytes()));
+  for (std::int64_t offset = 0; offset < bytes(); offset += kBlockBytes) {
     TY_RETURN_IF_ERROR(host.CancellationStatus());
-    const std::span piece = skipped > 0 ? std::span(discarded).first(std::min(skipped, kPieceBytes))
-                                        : to.first(std::min(std::ssize(to), kPieceBytes));
-    if (!MoveAll(read, file, piece)) return damaged(std::strerror(errno));
-    hash.Add(piece);
-    if (skipped > 0) {
-      skipped -= std::ssize(piece);
-    } else {
-      to = to.subspan(piece.size());
-    }
+    const std::span block = std::span(memory).first(std::min(kBlockBytes, bytes() - offset));
+    TY_RETURN_IF_ERROR(ReadRaw(file, offset, block));
+    whole.Add(block);
+    checksums.push_back(ChecksumOf(id_, offset / kBlockBytes, block));
   }
-  return hash.value() == checksum_ ? absl::OkStatus() : damaged("its checksum does not match");
+  if (whole.value() != summary_.whole_checksum) return Damaged("its checksum does not match");
+  summary_.checksums = std::move(checksums);
+  has_checksums_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status ChunkFile::ReadBlocks(const Descriptor& file, std::int64_t first,
+                                   std::span<std::byte> to) const {
+  TY_RETURN_IF_ERROR(ReadRaw(file, first * kBlockBytes, to));
+  for (std::int64_t block = first; !to.empty(); ++block) {
+    const std::span bytes = to.first(std::min(kBlockBytes, std::ssize(to)));
+    if (ChecksumOf(id_, block, bytes) != summary_.checksums[block])
+      return Damaged(absl::StrFormat("its checksum does not match in block %d", block));
+    to = to.subspan(bytes.size());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ChunkFile::Read(std::int64_t offset, std::span<std::byte> to, const Stream& host) {
+  // So many are hashed while they are still in the core's own cache.
+  constexpr std::int64_t kBlocksAtATime = 2;
+  TY_RETURN_IF_ERROR(EnsureChecksums(host));
+  TY_ASSIGN_OR_RETURN(const Descriptor file, Open());
+  while (!to.empty()) {
+    const std::int64_t block = offset / kBlockBytes;
+    const std::int64_t skipped = offset % kBlockBytes;
+    const std::int64_t block_bytes = std::min(kBlockBytes, bytes() - (block * kBlockBytes));
+    std::int64_t taken = std::min(std::ssize(to), block_bytes - skipped);
+    if (taken == block_bytes) {
+      taken = std::max(taken, std::min(std::ssize(to) / kBlockBytes, kBlocksAtATime) * kBlockBytes);
+      TY_RETURN_IF_ERROR(ReadBlocks(file, block, to.first(taken)));
+    } else {
+      const auto whole = std::make_unique_for_overwrite<std::byte[]>(block_bytes);
+      TY_RETURN_IF_ERROR(ReadBlocks(file, block, std::span(whole.get(), block_bytes)));
+      std::memcpy(to.data(), whole.get() + skipped, taken);
+    }
+    offset += taken;
+    to = to.subspan(taken);
+  }
+  return absl::OkStatus();
+}
+
+void ChunkFile::ReadAhead(ByteRange range) const {
+  const absl::StatusOr<Descriptor> file = Open();
+  if (file.ok()) posix_fadvise(file->get(), range.begin, range.size(), POSIX_FADV_WILLNEED);
 }
 
 }  // namespace tensoryard

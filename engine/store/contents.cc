@@ -1,141 +1,289 @@
 #include "engine/store/contents.h"
 
-#include <algorithm>
-
-#include "engine/core/status.h"
-#include "engine/memory/executor.h"
+#include "engine/backend/thresholds.h"
+#include "engine/memory/paging.h"
 
 namespace tensoryard {
+namespace {
 
-std::int64_t RowBytes(const TensorType& type) {
-  return ElementCount(std::span(type.shape).subspan(std::min(type.rank(), 1))) *
-         ItemSize(type.dtype);
+// Whether a step that would only have saved time failed in a way that must not be passed over.
+bool IsWorseThanAShortage(const absl::Status& status) {
+  return !status.ok() && !absl::IsResourceExhausted(status);
 }
 
-Tensor RowRange(const Tensor& tensor, std::int64_t first, std::int64_t end) {
-  if (tensor.rank() == 0) return tensor;
-  Shape shape = tensor.shape();
-  shape[0] = end - first;
-  const std::int64_t offset = ElementCount(shape) == 0 ? 0 : first * tensor.strides()[0];
-  return tensor.View(std::move(shape), tensor.strides(), offset);
+}  // namespace
+
+// For work that allocates while it holds the lock. An allocation may evict, and must not then pick
+// these very contents.
+class Contents::Busy {
+ public:
+  explicit Busy(Contents& contents) : contents_(contents) {
+    if (const auto on_disk = contents.on_disk()) on_disk->order->Remove(contents.place_);
+  }
+  Busy(const Busy&) = delete;
+  Busy& operator=(const Busy&) = delete;
+  ~Busy() {
+    contents_.mutex_.AssumeHeld();
+    contents_.NoteUse();
+  }
+
+ private:
+  Contents& contents_;
+};
+
+Contents::Contents(std::int64_t size, std::optional<OnDisk> on_disk)
+    : size_(size),
+      is_in_memory_(size == 0),
+      on_disk_(on_disk ? std::make_shared<const OnDisk>(*std::move(on_disk)) : nullptr) {}
+
+Contents::~Contents() {
+  if (on_disk_ != nullptr) on_disk_->order->Remove(place_);
 }
 
-Contents Contents::LastChunk() const {
-  Contents last;
-  if (chunks_.empty()) return last;
-  std::optional<Tensor> tensor;
-  if (!held_.empty()) {
-    const std::int64_t end = RowCount(held_.back().type());
-    tensor = RowRange(held_.back(), end - chunks_.back().rows, end);
-  }
-  last.Add(chunks_.back(), std::move(tensor));
-  return last;
+bool Contents::is_small() const { return size_ <= Threshold(kBlockBytes, 16); }
+
+bool Contents::has_rows_in_memory() {
+  const MutexLock lock(mutex_);
+  return memory_.has_value();
 }
 
-void Contents::Add(Chunk chunk, std::optional<Tensor> tensor) {
-  evicted_.reset();
-  if (chunk.rows == 0) return;
-  rows_ += chunk.rows;
-  if (tensor) {
-    held_rows_ += chunk.rows;
-    held_.push_back(*std::move(tensor));
-  }
-  chunks_.push_back(std::move(chunk));
+std::shared_ptr<const Contents::OnDisk> Contents::on_disk() const {
+  const MutexLock lock(brief_mutex_);
+  return on_disk_;
 }
 
-Contents::Cut Contents::PlanCut(std::int64_t first, std::int64_t end) const {
-  Cut cut;
-  auto stop = chunks_.end();
-  for (std::int64_t left = rows_; left > end; left -= stop->rows)
-    cut.dropped.push_back((--stop)->file);
-  for (auto chunk = chunks_.begin(); chunk != stop; first -= chunk++->rows) {
-    if (first < chunk->rows) {
-      cut.skipped_rows = chunk->skipped_rows + first;
-      break;
-    }
-    cut.dropped.push_back(chunk->file);
-  }
-  return cut;
+void Contents::set_on_disk(OnDisk on_disk) {
+  // The old files are removed after the lock is released.
+  std::shared_ptr<const OnDisk> other = std::make_shared<const OnDisk>(std::move(on_disk));
+  const MutexLock lock(brief_mutex_);
+  on_disk_.swap(other);
 }
 
-void Contents::Keep(std::int64_t first, std::int64_t end) {
-  evicted_.reset();
-  const std::int64_t first_held = rows_ - held_rows_;
-  KeepHeld(std::max<std::int64_t>(first - first_held, 0),
-           std::max<std::int64_t>(end - first_held, 0));
-  for (; rows_ > end; chunks_.pop_back()) rows_ -= chunks_.back().rows;
-  rows_ -= first;
-  for (; first > 0 && first >= chunks_.front().rows; chunks_.pop_front())
-    first -= chunks_.front().rows;
-  if (first == 0) return;
-  chunks_.front().rows -= first;
-  chunks_.front().skipped_rows += first;
+std::optional<Tensor> Contents::plain() const {
+  const MutexLock lock(brief_mutex_);
+  return plain_;
 }
 
-void Contents::KeepHeld(std::int64_t first, std::int64_t end) {
-  for (std::int64_t extra = held_rows_ - end; extra > 0;) {
-    const std::int64_t rows = RowCount(held_.back().type());
-    rows <= extra ? held_.pop_back() : void(held_.back() = RowRange(held_.back(), 0, rows - extra));
-    extra -= rows;
-  }
-  for (std::int64_t extra = first; extra > 0;) {
-    const std::int64_t rows = RowCount(held_.front().type());
-    rows <= extra ? held_.pop_front() : void(held_.front() = RowRange(held_.front(), extra, rows));
-    extra -= rows;
-  }
-  held_rows_ = end - first;
+void Contents::set_plain(std::optional<Tensor> plain) {
+  const MutexLock lock(brief_mutex_);
+  plain_.swap(plain);
 }
 
-absl::StatusOr<Tensor> Contents::Join(const NameInfo& info, Streams& streams) {
-  if (is_joined() && !held_.empty()) return held_.front().PlacedOn(info.placement);
-  TensorType type = info.type;
-  if (type.rank() > 0) type.shape[0] = rows_;
-  const bool on_host = !is_in_memory() || std::ranges::all_of(held_, &Tensor::host_data);
-  TY_ASSIGN_OR_RETURN(const Executor executor,
-                      Executor::Create(streams, on_host ? Placement::kHost : info.placement));
-  absl::StatusOr<Tensor> joined = executor.Allocate(type);
-  if (!joined.ok() && on_host && !held_.empty() && chunks_.back().file != nullptr) {
-    // There may be room for the rows once, if not twice.
-    Evict();
-    joined = executor.Allocate(type);
+void Contents::NoteUse() {
+  const MutexLock lock(brief_mutex_);
+  is_in_memory_ = plain_ || memory_ || size_ == 0;
+  is_joined_ = memory_ && memory_->is_joined();
+  if (on_disk_ == nullptr) return;
+  if (plain_ || memory_ || excerpt_.buffer != nullptr) {
+    on_disk_->order->PutLast({weak_from_this(), on_disk_->owner}, place_);
+  } else {
+    on_disk_->order->Remove(place_);
   }
-  TY_RETURN_IF_ERROR(joined.status());
-  TY_RETURN_IF_ERROR(ReadInto(*joined, streams.host()));
-  std::int64_t row = rows_ - held_rows_;
-  for (const Tensor& piece : held_) {
-    const std::int64_t end = row + RowCount(piece.type());
-    TY_RETURN_IF_ERROR(executor.Assign(RowRange(*joined, std::exchange(row, end), end), piece));
-  }
-  return joined->PlacedOn(info.placement);
 }
 
-absl::Status Contents::ReadInto(const Tensor& joined, const Stream& host) const {
-  const std::int64_t row_bytes = RowBytes(joined.type());
-  std::int64_t row = 0;
-  for (auto chunk = chunks_.begin(); row < rows_ - held_rows_; row += chunk++->rows) {
-    TY_RETURN_IF_ERROR(chunk->file->Read(
-        chunk->skipped_rows * row_bytes,
-        std::span(joined.host_data() + (row * row_bytes), chunk->rows * row_bytes), host));
+void Contents::Hold(const Tensor& whole) {
+  const MutexLock lock(mutex_);
+  if (is_small() || !whole.is_dense() || whole.placement() != Placement::kHost) {
+    set_plain(whole);
+  } else {
+    memory_.emplace(whole);
   }
+  NoteUse();
+}
+
+void Contents::Follow(Contents& before, const MemoryRows::Splices& splices) {
+  MutexLock earlier(before.mutex_);
+  if (!before.memory_) return;
+  MemoryRows rows = before.memory_->Spliced(splices);
+  earlier.unlock();
+  const MutexLock lock(mutex_);
+  memory_ = std::move(rows);
+  NoteUse();
+}
+
+void Contents::FollowMirror(Contents& before, std::span<const Mirror::Replacement> replacements) {
+  MutexLock earlier(before.mutex_);
+  Mirror mirror = before.mirror_.exists() ? before.mirror_.After(replacements) : Mirror();
+  const std::int64_t spent_bytes = before.spent_bytes_;
+  earlier.unlock();
+  const MutexLock lock(mutex_);
+  if (!is_small()) mirror_ = std::move(mirror);
+  spent_bytes_ = spent_bytes;
+}
+
+absl::StatusOr<Tensor> Contents::MakePlain(const Executor& host, const TensorType& type) {
+  const MutexLock lock(mutex_);
+  const Busy busy(*this);
+  if (std::optional<Tensor> ready = plain()) return *std::move(ready);
+  TY_ASSIGN_OR_RETURN(const Tensor bytes, CopyOf(host, {0, size_}));
+  Tensor tensor = Tensor::Over(bytes.buffer(), type, Placement::kHost);
+  set_plain(tensor);
+  return tensor;
+}
+
+absl::Status Contents::Unfold(const Executor& host) {
+  const MutexLock lock(mutex_);
+  const Busy busy(*this);
+  if (size_ == 0) memory_.emplace();
+  const std::optional<Tensor> whole = plain();
+  if (!whole || memory_) return absl::OkStatus();
+  if (on_disk() != nullptr && !whole->is_dense() && size_ > LargestKept(host))
+    return absl::OkStatus();
+  TY_ASSIGN_OR_RETURN(const Tensor on_host, host.ToHost(*whole));
+  TY_ASSIGN_OR_RETURN(const Tensor dense, host.Dense(on_host, on_host.dtype()));
+  memory_.emplace(dense);
+  if (is_small()) return absl::OkStatus();
+  if (dense.buffer()->is_on_accelerator()) mirror_ = Mirror(dense);
+  set_plain(std::nullopt);
   return absl::OkStatus();
 }
 
-void Contents::Hold(const Tensor& joined) {
-  if (rows_ == 0) return;
-  held_ = {joined};
-  held_rows_ = rows_;
+void Contents::Tidy(const Executor& host, const TensorType& type) {
+  if (is_small() && is_in_memory() && MakePlain(host, type).ok()) {
+    const MutexLock lock(mutex_);
+    memory_.reset();
+    NoteUse();
+    return;
+  }
+  const MutexLock lock(mutex_);
+  const Busy busy(*this);
+  // The change has been made, so a failure here only leaves the bytes in pieces, or on disk.
+  if (memory_ && absl::IsResourceExhausted(memory_->JoinIfDue(host)) && on_disk() != nullptr)
+    memory_.reset();
 }
 
-std::list<Tensor> Contents::Evict() {
-  if (is_joined() && !held_.empty()) evicted_.emplace(held_.front());
-  held_rows_ = 0;
-  return std::exchange(held_, {});
+void Contents::Touch() {
+  if (!mutex_.try_lock()) return;
+  const MutexLock lock(mutex_, std::adopt_lock);
+  NoteUse();
 }
 
-void Contents::Revive() {
-  if (!evicted_) return;
-  if (const std::optional<Tensor> alive = evicted_->Lock()) Hold(*alive);
-  evicted_.reset();
+bool Contents::Evict() {
+  if (!mutex_.try_lock()) return false;
+  const MutexLock lock(mutex_, std::adopt_lock);
+  if (memory_ && memory_->is_in_use()) return false;
+  memory_.reset();
+  set_plain(std::nullopt);
+  excerpt_ = {};
+  spent_bytes_ = 0;
+  NoteUse();
+  return true;
+}
+
+Pager::Whereabouts Contents::Locate(ByteRange range) {
+  if (is_joined_) return Whereabouts::kTogether;
+  if (!mutex_.try_lock()) return Whereabouts::kElsewhere;
+  const MutexLock lock(mutex_, std::adopt_lock);
+  if (excerpt_.range.Contains(range) || (memory_ && memory_->IsTogether(range)))
+    return Whereabouts::kTogether;
+  return memory_ && memory_->IsLightlyPatched() ? Whereabouts::kPatched : Whereabouts::kElsewhere;
+}
+
+std::optional<Pager::Loan> Contents::LendFromMemory(ByteRange range) const {
+  if (memory_) return memory_->Lend(range);
+  if (!excerpt_.range.Contains(range)) return std::nullopt;
+  const std::span bytes(excerpt_.buffer->host_data() + (range.begin - excerpt_.range.begin),
+                        range.size());
+  return Loan{std::make_shared<Buffer>(bytes, excerpt_.buffer)};
+}
+
+std::optional<Pager::Loan> Contents::Lend(ByteRange range) {
+  const MutexLock lock(mutex_);
+  NoteUse();
+  return LendFromMemory(range);
+}
+
+absl::Status Contents::ReadDisk(std::int64_t offset, std::span<std::byte> to, Stream& host) const {
+  if (to.empty()) return absl::OkStatus();
+  const std::shared_ptr<const OnDisk> disk = on_disk();
+  const absl::Status status = ReadFromDisk(disk->rows, offset, to, host);
+  return status.ok() ? status : WithContext("read " + Quoted(disk->name), status);
+}
+
+absl::Status Contents::Read(std::int64_t offset, std::span<std::byte> to, Stream& host) {
+  MutexLock lock(mutex_);
+  if (memory_) return memory_->Read(offset, to, host);
+  lock.unlock();
+  return ReadDisk(offset, to, host);
+}
+
+absl::StatusOr<Tensor> Contents::CopyOf(const Executor& host, ByteRange range) const {
+  TY_ASSIGN_OR_RETURN(Tensor copy, host.AllocateBytes(range.size()));
+  const std::span to(copy.host_data(), range.size());
+  TY_RETURN_IF_ERROR(memory_ ? memory_->Read(range.begin, to, host.stream())
+                             : ReadDisk(range.begin, to, host.stream()));
+  return copy;
+}
+
+absl::Status Contents::Join(const Executor& host) {
+  if (memory_) {
+    absl::Status joined = memory_->Join(host);
+    if (!absl::IsResourceExhausted(joined) || on_disk() == nullptr) return joined;
+    // There may be room for the bytes once, if not twice.
+    memory_.reset();
+  }
+  excerpt_ = {};
+  TY_ASSIGN_OR_RETURN(const Tensor copy, CopyOf(host, {0, size_}));
+  memory_.emplace(copy);
+  return absl::OkStatus();
+}
+
+bool Contents::WantsAll(const Need& need) const {
+  return 2 * need.touched >= size_ || spent_bytes_ >= size_;
+}
+
+bool Contents::MayHoldAll(const Executor& executor, const Need& need) const {
+  return size_ <= (2 * need.bytes >= size_ ? MemoryCapacity(executor) : LargestKept(executor));
+}
+
+absl::StatusOr<std::optional<Pager::Loan>> Contents::FetchToHost(const Executor& host,
+                                                                 const Need& need, bool may_join) {
+  // A loan keeps the whole name in memory, which could leave the op no room for its results.
+  const bool may_hold_all = on_disk() == nullptr || MayHoldAll(host, need);
+  if (memory_ && !may_hold_all) return std::nullopt;
+  if (std::optional<Loan> loan = LendFromMemory(need.range)) return loan;
+  if (may_join && may_hold_all && WantsAll(need)) {
+    spent_bytes_ = 0;
+    const absl::Status joined = Join(host);
+    if (joined.ok()) return LendFromMemory(need.range);
+    if (IsWorseThanAShortage(joined)) return joined;
+  }
+  if (may_join) spent_bytes_ += need.touched;
+  if (memory_ || need.range.size() > 2 * need.bytes || need.range.size() > need.touched)
+    return std::nullopt;
+  excerpt_ = {};
+  const absl::StatusOr<Tensor> copy = CopyOf(host, need.range);
+  if (IsWorseThanAShortage(copy.status())) return copy.status();
+  if (copy.ok()) excerpt_ = {need.range, copy->buffer()};
+  return LendFromMemory(need.range);
+}
+
+absl::StatusOr<std::optional<Pager::Loan>> Contents::FetchToAccelerator(const Executor& executor,
+                                                                        const Need& need) {
+  if (std::optional<Loan> loan = mirror_.Lend(need.range)) return loan;
+  const Executor host = executor.OnHost();
+  if (WantsAll(need) && MayHoldAll(executor, need)) {
+    spent_bytes_ = 0;
+    absl::StatusOr<Loan> loan =
+        mirror_.Complete(executor, size_, [&](ByteRange range) -> absl::StatusOr<Tensor> {
+          mutex_.AssumeHeld();
+          const std::optional<Loan> lent = LendFromMemory(range);
+          if (!lent) return CopyOf(host, range);
+          return Tensor::Over(lent->buffer, {DType::kUint8, {range.size()}}, Placement::kHost);
+        });
+    if (loan.ok()) loan->offset = need.range.begin;
+    if (!absl::IsResourceExhausted(loan.status())) return loan;
+  }
+  spent_bytes_ += need.touched;
+  return FetchToHost(host, need, /*may_join=*/false);
+}
+
+absl::StatusOr<std::optional<Pager::Loan>> Contents::Fetch(const Executor& executor,
+                                                           const Need& need) {
+  const MutexLock lock(mutex_);
+  const Busy busy(*this);
+  return executor.placement() == Placement::kHost ? FetchToHost(executor, need, /*may_join=*/true)
+                                                  : FetchToAccelerator(executor, need);
 }
 
 }  // namespace tensoryard

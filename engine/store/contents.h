@@ -1,74 +1,113 @@
 #pragma once
 
-#include <cstdint>
-#include <list>
+#include <atomic>
 #include <memory>
 #include <optional>
-#include <vector>
+#include <string>
 
-#include "engine/store/change.h"
-#include "engine/store/chunk_file.h"
+#include "engine/store/disk_rows.h"
+#include "engine/store/eviction_order.h"
+#include "engine/store/memory_rows.h"
+#include "engine/store/mirror.h"
 
 namespace tensoryard {
 
-// Along axis 0. A scalar is one row.
-inline std::int64_t RowCount(const TensorType& type) {
-  return type.rank() == 0 ? 1 : type.shape[0];
-}
-std::int64_t RowBytes(const TensorType& type);
-Tensor RowRange(const Tensor& tensor, std::int64_t first, std::int64_t end);
-
-// The rows of one name, as a list of immutable chunks. With a data directory each has a file, and
-// memory need hold only some of the last rows. A copy is a snapshot.
-class Contents {
+// The bytes of one version of a name, in row-major order. They never change, but where they lie
+// does: with a data directory, memory holds them only while there is room. Thread-safe.
+class Contents final : public Pager, public std::enable_shared_from_this<Contents> {
  public:
-  struct Chunk {
-    std::int64_t rows = 0;
-    // Those at the start of the file that the name has dropped.
-    std::int64_t skipped_rows = 0;
-    std::shared_ptr<ChunkFile> file;
+  // The version's place in a data directory.
+  struct OnDisk {
+    DiskRows rows;
+    std::string name;  // For errors.
+    EvictionOrder* order;
+    const Account* owner;
   };
 
-  // What Keep would do on disk.
-  struct Cut {
-    std::vector<std::shared_ptr<ChunkFile>> dropped;
-    std::int64_t skipped_rows = 0;  // Of the first chunk that stays.
-  };
+  Contents(std::int64_t size, std::optional<OnDisk> on_disk);
+  ~Contents() override;
 
-  std::int64_t rows() const { return rows_; }
-  bool has_rows_in_memory() const { return !held_.empty(); }
-  bool is_in_memory() const { return held_rows_ == rows_; }
-  // Whether Join has nothing to do.
-  bool is_joined() const { return is_in_memory() && held_.size() <= 1; }
+  std::int64_t size() const { return size_; }
+  // A small name is loaded as an ordinary tensor, since reading any of it would read it all.
+  bool is_small() const;
+  bool is_in_memory() const { return is_in_memory_; }
+  // Whether Follow would find rows to apply a change to.
+  bool has_rows_in_memory();
+  // Null without a data directory.
+  std::shared_ptr<const OnDisk> on_disk() const;
+  // After compaction or a new name.
+  void set_on_disk(OnDisk on_disk);
 
-  Contents LastChunk() const;
+  // Before any other use, one of these two may put the bytes in memory. The first shares a tensor
+  // of any layout and device. The second applies a change to the version before, which has been
+  // unfolded; if that has left memory since, this one stays on disk too.
+  void Hold(const Tensor& whole);
+  void Follow(Contents& before, const MemoryRows::Splices& splices);
+  // Passes on the earlier version's copy on the accelerator.
+  void FollowMirror(Contents& before, std::span<const Mirror::Replacement> replacements);
 
-  // `tensor` has the chunk's rows, unless they are only on disk.
-  void Add(Chunk chunk, std::optional<Tensor> tensor);
-  // Drops all rows outside [first, end). `end` lies between chunks.
-  void Keep(std::int64_t first, std::int64_t end);
-  Cut PlanCut(std::int64_t first, std::int64_t end) const;
+  // What a load gives in place of a paged tensor, if it is ready. This never waits for long.
+  std::optional<Tensor> plain() const;
+  // Makes that ready, for a small name.
+  absl::StatusOr<Tensor> MakePlain(const Executor& host, const TensorType& type);
+  // Turns a plain tensor into rows that a change can be applied to.
+  absl::Status Unfold(const Executor& host);
+  // For the writer, once it has let go of the version before.
+  void Tidy(const Executor& host, const TensorType& type);
 
-  // All the rows as one tensor, with the rest of its type and its placement from `info`.
-  absl::StatusOr<Tensor> Join(const NameInfo& info, Streams& streams);
-  // Holds what Join gave in place of its pieces.
-  void Hold(const Tensor& joined);
+  // Counts as a use, which puts off their eviction. This never waits.
+  void Touch();
+  // Leaves the bytes on disk only. False if they are in use.
+  bool Evict();
 
-  // Leaves the rows on disk only, and gives what was held, for the caller to drop.
-  std::list<Tensor> Evict();
-  // Holds an evicted tensor again, if a session has kept it alive.
-  void Revive();
+  Whereabouts Locate(ByteRange range) override;
+  std::optional<Loan> Lend(ByteRange range) override;
+  absl::StatusOr<std::optional<Loan>> Fetch(const Executor& executor, const Need& need) override;
+  absl::Status Read(std::int64_t offset, std::span<std::byte> to, Stream& host) override;
 
  private:
-  void KeepHeld(std::int64_t first, std::int64_t end);
-  absl::Status ReadInto(const Tensor& joined, const Stream& host) const;
+  class Busy;
 
-  std::int64_t rows_ = 0;
-  std::list<Chunk> chunks_;
-  // The last rows. They start between chunks, and one tensor may span several.
-  std::int64_t held_rows_ = 0;
-  std::list<Tensor> held_;
-  std::optional<WeakTensor> evicted_;
+  struct Excerpt {
+    ByteRange range;
+    std::shared_ptr<Buffer> buffer;
+  };
+
+  void set_plain(std::optional<Tensor> plain);
+  // Brings the atomic flags and the eviction order up to date.
+  void NoteUse() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::optional<Loan> LendFromMemory(ByteRange range) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status ReadDisk(std::int64_t offset, std::span<std::byte> to, Stream& host) const;
+  absl::StatusOr<Tensor> CopyOf(const Executor& host, ByteRange range) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Join(const Executor& host) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool WantsAll(const Need& need) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool MayHoldAll(const Executor& executor, const Need& need) const;
+  absl::StatusOr<std::optional<Loan>> FetchToHost(const Executor& host, const Need& need,
+                                                  bool may_join)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<std::optional<Loan>> FetchToAccelerator(const Executor& executor, const Need& need)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  const std::int64_t size_;
+  std::atomic<bool> is_in_memory_;
+  std::atomic<bool> is_joined_ = false;
+  EvictionOrder::Place place_;
+
+  // This one is never held for long, and may be taken under the other.
+  mutable Mutex brief_mutex_;
+  std::shared_ptr<const OnDisk> on_disk_ ABSL_GUARDED_BY(brief_mutex_);
+  // The bytes are in memory either as this or as `memory_`.
+  std::optional<Tensor> plain_ ABSL_GUARDED_BY(brief_mutex_);
+
+  Mutex mutex_;
+  std::optional<MemoryRows> memory_ ABSL_GUARDED_BY(mutex_);
+  // The last range that an op read from disk, since the next op often wants it too.
+  Excerpt excerpt_ ABSL_GUARDED_BY(mutex_);
+  Mirror mirror_ ABSL_GUARDED_BY(mutex_);
+  // What ops have spent on reading or uploading parts. Once that would have paid for bringing all
+  // the bytes together, they are.
+  std::int64_t spent_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tensoryard

@@ -7,6 +7,24 @@
 #include "engine/core/status.h"
 
 namespace tensoryard {
+namespace {
+
+struct Binder {
+  int operator()(std::nullptr_t) const { return sqlite3_bind_null(statement, index); }
+  int operator()(std::int64_t value) const { return sqlite3_bind_int64(statement, index, value); }
+  int operator()(std::string_view text) const {
+    return sqlite3_bind_text64(statement, index, text.data(), text.size(), SQLITE_STATIC,
+                               SQLITE_UTF8);
+  }
+  int operator()(Database::Bytes bytes) const {
+    return sqlite3_bind_blob64(statement, index, bytes.data(), bytes.size(), SQLITE_STATIC);
+  }
+
+  sqlite3_stmt* statement;
+  int index;
+};
+
+}  // namespace
 
 void Database::Closer::operator()(sqlite3* connection) const { sqlite3_close(connection); }
 void Database::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
@@ -18,6 +36,15 @@ std::int64_t Database::Row::Integer(int column) const {
 std::string_view Database::Row::Text(int column) const {
   const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement_, column));
   return {text, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
+Database::Bytes Database::Row::Blob(int column) const {
+  const auto* bytes = static_cast<const std::byte*>(sqlite3_column_blob(statement_, column));
+  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
+bool Database::Row::IsNull(int column) const {
+  return sqlite3_column_type(statement_, column) == SQLITE_NULL;
 }
 
 absl::StatusOr<Database> Database::Open(const std::string& path) {
@@ -48,12 +75,7 @@ absl::Status Database::Query(const char* sql, Parameters parameters,
   const absl::Cleanup reset = [&] { sqlite3_reset(statement); };
   int index = 0;
   for (const auto& parameter : parameters) {
-    const auto* text = std::get_if<std::string_view>(&parameter);
-    const int bound =
-        text == nullptr ? sqlite3_bind_int64(statement, ++index, std::get<std::int64_t>(parameter))
-                        : sqlite3_bind_text(statement, ++index, text->data(),
-                                            static_cast<int>(text->size()), SQLITE_STATIC);
-    if (bound != SQLITE_OK) return LastError();
+    if (std::visit(Binder{statement, ++index}, parameter) != SQLITE_OK) return LastError();
   }
   int result = 0;
   while ((result = sqlite3_step(statement)) == SQLITE_ROW)

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -19,13 +20,17 @@ namespace tensoryard {
 // As much of SQLite as the catalogue needs. For one thread at a time.
 class Database {
  public:
-  using Parameters = std::initializer_list<std::variant<std::int64_t, std::string_view>>;
+  using Bytes = std::span<const std::byte>;
+  using Parameter = std::variant<std::nullptr_t, std::int64_t, std::string_view, Bytes>;
+  using Parameters = std::initializer_list<Parameter>;
 
   class Row {
    public:
     explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
     std::int64_t Integer(int column) const;
     std::string_view Text(int column) const;
+    Bytes Blob(int column) const;
+    bool IsNull(int column) const;
 
    private:
     sqlite3_stmt* statement_;

@@ -1,129 +1,14 @@
 #include "engine/store/edit.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "engine/core/element_cast.h"
-#include "engine/core/status.h"
-#include "engine/memory/executor.h"
+#include "engine/memory/paging.h"
+#include "engine/store/accumulation.h"
 
 namespace tensoryard {
 namespace {
 
-// An append joins the last chunk while both fit in this. So many small ones make few chunks, and
-// each still costs a bounded amount beyond its own rows.
-constexpr std::int64_t kSmallChunkBytes = 64 * kKiB;
-
-// A small view would keep all of its buffer alive for as long as the name lasts.
-absl::StatusOr<Tensor> Detached(const Tensor& tensor, Streams& streams) {
-  if (tensor.buffer()->bytes() <= 2 * tensor.byte_size()) return tensor;
-  const bool on_host = tensor.host_data() != nullptr;
-  TY_ASSIGN_OR_RETURN(const Executor executor,
-                      Executor::Create(streams, on_host ? Placement::kHost : tensor.placement()));
-  TY_ASSIGN_OR_RETURN(const Tensor copy, executor.Copy(tensor, tensor.dtype()));
-  return copy.PlacedOn(tensor.placement());
-}
-
-absl::StatusOr<Edit> Replacing(const Change& change, const Tensor& tensor, Streams& streams) {
-  Edit edit = {
-      .info = {.name = change.name, .type = tensor.type(), .placement = tensor.placement()}};
-  TY_ASSIGN_OR_RETURN(edit.added, Detached(tensor, streams));
-  return edit;
-}
-
-absl::Status CheckAppendable(const TensorType& stored, const TensorType& rows) {
-  if (stored.dtype != rows.dtype)
-    return TypeError("it holds %v, and the rows are %v", stored, rows);
-  if (stored.rank() != rows.rank() ||
-      !std::equal(rows.shape.begin() + 1, rows.shape.end(), stored.shape.begin() + 1)) {
-    return InvalidArgument("it holds %v, and the rows are %v; only axis 0 may differ", stored,
-                           rows);
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Edit> PlanAppend(const Change& change, const Tensor& rows,
-                                std::optional<Existing>& existing, Streams& streams) {
-  if (rows.rank() == 0) return InvalidArgument("needs rows along axis 0, got a scalar");
-  const std::int64_t count = rows.shape()[0];
-  const std::int64_t most = change.keep_last.value_or(std::numeric_limits<std::int64_t>::max());
-  const Tensor wanted = RowRange(rows, count - std::min(count, most), count);
-  if (!existing) return Replacing(change, wanted, streams);
-
-  TY_RETURN_IF_ERROR(CheckAppendable(existing->info.type, rows.type()));
-  Edit edit = {.info = existing->info};
-  const std::int64_t before = edit.info.type.shape[0];
-  edit.info.type.shape[0] = std::min(before + count, most);
-  TY_RETURN_IF_ERROR(Validate(edit.info.type));
-  edit.end_kept = before;
-  edit.first_kept = before - (edit.info.type.shape[0] - wanted.shape()[0]);
-  TY_ASSIGN_OR_RETURN(Tensor added, Detached(wanted, streams));
-  if (edit.info.placement == Placement::kHost) {
-    TY_RETURN_IF_ERROR(added.Acquire(Placement::kHost, streams).status());
-  }
-
-  Contents& tail = existing->rows;
-  if ((tail.rows() * RowBytes(rows.type())) + added.byte_size() <= kSmallChunkBytes) {
-    edit.end_kept -= tail.rows();
-    tail.Keep(std::max<std::int64_t>(edit.first_kept - edit.end_kept, 0), tail.rows());
-    edit.first_kept = std::min(edit.first_kept, edit.end_kept);
-    tail.Add({.rows = added.shape()[0]}, added);
-    TY_ASSIGN_OR_RETURN(added, tail.Join(edit.info, streams));
-  }
-  edit.added = std::move(added);
-  return edit;
-}
-
-absl::Status CheckAlpha(Complex<double> alpha, DType dtype) {
-  if (dtype == DType::kBool) return TypeError("cannot add up bools");
-  if (alpha.imag != 0 && !IsComplex(dtype))
-    return TypeError("alpha is complex, and it holds %v", dtype);
-  if (IsIntegerOrBool(dtype) &&
-      (alpha.real != std::trunc(alpha.real) || std::abs(alpha.real) >= 0x1p53)) {
-    return TypeError("it holds %v, so alpha must be an integer below 2^53, got %g", dtype,
-                     alpha.real);
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Tensor> Scaled(const Executor& executor, const Tensor& x, Complex<double> alpha,
-                              DType dtype) {
-  TY_ASSIGN_OR_RETURN(Tensor converted, x.dtype() == dtype ? x : executor.Copy(x, dtype));
-  if (alpha == Complex<double>{1, 0}) return converted;
-  TY_ASSIGN_OR_RETURN(const Tensor factor, executor.OnHost().Allocate({.dtype = dtype}));
-  if (IsIntegerOrBool(dtype)) {
-    StoreAs(dtype, factor.host_data(), 0, static_cast<std::int64_t>(alpha.real));
-  } else {
-    StoreAs(dtype, factor.host_data(), 0, alpha);
-  }
-  return executor.Binary(ScalarFunction::kMultiply, converted, factor.BroadcastTo(x.shape()));
-}
-
-absl::StatusOr<Edit> PlanAccumulate(const Change& change, const Tensor& x,
-                                    std::optional<Existing>& existing, Streams& streams) {
-  const TensorType& type = existing ? existing->info.type : x.type();
-  if (type.shape != x.shape()) return InvalidArgument("it holds %v, got %v", type, x.type());
-  if (Promote(type.dtype, x.dtype()) != type.dtype) {
-    return TypeError("it holds %v, which cannot take %v without loss", type.dtype, x.dtype());
-  }
-  TY_RETURN_IF_ERROR(CheckAlpha(change.alpha, type.dtype));
-  TY_ASSIGN_OR_RETURN(
-      const Executor executor,
-      Executor::Create(streams, existing ? existing->info.placement : x.placement()));
-  // A narrow float rounds once.
-  const bool widens = IsNarrowFloat(type.dtype) && change.alpha != Complex<double>{1, 0};
-  const DType working = widens ? DType::kFloat32 : type.dtype;
-  TY_ASSIGN_OR_RETURN(Tensor sum, Scaled(executor, x, change.alpha, working));
-  if (existing) {
-    TY_ASSIGN_OR_RETURN(Tensor old, existing->rows.Join(existing->info, streams));
-    TY_ASSIGN_OR_RETURN(old, Scaled(executor, old, {1, 0}, working));
-    TY_ASSIGN_OR_RETURN(sum, executor.Binary(ScalarFunction::kAdd, old, sum));
-  }
-  TY_ASSIGN_OR_RETURN(sum, Scaled(executor, sum, {1, 0}, type.dtype));
-  return Replacing(change, sum, streams);
-}
-
-absl::Status CheckVersion(const Change& change, const std::optional<Existing>& existing) {
+absl::Status CheckVersion(const Change& change, const std::optional<Stored>& existing) {
   const std::uint64_t actual = existing ? existing->info.version : 0;
   if (change.if_version.value_or(actual) == actual) return absl::OkStatus();
   const std::string found =
@@ -134,25 +19,162 @@ absl::Status CheckVersion(const Change& change, const std::optional<Existing>& e
       ErrorKind::kVersionConflict);
 }
 
+void SetAttrsAndTtl(const Change& change, const std::optional<Stored>& existing, Edit& edit) {
+  const bool keeps = existing && change.kind != Change::Kind::kStore;
+  edit.info.attrs = change.attrs == nullptr && keeps ? existing->info.attrs : change.attrs;
+  edit.info.expires_at = keeps ? existing->info.expires_at : std::nullopt;
+  edit.ttl_seconds = change.ttl_seconds;
+}
+
+// A small view would keep all of its buffer alive for as long as the name lasts.
+absl::StatusOr<Tensor> Detached(const Tensor& tensor, Streams& streams) {
+  if (tensor.is_paged() || tensor.buffer()->bytes() <= 2 * tensor.byte_size()) return tensor;
+  const bool on_host = tensor.host_data() != nullptr;
+  TY_ASSIGN_OR_RETURN(const Executor executor,
+                      Executor::Create(streams, on_host ? Placement::kHost : tensor.placement()));
+  TY_ASSIGN_OR_RETURN(const Tensor copy, executor.Copy(tensor, tensor.dtype()));
+  return copy.PlacedOn(tensor.placement());
+}
+
+// Plans one change to one name.
+class EditPlanner {
+ public:
+  EditPlanner(const Executor& host, const Change& change, const Stored* existing, bool is_durable)
+      : host_(host), change_(change), existing_(existing), is_durable_(is_durable) {}
+
+  absl::StatusOr<Edit> Store(const Tensor& tensor) const {
+    Edit edit = {
+        .info = {.name = change_.name, .type = tensor.type(), .placement = tensor.placement()}};
+    if (!tensor.is_paged() || is_durable_) {
+      TY_ASSIGN_OR_RETURN(const Tensor detached, Detached(tensor, host_.streams()));
+      if (is_durable_ && !tensor.is_paged()) TY_RETURN_IF_ERROR(host_.Data(detached).status());
+      edit.whole = detached;
+      return edit;
+    }
+    // A small name's loads have its type built in, so only a large one can be shared.
+    auto rows = std::dynamic_pointer_cast<Contents>(tensor.buffer()->pager());
+    if (rows != nullptr && !rows->is_small() && tensor.is_dense() && tensor.fills_buffer()) {
+      edit.shared = std::move(rows);
+      return edit;
+    }
+    TY_ASSIGN_OR_RETURN(const Tensor copy, host_.Copy(tensor, tensor.dtype()));
+    edit.whole = copy;
+    return edit;
+  }
+
+  absl::StatusOr<Edit> Append(const Tensor& rows) const {
+    if (rows.rank() == 0) return InvalidArgument("needs rows along axis 0, got a scalar");
+    const std::int64_t count = rows.shape()[0];
+    const Tensor wanted =
+        rows.Part(0, count - std::min(count, change_.keep_last.value_or(count)), count);
+    if (existing_ == nullptr) return Store(wanted);
+    TY_ASSIGN_OR_RETURN(const Tensor values, ForPatches(wanted));
+    return Patching(Appending(existing_->AsPaged(), values, change_.keep_last));
+  }
+
+  absl::StatusOr<Edit> Assign(std::span<const Tensor> operands) const {
+    TY_ASSIGN_OR_RETURN(const Tensor values, ForPatches(operands[0]));
+    const Tensor old = existing_->AsPaged();
+    return Patching(change_.index ? Assigning(host_, old, *change_.index, values)
+                                  : AssigningRows(host_, old, operands[1], values));
+  }
+
+  absl::StatusOr<Edit> RemoveRows(std::span<const Tensor> operands) const {
+    const Tensor old = existing_->AsPaged();
+    return Patching(change_.index ? Removing(host_, old, change_.index->ranges[0])
+                                  : Removing(host_, old, operands[0]));
+  }
+
+ private:
+  // In memory, a gap of this many bytes costs as much to copy as a piece of its own does to keep.
+  static constexpr std::int64_t kMemoryGranule = 512;
+
+  absl::StatusOr<Tensor> ForPatches(const Tensor& values) const {
+    if (values.is_paged()) return values;
+    TY_ASSIGN_OR_RETURN(const Tensor detached, Detached(values, host_.streams()));
+    TY_RETURN_IF_ERROR(host_.Data(detached).status());
+    return detached.PlacedOn(Placement::kHost);
+  }
+
+  absl::StatusOr<Edit> Patching(absl::StatusOr<PartialChange> partial) const {
+    TY_RETURN_IF_ERROR(partial.status());
+    Edit edit = {.info = existing_->info,
+                 .patcher = std::move(partial->patcher),
+                 .patched = existing_->rows};
+    edit.info.type = std::move(partial->new_type);
+    const absl::Status status = PatchInMemory(edit);
+    if (status.ok()) return edit;
+    if (!is_durable_ || !absl::IsResourceExhausted(status)) return status;
+    edit.memory_splices.reset();
+    edit.replacements.clear();
+    return edit;
+  }
+
+  absl::Status PatchInMemory(Edit& edit) const {
+    TY_RETURN_IF_ERROR(edit.patched->Unfold(host_));
+    const std::int64_t size = edit.info.type.byte_size();
+    const bool outgrows = size > edit.patched->size() && size > LargestKept(host_);
+    if (is_durable_ && (outgrows || !edit.patched->has_rows_in_memory())) return absl::OkStatus();
+    MemoryRows::Splices& splices = edit.memory_splices.emplace();
+    const DType dtype = edit.info.type.dtype;
+    return edit.patcher(kMemoryGranule, [&](const Patch& patch) -> absl::Status {
+      Splice<MemoryRows::Piece>& splice = splices.emplace_back();
+      splice.range = patch.replaced;
+      if (patch.values && patch.values->element_count() > 0) {
+        // A loan from a name would keep that name's rows from moving.
+        TY_ASSIGN_OR_RETURN(const Tensor dense, patch.values->is_paged()
+                                                    ? host_.Copy(*patch.values, dtype)
+                                                    : host_.Dense(*patch.values, dtype));
+        splice.pieces.push_back({dense.buffer(), dense.byte_offset(), dense.byte_size()});
+      }
+      edit.replacements.push_back({splice.range, splice.added_bytes()});
+      return absl::OkStatus();
+    });
+  }
+
+  const Executor& host_;
+  const Change& change_;
+  const Stored* const existing_;
+  const bool is_durable_;
+};
+
 }  // namespace
 
-absl::StatusOr<Edit> PlanEdit(const Change& change, const Tensor* operand,
-                              std::optional<Existing> existing, Streams& streams) {
+absl::StatusOr<Edit> PlanEdit(const Change& change, std::span<const Tensor> operands,
+                              const std::optional<Stored>& existing, bool is_durable,
+                              Streams& streams) {
   TY_RETURN_IF_ERROR(CheckVersion(change, existing));
+  TY_ASSIGN_OR_RETURN(const Executor host, Executor::Create(streams, Placement::kHost));
+  const EditPlanner planner(host, change, existing ? &*existing : nullptr, is_durable);
   const auto doing = [&](std::string_view verb, absl::StatusOr<Edit> edit) -> absl::StatusOr<Edit> {
-    if (edit.ok()) return edit;
-    return WithContext(absl::StrFormat("%s %s", verb, Quoted(change.name)), edit.status());
+    if (!edit.ok())
+      return WithContext(absl::StrFormat("%s %s", verb, Quoted(change.name)), edit.status());
+    SetAttrsAndTtl(change, existing, *edit);
+    return edit;
   };
-  switch (change.kind) {
-    case Change::Kind::kStore: return doing("store", Replacing(change, *operand, streams));
-    case Change::Kind::kAppend:
-      return doing("append to", PlanAppend(change, *operand, existing, streams));
-    case Change::Kind::kAccumulate:
-      return doing("accumulate into", PlanAccumulate(change, *operand, existing, streams));
-    case Change::Kind::kDelete: break;
+  if (change.kind == Change::Kind::kStore) return doing("store", planner.Store(operands[0]));
+  if (change.kind == Change::Kind::kAppend) return doing("append to", planner.Append(operands[0]));
+  if (change.kind == Change::Kind::kAccumulate) {
+    const absl::StatusOr<Tensor> sum = Accumulated(existing, operands[0], change.alpha, streams);
+    absl::StatusOr<Edit> edit = sum.ok() ? planner.Store(*sum) : sum.status();
+    return doing("accumulate into", std::move(edit));
   }
   if (!existing) return NoSuchName(change.name);
+  if (change.kind == Change::Kind::kAssign) return doing("assign to", planner.Assign(operands));
+  if (change.kind == Change::Kind::kRemoveRows)
+    return doing("remove rows of", planner.RemoveRows(operands));
   return Edit{.info = existing->info, .deletes = true};
+}
+
+absl::StatusOr<std::pair<Edit, Edit>> PlanRename(const Change& change,
+                                                 const std::optional<Stored>& existing) {
+  TY_RETURN_IF_ERROR(CheckVersion(change, existing));
+  if (!existing) return NoSuchName(change.name);
+  Edit target = {.info = existing->info, .shared = existing->rows};
+  target.info.name = change.new_name;
+  SetAttrsAndTtl(change, existing, target);
+  return std::pair(Edit{.info = existing->info, .deletes = true, .hands_over = true},
+                   std::move(target));
 }
 
 }  // namespace tensoryard

@@ -2,6 +2,7 @@
 
 #include <list>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,8 @@ class NameLocks {
     // True if the locks were free. Otherwise calls `granted` later, on any thread. The names
     // differ.
     bool Join(const std::vector<std::string>& names, absl::AnyInvocable<void()> granted);
+    // The same for every name with this prefix, whether it exists or not.
+    bool JoinAll(const std::string& prefix, absl::AnyInvocable<void()> granted);
 
    private:
     friend NameLocks;
@@ -35,7 +38,11 @@ class NameLocks {
       Line::iterator position;
     };
 
+    // The caller holds the mutex.
+    void StandIn(std::map<std::string, Line>::iterator line);
+
     NameLocks& locks_;
+    std::optional<std::string> prefix_;
     std::vector<Place> places_;
     std::size_t lines_waited_in_ = 0;
     absl::AnyInvocable<void()> granted_;
@@ -43,6 +50,7 @@ class NameLocks {
 
  private:
   Mutex mutex_;
+  // Claims on prefixes also stand in the line of the empty name, and so are granted in turn.
   std::map<std::string, Claim::Line> lines_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -7,6 +7,13 @@
 #include "engine/store/data_directory.h"
 
 namespace tensoryard {
+namespace {
+
+bool HasExpired(const NameInfo& info) {
+  return info.expires_at && *info.expires_at <= WallClock::now();
+}
+
+}  // namespace
 
 class NameStore::Watch {
  public:
@@ -26,164 +33,230 @@ class NameStore::Watch {
   NameStore& store_;
 };
 
-namespace {
-
-absl::Status BringToHost(const Edit& edit, Streams& streams) {
-  if (!edit.added) return absl::OkStatus();
-  // Only a broadcast can be this large, and it could never be read back.
-  const std::int64_t limit = streams.host().device().budget().limit();
-  if (edit.added->byte_size() > limit) {
-    return ResourceExhausted("%s needs %s, and the memory limit is %s", Quoted(edit.info.name),
-                             FormatBytes(edit.added->byte_size()), FormatBytes(limit));
-  }
-  return edit.added->Acquire(Placement::kHost, streams).status();
-}
-
-}  // namespace
-
-NameStore::NameStore(std::string tenant, DataDirectory* directory, bool has_accelerator)
-    : tenant_(std::move(tenant)), directory_(directory) {
+NameStore::NameStore(const Account& tenant, DataDirectory* directory, bool has_accelerator)
+    : tenant_(tenant), directory_(directory) {
   if (directory == nullptr) return;
-  SavedNames saved = directory->TakeSaved(tenant_);
+  SavedNames saved = directory->TakeSaved(tenant.name());
+  const MutexLock lock(mutex_);
   retired_version_ = saved.retired_version;
-  for (Existing& name : saved.names) {
-    if (!has_accelerator) name.info.placement = Placement::kHost;
-    bytes_ += name.info.type.byte_size();
-    Entry& entry = entries_[name.info.name];
-    static_cast<Existing&>(entry) = std::move(name);
+  for (auto& [info, rows] : saved.names) {
+    if (!has_accelerator) info.placement = Placement::kHost;
+    auto contents =
+        std::make_shared<Contents>(info.type.byte_size(), OnDisk(info.name, std::move(rows)));
+    if (!contents->is_small()) changed_.insert(info.name);
+    Insert({std::move(info), std::move(contents)});
   }
 }
 
 absl::StatusOr<std::vector<NameInfo>> NameStore::Update(std::span<const Change> changes,
                                                         std::span<const Tensor> operands,
                                                         Streams& streams) {
-  std::vector<Edit> edits(changes.size());
-  const Tensor* next_operand = operands.data();
-  for (std::size_t i = 0; i < changes.size(); ++i) {
-    const Tensor* operand = changes[i].kind == Change::Kind::kDelete ? nullptr : next_operand++;
-    TY_ASSIGN_OR_RETURN(edits[i], PlanEdit(changes[i], operand, Find(changes[i]), streams));
-    if (is_durable()) TY_RETURN_IF_ERROR(BringToHost(edits[i], streams));
+  if (changes[0].kind == Change::Kind::kDeleteAll) return DeleteAll(changes[0].name, streams);
+  // A rename makes two edits. The old names' come last, so that the others are in the same order
+  // as the changes.
+  std::vector<Edit> edits;
+  std::vector<Edit> old_names;
+  for (const Change& change : changes) {
+    if (change.kind == Change::Kind::kRename) {
+      TY_ASSIGN_OR_RETURN(std::tie(old_names.emplace_back(), edits.emplace_back()),
+                          PlanRename(change, Find(change.name)));
+      continue;
+    }
+    const std::size_t count = (change.takes_values() ? 1 : 0) + (change.takes_rows() ? 1 : 0);
+    TY_ASSIGN_OR_RETURN(edits.emplace_back(), PlanEdit(change, operands.first(count),
+                                                       Find(change.name), is_durable(), streams));
+    operands = operands.subspan(count);
   }
-  TY_RETURN_IF_ERROR(Stamp(edits));
-  if (is_durable()) TY_RETURN_IF_ERROR(directory_->Commit(tenant_, edits, streams.host()));
-
-  // Their memory is freed after the lock is.
-  std::vector<Contents> replaced(edits.size());
-  std::vector<NameInfo> infos;
-  Callbacks due;
-  MutexLock lock(mutex_);
-  for (std::size_t i = 0; i < edits.size(); ++i) Apply(edits[i], replaced[i]);
-  for (const Edit& edit : edits) {
-    infos.push_back(edit.info);
-    std::vector<Watch*> woken;
-    for (auto [at, end] = watches_.equal_range(edit.info.name); at != end; at = watches_.erase(at))
-      woken.push_back(at->second);
-    for (Watch* watch : woken) File(*watch, due);
-  }
-  lock.unlock();
-  for (auto& ready : due) ready();
+  std::ranges::move(old_names, std::back_inserter(edits));
+  TY_RETURN_IF_ERROR(Commit(edits, streams));
+  std::vector<NameInfo> infos(changes.size());
+  for (std::size_t i = 0; i < infos.size(); ++i) infos[i] = std::move(edits[i].info);
   return infos;
 }
 
-std::optional<Existing> NameStore::Find(const Change& change) {
-  const MutexLock lock(mutex_);
-  const auto found = entries_.find(change.name);
-  if (found == entries_.end()) return std::nullopt;
-  const Entry& entry = found->second;
-  if (change.kind == Change::Kind::kAccumulate) return entry;
-  return Existing{entry.info,
-                  change.kind == Change::Kind::kAppend ? entry.rows.LastChunk() : Contents()};
+absl::StatusOr<std::vector<NameInfo>> NameStore::DeleteAll(std::string_view prefix,
+                                                           Streams& streams) {
+  std::vector<Edit> edits;
+  ForEachLive(prefix, "", [&](const Stored& stored) {
+    edits.push_back({.info = stored.info, .deletes = true});
+    return true;
+  });
+  TY_RETURN_IF_ERROR(Commit(edits, streams));
+  return std::vector{NameInfo{.deleted_names = std::ssize(edits)}};
 }
 
-absl::Status NameStore::Stamp(std::span<Edit> edits) {
-  const auto now = std::chrono::system_clock::now();
-  const MutexLock lock(mutex_);
-  std::size_t count = entries_.size();
-  for (Edit& edit : edits) {
-    const auto found = entries_.find(edit.info.name);
-    if (found == entries_.end() && ++count > kMaxNames) {
-      return ResourceExhausted("cannot store %s: the limit of %d names is reached",
-                               Quoted(edit.info.name), kMaxNames);
+absl::Status NameStore::DeleteExpired(std::span<const std::string> names, Streams& streams) {
+  std::vector<Edit> edits;
+  MutexLock lock(mutex_);
+  for (const std::string& name : names) {
+    const auto found = entries_.find(name);
+    if (found != entries_.end() && HasExpired(found->second.info))
+      edits.push_back({.info = found->second.info, .deletes = true});
+  }
+  lock.unlock();
+  return Commit(edits, streams);
+}
+
+absl::Status NameStore::Commit(std::span<Edit> edits, Streams& streams) {
+  if (edits.empty()) return absl::OkStatus();
+  TY_ASSIGN_OR_RETURN(const Executor host, Executor::Create(streams, Placement::kHost));
+  TY_RETURN_IF_ERROR(Stamp(edits));
+  if (is_durable()) TY_RETURN_IF_ERROR(directory_->Commit(tenant_.name(), edits, host));
+
+  // Nothing can fail from here on.
+  std::vector<std::shared_ptr<Contents>> rows(edits.size());
+  std::ranges::transform(edits, rows.begin(), [&](Edit& edit) { return RowsAfter(edit); });
+  std::vector<std::optional<Stored>> replaced;
+  replaced.reserve(edits.size());
+  Callbacks due;
+  MutexLock lock(mutex_);
+  for (std::size_t i = 0; i < edits.size(); ++i) {
+    NameInfo& info = edits[i].info;
+    replaced.push_back(Extract(info.name));
+    if (edits[i].deletes) {
+      retired_version_ = std::max(retired_version_, info.version);
+      continue;
     }
-    if (found != entries_.end() && is_durable()) {
-      edit.cut = found->second.rows.PlanCut(edit.first_kept, edit.end_kept);
-    }
-    if (edit.deletes) continue;
-    edit.info.version =
-        (found == entries_.end() ? retired_version_ : found->second.info.version) + 1;
-    edit.info.stored_at = now;
+    info.in_memory = rows[i]->is_in_memory();
+    Insert({info, rows[i]});
+    if (is_durable() && !edits[i].whole) changed_.insert(info.name);
+  }
+  for (const Edit& edit : edits) Wake(edit.info.name, due);
+  lock.unlock();
+
+  // With the old versions gone, the new ones can often take their places in memory.
+  replaced.clear();
+  for (Edit& edit : edits) edit = {.info = std::move(edit.info)};
+  for (auto& ready : due) ready();
+  for (std::size_t i = 0; i < edits.size(); ++i) {
+    if (rows[i] != nullptr) rows[i]->Tidy(host, edits[i].info.type);
   }
   return absl::OkStatus();
 }
 
-void NameStore::Apply(Edit& edit, Contents& replaced) {
-  const auto [place, is_new] = entries_.try_emplace(edit.info.name);
-  Entry& entry = place->second;
-  // Broadcasts can make the sum absurd, so it is left to wrap.
-  std::int64_t* const sum = &bytes_;
-  const auto count = [sum](std::int64_t change) { __builtin_add_overflow(*sum, change, sum); };
-  if (!is_new) count(-entry.info.type.byte_size());
-  if (edit.first_kept == edit.end_kept) {
-    std::swap(entry.rows, replaced);
-  } else {
-    entry.rows.Keep(edit.first_kept, edit.end_kept);
+absl::Status NameStore::Stamp(std::span<Edit> edits) {
+  const auto now = WallClock::now();
+  const MutexLock lock(mutex_);
+  auto count = static_cast<std::int64_t>(entries_.size());
+  std::int64_t attrs_bytes = attrs_bytes_;
+  for (Edit& edit : edits) {
+    const auto found = entries_.find(edit.info.name);
+    const bool exists = found != entries_.end();
+    if (exists) edit.old_disk = found->second.rows->on_disk();
+    count += (edit.deletes ? 0 : 1) - (exists ? 1 : 0);
+    attrs_bytes += (edit.deletes ? 0 : edit.info.attrs_bytes()) -
+                   (exists ? found->second.info.attrs_bytes() : 0);
+    if (edit.deletes) continue;
+    // A name that is renamed brings its own version along.
+    edit.info.version =
+        std::max(edit.info.version, exists ? found->second.info.version : retired_version_) + 1;
+    edit.info.stored_at = now;
+    if (edit.ttl_seconds) {
+      edit.info.expires_at = now + std::chrono::duration_cast<WallClock::duration>(
+                                       std::chrono::duration<double>(*edit.ttl_seconds));
+    }
   }
-  if (edit.added) {
-    entry.rows.Add({.rows = RowCount(edit.added->type()), .file = edit.file}, edit.added);
+  if (std::cmp_greater(count, std::max(kMaxNames, entries_.size()))) {
+    return ResourceExhausted("cannot store %s: the limit of %d names is reached",
+                             Quoted(edits[0].info.name), kMaxNames);
   }
-  NoteUse(entry);
-  if (edit.deletes) {
-    retired_version_ = std::max(retired_version_, entry.info.version);
-    entries_.erase(place);
-    return;
+  if (attrs_bytes > std::max(kMaxTotalAttrsBytes, attrs_bytes_)) {
+    return ResourceExhausted("cannot store %s: the attrs of all names may take %s together",
+                             Quoted(edits[0].info.name), FormatBytes(kMaxTotalAttrsBytes));
   }
-  edit.info.in_memory = entry.rows.is_in_memory();
-  entry.info = edit.info;
-  count(entry.info.type.byte_size());
+  return absl::OkStatus();
 }
 
-void NameStore::NoteUse(Entry& entry) {
-  if (entry.use) use_order_.erase(*entry.use);
-  entry.use.reset();
-  if (is_durable() && entry.rows.has_rows_in_memory()) {
-    entry.use = use_order_.emplace(use_order_.end(), &entry, Clock::now());
-  }
+std::optional<Contents::OnDisk> NameStore::OnDisk(const std::string& name, DiskRows rows) const {
+  if (!is_durable()) return std::nullopt;
+  return Contents::OnDisk{std::move(rows), name, &directory_->eviction_order(), &tenant_};
 }
 
-absl::StatusOr<std::vector<Existing>> NameStore::Snapshot(std::span<const Wanted> wanted) {
-  std::vector<Existing> snapshots;
+std::shared_ptr<Contents> NameStore::RowsAfter(Edit& edit) const {
+  if (edit.deletes) return nullptr;
+  std::optional<Contents::OnDisk> on_disk = OnDisk(edit.info.name, std::move(edit.new_disk));
+  if (edit.shared != nullptr) {
+    if (on_disk) edit.shared->set_on_disk(*std::move(on_disk));
+    return edit.shared;
+  }
+  auto rows = std::make_shared<Contents>(edit.info.type.byte_size(), std::move(on_disk));
+  if (edit.whole && !edit.whole->is_paged()) rows->Hold(*edit.whole);
+  if (edit.memory_splices) rows->Follow(*edit.patched, *edit.memory_splices);
+  if (edit.patched != nullptr) rows->FollowMirror(*edit.patched, edit.replacements);
+  return rows;
+}
+
+void NameStore::Insert(Stored stored) {
+  bytes_ += stored.info.type.byte_size();
+  attrs_bytes_ += stored.info.attrs_bytes();
+  std::string name = stored.info.name;
+  const auto& [key, entry] = *entries_.emplace(std::move(name), std::move(stored)).first;
+  if (entry.info.expires_at) expiries_.emplace(*entry.info.expires_at, key);
+}
+
+std::optional<Stored> NameStore::Extract(const std::string& name) {
+  auto node = entries_.extract(name);
+  if (node.empty()) return std::nullopt;
+  const NameInfo& info = node.mapped().info;
+  bytes_ -= info.type.byte_size();
+  attrs_bytes_ -= info.attrs_bytes();
+  if (info.expires_at) expiries_.erase({*info.expires_at, name});
+  return std::move(node.mapped());
+}
+
+const Stored* NameStore::Live(std::string_view name) const {
+  const auto found = entries_.find(name);
+  return found == entries_.end() || HasExpired(found->second.info) ? nullptr : &found->second;
+}
+
+std::optional<Stored> NameStore::Find(std::string_view name) const {
+  const MutexLock lock(mutex_);
+  const Stored* found = Live(name);
+  return found == nullptr ? std::nullopt : std::optional(*found);
+}
+
+absl::StatusOr<std::vector<Stored>> NameStore::Snapshot(std::span<const Wanted> wanted) const {
+  std::vector<Stored> snapshots;
   const MutexLock lock(mutex_);
   for (const auto& [name, after] : wanted) {
-    const auto found = entries_.find(name);
-    if (found == entries_.end()) return NoSuchName(name);
-    Entry& entry = found->second;
-    if (entry.info.version <= after) {
+    const Stored* found = Live(name);
+    if (found == nullptr) return NoSuchName(name);
+    if (found->info.version <= after) {
       return absl::DeadlineExceededError(
           absl::StrFormat("%s is at version %d, which is not newer than %d", Quoted(name),
-                          entry.info.version, after));
+                          found->info.version, after));
     }
-    entry.rows.Revive();
-    NoteUse(entry);
-    snapshots.push_back(entry);
+    snapshots.push_back(*found);
   }
   return snapshots;
 }
 
-absl::StatusOr<NamedTensor> NameStore::Load(Existing snapshot, Streams& streams) {
-  const NameInfo& info = snapshot.info;
-  const bool was_joined = snapshot.rows.is_joined();
-  absl::StatusOr<Tensor> joined = snapshot.rows.Join(info, streams);
-  if (!joined.ok()) return WithContext("load " + Quoted(info.name), joined.status());
-  if (!was_joined) {
-    const MutexLock lock(mutex_);
-    const auto found = entries_.find(info.name);
-    if (found != entries_.end() && found->second.info.version == info.version) {
-      found->second.rows.Hold(*joined);
-      NoteUse(found->second);
-    }
+void NameStore::ForEachLive(std::string_view prefix, std::string_view after,
+                            absl::FunctionRef<bool(const Stored&)> visit) const {
+  const MutexLock lock(mutex_);
+  auto entry = after < prefix ? entries_.lower_bound(prefix) : entries_.upper_bound(after);
+  for (; entry != entries_.end() && entry->first.starts_with(prefix); ++entry) {
+    if (!HasExpired(entry->second.info) && !visit(entry->second)) return;
   }
-  snapshot.info.in_memory = true;
-  return NamedTensor{std::move(snapshot.info), *std::move(joined)};
+}
+
+std::vector<Stored> NameStore::SnapshotAll(std::string_view prefix, std::size_t limit) const {
+  std::vector<Stored> snapshots;
+  ForEachLive(prefix, "", [&](const Stored& stored) {
+    snapshots.push_back(stored);
+    return snapshots.size() < limit;
+  });
+  return snapshots;
+}
+
+std::vector<NameInfo> NameStore::List(std::string_view prefix, std::string_view after,
+                                      std::size_t limit) const {
+  std::vector<NameInfo> listed;
+  ForEachLive(prefix, after, [&](const Stored& stored) {
+    listed.emplace_back(stored.info).in_memory = stored.rows->is_in_memory();
+    return listed.size() < limit;
+  });
+  return listed;
 }
 
 std::shared_ptr<NameStore::Watch> NameStore::WhenNewer(std::vector<Wanted> wanted,
@@ -202,24 +275,19 @@ std::shared_ptr<NameStore::Watch> NameStore::WhenNewer(std::vector<Wanted> wante
 void NameStore::File(Watch& watch, Callbacks& due) {
   const auto missing = std::ranges::find_if(watch.wanted, [&](const Wanted& each) {
     mutex_.AssumeHeld();
-    const auto found = entries_.find(each.name);
-    return found == entries_.end() || found->second.info.version <= each.after;
+    const Stored* found = Live(each.name);
+    return found == nullptr || found->info.version <= each.after;
   });
   watch.filed.reset();
   if (missing == watch.wanted.end()) return due.push_back(std::exchange(watch.ready, nullptr));
   watch.filed = watches_.emplace(missing->name, &watch);
 }
 
-std::vector<NameInfo> NameStore::List(std::string_view prefix, std::string_view after,
-                                      std::size_t limit) const {
-  std::vector<NameInfo> listed;
-  const MutexLock lock(mutex_);
-  auto entry = after < prefix ? entries_.lower_bound(prefix) : entries_.upper_bound(after);
-  for (; entry != entries_.end() && entry->first.starts_with(prefix) && listed.size() < limit;
-       ++entry) {
-    listed.emplace_back(entry->second.info).in_memory = entry->second.rows.is_in_memory();
-  }
-  return listed;
+void NameStore::Wake(const std::string& name, Callbacks& due) {
+  std::vector<Watch*> woken;
+  for (auto [at, end] = watches_.equal_range(name); at != end; at = watches_.erase(at))
+    woken.push_back(at->second);
+  for (Watch* watch : woken) File(*watch, due);
 }
 
 std::size_t NameStore::size() const {
@@ -229,23 +297,23 @@ std::size_t NameStore::size() const {
 
 std::int64_t NameStore::bytes() const {
   const MutexLock lock(mutex_);
-  return bytes_;
+  return static_cast<std::int64_t>(bytes_);
 }
 
-std::optional<NameStore::Clock::time_point> NameStore::OldestUse() const {
+std::vector<std::string> NameStore::ExpiredNames(std::size_t limit) const {
+  const auto now = WallClock::now();
+  std::vector<std::string> names;
   const MutexLock lock(mutex_);
-  if (use_order_.empty()) return std::nullopt;
-  return use_order_.front().second;
+  for (const auto& [time, name] : expiries_) {
+    if (time > now || names.size() == limit) break;
+    names.emplace_back(name);
+  }
+  return names;
 }
 
-bool NameStore::EvictOldest() {
-  std::list<Tensor> evicted;  // Freed after the lock is.
+std::set<std::string> NameStore::TakeChangedNames() {
   const MutexLock lock(mutex_);
-  if (use_order_.empty()) return false;
-  Entry& entry = *use_order_.front().first;
-  evicted = entry.rows.Evict();
-  NoteUse(entry);
-  return true;
+  return std::exchange(changed_, {});
 }
 
 }  // namespace tensoryard

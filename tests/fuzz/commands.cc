@@ -109,11 +109,25 @@ class Composer {
     change.set_name(SomeName());
     change.set_handle(OldHandle());
     v1::ChangeRule& rule = *change.mutable_rule();
-    rule.set_kind(static_cast<v1::ChangeRule::Kind>(Between(0, 5)));
+    rule.set_kind(static_cast<v1::ChangeRule::Kind>(Between(0, 9)));
     if (Rarely()) rule.set_if_version(Number());
     if (rule.kind() == v1::ChangeRule::KIND_APPEND && input_.ConsumeBool())
       rule.set_keep_last(Number());
     if (rule.kind() == v1::ChangeRule::KIND_ACCUMULATE) rule.set_alpha(Real());
+    if (rule.kind() == v1::ChangeRule::KIND_RENAME) rule.set_new_name(SomeName());
+    if (Rarely()) rule.set_attrs(input_.ConsumeBool() ? "{}" : "[");
+    if (rule.kind() != v1::ChangeRule::KIND_ASSIGN &&
+        rule.kind() != v1::ChangeRule::KIND_REMOVE_ROWS)
+      return;
+    if (input_.ConsumeBool()) return change.set_rows(OldHandle());
+    v1::BasicIndex& index = *rule.mutable_index();
+    for (int n = Between(0, 3); n > 0; --n) {
+      v1::BasicIndex::Range& range = *index.add_ranges();
+      range.set_start(Number());
+      range.set_stop(Number());
+      range.set_step(Number());
+    }
+    if (Rarely()) index.set_ellipsis_at(Between(0, 3));
   }
 
   // Ops that fuse, each on the last one's result, which is then released as a client would do.
@@ -179,6 +193,11 @@ class Composer {
         for (int n = Between(1, 2); n > 0; --n) Change(*command.mutable_update()->add_changes());
         return;
       case 5:
+        if (Rarely()) {
+          for (int n = Between(0, 4); n > 0; --n)
+            command.mutable_load_all()->add_handles(NewHandle());
+          return command.mutable_load_all()->set_prefix(input_.ConsumeBool() ? "" : SomeName());
+        }
         command.mutable_load_group()->add_names()->set_name(SomeName());
         return command.mutable_load_group()->add_handles(NewHandle());
       case 6:
@@ -231,11 +250,8 @@ void RunOneSession(Composer& composer) {
   while (!composer.done()) ApplyAndAwait(*session, composer.Batch());
 
   v1::RunRequest cleaning;
-  for (const NameInfo& stored : Tenant().tenant.names.List("", "", kMaxNames)) {
-    v1::Update::Change& change = *cleaning.add_commands()->mutable_update()->add_changes();
-    change.set_name(stored.name);
-    change.mutable_rule()->set_kind(v1::ChangeRule::KIND_DELETE);
-  }
+  cleaning.add_commands()->mutable_update()->add_changes()->mutable_rule()->set_kind(
+      v1::ChangeRule::KIND_DELETE_ALL);
   ApplyAndAwait(*session, cleaning);
   session.reset();
   // A leak shows as a timeout.

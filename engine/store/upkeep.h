@@ -1,0 +1,31 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "engine/store/name_store.h"
+
+namespace tensoryard {
+
+// The work on one tenant's names that no client asks for: deleting those that have expired, and
+// compacting those on disk. For one thread at a time.
+class Upkeep {
+ public:
+  explicit Upkeep(NameStore& names) : names_(names) {}
+
+  // Does a bounded amount of that, and says whether more is waiting. After an error, it has moved
+  // on, and comes back to that name when the name next changes.
+  absl::StatusOr<bool> Step(Streams& streams);
+
+ private:
+  absl::StatusOr<bool> DeleteExpired(Streams& streams);
+  // Says whether it compacted anything.
+  absl::StatusOr<bool> Compact(const std::string& name, Stream& host);
+
+  NameStore& names_;
+  // The names that this round has yet to look at, and those that the next must look at again.
+  std::set<std::string> due_;
+  std::set<std::string> unfinished_;
+};
+
+}  // namespace tensoryard
