@@ -165,6 +165,28 @@ def _select(items: list[Any]) -> Selection:
     return selection
 
 
+def basic_index(items: Sequence[Any]) -> dict[str, Any] | None:
+    """The fields of a BasicIndex, or None unless the items are integers, slices and `...`."""
+    ellipses = [place for place, item in enumerate(items) if item is Ellipsis]
+    if len(ellipses) > 1:
+        raise OutOfRangeError("an index can have only one ellipsis")
+    rest = [item for item in items if item is not Ellipsis]
+    if not all(isinstance(item, slice) or _is_integer(item) for item in rest):
+        return None
+    chosen = _select([item if isinstance(item, slice) else operator.index(item) for item in rest])
+    ranges = zip(chosen.starts, chosen.stops, chosen.steps, strict=True)
+    return {
+        "ranges": [{"start": start, "stop": stop, "step": step} for start, stop, step in ranges],
+        "ellipsis_at": ellipses[0] if ellipses else None,
+    }
+
+
+def _is_integer(item: Any) -> bool:
+    if hasattr(item, "dtype"):
+        return bool(item.ndim == 0 and item.dtype.kind in "iu")
+    return hasattr(item, "__index__") and not isinstance(item, bool)
+
+
 def _items(x: Array, key: Any) -> list[Any]:
     return [_item(x, item) for item in (key if isinstance(key, tuple) else (key,))]
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import math
 import time
 from collections.abc import Mapping, Sequence
+from datetime import datetime, timezone
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from tensoryard import _wire
@@ -17,8 +20,10 @@ from tensoryard._errors import (
     DTypeError,
     InvalidArgumentError,
     NotFoundError,
+    OutOfRangeError,
     TraceError,
 )
+from tensoryard._indexing import basic_index
 from tensoryard._tracing import current_trace
 
 if TYPE_CHECKING:
@@ -29,6 +34,16 @@ Group = Mapping[str, Storable]
 # One for every name, or one for each name that has a condition.
 Versions = int | Mapping[str, int | None] | None
 After = int | Sequence[int | None] | Mapping[str, int | None] | None
+Attrs = Mapping[str, Any] | None
+
+# What a change to one name takes: the fields of a ChangeRule, and the arrays "handle" and "rows".
+Change = dict[str, Any]
+
+_MOST_LOADED_BY_PREFIX = 16384
+
+
+def _time(unix_ms: int) -> datetime:
+    return datetime.fromtimestamp(unix_ms / 1000, timezone.utc)
 
 
 class StoredName(str):
@@ -38,13 +53,45 @@ class StoredName(str):
     shape: tuple[int, ...]
     device: str
     version: int
+    attrs: dict[str, Any]
+    modified: datetime
+    # None if it has no time to live.
+    expires: datetime | None
 
     @classmethod
     def from_wire(cls, stored: Any) -> StoredName:
         name = cls(stored.name)
         name.dtype, name.shape = TensorType.from_wire(stored.type)
         name.device, name.version = stored.device, stored.version
+        name.attrs = json.loads(stored.attrs) if stored.attrs else {}
+        name.modified = _time(stored.stored_at_unix_ms)
+        name.expires = _time(stored.expires_at_unix_ms) if stored.expires_at_unix_ms else None
         return name
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"JSON has no {type(value).__name__}")
+
+
+def labels(attrs: Attrs, ttl: float | None) -> Change:
+    """The fields of a ChangeRule that set a name's attrs and its time to live."""
+    if attrs is None:
+        return {"ttl_seconds": ttl}
+    if not isinstance(attrs, Mapping):
+        raise DTypeError(f"attrs are a dict, got {type(attrs).__name__}")
+    try:
+        text = json.dumps(
+            attrs, default=_plain, allow_nan=False, ensure_ascii=False, separators=(",", ":")
+        )
+    except TypeError as error:
+        raise DTypeError(f"attrs cannot be stored: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise InvalidArgumentError(f"attrs cannot be stored: {error}") from None
+    return {"attrs": text, "ttl_seconds": ttl}
 
 
 def _for_each(names: Sequence[str], versions: After, what: str) -> list[int | None]:
@@ -70,50 +117,142 @@ def _command(**kind: Any) -> bytes:
         raise InvalidArgumentError(f"a name, version or count is not valid: {error}") from None
 
 
-def update(
-    session: Session, group: Mapping[str, Array | None], if_version: Versions, **rule: Any
-) -> dict[str, int]:
-    names = list(group)
-    values = [None if array is None else array._value for array in group.values()]
-    changes = [
-        {
-            "name": name,
-            "handle": 0 if value is None else value.handle,
-            "rule": {**rule, "if_version": version},
-        }
-        for name, value, version in zip(
-            names, values, _for_each(names, if_version, "if_version"), strict=True
-        )
-    ]
-    stored = session._pipeline.request(_command(update={"changes": changes})).group.tensors
-    return {name: each.version for name, each in zip(names, stored, strict=True)}
+def _update(session: Session, group: Mapping[str, Change], if_version: Versions) -> Any:
+    """Makes the changes, and gives the StoredTensor of each."""
+    messages = []
+    conditions = _for_each(list(group), if_version, "if_version")
+    for (name, change), version in zip(group.items(), conditions, strict=True):
+        rule = {**change, "if_version": version}
+        arrays = {key: rule.pop(key)._value.handle for key in ("handle", "rows") if key in rule}
+        messages.append({"name": name, "rule": rule, **arrays})
+    return session._pipeline.request(_command(update={"changes": messages})).group.tensors
+
+
+def update(session: Session, group: Mapping[str, Change], if_version: Versions) -> dict[str, int]:
+    stored = _update(session, group, if_version)
+    return {name: each.version for name, each in zip(group, stored, strict=True)}
+
+
+def _own(session: Session, value: Storable) -> Array:
+    array = value if isinstance(value, Array) else session.put(value)
+    session._check_own(array)
+    return array
+
+
+def _as_group(name: Any, value: Any, what: str) -> Mapping[str, Any]:
+    if not isinstance(name, Mapping):
+        if value is None:
+            raise DTypeError(f"{name!r} needs {what}")
+        return {name: value}
+    if value is not None:
+        raise DTypeError(f"a dict has {what} for each name, and takes no other")
+    return name
+
+
+def _versions(name: Any, versions: dict[str, int]) -> Any:
+    """One name's new version, or a dict of a group's."""
+    return versions if isinstance(name, Mapping | list | tuple) else versions[name]
 
 
 def write(
     session: Session, name: str | Group, value: Storable | None, if_version: Versions, **rule: Any
 ) -> Any:
-    """One name's new version, or a dict of a group's."""
-    if not isinstance(name, Mapping):
-        if value is None:
-            raise DTypeError(f"{name!r} needs an array")
-        return write(session, {name: value}, None, if_version, **rule)[name]
-    if value is not None:
-        raise DTypeError("a dict has its own arrays, and takes no other")
-    arrays = {key: x if isinstance(x, Array) else session.put(x) for key, x in name.items()}
-    for array in arrays.values():
-        session._check_own(array)
-    return update(session, arrays, if_version, **rule)
+    group = _as_group(name, value, "an array")
+    changes = {key: {**rule, "handle": _own(session, x)} for key, x in group.items()}
+    return _versions(name, update(session, changes, if_version))
 
 
-def _load_now(session: Session, wanted: list[dict[str, Any]]) -> list[Array]:
+def _where(session: Session, index: Any) -> Change:
+    """The part of a change that says which elements it is for."""
+    items = index if isinstance(index, tuple) else (index,)
+    if (ranges := basic_index(items)) is not None:
+        return {"index": ranges}
+    is_whole = [item is ... or (isinstance(item, slice) and item == slice(None)) for item in items]
+    if not all(is_whole[1:]) or items[0] is None:
+        raise OutOfRangeError(
+            f"a name's index is integers, slices and ..., or one array of rows, got {index!r}"
+        )
+    return {"rows": _own(session, items[0])}
+
+
+def assign(
+    session: Session, name: str | Mapping[str, Any], index: Any, values: Any, if_version: Versions
+) -> Any:
+    group = _as_group(name, values, "values")
+    if index is None and not isinstance(name, Mapping):
+        raise DTypeError(f"{name!r} needs an index; ... means all of it")
+    shared = None if index is None else _where(session, index)
+    changes = {}
+    for key, entry in group.items():
+        if shared is None and not (isinstance(entry, tuple) and len(entry) == 2):
+            raise DTypeError(f"with no index for the group, {key!r} needs a pair (index, values)")
+        where, given = (_where(session, entry[0]), entry[1]) if shared is None else (shared, entry)
+        changes[key] = {"kind": "KIND_ASSIGN", **where, "handle": _own(session, given)}
+    return _versions(name, update(session, changes, if_version))
+
+
+def remove_rows(session: Session, name: Any, rows: Any, if_version: Versions) -> Any:
+    def removing(chosen: Any) -> Change:
+        listed = list(chosen) if isinstance(chosen, tuple | set | frozenset) else chosen
+        return {"kind": "KIND_REMOVE_ROWS", **_where(session, listed)}
+
+    if isinstance(name, list | tuple) and rows is not None:
+        changes = dict.fromkeys(name, removing(rows))
+    else:
+        changes = {key: removing(each) for key, each in _as_group(name, rows, "rows").items()}
+    return _versions(name, update(session, changes, if_version))
+
+
+def rename(session: Session, name: Any, new_name: str | None, if_version: Versions) -> Any:
+    group = _as_group(name, new_name, "a new name")
+    changes = {old: {"kind": "KIND_RENAME", "new_name": new} for old, new in group.items()}
+    versions = {group[old]: each for old, each in update(session, changes, if_version).items()}
+    return versions if isinstance(name, Mapping) else versions[new_name]
+
+
+def delete_all(session: Session, prefix: str) -> int:
+    (answer,) = _update(session, {_checked_prefix(prefix): {"kind": "KIND_DELETE_ALL"}}, None)
+    return int(answer.deleted_names)
+
+
+def _checked_prefix(prefix: str) -> str:
+    # Protobuf would take None for the empty prefix, which every name has.
+    if not isinstance(prefix, str):
+        raise DTypeError(f"a prefix is a string, got {prefix!r}")
+    return prefix
+
+
+def _load_into_new_arrays(
+    session: Session, count: int, kind: str, **fields: Any
+) -> list[tuple[str, Array]]:
     # Made first, so that the handles are released however the request ends.
-    arrays = [session._new_array("", None, 0) for _ in wanted]
-    command = _command(load_group={"names": wanted, "handles": [a._value.handle for a in arrays]})
-    for array, stored in zip(arrays, session._pipeline.request(command).group.tensors, strict=True):
+    arrays = [session._new_array("", None, 0) for _ in range(count)]
+    command = _command(**{kind: {**fields, "handles": [a._value.handle for a in arrays]}})
+    loaded = []
+    for array, stored in zip(
+        arrays, session._pipeline.request(command).group.tensors, strict=False
+    ):
         value = array._value
         value.type = TensorType.from_wire(stored.type)
         value.device, value.weight, array.version = stored.device, array.nbytes, stored.version
-    return arrays
+        loaded.append((stored.name, array))
+    return loaded
+
+
+def load_all(session: Session, prefix: str) -> dict[str, Array]:
+    # Only the daemon knows how many names there are at that moment, and so how many handles.
+    count = 64
+    while True:
+        try:
+            loaded = _load_into_new_arrays(
+                session, count, "load_all", prefix=_checked_prefix(prefix)
+            )
+            break
+        except OutOfRangeError:
+            count = min(4 * count, _MOST_LOADED_BY_PREFIX)
+    if (trace := current_trace()) is not None:
+        return {key: trace.stored_input(prefix + key, array) for key, array in loaded}
+    return dict(loaded)
 
 
 def load(
@@ -132,7 +271,8 @@ def load(
     give_up = time.monotonic() + timeout
     while True:
         try:
-            arrays = _load_now(session, wanted)
+            loaded = _load_into_new_arrays(session, len(wanted), "load_group", names=wanted)
+            arrays = [array for _, array in loaded]
             return arrays if trace is None else list(map(trace.stored_input, names, arrays))
         except (NotFoundError, DeadlineError) as error:
             if timeout == 0 and after is None:

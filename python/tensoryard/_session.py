@@ -9,7 +9,7 @@ import functools
 import itertools
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -23,7 +23,7 @@ from tensoryard._connection import Connection
 from tensoryard._dtypes import HostArray, TensorType, as_dtype
 from tensoryard._errors import DTypeError, InvalidArgumentError
 from tensoryard._indexing import Ranges
-from tensoryard._names import After, Group, Storable, StoredName, Versions
+from tensoryard._names import After, Attrs, Group, Storable, StoredName, Versions
 from tensoryard._plans import Plan, Planner, Repeats
 from tensoryard._profile import Profile
 from tensoryard._tracing import current_trace
@@ -141,15 +141,25 @@ class Session:
         self._connection.cancel()
 
     def store(
-        self, name: str | Group, array: Storable | None = None, if_version: Versions = None
+        self,
+        name: str | Group,
+        array: Storable | None = None,
+        if_version: Versions = None,
+        *,
+        attrs: Attrs = None,
+        ttl: float | None = None,
     ) -> Any:
         """Keeps an array under a name, beyond this session, and returns its version.
 
         This, append and accumulate also take a dict of names and arrays. They change all of them or
         none, and return a dict of versions. `if_version` is the version that a name must have; 0
         means that it must not exist.
+
+        `attrs` is a dict for JSON, which `list` gives back. After `ttl` seconds the name is deleted.
+        Both last until the next store, or until an append or an accumulate gives them anew.
         """
-        return _names.write(self, name, array, if_version, kind="KIND_STORE")
+        labels = _names.labels(attrs, ttl)
+        return _names.write(self, name, array, if_version, kind="KIND_STORE", **labels)
 
     def append(
         self,
@@ -158,9 +168,12 @@ class Session:
         keep_last: int | None = None,
         *,
         if_version: Versions = None,
+        attrs: Attrs = None,
+        ttl: float | None = None,
     ) -> Any:
         """Adds rows along axis 0, and then drops all but the last `keep_last`."""
-        return _names.write(self, name, rows, if_version, kind="KIND_APPEND", keep_last=keep_last)
+        rule = {"keep_last": keep_last, **_names.labels(attrs, ttl)}
+        return _names.write(self, name, rows, if_version, kind="KIND_APPEND", **rule)
 
     def accumulate(
         self,
@@ -169,10 +182,52 @@ class Session:
         alpha: complex = 1,
         *,
         if_version: Versions = None,
+        attrs: Attrs = None,
+        ttl: float | None = None,
     ) -> Any:
         """Adds `alpha * array` to what a name holds, with no update lost between sessions."""
-        factor = {"alpha": alpha.real, "alpha_imag": alpha.imag}
-        return _names.write(self, name, array, if_version, kind="KIND_ACCUMULATE", **factor)
+        rule = {"alpha": alpha.real, "alpha_imag": alpha.imag, **_names.labels(attrs, ttl)}
+        return _names.write(self, name, array, if_version, kind="KIND_ACCUMULATE", **rule)
+
+    def assign(
+        self,
+        name: str | Mapping[str, Any],
+        index: Any = None,
+        values: Storable | None = None,
+        if_version: Versions = None,
+    ) -> Any:
+        """Does `name[index] = values` atomically, at the cost of that part, and returns the version.
+
+        The index is integers, slices and `...`, as `np.s_` gives them, or an array of row numbers or
+        of a bool for each row. The values broadcast, and convert to the name's dtype. A group is a
+        dict of names and values with one index for all, or of names and pairs (index, values).
+        """
+        return _names.assign(self, name, index, values, if_version)
+
+    def remove_rows(
+        self,
+        name: str | Sequence[str] | Mapping[str, Any],
+        rows: Any = None,
+        if_version: Versions = None,
+    ) -> Any:
+        """Removes rows along axis 0, so that the later ones move up, and returns the version.
+
+        `rows` is an integer, a slice, or an array of row numbers or of a bool for each row. A group
+        is a list of names that lose the same rows, or a dict of names and rows.
+        """
+        return _names.remove_rows(self, name, rows, if_version)
+
+    def rename(
+        self,
+        name: str | Mapping[str, str],
+        new_name: str | None = None,
+        if_version: Versions = None,
+    ) -> Any:
+        """Moves a name, with its attrs and ttl, over whatever `new_name` held. Copies nothing.
+
+        Returns the new name's version. `if_version` is for the old one. A dict renames a group.
+        """
+        return _names.rename(self, name, new_name, if_version)
 
     @overload
     def load(self, name: str, after: int | None = ..., timeout: float | None = ...) -> Array: ...
@@ -185,12 +240,18 @@ class Session:
     ) -> Any:
         """What a name holds, or a list of names at one moment. Later changes leave it as it is.
 
+        This reads nothing: an op, a slice or a download reads the part that it touches.
+
         Waits up to `timeout` seconds, or without end for None, until each name exists at a version
         newer than `after`. In a trace, the program reads the name anew at each call.
         """
         if isinstance(name, str):
             return _names.load(self, [name], after, timeout)[0]
         return _names.load(self, builtins.list(name), after, timeout)
+
+    def load_all(self, prefix: str = "") -> dict[str, Array]:
+        """Every name that starts with `prefix`, at one moment, keyed by the rest of the name."""
+        return _names.load_all(self, prefix)
 
     def call(self, name: str, /, *operands: Any) -> Any:
         """Runs the program that is stored under a name, and returns once it has started.
@@ -211,7 +272,11 @@ class Session:
     def delete(self, name: str | Sequence[str], if_version: Versions = None) -> None:
         """One name, or all of a list or none. Sessions that have loaded one keep it."""
         names = [name] if isinstance(name, str) else name
-        _names.update(self, dict.fromkeys(names), if_version, kind="KIND_DELETE")
+        _names.update(self, {each: {"kind": "KIND_DELETE"} for each in names}, if_version)
+
+    def delete_all(self, prefix: str) -> int:
+        """Deletes every name that starts with `prefix`, at one moment, and returns how many."""
+        return _names.delete_all(self, prefix)
 
     def stats(self) -> dict[str, Any]:
         """This tenant's counters, as in GetStatsResponse; "memory" and "copies" are dicts."""
