@@ -135,17 +135,49 @@ struct ConnectOptions {
   std::string tls_key;
 };
 
+// What to take of one axis, as in Python: Slice::At(t) is `t`, {100, 200} is `100:200`, and {} is
+// `:`.
+struct Slice {
+  static Slice At(std::int64_t index) { return {.start = index, .step = 0}; }
+
+  // Negative counts from the end.
+  std::optional<std::int64_t> start;
+  std::optional<std::int64_t> stop;
+  // Zero takes the one index at `start`, and drops the axis.
+  std::int64_t step = 1;
+};
+
+// A view of part of an array, with a slice for each of the leading axes. Part of a loaded name
+// costs only what it touches.
+absl::StatusOr<Array> Index(const Array& array, const std::vector<Slice>& index);
+
 // One name's part in Session::Update. ChangeRule in names.proto has the rules.
 struct Change {
-  enum class Kind : std::uint8_t { kStore = 1, kAppend, kAccumulate, kDelete };
+  enum class Kind : std::uint8_t {
+    kStore = 1,
+    kAppend,
+    kAccumulate,
+    kDelete,
+    kAssign,
+    kRemoveRows,
+    kRename
+  };
 
   std::string name;
-  std::optional<Array> value;  // For all but a delete.
+  std::optional<Array> value;  // For a store, an append, an accumulate or an assign.
   Kind kind = Kind::kStore;
   // Fails with ABORTED unless the name has this version. Zero means that it must not exist.
   std::optional<std::uint64_t> if_version;
   std::optional<std::int64_t> keep_last;
   std::complex<double> alpha = 1;
+  // An assign or a removal is for `rows` if they are given, and otherwise for `index`. The rows are
+  // a vector of row numbers, or of a bool for each row.
+  std::vector<Slice> index;
+  std::optional<Array> rows;
+  std::string new_name;
+  // A JSON object, and the time after which the name is deleted. Both last until the next store.
+  std::optional<std::string> attrs;
+  std::optional<std::chrono::duration<double>> ttl;
 };
 
 // A name, at a version newer than `after`.
@@ -207,6 +239,15 @@ class Session {
                                       std::optional<std::int64_t> keep_last = {}) const;
   absl::StatusOr<StoredTensor> Accumulate(std::string_view name, const Array& array,
                                           std::complex<double> alpha = 1) const;
+  // The values broadcast to that part of the name, and convert to its dtype.
+  absl::StatusOr<StoredTensor> Assign(std::string_view name, std::vector<Slice> index,
+                                      const Array& values) const;
+  absl::StatusOr<StoredTensor> AssignRows(std::string_view name, const Array& rows,
+                                          const Array& values) const;
+  absl::StatusOr<StoredTensor> RemoveRows(std::string_view name, const Array& rows) const;
+  absl::StatusOr<StoredTensor> RemoveRows(std::string_view name, Slice rows) const;
+  // Replaces whatever `new_name` held.
+  absl::StatusOr<StoredTensor> Rename(std::string_view name, std::string_view new_name) const;
   // What the names hold at one moment. Waits up to `timeout` until all are as new as is wanted.
   absl::StatusOr<std::vector<Array>> Load(std::span<const Wanted> wanted,
                                           std::chrono::duration<double> timeout = {}) const;
@@ -214,6 +255,10 @@ class Session {
                              std::chrono::duration<double> timeout = {}) const;
   absl::StatusOr<std::vector<StoredTensor>> List(std::string_view prefix = "") const;
   absl::Status Delete(std::string_view name) const;
+  // These two take every name that starts with the prefix, at one moment. The first gives them in
+  // order and without the prefix, and the second gives their number.
+  absl::StatusOr<std::vector<Result>> LoadAll(std::string_view prefix) const;
+  absl::StatusOr<std::int64_t> DeleteAll(std::string_view prefix) const;
 
   // Runs the program that is stored under a name, and gives its results by their names. It waits
   // for earlier work and for the server to check the call, but not for the program. Numbers are

@@ -136,24 +136,45 @@ absl::StatusOr<Array> Connection::Upload(const TensorType& type, const Transfers
   return array;
 }
 
-absl::StatusOr<std::vector<Array>> Connection::Load(
-    const google::protobuf::RepeatedPtrField<v1::Wanted>& names) {
+absl::StatusOr<std::vector<Result>> Connection::LoadToNewHandles(
+    int count,
+    absl::FunctionRef<google::protobuf::RepeatedField<std::uint64_t>*(v1::Command&)> fill) {
   TY_RETURN_IF_ERROR(CheckNotForked());
-  const std::uint64_t first = next_handle_.fetch_add(names.size());
+  const std::uint64_t first = next_handle_.fetch_add(count);
   const absl::StatusOr<v1::Reply> reply = pipeline_.Request([&](v1::Command& command) {
-    *command.mutable_load_group()->mutable_names() = names;
-    for (int i = 0; i < names.size(); ++i) command.mutable_load_group()->add_handles(first + i);
+    auto* handles = fill(command);
+    for (int i = 0; i < count; ++i) handles->Add(first + i);
   });
-  if (!reply.ok()) {
-    for (int i = 0; i < names.size(); ++i) pipeline_.Release(first + i, 0, first);
-    return reply.status();
-  }
-  std::vector<Array> arrays;
+  for (int i = reply.ok() ? reply->group().tensors_size() : 0; i < count; ++i)
+    pipeline_.Release(first + i, 0, first);
+  TY_RETURN_IF_ERROR(reply.status());
+  std::vector<Result> loaded;
   for (const v1::StoredTensor& stored : reply->group().tensors()) {
     TY_ASSIGN_OR_RETURN(TensorType type, wire::FromWire(stored.type()));
-    arrays.push_back(Adopt(first + arrays.size(), std::move(type), stored.version()));
+    loaded.push_back(
+        {stored.name(), Adopt(first + loaded.size(), std::move(type), stored.version())});
   }
+  return loaded;
+}
+
+absl::StatusOr<std::vector<Array>> Connection::Load(
+    const google::protobuf::RepeatedPtrField<v1::Wanted>& names) {
+  TY_ASSIGN_OR_RETURN(std::vector<Result> loaded,
+                      LoadToNewHandles(names.size(), [&](v1::Command& command) {
+                        *command.mutable_load_group()->mutable_names() = names;
+                        return command.mutable_load_group()->mutable_handles();
+                      }));
+  std::vector<Array> arrays;
+  arrays.reserve(loaded.size());
+  for (Result& each : loaded) arrays.push_back(std::move(each.array));
   return arrays;
+}
+
+absl::StatusOr<std::vector<Result>> Connection::LoadAll(std::string_view prefix, int most) {
+  return LoadToNewHandles(most, [&](v1::Command& command) {
+    command.mutable_load_all()->set_prefix(prefix);
+    return command.mutable_load_all()->mutable_handles();
+  });
 }
 
 absl::Status Connection::Cancel() {

@@ -37,6 +37,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // Without waiting for a newer version.
   absl::StatusOr<std::vector<Array>> Load(
       const google::protobuf::RepeatedPtrField<v1::Wanted>& names);
+  // OUT_OF_RANGE if there are more than `most` such names.
+  absl::StatusOr<std::vector<Result>> LoadAll(std::string_view prefix, int most);
   absl::Status Cancel();
   absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Operand> operands,
                                            const Attributes& attributes);
@@ -60,6 +62,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   Array Adopt(std::uint64_t handle, std::optional<TensorType> type, std::uint64_t version = 0);
   std::vector<Result> Adopt(std::uint64_t first_handle, const Answer& answer);
+  // `fill` makes a command that loads names to at most `count` handles, and gives its list of them.
+  absl::StatusOr<std::vector<Result>> LoadToNewHandles(
+      int count,
+      absl::FunctionRef<google::protobuf::RepeatedField<std::uint64_t>*(v1::Command&)> fill);
   absl::StatusOr<Array> Upload(const TensorType& type, const Transfers::Source& source,
                                std::string_view device);
 

@@ -8,33 +8,68 @@
 namespace tensoryard::client {
 namespace {
 
+// Protobuf would not parse it, and that would end the session.
+absl::Status CheckIsText(std::string_view text) {
+  if (utf8_range::IsStructurallyValid(text)) return absl::OkStatus();
+  return InvalidArgument("the name or text '%s' is not UTF-8",
+                         absl::CHexEscape(text.substr(0, 120)));
+}
+
 absl::StatusOr<StoredTensor> StoredFromWire(const std::string& name,
                                             const v1::StoredTensor& stored) {
+  const auto time = [](std::int64_t unix_ms) {
+    return std::chrono::system_clock::time_point(std::chrono::milliseconds(unix_ms));
+  };
   TY_ASSIGN_OR_RETURN(TensorType type, wire::FromWire(stored.type()));
-  return StoredTensor{.name = name,
-                      .type = std::move(type),
-                      .device = stored.device(),
-                      .version = stored.version(),
-                      .stored_at = std::chrono::system_clock::time_point(
-                          std::chrono::milliseconds(stored.stored_at_unix_ms())),
-                      .needs_disk = stored.needs_disk()};
+  StoredTensor tensor = {.name = name,
+                         .type = std::move(type),
+                         .device = stored.device(),
+                         .version = stored.version(),
+                         .stored_at = time(stored.stored_at_unix_ms()),
+                         .needs_disk = stored.needs_disk(),
+                         .attrs = stored.attrs()};
+  if (stored.expires_at_unix_ms() != 0) tensor.expires_at = time(stored.expires_at_unix_ms());
+  return tensor;
+}
+
+v1::BasicIndex::Range RangeOf(const Slice& slice) {
+  // This is beyond any extent.
+  constexpr std::int64_t kFar = std::int64_t{1} << 62;
+  v1::BasicIndex::Range range;
+  range.set_start(slice.start.value_or(slice.step < 0 ? kFar : 0));
+  range.set_stop(slice.stop.value_or(slice.step < 0 ? -kFar : kFar));
+  range.set_step(slice.step);
+  return range;
 }
 
 absl::Status ChangeToWire(const Connection& connection, const Change& change,
                           v1::Update::Change& out) {
+  using enum Change::Kind;
+  for (const std::string& text : {change.name, change.new_name, change.attrs.value_or("")})
+    TY_RETURN_IF_ERROR(CheckIsText(text));
   out.set_name(change.name);
   if (change.value) {
     TY_ASSIGN_OR_RETURN(const std::uint64_t handle, connection.HandleOf(*change.value));
     out.set_handle(handle);
-  } else if (change.kind != Change::Kind::kDelete) {
+  } else if (change.kind != kDelete && change.kind != kRemoveRows && change.kind != kRename) {
     return InvalidArgument("the change of %s has no value", Quoted(change.name));
   }
   v1::ChangeRule& rule = *out.mutable_rule();
+  if (change.rows) {
+    TY_ASSIGN_OR_RETURN(const std::uint64_t handle, connection.HandleOf(*change.rows));
+    out.set_rows(handle);
+  } else if (change.kind == kAssign || change.kind == kRemoveRows || !change.index.empty()) {
+    v1::BasicIndex& index = *rule.mutable_index();
+    for (const Slice& slice : change.index) *index.add_ranges() = RangeOf(slice);
+  }
   rule.set_kind(static_cast<v1::ChangeRule::Kind>(change.kind));
   if (change.if_version) rule.set_if_version(*change.if_version);
   if (change.keep_last) rule.set_keep_last(*change.keep_last);
   rule.set_alpha(change.alpha.real());
   rule.set_alpha_imag(change.alpha.imag());
+  rule.set_new_name(change.new_name);
+  if (change.attrs) rule.set_attrs(*change.attrs);
+  if (change.ttl) rule.set_ttl_seconds(change.ttl->count());
   return absl::OkStatus();
 }
 
@@ -43,28 +78,38 @@ absl::StatusOr<StoredTensor> UpdateOne(const Session& session, const Change& cha
   return std::move(stored[0]);
 }
 
-// Protobuf would not parse it, and that would end the session.
-absl::Status CheckIsText(std::string_view name) {
-  if (utf8_range::IsStructurallyValid(name)) return absl::OkStatus();
-  return InvalidArgument("the name '%s' is not UTF-8", absl::CHexEscape(name.substr(0, 120)));
-}
-
 }  // namespace
+
+absl::StatusOr<Array> Index(const Array& array, const std::vector<Slice>& index) {
+  IntList starts;
+  IntList stops;
+  IntList steps;
+  for (const Slice& slice : index) {
+    const v1::BasicIndex::Range range = RangeOf(slice);
+    starts.push_back(range.start());
+    stops.push_back(range.stop());
+    steps.push_back(range.step());
+  }
+  TY_ASSIGN_OR_RETURN(
+      const std::vector<Result> results,
+      Call("slice", {array}, {{"starts", starts}, {"stops", stops}, {"steps", steps}}));
+  return results[0].array;
+}
 
 absl::StatusOr<std::vector<StoredTensor>> Session::Update(std::span<const Change> changes) const {
   TY_RETURN_IF_ERROR(Connection::CheckNotForked());
   v1::Update update;
-  for (const Change& change : changes) {
-    TY_RETURN_IF_ERROR(CheckIsText(change.name));
+  for (const Change& change : changes)
     TY_RETURN_IF_ERROR(ChangeToWire(*connection_, change, *update.add_changes()));
-  }
   TY_ASSIGN_OR_RETURN(const v1::Reply reply,
                       connection_->pipeline().Request([&](v1::Command& command) {
                         *command.mutable_update() = std::move(update);
                       }));
   std::vector<StoredTensor> stored(changes.size());
   for (int i = 0; i < std::ssize(changes) && i < reply.group().tensors_size(); ++i) {
-    TY_ASSIGN_OR_RETURN(stored[i], StoredFromWire(changes[i].name, reply.group().tensors(i)));
+    const Change& change = changes[i];
+    const std::string& name = change.kind == Change::Kind::kRename ? change.new_name : change.name;
+    TY_ASSIGN_OR_RETURN(stored[i], StoredFromWire(name, reply.group().tensors(i)));
   }
   return stored;
 }
@@ -88,6 +133,60 @@ absl::StatusOr<StoredTensor> Session::Accumulate(std::string_view name, const Ar
                            .value = array,
                            .kind = Change::Kind::kAccumulate,
                            .alpha = alpha});
+}
+
+absl::StatusOr<StoredTensor> Session::Assign(std::string_view name, std::vector<Slice> index,
+                                             const Array& values) const {
+  return UpdateOne(*this, {.name = std::string(name),
+                           .value = values,
+                           .kind = Change::Kind::kAssign,
+                           .index = std::move(index)});
+}
+
+absl::StatusOr<StoredTensor> Session::AssignRows(std::string_view name, const Array& rows,
+                                                 const Array& values) const {
+  return UpdateOne(
+      *this,
+      {.name = std::string(name), .value = values, .kind = Change::Kind::kAssign, .rows = rows});
+}
+
+absl::StatusOr<StoredTensor> Session::RemoveRows(std::string_view name, const Array& rows) const {
+  return UpdateOne(*this,
+                   {.name = std::string(name), .kind = Change::Kind::kRemoveRows, .rows = rows});
+}
+
+absl::StatusOr<StoredTensor> Session::RemoveRows(std::string_view name, Slice rows) const {
+  return UpdateOne(*this,
+                   {.name = std::string(name), .kind = Change::Kind::kRemoveRows, .index = {rows}});
+}
+
+absl::StatusOr<StoredTensor> Session::Rename(std::string_view name,
+                                             std::string_view new_name) const {
+  return UpdateOne(*this, {.name = std::string(name),
+                           .kind = Change::Kind::kRename,
+                           .new_name = std::string(new_name)});
+}
+
+absl::StatusOr<std::int64_t> Session::DeleteAll(std::string_view prefix) const {
+  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
+  TY_RETURN_IF_ERROR(CheckIsText(prefix));
+  TY_ASSIGN_OR_RETURN(const v1::Reply reply,
+                      connection_->pipeline().Request([&](v1::Command& command) {
+                        v1::Update::Change& change = *command.mutable_update()->add_changes();
+                        change.set_name(prefix);
+                        change.mutable_rule()->set_kind(v1::ChangeRule::KIND_DELETE_ALL);
+                      }));
+  return reply.group().tensors().empty() ? 0 : reply.group().tensors(0).deleted_names();
+}
+
+absl::StatusOr<std::vector<Result>> Session::LoadAll(std::string_view prefix) const {
+  constexpr int kMostLoaded = 16384;
+  TY_RETURN_IF_ERROR(CheckIsText(prefix));
+  // Only the server knows how many names there are at that moment, and so how many handles.
+  for (int most = 64;; most *= 4) {
+    absl::StatusOr<std::vector<Result>> loaded = connection_->LoadAll(prefix, most);
+    if (!absl::IsOutOfRange(loaded.status()) || most == kMostLoaded) return loaded;
+  }
 }
 
 absl::Status Session::Delete(std::string_view name) const {

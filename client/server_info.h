@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,8 +18,11 @@ struct StoredTensor {
   TensorType type;
   std::string device;
   std::uint64_t version = 0;
-  std::chrono::system_clock::time_point stored_at;
+  std::chrono::system_clock::time_point stored_at;  // Of the last change.
   bool needs_disk = false;
+  // A JSON object, or empty. Only Session::List gives it.
+  std::string attrs;
+  std::optional<std::chrono::system_clock::time_point> expires_at;
 };
 
 struct ServerInfo {

@@ -141,6 +141,31 @@ TEST_P(Client, AppendsAccumulatesAndChangesGroups) {
   EXPECT_EQ(loaded[1].version(), 4);
 }
 
+TEST_P(Client, ChangesPartsOfNamesAndTakesThemByPrefix) {
+  const Change first = {.name = "run/u",
+                        .value = Put<float>({1, 2, 3, 4, 5, 6, 7, 8}, {4, 2}),
+                        .attrs = R"({"units":"m"})",
+                        .ttl = std::chrono::hours(1)};
+  Ok(session_.Update({&first, 1}));
+  Ok(session_.Assign("run/u", {{.step = -2}, Slice::At(-1)}, Put<double>({10, 20}, {2})));
+  Ok(session_.AssignRows("run/u", Put<int>({2}, {1}), Put<int>({0}, {})));
+  Ok(session_.RemoveRows("run/u", Slice{.stop = 1}));
+  Ok(session_.RemoveRows("run/u", Put<int>({}, {0})));
+  EXPECT_EQ(Ok(session_.Rename("run/u", "run/v")).name, "run/v");
+  const StoredTensor listed = Ok(session_.List("run/")).at(0);
+  EXPECT_EQ(listed.attrs, first.attrs);
+  EXPECT_GT(listed.expires_at, listed.stored_at);
+
+  for (int i = 0; i < 70; ++i) Ok(session_.Store("run/w" + std::to_string(i), Put<int>({i}, {})));
+  const std::vector<Result> all = Ok(session_.LoadAll("run/"));
+  ASSERT_EQ(all.size(), 71);
+  EXPECT_EQ(all[0].name, "v");
+  EXPECT_EQ(ValuesOf<float>(all[0].array), (std::vector<float>{3, 20, 0, 0, 7, 10}));
+  EXPECT_EQ(ValuesOf<float>(Ok(Index(all[0].array, {{.start = -2}, Slice::At(0)}))),
+            (std::vector<float>{0, 7}));
+  EXPECT_EQ(Ok(session_.DeleteAll("run/")), 71);
+}
+
 TEST_P(Client, ALoadWaitsUntilItsVersionItsTimeoutOrACancel) {
   using std::chrono::milliseconds;
   const auto wait = [this](std::uint64_t after) {
