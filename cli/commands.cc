@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "cli/attribute_text.h"
 #include "cli/delivery.h"
+#include "cli/name_commands.h"
 #include "cli/operands.h"
 #include "cli/printer.h"
 #include "cli/spectrum.h"
@@ -84,50 +85,6 @@ class CommandRunner {
     }
     printer_->Ops(ops, /*in_detail=*/!invocation_.name.empty());
     return absl::OkStatus();
-  }
-
-  absl::Status ChangeNames(client::Change::Kind kind) {
-    std::vector<client::Change> changes;
-    for (std::size_t i = 0; i < invocation_.operands.size(); i += 2) {
-      TY_ASSIGN_OR_RETURN(Array value, reader_.Read(invocation_.operands[i + 1]));
-      changes.push_back({.name = std::string(StoredName(invocation_.operands[i])),
-                         .value = std::move(value),
-                         .kind = kind,
-                         .if_version = invocation_.if_version,
-                         .keep_last = invocation_.keep_last,
-                         .alpha = invocation_.alpha});
-    }
-    TY_ASSIGN_OR_RETURN(const auto stored, session_.Update(changes));
-    printer_->Changed(stored);
-    return absl::OkStatus();
-  }
-
-  absl::Status Get() {
-    std::vector<client::Wanted> wanted;
-    wanted.reserve(invocation_.operands.size());
-    for (const std::string& name : invocation_.operands)
-      wanted.push_back({.name = std::string(StoredName(name)), .after = invocation_.after});
-    const auto arrays =
-        session_.Load(wanted, std::chrono::duration<double>(invocation_.timeout_seconds));
-    if (!arrays.ok()) return SuggestingName(arrays.status(), session_, invocation_.operands);
-    std::vector<Result> results;
-    results.reserve(wanted.size());
-    for (std::size_t i = 0; i < wanted.size(); ++i)
-      results.push_back({wanted.size() == 1 ? "result" : wanted[i].name, (*arrays)[i]});
-    return Deliver(results, invocation_, session_, *printer_);
-  }
-
-  absl::Status List() {
-    TY_ASSIGN_OR_RETURN(const auto tensors, session_.List(StoredName(invocation_.name)));
-    printer_->Tensors(tensors);
-    return absl::OkStatus();
-  }
-
-  absl::Status Remove() {
-    absl::Status first_error;
-    for (const std::string& name : invocation_.operands)
-      first_error.Update(SuggestingName(session_.Delete(StoredName(name)), session_, {&name, 1}));
-    return first_error;
   }
 
   absl::Status Info(const std::string& address) {
@@ -216,10 +173,7 @@ absl::Status CheckUsage(const Invocation& invocation) {
   if (std::ranges::count_if(invocation.operands, is_piped) > 1) {
     return AsUsageError(InvalidArgument("only one operand can come from standard input"));
   }
-  if (invocation.changes_names() && invocation.operands.size() % 2 != 0) {
-    return AsUsageError(InvalidArgument("each NAME needs a FILE, and %s has none",
-                                        Quoted(invocation.operands.back())));
-  }
+  TY_RETURN_IF_ERROR(AsUsageError(CheckNameUsage(invocation)));
   if (invocation.local && (invocation.changes_names() || invocation.output.starts_with('@'))) {
     return AsUsageError(InvalidArgument(
         "a --local server stops after this command, and what is stored would be lost; "
@@ -237,20 +191,14 @@ absl::Status CheckUsage(const Invocation& invocation) {
 
 absl::Status RunCommand(const Invocation& invocation, const client::Session& session,
                         const std::string& address) {
-  using Kind = client::Change::Kind;
   CommandRunner runner(invocation, session);
   switch (invocation.command) {
     case Invocation::Command::kOp: return runner.RunOp();
     case Invocation::Command::kCall: return runner.CallProgram();
     case Invocation::Command::kOps: return runner.ListOps();
-    case Invocation::Command::kPut: return runner.ChangeNames(Kind::kStore);
-    case Invocation::Command::kAppend: return runner.ChangeNames(Kind::kAppend);
-    case Invocation::Command::kAccumulate: return runner.ChangeNames(Kind::kAccumulate);
-    case Invocation::Command::kGet: return runner.Get();
-    case Invocation::Command::kList: return runner.List();
-    case Invocation::Command::kRemove: return runner.Remove();
     case Invocation::Command::kTop: return RunTop(invocation, session, address);
-    default: return runner.Info(address);
+    case Invocation::Command::kInfo: return runner.Info(address);
+    default: return RunNameCommand(invocation, session);
   }
 }
 

@@ -19,6 +19,9 @@ struct Invocation {
     kPut,
     kAppend,
     kAccumulate,
+    kAssign,
+    kRemoveRows,
+    kRename,
     kGet,
     kList,
     kRemove,
@@ -64,12 +67,18 @@ struct Invocation {
   std::optional<std::uint64_t> if_version;
   std::optional<std::int64_t> keep_last;
   double alpha = 1;
+  std::optional<std::string> attrs;
+  std::optional<double> ttl_seconds;
+  // As typed. The second may be any index, and the first only that of axis 0.
+  std::optional<std::string> rows;
+  std::optional<std::string> index;
+  std::optional<std::string> prefix;
   std::uint64_t after = 0;
   double timeout_seconds = 0;
 
   bool changes_names() const {
     return command == Command::kPut || command == Command::kAppend ||
-           command == Command::kAccumulate;
+           command == Command::kAccumulate || command == Command::kAssign;
   }
 };
 

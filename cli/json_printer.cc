@@ -90,6 +90,12 @@ class ForPrograms final : public Printer {
                    {"version", tensor.version},
                    {"stored_at_unix_ms",
                     tensor.stored_at.time_since_epoch() / std::chrono::milliseconds(1)}});
+      if (!tensor.attrs.empty())
+        json["attrs"] = Json::parse(tensor.attrs, nullptr, /*allow_exceptions=*/false);
+      if (tensor.expires_at) {
+        json["expires_at_unix_ms"] =
+            tensor.expires_at->time_since_epoch() / std::chrono::milliseconds(1);
+      }
     }
     Print(list);
   }

@@ -10,6 +10,10 @@ namespace {
 
 using Command = Invocation::Command;
 
+constexpr const char* kIndexHelp = "Only this part, as in Python: 7,100:200";
+constexpr const char* kRowsHelp =
+    "Only these rows: N, A:B, A:B:STEP, a list such as [3,17], or a file";
+
 bool NeedsGuard(std::string_view text) { return text.starts_with('[') || text.starts_with("-:"); }
 
 // Adds one subcommand's arguments, each of which writes into the invocation.
@@ -55,6 +59,13 @@ class CommandBuilder {
                          const std::string& help) {
     CLI::Option* option = app_.add_option(flag, value, help)->type_name(type);
     if (type != "NUMBER" && type != "FILE") option->check(CLI::NonNegativeNumber.description(""));
+    return *this;
+  }
+
+  CommandBuilder& Text(const std::string& flag, std::optional<std::string>& value,
+                       const std::string& type, const std::string& help) {
+    const auto set = [&value](const std::string& text) { value = Unguarded(text); };
+    app_.add_option_function<std::string>(flag, set, help)->type_name(type);
     return *this;
   }
 
@@ -217,26 +228,52 @@ void AddServerCommands(CLI::App& app, Invocation& invocation) {
                   "A name, and a file or other operand. Several pairs change together")
         .Option("--if-version", invocation.if_version, "N",
                 "Fail unless each name has this version; 0 for one that must be new")
+        .Text("--attrs", invocation.attrs, "JSON", "An object to keep with each name")
+        .Option("--ttl", invocation.ttl_seconds, "SECONDS", "Delete each name after this long")
         .Reads();
   };
   changing(Command::kPut, "put", "Store a tensor on the server, for use as @NAME",
-           "put matrix a.npy");
+           R"(put matrix a.npy
+put wind u.npy --attrs '{"units": "m/s"}' --ttl 3600)");
   changing(Command::kAppend, "append", "Add rows to a stored tensor",
            "append log rows.npy --keep-last 1000")
       .Option("--keep-last", invocation.keep_last, "N", "Then drop all but this many rows");
   changing(Command::kAccumulate, "accumulate", "Add to a stored tensor's values",
            "accumulate sum g.npy --alpha 0.5")
       .Option("--alpha", invocation.alpha, "NUMBER", "Scales what is added; 1 by default");
-  add(Command::kGet, "get", "Fetch stored tensors, all as of one moment", "get matrix -o a.npy")
+  changing(Command::kAssign, "assign", "Replace part of a stored tensor",
+           "assign field slab.npy --index 7,100:200\nassign embeddings new.npy --rows '[3, 17]'")
+      .Text("--index", invocation.index, "INDEX", kIndexHelp)
+      .Text("--rows", invocation.rows, "ROWS", kRowsHelp)
+      .Excludes("--rows", "--index");
+  add(Command::kRemoveRows, "remove-rows", "Remove rows from stored tensors, all or none",
+      "remove-rows log --rows :1000\nremove-rows embeddings ids --rows '[3, 17]'")
       .Operands("NAME", "Stored tensors")
+      .Text("--rows", invocation.rows, "ROWS", kRowsHelp)
+      .Option("--if-version", invocation.if_version, "N", "Fail unless each name has this version");
+  add(Command::kRename, "rename", "Give a stored tensor another name, replacing what that held",
+      "rename draft model")
+      .Operand("NAME", "A stored tensor")
+      .Operand("NEW_NAME", "Its new name")
+      .Option("--if-version", invocation.if_version, "N", "Fail unless NAME has this version");
+  add(Command::kGet, "get", "Fetch stored tensors, all as of one moment",
+      "get matrix -o a.npy\nget history --rows -10:\nget history --index :,::100 -o thin.npy\n"
+      "get model/ -o model.safetensors")
+      .Operands("NAME", "Stored tensors, or a PREFIX/ for all the names that start with it")
+      .Text("--index", invocation.index, "INDEX", kIndexHelp)
+      .Text("--rows", invocation.rows, "ROWS", kRowsHelp)
+      .Excludes("--rows", "--index")
       .Option("--after", invocation.after, "N", "Needs a version newer than this")
       .Option("--timeout", invocation.timeout_seconds, "SECONDS",
               "How long to wait for one, or for a new name")
       .Output();
   add(Command::kList, "ls", "List stored tensors", "ls factors/")
       .Name("PREFIX", "Only the names that start with this", /*required=*/false);
-  add(Command::kRemove, "rm", "Delete stored tensors", "rm factors/u factors/vh")
-      .Operands("NAME", "Stored tensors");
+  add(Command::kRemove, "rm", "Delete stored tensors", "rm factors/u factors/vh\nrm --prefix run7/")
+      .Operands("NAME", "Stored tensors", /*required=*/false)
+      .Text("--prefix", invocation.prefix, "PREFIX",
+            "Delete all the names that start with this, at one moment")
+      .Excludes("--prefix", "NAME");
   add(Command::kInfo, "info", "Show the server's devices, memory and counters", "--json info");
   add(Command::kTop, "top", "Watch sessions, memory, ops and transfers",
       "top\n--json top --count 60")

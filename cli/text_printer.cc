@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -14,6 +15,23 @@ namespace {
 
 void PrintTable(const Table& rows, std::string_view indent = "") {
   absl::PrintF("%s", FormatTable(rows, indent));
+}
+
+std::string TimeLeft(const client::StoredTensor& tensor) {
+  if (!tensor.expires_at) return "-";
+  const std::chrono::duration<double> left = *tensor.expires_at - std::chrono::system_clock::now();
+  return FormatAge(std::max(left.count(), 0.0));
+}
+
+// On one short line. --json gives them whole.
+std::string AbridgedAttrs(std::string attrs) {
+  constexpr std::size_t kMostShown = 60;
+  std::ranges::replace_if(attrs, absl::ascii_iscntrl, ' ');
+  if (attrs.size() <= kMostShown) return attrs.empty() ? "-" : attrs;
+  std::size_t end = kMostShown;
+  const auto continues_a_character = [](char byte) { return (byte & 0xc0) == 0x80; };
+  while (continues_a_character(attrs[end])) --end;
+  return attrs.substr(0, end) + "...";
 }
 
 std::string SpeedOf(const CodecTrial& trial, double seconds) {
@@ -87,12 +105,19 @@ class ForPeople final : public Printer {
   void Tensors(std::span<const client::StoredTensor> tensors) override {
     if (tensors.empty()) return;
     Table rows = {{"NAME", "DTYPE", "SHAPE", "SIZE", "PLACE", "VERSION", "AGE"}};
+    const bool has_ttl =
+        std::ranges::any_of(tensors, [](auto& x) { return x.expires_at.has_value(); });
+    const bool has_attrs = std::ranges::any_of(tensors, [](auto& x) { return !x.attrs.empty(); });
+    if (has_ttl) rows[0].emplace_back("TTL");
+    if (has_attrs) rows[0].emplace_back("ATTRS");
     for (const client::StoredTensor& tensor : tensors) {
       const std::chrono::duration<double> age = std::chrono::system_clock::now() - tensor.stored_at;
       rows.push_back({tensor.name, std::string(Name(tensor.type.dtype)),
                       FormatShape(tensor.type.shape), FormatBytes(tensor.type.byte_size()),
                       tensor.needs_disk ? "disk" : tensor.device, absl::StrCat(tensor.version),
                       FormatAge(age.count())});
+      if (has_ttl) rows.back().push_back(TimeLeft(tensor));
+      if (has_attrs) rows.back().push_back(AbridgedAttrs(tensor.attrs));
     }
     PrintTable(rows);
   }

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from harness import assert_same
+
+
+def test_parts_of_a_name_are_fetched_assigned_and_removed(cli, session):
+    expected = np.arange(40, dtype=np.float32).reshape(8, 5)
+    session.store({"x": expected, "ids": np.arange(8)})
+    np.save("mask.npy", np.arange(8) % 3 == 0)
+    for option, text, index in [
+        ("--rows", "-2:", np.s_[-2:]),
+        ("--rows", "-1", -1),
+        ("--rows", "::-3", np.s_[::-3]),
+        ("--rows", "[5, 0]", [5, 0]),
+        ("--rows", "mask.npy", np.s_[::3]),
+        ("--index", ":, 1::2", np.s_[:, 1::2]),
+    ]:
+        cli("get", "x", option, text, "-o", "part.npy")
+        assert_same(np.load("part.npy"), expected[index])
+        cli("assign", "x", "part.npy", option, text)
+    assert cli("assign", "x", "[9, 8]", "--index", "2,:2").startswith("@x: float32 (8, 5), version")
+    cli("assign", "x", "0.5", "--rows", "[7]", "--dtype", "float32")
+    cli("remove-rows", "x", "ids", "--rows", "3:5")
+    expected[2, :2], expected[7] = [9, 8], 0.5
+    assert_same(session.load("x"), np.delete(expected, [3, 4], axis=0))
+    assert session.load("ids").numpy().tolist() == [0, 1, 2, 5, 6, 7]
+
+
+def test_attrs_and_ttl_are_listed_and_follow_a_rename(cli):
+    cli("put", "draft", "[1]", "--attrs", '{"units":\n"m/s"}', "--ttl", 7200)
+    assert cli("rename", "draft", "wind").startswith("@wind: int64 (1,)")
+    (listed,) = cli.json("ls")
+    assert (listed["name"], listed["attrs"]) == ("wind", {"units": "m/s"})
+    assert 0 < listed["expires_at_unix_ms"] - listed["stored_at_unix_ms"] <= 7200_000
+    header, line = cli("ls").splitlines()
+    assert header.split()[-2:] == ["TTL", "ATTRS"]
+    assert line.endswith('{"units": "m/s"}')
+
+
+def test_a_prefix_is_fetched_and_deleted_whole(cli, session):
+    session.store({"model/w": np.eye(2), "model/layer/b": [1], "models": 0})
+    cli("get", "model/", "-o", "model.npz")
+    with np.load("model.npz") as saved:
+        assert sorted(saved) == ["layer/b", "w"]
+        assert_same(saved["w"], np.eye(2))
+    cli("rm", "--prefix", "model/")
+    assert session.list() == ["models"]
+
+
+@pytest.mark.parametrize(
+    ("status", "arguments", "words"),
+    [
+        (2, ["assign", "x", "1"], "needs --index or --rows"),
+        (2, ["assign", "x", "1", "--index", "1:2:0"], "takes integers and slices"),
+        (2, ["remove-rows", "x"], "needs --rows"),
+        (2, ["remove-rows", "x", "--rows", "0,1"], "a list in brackets"),
+        (2, ["rm"], "needs a NAME or --prefix"),
+        (2, ["rm", "--prefix", ""], "would delete every name"),
+        (1, ["rm", "--prefix", "y"], "no name starts with 'y'"),
+        (1, ["get", "y/"], "no name starts with 'y/'"),
+        (1, ["get", "x", "--rows", "2"], "index 2 is out of range"),
+        (1, ["put", "x", "1", "--attrs", "units=m"], "must be a JSON object, got 'units=m'"),
+        (1, ["rename", "xx", "y"], "no tensor is stored as 'xx'"),
+    ],
+)
+def test_wrong_use_names_its_cause_and_changes_nothing(cli, session, status, arguments, words):
+    version = session.store("x", [1, 2])
+    assert words in cli.error(status, *arguments)
+    assert [(name, name.version) for name in session.list()] == [("x", version)]
