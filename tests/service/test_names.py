@@ -1,9 +1,9 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta, timezone
 
 import numpy as np
 import pytest
-from hypothesis import given, settings, strategies as st
 
 import tensoryard as ty
 from harness import DTYPES, Daemon, assert_same, eventually, sample
@@ -43,6 +43,10 @@ def test_a_group_changes_whole_or_not_at_all(session):
     assert {name: name.version for name in session.list()} == versions
 
 
+def nested(depth):
+    return {"a": nested(depth - 1)} if depth else 1
+
+
 @pytest.mark.parametrize(
     ("change", "error", "words"),
     [
@@ -54,6 +58,28 @@ def test_a_group_changes_whole_or_not_at_all(session):
         (lambda s: s.accumulate("x", s.load("x"), 1j), TypeError, "alpha is complex"),
         (lambda s: s.accumulate("x", s.load("x"), np.nan), ValueError, "must be finite"),
         (lambda s: s.accumulate("n", [1], 0.5), TypeError, "must be an integer"),
+        (lambda s: s.assign("y", 0, 1), KeyError, "no tensor is stored as 'y'"),
+        (lambda s: s.assign("x", (0, 0, 0), 1), IndexError, "3 indices are too many"),
+        (lambda s: s.assign("x", 0, [1, 2, 3]), ValueError, r"cannot put int64 \(3,\)"),
+        (lambda s: s.assign("x", 0, 1j), TypeError, "complex"),
+        (lambda s: s.assign("x", [0, -2], 1), IndexError, "index -2 is out of range"),
+        (lambda s: s.assign("x", [0.5], 1), TypeError, "rows must be integers"),
+        (lambda s: s.assign("x", (0, [1]), 1), IndexError, "or one array of rows"),
+        (lambda s: s.assign("x", None, 1), TypeError, "needs an index"),
+        (lambda s: s.remove_rows("x", [True, True]), IndexError, r"mask has shape \(2,\)"),
+        (lambda s: s.remove_rows("x", 1), IndexError, "index 1 is out of range"),
+        (lambda s: s.remove_rows("x", [[0]]), ValueError, "must be a vector"),
+        (lambda s: s.rename("x", "x"), ValueError, "to itself"),
+        (lambda s: s.rename("x", ""), ValueError, "1 to 1024 bytes"),
+        (lambda s: s.rename({"x": "y", "y": "x"}), ValueError, "changes 'y' twice"),
+        (lambda s: s.delete_all(None), TypeError, "a prefix is a string"),
+        (lambda s: s.store("x", 1, ttl=0), ValueError, "ttl must be above 0"),
+        (lambda s: s.store("x", 1, ttl=np.nan), ValueError, "got nan"),
+        (lambda s: s.store("x", 1, attrs=[1]), TypeError, "attrs are a dict"),
+        (lambda s: s.store("x", 1, attrs={"a": s}), TypeError, "JSON has no Session"),
+        (lambda s: s.store("x", 1, attrs={"a": np.inf}), ValueError, "cannot be stored"),
+        (lambda s: s.store("x", 1, attrs={"a": "x" * 70_000}), ValueError, "may take 64 KiB"),
+        (lambda s: s.store("x", 1, attrs=nested(70)), ValueError, "nested 64 deep, got 70"),
         (lambda s: s.store("x", 1, if_version=-1), ValueError, "not valid"),
         (lambda s: s.store("a\nb", 1), ValueError, "control character"),
         (lambda s: s.store({}), ValueError, "1 to 4096 names, got 0"),
@@ -118,43 +144,99 @@ def test_keep_last_frees_the_rows_that_it_drops(session):
     assert session.stats()["memory"]["cpu"]["used_bytes"] <= 7 << 18
 
 
-@pytest.fixture(scope="module", params=["in memory", "on disk"])
-def small_store(request, tmp_path_factory):
-    flags = [f"--data-dir={tmp_path_factory.mktemp('data')}"] * (request.param == "on disk")
-    with Daemon("--memory-limit=8MiB", *flags) as daemon, ty.connect(daemon.unix) as session:
-        yield session, bool(flags)
+def test_ranks_assign_their_slabs_of_a_group(session):
+    session.store({"u": np.zeros((2, 6), np.float32), "v": np.zeros((2, 6), np.int8)})
+    before = session.load("u")
+    first = session.assign({"u": 0.5, "v": [1, 2]}, np.s_[1, 2:4])
+    second = session.assign({"u": (np.s_[..., -1], [7, 8]), "v": ([0], 3)})
+    assert second == {name: version + 1 for name, version in first.items()}
+    with pytest.raises(IndexError, match=r"assign to 'v': index 2 is out of range"):
+        session.assign({"u": (0, 9), "v": (2, 9)})
+    with pytest.raises(ty.VersionConflictError):
+        session.assign("u", 0, 9, if_version=first["u"])
+    assert session.load("u").numpy().tolist() == [[0, 0, 0, 0, 0, 7], [0, 0, 0.5, 0.5, 0, 8]]
+    assert session.load("v").numpy().tolist() == [[3] * 6, [0, 0, 1, 2, 0, 0]]
+    assert not before.numpy().any()
 
 
-STEP = st.tuples(
-    st.sampled_from(["store", "append", "append", "append", "accumulate", "load", "evict"]),
-    st.integers(0, 40),
-    st.none() | st.integers(1, 60),
-)
+def test_rows_leave_several_names_together(session):
+    session.store({"ids": np.arange(6), "vectors": np.arange(12).reshape(6, 2)})
+    session.remove_rows(["ids", "vectors"], session.load("ids") % 3 == 0)
+    session.remove_rows({"ids": -1, "vectors": [3, 3]})
+    assert session.load("ids").numpy().tolist() == [1, 2, 4]
+    assert session.load("vectors")[:, 0].numpy().tolist() == [2, 4, 8]
 
 
-@settings(max_examples=60)
-@given(columns=st.sampled_from([0, 1, 300]), steps=st.lists(STEP, max_size=14))
+def test_a_rename_replaces_its_target_and_wakes_its_readers(daemon, session):
+    for _ in range(3):
+        seen = session.store("model", [0], attrs={"old": True})
+    session.store("draft", [1], attrs={"loss": 0.25}, ttl=600)
+    with ty.connect(daemon.tcp) as reader, ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(reader.load, "model", after=seen, timeout=60)
+        version = session.rename("draft", "model")
+        assert (waiting.result().version, waiting.result().numpy().tolist()) == (version, [1])
+    (name,) = session.list()
+    assert (name, name.attrs, name.expires is None) == ("model", {"loss": 0.25}, False)
+    assert version > seen
+
+
+def test_attrs_last_until_the_next_store(session):
+    start = datetime.now(timezone.utc) - timedelta(milliseconds=1)
+    attrs = {"units": "µm/s", "grid": {"dx": np.float32(0.5), "shape": np.arange(2)}}
+    session.store("u", [1], attrs=attrs)
+    session.append("u", [2])
+    session.accumulate("u", [1, 1])
+    session.assign("u", 0, 5)
+    (name,) = session.list()
+    assert name.attrs == {"units": "µm/s", "grid": {"dx": 0.5, "shape": [0, 1]}}
+    assert start <= name.modified <= datetime.now(timezone.utc)
+    session.append("u", [3], attrs={"steps": 3})
+    assert session.list()[0].attrs == {"steps": 3}
+    session.store("u", [1])
+    assert session.list()[0].attrs == {}
+
+
+def test_long_attrs_are_listed_over_several_pages(session):
+    for i in range(100):
+        session.store(f"n{i}", i, attrs={"text": "x" * 65_000})
+    assert [len(name.attrs["text"]) for name in session.list()] == [65_000] * 100
+
+
 @pytest.mark.sanitized
-def test_any_history_gives_what_numpy_does(small_store, columns, steps):
-    session, durable = small_store
-    expected = np.empty((0, columns), np.int64)
-    session.store("x", expected)
-    for seed, (kind, count, keep_last) in enumerate(steps):
-        rows = sample(ty.int64, (len(expected) if kind == "accumulate" else count, columns), seed)
-        if kind == "store":
-            session.store("x", session.put(rows[::-1])[::-1])
-            expected = rows
-        elif kind == "append":
-            session.append("x", rows, keep_last)
-            expected = np.concatenate([expected, rows])[-(keep_last or 0) :]
-        elif kind == "accumulate":
-            session.accumulate("x", rows, alpha=-3)
-            expected = expected - 3 * rows
-        elif kind == "load":
-            assert_same(session.load("x"), expected)
-        elif durable:
-            session.put(np.empty(8 << 20, np.uint8), device="cpu")
-    assert_same(session.load("x"), expected)
+def test_a_name_goes_when_its_time_is_up(session):
+    session.store({"brief": np.ones(1 << 16), "saved": 1}, ttl=0.5)
+    session.store("saved", 2)
+    version = session.append("brief", [2.0])
+    snapshot = session.load("brief")
+    eventually(lambda: session.stats()["stored_tensors"] == 1)
+    assert session.list() == ["saved"]
+    with pytest.raises(KeyError):
+        session.load("brief")
+    assert float(snapshot[-1]) == 2
+    assert session.append("brief", [1], if_version=0) > version
+
+
+@pytest.mark.sanitized
+def test_all_the_names_with_a_prefix_load_and_go_at_one_moment(daemon, session):
+    session.store({"run/": 0, "run7": 1, **{f"run/{i}": i for i in range(300)}})
+    loaded = session.load_all("run/")
+    assert list(loaded) == sorted(["", *map(str, range(300))])
+    assert (int(loaded["299"]), session.load_all("none/")) == (299, {})
+    assert (session.delete_all("run/"), session.delete_all("run/")) == (301, 0)
+    assert session.list() == ["run7"]
+
+    def write_pairs():
+        with ty.connect(daemon.tcp) as writer:
+            for step in range(300):
+                writer.store({"run/last": step, f"run/new{step}": step})
+
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(write_pairs)
+        while not writing.done():
+            session.delete_all("run/")
+            if found := session.load_all("run/"):
+                assert f"new{int(found['last'])}" in found
+        writing.result()
 
 
 @pytest.mark.parametrize("durable", [False, True])

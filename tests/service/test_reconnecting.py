@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from cutting_proxy import CuttingProxy
+from name_model import NameModel
 
 import tensoryard as ty
 from harness import Daemon, assert_same, eventually, sample, start_python, used_bytes
@@ -38,6 +39,23 @@ def test_every_append_lands_exactly_once_over_cut_connections(tmp_path, at_lengt
     assert proxy.cuts > 10
     for writer in range(4):
         assert_same(log[log // count == writer], writer * count + np.arange(count))
+
+
+@pytest.mark.timeout(1200)
+def test_every_kind_of_change_lands_exactly_once_over_cut_connections(tmp_path, at_length):
+    model = NameModel(seed=3, most_bytes=2000)
+    model.ROW_SHAPES = ((), (3,), (2, 4))
+    with (
+        Daemon(f"--data-dir={tmp_path}") as daemon,
+        CuttingProxy(daemon.tcp, NEVER) as proxy,
+        ty.connect(proxy.address) as session,
+    ):
+        proxy.mean_bytes = 8000
+        for _ in range(at_length(400, 20_000)):
+            model.step(session)
+        model.check(session)
+    print(f"{proxy.cuts} cuts")
+    assert proxy.cuts > 10
 
 
 @pytest.mark.sanitized
