@@ -9,7 +9,8 @@ import sys
 
 import numpy as np
 
-from harness import CODECS, ROOT
+import tensoryard as ty
+from harness import CODECS, ROOT, Daemon
 
 ADDRESS = "127.0.0.1:7433"
 
@@ -76,11 +77,16 @@ def example(name, daemon):
     )
 
 
-def test_the_analyst_finds_the_simulations_modes(daemon, session):
-    assert example("follow_snapshots.py", daemon).endswith("after 120 snapshots: 3 modes\n")
-    snapshots, strengths = session.load(["snapshots", "strengths"])
-    assert snapshots.shape == (96, 4096)
-    np.testing.assert_allclose(strengths[:3], np.linalg.svdvals(snapshots.numpy())[:3])
+def test_the_analyst_finds_the_modes_of_a_history_larger_than_memory(tmp_path):
+    with Daemon(f"--data-dir={tmp_path}", "--memory-limit=14MiB") as daemon:
+        printed = example("follow_snapshots.py", daemon)
+        assert printed.endswith("after 480 snapshots, 54 MiB: 3 modes\n")
+        with ty.connect(daemon.tcp) as session:
+            history, strengths = map(np.asarray, session.load(["history", "strengths"]))
+    x, t = np.linspace(0, np.pi, 15_000), np.arange(480)[:, None] / 4
+    assert np.abs(history - sum(np.sin(n * x) * np.cos(n * t) / n for n in (1, 2, 3))).max() < 0.1
+    squares = np.linalg.eigvalsh(history @ history.T)
+    np.testing.assert_allclose(strengths[:3], np.sqrt(squares[:-4:-1]))
 
 
 def test_federated_averaging_converges_on_a_tenth_of_the_bytes(daemon):
