@@ -69,6 +69,10 @@ tensoryard_library(store IN store
            compaction.cc contents.cc data_directory.cc database.cc disk_reserve.cc disk_rows.cc edit.cc
            eviction_order.cc memory_rows.cc mirror.cc name_locks.cc name_store.cc patches.cc
            row_choice.cc upkeep.cc)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_sources(tensoryard_store PRIVATE store/avx2_hash.cc)
+  set_source_files_properties(store/avx2_hash.cc PROPERTIES COMPILE_OPTIONS "-mavx2;-O3")
+endif()
 target_link_libraries(tensoryard_store PUBLIC tensoryard_memory PRIVATE PkgConfig::storage)
 
 tensoryard_library(program IN program TOGETHER chains.cc executable.cc plan.cc slots.cc)

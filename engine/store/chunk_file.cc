@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "engine/core/status.h"
+#include "engine/store/avx2_hash.h"
 #include "engine/store/hash_state.h"
 
 namespace tensoryard {
@@ -19,7 +20,11 @@ namespace {
 constexpr std::string_view kChunkExtension = ".rows";
 
 std::uint64_t ChecksumOf(std::int64_t id, std::int64_t block, std::span<const std::byte> bytes) {
-  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), ChunkFile::SeedOf(id, block));
+  const std::uint64_t seed = ChunkFile::SeedOf(id, block);
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return HashWithAvx2(bytes.data(), bytes.size(), seed);
+#endif
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
 }  // namespace

@@ -32,16 +32,17 @@ absl::Status ReadFromDisk(const DiskRows& rows, std::int64_t offset, std::span<s
       tasks.push_back({extent.file.get(), start, to.subspan(position - offset + done, bytes)});
     }
   });
-  // A long read is usually one part of a pass, and the disk can fetch the next part meanwhile.
+  // A long read is usually one part of a pass, and the disk can fetch a later part meanwhile.
   const std::int64_t ahead =
       std::ssize(to) > 2 * kTaskBytes ? std::min(std::ssize(to), 16 * kMiB) : 0;
   const auto run = [&](std::int64_t number) {
     Task& task = tasks[number];
     task.status = task.file->Read(task.offset, task.to, host);
     if (number > 0) return;
-    rows.ForEach({end, end + ahead}, [](std::int64_t /*position*/, const Extent& extent) {
-      extent.file->ReadAhead({extent.offset, extent.offset + extent.bytes});
-    });
+    rows.ForEach({end + (2 * ahead), end + (3 * ahead)},
+                 [](std::int64_t /*position*/, const Extent& extent) {
+                   extent.file->ReadAhead({extent.offset, extent.offset + extent.bytes});
+                 });
   };
   if (std::ssize(to) > kTaskBytes) {
     TY_RETURN_IF_ERROR(host.ForEach(std::ssize(tasks), run));
