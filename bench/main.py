@@ -11,6 +11,7 @@ from pathlib import Path
 import cluster
 import compressing
 import compute
+import live_names
 import parsing
 import report
 import scaling
@@ -31,6 +32,7 @@ SUITES: dict[str, Callable[[], Iterable[Row]]] = {
     "loops": single_ops.per_op,
     "codecs": compressing.against_blosc,
     "scaling": scaling.at_ten_times,
+    "names": live_names.costs,
     "text": parsing.against_loadtxt,
     "dask": cluster.against_plain_dask,
     "flight": transport.against_flight,
@@ -49,7 +51,7 @@ def main() -> None:
         action="append",
         default=[],
         metavar="TEXT",
-        help="in the first seven suites, only the rows that contain this; may be repeated",
+        help="in the first eight suites, only the rows that contain this; may be repeated",
     )
     parser.add_argument(
         "--json", type=Path, default=ROOT / "build/bench.json", help="where the rows also go"
