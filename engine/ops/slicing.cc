@@ -173,6 +173,59 @@ absl::StatusOr<Tensor> CopyAround(const Executor& executor, const Tensor& x,
   return copy;
 }
 
+bool ReadsBufferOf(const Expression& values, const Tensor& x) {
+  return std::ranges::count(values.inputs(), x.buffer(), &Tensor::buffer) > 0;
+}
+
+std::int64_t ElementsIn(const AxisSlices& slices) {
+  std::int64_t count = 1;
+  for (const AxisSlice& slice : slices) count *= slice.count;
+  return count;
+}
+
+// Whether the values are yet to be computed from x itself, and replace a box that is most of it.
+bool IsStencil(const Executor& executor, const Tensor& x, const AxisSlices& slices,
+               const Expression& values) {
+  const std::int64_t count = ElementsIn(slices);
+  return values.tensor() == nullptr && values.type().element_count() == count &&
+         count >= std::max(x.element_count() - (x.element_count() / 4), Threshold(4 * kKiB, 2)) &&
+         values.placement() == executor.placement() &&
+         std::ranges::all_of(slices, [](const AxisSlice& slice) { return slice.step == 1; }) &&
+         ReadsBufferOf(values, x);
+}
+
+// A stencil cannot overwrite what it reads. It takes one pass into a new tensor, and not two.
+absl::StatusOr<Tensor> AssignStencil(const Executor& executor, const Tensor& x,
+                                     const AxisSlices& slices, Expression& values) {
+  TY_ASSIGN_OR_RETURN(const Expression converted,
+                      values.JoinConversion(executor.streams(), x.dtype()));
+  TY_ASSIGN_OR_RETURN(Tensor result, CopyAround(executor, x, slices));
+  TY_RETURN_IF_ERROR(converted.EvaluateInto(executor, SliceOf(result, slices)));
+  return result;
+}
+
+// Writes into x, or into a copy if something else holds x.
+absl::StatusOr<Tensor> AssignInPlace(const OpCall& call, const Tensor& x, const AxisSlices& slices,
+                                     Expression& values) {
+  const Executor& executor = call.executor;
+  const std::int64_t count = ElementsIn(slices);
+  // Values that are stored apart no longer hold x's buffer, which can then be changed in place.
+  if (values.type().element_count() != count || values.placement() != executor.placement() ||
+      ReadsBufferOf(values, x)) {
+    TY_RETURN_IF_ERROR(values.Settle(executor.streams()));
+    if (ReadsBufferOf(values, x) && count < x.element_count()) {
+      TY_ASSIGN_OR_RETURN(Tensor apart, executor.Copy(*values.tensor(), values.dtype()));
+      values = Expression(std::move(apart));
+    }
+  }
+  TY_ASSIGN_OR_RETURN(const Expression converted,
+                      values.JoinConversion(executor.streams(), x.dtype()));
+  // Nothing below can fail for want of memory once x is being overwritten.
+  TY_ASSIGN_OR_RETURN(Tensor result, call.Writable(x));
+  TY_RETURN_IF_ERROR(converted.EvaluateInto(executor, SliceOf(result, slices)));
+  return result;
+}
+
 absl::StatusOr<Tensors> RunAssignSlice(const OpCall& call) {
   const Executor& executor = call.executor;
   Expression& target = call.expressions[0];
@@ -185,37 +238,9 @@ absl::StatusOr<Tensors> RunAssignSlice(const OpCall& call) {
     indices.push_back(*index.tensor());
   }
   TY_ASSIGN_OR_RETURN(const AxisSlices slices, SlicesAt(call, x.shape(), indices));
-  std::int64_t count = 1;
-  for (const AxisSlice& slice : slices) count *= slice.count;
-  const auto reads_x = [&](const Tensor& input) { return input.buffer() == x.buffer(); };
-  const bool computes_most_of_x =
-      values.tensor() == nullptr && values.type().element_count() == count &&
-      count >= std::max(x.element_count() - (x.element_count() / 4), Threshold(4 * kKiB, 2)) &&
-      values.placement() == executor.placement() &&
-      std::ranges::all_of(slices, [](const AxisSlice& slice) { return slice.step == 1; });
-  if (computes_most_of_x && std::ranges::any_of(values.inputs(), reads_x)) {
-    // A stencil cannot overwrite what it reads. It takes one pass into a new tensor, and not two.
-    TY_ASSIGN_OR_RETURN(const Expression converted,
-                        values.JoinConversion(executor.streams(), x.dtype()));
-    TY_ASSIGN_OR_RETURN(Tensor result, CopyAround(executor, x, slices));
-    TY_RETURN_IF_ERROR(converted.EvaluateInto(executor, SliceOf(result, slices)));
-    return OneResult(std::move(result));
-  }
-  // Values that are stored apart no longer hold x's buffer, which can then be changed in place.
-  if (values.type().element_count() != count || values.placement() != executor.placement() ||
-      std::ranges::any_of(values.inputs(), reads_x)) {
-    TY_RETURN_IF_ERROR(values.Settle(executor.streams()));
-    if (reads_x(*values.tensor()) && count < x.element_count()) {
-      TY_ASSIGN_OR_RETURN(Tensor apart, executor.Copy(*values.tensor(), values.dtype()));
-      values = Expression(std::move(apart));
-    }
-  }
-  TY_ASSIGN_OR_RETURN(const Expression converted,
-                      values.JoinConversion(executor.streams(), x.dtype()));
-  // Nothing below can fail for want of memory once x is being overwritten.
-  TY_ASSIGN_OR_RETURN(Tensor result, call.Writable(x));
-  TY_RETURN_IF_ERROR(converted.EvaluateInto(executor, SliceOf(result, slices)));
-  return OneResult(std::move(result));
+  return OneResult(IsStencil(executor, x, slices, values)
+                       ? AssignStencil(executor, x, slices, values)
+                       : AssignInPlace(call, x, slices, values));
 }
 
 absl::StatusOr<ResultTypes> DiagonalRule(OperandTypes operands, const Settings& settings) {
