@@ -23,13 +23,20 @@ Scheduler::Scheduler(int cores, bool has_accelerator)
     : large_slots_(std::min(cores, kMostLargeSlots)) {
   const std::size_t count = large_slots_ + kDiskSlots + (has_accelerator ? kAcceleratorSlots : 0) +
                             std::max<std::size_t>(2, large_slots_ / 4);
-  for (std::size_t i = 0; i < count; ++i) workers_.emplace_back([this] { Serve(); });
+  for (std::size_t i = 0; i < count; ++i)
+    workers_.emplace_back([this, &woken = conditions_.emplace_back()] { Serve(woken); });
 }
 
 Scheduler::~Scheduler() {
   const MutexLock lock(mutex_);
   stopping_ = true;
-  changed_.NotifyAll();
+  for (Condition& each : conditions_) each.NotifyOne();
+}
+
+void Scheduler::WakeWorker() {
+  if (idle_.empty()) return;
+  idle_.back()->NotifyOne();
+  idle_.pop_back();
 }
 
 Scheduler::Queue& Scheduler::QueueFor(Lane lane) {
@@ -43,17 +50,15 @@ std::size_t Scheduler::RunningIn(Lane lane) const {
 
 void Scheduler::Post(Lane lane, Owner owner, Work work) {
   TY_ASSERT(lane != Lane::kCaller);
-  {
-    const MutexLock lock(mutex_);
-    QueueFor(lane).push_back({.owner = owner, .work = std::move(work)});
-  }
-  changed_.NotifyOne();
+  const MutexLock lock(mutex_);
+  QueueFor(lane).push_back({.owner = owner, .work = std::move(work)});
+  WakeWorker();
 }
 
 void Scheduler::PostRetry(Rivals rivals, Owner owner, Work work) {
   const MutexLock lock(mutex_);
   retries_.push_back({owner, std::move(work), Retry{.rivals = rivals, .follows = large_started_}});
-  changed_.NotifyOne();
+  WakeWorker();
 }
 
 bool Scheduler::HasRunAlone(Rivals rivals, Owner owner) {
@@ -78,7 +83,7 @@ void Scheduler::Expedite(Owner owner) {
     if (task == queue->end()) continue;
     small_.push_back(std::move(*task));
     queue->erase(task);
-    changed_.NotifyOne();
+    WakeWorker();
   }
 }
 
@@ -148,14 +153,16 @@ std::list<Scheduler::Running>::iterator Scheduler::StartLarge(const Task& task, 
   return running_.insert(running_.end(), started);
 }
 
-void Scheduler::Serve() {
+void Scheduler::Serve(Condition& woken) {
   MutexLock lock(mutex_);
   while (true) {
     const std::optional<Choice> choice = Choose();
     if (!choice) {
       // Whatever is left waits for a running task, whose worker will come back for it.
       if (stopping_) return;
-      next_lapse_ ? changed_.WaitUntil(mutex_, *next_lapse_) : changed_.Wait(mutex_);
+      idle_.push_back(&woken);
+      next_lapse_ ? woken.WaitUntil(mutex_, *next_lapse_) : woken.Wait(mutex_);
+      std::erase(idle_, &woken);
       continue;
     }
     Task task = std::move(*choice->task);
@@ -163,7 +170,7 @@ void Scheduler::Serve() {
     const bool is_tracked = choice->lane == Lane::kLarge || choice->lane == Lane::kAccelerator;
     const auto running = is_tracked ? StartLarge(task, choice->lane) : running_.end();
     if (choice->lane == Lane::kDisk) ++using_disk_;
-    if (Choose() || next_lapse_) changed_.NotifyOne();
+    if (Choose() || next_lapse_) WakeWorker();
     lock.unlock();
     std::exchange(task.work, nullptr)(choice->lane);
     lock.lock();

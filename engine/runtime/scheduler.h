@@ -89,7 +89,9 @@ class Scheduler {
     Queue::iterator task;
   };
 
-  void Serve();
+  void Serve(Condition& woken);
+  // Wakes the worker that fell idle last, whose stack is the likeliest to be in a cache.
+  void WakeWorker() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Queue& QueueFor(Lane lane) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::size_t RunningIn(Lane lane) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::optional<Choice> Choose() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -102,7 +104,9 @@ class Scheduler {
 
   const std::size_t large_slots_;
   Mutex mutex_;
-  Condition changed_;
+  // One for each worker.
+  std::deque<Condition> conditions_;
+  std::vector<Condition*> idle_ ABSL_GUARDED_BY(mutex_);
   Queue small_ ABSL_GUARDED_BY(mutex_);
   Queue accelerator_ ABSL_GUARDED_BY(mutex_);
   Queue disk_ ABSL_GUARDED_BY(mutex_);
