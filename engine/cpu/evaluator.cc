@@ -147,6 +147,11 @@ const std::byte* Evaluator::StreamAt(std::int64_t first) const {
 const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::byte* out) {
   const ExpressionArgs& args = plan_.args_;
   TY_ASSERT(count > 0 && count <= plan_.block_ && first >= 0 && first + count <= args.walk.count());
+  if (const std::byte* stored = plan_.Stored(first, count)) return stored;
+  if (out != nullptr && args.instruction_count == 0) {
+    plan_.inputs_[0].array.Read(first, count, out);
+    return out;
+  }
   std::array<const std::byte*, kMaxInputs + kMaxInstructions> nodes;
   // Within one row, the same divisions find every input.
   const auto& row = args.walk.inner();

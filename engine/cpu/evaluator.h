@@ -34,6 +34,11 @@ class EvaluationPlan {
   // walk reads it where it lies, and any other copies it.
   bool has_separate_rows() const { return has_separate_rows_; }
 
+  // Where these values lie, if they need no computing and are dense. Otherwise null.
+  const std::byte* Stored(std::int64_t first, std::int64_t count) const {
+    return args_.instruction_count == 0 ? inputs_[0].array.InPlace(first, count) : nullptr;
+  }
+
  private:
   friend class Evaluator;
 
@@ -73,7 +78,7 @@ class Evaluator {
   explicit Evaluator(const EvaluationPlan& plan) : plan_(plan) { laid_out_.fill(-1); }
 
   // Gives `count` values from step `first` of the walk on, densely. They last until the next call.
-  // If there is an `out` and the expression has instructions, that is where they are.
+  // If there is an `out`, they are there unless they are Stored, and so last longer.
   const std::byte* Values(std::int64_t first, std::int64_t count, std::byte* out = nullptr);
 
   // Starts to fetch the inputs of a later call, whose steps may lie past the end of the walk. The

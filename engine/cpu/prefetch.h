@@ -11,10 +11,19 @@ namespace tensoryard::cpu {
 
 inline constexpr std::int64_t kCacheLineBytes = 64;
 
+// A core reads memory a fifth faster from this many places side by side than from one.
+inline constexpr int kWays = 4;
+
 // The bytes may lie beyond the array, which does no harm.
 HWY_INLINE void Prefetch(const void* from, std::int64_t bytes) {
   for (std::int64_t at = 0; at < bytes; at += kCacheLineBytes)
     hwy::Prefetch(static_cast<const std::byte*>(from) + at);
+}
+
+// For bytes that will not be read until L1 has been filled with others.
+HWY_INLINE void PrefetchToL2(const void* from, std::int64_t bytes) {
+  for (std::int64_t at = 0; at < bytes; at += kCacheLineBytes)
+    __builtin_prefetch(static_cast<const std::byte*>(from) + at, /*rw=*/0, /*locality=*/2);
 }
 
 // For a loop that is about to read `count` elements `here`, at one of kStreams places side by side.
@@ -35,12 +44,8 @@ HWY_INLINE void PrefetchNextWindow(const void* here, std::int64_t bytes) {
     const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(at) % kWindow;
     const std::uintptr_t turn = offset / kTurn;
     const std::byte* to = at + (kWindow - offset + (turn % 4 * (kWindow / 4)) + (turn / 4 * kTurn));
-    // The window is larger than L1, so it goes to L2.
-    const auto fetch = [](const std::byte* line) {
-      __builtin_prefetch(line, /*rw=*/0, /*locality=*/2);
-    };
-    fetch(to + (offset & kCacheLineBytes));
-    if (bytes > kCacheLineBytes) fetch(to + (~offset & kCacheLineBytes));
+    PrefetchToL2(to + (offset & kCacheLineBytes), 1);
+    if (bytes > kCacheLineBytes) PrefetchToL2(to + (~offset & kCacheLineBytes), 1);
   }
 }
 

@@ -3,6 +3,7 @@
 // computed.
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <utility>
@@ -20,6 +21,33 @@ namespace {
 struct Stretch {
   std::int64_t first;
   std::int64_t count;
+};
+
+// The same stretch of terms in each of some rows, cut into blocks that are numbered row by row.
+struct RowBlocks {
+  struct One {
+    std::int64_t first;  // A step of the walk.
+    std::int64_t length;
+    std::int64_t index;  // Of its first term, in its row.
+    std::int64_t lane;   // The first blocks of all the rows come first.
+  };
+
+  std::int64_t in_each_row() const { return CeilDiv(terms.count, block_length); }
+
+  One operator[](std::int64_t number) const {
+    const std::int64_t row = rows.count == 1 ? 0 : number / in_each_row();
+    const std::int64_t block = rows.count == 1 ? number : number % in_each_row();
+    const std::int64_t index = terms.first + (block * block_length);
+    return {.first = ((rows.first + row) * row_length) + index,
+            .length = std::min(block_length, terms.count - (block * block_length)),
+            .index = index,
+            .lane = (block * rows.count) + row};
+  }
+
+  Stretch rows;
+  Stretch terms;
+  std::int64_t row_length;
+  std::int64_t block_length;
 };
 
 // Calls `leaf(part, totals)` on parts of at most `leaf_length`, and merges what they give.
@@ -49,7 +77,7 @@ class Reducer {
     if (has_small_slabs()) {
       group_ = std::max<std::int64_t>(block_ / (args.length * args.inner), 1) * args.inner;
     } else if (args.inner == 1) {
-      group_ = args.length > block_ ? 1 : std::min(block_, 16 * block_ / args.length);
+      group_ = RowsInGroup();
     } else {
       group_ = CeilDiv(args.inner, CeilDiv(args.inner, block_));
       if (group_ < args.inner) group_ = RoundUp(group_, 32);
@@ -59,12 +87,10 @@ class Reducer {
   }
 
   absl::Status Run() const {
-    const std::int64_t terms_per_task =
-        std::max(Threshold(256 * kKiB, 64) / (1 + (plan_.nanoseconds() / 4)), block_);
     // Few, long reductions are cut into parts. Their totals take under 1% of what the terms would.
     const std::int64_t state_bytes = loops_.parts * loops_.part_bytes;
     const std::int64_t part =
-        groups_ >= 64 || (args_.inner == 1 && args_.length <= block_)
+        groups_ >= 64 || (args_.inner == 1 && (args_.length <= block_ || group_ > 1))
             ? args_.length
             : std::max({CeilDiv(Threshold(256 * kKiB, 64), std::min(group_, outputs())),
                         Threshold(128 * state_bytes, 32), CeilDiv(args_.length, 1024)});
@@ -74,7 +100,7 @@ class Reducer {
       TY_ASSIGN_OR_RETURN(partials,
                           stream_.device().Allocate(parts * outputs() * state_bytes, stream_));
     }
-    const std::int64_t per_task = CeilDiv(terms_per_task, std::min(part, args_.length) * group_);
+    const std::int64_t per_task = CeilDiv(terms_per_task_, std::min(part, args_.length) * group_);
     TY_RETURN_IF_ERROR(stream_.ForEach(CeilDiv(parts * groups_, per_task), [&](std::int64_t task) {
       Evaluator evaluator(plan_);
       Totals totals;
@@ -102,6 +128,14 @@ class Reducer {
 
   std::int64_t outputs() const { return args_.outer * args_.inner; }
   bool has_small_slabs() const { return args_.length < kShort && args_.inner < kShort; }
+
+  // As many rows as make a task, if there are lanes for all of their blocks. Such rows are never
+  // cut into parts, so the number does not change the tree.
+  std::int64_t RowsInGroup() const {
+    const std::int64_t rows =
+        std::min(terms_per_task_ / args_.length, block_ / CeilDiv(args_.length, row_block_));
+    return std::max<std::int64_t>(rows < kWays ? rows : rows / kWays * kWays, 1);
+  }
 
   // The outputs that are totalled together, each in a lane.
   Stretch Group(std::int64_t number) const {
@@ -143,25 +177,32 @@ class Reducer {
   void Total(Evaluator& evaluator, Stretch group, Stretch terms, Totals& totals) const {
     if (has_small_slabs()) return TotalSmallSlabs(evaluator, group, totals);
     if (args_.inner > 1) return TotalColumns(evaluator, group, terms, totals);
-    if (args_.length > block_ && args_.terms.result_dtype() == DType::kBool)
-      return SearchLongRow(evaluator, group.first, terms, totals);
-    if (args_.length > block_) return TotalLongRow(evaluator, group.first, terms, totals);
-    const std::int64_t step = block_ / args_.length;
-    for (std::int64_t lane = 0; lane < group.count; lane += step) {
-      const std::int64_t rows = std::min(step, group.count - lane);
-      TotalRows(evaluator, (group.first + lane) * args_.length, {lane, rows}, {0, args_.length},
-                totals);
-    }
+    if (args_.length <= block_) return TotalShortRows(evaluator, group, totals);
+    if (args_.terms.result_dtype() != DType::kBool)
+      return TotalLongRows(evaluator, group, terms, totals);
+    for (std::int64_t lane = 0; lane < group.count; ++lane)
+      SearchLongRow(evaluator, group.first + lane, terms, totals, lane);
   }
 
-  // Gives each of `lanes` the total of these terms of a row. The first row starts at step `start`
-  // of the walk. If there are several, they must be whole.
-  void TotalRows(Evaluator& evaluator, std::int64_t start, Stretch lanes, Stretch terms,
-                 Totals& totals) const {
-    const std::int64_t first = start + terms.first;
-    loops_.total_rows(totals, lanes.first, lanes.count, terms.count,
-                      evaluator.Values(first, lanes.count * terms.count), terms.first,
-                      evaluator.StreamAt(first));
+  void TotalShortRows(Evaluator& evaluator, Stretch group, Totals& totals) const {
+    const std::int64_t length = args_.length;
+    std::int64_t lane = 0;
+    const std::byte* stored = plan_.Stored(group.first * length, group.count * length);
+    if (stored != nullptr && loops_.total_rows_together != nullptr) {
+      const std::int64_t rows = group.count / kWays;
+      std::array<RowRun, kWays> runs;
+      for (RowRun& run : runs) {
+        run = {stored + (lane * length * width_), lane, 0};
+        lane += rows;
+      }
+      loops_.total_rows_together(totals, runs, rows, length);
+    }
+    for (const std::int64_t step = block_ / length; lane < group.count; lane += step) {
+      const std::int64_t rows = std::min(step, group.count - lane);
+      const std::int64_t first = (group.first + lane) * length;
+      loops_.total_rows(totals, {evaluator.Values(first, rows * length), lane, 0}, rows, length,
+                        evaluator.StreamAt(first));
+    }
   }
 
   // The terms of several slabs are computed as they lie, and then dealt out to their lanes.
@@ -179,22 +220,55 @@ class Reducer {
     }
   }
 
-  // Each block of the row is totalled into a lane, and the lanes are then folded into one.
-  void TotalLongRow(Evaluator& evaluator, std::int64_t row, Stretch terms, Totals& totals) const {
+  // Each block of each row is totalled into a lane, and a row's lanes are then folded into one.
+  void TotalLongRows(Evaluator& evaluator, Stretch group, Stretch terms, Totals& totals) const {
     const auto leaf = [&](Stretch some, Totals& to) {
-      std::int64_t lanes = 0;
-      for (std::int64_t done = 0; done < some.count && !stream_.cancelled(); done += row_block_) {
-        const std::int64_t index = some.first + done;
-        const std::int64_t length = std::min(row_block_, some.count - done);
-        TotalRows(evaluator, row * args_.length, {lanes++, 1}, {index, length}, to);
+      const RowBlocks blocks = {group, some, args_.length, row_block_};
+      const std::int64_t count = group.count * blocks.in_each_row();
+      const std::int64_t apart = ReadsTogether(group, some) ? count / kWays : 0;
+      for (std::int64_t i = 0; i < apart && !stream_.cancelled(); ++i) {
+        if (TotalBlocksTogether(blocks, i, apart, to)) continue;
+        for (int way = 0; way < kWays; ++way) TotalBlock(evaluator, blocks[i + (way * apart)], to);
       }
-      FoldRows(to, lanes, 1, /*shifts=*/false);
+      for (std::int64_t i = kWays * apart; i < count && !stream_.cancelled(); ++i)
+        TotalBlock(evaluator, blocks[i], to);
+      FoldRows(to, blocks.in_each_row(), group.count, /*shifts=*/false);
     };
-    MergeAsTree(loops_, terms, Threshold(256, 4) * row_block_, 1, totals, leaf, stream_);
+    MergeAsTree(loops_, terms, Threshold(256, 4) * row_block_, group.count, totals, leaf, stream_);
+  }
+
+  // Whether these terms of each row lie densely in memory, and are best read at several places.
+  bool ReadsTogether(Stretch rows, Stretch terms) const {
+    if (loops_.total_rows_together == nullptr) return false;
+    for (std::int64_t row = rows.first; row < rows.first + rows.count; ++row) {
+      if (plan_.Stored((row * args_.length) + terms.first, terms.count) == nullptr) return false;
+    }
+    return true;
+  }
+
+  void TotalBlock(Evaluator& evaluator, const RowBlocks::One& block, Totals& totals) const {
+    loops_.total_rows(totals,
+                      {evaluator.Values(block.first, block.length), block.lane, block.index}, 1,
+                      block.length, evaluator.StreamAt(block.first));
+  }
+
+  // Does nothing, and returns false, unless the blocks have one length.
+  bool TotalBlocksTogether(const RowBlocks& blocks, std::int64_t first, std::int64_t apart,
+                           Totals& totals) const {
+    const std::int64_t length = blocks[first].length;
+    std::array<RowRun, kWays> runs;
+    for (int way = 0; way < kWays; ++way) {
+      const RowBlocks::One block = blocks[first + (way * apart)];
+      runs[way] = {plan_.Stored(block.first, block.length), block.lane, block.index};
+      if (block.length != length) return false;
+    }
+    loops_.total_rows_together(totals, runs, 1, length);
+    return true;
   }
 
   // The only totals of bools are `any` and `all`, which stop at the first term that decides them.
-  void SearchLongRow(Evaluator& evaluator, std::int64_t row, Stretch terms, Totals& totals) const {
+  void SearchLongRow(Evaluator& evaluator, std::int64_t row, Stretch terms, Totals& totals,
+                     std::int64_t lane) const {
     const bool decisive = args_.reduction == Reduction::kMaximum;
     bool is_decided = decided_row_.load(std::memory_order_relaxed) == row;
     // The first look is a short one, since it is often enough.
@@ -203,13 +277,13 @@ class Reducer {
          done += std::exchange(step, row_block_)) {
       const std::int64_t first = (row * args_.length) + terms.first + done;
       const std::int64_t length = std::min(step, terms.count - done);
-      loops_.total_rows(totals, 0, 1, length, evaluator.Values(first, length), 0,
+      loops_.total_rows(totals, {evaluator.Values(first, length), lane, 0}, 1, length,
                         done == 0 ? nullptr : evaluator.StreamAt(first));
-      is_decided = (totals.parts[0][0] != std::byte{0}) == decisive;
+      is_decided = (totals.parts[0][lane] != std::byte{0}) == decisive;
       if (is_decided && terms.count < args_.length)
         decided_row_.store(row, std::memory_order_relaxed);
     }
-    totals.parts[0][0] = std::byte{is_decided == decisive};
+    totals.parts[0][lane] = std::byte{is_decided == decisive};
   }
 
   // Rows are added lane by lane. Several short ones make one line, and are folded at the end.
@@ -221,25 +295,36 @@ class Reducer {
     const std::int64_t step = rows_read / rows_in_line * rows_in_line;
     const std::int64_t start = (group.first / inner * args_.length * inner) + (group.first % inner);
     // Stored terms are read where they lie, and so the next lines lie a known way ahead.
-    const std::int64_t ahead = args_.terms.instruction_count == 0 ? 2 * step * inner * width_ : 0;
+    const std::int64_t ahead =
+        args_.terms.instruction_count == 0 ? kWays * step * inner * width_ : 0;
+    const std::int64_t lanes = rows_in_line * group.count;
     const auto leaf = [&](Stretch some, Totals& to) {
-      loops_.clear(to, rows_in_line * group.count);
+      loops_.clear(to, lanes);
+      // Lines wait until there are enough to take together. Each may come from a read of its own.
+      alignas(64) std::byte reads[kWays * kEvaluatedBlock * sizeof(Complex<double>)];
+      std::array<const void*, kWays> waiting = {};
       std::int64_t turn = 0;
-      for (std::int64_t done = 0; done < some.count; done += step) {
+      for (std::int64_t done = 0, read = 0; done < some.count; done += step, ++read) {
         const std::int64_t first = some.first + done;
         const std::int64_t rows = std::min(step, some.count - done);
         if (ahead == 0 && !has_whole_rows)
           evaluator.Expect(start + ((first + 2) * inner), group.count);
-        const std::byte* values = evaluator.Values(start + (first * inner), rows * group.count);
+        const std::byte* values = evaluator.Values(start + (first * inner), rows * group.count,
+                                                   reads + (read % kWays * block_ * width_));
         for (std::int64_t row = 0; row < rows; row += rows_in_line) {
-          const std::byte* line = values + (row * group.count * width_);
-          loops_.take(to, std::min(rows_in_line, rows - row) * group.count, line, first + row,
-                      turn++, line + ahead);
+          waiting[turn++ % kWays] = values + (row * group.count * width_);
+          if (turn % kWays != 0 || turn * rows_in_line > some.count) continue;
+          loops_.take_together(to, lanes, waiting, some.first + ((turn - kWays) * rows_in_line),
+                               rows_in_line, ahead);
         }
       }
+      for (std::int64_t i = some.count / rows_in_line / kWays * kWays; i < turn; ++i) {
+        const auto* line = static_cast<const std::byte*>(waiting[i % kWays]);
+        loops_.take(to, std::min(rows_in_line, some.count - (i * rows_in_line)) * group.count, line,
+                    some.first + (i * rows_in_line), i, line + ahead);
+      }
     };
-    MergeAsTree(loops_, terms, Threshold(64, 4) * rows_in_line, rows_in_line * group.count, totals,
-                leaf, stream_);
+    MergeAsTree(loops_, terms, Threshold(64, 4) * rows_in_line, lanes, totals, leaf, stream_);
     FoldRows(totals, rows_in_line, group.count, /*shifts=*/true);
   }
 
@@ -263,6 +348,8 @@ class Reducer {
   const ReduceLoops loops_;
   const Converter round_;
   const std::int64_t width_;
+  const std::int64_t terms_per_task_ =
+      std::max(Threshold(256 * kKiB, 64) / (1 + (plan_.nanoseconds() / 4)), block_);
   std::int64_t group_;
   std::int64_t groups_per_outer_ = 1;
   std::int64_t groups_;

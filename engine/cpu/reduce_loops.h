@@ -2,11 +2,13 @@
 
 // The innermost loops of reductions, which work on many reducer States side by side.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
 #include "engine/backend/kernel_args.h"
 #include "engine/cpu/evaluator.h"
+#include "engine/cpu/prefetch.h"
 
 namespace tensoryard::cpu {
 
@@ -15,6 +17,13 @@ struct alignas(64) Totals {
   static constexpr int kMostParts = 4;
   // The extra line keeps the parts out of each other's cache sets.
   std::byte parts[kMostParts][(8 * kEvaluatedBlock) + 64];
+};
+
+// Dense rows of terms that follow one another. Each row's total goes to a lane of its own.
+struct RowRun {
+  const void* terms;
+  std::int64_t lane;   // Of the first row.
+  std::int64_t index;  // Of the first term of each row.
 };
 
 // The order in which these combine terms is the same on every processor.
@@ -29,10 +38,18 @@ struct ReduceLoops {
   // since it was cleared. `next` is worth prefetching.
   void (*take)(Totals& totals, std::int64_t lanes, const void* terms, std::int64_t index,
                std::int64_t turn, const void* next);
-  // Sets `rows` lanes from `lane` on, each to the total of `length` terms that start at this index.
-  // `stream` is null, or is where a long stream of memory gives as many bytes as the terms have.
-  void (*total_rows)(Totals& totals, std::int64_t lane, std::int64_t rows, std::int64_t length,
-                     const void* terms, std::int64_t index, const void* stream);
+  // Gives the same as a call of `take` on each of the lines, whose indices are `index_step` apart.
+  // The first one's turn is a multiple of kWays. What lies `ahead` bytes on is worth prefetching.
+  void (*take_together)(Totals& totals, std::int64_t lanes, std::array<const void*, kWays> lines,
+                        std::int64_t index, std::int64_t index_step, std::int64_t ahead);
+  // Totals `rows` rows of `length` terms. `stream` is null, or is where a long stream of memory
+  // gives as many bytes as the terms have.
+  void (*total_rows)(Totals& totals, const RowRun& run, std::int64_t rows, std::int64_t length,
+                     const void* stream);
+  // Gives the same as a call of `total_rows` on each of the runs. It is null for the reducers that
+  // arithmetic limits, which would gain nothing.
+  void (*total_rows_together)(Totals& totals, const std::array<RowRun, kWays>& runs,
+                              std::int64_t rows, std::int64_t length);
   // Merges lanes of `more`, from `lane` on, into the first ones of `totals`. They may be parts of
   // one Totals that do not overlap. `shift` is first added to the indices in `more`.
   void (*merge)(Totals& totals, std::int64_t lanes, const Totals& more, std::int64_t lane,
