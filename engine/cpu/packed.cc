@@ -1,6 +1,7 @@
 // Triangles that are packed by columns.
 
 #include <algorithm>
+#include <array>
 
 #include "engine/backend/device.h"
 #include "engine/core/status.h"
@@ -45,6 +46,39 @@ void AddMultiple(std::int64_t count, const T* from, T factor, const T* line, T* 
   }
 }
 
+// Adds kWays columns from `first` on to `sums`, each times its element of x, and in their order.
+// The rows that they all have take one pass.
+template <typename T>
+void AddColumns(const PackedProductArgs& args, std::int64_t first, T* sums) {
+  std::array<const T*, kWays> by_row;
+  std::array<T, kWays> factors;
+  const PackedColumn shortest(args, args.lower ? first + kWays - 1 : first);
+  const std::int64_t end = shortest.top + shortest.length;
+  for (int k = 0; k < kWays; ++k) {
+    const PackedColumn column(args, first + k);
+    by_row[k] = static_cast<const T*>(args.packed) + (column.start - column.top);
+    factors[k] = static_cast<const T*>(args.x)[first + k];
+    for (std::int64_t i = column.top; i < shortest.top; ++i)
+      sums[i] = sums[i] + (factors[k] * by_row[k][i]);
+    for (std::int64_t i = end; i < column.top + column.length; ++i)
+      sums[i] = sums[i] + (factors[k] * by_row[k][i]);
+  }
+  constexpr std::int64_t kStep = 128 / sizeof(T);
+  for (std::int64_t top = shortest.top; top < end; top += kStep) {
+    for (const T* column : by_row) PrefetchAhead<kWays>(column + top, kStep);
+    const std::int64_t bottom = std::min(end, top + kStep);
+#if HWY_COMPILER_GCC_ACTUAL
+#pragma GCC ivdep
+#endif
+    for (std::int64_t i = top; i < bottom; ++i) {
+      T sum = sums[i];
+      HWY_UNROLL(4)
+      for (int k = 0; k < kWays; ++k) sum = sum + (factors[k] * by_row[k][i]);
+      sums[i] = sum;
+    }
+  }
+}
+
 absl::Status ForEachPackedColumn(CpuStream& stream, std::int64_t n,
                                  absl::FunctionRef<void(std::int64_t)> task) {
   return stream.TryEachRun({n, static_cast<double>(n) / 4},
@@ -76,9 +110,14 @@ absl::Status PackedProductAs(CpuStream& stream, const PackedProductArgs& args) {
   TY_ASSIGN_OR_RETURN(const Block memory,
                       stream.device().Allocate(bands * n * std::int64_t{sizeof(T)}, stream));
   T* const sums = reinterpret_cast<T*>(memory.get());
-  TY_RETURN_IF_ERROR(stream.ForEach(bands, [&](std::int64_t i) {
+  TY_RETURN_IF_ERROR(stream.ForEach(bands, [&](std::int64_t task) {
+    // The longest columns go first, so that the cores finish together.
+    const std::int64_t i = args.lower ? task : bands - 1 - task;
     std::fill_n(sums + (i * n), n, T{});
-    for (std::int64_t j = i * band; j < std::min(n, (i + 1) * band); ++j) {
+    const std::int64_t end = std::min(n, (i + 1) * band);
+    std::int64_t j = i * band;
+    for (; j + kWays <= end; j += kWays) AddColumns(args, j, sums + (i * n));
+    for (; j < end; ++j) {
       const PackedColumn column(args, j);
       T* const own = sums + (i * n) + column.top;
       AddMultiple(column.length, own, x[j], packed + column.start, own, packed + column.start);

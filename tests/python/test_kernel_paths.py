@@ -321,3 +321,16 @@ def test_long_totals_of_doubles_whose_blocks_differ_in_scale(session, scales):
         np.testing.assert_allclose(
             eval(program, {"xp": ty, "x": session.put(x)}), float(expected), rtol=1e-14
         )
+
+
+@pytest.mark.parametrize("n", [4, 7, 70, 531])
+@pytest.mark.parametrize("lower", [False, True])
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_packed_products_of_several_columns_at_once(session, dtype, lower, n):
+    matrix, x = (np.tril if lower else np.triu)(sample(dtype, (n, n))), sample(dtype, n, seed=1)
+    packed = matrix.T[(np.triu_indices if lower else np.tril_indices)(n)]
+    for unit in (False, True):
+        if unit:
+            np.fill_diagonal(matrix, 1)
+        actual = ty.blas.tpmv(packed, x, lower=lower, unit_diagonal=unit)
+        assert_close(actual, matrix.astype(np.clongdouble) @ x, dtype, 8)
