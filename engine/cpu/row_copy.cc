@@ -59,8 +59,22 @@ HWY_INLINE void CopyStridedAs(std::int64_t count, T* HWY_RESTRICT to, std::int64
 template <typename T>
 void CopyRectangleAs(std::int64_t rows, std::int64_t columns, T* to, Pitch to_pitch, const T* from,
                      Pitch from_pitch) {
+  constexpr std::int64_t kRowsAhead = 64;
+  const bool has_short_rows = columns < rows && columns < 8;
+  if (has_short_rows && columns > 1 &&
+      from_pitch.row * std::int64_t{sizeof(T)} >= kCacheLineBytes / 2) {
+    // Memory limits such a copy, and would stand idle during all but the first pass down a column.
+    for (std::int64_t r = 0; r < rows; ++r, to += to_pitch.row, from += from_pitch.row) {
+      hwy::Prefetch(from + (kRowsAhead * from_pitch.row));
+      HWY_UNROLL(7)
+      for (std::int64_t c = 0; c < 7; ++c) {
+        if (c < columns) to[c * to_pitch.column] = from[c * from_pitch.column];
+      }
+    }
+    return;
+  }
   // A short row is not worth starting a loop for.
-  if (columns < rows && columns < 8) {
+  if (has_short_rows) {
     std::swap(rows, columns);
     std::swap(to_pitch.row, to_pitch.column);
     std::swap(from_pitch.row, from_pitch.column);

@@ -334,3 +334,13 @@ def test_packed_products_of_several_columns_at_once(session, dtype, lower, n):
             np.fill_diagonal(matrix, 1)
         actual = ty.blas.tpmv(packed, x, lower=lower, unit_diagonal=unit)
         assert_close(actual, matrix.astype(np.clongdouble) @ x, dtype, 8)
+
+
+@pytest.mark.parametrize("columns", range(1, 9))
+@pytest.mark.parametrize("dtype", [ty.int8, ty.float32, ty.complex128], ids=str)
+def test_copies_of_short_rows_that_lie_far_apart(session, dtype, columns):
+    x = sample(dtype, (700, 40))
+    a = session.put(x)
+    for key in (slice(1, 1 + columns), slice(0, 5 * columns, 5)):
+        assert_same(ty.blas.copy(a[:, key]), x[:, key])
+        assert_same(-a[:, key], -x[:, key])
