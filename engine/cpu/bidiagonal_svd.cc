@@ -82,6 +82,7 @@ class Bidiagonalization {
       : stream_(stream), team_(team), args_(args), m_(args.m), n_(args.n) {}
 
   absl::StatusOr<bool> Run() {
+    if (!has_vectors()) return FactorBidiagonal();
     TY_ASSIGN_OR_RETURN(const Block small, Allocate<Real>(2 * n_ * n_));
     small_u_ = reinterpret_cast<Real*>(small.get());
     small_vt_ = small_u_ + (n_ * n_);
@@ -91,6 +92,8 @@ class Bidiagonalization {
   }
 
  private:
+  bool has_vectors() const { return args_.vectors != SvdVectors::kNone; }
+
   template <typename Element>
   absl::StatusOr<Block> Allocate(std::int64_t count) const {
     return stream_.device().Allocate(count * std::int64_t{sizeof(Element)}, stream_);
@@ -99,8 +102,9 @@ class Bidiagonalization {
   absl::StatusOr<bool> FactorBidiagonal() {
     const std::int64_t reduction_work =
         kIsComplex<T> ? 64 * (m_ + n_) : Bidiagonalizer<Real>::WorkLength(m_, n_, team_.size());
+    const std::int64_t division_work = (has_vectors() ? 3 * n_ * n_ : 0) + (4 * n_);
     TY_ASSIGN_OR_RETURN(const Block work,
-                        Allocate<Real>(std::max(2 * reduction_work, (3 * n_ * n_) + (4 * n_))));
+                        Allocate<Real>(std::max(2 * reduction_work, division_work)));
     std::vector<Real> above(n_);
     std::vector<lapack_int> integers(8 * n_);
     auto* const diagonal = static_cast<Real*>(args_.s);
@@ -117,9 +121,9 @@ class Bidiagonalization {
                         tau_p_.data(), reinterpret_cast<T*>(work.get()), reduction_work);
     }
     TY_RETURN_IF_ERROR(stream_.CancellationStatus());
-    return kBdsdc<Real>(LAPACK_COL_MAJOR, 'U', 'I', n_, diagonal, above.data(), small_u_, n_,
-                        small_vt_, n_, nullptr, nullptr, reinterpret_cast<Real*>(work.get()),
-                        integers.data()) == 0;
+    return kBdsdc<Real>(LAPACK_COL_MAJOR, 'U', has_vectors() ? 'I' : 'N', n_, diagonal,
+                        above.data(), small_u_, n_, small_vt_, n_, nullptr, nullptr,
+                        reinterpret_cast<Real*>(work.get()), integers.data()) == 0;
   }
 
   absl::Status TransformBack() const {

@@ -115,11 +115,10 @@ absl::StatusOr<WorkLengths> QueryWork(const SvdArgs& args) {
   return lengths;
 }
 
-// Where gesdd would neither rescale nor start with QR, and the vectors are much of the work.
+// Where gesdd would neither rescale nor start with QR.
 template <typename T>
 absl::StatusOr<bool> SuitsBidiagonalSvd(CpuStream& stream, const SvdArgs& args) {
-  if (args.batch != 1 || args.driver != SvdDriver::kFast || args.vectors == SvdVectors::kNone ||
-      args.n < 128 || args.m >= 2 * args.n) {
+  if (args.batch != 1 || args.driver != SvdDriver::kFast || args.n < 128 || args.m >= 2 * args.n) {
     return false;
   }
   TY_ASSIGN_OR_RETURN(const double largest,

@@ -344,3 +344,13 @@ def test_copies_of_short_rows_that_lie_far_apart(session, dtype, columns):
     for key in (slice(1, 1 + columns), slice(0, 5 * columns, 5)):
         assert_same(ty.blas.copy(a[:, key]), x[:, key])
         assert_same(-a[:, key], -x[:, key])
+
+
+@pytest.mark.parametrize("shape", [(128, 128), (150, 201), (255, 130)], ids=str)
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_singular_values_alone_of_a_nearly_square_matrix(daemon, dtype, shape):
+    x = sample(dtype, shape)
+    x[:, 5] = x[:, 6]
+    expected = np.linalg.svdvals(x.astype(np.result_type(dtype, np.float64)))
+    with ty.connect(daemon.unix):
+        assert_close(ty.linalg.svdvals(x), expected, dtype, 20)
