@@ -43,20 +43,17 @@ HWY_INLINE void ExpandGroup(ThresholdMarks marks, T threshold, T* values) {
 
 template <typename T>
 void MarkAs(const T* values, std::int64_t count, T threshold, ThresholdMarks* marks) {
-  // One core reads two streams faster than one.
-  const std::int64_t half = count / (2 * kValuesPerMarks);
-  for (std::int64_t group = 0; group < half; ++group) {
-    for (const std::int64_t at : {group, half + group}) {
-      PrefetchAhead<2>(values + (at * kValuesPerMarks), kValuesPerMarks);
+  const std::int64_t apart = count / (kWays * kValuesPerMarks);
+  for (std::int64_t group = 0; group < apart; ++group) {
+    for (std::int64_t at = group; at < kWays * apart; at += apart) {
+      PrefetchAhead<kWays>(values + (at * kValuesPerMarks), kValuesPerMarks);
       marks[at] = MarkGroup(values + (at * kValuesPerMarks), threshold);
     }
   }
-  marks += 2 * half;
-  std::int64_t i = 2 * half * kValuesPerMarks;
-  if (i + kValuesPerMarks <= count) {
+  marks += kWays * apart;
+  std::int64_t i = kWays * apart * kValuesPerMarks;
+  for (; i + kValuesPerMarks <= count; i += kValuesPerMarks)
     *marks++ = MarkGroup(values + i, threshold);
-    i += kValuesPerMarks;
-  }
   if (i == count) return;
   T padded[kValuesPerMarks] = {};
   std::copy(values + i, values + count, padded);
