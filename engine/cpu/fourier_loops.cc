@@ -39,10 +39,12 @@ class LaneFourier {
                          hn::Set(d, job.conjugates_input ? -job.scale : job.scale)};
     const V sign = hn::Set(d, job.conjugates_turns ? -1 : 1);
     const Point base = Spread(Cast<Complex<T>>(job.plan->roots[first]));
-    for (std::int64_t i = 0; i < count; i += kLanes) {
-      const std::int64_t lanes = std::min(kLanes, count - i);
+    const std::int64_t half = job.plan->half;
+    const Complex<T>* const turns = job.plan->turns.data();
+    const auto mix = [&](std::int64_t i,
+                         std::int64_t lanes) HWY_ATTR __attribute__((always_inline)) {
       const std::int64_t low = first + 1 + i;
-      const std::int64_t high = job.plan->half - low - lanes + 1;
+      const std::int64_t high = half - low - lanes + 1;
       const auto mirror =
           hn::IndicesFromVec(d, hn::And(hn::Set(Signed(), lanes - 1) - hn::Iota(Signed(), 0),
                                         hn::Set(Signed(), kLanes - 1)));
@@ -53,13 +55,16 @@ class LaneFourier {
       Point b = mirrored(LoadPairs(d, from + high, lanes));
       a = {a.real * scale.real, a.imag * scale.imag};
       b = {b.real * scale.real, hn::Neg(b.imag * scale.imag)};
-      Point turn = Times(LoadPairs(d, &job.plan->turns[i], lanes), base);
+      Point turn = Times(LoadPairs(d, turns + i, lanes), base);
       turn.imag = turn.imag * sign;
       const Point even = a + b;
       const Point odd = Times(a - b, turn);
       StorePairs(d, even + odd, to + low, lanes);
       StorePairs(d, mirrored({even.real - odd.real, odd.imag - even.imag}), to + high, lanes);
-    }
+    };
+    std::int64_t i = 0;
+    for (; i + kLanes <= count; i += kLanes) mix(i, kLanes);
+    if (i < count) mix(i, count - i);
   }
 
  private:
