@@ -9,6 +9,7 @@
 #endif
 
 #include <limits>
+#include <numbers>
 
 #include "engine/core/element_cast.h"
 #include "hwy/highway.h"
@@ -93,13 +94,69 @@ HWY_INLINE V KeepingZero(V x, V value) {
   return hn::IfThenElse(x == Like(x, 0), x, value);
 }
 
+// The highest coefficient comes first. Odd and even powers are summed apart, which halves the wait.
+template <typename V, typename... Rest>
+HWY_INLINE V Polynomial(V x, double highest, double next, Rest... rest) {
+  const V square = x * x;
+  V odd = Like(x, highest);
+  V even = Like(x, next);
+  HWY_UNROLL(16)
+  for (const double coefficient : {rest...}) {
+    const V lower = hn::MulAdd(odd, square, Like(x, coefficient));
+    odd = even;
+    even = lower;
+  }
+  return hn::MulAdd(odd, x, even);
+}
+
+// A number as the sum of two, which has twice the digits.
+template <typename V>
+struct TwoPart {
+  V high;
+  V low;
+};
+
+// The first part has so few digits that its product with an exponent is exact.
+template <typename V>
+HWY_INLINE TwoPart<V> LogOfTwo(V like) {
+  constexpr double kHigh = ByWidth<V>(0x1.62e4p-1, 0x1.62e42feep-1);
+  return {Like(like, kHigh),
+          Like(like, ByWidth<V>(std::numbers::ln2 - kHigh, 0x1.a39ef35793c76p-33))};
+}
+
+// (exp(r) - 1 - r) / r^2, for |r| up to half of log(2).
+template <typename V>
+HWY_INLINE V ExpSeries(V r) {
+  return sizeof(hn::TFromV<V>) == 4
+             ? Polynomial(r, 1.0 / 40320, 1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5)
+             : Polynomial(r, 1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800,
+                          1.0 / 362880, 1.0 / 40320, 1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24,
+                          1.0 / 6, 0.5);
+}
+
+// For an x whose exponential is a normal number. Highway's has twice the steps, for other x.
+template <typename V>
+HWY_INLINE V UsualExp(V x) {
+  using T = hn::TFromV<V>;
+  const hn::DFromV<V> d;
+  const hn::RebindToUnsigned<decltype(d)> bits;
+  // Adding this rounds to a whole number, which is left in the sum's lowest bits.
+  const V anchor = Like(x, ByWidth<V>(0x1.8p23, 0x1.8p52));
+  const V anchored = hn::MulAdd(x, Like(x, std::numbers::log2e), anchor);
+  const V twos = anchored - anchor;
+  const V r = hn::NegMulAdd(twos, LogOfTwo(x).low, hn::NegMulAdd(twos, LogOfTwo(x).high, x));
+  const V value = Like(x, 1) + hn::MulAdd(r * r, ExpSeries(r), r);
+  const auto scale = hn::ShiftLeft<std::numeric_limits<T>::digits - 1>(hn::BitCast(bits, anchored));
+  return hn::BitCast(d, hn::BitCast(bits, value) + scale);
+}
+
 // These four take any input.
 
 template <typename V>
 HWY_INLINE V ExpOf(V x) {
   const hn::DFromV<V> d;
   const auto is_usual = IsWithin(x, ByWidth<V>(-87, -700), ByWidth<V>(88, 700));
-  const V y = hn::Exp(d, x);
+  const V y = UsualExp(x);
   return HWY_LIKELY(hn::AllTrue(d, is_usual)) ? y : hn::IfThenElse(is_usual, y, SleefExp(x));
 }
 
@@ -148,7 +205,7 @@ HWY_INLINE V SinhOf(V x) {
 }
 template <typename V>
 HWY_INLINE V CoshOf(V x) {
-  const V grown = hn::Exp(hn::DFromV<V>(), hn::Abs(x));
+  const V grown = UsualExp(hn::Abs(x));
   return hn::MulAdd(Like(x, 0.5), grown, Like(x, 0.5) / grown);
 }
 
@@ -158,21 +215,6 @@ HWY_INLINE V AsinhOf(V x) {
   const V one = Like(x, 1);
   const V square = x * x;
   return hn::CopySign(Log1pOf(hn::Abs(x) + (square / (one + hn::Sqrt(one + square)))), x);
-}
-
-// The highest coefficient comes first. Odd and even powers are summed apart, which halves the wait.
-template <typename V, typename... Rest>
-HWY_INLINE V Polynomial(V x, double highest, double next, Rest... rest) {
-  const V square = x * x;
-  V odd = Like(x, highest);
-  V even = Like(x, next);
-  HWY_UNROLL(16)
-  for (const double coefficient : {rest...}) {
-    const V lower = hn::MulAdd(odd, square, Like(x, coefficient));
-    odd = even;
-    even = lower;
-  }
-  return hn::MulAdd(odd, x, even);
 }
 
 // Whether the point (a, b) is the origin, or has a length whose square is safe to work with.

@@ -15,21 +15,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::HWY_NAMESPACE {
 
-// A number as the sum of two, which has twice the digits.
-template <typename V>
-struct TwoPart {
-  V high;
-  V low;
-};
-
-// The first part has so few digits that its product with an exponent is exact.
-template <typename V>
-HWY_INLINE TwoPart<V> LogOfTwo(V like) {
-  constexpr double kHigh = ByWidth<V>(0x1.62e4p-1, 0x1.62e42feep-1);
-  return {Like(like, kHigh),
-          Like(like, ByWidth<V>(std::numbers::ln2 - kHigh, 0x1.a39ef35793c76p-33))};
-}
-
 // For a positive normal x. It is 2^e * m with m near 1, and log(m) is the series of 2 atanh(s) for
 // s = (m - 1) / (m + 1). The error is a fortieth of a rounding.
 template <typename V>
@@ -72,13 +57,8 @@ HWY_INLINE V PreciseExp(TwoPart<V> t) {
   const V reduced = hn::NegMulAdd(twos, LogOfTwo(one).high, t.high);
   const V small = hn::NegMulAdd(twos, LogOfTwo(one).low, t.low);
   const V r = reduced + small;
-  const V series = sizeof(T) == 4 ? Polynomial(r, 1.0 / 40320, 1.0 / 5040, 1.0 / 720, 1.0 / 120,
-                                               1.0 / 24, 1.0 / 6, 0.5)
-                                  : Polynomial(r, 1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800,
-                                               1.0 / 3628800, 1.0 / 362880, 1.0 / 40320, 1.0 / 5040,
-                                               1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5);
   const V sum = one + reduced;
-  const V value = sum + hn::MulAdd(r * r, series, ((one - sum) + reduced) + small);
+  const V value = sum + hn::MulAdd(r * r, ExpSeries(r), ((one - sum) + reduced) + small);
   return hn::BitCast(
       d, hn::BitCast(bits, value) +
              hn::ShiftLeft<std::numeric_limits<T>::digits - 1>(hn::ConvertTo(bits, twos)));
