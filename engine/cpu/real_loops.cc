@@ -111,32 +111,52 @@ TY_FAST(Modulo, HasSmallQuotient(x, y),
 TY_FAST(NextAfter, hn::And(x != Like(x, 0), hn::Or(x<y, x> y)), NextTowards(d, x, y));
 #undef TY_FAST
 
+// Stores the values, but for the lanes that the fast function does not cover.
+template <typename F, typename T, typename V>
+HWY_NOINLINE void StoreMended(V values, std::uint64_t is_covered, const T* a, const T* b, T* to) {
+  constexpr std::int64_t kLanes = hn::MaxLanes(hn::DFromV<V>());
+  T fast[kLanes];
+  hn::StoreU(values, hn::DFromV<V>(), fast);
+  HWY_UNROLL(1)
+  for (std::int64_t k = 0; k < kLanes; ++k)
+    to[k] = (is_covered >> k & 1) != 0 ? fast[k] : F::Apply(a[k], b[k], T{});
+}
+
+template <typename F, typename T>
+HWY_NOINLINE void FastVectors(T* to, const T* a, const T* b, std::int64_t count) {
+  const hn::ScalableTag<T> d;
+  constexpr std::int64_t kLanes = hn::MaxLanes(d);
+  for (std::int64_t i = 0; i < count; i += kLanes) {
+    PrefetchAhead<2>(a + i, kLanes);
+    if (F::kInfo.arity > 1) PrefetchAhead<2>(b + i, kLanes);
+    const auto x = hn::LoadU(d, a + i);
+    const auto y = hn::LoadU(d, b + i);
+    const auto covered = Fast<F>::Covers(d, x, y);
+    const auto values = Fast<F>::Apply(d, x, y);
+    if (HWY_LIKELY(hn::AllTrue(d, covered))) {
+      hn::StoreU(values, d, to + i);
+    } else {
+      StoreMended<F>(values, hn::BitsFromMask(d, covered), a + i, b + i, to + i);
+    }
+  }
+}
+
 template <typename F, typename T>
 void FastLoop(void* out, const void* a, const void* b, const void* /*c*/, std::int64_t count) {
   const hn::ScalableTag<T> d;
   constexpr std::int64_t kLanes = hn::MaxLanes(d);
-  for (std::int64_t i = 0; i < count; i += kLanes) {
-    const std::int64_t lanes = std::min(kLanes, count - i);
-    const T* first = static_cast<const T*>(a) + i;
-    const T* second = static_cast<const T*>(b) + i;
-    T* to = static_cast<T*>(out) + i;
-    PrefetchAhead<2>(first, kLanes);
-    if (F::kInfo.arity > 1) PrefetchAhead<2>(second, kLanes);
-    const auto x = lanes == kLanes ? hn::LoadU(d, first) : hn::LoadN(d, first, lanes);
-    const auto y = lanes == kLanes ? hn::LoadU(d, second) : hn::LoadN(d, second, lanes);
-    const auto covered = Fast<F>::Covers(d, x, y);
-    const auto values = Fast<F>::Apply(d, x, y);
-    if (HWY_LIKELY(lanes == kLanes && hn::AllTrue(d, covered))) {
-      hn::StoreU(values, d, to);
-      continue;
-    }
-    T fast[kLanes];
-    hn::StoreU(values, d, fast);
-    const std::uint64_t is_covered = hn::BitsFromMask(d, covered);
-    HWY_UNROLL(1)
-    for (std::int64_t k = 0; k < lanes; ++k)
-      to[k] = (is_covered >> k & 1) != 0 ? fast[k] : F::Apply(first[k], second[k], T{});
-  }
+  const std::int64_t even = count / kLanes * kLanes;
+  const T* first = static_cast<const T*>(a);
+  const T* second = static_cast<const T*>(b);
+  FastVectors<F>(static_cast<T*>(out), first, second, even);
+  if (even == count) return;
+  // The spare lanes repeat an element, so they take no slow path that the others do not.
+  T x[kLanes];
+  T y[kLanes];
+  hn::StoreU(hn::LoadNOr(hn::Set(d, first[even]), d, first + even, count - even), d, x);
+  hn::StoreU(hn::LoadNOr(hn::Set(d, second[even]), d, second + even, count - even), d, y);
+  FastVectors<F>(x, x, y, kLanes);
+  hn::StoreN(hn::LoadU(d, x), d, static_cast<T*>(out) + even, count - even);
 }
 
 // Processors have no vector division of integers, but floats with bits to spare divide exactly.
