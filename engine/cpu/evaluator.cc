@@ -40,9 +40,12 @@ std::int64_t WidestElement(const ExpressionArgs& args) {
 }
 
 EvaluationPlan::EvaluationPlan(const ExpressionArgs& args, std::int64_t block)
-    : args_(args), block_(std::min(block, args.walk.count())) {
+    : args_(args),
+      instructions_(args.instructions, args.instruction_count),
+      block_(std::min(block, args.walk.count())) {
   TY_ASSERT(block * WidestElement(args) <= 16 * kEvaluatedBlock);
   PlanSteps(PlanInputs());
+  if (args.walk.inner().extent >= Threshold(128, 4)) PlanSingles();
 }
 
 std::int64_t EvaluationPlan::PlanInputs() {
@@ -83,30 +86,29 @@ std::int64_t EvaluationPlan::PlanInputs() {
 
 // An instruction's block is used again once its last reader has run. A constant shares with none.
 void EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
-  const std::span instructions(args_.instructions, args_.instruction_count);
   std::array<int, kMaxInputs + kMaxInstructions> last_reader = {};
   std::int64_t widest = 1;
-  for (int i = 0; i < std::ssize(instructions); ++i) {
-    for (const int operand : instructions[i].operands) {
+  for (int i = 0; i < std::ssize(instructions_); ++i) {
+    for (const int operand : instructions_[i].operands) {
       TY_ASSERT(operand < args_.input_count || (operand >= kMaxInputs && operand < kMaxInputs + i));
       last_reader[operand] = i;
     }
-    widest = std::max(widest, ItemSize(instructions[i].result_dtype));
+    widest = std::max(widest, ItemSize(instructions_[i].result_dtype));
   }
   std::array<bool, kMaxInputs + kMaxInstructions> is_constant = {};
   for (int i = 0; i < args_.input_count; ++i)
     is_constant[i] = inputs_[i].period == 1 && inputs_[i].repeats_for == args_.walk.count();
   std::array<int, kMaxInstructions> busy_through;
   busy_through.fill(-1);
-  for (int i = 0; i < std::ssize(instructions); ++i) {
-    const Instruction& instruction = instructions[i];
+  for (int i = 0; i < std::ssize(instructions_); ++i) {
+    const Instruction& instruction = instructions_[i];
     if (instruction.function == ScalarFunction::kConvert) {
       steps_[i].converter.emplace(instruction.result_dtype, instruction.dtype);
     } else {
-      steps_[i].loop = LoopFor(instruction.function, instruction.dtype);
+      steps_[i].loop = steps_[i].loop_in_row = LoopFor(instruction.function, instruction.dtype);
     }
     const bool keeps_block = steps_[i].is_constant = is_constant[kMaxInputs + i] =
-        i + 1 < std::ssize(instructions) &&
+        i + 1 < std::ssize(instructions_) &&
         std::ranges::all_of(instruction.operands,
                             [&](int operand) { return is_constant[operand]; });
     int* const slot =
@@ -116,6 +118,35 @@ void EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
         scratch_used + ((slot - busy_through.data()) * RoundUp(block_ * widest, 64));
     nanoseconds_ += NanosecondsFor(instruction.function, instruction.dtype);
   }
+}
+
+// A value that is the same along each row is single, unless one of its readers needs a block of it.
+void EvaluationPlan::PlanSingles() {
+  std::array<bool, kMaxInputs + kMaxInstructions> is_uniform = {};
+  for (int i = 0; i < args_.input_count; ++i) is_uniform[i] = args_.walk.inner().stride[i] == 0;
+  for (int i = 0; i + 1 < std::ssize(instructions_); ++i) {
+    is_uniform[kMaxInputs + i] =
+        std::ranges::all_of(instructions_[i].operands, [&](int node) { return is_uniform[node]; });
+  }
+  is_single_ = is_uniform;
+  for (std::size_t i = instructions_.size(); i-- > 0;) {
+    // A constant's block is computed once, and so in full.
+    if (steps_[i].is_constant) is_single_[kMaxInputs + i] = false;
+    if (is_single_[kMaxInputs + i]) continue;
+    const auto& [a, b, c] = instructions_[i].operands;
+    is_single_[a] = is_single_[c] = false;
+    const ScalarLoop with_one =
+        is_uniform[b] ? LoopWithOneFor(instructions_[i].function, instructions_[i].dtype) : nullptr;
+    if (with_one == nullptr) {
+      is_single_[b] = false;
+    } else {
+      steps_[i].loop_in_row = with_one;
+    }
+  }
+  // Shorter rows would lose more by shorter calls.
+  const bool has_long_rows = args_.walk.rank > 1 && args_.walk.inner().extent >= block_;
+  for (int i = 0; i < args_.input_count; ++i)
+    has_separate_rows_ |= has_long_rows && is_single_[i] && inputs_[i].repeats_for == 0;
 }
 
 const std::byte* Evaluator::Read(int input, std::int64_t first, std::int64_t count) {
@@ -148,32 +179,36 @@ const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::
   const ExpressionArgs& args = plan_.args_;
   TY_ASSERT(count > 0 && count <= plan_.block_ && first >= 0 && first + count <= args.walk.count());
   if (const std::byte* stored = plan_.Stored(first, count)) return stored;
-  if (out != nullptr && args.instruction_count == 0) {
+  if (plan_.instructions_.empty()) {
+    if (out == nullptr) return Read(0, first, count);
     plan_.inputs_[0].array.Read(first, count, out);
     return out;
   }
   std::array<const std::byte*, kMaxInputs + kMaxInstructions> nodes;
   // Within one row, the same divisions find every input.
   const auto& row = args.walk.inner();
-  const bool is_in_row = args.walk.rank == 1 || (first % row.extent) + count <= row.extent;
-  const auto at = is_in_row ? args.walk.Locate(first) : Walk<kMaxInputs>::Offsets();
+  const bool is_flat = args.walk.rank == 1;
+  const bool is_in_row = is_flat || (first % row.extent) + count <= row.extent;
+  const auto at = is_in_row && !is_flat ? args.walk.Locate(first) : Walk<kMaxInputs>::Offsets();
   for (int i = 0; i < args.input_count; ++i) {
     const StridedArray& array = plan_.inputs_[i].array;
-    nodes[i] = is_in_row && row.stride[i] == 1 ? array.data + (at.of[i] * array.width)
-                                               : Read(i, first, count);
+    const std::int64_t offset = is_flat ? first * row.stride[i] : at.of[i];
+    const bool is_in_place = is_in_row && (row.stride[i] == 1 || plan_.is_single_[i]);
+    nodes[i] = is_in_place ? array.data + (offset * array.width) : Read(i, first, count);
   }
-  const std::byte* values = nodes[0];
-  for (int i = 0; i < args.instruction_count; ++i) {
+  const std::byte* values = nullptr;
+  for (std::size_t i = 0; i < plan_.instructions_.size(); ++i) {
     const EvaluationPlan::Step& step = plan_.steps_[i];
-    const auto& [a, b, c] = args.instructions[i].operands;
-    const bool is_wanted = out != nullptr && i + 1 == args.instruction_count;
+    const auto& [a, b, c] = plan_.instructions_[i].operands;
+    const bool is_wanted = out != nullptr && i + 1 == plan_.instructions_.size();
     std::byte* const to = is_wanted ? out : scratch_ + step.scratch_offset;
     values = nodes[kMaxInputs + i] = to;
     if (step.is_constant && count <= constants_computed_) continue;
+    const std::int64_t length = is_in_row && plan_.is_single_[kMaxInputs + i] ? 1 : count;
     if (step.converter) {
-      (*step.converter)(to, nodes[a], count);
+      (*step.converter)(to, nodes[a], length);
     } else {
-      step.loop(to, nodes[a], nodes[b], nodes[c], count);
+      (is_in_row ? step.loop_in_row : step.loop)(to, nodes[a], nodes[b], nodes[c], length);
     }
   }
   constants_computed_ = std::max(constants_computed_, count);

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <optional>
+#include <span>
 
 #include "engine/backend/kernel_args.h"
 #include "engine/cpu/converter.h"
@@ -30,8 +31,8 @@ class EvaluationPlan {
 
   // Roughly, for one value.
   std::int64_t nanoseconds() const { return nanoseconds_; }
-  // Whether an input has dense rows with gaps between them. A call that stays within one row of the
-  // walk reads it where it lies, and any other copies it.
+  // Whether an input has dense rows with gaps between them, or one value for each long row. A call
+  // that stays within one row of the walk reads it where it lies, and any other copies it.
   bool has_separate_rows() const { return has_separate_rows_; }
 
   // Where these values lie, if they need no computing and are dense. Otherwise null.
@@ -58,15 +59,21 @@ class EvaluationPlan {
     std::int64_t scratch_offset;
     // Whether it gives one value throughout, so that one block of it serves every call.
     bool is_constant;
+    // The loop for a call within one row, where the second operand may be a single value.
+    ScalarLoop loop_in_row;
   };
 
   std::int64_t PlanInputs();
   void PlanSteps(std::int64_t scratch_used);
+  void PlanSingles();
 
   const ExpressionArgs& args_;
+  const std::span<const Instruction> instructions_;
   const std::int64_t block_;
   std::int64_t nanoseconds_ = 0;
   bool has_separate_rows_ = false;
+  // For each input and step, whether a call within one row needs only one value of it.
+  std::array<bool, kMaxInputs + kMaxInstructions> is_single_ = {};
   const Input* stream_ = nullptr;
   std::array<Input, kMaxInputs> inputs_;
   std::array<Step, kMaxInstructions> steps_;

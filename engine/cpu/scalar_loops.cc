@@ -12,23 +12,25 @@ HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::HWY_NAMESPACE {
 namespace {
 
-template <typename F, typename T>
+template <typename F, typename T, bool kHasOneB = false>
 void VectorLoop(void* out, const void* a, const void* b, const void* c, std::int64_t count) {
   using Given = decltype(F::Apply(T{}, T{}, T{}));
   using Result = std::conditional_t<std::is_same_v<Given, bool>, std::uint8_t, Given>;
+  const T one_b = kHasOneB ? *static_cast<const T*>(b) : T{};
   const auto apply = [&](std::int64_t first, std::int64_t end) HWY_ATTR {
 #if HWY_COMPILER_GCC_ACTUAL
 #pragma GCC ivdep
 #endif
     for (std::int64_t i = first; i < end; ++i) {
-      static_cast<Result*>(out)[i] = F::Apply(
-          static_cast<const T*>(a)[i], static_cast<const T*>(b)[i], static_cast<const T*>(c)[i]);
+      static_cast<Result*>(out)[i] =
+          F::Apply(static_cast<const T*>(a)[i], kHasOneB ? one_b : static_cast<const T*>(b)[i],
+                   static_cast<const T*>(c)[i]);
     }
   };
   constexpr std::int64_t kStep = std::max<std::int64_t>(256 / sizeof(T), 64);
   for (std::int64_t first = 0; first < count; first += kStep) {
     PrefetchAhead<2>(static_cast<const T*>(a) + first, kStep);
-    if (F::kInfo.arity > 1) PrefetchAhead<2>(static_cast<const T*>(b) + first, kStep);
+    if (F::kInfo.arity > 1 && !kHasOneB) PrefetchAhead<2>(static_cast<const T*>(b) + first, kStep);
     if (F::kInfo.arity > 2) PrefetchAhead<2>(static_cast<const T*>(c) + first, kStep);
     apply(first, std::min(count, first + kStep));
   }
@@ -55,6 +57,20 @@ ScalarLoop VectorLoopFor([[maybe_unused]] ScalarFunction function, [[maybe_unuse
   return loop;
 }
 
+ScalarLoop VectorLoopWithOneFor(ScalarFunction function, DType dtype) {
+  ScalarLoop loop = nullptr;
+  const auto offer = [&]<typename F>(F) HWY_ATTR {
+    if (function != scalar::AllFunctions::NumberOf<F>()) return;
+    if (dtype == DType::kFloat32) loop = VectorLoop<F, float, true>;
+    if (dtype == DType::kFloat64) loop = VectorLoop<F, double, true>;
+  };
+  offer(scalar::Add());
+  offer(scalar::Subtract());
+  offer(scalar::Multiply());
+  offer(scalar::Divide());
+  return loop;
+}
+
 }  // namespace
 }  // namespace tensoryard::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -63,12 +79,17 @@ HWY_AFTER_NAMESPACE();
 namespace tensoryard::cpu {
 namespace {
 HWY_EXPORT(VectorLoopFor);
+HWY_EXPORT(VectorLoopWithOneFor);
 }  // namespace
 
 ScalarLoop LoopFor(ScalarFunction function, DType dtype) {
   ScalarLoop loop = HWY_DYNAMIC_DISPATCH(VectorLoopFor)(function, dtype);
   if (loop == nullptr) loop = (IsComplex(dtype) ? ComplexLoopFor : RealLoopFor)(function, dtype);
   return loop != nullptr ? loop : PlainLoopFor(function, dtype);
+}
+
+ScalarLoop LoopWithOneFor(ScalarFunction function, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(VectorLoopWithOneFor)(function, dtype);
 }
 
 }  // namespace tensoryard::cpu

@@ -14,6 +14,9 @@ using ScalarLoop = void (*)(void* out, const void* a, const void* b, const void*
 // For a dtype that the function computes in.
 ScalarLoop LoopFor(ScalarFunction function, DType dtype);
 
+// The same loop, for a `b` of one element that goes with every `a`. Null for most functions.
+ScalarLoop LoopWithOneFor(ScalarFunction function, DType dtype);
+
 // LoopFor has the compiler vectorize the cheap functions, and takes the others from these. Each
 // gives null for a function that it lacks. The last has them all, without vectors.
 ScalarLoop RealLoopFor(ScalarFunction function, DType dtype);
