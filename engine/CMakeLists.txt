@@ -16,10 +16,12 @@ set(array_kernels fourier.cc fourier_plan.cc packed.cc pick.cc search.cc select.
 tensoryard_library(cpu IN cpu
   TOGETHER ${array_kernels} bidiagonal_svd.cc blas_kernels.cc blas_threads.cc cholesky.cc copy.cc
            cpu_device.cc cpu_stream.cc eigen.cc elementwise.cc evaluator.cc gemm.cc gemv.cc
-           host_limits.cc integer_gemm.cc narrow_gemm.cc qr.cc reduce.cc scan.cc solve.cc svd.cc team.cc
+           host_limits.cc integer_gemm.cc narrow_gemm.cc qr.cc reduce.cc scan.cc shortcuts.cc solve.cc
+           svd.cc team.cc
   VECTORIZED bidiagonal_pass.cc complex_loops.cc converter.cc direct_gemm.cc fourier_loops.cc
-             generate.cc jacobi_svd.cc magnitudes.cc plain_loops.cc product_tiles.cc quantize.cc
-             real_loops.cc reduce_loops.cc row_copy.cc scalar_loops.cc threshold.cc tiny_matrices.cc)
+             generate.cc jacobi_svd.cc magnitudes.cc narrow_loops.cc plain_loops.cc product_tiles.cc
+             quantize.cc real_loops.cc reduce_loops.cc row_copy.cc scalar_loops.cc threshold.cc
+             tiny_matrices.cc)
 if(TENSORYARD_SANITIZER)
   target_compile_options(tensoryard_cpu PRIVATE -O1)
 else()

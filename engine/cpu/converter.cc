@@ -12,6 +12,8 @@
 #define HWY_TARGET_INCLUDE "engine/cpu/converter.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
+// After those two.
+#include "engine/cpu/narrow_floats-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::HWY_NAMESPACE {
@@ -45,7 +47,7 @@ HWY_INLINE hn::Vec<Words> Float8Codes(hn::Vec<Words> bits) {
   return hn::IfThenElse(hn::Gt(magnitude, hn::Set(d, 0x7f800000)), hn::Set(d, To::kNan), code);
 }
 
-// These two return how many they converted.
+// Returns how many it converted.
 template <typename To, bool kSaturate>
 std::int64_t NarrowToFloat8(To* out, const float* in, std::int64_t count) {
   const hn::ScalableTag<std::int16_t> d16;
@@ -70,26 +72,6 @@ std::int64_t NarrowToFloat8(To* out, const float* in, std::int64_t count) {
   }
   return i;
 }
-
-std::int64_t NarrowToBFloat16(BFloat16* out, const float* in, std::int64_t count) {
-  const Words d;
-  const hn::ScalableTag<std::int16_t> d16;
-  const auto rounded = [&](const float* from) HWY_ATTR {
-    const auto values = hn::LoadU(hn::ScalableTag<float>(), from);
-    const auto bits = hn::BitCast(d, values);
-    const auto half = hn::Add(hn::And(hn::ShiftRight<16>(bits), hn::Set(d, 1)), hn::Set(d, 0x7fff));
-    return hn::ShiftRight<16>(hn::IfThenElse(hn::RebindMask(d, hn::IsNaN(values)),
-                                             hn::Or(bits, hn::Set(d, 0x7fffffff)),
-                                             hn::Add(bits, half)));
-  };
-  std::int64_t i = 0;
-  for (; i + (2 * kWordLanes) <= count; i += 2 * kWordLanes) {
-    PrefetchAhead(in + i, 2 * kWordLanes);
-    hn::StoreU(hn::OrderedDemote2To(d16, rounded(in + i), rounded(in + i + kWordLanes)), d16,
-               reinterpret_cast<std::int16_t*>(out + i));
-  }
-  return i;
-}
 #endif
 
 // The compiler vectorizes these loops for each target.
@@ -101,30 +83,27 @@ void CastLoop(void* HWY_RESTRICT to, const void* HWY_RESTRICT from, std::int64_t
   std::int64_t i = 0;
 #if HWY_TARGET != HWY_EMU128
   // It does not find the float16 instructions by itself.
-  const hn::ScalableTag<float> wide;
-  const hn::Rebind<hwy::float16_t, decltype(wide)> half;
-  const hn::Rebind<std::uint16_t, decltype(wide)> bits;
-  const auto lanes = static_cast<std::int64_t>(hn::Lanes(wide));
+  constexpr std::int64_t kHalvesInLine = kCacheLineBytes / 2;
   if constexpr (std::is_same_v<From, Float16>) {
-    const auto widen = [&](std::int64_t at) HWY_ATTR {
-      hn::StoreU(hn::PromoteTo(wide, hn::BitCast(half, hn::LoadU(bits, &in[at].bits))), wide,
-                 out + at);
-    };
-    constexpr std::int64_t kHalvesInLine = kCacheLineBytes / 2;
+    const auto widen = [&](std::int64_t at)
+                           HWY_ATTR { hn::StoreU(LoadWidened(in + at), Floats(), out + at); };
     for (; i + kHalvesInLine <= count; i += kHalvesInLine) {
       // A chain often widens two arrays side by side.
       PrefetchAhead<2>(in + i, kHalvesInLine);
-      for (std::int64_t k = 0; k < kHalvesInLine; k += lanes) widen(i + k);
+      for (std::int64_t k = 0; k < kHalvesInLine; k += kFloatLanes) widen(i + k);
     }
-    for (; i + lanes <= count; i += lanes) widen(i);
+    for (; i + kFloatLanes <= count; i += kFloatLanes) widen(i);
   } else if constexpr (std::is_same_v<To, Float16> && !kSaturate) {
-    for (; i + lanes <= count; i += lanes) {
-      PrefetchAhead(in + i, lanes);
-      hn::StoreU(hn::BitCast(bits, hn::DemoteTo(half, hn::LoadU(wide, in + i))), bits,
-                 &out[i].bits);
+    for (; i + kFloatLanes <= count; i += kFloatLanes) {
+      PrefetchAhead(in + i, kFloatLanes);
+      StoreNarrowed(hn::LoadU(Floats(), in + i), out + i);
     }
   } else if constexpr (std::is_same_v<To, BFloat16> && !kSaturate) {
-    i = NarrowToBFloat16(out, in, count);
+    for (; i + (2 * kFloatLanes) <= count; i += 2 * kFloatLanes) {
+      PrefetchAhead(in + i, 2 * kFloatLanes);
+      StoreNarrowed(hn::LoadU(Floats(), in + i), hn::LoadU(Floats(), in + i + kFloatLanes),
+                    out + i);
+    }
   } else if constexpr (kIsNarrowFloat<To> && sizeof(To) == 1) {
     i = NarrowToFloat8<To, kSaturate>(out, in, count);
   }

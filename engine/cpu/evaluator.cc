@@ -5,6 +5,7 @@
 
 #include "engine/core/assertion.h"
 #include "engine/cpu/prefetch.h"
+#include "engine/cpu/shortcuts.h"
 
 namespace tensoryard::cpu {
 
@@ -41,7 +42,7 @@ std::int64_t WidestElement(const ExpressionArgs& args) {
 
 EvaluationPlan::EvaluationPlan(const ExpressionArgs& args, std::int64_t block)
     : args_(args),
-      instructions_(args.instructions, args.instruction_count),
+      instructions_(WithShortcuts(args, room_for_instructions_)),
       block_(std::min(block, args.walk.count())) {
   TY_ASSERT(block * WidestElement(args) <= 16 * kEvaluatedBlock);
   PlanSteps(PlanInputs());
@@ -105,7 +106,8 @@ void EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
     if (instruction.function == ScalarFunction::kConvert) {
       steps_[i].converter.emplace(instruction.result_dtype, instruction.dtype);
     } else {
-      steps_[i].loop = steps_[i].loop_in_row = LoopFor(instruction.function, instruction.dtype);
+      const auto find = IsNarrowFloat(instruction.dtype) ? NarrowLoopFor : LoopFor;
+      steps_[i].loop = steps_[i].loop_in_row = find(instruction.function, instruction.dtype);
     }
     const bool keeps_block = steps_[i].is_constant = is_constant[kMaxInputs + i] =
         i + 1 < std::ssize(instructions_) &&

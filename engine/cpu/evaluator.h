@@ -68,6 +68,7 @@ class EvaluationPlan {
   void PlanSingles();
 
   const ExpressionArgs& args_;
+  std::array<Instruction, kMaxInstructions> room_for_instructions_;
   const std::span<const Instruction> instructions_;
   const std::int64_t block_;
   std::int64_t nanoseconds_ = 0;

@@ -13,6 +13,8 @@
 #define HWY_TARGET_INCLUDE "engine/cpu/product_tiles.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
+// After those two.
+#include "engine/cpu/narrow_floats-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::HWY_NAMESPACE {
@@ -31,16 +33,14 @@ struct Reader {
   static HWY_INLINE Vector Load(const T* from) {
     if constexpr (!kIsNarrowFloat<T>) {
       return hn::LoadU(Tag(), from);
+    } else {
 #if HWY_TARGET == HWY_EMU128
-    } else if constexpr (std::is_same_v<T, Float16>) {
       float wide[kLanes];
       for (std::int64_t i = 0; i < kLanes; ++i) wide[i] = from[i].ToFloat();
       return hn::LoadU(Tag(), wide);
+#else
+      return LoadWidened(from);
 #endif
-    } else {
-      using Lane = std::conditional_t<std::is_same_v<T, Float16>, hwy::float16_t, hwy::bfloat16_t>;
-      const auto bits = hn::LoadU(hn::Rebind<std::uint16_t, Tag>(), &from->bits);
-      return hn::PromoteTo(Tag(), hn::BitCast(hn::Rebind<Lane, Tag>(), bits));
     }
   }
 
@@ -53,31 +53,32 @@ struct Reader {
   }
 };
 
-// The products of kLines lines of `a` with `x`, with kWays independent sums for each. They go
+// The products of kLines lines of `a` with `x`, with kSums independent sums for each. They go
 // `step` apart in `out`.
-template <int kLines, int kWays, typename T, typename X>
+template <int kLines, int kSums, typename T, typename X>
 HWY_INLINE void LineDots(std::int64_t depth, const T* a, std::int64_t lda, const X* x,
                          typename Reader<T>::Sum* out, std::int64_t step = 1) {
   using R = Reader<T>;
   const typename R::Tag d;
-  typename R::Vector sums[kLines][kWays];
+  typename R::Vector sums[kLines][kSums];
   for (auto& line : sums) {
     for (auto& sum : line) sum = hn::Zero(d);
   }
   std::int64_t k = 0;
-  for (; k + (kWays * R::kLanes) <= depth; k += kWays * R::kLanes) {
+  for (; k + (kSums * R::kLanes) <= depth; k += kSums * R::kLanes) {
     for (int line = 0; kIsNarrowFloat<T> && line < kLines; ++line)
-      PrefetchAhead<kLines>(a + (line * lda) + k, kWays * R::kLanes);
-    for (int way = 0; way < kWays; ++way) {
-      const std::int64_t at = k + (way * R::kLanes);
+      PrefetchAhead<kLines>(a + (line * lda) + k, kSums * R::kLanes);
+    for (int part = 0; part < kSums; ++part) {
+      const std::int64_t at = k + (part * R::kLanes);
       const auto factor = Reader<X>::Load(x + at);
       for (int line = 0; line < kLines; ++line) {
-        sums[line][way] = hn::MulAdd(R::Load(a + (line * lda) + at), factor, sums[line][way]);
+        sums[line][part] = hn::MulAdd(R::Load(a + (line * lda) + at), factor, sums[line][part]);
       }
     }
   }
   for (int line = 0; line < kLines; ++line) {
-    for (int way = 1; way < kWays; ++way) sums[line][0] = hn::Add(sums[line][0], sums[line][way]);
+    for (int part = 1; part < kSums; ++part)
+      sums[line][0] = hn::Add(sums[line][0], sums[line][part]);
     typename R::Sum total = k == 0 ? 0 : hn::ReduceSum(d, sums[line][0]);
     for (std::int64_t at = k; at < depth; ++at) {
       total += R::LoadOne(a + (line * lda) + at) * Reader<X>::LoadOne(x + at);
@@ -114,7 +115,7 @@ HWY_INLINE void AddLines(std::int64_t outputs, const T* a, std::int64_t lda, con
 template <typename T>
 struct RealTiles {
   using Sum = typename Reader<T>::Sum;
-  static constexpr int kLines = 4;
+  static constexpr int kLines = kWays;
 
   static void Dot(std::int64_t depth, const void* x, const void* y, void* out) {
     LineDots<1, 4>(depth, static_cast<const T*>(x), 0, static_cast<const T*>(y),

@@ -17,6 +17,10 @@ ScalarLoop LoopFor(ScalarFunction function, DType dtype);
 // The same loop, for a `b` of one element that goes with every `a`. Null for most functions.
 ScalarLoop LoopWithOneFor(ScalarFunction function, DType dtype);
 
+// For float16 or bfloat16: gives what converting to float32 and back around LoopFor would. Null for
+// most functions.
+ScalarLoop NarrowLoopFor(ScalarFunction function, DType dtype);
+
 // LoopFor has the compiler vectorize the cheap functions, and takes the others from these. Each
 // gives null for a function that it lacks. The last has them all, without vectors.
 ScalarLoop RealLoopFor(ScalarFunction function, DType dtype);

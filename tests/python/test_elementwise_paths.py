@@ -26,6 +26,27 @@ def assert_same_but_for_nans(actual, expected):
     assert_same(actual[~is_nan], expected[~is_nan])
 
 
+@pytest.mark.parametrize("dtype", [ty.float16, ty.bfloat16], ids=str)
+def test_arithmetic_on_every_16_bit_float(session, dtype):
+    x = np.arange(65536 + 21).astype(np.uint16).view(dtype)
+    y = np.random.default_rng(0).permutation(x)
+    a, b = session.put(x), session.put(y)
+
+    def rounded(function, *operands):
+        return function(*(np.float32(each) for each in operands)).astype(dtype)
+
+    for function in ARITHMETIC:
+        assert_same_but_for_nans(function(a, b), rounded(function, x, y))
+        assert_same_but_for_nans(function(3, a), rounded(function, 3, x))
+    assert_same_but_for_nans(ty.sqrt(a), rounded(np.sqrt, x))
+    assert_same_but_for_nans(a**2, rounded(np.square, x))
+    chain = rounded(operator.sub, rounded(np.abs, rounded(operator.mul, x, y)), x)
+    assert_same_but_for_nans(abs(a * b) - a, chain)
+    # The widened operand has a second reader here.
+    mixed = np.float32(rounded(operator.add, x, y)) * np.float32(x)
+    assert_same_but_for_nans((a + b) * ty.astype(a, ty.float32), mixed)
+
+
 @pytest.mark.parametrize("length", [5, 127, 128, 515, 1000, 5000])
 @pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
 def test_operands_with_one_value_for_each_row(session, dtype, length):
@@ -40,3 +61,14 @@ def test_operands_with_one_value_for_each_row(session, dtype, length):
     assert_same(ty.max(a * c + 1, axis=1), np.max(x * column + 1, axis=1))
     expected = x.astype(np.longdouble).var(axis=1).astype(float)
     np.testing.assert_allclose(ty.var(a, axis=1), expected, rtol=8 * epsilon(dtype))
+
+
+@pytest.mark.parametrize("dtype", [ty.int8, ty.uint64, ty.float32, ty.float64], ids=str)
+def test_only_an_exponent_of_two_throughout_squares(session, dtype):
+    x = sample(dtype, (3, 7000))
+    a = session.put(x)
+    assert_same(a**2, x * x)
+    assert_same(a ** session.put(np.array(2, np.int8).astype(dtype)), x * x)
+    assert_same(a ** ty.astype(session.put(np.array(2)), ty.bool), x)
+    exponents = np.array([[2], [1], [0]], dtype)
+    assert_same(a ** session.put(exponents), np.stack([x[0] * x[0], x[1], x[2] ** 0]))

@@ -1,0 +1,96 @@
+// Arithmetic on 16-bit floats that widens, computes and rounds in registers.
+
+#include <algorithm>
+
+#include "engine/backend/scalar_functions.h"
+#include "engine/cpu/prefetch.h"
+#include "engine/cpu/scalar_loops.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/cpu/narrow_loops.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+// After those two.
+#include "engine/cpu/narrow_floats-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::HWY_NAMESPACE {
+namespace {
+
+#if HWY_TARGET != HWY_EMU128
+
+template <typename F, typename T>
+HWY_INLINE hn::Vec<Floats> Compute(const T* a, const T* b) {
+  const auto x = LoadWidened(a);
+  const auto y = LoadWidened(b);
+  if constexpr (std::is_same_v<F, scalar::Add>) return hn::Add(x, y);
+  if constexpr (std::is_same_v<F, scalar::Subtract>) return hn::Sub(x, y);
+  if constexpr (std::is_same_v<F, scalar::Multiply>) return hn::Mul(x, y);
+  if constexpr (std::is_same_v<F, scalar::Divide>) return hn::Div(x, y);
+  if constexpr (std::is_same_v<F, scalar::Square>) return hn::Mul(x, x);
+  if constexpr (std::is_same_v<F, scalar::Sqrt>) return hn::Sqrt(x);
+}
+
+constexpr std::int64_t kHalvesInLine = kCacheLineBytes / 2;
+
+template <typename F, typename T>
+HWY_NOINLINE void WholeLines(T* out, const T* a, const T* b, std::int64_t count) {
+  for (std::int64_t line = 0; line < count; line += kHalvesInLine) {
+    PrefetchAhead<2>(a + line, kHalvesInLine);
+    if (F::kInfo.arity > 1) PrefetchAhead<2>(b + line, kHalvesInLine);
+    for (std::int64_t k = 0; k < kHalvesInLine; k += 2 * kFloatLanes) {
+      const std::int64_t i = line + k;
+      StoreNarrowed(Compute<F>(a + i, b + i), Compute<F>(a + i + kFloatLanes, b + i + kFloatLanes),
+                    out + i);
+    }
+  }
+}
+
+template <typename F, typename T>
+void NarrowLoop(void* out, const void* a, const void* b, const void* /*c*/, std::int64_t count) {
+  const std::int64_t even = count / kHalvesInLine * kHalvesInLine;
+  WholeLines<F>(static_cast<T*>(out), static_cast<const T*>(a), static_cast<const T*>(b), even);
+  if (even == count) return;
+  T x[kHalvesInLine] = {};
+  T y[kHalvesInLine] = {};
+  std::copy_n(static_cast<const T*>(a) + even, count - even, x);
+  std::copy_n(static_cast<const T*>(b) + even, count - even, y);
+  WholeLines<F>(x, x, y, kHalvesInLine);
+  std::copy_n(x, count - even, static_cast<T*>(out) + even);
+}
+
+#endif
+
+ScalarLoop FindNarrowLoop([[maybe_unused]] ScalarFunction function, [[maybe_unused]] DType dtype) {
+  ScalarLoop loop = nullptr;
+#if HWY_TARGET != HWY_EMU128
+  const auto offer = [&]<typename F>(F) HWY_ATTR {
+    if (function != scalar::AllFunctions::NumberOf<F>()) return;
+    if (dtype == DType::kFloat16) loop = NarrowLoop<F, Float16>;
+    if (dtype == DType::kBFloat16) loop = NarrowLoop<F, BFloat16>;
+  };
+  offer(scalar::Add());
+  offer(scalar::Subtract());
+  offer(scalar::Multiply());
+  offer(scalar::Divide());
+  offer(scalar::Square());
+  offer(scalar::Sqrt());
+#endif
+  return loop;
+}
+
+}  // namespace
+}  // namespace tensoryard::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensoryard::cpu {
+
+HWY_EXPORT(FindNarrowLoop);
+
+ScalarLoop NarrowLoopFor(ScalarFunction function, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(FindNarrowLoop)(function, dtype);
+}
+
+}  // namespace tensoryard::cpu
+#endif
