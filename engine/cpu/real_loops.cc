@@ -159,12 +159,30 @@ void FastLoop(void* out, const void* a, const void* b, const void* /*c*/, std::i
   hn::StoreN(hn::LoadU(d, x), d, static_cast<T*>(out) + even, count - even);
 }
 
+// AVX2 cannot convert between doubles and 64-bit integers. Below 2^51, a whole number that is added
+// to this lies in the sum's lowest bits.
+constexpr double kWholeAnchor = 0x1.8p52;
+
+template <typename Float, typename T>
+HWY_INLINE Float ExactFloat(T whole) {
+  if constexpr (sizeof(T) < 8) return static_cast<Float>(whole);
+  const std::uint64_t sum = BitsAs<std::uint64_t>(kWholeAnchor) + static_cast<std::uint64_t>(whole);
+  return static_cast<Float>(BitsAs<double>(sum) - kWholeAnchor);
+}
+
+// Wraps if T is too narrow.
+template <typename T, typename Float>
+HWY_INLINE T ExactInteger(Float whole) {
+  if constexpr (sizeof(Float) == 4) return static_cast<T>(static_cast<std::int32_t>(whole));
+  return static_cast<T>(BitsAs<std::uint64_t>(whole + kWholeAnchor) -
+                        BitsAs<std::uint64_t>(kWholeAnchor));
+}
+
 // Processors have no vector division of integers, but floats with bits to spare divide exactly.
 template <typename F, typename T>
 void IntegerDivisionLoop(void* out, const void* a, const void* b, const void* /*c*/,
                          std::int64_t count) {
   using Float = std::conditional_t<sizeof(T) <= 2, float, double>;
-  using Whole = std::conditional_t<sizeof(T) <= 2, std::int32_t, std::int64_t>;
   const T* dividends = static_cast<const T*>(a);
   const T* divisors = static_cast<const T*>(b);
   T* to = static_cast<T*>(out);
@@ -181,11 +199,10 @@ void IntegerDivisionLoop(void* out, const void* a, const void* b, const void* /*
 #pragma GCC ivdep
 #endif
   for (std::int64_t i = 0; i < count; ++i) {
-    const auto x = static_cast<Float>(divisors[i] == 0 ? 0 : dividends[i]);
-    const auto y = static_cast<Float>(divisors[i] == 0 ? 1 : divisors[i]);
+    const auto x = ExactFloat<Float, T>(divisors[i] == 0 ? 0 : dividends[i]);
+    const auto y = ExactFloat<Float, T>(divisors[i] == 0 ? 1 : divisors[i]);
     const Float quotient = std::floor(x / y);
-    to[i] = static_cast<T>(
-        static_cast<Whole>(std::is_same_v<F, scalar::Modulo> ? x - (quotient * y) : quotient));
+    to[i] = ExactInteger<T>(std::is_same_v<F, scalar::Modulo> ? x - (quotient * y) : quotient);
   }
 }
 

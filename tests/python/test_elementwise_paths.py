@@ -72,3 +72,14 @@ def test_only_an_exponent_of_two_throughout_squares(session, dtype):
     assert_same(a ** ty.astype(session.put(np.array(2)), ty.bool), x)
     exponents = np.array([[2], [1], [0]], dtype)
     assert_same(a ** session.put(exponents), np.stack([x[0] * x[0], x[1], x[2] ** 0]))
+
+
+@pytest.mark.parametrize("dtype", [ty.int32, ty.uint32, ty.int64, ty.uint64], ids=str)
+def test_integer_division_at_the_ends_of_what_doubles_divide(session, dtype):
+    limits = np.iinfo(dtype)
+    ends = [max(limits.min, 1 - 2**51), min(limits.max, 2**51 - 1)]
+    values = [ends[0], ends[0] + 1, -7, -1, 0, 1, 2, 7, ends[1] - 1, ends[1]]
+    x = np.array([each for each in values if each >= limits.min], dtype)
+    x, y = np.repeat(x, len(x)), np.tile(x, len(x))
+    assert_same(session.put(x) // session.put(y), x // y)
+    assert_same(session.put(x) % session.put(y), x % y)
