@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <optional>
+#include <span>
 
 #include "engine/backend/kernel_args.h"
 #include "engine/cpu/converter.h"
@@ -30,9 +31,14 @@ class EvaluationPlan {
 
   // Roughly, for one value.
   std::int64_t nanoseconds() const { return nanoseconds_; }
-  // Whether an input has dense rows with gaps between them. A call that stays within one row of the
-  // walk reads it where it lies, and any other copies it.
+  // Whether an input has dense rows with gaps between them, or one value for each long row. A call
+  // that stays within one row of the walk reads it where it lies, and any other copies it.
   bool has_separate_rows() const { return has_separate_rows_; }
+
+  // Where these values lie, if they need no computing and are dense. Otherwise null.
+  const std::byte* Stored(std::int64_t first, std::int64_t count) const {
+    return args_.instruction_count == 0 ? inputs_[0].array.InPlace(first, count) : nullptr;
+  }
 
  private:
   friend class Evaluator;
@@ -53,15 +59,22 @@ class EvaluationPlan {
     std::int64_t scratch_offset;
     // Whether it gives one value throughout, so that one block of it serves every call.
     bool is_constant;
+    // The loop for a call within one row, where the second operand may be a single value.
+    ScalarLoop loop_in_row;
   };
 
   std::int64_t PlanInputs();
   void PlanSteps(std::int64_t scratch_used);
+  void PlanSingles();
 
   const ExpressionArgs& args_;
+  std::array<Instruction, kMaxInstructions> room_for_instructions_;
+  const std::span<const Instruction> instructions_;
   const std::int64_t block_;
   std::int64_t nanoseconds_ = 0;
   bool has_separate_rows_ = false;
+  // For each input and step, whether a call within one row needs only one value of it.
+  std::array<bool, kMaxInputs + kMaxInstructions> is_single_ = {};
   const Input* stream_ = nullptr;
   std::array<Input, kMaxInputs> inputs_;
   std::array<Step, kMaxInstructions> steps_;
@@ -73,7 +86,7 @@ class Evaluator {
   explicit Evaluator(const EvaluationPlan& plan) : plan_(plan) { laid_out_.fill(-1); }
 
   // Gives `count` values from step `first` of the walk on, densely. They last until the next call.
-  // If there is an `out` and the expression has instructions, that is where they are.
+  // If there is an `out`, they are there unless they are Stored, and so last longer.
   const std::byte* Values(std::int64_t first, std::int64_t count, std::byte* out = nullptr);
 
   // Starts to fetch the inputs of a later call, whose steps may lie past the end of the walk. The

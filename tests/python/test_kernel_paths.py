@@ -321,3 +321,36 @@ def test_long_totals_of_doubles_whose_blocks_differ_in_scale(session, scales):
         np.testing.assert_allclose(
             eval(program, {"xp": ty, "x": session.put(x)}), float(expected), rtol=1e-14
         )
+
+
+@pytest.mark.parametrize("n", [4, 7, 70, 531])
+@pytest.mark.parametrize("lower", [False, True])
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_packed_products_of_several_columns_at_once(session, dtype, lower, n):
+    matrix, x = (np.tril if lower else np.triu)(sample(dtype, (n, n))), sample(dtype, n, seed=1)
+    packed = matrix.T[(np.triu_indices if lower else np.tril_indices)(n)]
+    for unit in (False, True):
+        if unit:
+            np.fill_diagonal(matrix, 1)
+        actual = ty.blas.tpmv(packed, x, lower=lower, unit_diagonal=unit)
+        assert_close(actual, matrix.astype(np.clongdouble) @ x, dtype, 8)
+
+
+@pytest.mark.parametrize("columns", range(1, 9))
+@pytest.mark.parametrize("dtype", [ty.int8, ty.float32, ty.complex128], ids=str)
+def test_copies_of_short_rows_that_lie_far_apart(session, dtype, columns):
+    x = sample(dtype, (700, 40))
+    a = session.put(x)
+    for key in (slice(1, 1 + columns), slice(0, 5 * columns, 5)):
+        assert_same(ty.blas.copy(a[:, key]), x[:, key])
+        assert_same(-a[:, key], -x[:, key])
+
+
+@pytest.mark.parametrize("shape", [(128, 128), (150, 201), (255, 130)], ids=str)
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_singular_values_alone_of_a_nearly_square_matrix(daemon, dtype, shape):
+    x = sample(dtype, shape)
+    x[:, 5] = x[:, 6]
+    expected = np.linalg.svdvals(x.astype(np.result_type(dtype, np.float64)))
+    with ty.connect(daemon.unix):
+        assert_close(ty.linalg.svdvals(x), expected, dtype, 20)
