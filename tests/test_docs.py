@@ -45,6 +45,13 @@ def test_a_function_is_compiled_stored_from_python_and_called_with_grpcurl(daemo
     np.testing.assert_allclose(values["values"], [1, 0.8], rtol=1e-6)
 
 
+def test_the_example_of_names(daemon):
+    code = code_block("docs/names.md", "run/field").replace(ADDRESS, daemon.tcp)
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == (
+        "[3 4]\n['count', 'field', 'history', 'sum'] {'units': 'm/s'}\n"
+    )
+
+
 def test_the_readmes_python_example():
     code = code_block("README.md", "import tensoryard")
     assert len(code.splitlines()) <= 10
