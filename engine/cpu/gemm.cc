@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "engine/backend/core_turn.h"
 #include "engine/core/status.h"
 #include "engine/cpu/blas.h"
 #include "engine/cpu/blas_threads.h"
@@ -169,6 +170,7 @@ class Product {
     const std::int64_t longest = kStepWork / (work + 1);
     const std::int64_t step = RoundUp(longest + 1, 256);
     for (std::int64_t i = 0; i * step < depth.count && !stream_.cancelled(); ++i) {
+      CoreTurn::GiveWayIfAsked();
       const Span part = PartOf(depth.count, step, i);
       sum({depth.first + part.first, part.count}, i > 0);
     }

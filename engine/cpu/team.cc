@@ -3,9 +3,11 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
+#include "engine/backend/core_turn.h"
 #include "hwy/cache_control.h"
 
 namespace tensoryard::cpu {
@@ -28,9 +30,30 @@ State AwaitChange(const std::atomic<State>& state, State old) {
 
 }  // namespace
 
+Team::Token::Token(Team& team, bool wanted, Help help) : team_(team) {
+  CoreTurn::GiveWayIfAsked();
+  CoreTurn* turn = CoreTurn::Current();
+  int helpers = wanted ? team.size() - 1 : 0;
+  if (turn != nullptr) {
+    const int allowed = help == Help::kBound ? turn->most_bound_helpers : turn->most_helpers;
+    helpers = turn->helpers > 0 ? 0 : std::min(helpers, allowed);
+  }
+  if (helpers == 0 || team.taken_.exchange(true)) return;
+  size_ += helpers;
+  if (turn == nullptr) return;
+  turn->helpers = helpers;
+  turn->helpers_are_bound = help == Help::kBound;
+}
+
+Team::Token::~Token() {
+  if (size_ == 1) return;
+  if (CoreTurn* turn = CoreTurn::Current()) turn->helpers = 0;
+  team_.taken_.store(false);
+}
+
 Team::Team(int size) : helpers_(size - 1) {
   for (int member = 1; member < size; ++member) {
-    helpers_[member - 1].thread = std::jthread([this, member] { Help(member); });
+    helpers_[member - 1].thread = std::jthread([this, member] { Serve(member); });
   }
 }
 
@@ -71,7 +94,7 @@ void Team::KeepHelpersOffThisCore() {
     pthread_setaffinity_np(helper.thread.native_handle(), sizeof(others), &others);
 }
 
-void Team::Help(int member) {
+void Team::Serve(int member) {
   std::atomic<State>& state = helpers_[member - 1].state;
   while (AwaitChange(state, kIdle) != kStopping) {
     State posted = kPosted;

@@ -9,22 +9,23 @@
 
 namespace tensoryard::cpu {
 
-// Helper threads that let one kernel at a time use every core. A kernel that finds them taken does
-// not wait: the cores are busy anyway, so it runs alone.
+// Helper threads that let one kernel at a time use several cores. A kernel that finds them taken
+// does not wait, and runs alone.
 class Team {
  public:
-  // The right to run the team, or, if someone else has it, a team of one.
+  // Whether helpers must stay to the end of a job, or can leave when the cores are wanted.
+  enum class Help : std::uint8_t { kBound, kLoose };
+
+  // The right to run as many of the team as this thread's CoreTurn allows, or, if someone else has
+  // it, a team of one.
   class Token {
    public:
-    explicit Token(Team& team, bool wanted = true)
-        : team_(team), held_(wanted && !team.taken_.exchange(true)) {}
+    explicit Token(Team& team, bool wanted = true, Help help = Help::kBound);
     Token(const Token&) = delete;
     Token& operator=(const Token&) = delete;
-    ~Token() {
-      if (held_) team_.taken_.store(false);
-    }
+    ~Token();
 
-    int size() const { return held_ ? team_.size() : 1; }
+    int size() const { return size_; }
 
     // Runs `job(0)` to `job(members - 1)` at the same time. `members` is at most size().
     void RunTogether(int members, absl::FunctionRef<void(int)> job) const {
@@ -37,7 +38,7 @@ class Team {
 
    private:
     Team& team_;
-    const bool held_;
+    int size_ = 1;
   };
 
   // `size` counts the calling thread.
@@ -59,7 +60,7 @@ class Team {
 
   void Run(int members, absl::FunctionRef<void(int)> job, bool needs_everyone);
   void KeepHelpersOffThisCore();
-  void Help(int member);
+  void Serve(int member);
 
   std::atomic<bool> taken_ = false;
   const absl::FunctionRef<void(int)>* job_ = nullptr;

@@ -9,7 +9,7 @@ Engine::Engine(int cores, std::unique_ptr<Device> host, std::unique_ptr<Device> 
     : host_(std::move(host)),
       accelerator_(std::move(accelerator)),
       directory_(std::move(directory)),
-      scheduler_(cores, accelerator_ != nullptr) {
+      scheduler_(cores, host_->budget(), accelerator_ != nullptr) {
   if (accelerator_ != nullptr) residency_.emplace(*accelerator_, *host_);
   if (directory_ != nullptr) {
     host_->set_reclaim([this](Stream&, const Account* owner) {

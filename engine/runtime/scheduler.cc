@@ -1,6 +1,7 @@
 #include "engine/runtime/scheduler.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "engine/core/assertion.h"
@@ -9,9 +10,13 @@ namespace tensoryard {
 namespace {
 
 // OpenBLAS has scratch buffers for a fixed number of callers.
-constexpr int kMostLargeSlots = 64;
+constexpr int kMostOnCores = 64;
+// Each large task that has started holds a thread.
+constexpr int kMostStartedByATenant = 64;
+constexpr int kMostStarted = 512;
 constexpr int kDiskSlots = 4;
 constexpr std::size_t kAcceleratorSlots = 16;
+constexpr double kShortNanoseconds = 5e6;
 
 bool AreRivals(Rivals rivals, Scheduler::Owner one, Scheduler::Owner other) {
   return rivals == Rivals::kEveryone || one.tenant == other.tenant;
@@ -19,12 +24,18 @@ bool AreRivals(Rivals rivals, Scheduler::Owner one, Scheduler::Owner other) {
 
 }  // namespace
 
-Scheduler::Scheduler(int cores, bool has_accelerator)
-    : large_slots_(std::min(cores, kMostLargeSlots)) {
-  const std::size_t count = large_slots_ + kDiskSlots + (has_accelerator ? kAcceleratorSlots : 0) +
-                            std::max<std::size_t>(2, large_slots_ / 4);
-  for (std::size_t i = 0; i < count; ++i)
-    workers_.emplace_back([this, &woken = conditions_.emplace_back()] { Serve(woken); });
+Scheduler::Scheduler(int cores, const Budget& host_memory, bool has_accelerator)
+    : cores_(std::min(cores, kMostOnCores * 3 / 4)),
+      other_workers_(kDiskSlots + (has_accelerator ? kAcceleratorSlots : 0) +
+                     std::max(2, cores_ / 4)),
+      host_memory_(host_memory),
+      shares_(cores) {
+  const MutexLock lock(mutex_);
+  while (workers_.size() < other_workers_ + cores_) StartWorker();
+}
+
+void Scheduler::StartWorker() {
+  workers_.emplace_back([this, &woken = conditions_.emplace_back()] { Serve(woken); });
 }
 
 Scheduler::~Scheduler() {
@@ -48,10 +59,12 @@ std::size_t Scheduler::RunningIn(Lane lane) const {
   return std::ranges::count(running_, lane, &Running::lane);
 }
 
-void Scheduler::Post(Lane lane, Owner owner, Work work) {
+void Scheduler::Post(Lane lane, Owner owner, Work work, double nanoseconds) {
   TY_ASSERT(lane != Lane::kCaller);
   const MutexLock lock(mutex_);
-  QueueFor(lane).push_back({.owner = owner, .work = std::move(work)});
+  QueueFor(lane).push_back(
+      {.owner = owner, .work = std::move(work), .is_short = nanoseconds <= kShortNanoseconds});
+  if (lane == Lane::kLarge) Rebalance();
   WakeWorker();
 }
 
@@ -71,8 +84,10 @@ bool Scheduler::HasRunAlone(Rivals rivals, Owner owner) {
 
 bool Scheduler::MayKeepCore() {
   const MutexLock lock(mutex_);
-  const auto is_in_retry = [](const Running& each) { return each.retry.has_value(); };
-  return large_.empty() && retries_.empty() && std::ranges::none_of(running_, is_in_retry);
+  const auto needs_cores = [](const Running& each) {
+    return each.retry || each.state == Running::State::kWaitsForCore;
+  };
+  return large_.empty() && retries_.empty() && std::ranges::none_of(running_, needs_cores);
 }
 
 void Scheduler::Expedite(Owner owner) {
@@ -85,6 +100,9 @@ void Scheduler::Expedite(Owner owner) {
     queue->erase(task);
     WakeWorker();
   }
+  for (Running& each : running_) each.is_expedited |= each.owner.session == owner.session;
+  Rebalance();
+  WakeWorker();
 }
 
 bool Scheduler::StillHolds(const Retry& retry) {
@@ -121,16 +139,121 @@ bool Scheduler::IsHeldBack(Owner owner) {
 
 // NOLINTEND(bugprone-unchecked-optional-access)
 
-std::optional<Scheduler::Choice> Scheduler::Choose() {
-  next_lapse_.reset();
-  if (RunningIn(Lane::kLarge) < large_slots_) {
-    for (auto task = retries_.begin(); task != retries_.end(); ++task) {
-      if (MayStartRetry(*task)) return Choice{Lane::kLarge, &retries_, task};
-    }
-    for (auto task = large_.begin(); task != large_.end(); ++task) {
-      if (!IsHeldBack(task->owner)) return Choice{Lane::kLarge, &large_, task};
+Scheduler::Load Scheduler::LoadOf(const Account* tenant) const {
+  Load load;
+  for (const Running& each : running_) {
+    if (each.lane != Lane::kLarge || (tenant != nullptr && each.owner.tenant != tenant)) continue;
+    ++load.started;
+    if (each.state != Running::State::kWaitsForOther) ++load.active;
+    if (each.is_on_core()) ++load.on_core;
+  }
+  return load;
+}
+
+bool Scheduler::MayContend(const Task& task, Load own) {
+  if (own.started >= std::max(kMostStartedByATenant, 2 * cores_) || IsHeldBack(task.owner))
+    return false;
+  if (own.active < cores_) return true;
+  // A task that gives way keeps its memory, so only a few may, and only while memory is plentiful.
+  const auto is_half_free = [](const Budget& memory) { return memory.room() > memory.limit() / 2; };
+  if (task.is_short) return own.active <= 5 * cores_;
+  return own.active < 4 * cores_ && retries_.empty() && is_half_free(host_memory_) &&
+         is_half_free(task.owner.tenant->memory(Placement::kHost));
+}
+
+void Scheduler::Charge(Running& running) {
+  const Clock::time_point now = Clock::now();
+  const CoreShares::Seconds elapsed = now - std::exchange(running.charged_until, now);
+  if (running.is_on_core())
+    shares_.Charge(running.owner.tenant, *running.owner.session, elapsed * (1 + running.helpers));
+}
+
+void Scheduler::Rebalance() {
+  const Clock::time_point now = Clock::now();
+  std::vector<CoreShares::Claim> claims;
+  std::vector<Running*> started;
+  for (Running& each : running_) {
+    if (each.lane != Lane::kLarge || each.state == Running::State::kWaitsForOther) continue;
+    Charge(each);
+    started.push_back(&each);
+    claims.push_back(
+        {.tenant = each.owner.tenant,
+         .session_time = each.owner.session,
+         .is_running = each.is_on_core(),
+         .is_within_slice = each.is_on_core() && now - each.got_core < CoreShares::kSlice,
+         .helpers = each.helpers,
+         .helpers_are_bound = each.helpers_are_bound});
+  }
+  std::vector<Task*> waiting;
+  std::map<const Account*, Load> loads;
+  for (Task& task : large_) {
+    task.has_core = false;
+    const auto [load, is_new] = loads.try_emplace(task.owner.tenant);
+    if (is_new) load->second = LoadOf(task.owner.tenant);
+    if (!MayContend(task, load->second)) continue;
+    waiting.push_back(&task);
+    claims.push_back({task.owner.tenant, task.owner.session, task.is_short});
+  }
+  shares_.Assign(claims);
+
+  bool is_contested = !large_.empty();
+  const CoreShares::Claim* claim = claims.data();
+  for (Running* each : started) {
+    each->most_bound_helpers = claim->most_bound_helpers;
+    each->most_helpers = claim->most_helpers;
+    each->must_give_way = !claim++->has_core && !each->is_expedited;
+    is_contested |= each->must_give_way || each->owner.tenant != started[0]->owner.tenant;
+    if (each->must_give_way || each->is_on_core()) continue;
+    each->state = Running::State::kAtWork;
+    each->got_core = now;
+    each->has_core.NotifyOne();
+  }
+  for (Task* task : waiting) task->has_core = claim++->has_core;
+  next_rebalance_.reset();
+  if (is_contested)
+    next_rebalance_ = now + std::chrono::duration_cast<Clock::duration>(CoreShares::kSlice / 2);
+}
+
+void Scheduler::Running::LeaveCore() {
+  const MutexLock lock(scheduler.mutex_);
+  scheduler.Charge(*this);
+  state = State::kWaitsForOther;
+  scheduler.Rebalance();
+  if (scheduler.next_rebalance_ || !scheduler.retries_.empty()) scheduler.WakeWorker();
+}
+
+void Scheduler::Running::TakeCore() {
+  const MutexLock lock(scheduler.mutex_);
+  scheduler.Charge(*this);
+  state = State::kWaitsForCore;
+  scheduler.Rebalance();
+  if (scheduler.next_rebalance_) scheduler.WakeWorker();
+  while (state != State::kAtWork) has_core.Wait(scheduler.mutex_);
+}
+
+std::optional<Scheduler::Choice> Scheduler::ChooseLarge() {
+  if (large_.empty() && retries_.empty()) return std::nullopt;
+  const Load all = LoadOf(nullptr);
+  if (all.on_core >= kMostOnCores || all.started >= kMostStarted) return std::nullopt;
+  for (auto task = retries_.begin(); task != retries_.end(); ++task) {
+    if (LoadOf(task->owner.tenant).on_core < cores_ && MayStartRetry(*task))
+      return Choice{Lane::kLarge, &retries_, task};
+  }
+  // A task does not wait for another tenant's to give way, since a library call cannot. Nor does a
+  // short one wait for its own tenant's.
+  for (auto task = large_.begin(); task != large_.end(); ++task) {
+    if (task->has_core && LoadOf(task->owner.tenant).on_core < cores_ + (task->is_short ? 1 : 0) &&
+        !IsHeldBack(task->owner)) {
+      return Choice{Lane::kLarge, &large_, task};
     }
   }
+  return std::nullopt;
+}
+
+std::optional<Scheduler::Choice> Scheduler::Choose() {
+  if (next_rebalance_ && *next_rebalance_ <= Clock::now()) Rebalance();
+  next_lapse_ = next_rebalance_;
+  if (std::optional<Choice> large = ChooseLarge()) return large;
   if (RunningIn(Lane::kAccelerator) < kAcceleratorSlots) {
     for (auto task = accelerator_.begin(); task != accelerator_.end(); ++task) {
       if (!IsHeldBack(task->owner)) return Choice{Lane::kAccelerator, &accelerator_, task};
@@ -142,27 +265,41 @@ std::optional<Scheduler::Choice> Scheduler::Choose() {
 }
 
 std::list<Scheduler::Running>::iterator Scheduler::StartLarge(const Task& task, Lane lane) {
-  Running started = {
-      .owner = task.owner, .retry = task.retry, .number = ++large_started_, .lane = lane};
-  if (started.retry) started.retry->holds_until = Clock::now() + kLongestHold;
-  for (Running& other : running_) {
-    started.met_anyone = other.met_anyone = true;
-    if (other.owner.tenant == task.owner.tenant)
-      started.met_own_tenant = other.met_own_tenant = true;
+  const auto started = running_.emplace(running_.end(), *this, task, lane, ++large_started_);
+  if (started->retry) started->retry->holds_until = Clock::now() + kLongestHold;
+  for (auto other = running_.begin(); other != started; ++other) {
+    started->met_anyone = other->met_anyone = true;
+    if (other->owner.tenant == task.owner.tenant)
+      started->met_own_tenant = other->met_own_tenant = true;
   }
-  return running_.insert(running_.end(), started);
+  if (lane != Lane::kLarge) return started;
+  Rebalance();
+  // Small work must still find a worker.
+  if (!stopping_ && workers_.size() < other_workers_ + RunningIn(Lane::kLarge)) StartWorker();
+  return started;
+}
+
+void Scheduler::WaitForWork(Condition& woken) {
+  idle_.push_back(&woken);
+  if (next_lapse_ && (!alarm_ || *next_lapse_ < *alarm_)) {
+    const Clock::time_point deadline = *next_lapse_;
+    alarm_ = deadline;
+    woken.WaitUntil(mutex_, deadline);
+    if (alarm_ == deadline) alarm_.reset();
+  } else {
+    woken.Wait(mutex_);
+  }
+  std::erase(idle_, &woken);
 }
 
 void Scheduler::Serve(Condition& woken) {
   MutexLock lock(mutex_);
   while (true) {
     const std::optional<Choice> choice = Choose();
+    // Whatever is left waits for a running task, whose worker will come back for it.
+    if (!choice && stopping_) return;
     if (!choice) {
-      // Whatever is left waits for a running task, whose worker will come back for it.
-      if (stopping_) return;
-      idle_.push_back(&woken);
-      next_lapse_ ? woken.WaitUntil(mutex_, *next_lapse_) : woken.Wait(mutex_);
-      std::erase(idle_, &woken);
+      WaitForWork(woken);
       continue;
     }
     Task task = std::move(*choice->task);
@@ -170,11 +307,22 @@ void Scheduler::Serve(Condition& woken) {
     const bool is_tracked = choice->lane == Lane::kLarge || choice->lane == Lane::kAccelerator;
     const auto running = is_tracked ? StartLarge(task, choice->lane) : running_.end();
     if (choice->lane == Lane::kDisk) ++using_disk_;
-    if (Choose() || next_lapse_) WakeWorker();
+    if (Choose() || (next_lapse_ && (!alarm_ || *next_lapse_ < *alarm_))) WakeWorker();
+    CoreTurn::Current() = choice->lane == Lane::kLarge ? &*running : nullptr;
     lock.unlock();
-    std::exchange(task.work, nullptr)(choice->lane);
+    task.work(choice->lane);
+    CoreTurn::Current() = nullptr;
+    if (is_tracked) {
+      // The work owns the session's time, and so is dropped only after that has been charged.
+      lock.lock();
+      Charge(*running);
+      running->state = Running::State::kWaitsForOther;
+      lock.unlock();
+    }
+    task.work = nullptr;
     lock.lock();
     if (is_tracked) running_.erase(running);
+    if (is_tracked) Rebalance();
     if (choice->lane == Lane::kDisk) --using_disk_;
   }
 }

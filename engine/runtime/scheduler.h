@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "engine/backend/core_turn.h"
 #include "engine/core/mutex.h"
+#include "engine/runtime/core_shares.h"
 
 namespace tensoryard {
 
@@ -19,7 +21,7 @@ enum class Lane : std::uint8_t {
   kSmall,        // Any worker. Some are kept free of large work.
   kAccelerator,  // Several at a time, on workers of their own, which launch kernels or wait.
   kDisk,         // A few at a time, on workers of their own, since they mostly wait.
-  kLarge,        // At most one for each core at a time, in order.
+  kLarge,        // On the cores, as CoreShares divides them.
 };
 
 // Whose large work could give back the memory that a task lacks. They are the task's rivals.
@@ -28,10 +30,11 @@ enum class Rivals : std::uint8_t { kOwnTenant, kEveryone };
 // The workers that all sessions share. Thread-safe.
 class Scheduler {
  public:
-  // Who posts a task. The pointers serve only to tell sessions, and tenants, apart.
+  // Who posts a task. The session's time is the scheduler's to change, and its address tells
+  // sessions apart.
   struct Owner {
-    const void* session;
-    const void* tenant;
+    CoreShares::Seconds* session;
+    Account* tenant;
   };
   // It is told the lane that it runs in.
   using Work = absl::AnyInvocable<void(Lane)>;
@@ -41,14 +44,14 @@ class Scheduler {
   // op.
   static constexpr std::chrono::milliseconds kLongestHold{100};
 
-  explicit Scheduler(int cores, bool has_accelerator = false);
+  Scheduler(int cores, const Budget& host_memory, bool has_accelerator);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
   // Runs all that was posted first.
   ~Scheduler();
 
-  // `lane` is not kCaller.
-  void Post(Lane lane, Owner owner, Work work);
+  // `lane` is not kCaller. `nanoseconds` is roughly how long large work takes.
+  void Post(Lane lane, Owner owner, Work work, double nanoseconds);
   // Posts large work that ran short of memory. It starts once the rivals now running have finished.
   void PostRetry(Rivals rivals, Owner owner, Work work);
   // Whether the owner is running large work which no rival has overlapped.
@@ -56,7 +59,7 @@ class Scheduler {
   // Whether a task that is running large work may go on to more of it on the same thread. It
   // may if that keeps nobody waiting, and saves a handover to a thread whose cache is cold.
   bool MayKeepCore();
-  // Moves the owner's waiting work to the small lane.
+  // Moves the owner's waiting work to the small lane, and lets work that has given way go on.
   void Expedite(Owner owner);
 
  private:
@@ -73,14 +76,43 @@ class Scheduler {
     Owner owner;
     Work work;
     std::optional<Retry> retry;
+    bool is_short = false;
+    // Whether large work may start now.
+    bool has_core = false;
   };
-  struct Running {
+  // A task that has started, on the accelerator or on the cores.
+  struct Running final : CoreTurn {
+    enum class State : std::uint8_t { kAtWork, kWaitsForCore, kWaitsForOther };
+
+    Running(Scheduler& its_scheduler, const Task& task, Lane its_lane, std::uint64_t its_number)
+        : scheduler(its_scheduler),
+          owner(task.owner),
+          retry(task.retry),
+          number(its_number),
+          lane(its_lane) {}
+
+    void LeaveCore() override;
+    void TakeCore() override;
+    bool is_on_core() const { return lane == Lane::kLarge && state == State::kAtWork; }
+
+    Scheduler& scheduler;
     Owner owner;
     std::optional<Retry> retry;
     std::uint64_t number;
     Lane lane;
     bool met_own_tenant = false;
     bool met_anyone = false;
+    State state = State::kAtWork;
+    bool is_expedited = false;
+    Clock::time_point got_core = Clock::now();
+    Clock::time_point charged_until = got_core;
+    Condition has_core;
+  };
+  // How many large tasks have started, of which so many wait for no other, and so many have a core.
+  struct Load {
+    int started = 0;
+    int active = 0;
+    int on_core = 0;
   };
   using Queue = std::deque<Task>;
   struct Choice {
@@ -94,6 +126,14 @@ class Scheduler {
   void WakeWorker() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Queue& QueueFor(Lane lane) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::size_t RunningIn(Lane lane) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void StartWorker() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void WaitForWork(Condition& woken) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Charge(Running& running) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Divides the cores anew among the large tasks, both started and waiting.
+  void Rebalance() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Load LoadOf(const Account* tenant) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool MayContend(const Task& task, Load own) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::optional<Choice> ChooseLarge() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::optional<Choice> Choose() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool MayStartRetry(Task& task) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool IsHeldBack(Owner owner) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -102,7 +142,10 @@ class Scheduler {
   std::list<Running>::iterator StartLarge(const Task& task, Lane lane)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const std::size_t large_slots_;
+  const int cores_;
+  // For all but large work.
+  const std::size_t other_workers_;
+  const Budget& host_memory_;
   Mutex mutex_;
   // One for each worker.
   std::deque<Condition> conditions_;
@@ -118,6 +161,11 @@ class Scheduler {
   int using_disk_ ABSL_GUARDED_BY(mutex_) = 0;
   // When the first of the holds that Choose last met will lapse.
   std::optional<Clock::time_point> next_lapse_ ABSL_GUARDED_BY(mutex_);
+  // When the idle worker that wakes by itself soonest will do so.
+  std::optional<Clock::time_point> alarm_ ABSL_GUARDED_BY(mutex_);
+  CoreShares shares_ ABSL_GUARDED_BY(mutex_);
+  // Set while the division of the cores may change with time alone.
+  std::optional<Clock::time_point> next_rebalance_ ABSL_GUARDED_BY(mutex_);
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<std::jthread> workers_;
 };

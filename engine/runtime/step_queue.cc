@@ -167,7 +167,9 @@ void StepQueue::Await(const ValuePtr& value) {
 
 void StepQueue::Post(Lane lane) {
   const std::shared_ptr<StepQueue> self = shared_from_this();
-  scheduler_.Post(lane, owner(), [self](Lane given) { self->Drain(given); });
+  scheduler_.Post(
+      lane, owner(), [self](Lane given) { self->Drain(given); },
+      lane == Lane::kLarge ? demand_.value_or(Step::Demand{}).nanoseconds : 0);
   if (lane != Lane::kSmall) ExpediteIfCancelled();
 }
 

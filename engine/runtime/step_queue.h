@@ -66,7 +66,9 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   // A cancel that came just before the queue was posted found nothing in the scheduler to hurry.
   void ExpediteIfCancelled();
   Progress RetryOrFail(Step& step, const absl::Status& shortage);
-  Scheduler::Owner owner() const { return {.session = this, .tenant = &streams_.host().account()}; }
+  Scheduler::Owner owner() {
+    return {.session = &core_time_, .tenant = &streams_.host().account()};
+  }
   Progress Fail(Step& step, const absl::Status& error);
   void PopFront();
   bool full() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -75,6 +77,7 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
 
   Scheduler& scheduler_;
   Streams streams_;
+  CoreShares::Seconds core_time_{};
 
   mutable Mutex mutex_;
   std::deque<std::unique_ptr<Step>> steps_ ABSL_GUARDED_BY(mutex_);

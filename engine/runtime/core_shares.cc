@@ -1,0 +1,97 @@
+#include "engine/runtime/core_shares.h"
+
+#include <algorithm>
+#include <tuple>
+#include <vector>
+
+#include "engine/core/sizes.h"
+
+namespace tensoryard {
+namespace {
+
+// Whoever has been idle is owed at most this much, so it cannot save up time and shut others out.
+constexpr CoreShares::Seconds kMostOwed{0.1};
+
+}  // namespace
+
+// One tenant's claims, the most deserving first.
+struct CoreShares::Contender {
+  const Account* tenant;
+  Seconds time;
+  std::vector<Claim*> claims;
+  std::size_t granted = 0;
+  // Those of the granted claims, and those that their helpers are using.
+  int cores = 0;
+  int helpers_to_count = 0;
+};
+
+void CoreShares::Charge(const Account* tenant, Seconds& session_time, Seconds used) {
+  Usage& usage = usage_[tenant];
+  usage.time += used;
+  session_time += used;
+  usage.busiest_session = std::max(usage.busiest_session, session_time);
+  busiest_tenant_ = std::max(busiest_tenant_, usage.time);
+}
+
+void CoreShares::Assign(std::span<Claim> claims) {
+  std::vector<Contender> tenants;
+  for (Claim& claim : claims) {
+    Usage& usage = usage_[claim.tenant];
+    usage.time = std::max(usage.time, busiest_tenant_ - kMostOwed);
+    *claim.session_time = std::max(*claim.session_time, usage.busiest_session - kMostOwed);
+    auto tenant = std::ranges::find(tenants, claim.tenant, &Contender::tenant);
+    if (tenant == tenants.end()) tenant = tenants.insert(tenant, {claim.tenant, usage.time});
+    tenant->claims.push_back(&claim);
+    tenant->helpers_to_count += claim.helpers;
+  }
+  for (Contender& tenant : tenants) {
+    const auto chosen = std::min<std::ptrdiff_t>(cores_, std::ssize(tenant.claims));
+    std::ranges::partial_sort(tenant.claims, tenant.claims.begin() + chosen, {}, [](Claim* each) {
+      return std::tuple(!each->is_within_slice, *each->session_time, !each->is_short, each);
+    });
+  }
+  // Each core goes to the tenant that has had least time, counting the cores that it has just got.
+  // A tenant's helpers count as its claims, against other tenants' claims.
+  const auto rank = [](const Contender& each) {
+    const bool wants_more = each.granted < each.claims.size() || each.helpers_to_count > 0;
+    return std::pair(!wants_more, each.time + (each.cores * 2 * kMostOwed));
+  };
+  for (int core = 0; core < cores_ && !tenants.empty(); ++core) {
+    Contender& next = *std::ranges::min_element(tenants, {}, rank);
+    if (rank(next).first) break;
+    if (next.granted < next.claims.size()) {
+      next.claims[next.granted++]->has_core = true;
+    } else {
+      --next.helpers_to_count;
+    }
+    ++next.cores;
+  }
+  GrantHelpers(tenants);
+}
+
+void CoreShares::GrantHelpers(std::span<Contender> tenants) const {
+  std::int64_t granted = 0;
+  // A tenant whose library calls cannot give way has more threads than its share. The system
+  // divides the cores evenly among threads, so the others are allowed as many.
+  int most_threads = 0;
+  for (const Contender& tenant : tenants) {
+    granted += static_cast<std::int64_t>(tenant.granted);
+    int threads = 0;
+    for (const Claim* claim : tenant.claims) {
+      if (claim->is_running) threads += 1 + (claim->helpers_are_bound ? claim->helpers : 0);
+    }
+    if (tenants.size() > 1) most_threads = std::max(most_threads, std::min(threads, cores_));
+  }
+  for (const Contender& tenant : tenants) {
+    const auto tasks = static_cast<std::int64_t>(tenant.granted);
+    if (tasks == 0) continue;
+    const std::int64_t share = cores_ / std::ssize(tenants);
+    const std::int64_t fair = std::max(CeilDiv(cores_ - granted, granted), (share / tasks) - 1);
+    for (Claim* claim : std::span(tenant.claims).first(tasks)) {
+      claim->most_bound_helpers = static_cast<int>(fair);
+      claim->most_helpers = static_cast<int>(std::max(fair, (most_threads / tasks) - 1));
+    }
+  }
+}
+
+}  // namespace tensoryard

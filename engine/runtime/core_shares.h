@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <span>
+
+#include "engine/backend/account.h"
+
+namespace tensoryard {
+
+// Decides which large tasks have the cores: tenants get equal time, and so do each tenant's
+// sessions. For one thread at a time.
+class CoreShares {
+ public:
+  using Seconds = std::chrono::duration<double>;
+
+  // A task keeps its core from its own tenant's other sessions for at least this long.
+  static constexpr Seconds kSlice{0.02};
+
+  // A task that has a core, or could use one.
+  struct Claim {
+    const Account* tenant;
+    Seconds* session_time;  // The session keeps this for us, from one task to the next.
+    bool is_short = false;
+    bool is_running = false;
+    bool is_within_slice = false;
+    int helpers = 0;
+    bool helpers_are_bound = false;
+
+    // Assign sets these, with the meanings that CoreTurn gives them.
+    bool has_core = false;
+    int most_bound_helpers = 0;
+    int most_helpers = 0;
+  };
+
+  explicit CoreShares(int cores) : cores_(cores) {}
+
+  void Charge(const Account* tenant, Seconds& session_time, Seconds used);
+  // Of claims that are otherwise equal, the earlier wins.
+  void Assign(std::span<Claim> claims);
+
+ private:
+  struct Usage {
+    Seconds time{};
+    Seconds busiest_session{};
+  };
+  struct Contender;
+
+  void GrantHelpers(std::span<Contender> tenants) const;
+
+  const int cores_;
+  std::map<const Account*, Usage> usage_;
+  Seconds busiest_tenant_{};
+};
+
+}  // namespace tensoryard

@@ -1,0 +1,55 @@
+"""Who gets the cores. These tests look at the order in which work ends, never at its time."""
+
+import contextlib
+
+import numpy as np
+import pytest
+
+import tensoryard as ty
+from harness import Daemon, assert_same, eventually
+
+
+@pytest.fixture
+def connect(tmp_path):
+    (tmp_path / "tokens").write_text("busy busy-token\nother other-token\n")
+    with (
+        Daemon(f"--token-file={tmp_path}/tokens", "--threads=2", "--device=cpu") as daemon,
+        contextlib.ExitStack() as sessions,
+    ):
+        yield lambda tenant: sessions.enter_context(
+            ty.connect(daemon.unix, token=f"{tenant}-token")
+        )
+
+
+def start_long_products(connect, count):
+    """Each session's product takes a core about a minute."""
+    sessions = [connect("busy") for _ in range(count)]
+    sessions[0].store("wide", np.ones((256, 65536), np.float32))
+    products = []
+    for session in sessions:
+        wide = session.load("wide")
+        products.append(ty.broadcast_to(wide, (600, *wide.shape)) @ wide[:256].T)
+        with pytest.raises(TimeoutError):
+            session.sync(timeout=0.01)
+    return sessions, products
+
+
+@pytest.mark.parametrize("tenant", ["busy", "other"])
+def test_short_and_long_work_ends_before_the_long_kernels_that_came_first(connect, tenant):
+    sessions, _ = start_long_products(connect, 4)
+    late = connect(tenant)
+    assert float(ty.sum(late.put(np.ones(200_000)))) == 200_000
+    square = late.put(np.ones((600, 600), np.float32))
+    assert_same(square @ square, np.full((600, 600), 600, np.float32))
+    for session in sessions:
+        with pytest.raises(TimeoutError):
+            session.sync(timeout=0.01)
+
+
+def test_work_that_has_given_way_can_be_cancelled(connect):
+    sessions, products = start_long_products(connect, 6)
+    for session, product in zip(sessions, products, strict=True):
+        session.cancel()
+        with pytest.raises(ty.CancelledError):
+            product[0, 0, 0].numpy()
+    eventually(lambda: sessions[0].stats()["queued_commands"] == 0)
