@@ -18,7 +18,7 @@ tensoryard_library(cpu IN cpu
   TOGETHER ${array_kernels} bidiagonal_svd.cc blas_kernels.cc blas_threads.cc cholesky.cc copy.cc
            cpu_device.cc cpu_stream.cc eigen.cc elementwise.cc evaluator.cc gemm.cc gemv.cc
            host_limits.cc integer_gemm.cc narrow_gemm.cc partial_totals.cc qr.cc reduce.cc scan.cc
-           shortcuts.cc solve.cc svd.cc team.cc
+           shared_passes.cc shortcuts.cc solve.cc svd.cc team.cc
   VECTORIZED bidiagonal_pass.cc complex_loops.cc converter.cc direct_gemm.cc fourier_loops.cc
              generate.cc jacobi_svd.cc magnitudes.cc narrow_loops.cc plain_loops.cc product_tiles.cc
              quantize.cc real_loops.cc reduce_loops.cc row_copy.cc scalar_loops.cc threshold.cc
@@ -80,7 +80,7 @@ target_link_libraries(tensoryard_store PUBLIC tensoryard_memory PRIVATE PkgConfi
 tensoryard_library(program IN program TOGETHER chains.cc executable.cc plan.cc slots.cc)
 target_link_libraries(tensoryard_program PUBLIC tensoryard_ops absl::flat_hash_map)
 
-tensoryard_library(runtime IN runtime TOGETHER engine.cc finite_check.cc fusion.cc handle_table.cc
+tensoryard_library(runtime IN runtime TOGETHER core_shares.cc engine.cc finite_check.cc fusion.cc handle_table.cc
                    interpreter.cc name_steps.cc op_runner.cc op_step.cc profile.cc program_step.cc
                    scheduler.cc session.cc step_queue.cc upload.cc)
 target_link_libraries(tensoryard_runtime PUBLIC tensoryard_program tensoryard_store)

@@ -141,6 +141,11 @@ struct GemvArgs {
   std::int64_t lda;  // Zero if every column is the same one.
   const void* x;
   void* y;
+  // Only the host takes several, up to kMostVectors, and only for a real accumulator. They lie one
+  // after another in `x` and in `y`.
+  std::int64_t vectors = 1;
+
+  static constexpr std::int64_t kMostVectors = 32;
 };
 
 struct GemmOperand {

@@ -12,10 +12,11 @@ namespace {
 class CpuDevice final : public Device {
  public:
   CpuDevice(int cores, std::int64_t memory_limit)
-      : Device("cpu", Placement::kHost, memory_limit), team_(cores) {}
+      : Device("cpu", Placement::kHost, memory_limit), shared_(cores) {}
 
   std::string Description() const override {
-    return absl::StrFormat("%d cores, %s, %s", team_.size(), SimdTargetName(), BlasDescription());
+    return absl::StrFormat("%d cores, %s, %s", shared_.team.size(), SimdTargetName(),
+                           BlasDescription());
   }
   std::int64_t CachedBytes() const override { return pool_.cached_bytes(); }
   std::int64_t HeapBytes() const override { return pool_.heap_bytes(); }
@@ -26,7 +27,7 @@ class CpuDevice final : public Device {
 
  private:
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
-    return std::make_unique<CpuStream>(*this, team_);
+    return std::make_unique<CpuStream>(*this, shared_);
   }
   absl::StatusOr<std::byte*> AllocateBytes(std::int64_t bytes, Stream& /*stream*/) override {
     return pool_.Allocate(bytes, budget().room());
@@ -35,7 +36,7 @@ class CpuDevice final : public Device {
     pool_.Free(data, bytes);
   }
 
-  Team team_;
+  SharedByStreams shared_;
   HostPool pool_;
 };
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <utility>
 
+#include "engine/backend/core_turn.h"
 #include "engine/backend/device.h"
 #include "engine/core/mutex.h"
 #include "engine/core/status.h"
@@ -12,14 +14,39 @@
 
 namespace tensoryard::cpu {
 
+absl::Status CpuStream::ShareOut(std::int64_t count,
+                                 absl::FunctionRef<void(std::int64_t, int)> task) {
+  // A helper has no turn of its own to limit the tasks that its task would share out.
+  thread_local bool is_within_task = false;
+  const bool wants_help = !is_within_task;
+  const CoreTurn* const turn = CoreTurn::Current();
+  std::atomic<std::int64_t> next = 0;
+  // The members are counted again whenever the scheduler allows more or fewer of them.
+  while (next < count && !cancelled()) {
+    const bool has_several = wants_help && count - next > 1;
+    const Team::Token first(team_, has_several, Team::Help::kLoose);
+    const Team::Token second(shared_.second_team,
+                             has_several && first.size() == 1 && turn != nullptr,
+                             Team::Help::kLoose);
+    const Team::Token& token = first.size() > 1 ? first : second;
+    const auto members = static_cast<int>(std::min<std::int64_t>(count - next, token.size()));
+    const auto stays = [&] {
+      return members > 1 && !cancelled() &&
+             (turn == nullptr || (!turn->must_give_way &&
+                                  std::min(turn->most_helpers + 1, team_.size()) == token.size()));
+    };
+    token.RunWithHelp(members, [&](int member) {
+      const bool was_within_task = std::exchange(is_within_task, members > 1 || is_within_task);
+      for (std::int64_t i = next++; i < count; i = stays() ? next++ : count) task(i, member);
+      is_within_task = was_within_task;
+    });
+  }
+  return CancellationStatus();
+}
+
 absl::Status CpuStream::ForEach(std::int64_t count, absl::FunctionRef<void(std::int64_t)> task) {
   if (count <= 1) return Stream::ForEach(count, task);
-  const Team::Token token(team_);
-  std::atomic<std::int64_t> next = 0;
-  token.RunWithHelp(static_cast<int>(std::min<std::int64_t>(count, token.size())), [&](int) {
-    for (std::int64_t i = next++; i < count && !cancelled(); i = next++) task(i);
-  });
-  return CancellationStatus();
+  return ShareOut(count, [&](std::int64_t i, int /*member*/) { task(i); });
 }
 
 void CpuStream::WithAllCores(absl::FunctionRef<void()> work) {
@@ -43,11 +70,8 @@ absl::Status CpuStream::ForEachWithScratch(std::int64_t count, std::int64_t byte
   const std::int64_t lanes = std::min<std::int64_t>(count, team_.size());
   bytes = RoundUp(bytes, kBlockAlignment);
   TY_ASSIGN_OR_RETURN(const Block scratch, device().Allocate(lanes * bytes, *this));
-  std::atomic<std::int64_t> next = 0;
-  return ForEach(lanes, [&](std::int64_t lane) {
-    std::byte* mine = scratch.get() + (lane * bytes);
-    for (std::int64_t i = next++; i < count && !cancelled(); i = next++) task(i, mine);
-  });
+  return ShareOut(count,
+                  [&](std::int64_t i, int member) { task(i, scratch.get() + (member * bytes)); });
 }
 
 absl::Status CpuStream::TryEach(std::int64_t count, std::int64_t bytes,

@@ -2,16 +2,29 @@
 
 #include "engine/backend/stream.h"
 #include "engine/backend/thresholds.h"
+#include "engine/cpu/shared_passes.h"
 #include "engine/cpu/team.h"
 
 namespace tensoryard::cpu {
+
+// What all the streams of the device share.
+struct SharedByStreams {
+  explicit SharedByStreams(int cores) : team(cores), second_team(cores) {}
+
+  Team team;
+  // With this one, a second kernel can use its share of the cores. It never runs BLAS's own jobs,
+  // since OpenBLAS takes those from one caller at a time.
+  Team second_team;
+  SharedPasses passes;
+};
 
 // Runs each kernel on the calling thread, with the team's help when it is large. Each family is
 // defined in the file named after it. A kernel that is called from within a task runs on that
 // task's thread alone.
 class CpuStream final : public Stream {
  public:
-  CpuStream(Device& device, Team& team) : Stream(device), team_(team) {}
+  CpuStream(Device& device, SharedByStreams& shared)
+      : Stream(device), shared_(shared), team_(shared.team) {}
 
   absl::Status ForEach(std::int64_t count, absl::FunctionRef<void(std::int64_t)> task) override;
   void WithAllCores(absl::FunctionRef<void()> work) override;
@@ -106,6 +119,10 @@ class CpuStream final : public Stream {
   };
 
  private:
+  // As ForEach, and tells each task which of the threads at work it runs on, counting from 0.
+  absl::Status ShareOut(std::int64_t count, absl::FunctionRef<void(std::int64_t, int)> task);
+
+  SharedByStreams& shared_;
   Team& team_;
 };
 

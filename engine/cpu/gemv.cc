@@ -2,13 +2,14 @@
 // what BLAS lacks: 16-bit input, pairwise sums, and the same bits on any number of threads.
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "engine/backend/device.h"
 #include "engine/backend/gemv_epilogue.h"
+#include "engine/backend/thresholds.h"
 #include "engine/core/status.h"
 #include "engine/cpu/converter.h"
 #include "engine/cpu/cpu_stream.h"
@@ -46,64 +47,71 @@ void SumPairwise(Range depth, std::int64_t leaf_depth, std::int64_t outputs, T* 
                  absl::FunctionRef<void(Range, T*)> leaf) {
   if (depth.count <= leaf_depth) return leaf(depth, out);
   const std::int64_t half = RoundUp(depth.count / 2, leaf_depth);
-  T second[kTileOutputBytes / sizeof(T)];
+  alignas(64) T second[kTileOutputBytes / sizeof(T)];
   SumPairwise({depth.first, half}, leaf_depth, outputs, out, leaf);
   SumPairwise({depth.first + half, depth.count - half}, leaf_depth, outputs, second, leaf);
   for (std::int64_t i = 0; i < outputs; ++i) out[i] = out[i] + second[i];
 }
 
-// Calls `finish(outputs, sums)` for each stretch of outputs. The order of additions depends on the
-// tiling alone.
+// How many terms of each sum one task takes. Few, long sums are split between tasks.
+std::int64_t SplitDepth(const Tiling& tiling) {
+  const std::int64_t stretches = CeilDiv(tiling.outputs, tiling.tile_outputs);
+  return RoundUp(std::max(CeilDiv(tiling.depth, CeilDiv(kTasksWanted, stretches)),
+                          kProductsPerTask / std::min(tiling.tile_outputs, tiling.outputs)),
+                 tiling.tile_depth);
+}
+
+// Calls `finish(outputs, sums)` for each stretch of the `wanted` outputs. A tile gives its sums for
+// each of the vectors in turn. The order of additions depends on the tiling alone.
 template <typename T>
-absl::Status SumTiles(CpuStream& stream, const Tiling& tiling,
+absl::Status SumTiles(CpuStream& stream, const Tiling& tiling, Range wanted, std::int64_t vectors,
                       absl::FunctionRef<void(Range outputs, Range depth, T*)> tile,
                       absl::FunctionRef<void(Range outputs, const T*)> finish) {
-  const std::int64_t stretches = CeilDiv(tiling.outputs, tiling.tile_outputs);
+  // With several vectors a tile is narrower, so that all of its sums stay in L1.
+  const std::int64_t room = (vectors > 2 ? kTileLineBytes : kTileOutputBytes) / sizeof(T) / vectors;
+  const std::int64_t width = std::min(tiling.tile_outputs, room / 64 * 64);
+  const std::int64_t stretches = CeilDiv(wanted.count, width);
   const auto stretch = [&](std::int64_t i) {
-    const std::int64_t first = i * tiling.tile_outputs;
-    return Range{first, std::min(tiling.tile_outputs, tiling.outputs - first)};
+    return Range{wanted.first + (i * width), std::min(width, wanted.count - (i * width))};
   };
-  const auto sum = [&](Range outputs, Range depth, T* out) {
-    SumPairwise<T>(depth, tiling.tile_depth, outputs.count, out,
+  const std::int64_t split_depth = SplitDepth(tiling);
+  const std::int64_t splits = CeilDiv(tiling.depth, split_depth);
+  const auto sum_split = [&](Range outputs, std::int64_t split, T* out) {
+    const std::int64_t first = split * split_depth;
+    SumPairwise<T>({first, std::min(split_depth, tiling.depth - first)}, tiling.tile_depth,
+                   outputs.count * vectors, out,
                    [&](Range part, T* to) { tile(outputs, part, to); });
   };
+  const auto add_splits = [&](Range outputs, absl::FunctionRef<void(Range, T*)> one_split) {
+    alignas(64) T sums[kTileOutputBytes / sizeof(T)];
+    SumPairwise<T>({0, splits}, 1, outputs.count * vectors, sums, one_split);
+    finish(outputs, sums);
+  };
 
-  // Few, long sums are split between tasks as well.
-  const std::int64_t split_depth =
-      RoundUp(std::max(CeilDiv(tiling.depth, CeilDiv(kTasksWanted, stretches)),
-                       kProductsPerTask / stretch(0).count),
-              tiling.tile_depth);
-  const std::int64_t splits = CeilDiv(tiling.depth, split_depth);
-  if (splits == 1) {
-    const std::int64_t per_task = CeilDiv(kProductsPerTask, tiling.tile_outputs * tiling.depth);
+  if (splits == 1 || (vectors > 1 && stretches >= kTasksWanted / 4)) {
+    const std::int64_t per_task = CeilDiv(kProductsPerTask, width * tiling.depth);
     return stream.ForEach(CeilDiv(stretches, per_task), [&](std::int64_t task) {
-      T sums[kTileOutputBytes / sizeof(T)];
-      for (std::int64_t i = task * per_task; i < std::min(stretches, (task + 1) * per_task); ++i) {
-        sum(stretch(i), {0, tiling.depth}, sums);
-        finish(stretch(i), sums);
-      }
+      for (std::int64_t i = task * per_task; i < std::min(stretches, (task + 1) * per_task); ++i)
+        add_splits(stretch(i), [&](Range split, T* to) { sum_split(stretch(i), split.first, to); });
     });
   }
 
   TY_ASSIGN_OR_RETURN(
-      const Block room,
-      stream.device().Allocate(splits * tiling.outputs * std::int64_t{sizeof(T)}, stream));
-  T* partials = reinterpret_cast<T*>(room.get());
+      const Block memory,
+      stream.device().Allocate(splits * wanted.count * vectors * std::int64_t{sizeof(T)}, stream));
+  const auto partials = [&](std::int64_t split, std::int64_t i) {
+    return reinterpret_cast<T*>(memory.get()) + (((split * wanted.count) + (i * width)) * vectors);
+  };
   TY_RETURN_IF_ERROR(stream.ForEach(splits * stretches, [&](std::int64_t task) {
-    const Range outputs = stretch(task % stretches);
-    const std::int64_t first = task / stretches * split_depth;
-    sum(outputs, {first, std::min(split_depth, tiling.depth - first)},
-        &partials[(task / stretches * tiling.outputs) + outputs.first]);
+    const std::int64_t i = task % stretches;
+    sum_split(stretch(i), task / stretches, partials(task / stretches, i));
   }));
   for (std::int64_t i = 0; i < stretches; ++i) {
-    const Range outputs = stretch(i);
-    T sums[kTileOutputBytes / sizeof(T)];
-    SumPairwise<T>({0, splits}, 1, outputs.count, sums, [&](Range split, T* to) {
-      std::copy_n(&partials[(split.first * tiling.outputs) + outputs.first], outputs.count, to);
+    add_splits(stretch(i), [&](Range split, T* to) {
+      std::copy_n(partials(split.first, i), stretch(i).count * vectors, to);
     });
-    finish(outputs, sums);
   }
-  return absl::OkStatus();
+  return stream.CancellationStatus();
 }
 
 // Room for a converted tile, kept for the thread's next one.
@@ -125,6 +133,7 @@ absl::Status DotAs(CpuStream& stream, const DotArgs& args) {
   return SumTiles<T>(
       stream,
       {.outputs = 1, .depth = args.count, .tile_outputs = 1, .tile_depth = kDepthAlongLines},
+      {0, 1}, /*vectors=*/1,
       [&](Range /*outputs*/, Range depth, T* out) {
         const std::byte* x = ElementAt(args.x, args.input_dtype, depth.first);
         const std::byte* y = ElementAt(args.y, args.input_dtype, depth.first);
@@ -163,28 +172,50 @@ Tiling GemvTiling(const GemvArgs& args, bool direct) {
           .tile_depth = kDepthAcrossLines};
 }
 
+// Stores the sums of some outputs of one product. Those that overflowed are taken again.
 template <typename T>
-absl::Status GemvAs(CpuStream& stream, const GemvArgs& args) {
-  const bool direct = ReadsDirectly(args.accumulator, args.matrix_dtype);
-  const ProductTiles tiles = TilesFor(direct ? args.matrix_dtype : args.accumulator);
-  const TileProduct product = args.transpose ? tiles.along_lines : tiles.across_lines;
+void FinishOutputs(const Stream& stream, const GemvArgs& args, Range outputs, const T* sums) {
   const GemvEpilogue<T> epilogue(args.alpha, args.beta);
   const std::span vector(static_cast<const T*>(args.x), args.transpose ? args.rows : args.columns);
-  std::once_flag looked;
-  bool vector_is_finite = false;
-  const auto try_again = [&](std::int64_t output, T sum) {
-    std::call_once(looked,
-                   [&] { vector_is_finite = std::ranges::all_of(vector, IsFiniteNumber<T>); });
+  T* y = static_cast<T*>(args.y) + outputs.first;
+  int overflows = 0;
+  for (std::int64_t i = 0; i < outputs.count; ++i) overflows |= IsFiniteNumber(sums[i]) ? 0 : 1;
+  if (overflows == 0 || !std::ranges::all_of(vector, IsFiniteNumber<T>)) {
+    for (std::int64_t i = 0; i < outputs.count; ++i) epilogue.Store(sums[i], y + i);
+    return;
+  }
+  for (std::int64_t i = 0; i < outputs.count; ++i) {
     const Factors line = {
         args.matrix_dtype,
-        ElementAt(args.a, args.matrix_dtype, output * (args.transpose ? args.lda : 1)),
+        ElementAt(args.a, args.matrix_dtype, (outputs.first + i) * (args.transpose ? args.lda : 1)),
         args.transpose ? 1 : args.lda};
-    return vector_is_finite
-               ? WideDot(stream, std::ssize(vector), line, {args.accumulator, args.x, 1}, sum)
-               : sum;
+    epilogue.Store(IsFiniteNumber(sums[i]) ? sums[i]
+                                           : WideDot(stream, std::ssize(vector), line,
+                                                     {args.accumulator, args.x, 1}, sums[i]),
+                   y + i);
+  }
+}
+
+// Computes some outputs of products that have one vector each, and one matrix for all.
+template <typename T>
+absl::Status MultiplyVectors(CpuStream& stream, std::span<const GemvArgs* const> products,
+                             Range wanted) {
+  const GemvArgs& args = *products[0];
+  const bool direct = ReadsDirectly(args.accumulator, args.matrix_dtype);
+  const ProductTiles tiles = TilesFor(direct ? args.matrix_dtype : args.accumulator);
+  const TileProduct one = args.transpose ? tiles.along_lines : tiles.across_lines;
+  const TileProducts several =
+      args.transpose ? tiles.several_along_lines : tiles.several_across_lines;
+  const std::int64_t count = std::ssize(products);
+  const auto multiply = [&](Range outputs, Range depth, const void* a, std::int64_t lda, T* out) {
+    const void* x[GemvArgs::kMostVectors];
+    for (std::int64_t v = 0; v < count; ++v)
+      x[v] = static_cast<const T*>(products[v]->x) + depth.first;
+    if (count == 1) return one(outputs.count, depth.count, a, lda, x[0], out);
+    several(outputs.count, depth.count, a, lda, x, count, out);
   };
   return SumTiles<T>(
-      stream, GemvTiling<T>(args, direct),
+      stream, GemvTiling<T>(args, direct), wanted, count,
       [&](Range outputs, Range depth, T* out) {
         const Range lines = args.transpose ? outputs : depth;
         const Range within = args.transpose ? depth : outputs;
@@ -192,28 +223,47 @@ absl::Status GemvAs(CpuStream& stream, const GemvArgs& args) {
           return ElementAt(args.a, args.matrix_dtype,
                            ((lines.first + i) * args.lda) + within.first);
         };
-        const T* x = static_cast<const T*>(args.x) + depth.first;
-        if (direct) return product(outputs.count, depth.count, line(0), args.lda, x, out);
+        if (direct) return multiply(outputs, depth, line(0), args.lda, out);
         const Converter convert(args.accumulator, args.matrix_dtype);
         T* scratch = TileScratch<T>(lines.count * within.count);
         for (std::int64_t i = 0; i < lines.count; ++i) {
           convert(scratch + (i * within.count), line(i), within.count);
         }
-        product(outputs.count, depth.count, scratch, within.count, x, out);
+        multiply(outputs, depth, scratch, within.count, out);
       },
       [&](Range outputs, const T* sums) {
-        T* y = static_cast<T*>(args.y) + outputs.first;
-        int overflows = 0;
-        for (std::int64_t i = 0; i < outputs.count; ++i)
-          overflows |= IsFiniteNumber(sums[i]) ? 0 : 1;
-        if (overflows == 0) {
-          for (std::int64_t i = 0; i < outputs.count; ++i) epilogue.Store(sums[i], y + i);
-          return;
-        }
-        for (std::int64_t i = 0; i < outputs.count; ++i)
-          epilogue.Store(IsFiniteNumber(sums[i]) ? sums[i] : try_again(outputs.first + i, sums[i]),
-                         y + i);
+        for (std::int64_t v = 0; v < count; ++v)
+          FinishOutputs(stream, *products[v], outputs, sums + (v * outputs.count));
       });
+}
+
+template <typename T>
+absl::Status GemvAs(CpuStream& stream, SharedPasses& passes, const GemvArgs& args) {
+  const Tiling tiling = GemvTiling<T>(args, ReadsDirectly(args.accumulator, args.matrix_dtype));
+  if (args.vectors > 1) {
+    std::vector<GemvArgs> each(args.vectors, args);
+    std::vector<const GemvArgs*> products;
+    for (std::int64_t v = 0; v < args.vectors; ++v) {
+      each[v].x = static_cast<const T*>(args.x) + (v * tiling.depth);
+      each[v].y = static_cast<T*>(args.y) + (v * tiling.outputs);
+      products.push_back(&each[v]);
+    }
+    return MultiplyVectors<T>(stream, products, {0, tiling.outputs});
+  }
+  // A smaller matrix is read in less time than threads take to change places. A stretch may be run
+  // twice, and so must not add to its results.
+  const std::int64_t line_bytes = tiling.depth * ItemSize(args.matrix_dtype);
+  const bool may_share = std::is_floating_point_v<T> && args.beta == Complex<double>{} &&
+                         line_bytes * tiling.outputs >= Threshold(4 * kMiB, kKiB);
+  if (!may_share) return MultiplyVectors<T>(stream, std::array{&args}, {0, tiling.outputs});
+  const std::int64_t length =
+      RoundUp(CeilDiv(Threshold(32 * kMiB, kKiB), line_bytes), tiling.tile_outputs);
+  return passes.Join(stream, args, CeilDiv(tiling.outputs, length),
+                     [&](std::int64_t stretch, std::span<const GemvArgs* const> products) {
+                       const std::int64_t first = stretch * length;
+                       return MultiplyVectors<T>(stream, products,
+                                                 {first, std::min(length, tiling.outputs - first)});
+                     });
 }
 
 }  // namespace
@@ -223,7 +273,8 @@ absl::Status CpuStream::Dot(const DotArgs& args) {
 }
 
 absl::Status CpuStream::Gemv(const GemvArgs& args) {
-  return VisitAccumulator(args.accumulator, [&]<typename T>(T) { return GemvAs<T>(*this, args); });
+  return VisitAccumulator(args.accumulator,
+                          [&]<typename T>(T) { return GemvAs<T>(*this, shared_.passes, args); });
 }
 
 }  // namespace tensoryard::cpu

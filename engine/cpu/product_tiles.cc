@@ -14,44 +14,13 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 // After those two.
-#include "engine/cpu/narrow_floats-inl.h"
+#include "engine/cpu/several_products-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-
-// How elements of type T are read into vectors of their accumulator.
-template <typename T>
-struct Reader {
-  using Sum = std::conditional_t<kIsNarrowFloat<T>, float, T>;
-  using Tag = hn::ScalableTag<Sum>;
-  using Vector = hn::Vec<Tag>;
-  static constexpr std::int64_t kLanes = hn::MaxLanes(Tag());
-
-  static HWY_INLINE Vector Load(const T* from) {
-    if constexpr (!kIsNarrowFloat<T>) {
-      return hn::LoadU(Tag(), from);
-    } else {
-#if HWY_TARGET == HWY_EMU128
-      float wide[kLanes];
-      for (std::int64_t i = 0; i < kLanes; ++i) wide[i] = from[i].ToFloat();
-      return hn::LoadU(Tag(), wide);
-#else
-      return LoadWidened(from);
-#endif
-    }
-  }
-
-  static HWY_INLINE Sum LoadOne(const T* from) {
-    if constexpr (kIsNarrowFloat<T>) {
-      return from->ToFloat();
-    } else {
-      return *from;
-    }
-  }
-};
 
 // The products of kLines lines of `a` with `x`, with kSums independent sums for each. They go
 // `step` apart in `out`.
@@ -148,7 +117,12 @@ struct RealTiles {
   }
 
   static ProductTiles All() {
-    return {.dot = &Dot, .along_lines = &Along, .across_lines = &Across};
+    ProductTiles tiles = {.dot = &Dot, .along_lines = &Along, .across_lines = &Across};
+    if constexpr (std::is_floating_point_v<Sum>) {
+      tiles.several_along_lines = &SeveralProducts<T>::Along;
+      tiles.several_across_lines = &SeveralProducts<T>::Across;
+    }
+    return tiles;
   }
 };
 

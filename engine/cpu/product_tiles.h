@@ -12,6 +12,12 @@ namespace tensoryard::cpu {
 using TileProduct = void (*)(std::int64_t outputs, std::int64_t depth, const void* a,
                              std::int64_t lda, const void* x, void* out);
 
+// The same for `count` vectors, whose results go one after another in `out`. Each has the bits that
+// it would have alone.
+using TileProducts = void (*)(std::int64_t outputs, std::int64_t depth, const void* a,
+                              std::int64_t lda, const void* const* x, std::int64_t count,
+                              void* out);
+
 struct ProductTiles {
   // *out = sum of x[k] * y[k], where both have the input dtype.
   void (*dot)(std::int64_t depth, const void* x, const void* y, void* out);
@@ -19,6 +25,9 @@ struct ProductTiles {
   TileProduct along_lines;
   // out[i] = sum of a[k * lda + i] * x[k]
   TileProduct across_lines;
+  // These two are null but for real floats.
+  TileProducts several_along_lines = nullptr;
+  TileProducts several_across_lines = nullptr;
 };
 
 // Whether there are tiles that read `input` as it is. If not, convert it to the accumulator first.

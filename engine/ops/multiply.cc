@@ -1,5 +1,6 @@
 #include "engine/ops/multiply.h"
 
+#include "engine/backend/thresholds.h"
 #include "engine/core/status.h"
 #include "engine/memory/paging.h"
 #include "engine/memory/reduction.h"
@@ -41,6 +42,26 @@ absl::StatusOr<BlasMatrix> AsGemvMatrix(const Executor& executor, const Tensor& 
   TY_RETURN_IF_ERROR(CheckTermCount(executor, a.type()));
   TY_ASSIGN_OR_RETURN(const Tensor line, executor.Dense(Line(a, repeats_row ? 1 : 2), a.dtype()));
   return BlasMatrix{.tensor = line, .stores_transpose = repeats_row, .leading = 0};
+}
+
+// `x` and `result`, which is dense, are vectors, or matrices with a vector in each row.
+absl::Status RunGemvKernel(const Executor& executor, const Tensor& a, const Tensor& x,
+                           const Tensor& result, const GemvTerms& terms) {
+  TY_ASSIGN_OR_RETURN(const BlasMatrix matrix, AsGemvMatrix(executor, a));
+  TY_ASSIGN_OR_RETURN(const Tensor vectors, executor.Dense(x, result.dtype()));
+  GemvArgs args = {.accumulator = result.dtype(),
+                   .matrix_dtype = a.dtype(),
+                   .transpose = matrix.stores_transpose,
+                   .rows = a.shape()[matrix.stores_transpose ? 1 : 0],
+                   .columns = a.shape()[matrix.stores_transpose ? 0 : 1],
+                   .alpha = terms.alpha,
+                   .beta = terms.beta,
+                   .lda = matrix.leading,
+                   .vectors = x.rank() == 1 ? 1 : x.shape()[0]};
+  TY_ASSIGN_OR_RETURN(args.a, executor.Data(matrix.tensor));
+  TY_ASSIGN_OR_RETURN(args.x, executor.Data(vectors));
+  TY_ASSIGN_OR_RETURN(args.y, executor.Data(result));
+  return executor.stream().Gemv(args);
 }
 
 absl::StatusOr<Tensor> Gemm(const Executor& executor, const Tensor& a, const Tensor& b,
@@ -86,6 +107,25 @@ absl::StatusOr<Tensor> Gemm(const Executor& executor, const Tensor& a, const Ten
   return result;
 }
 
+// `a` times each row of `vectors`, as the rows of the result. It reads `a` once, where it lies.
+absl::StatusOr<Tensor> TimesFewVectors(const Executor& executor, const Tensor& a,
+                                       const Tensor& vectors, DType accumulator) {
+  TY_ASSIGN_OR_RETURN(Tensor result,
+                      executor.Allocate({accumulator, {vectors.shape()[0], a.shape()[0]}}));
+  TY_RETURN_IF_ERROR(RunGemvKernel(executor, a, vectors, result, {}));
+  return result;
+}
+
+// Whether that is quicker than a product of matrices, which needs many rows to fill its vectors,
+// and first converts all of `a`.
+bool AreFewVectors(const Executor& executor, const Tensor& a, std::int64_t count,
+                   DType accumulator) {
+  const std::int64_t most = a.dtype() == accumulator ? 8 : GemvArgs::kMostVectors;
+  return executor.placement() == Placement::kHost && IsRealFloat(accumulator) && count <= most &&
+         std::min(a.shape()[0], a.shape()[1]) >= Threshold(64, 2) &&
+         a.element_count() >= Threshold(64 * kKiB, 64);
+}
+
 absl::StatusOr<Tensor> MatrixTimesMatrix(const Executor& executor, const Tensor& a, const Tensor& b,
                                          DType accumulator, DType wanted) {
   const std::int64_t rows = a.shape()[0];
@@ -93,6 +133,13 @@ absl::StatusOr<Tensor> MatrixTimesMatrix(const Executor& executor, const Tensor&
   if (rows == 1 && columns == 1) return Dot(executor, Line(a, 1), Line(b, 2), accumulator);
   if (columns == 1) return Gemv(executor, a, Line(b, 2), accumulator);
   if (rows == 1) return Gemv(executor, b.Transposed(), Line(a, 1), accumulator);
+  if (rows <= columns && AreFewVectors(executor, b, rows, accumulator))
+    return TimesFewVectors(executor, b.Transposed(), a, accumulator);
+  if (columns < rows && AreFewVectors(executor, a, columns, accumulator)) {
+    TY_ASSIGN_OR_RETURN(const Tensor flipped,
+                        TimesFewVectors(executor, a, b.Transposed(), accumulator));
+    return executor.Copy(flipped.Transposed(), accumulator);
+  }
   return Gemm(executor, a, b, {.dtype = accumulator, .shape = {rows, columns}}, wanted);
 }
 
@@ -198,21 +245,8 @@ absl::StatusOr<Tensor> Gemv(const Executor& executor, const Tensor& a, const Ten
   }
   if (a.is_paged() || x.is_paged()) return PagedGemv(executor, a, x, accumulator, terms);
   TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate(type));
-  TY_ASSIGN_OR_RETURN(const BlasMatrix matrix, AsGemvMatrix(executor, a));
-  TY_ASSIGN_OR_RETURN(const Tensor vector, executor.Dense(x, accumulator));
   if (adds_y) TY_RETURN_IF_ERROR(executor.Assign(result, *terms.y));
-  GemvArgs args = {.accumulator = accumulator,
-                   .matrix_dtype = a.dtype(),
-                   .transpose = matrix.stores_transpose,
-                   .rows = matrix.stores_transpose ? columns : rows,
-                   .columns = matrix.stores_transpose ? rows : columns,
-                   .alpha = terms.alpha,
-                   .beta = terms.beta,
-                   .lda = matrix.leading};
-  TY_ASSIGN_OR_RETURN(args.a, executor.Data(matrix.tensor));
-  TY_ASSIGN_OR_RETURN(args.x, executor.Data(vector));
-  TY_ASSIGN_OR_RETURN(args.y, executor.Data(result));
-  TY_RETURN_IF_ERROR(executor.stream().Gemv(args));
+  TY_RETURN_IF_ERROR(RunGemvKernel(executor, a, x, result, terms));
   return result;
 }
 
