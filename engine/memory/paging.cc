@@ -159,11 +159,18 @@ absl::StatusOr<Tensor> Resident(const Executor& executor, const Tensor& tensor) 
 absl::StatusOr<Tensor> ReadOnce(const Executor& executor, const Tensor& tensor) {
   if (!tensor.is_paged()) return tensor;
   const ByteRange span = tensor.span();
-  if (span.size() > 0 && span.size() <= 2 * DistinctBytes(tensor)) {
-    if (const std::optional<Pager::Loan> loan = tensor.buffer()->pager()->Lend(span))
-      return ViewOfLoan(tensor, *loan, span.begin);
+  if (span.size() == 0 || span.size() > 2 * DistinctBytes(tensor))
+    return CompactCopy(executor.OnHost(), tensor);
+  // A loan keeps the name from being evicted, which work on the part may need when memory is short.
+  Stream& host = executor.streams().host();
+  const std::int64_t room =
+      std::min(host.device().budget().room(), host.account().memory(Placement::kHost).room());
+  if (room < 8 * span.size()) {
+    absl::StatusOr<Tensor> copy = CompactCopy(executor.OnHost(), tensor);
+    if (!absl::IsResourceExhausted(copy.status())) return copy;
   }
-  return CompactCopy(executor.OnHost(), tensor);
+  const std::optional<Pager::Loan> loan = tensor.buffer()->pager()->Lend(span);
+  return loan ? ViewOfLoan(tensor, *loan, span.begin) : CompactCopy(executor.OnHost(), tensor);
 }
 
 absl::StatusOr<Tensor> ReadFrom(const Executor& host, const Tensor& paged, std::int64_t first) {

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
-#include <memory>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -18,6 +18,11 @@ namespace tensoryard {
 namespace {
 
 constexpr std::string_view kChunkExtension = ".rows";
+
+std::int64_t NextSerial() {
+  static std::atomic<std::int64_t> next = 0;
+  return next++;
+}
 
 std::uint64_t ChecksumOf(std::int64_t id, std::int64_t block, std::span<const std::byte> bytes) {
   const std::uint64_t seed = ChunkFile::SeedOf(id, block);
@@ -41,6 +46,7 @@ ChunkFile::ChunkFile(const std::filesystem::path& folder, std::int64_t id, std::
     : folder_(folder),
       id_(id),
       list_(list),
+      serial_(NextSerial()),
       summary_(std::move(summary)),
       has_checksums_(!summary_.whole_checksum) {}
 
@@ -61,6 +67,7 @@ std::optional<std::int64_t> ChunkFile::IdOf(const std::filesystem::path& file) {
 }
 
 absl::Status ChunkFile::Damaged(std::string_view how) const {
+  is_damaged_ = true;
   const std::filesystem::path shown = folder_.filename() / path().filename();
   return WithKind(
       absl::DataLossError(absl::StrFormat("its file %s is damaged: %s", shown.string(), how)),
@@ -123,6 +130,26 @@ absl::Status ChunkFile::ReadBlocks(const Descriptor& file, std::int64_t first,
   return absl::OkStatus();
 }
 
+// Short extents of a few files often take turns, and would each read the same block again.
+absl::StatusOr<const std::byte*> ChunkFile::RecentBlock(const Descriptor& file,
+                                                        std::int64_t block) const {
+  struct Recent {
+    std::pair<std::int64_t, std::int64_t> file_and_block = {-1, -1};
+    std::vector<std::byte> bytes;
+  };
+  thread_local std::array<Recent, 3> recents;
+  auto* found = std::ranges::find(recents, std::pair(serial_, block), &Recent::file_and_block);
+  if (found == recents.end()) {
+    found = &recents.back();
+    found->file_and_block = {-1, -1};
+    found->bytes.resize(std::min(kBlockBytes, bytes() - (block * kBlockBytes)));
+    TY_RETURN_IF_ERROR(ReadBlocks(file, block, found->bytes));
+    found->file_and_block = {serial_, block};
+  }
+  std::rotate(recents.begin(), found, found + 1);
+  return recents[0].bytes.data();
+}
+
 absl::Status ChunkFile::Read(std::int64_t offset, std::span<std::byte> to, const Stream& host) {
   // So many are hashed while they are still in the core's own cache.
   constexpr std::int64_t kBlocksAtATime = 2;
@@ -137,9 +164,8 @@ absl::Status ChunkFile::Read(std::int64_t offset, std::span<std::byte> to, const
       taken = std::max(taken, std::min(std::ssize(to) / kBlockBytes, kBlocksAtATime) * kBlockBytes);
       TY_RETURN_IF_ERROR(ReadBlocks(file, block, to.first(taken)));
     } else {
-      const auto whole = std::make_unique_for_overwrite<std::byte[]>(block_bytes);
-      TY_RETURN_IF_ERROR(ReadBlocks(file, block, std::span(whole.get(), block_bytes)));
-      std::memcpy(to.data(), whole.get() + skipped, taken);
+      TY_ASSIGN_OR_RETURN(const std::byte* whole, RecentBlock(file, block));
+      std::memcpy(to.data(), whole + skipped, taken);
     }
     offset += taken;
     to = to.subspan(taken);

@@ -48,6 +48,8 @@ class ChunkFile {
   std::int64_t list() const { return list_; }
   std::int64_t bytes() const { return summary_.bytes; }
   std::filesystem::path path() const;
+  // Whether a read has found it so.
+  bool is_damaged() const { return is_damaged_; }
   void set_kept(bool kept) { kept_ = kept; }
 
   // For its writer, before any other use.
@@ -71,13 +73,18 @@ class ChunkFile {
   // `to` has room for whole blocks, of which the file's last may be short.
   absl::Status ReadBlocks(const Descriptor& file, std::int64_t first,
                           std::span<std::byte> to) const;
+  // The block is valid until this thread's next call.
+  absl::StatusOr<const std::byte*> RecentBlock(const Descriptor& file, std::int64_t block) const;
   absl::Status Damaged(std::string_view how) const;
 
   const std::filesystem::path& folder_;
   const std::int64_t id_;
   const std::int64_t list_;
+  // No other file of this process has it, even in another data directory.
+  const std::int64_t serial_;
   Summary summary_;
   std::atomic<bool> kept_ = false;
+  mutable std::atomic<bool> is_damaged_ = false;
   std::atomic<bool> has_checksums_;
   Mutex finding_checksums_;
 };

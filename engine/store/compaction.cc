@@ -11,6 +11,8 @@ namespace {
 
 // The bytes that are worth rewriting to be rid of an extent. A small file is worth itself too.
 std::int64_t WorthOfMerging(const Extent& extent) {
+  // No stretch that has this in it can be copied, so none is worth anything.
+  if (extent.file->is_damaged()) return -kGiB;
   const bool is_small_file = extent.bytes == extent.file->bytes() && extent.bytes <= kMiB;
   return (2 * ChunkFile::kBlockBytes) + (is_small_file ? extent.bytes : 0);
 }
@@ -43,9 +45,11 @@ std::span<const Extent> ManyShortExtents(std::span<const Extent> extents) {
 // What the name still holds of its emptiest file, if its files waste much.
 std::vector<Extent> ExtentsOfEmptiestFile(std::span<const Extent> extents, std::int64_t live) {
   std::map<const ChunkFile*, std::int64_t> held;
-  for (const Extent& extent : extents) held[extent.file.get()] += extent.bytes;
-  std::int64_t wasted = -live;
-  for (const auto& [file, bytes] : held) wasted += file->bytes();
+  for (const Extent& extent : extents) {
+    if (!extent.file->is_damaged()) held[extent.file.get()] += extent.bytes;
+  }
+  std::int64_t wasted = 0;
+  for (const auto& [file, bytes] : held) wasted += file->bytes() - bytes;
   if (wasted <= std::max(live / 4, Threshold(256 * kKiB, 0))) return {};
   const ChunkFile* emptiest =
       std::ranges::min_element(held, {}, [](const auto& each) {

@@ -4,14 +4,6 @@
 #include "engine/memory/paging.h"
 
 namespace tensoryard {
-namespace {
-
-// Whether a step that would only have saved time failed in a way that must not be passed over.
-bool IsWorseThanAShortage(const absl::Status& status) {
-  return !status.ok() && !absl::IsResourceExhausted(status);
-}
-
-}  // namespace
 
 // For work that allocates while it holds the lock. An allocation may evict, and must not then pick
 // these very contents.
@@ -101,14 +93,18 @@ void Contents::Follow(Contents& before, const MemoryRows::Splices& splices) {
   NoteUse();
 }
 
-void Contents::FollowMirror(Contents& before, std::span<const Mirror::Replacement> replacements) {
+void Contents::InheritFrom(Contents& before, std::span<const Mirror::Replacement> replacements) {
   MutexLock earlier(before.mutex_);
   Mirror mirror = before.mirror_.exists() ? before.mirror_.After(replacements) : Mirror();
   const std::int64_t spent_bytes = before.spent_bytes_;
+  auto wanted_in_memory = before.wanted_in_memory_;
+  if (wanted_in_memory == nullptr && !before.memory_)
+    wanted_in_memory = before.wanted_in_memory_ = std::make_shared<std::atomic<bool>>(false);
   earlier.unlock();
   const MutexLock lock(mutex_);
   if (!is_small()) mirror_ = std::move(mirror);
   spent_bytes_ = spent_bytes;
+  if (!memory_) wanted_in_memory_ = std::move(wanted_in_memory);
 }
 
 absl::StatusOr<Tensor> Contents::MakePlain(const Executor& host, const TensorType& type) {
@@ -136,6 +132,15 @@ absl::Status Contents::Unfold(const Executor& host) {
   if (dense.buffer()->is_on_accelerator()) mirror_ = Mirror(dense);
   set_plain(std::nullopt);
   return absl::OkStatus();
+}
+
+void Contents::LoadIfWanted(const Executor& host) {
+  const MutexLock lock(mutex_);
+  if (memory_ || wanted_in_memory_ == nullptr || !*wanted_in_memory_) return;
+  const Busy busy(*this);
+  // The change does not need this, and so goes ahead whatever comes of it.
+  if (size_ <= LargestKept(host)) Join(host).IgnoreError();
+  *wanted_in_memory_ = false;
 }
 
 void Contents::Tidy(const Executor& host, const TensorType& type) {
@@ -166,6 +171,7 @@ bool Contents::Evict() {
   set_plain(std::nullopt);
   excerpt_ = {};
   spent_bytes_ = 0;
+  if (wanted_in_memory_ != nullptr) *wanted_in_memory_ = false;
   NoteUse();
   return true;
 }
@@ -225,6 +231,7 @@ absl::Status Contents::Join(const Executor& host) {
   excerpt_ = {};
   TY_ASSIGN_OR_RETURN(const Tensor copy, CopyOf(host, {0, size_}));
   memory_.emplace(copy);
+  if (wanted_in_memory_ != nullptr) *wanted_in_memory_ = true;
   return absl::OkStatus();
 }
 
@@ -233,7 +240,9 @@ bool Contents::WantsAll(const Need& need) const {
 }
 
 bool Contents::MayHoldAll(const Executor& executor, const Need& need) const {
-  return size_ <= (2 * need.bytes >= size_ ? MemoryCapacity(executor) : LargestKept(executor));
+  if (2 * need.bytes >= size_) return size_ <= MemoryCapacity(executor);
+  // An op's results and workspace are seldom more than a few times what it reads.
+  return size_ <= LargestKept(executor) && size_ + (4 * need.bytes) <= MemoryCapacity(executor);
 }
 
 absl::StatusOr<std::optional<Pager::Loan>> Contents::FetchToHost(const Executor& host,
@@ -246,14 +255,15 @@ absl::StatusOr<std::optional<Pager::Loan>> Contents::FetchToHost(const Executor&
     spent_bytes_ = 0;
     const absl::Status joined = Join(host);
     if (joined.ok()) return LendFromMemory(need.range);
-    if (IsWorseThanAShortage(joined)) return joined;
+    // Neither a shortage nor a damaged block elsewhere need stop this op.
+    TY_RETURN_IF_ERROR(host.stream().CancellationStatus());
   }
   if (may_join) spent_bytes_ += need.touched;
   if (memory_ || need.range.size() > 2 * need.bytes || need.range.size() > need.touched)
     return std::nullopt;
   excerpt_ = {};
   const absl::StatusOr<Tensor> copy = CopyOf(host, need.range);
-  if (IsWorseThanAShortage(copy.status())) return copy.status();
+  if (!copy.ok() && !absl::IsResourceExhausted(copy.status())) return copy.status();
   if (copy.ok()) excerpt_ = {need.range, copy->buffer()};
   return LendFromMemory(need.range);
 }
@@ -272,7 +282,7 @@ absl::StatusOr<std::optional<Pager::Loan>> Contents::FetchToAccelerator(const Ex
           return Tensor::Over(lent->buffer, {DType::kUint8, {range.size()}}, Placement::kHost);
         });
     if (loan.ok()) loan->offset = need.range.begin;
-    if (!absl::IsResourceExhausted(loan.status())) return loan;
+    if (!absl::IsResourceExhausted(loan.status()) && !absl::IsDataLoss(loan.status())) return loan;
   }
   spent_bytes_ += need.touched;
   return FetchToHost(host, need, /*may_join=*/false);

@@ -43,8 +43,8 @@ class Contents final : public Pager, public std::enable_shared_from_this<Content
   // unfolded; if that has left memory since, this one stays on disk too.
   void Hold(const Tensor& whole);
   void Follow(Contents& before, const MemoryRows::Splices& splices);
-  // Passes on the earlier version's copy on the accelerator.
-  void FollowMirror(Contents& before, std::span<const Mirror::Replacement> replacements);
+  // Passes on the earlier version's copy on the accelerator, and what is known of its use.
+  void InheritFrom(Contents& before, std::span<const Mirror::Replacement> replacements);
 
   // What a load gives in place of a paged tensor, if it is ready. This never waits for long.
   std::optional<Tensor> plain() const;
@@ -52,6 +52,9 @@ class Contents final : public Pager, public std::enable_shared_from_this<Content
   absl::StatusOr<Tensor> MakePlain(const Executor& host, const TensorType& type);
   // Turns a plain tensor into rows that a change can be applied to.
   absl::Status Unfold(const Executor& host);
+  // For the writer. An op that brings an older version into memory does nothing for this one, so
+  // readers who always lag behind would otherwise read the name from disk every time.
+  void LoadIfWanted(const Executor& host);
   // For the writer, once it has let go of the version before.
   void Tidy(const Executor& host, const TensorType& type);
 
@@ -108,6 +111,8 @@ class Contents final : public Pager, public std::enable_shared_from_this<Content
   // What ops have spent on reading or uploading parts. Once that would have paid for bringing all
   // the bytes together, they are.
   std::int64_t spent_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  // Versions that followed each other on disk share this. It is set when one comes into memory.
+  std::shared_ptr<std::atomic<bool>> wanted_in_memory_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensoryard

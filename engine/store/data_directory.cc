@@ -104,8 +104,6 @@ absl::Status DataDirectory::WithRoomFor(std::int64_t bytes, std::string_view wha
 }
 
 absl::Status DataDirectory::WriteRows(Edit& edit, const Executor& host) {
-  // Rewriting a shorter gap than this costs less than recording and reading two more extents.
-  constexpr std::int64_t kDiskGranule = 16 * kKiB;
   const DiskRows before = edit.patcher ? edit.old_disk->rows : DiskRows();
   const DType dtype = edit.info.type.dtype;
   const std::string quoted = Quoted(edit.info.name);
@@ -123,7 +121,7 @@ absl::Status DataDirectory::WriteRows(Edit& edit, const Executor& host) {
                           splice);
     });
   };
-  TY_RETURN_IF_ERROR(edit.patcher ? edit.patcher(kDiskGranule, write) : write({{}, edit.whole}));
+  TY_RETURN_IF_ERROR(edit.patcher ? edit.patcher(write) : write({{}, edit.whole}));
   TY_RETURN_IF_ERROR(writer.Finish());
   edit.new_disk = before.Spliced(splices);
   return absl::OkStatus();
@@ -197,8 +195,10 @@ absl::StatusOr<Extent> DataDirectory::Copy(std::span<const Extent> originals, St
     }
     return writer.Finish();
   };
-  // Twice its size is asked for, so that it never takes the last room from a client's change.
-  TY_RETURN_IF_ERROR(WithRoomFor(2 * rows.size(), "compaction", write));
+  // A long file from format version 1 takes several copies, and goes only after the last of them.
+  const std::int64_t needed = std::max<std::int64_t>(rows.size(), originals[0].file->live_bytes);
+  // Twice that is asked for, so that compaction never takes the last room from a client's change.
+  TY_RETURN_IF_ERROR(WithRoomFor(2 * needed, "compaction", write));
   TY_ASSERT(copy.pieces.size() == 1);
   return copy.pieces[0];
 }

@@ -86,9 +86,6 @@ class EditPlanner {
   }
 
  private:
-  // In memory, a gap of this many bytes costs as much to copy as a piece of its own does to keep.
-  static constexpr std::int64_t kMemoryGranule = 512;
-
   absl::StatusOr<Tensor> ForPatches(const Tensor& values) const {
     if (values.is_paged()) return values;
     TY_ASSIGN_OR_RETURN(const Tensor detached, Detached(values, host_.streams()));
@@ -112,12 +109,13 @@ class EditPlanner {
 
   absl::Status PatchInMemory(Edit& edit) const {
     TY_RETURN_IF_ERROR(edit.patched->Unfold(host_));
+    edit.patched->LoadIfWanted(host_);
     const std::int64_t size = edit.info.type.byte_size();
     const bool outgrows = size > edit.patched->size() && size > LargestKept(host_);
     if (is_durable_ && (outgrows || !edit.patched->has_rows_in_memory())) return absl::OkStatus();
     MemoryRows::Splices& splices = edit.memory_splices.emplace();
     const DType dtype = edit.info.type.dtype;
-    return edit.patcher(kMemoryGranule, [&](const Patch& patch) -> absl::Status {
+    return edit.patcher([&](const Patch& patch) -> absl::Status {
       Splice<MemoryRows::Piece>& splice = splices.emplace_back();
       splice.range = patch.replaced;
       if (patch.values && patch.values->element_count() > 0) {

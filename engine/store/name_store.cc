@@ -182,7 +182,7 @@ std::shared_ptr<Contents> NameStore::RowsAfter(Edit& edit) const {
   auto rows = std::make_shared<Contents>(edit.info.type.byte_size(), std::move(on_disk));
   if (edit.whole && !edit.whole->is_paged()) rows->Hold(*edit.whole);
   if (edit.memory_splices) rows->Follow(*edit.patched, *edit.memory_splices);
-  if (edit.patched != nullptr) rows->FollowMirror(*edit.patched, edit.replacements);
+  if (edit.patched != nullptr) rows->InheritFrom(*edit.patched, edit.replacements);
   return rows;
 }
 

@@ -4,12 +4,17 @@
 #include <cstring>
 #include <limits>
 
+#include "engine/backend/thresholds.h"
 #include "engine/memory/paging.h"
 #include "engine/memory/slices.h"
 #include "engine/store/row_choice.h"
 
 namespace tensoryard {
 namespace {
+
+// Rewriting a shorter gap than this costs less than keeping two more pieces. It also bounds their
+// number, and so the heap that they take, by a hundredth of the name's size.
+std::int64_t Granule() { return Threshold(16 * kKiB, 512); }
 
 // The most old bytes that one patch carries along.
 std::int64_t LargestRewrite(const Executor& host) { return std::min(PartBytes(host), kMiB); }
@@ -70,19 +75,19 @@ void RunForward(Tensor& target, Tensor& values) {
 
 // `target` is a view of the name that runs forward, and is not empty.
 absl::Status PatchView(const Executor& host, const Tensor& target, const Tensor& values,
-                       std::int64_t granule, PatchSink sink) {
+                       PatchSink sink) {
   TY_RETURN_IF_ERROR(host.stream().CancellationStatus());
   if (target.is_dense()) return sink({target.span(), values});
   const int axis = OutermostAxis(target).value_or(0);
   const std::int64_t pitch = target.strides()[axis] * ItemSize(target.dtype());
   const std::int64_t gap = pitch - target.Part(axis, 0, 1).span().size();
   const std::int64_t count = target.shape()[axis];
-  const std::int64_t step = gap < granule ? LargestRewrite(host) / pitch : 0;
+  const std::int64_t step = gap < Granule() ? LargestRewrite(host) / pitch : 0;
   for (std::int64_t first = 0; first < count; first += std::max<std::int64_t>(step, 1)) {
     const std::int64_t end = std::min(first + std::max<std::int64_t>(step, 1), count);
     const Tensor part = target.Part(axis, first, end);
     if (step == 0) {
-      TY_RETURN_IF_ERROR(PatchView(host, part, values.Part(axis, first, end), granule, sink));
+      TY_RETURN_IF_ERROR(PatchView(host, part, values.Part(axis, first, end), sink));
       continue;
     }
     const ByteRange range = part.span();
@@ -95,7 +100,7 @@ absl::Status PatchView(const Executor& host, const Tensor& target, const Tensor&
 
 // Calls `patch(range, runs)` for each stretch of the chosen rows that is to be one patch.
 absl::Status ForEachCluster(
-    const Executor& host, const Tensor& old, const RowChoice& choice, std::int64_t granule,
+    const Executor& host, const Tensor& old, const RowChoice& choice,
     absl::FunctionRef<absl::Status(ByteRange, std::span<const RowChoice::Run>)> patch) {
   const std::int64_t row_bytes = RowBytes(old);
   std::vector<RowChoice::Run> cluster;
@@ -105,7 +110,7 @@ absl::Status ForEachCluster(
     return patch({cluster.front().first * row_bytes, cluster.back().end * row_bytes}, cluster);
   };
   const auto add = [&](const RowChoice::Run& run) {
-    if (!cluster.empty() && ((run.first - cluster.back().end) * row_bytes >= granule ||
+    if (!cluster.empty() && ((run.first - cluster.back().end) * row_bytes >= Granule() ||
                              (run.end - cluster[0].first) * row_bytes > LargestRewrite(host))) {
       TY_RETURN_IF_ERROR(flush());
       cluster.clear();
@@ -125,9 +130,9 @@ absl::Status RequireRows(const Tensor& old) {
 PartialChange RemovingChoice(const Executor& host, const Tensor& old, const RowChoice& choice) {
   TensorType type = old.type();
   type.shape[0] -= choice.distinct_rows();
-  const auto patcher = [=](std::int64_t granule, PatchSink sink) {
+  const auto patcher = [=](PatchSink sink) {
     return ForEachCluster(
-        host, old, choice, granule,
+        host, old, choice,
         [&](ByteRange range, std::span<const RowChoice::Run> runs) -> absl::Status {
           if (runs.size() == 1) return sink({range, std::nullopt});
           TY_ASSIGN_OR_RETURN(const Tensor copy, CopyOfRange(host, old, range));
@@ -162,7 +167,7 @@ absl::StatusOr<PartialChange> Appending(const Tensor& old, const Tensor& values,
   TY_RETURN_IF_ERROR(Validate(type));
   const std::int64_t end = old.byte_size();
   const std::int64_t dropped = end + values.byte_size() - type.byte_size();
-  const auto patcher = [=](std::int64_t /*granule*/, PatchSink sink) {
+  const auto patcher = [=](PatchSink sink) {
     if (dropped > 0) TY_RETURN_IF_ERROR(sink({{0, dropped}, std::nullopt}));
     return values.element_count() == 0 ? absl::OkStatus() : sink({{end, end}, values});
   };
@@ -175,9 +180,8 @@ absl::StatusOr<PartialChange> Assigning(const Executor& host, const Tensor& old,
   Tensor target = SliceOf(old, slices);
   TY_ASSIGN_OR_RETURN(Tensor spread, BroadcastValues(values, target.type()));
   RunForward(target, spread);
-  const auto patcher = [=](std::int64_t granule, PatchSink sink) {
-    return target.element_count() == 0 ? absl::OkStatus()
-                                       : PatchView(host, target, spread, granule, sink);
+  const auto patcher = [=](PatchSink sink) {
+    return target.element_count() == 0 ? absl::OkStatus() : PatchView(host, target, spread, sink);
   };
   return PartialChange{patcher, old.type()};
 }
@@ -190,12 +194,12 @@ absl::StatusOr<PartialChange> AssigningRows(const Executor& host, const Tensor& 
   part.shape[0] = choice.listed_rows();
   TY_RETURN_IF_ERROR(Validate(part));
   TY_ASSIGN_OR_RETURN(const Tensor spread, BroadcastValues(values, part));
-  const auto patcher = [=](std::int64_t granule, PatchSink sink) {
+  const auto patcher = [=](PatchSink sink) {
     const auto values_for = [&](const RowChoice::Run& run) {
       return spread.Part(0, run.listed_at, run.listed_at + run.end - run.first);
     };
     return ForEachCluster(
-        host, old, choice, granule,
+        host, old, choice,
         [&](ByteRange range, std::span<const RowChoice::Run> runs) -> absl::Status {
           if (runs.size() == 1) return sink({range, values_for(runs[0])});
           TY_ASSIGN_OR_RETURN(const Tensor copy, CopyOfRange(host, old, range));

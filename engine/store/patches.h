@@ -20,8 +20,8 @@ struct Patch {
 
 using PatchSink = absl::FunctionRef<absl::Status(const Patch&)>;
 // Gives its patches in order, one at a time, so that they need never be in memory together. Changed
-// bytes that lie less than `granule` apart come in one patch, with the old bytes between them.
-using Patcher = std::function<absl::Status(std::int64_t granule, PatchSink)>;
+// bytes that lie less than 16 KiB apart come in one patch, with the old bytes between them.
+using Patcher = std::function<absl::Status(PatchSink)>;
 
 // A change to part of a name, checked.
 struct PartialChange {

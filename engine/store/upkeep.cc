@@ -28,6 +28,8 @@ absl::StatusOr<bool> Upkeep::Step(Streams& streams) {
   while (!due_.empty()) {
     auto name = due_.extract(due_.begin());
     const absl::StatusOr<bool> compacted = Compact(name.value(), streams.host());
+    // A damaged file is passed over the next time.
+    if (absl::IsDataLoss(compacted.status())) unfinished_.insert(name.value());
     if (!compacted.ok()) return WithContext("compact " + Quoted(name.value()), compacted.status());
     if (!*compacted) continue;
     unfinished_.insert(std::move(name));

@@ -154,6 +154,17 @@ def test_compaction_merges_small_files_and_frees_removed_rows_under_a_snapshot(t
         assert_same(session.load("x"), expected[1::2])
 
 
+def test_compaction_passes_over_a_missing_file(tmp_path):
+    with ty.local(data_dir=tmp_path) as session:
+        for step in range(10):
+            session.append("x", [step])
+    chunk_files(tmp_path)[2].unlink()
+    with ty.local(data_dir=tmp_path) as session:
+        for step in range(10, 200):
+            session.append("x", [step])
+        eventually(lambda: len(chunk_files(tmp_path)) < 100)
+
+
 def test_a_deleted_names_files_go_with_its_last_snapshot(tmp_path):
     expected = sample(ty.float64, 100_000)
     with ty.local(data_dir=tmp_path) as session:
@@ -190,6 +201,10 @@ def test_a_damaged_block_spoils_only_the_reads_that_touch_it(tmp_path):
                 damaged.numpy()
         assert_same(x[:4], expected[:4])
         assert_same(x[5:] + 0, expected[5:])
+        # These would bring the whole name into memory, if they could.
+        assert_same(x[:, ::2][5:] + 0, expected[5:, ::2])
+        for _ in range(12):
+            assert_same(x[np.array([0, 8, 3, 5])], expected[[0, 8, 3, 5]])
         session.assign("x", 4, expected[4])
         assert_same(session.load("x"), expected)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tensoryard as ty
-from harness import Daemon, assert_same, eventually, sample, simulated_gpu, used_bytes
+from harness import Daemon, assert_same, eventually, sample, simulated_gpu, status_bytes, used_bytes
 from op_samples import required_settings
 
 MIB = 1 << 20
@@ -204,6 +204,44 @@ def test_a_download_over_tcp_reads_the_blocks_that_it_touches(tmp_path):
             assert_same(session.load("x")[index], array[index])
             assert io_bytes(daemon, "rchar") - before <= (most + 1) * (64 << 10)
         assert_same(session.load("x"), array)
+
+
+@pytest.mark.parametrize("mebibytes", [24, 27, 31])
+def test_a_name_that_nearly_fills_memory_makes_way_for_results(tmp_path, mebibytes):
+    array = sample(ty.float32, (1024 * mebibytes, 256))
+    with ty.local(data_dir=tmp_path, memory_limit="32MiB", device="cpu") as session:
+        for program in ["a[np.arange(0, len(a), 4)]", "xp.sort(a[::4], axis=1)"]:
+            session.store("x", array)
+            ours = eval(program, {"xp": ty, "np": np, "a": session.load("x")})
+            assert_same(ours, eval(program, {"xp": np, "np": np, "a": array}))
+            del ours
+        session.store("x", array)
+        x = session.load("x")
+        assert_close(ty.matmul(x.T, x, dtype=ty.float64), widened(array).T @ array, ty.float64)
+
+
+def test_a_name_stays_in_memory_for_readers_who_lag_behind_its_writer(tmp_path):
+    with ty.local(data_dir=tmp_path) as session:
+        session.store("x", np.ones((1024, 1024)))
+    with (
+        Daemon(f"--data-dir={tmp_path}", "--device=cpu") as daemon,
+        ty.connect(daemon.unix) as session,
+    ):
+        for step in range(12):
+            x = session.load("x")
+            session.append("x", np.ones((1, 1024)))
+            assert float(ty.sum(x)) == (1024 + step) * 1024
+        assert io_bytes(daemon, "rchar") < 4 * x.nbytes
+
+
+def test_assigning_a_column_takes_no_heap_for_each_row():
+    with Daemon("--device=cpu") as daemon, ty.connect(daemon.unix) as session:
+        session.store("x", np.zeros((200_000, 130), np.float32))
+        before = status_bytes(daemon.process.pid, "VmHWM")
+        session.assign("x", np.s_[:, 3], 2.0)
+        assert float(ty.sum(session.load("x"))) == 400_000
+        charged = session.stats()["memory"]["cpu"]["peak_bytes"] - 200_000 * 520
+        assert status_bytes(daemon.process.pid, "VmHWM") - before < charged + 24 * MIB
 
 
 def copied_bytes(session, direction="host_to_host"):
