@@ -17,6 +17,7 @@ dependencies:
   - jaxlib=*=cpu*
   - distributed
   - python-blosc2
+  - faiss-cpu
   - scikit-learn
   - threadpoolctl
   - matplotlib-base

@@ -11,10 +11,12 @@ from pathlib import Path
 import cluster
 import compressing
 import compute
+import few_rows
 import live_names
 import parsing
 import report
 import scaling
+import sharing
 import timing
 import transport
 from programs import single_ops, whole
@@ -33,6 +35,8 @@ SUITES: dict[str, Callable[[], Iterable[Row]]] = {
     "codecs": compressing.against_blosc,
     "scaling": scaling.at_ten_times,
     "names": live_names.costs,
+    "rows": few_rows.against_one_row_and_libraries,
+    "sharing": sharing.many_clients,
     "text": parsing.against_loadtxt,
     "dask": cluster.against_plain_dask,
     "flight": transport.against_flight,
@@ -51,7 +55,7 @@ def main() -> None:
         action="append",
         default=[],
         metavar="TEXT",
-        help="in the first eight suites, only the rows that contain this; may be repeated",
+        help="in the first ten suites, only the rows that contain this; may be repeated",
     )
     parser.add_argument(
         "--json", type=Path, default=ROOT / "build/bench.json", help="where the rows also go"

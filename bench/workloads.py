@@ -56,6 +56,15 @@ def _gemv(dtype: Any, target: float) -> Workload:
     )
 
 
+def _few_rows(count: int, dtype: Any, by_rows: bool) -> Workload:
+    return Workload(
+        f"{count} rows of x @ {'w.T' if by_rows else 'w'}, {np.dtype(dtype)}, {SIDE}²",
+        lambda scale: [normal(count, SIDE, dtype=dtype), normal(SIDE, SIDE, dtype=dtype)],
+        lambda xp, x, w: x @ (w.T if by_rows else w),
+        _streaming(0),
+    )
+
+
 def _conversion(dtype: Any, target: float) -> Workload:
     name = np.dtype(dtype).name
 
@@ -201,4 +210,13 @@ ARRAY_API = [
     ),
 ]
 
-BY_NAME = {each.name: each for each in [*AGAINST_ARRAY_LIBRARIES, *ARRAY_API, TRUNCATED_SVD]}
+FEW_ROWS = [
+    (count, _few_rows(count, dtype, by_rows))
+    for dtype in (np.float32, np.float16)
+    for by_rows in (True, False)
+    for count in (2, 8, 32)
+]
+BY_NAME = {
+    each.name: each
+    for each in [*AGAINST_ARRAY_LIBRARIES, *ARRAY_API, TRUNCATED_SVD, *(row for _, row in FEW_ROWS)]
+}
