@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +68,7 @@ def top_ten() -> Iterator[Row]:
 
 def keep_busy(address: str, op: str, seconds: float) -> None:
     rng = np.random.default_rng(0)
-    operands = {
+    operands: dict[str, Any] = {
         "matmul": rng.standard_normal((2048, 2048), np.float32),
         "sort": rng.standard_normal(16 << 20, np.float32),
         "eig": rng.standard_normal((600, 600)),

@@ -122,7 +122,7 @@ def _update(session: Session, group: Mapping[str, Change], if_version: Versions)
     messages = []
     conditions = _for_each(list(group), if_version, "if_version")
     for (name, change), version in zip(group.items(), conditions, strict=True):
-        rule = {**change, "if_version": version}
+        rule: Change = {**change, "if_version": version}
         arrays = {key: rule.pop(key)._value.handle for key in ("handle", "rows") if key in rule}
         messages.append({"name": name, "rule": rule, **arrays})
     return session._pipeline.request(_command(update={"changes": messages})).group.tensors

@@ -155,8 +155,8 @@ class Session:
         none, and return a dict of versions. `if_version` is the version that a name must have; 0
         means that it must not exist.
 
-        `attrs` is a dict for JSON, which `list` gives back. After `ttl` seconds the name is deleted.
-        Both last until the next store, or until an append or an accumulate gives them anew.
+        `attrs` is a dict for JSON, which `list` gives back. After `ttl` seconds the name is
+        deleted. Both last until the next store, or until append or accumulate gives them anew.
         """
         labels = _names.labels(attrs, ttl)
         return _names.write(self, name, array, if_version, kind="KIND_STORE", **labels)
@@ -196,11 +196,11 @@ class Session:
         values: Storable | None = None,
         if_version: Versions = None,
     ) -> Any:
-        """Does `name[index] = values` atomically, at the cost of that part, and returns the version.
+        """Does `name[index] = values` atomically, at that part's cost, and returns the version.
 
-        The index is integers, slices and `...`, as `np.s_` gives them, or an array of row numbers or
-        of a bool for each row. The values broadcast, and convert to the name's dtype. A group is a
-        dict of names and values with one index for all, or of names and pairs (index, values).
+        The index is integers, slices and `...`, as `np.s_` gives them, or an array of row numbers
+        or of a bool for each row. The values broadcast, and convert to the name's dtype. A group is
+        a dict of names and values with one index for all, or of names and pairs (index, values).
         """
         return _names.assign(self, name, index, values, if_version)
 

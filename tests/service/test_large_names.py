@@ -62,7 +62,7 @@ def widened(array):
 
 
 def extended(array):
-    """For references. NumPy does not sum pairwise everywhere, so it needs more digits than we do."""
+    """NumPy does not always sum pairwise, so as a reference it needs more digits than we do."""
     return array.astype(np.longdouble) if array.dtype == np.float64 else widened(array)
 
 
@@ -291,24 +291,26 @@ def test_without_a_directory_a_name_grows_to_the_limit_and_keep_last_frees():
 
 def test_on_a_gpu_a_change_uploads_only_its_rows(tmp_path):
     expected = sample(ty.float32, (2000, 256))
-    with Daemon("--device=cuda:0", **simulated_gpu(tmp_path)) as daemon:
-        with ty.connect(daemon.tcp) as session:
-            session.store("x", expected)
-            ones = session.put(np.ones(256, np.float32))
-            (session.load("x") @ ones).numpy()
-            before = copied_bytes(session, "host_to_device")
-            for step in range(10):
-                row = np.full((1, 256), step, np.float32)
-                session.append("x", row, keep_last=2005)
-                session.assign("x", 100, row)
-                session.remove_rows("x", [7] if step % 2 else [])
-                expected = np.concatenate([expected, row])[-2005:]
-                expected[100] = row
-                expected = np.delete(expected, [7] if step % 2 else [], axis=0)
-                sums = session.load("x") @ ones
-                assert sums.device.name == "cuda:0"
-                np.testing.assert_allclose(sums, expected.sum(axis=1), atol=1e-3)
-            assert copied_bytes(session, "host_to_device") - before == 20 * row.nbytes
+    with (
+        Daemon("--device=cuda:0", **simulated_gpu(tmp_path)) as daemon,
+        ty.connect(daemon.tcp) as session,
+    ):
+        session.store("x", expected)
+        ones = session.put(np.ones(256, np.float32))
+        (session.load("x") @ ones).numpy()
+        before = copied_bytes(session, "host_to_device")
+        for step in range(10):
+            row = np.full((1, 256), step, np.float32)
+            session.append("x", row, keep_last=2005)
+            session.assign("x", 100, row)
+            session.remove_rows("x", [7] if step % 2 else [])
+            expected = np.concatenate([expected, row])[-2005:]
+            expected[100] = row
+            expected = np.delete(expected, [7] if step % 2 else [], axis=0)
+            sums = session.load("x") @ ones
+            assert sums.device.name == "cuda:0"
+            np.testing.assert_allclose(sums, expected.sum(axis=1), atol=1e-3)
+        assert copied_bytes(session, "host_to_device") - before == 20 * row.nbytes
 
 
 @pytest.mark.parametrize("gpu", [False, True])
