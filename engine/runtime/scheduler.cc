@@ -101,8 +101,8 @@ void Scheduler::Expedite(Owner owner) {
     WakeWorker();
   }
   for (Running& each : running_) each.is_expedited |= each.owner.session == owner.session;
-  Rebalance();
-  WakeWorker();
+  // Unless the cores are contested, nothing has given way or is waiting for one.
+  if (next_rebalance_) Rebalance();
 }
 
 bool Scheduler::StillHolds(const Retry& retry) {

@@ -119,11 +119,13 @@ def _command(**kind: Any) -> bytes:
 
 def _update(session: Session, group: Mapping[str, Change], if_version: Versions) -> Any:
     """Makes the changes, and gives the StoredTensor of each."""
-    messages = []
+    messages: list[dict[str, Any]] = []
     conditions = _for_each(list(group), if_version, "if_version")
     for (name, change), version in zip(group.items(), conditions, strict=True):
         rule: Change = {**change, "if_version": version}
-        arrays = {key: rule.pop(key)._value.handle for key in ("handle", "rows") if key in rule}
+        arrays: Change = {
+            key: rule.pop(key)._value.handle for key in ("handle", "rows") if key in rule
+        }
         messages.append({"name": name, "rule": rule, **arrays})
     return session._pipeline.request(_command(update={"changes": messages})).group.tensors
 
