@@ -208,19 +208,11 @@ void AddOpCommands(CLI::App& app, Invocation& invocation) {
       .Reads();
 }
 
-void AddServerCommands(CLI::App& app, Invocation& invocation) {
+void AddNameCommands(CLI::App& app, Invocation& invocation) {
   const auto add = [&](Command command, const char* name, const char* summary,
                        const char* example) {
     return CommandBuilder(app, invocation, command, name, summary, example);
   };
-  add(Command::kCall, "call", "Run a stored program",
-      "call search query.npy\ncall solve @matrix b.csv 1e-8 -o x.npy")
-      .Name("NAME", "The name that it is stored under")
-      .Operands("OPERAND", "Its operands", /*required=*/false)
-      .Output()
-      .Reads();
-  add(Command::kOps, "ops", "List the server's ops, or describe one", "ops svd")
-      .Name("NAME", "An op", /*required=*/false);
   const auto changing = [&](Command command, const char* name, const char* summary,
                             const char* example) {
     return add(command, name, summary, example)
@@ -274,6 +266,22 @@ put wind u.npy --attrs '{"units": "m/s"}' --ttl 3600)");
       .Text("--prefix", invocation.prefix, "PREFIX",
             "Delete all the names that start with this, at one moment")
       .Excludes("--prefix", "NAME");
+}
+
+void AddServerCommands(CLI::App& app, Invocation& invocation) {
+  const auto add = [&](Command command, const char* name, const char* summary,
+                       const char* example) {
+    return CommandBuilder(app, invocation, command, name, summary, example);
+  };
+  add(Command::kCall, "call", "Run a stored program",
+      "call search query.npy\ncall solve @matrix b.csv 1e-8 -o x.npy")
+      .Name("NAME", "The name that it is stored under")
+      .Operands("OPERAND", "Its operands", /*required=*/false)
+      .Output()
+      .Reads();
+  add(Command::kOps, "ops", "List the server's ops, or describe one", "ops svd")
+      .Name("NAME", "An op", /*required=*/false);
+  AddNameCommands(app, invocation);
   add(Command::kInfo, "info", "Show the server's devices, memory and counters", "--json info");
   add(Command::kTop, "top", "Watch sessions, memory, ops and transfers",
       "top\n--json top --count 60")

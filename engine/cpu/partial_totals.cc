@@ -50,7 +50,7 @@ absl::Status CpuStream::FinishTotals(const PartialTotals& totals, Finishing fini
                                      DType out_dtype, void* out) {
   const ReduceLoops loops = ReduceLoopsFor(totals.reduction, totals.term_dtype);
   const Converter round(out_dtype, loops.result_dtype);
-  ReduceArgs args = {};
+  ReduceArgs args;
   args.reduction = totals.reduction;
   args.finishing = finishing;
   args.length = totals.length;

@@ -99,7 +99,7 @@ class EditPlanner {
                  .patcher = std::move(partial->patcher),
                  .patched = existing_->rows};
     edit.info.type = std::move(partial->new_type);
-    const absl::Status status = PatchInMemory(edit);
+    absl::Status status = PatchInMemory(edit);
     if (status.ok()) return edit;
     if (!is_durable_ || !absl::IsResourceExhausted(status)) return status;
     edit.memory_splices.reset();
