@@ -22,7 +22,7 @@ tensoryard_library(cpu IN cpu
   VECTORIZED bidiagonal_pass.cc complex_loops.cc converter.cc direct_gemm.cc fourier_loops.cc
              generate.cc jacobi_svd.cc magnitudes.cc narrow_loops.cc plain_loops.cc product_tiles.cc
              quantize.cc real_loops.cc reduce_loops.cc row_copy.cc scalar_loops.cc threshold.cc
-             tiny_matrices.cc)
+             tiny_matrices.cc quantized_matrix.cc)
 if(TENSORYARD_SANITIZER)
   target_compile_options(tensoryard_cpu PRIVATE -O1)
 else()
@@ -55,7 +55,7 @@ tensoryard_library(ops IN ops TOGETHER blas_layout.cc compression.cc composer.cc
 # These only choose and call other ops or a kernel, and optimizing them fully would take long.
 set(compositions arrangement.cc blas.cc creation.cc decompositions.cc eigenvalues.cc fourier.cc
     linear_algebra.cc norms.cc random.cc searching.cc sets.cc sorting.cc sparse.cc statistics.cc
-    systems.cc)
+    systems.cc quantized.cc)
 list(TRANSFORM compositions PREPEND ops/)
 add_library(tensoryard_compositions OBJECT ${compositions})
 tensoryard_compile_together(tensoryard_compositions compositions ${compositions})

@@ -10,6 +10,7 @@
 #include "engine/backend/array_args.h"
 #include "engine/backend/kernel_args.h"
 #include "engine/backend/matrix_args.h"
+#include "engine/backend/quantized_args.h"
 
 namespace tensoryard {
 
@@ -120,6 +121,11 @@ class Stream {
   // From values to marks, and back to 0 and plus or minus the threshold.
   virtual absl::Status MarkThreshold(const ThresholdArgs& args) = 0;
   virtual absl::Status ExpandThreshold(const ThresholdArgs& args) = 0;
+
+  // From finite, row-major values to a quantized matrix, and back.
+  virtual absl::Status QuantizeRows(const QuantizedMatrix& matrix, const float* values) = 0;
+  virtual absl::Status DequantizeRows(const QuantizedMatrix& matrix, float* values) = 0;
+  virtual absl::Status QuantizedProduct(const QuantizedProductArgs& args) = 0;
 
   virtual absl::Status Scan(const ReduceArgs& args) = 0;
   virtual absl::Status Range(const RangeArgs& args) = 0;

@@ -45,6 +45,9 @@ class CpuStream final : public Stream {
   absl::Status Dequantize(const QuantizeArgs& args) override;
   absl::Status MarkThreshold(const ThresholdArgs& args) override;
   absl::Status ExpandThreshold(const ThresholdArgs& args) override;
+  absl::Status QuantizeRows(const QuantizedMatrix& matrix, const float* values) override;
+  absl::Status DequantizeRows(const QuantizedMatrix& matrix, float* values) override;
+  absl::Status QuantizedProduct(const QuantizedProductArgs& args) override;
   absl::Status Range(const RangeArgs& args) override;
   absl::Status Random(const RandomArgs& args) override;
   absl::Status Gather(const PickArgs& args) override;

@@ -10,6 +10,7 @@
 #include "engine/cuda/index_checks.h"
 #include "engine/cuda/kernel_cache.h"
 #include "engine/cuda/kernels.h"
+#include "engine/cuda/quantized_kernels.h"
 #include "engine/cuda/solver.h"
 #include "engine/cuda/sort_kernels.h"
 #include "engine/cuda/staging.h"
@@ -87,6 +88,15 @@ class CudaStream final : public Stream {
   }
   absl::Status ExpandThreshold(const ThresholdArgs& args) override {
     return Check(LaunchExpandThreshold(Activate(), args));
+  }
+  absl::Status QuantizeRows(const QuantizedMatrix& matrix, const float* values) override {
+    return Check(LaunchQuantizeRows(Activate(), matrix, values));
+  }
+  absl::Status DequantizeRows(const QuantizedMatrix& matrix, float* values) override {
+    return Check(LaunchDequantizeRows(Activate(), matrix, values));
+  }
+  absl::Status QuantizedProduct(const QuantizedProductArgs& args) override {
+    return Check(LaunchQuantizedProduct(Activate(), args));
   }
   absl::Status Range(const RangeArgs& args) override {
     return Check(LaunchRange(Activate(), args));

@@ -119,6 +119,7 @@ std::vector<Op> LinearAlgebraOps();
 std::vector<Op> ManipulationOps();
 std::vector<Op> NormOps();
 std::vector<Op> ProductOps();
+std::vector<Op> QuantizedOps();
 std::vector<Op> RandomOps();
 std::vector<Op> ReductionOps();
 std::vector<Op> SearchingOps();

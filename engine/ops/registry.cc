@@ -33,7 +33,7 @@ std::span<const Op> AllOps() {
           EigenvalueOps,    ElementwiseOps,  FactorizationOps, FourierOps,  IndexingOps,
           LinearAlgebraOps, ManipulationOps, NormOps,          ProductOps,  RandomOps,
           ReductionOps,     SearchingOps,    SetOps,           SlicingOps,  SortingOps,
-          SparseOps,        StatisticsOps,   SystemOps}) {
+          SparseOps,        StatisticsOps,   SystemOps,        QuantizedOps}) {
       std::ranges::move(family(), std::back_inserter(*all));
     }
     for (Op& op : *all) {

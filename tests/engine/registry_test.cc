@@ -12,6 +12,7 @@ Attributes RequiredAttributes(const OpInfo& info) {
   const std::map<std::string, AttributeValue> samples = {{"a_axes", IntList{0}},
                                                          {"axes", IntList{0}},
                                                          {"b_axes", IntList{0}},
+                                                         {"columns", std::int64_t{7}},
                                                          {"count", std::int64_t{5}},
                                                          {"destination", IntList{-1}},
                                                          {"device", std::string("cuda")},
@@ -65,6 +66,7 @@ class Registry : public BesideHost {
 
   ValuePtr Operand(std::string_view op, const std::string& name, DType dtype, const Shape& shape,
                    Layout layout) {
+    if (name == "blocks") return Put(Call("quantize", {Put(Random(DType::kFloat32, {5, 7}))}));
     const ValuePtr value = Put(Sample(op, name, dtype, shape), layout);
     return name == "blob" ? Put(Call("compress", {value})) : value;
   }

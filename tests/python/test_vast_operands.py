@@ -11,8 +11,10 @@ FITTING = {
     "cross": [(VAST, 3)] * 2,
     "csr_matmul": [(VAST,)] * 4,
     "decompress": [(VAST,)],
+    "dequantize": [(0, VAST // 64, 72)],
     **{name: [(2**20,)] * 2 for name in ("ger", "gerc", "geru", "outer")},
     "gemv": [(VAST, 0), (0,)],
+    "quantized_matmul": [(1, VAST // 64, 72), (VAST,)],
     "slice_at": [(VAST,), ()],
     "spr": [(2**20,), (2**19 * (2**20 + 1),)],
     "squeeze": [(1, VAST)],
@@ -21,7 +23,7 @@ FITTING = {
 
 
 def fill_for(op, operand):
-    if op.name == "decompress":
+    if operand in ("blob", "blocks"):
         return ty.uint8.type(0)
     is_integral = operand.startswith(("indices", "counts", "pointers", "seed"))
     return 0 if is_integral or op.name.startswith("bitwise") else 1.0
