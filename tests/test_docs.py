@@ -52,6 +52,13 @@ def test_the_example_of_names(daemon):
     )
 
 
+def test_the_example_of_quantized_matrices(daemon):
+    code = code_block("docs/quantized.md", "ty.quantize").replace(ADDRESS, daemon.tcp)
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == (
+        "(1000, 384) 432000\n[7] [7 8]\n"
+    )
+
+
 def test_the_readmes_python_example():
     code = code_block("README.md", "import tensoryard")
     assert len(code.splitlines()) <= 10

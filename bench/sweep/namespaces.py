@@ -93,6 +93,13 @@ def _numpy() -> Names:
         pointers = np.arange(0, len(values) + 1, 16)
         return sparse.csr_array((values, indices, pointers), (len(pointers) - 1, len(x))) @ x
 
+    def quantize(w: Any, group: int) -> Any:
+        """The values that 8-bit codes would stand for."""
+        groups = w.reshape(-1, group)
+        low = groups.min(1, keepdims=True)
+        step = (groups.max(1, keepdims=True) - low) / 255
+        return (np.rint((groups - low) / step) * step + low).reshape(w.shape)
+
     rng, blas = np.random.default_rng(0), linalg.blas
     return {
         **_public(np),
@@ -111,6 +118,8 @@ def _numpy() -> Names:
         "sparse_asum": lambda values, indices: np.abs(np.bincount(indices, values)).sum(),
         "scatter_add": scatter_add,
         "csr_rows": csr_rows,
+        "quantize": quantize,
+        "dequantize": lambda values: values,
         "repeat_indices": lambda counts: np.repeat(np.arange(len(counts)), counts),
         "dense": lambda x: x.copy(),
         "pack": lambda x: x.astype(np.float16),

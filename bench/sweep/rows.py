@@ -193,6 +193,10 @@ _ALGEBRA = [
         "products", "complex64",
         "dotc(long, long_b); geru(2, row, row_b, square); gerc(2, row, row_b, square)",
     ),
+    *_cases(
+        "products", "float32",
+        "dequantize(quantize(square, group=32)); quantize(square, group=32) @ row",
+    ),
     *_cases("products", "int64", "small @ small_b"),
     *_cases("products", "float32 float64", _each("{0} @ {0}_b", "stack3 stack8 stack64")),
     *_cases(

@@ -61,6 +61,8 @@ def find_session(leaves: Sequence[Any], *functions: Callable[..., Any]) -> Sessi
             with contextlib.suppress(ValueError):  # The variable has no value yet.
                 outside.insert(0, cell.cell_contents)
         for each in outside:
+            if isinstance(each, _trees.Wrapper):
+                each = each._unwrap()[0]
             if isinstance(each, (Array, Session)):
                 return each if isinstance(each, Session) else each._session
     return current_session()
@@ -264,7 +266,9 @@ class _Program:
         """Whether what it reads besides its operands still has the types that were traced."""
         if self._types_of_captured() != self._captured_types:
             return False
-        loaded = session.load(list(self._shaped_names)) if self._shaped_names else []
+        loaded: list[Array] = []
+        if self._shaped_names:
+            _trees.flatten(session.load(list(self._shaped_names)), loaded)
         return [x._full_type() for x in loaded] == list(self._shaped_names.values())
 
     def run(self, call: _Call) -> Any:
@@ -348,7 +352,7 @@ class Compiled:
             raise TraceError("a stored program must return its results, and this returned none")
         with recording.resumed():
             results = [recording.trace.slot_of(call.session.put(x)) for x in recording.returned]
-        names = ["result"] if recording.structure is None else _trees.paths(recording.structure)
+        names = [path or "result" for path in _trees.paths(recording.structure)]
         return recording.encode(results, names, embeds=True)
 
     def _run(self, call: _Call) -> Any:

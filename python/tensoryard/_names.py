@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensoryard import _wire
+from tensoryard import _quantized_names, _wire
 from tensoryard._array import Array
 from tensoryard._dtypes import DType, TensorType
 from tensoryard._errors import (
@@ -24,12 +24,13 @@ from tensoryard._errors import (
     TraceError,
 )
 from tensoryard._indexing import basic_index
+from tensoryard._quantized import Quantization, Quantized
 from tensoryard._tracing import current_trace
 
 if TYPE_CHECKING:
     from tensoryard._session import Session
 
-Storable = Array | ArrayLike
+Storable = Array | Quantized | ArrayLike
 Group = Mapping[str, Storable]
 # One for every name, or one for each name that has a condition.
 Versions = int | Mapping[str, int | None] | None
@@ -57,6 +58,8 @@ class StoredName(str):
     modified: datetime
     # None if it has no time to live.
     expires: datetime | None
+    # None unless it is a quantized matrix. The shape is then the matrix's, and not its blocks'.
+    quantization: Quantization | None
 
     @classmethod
     def from_wire(cls, stored: Any) -> StoredName:
@@ -64,6 +67,10 @@ class StoredName(str):
         name.dtype, name.shape = TensorType.from_wire(stored.type)
         name.device, name.version = stored.device, stored.version
         name.attrs = json.loads(stored.attrs) if stored.attrs else {}
+        name.quantization = _quantized_names.quantization_of(stored)
+        if name.quantization is not None:
+            name.shape = (name.shape[0], name.quantization.columns)
+            del name.attrs[_quantized_names.KEY]
         name.modified = _time(stored.stored_at_unix_ms)
         name.expires = _time(stored.expires_at_unix_ms) if stored.expires_at_unix_ms else None
         return name
@@ -154,11 +161,30 @@ def _versions(name: Any, versions: dict[str, int]) -> Any:
     return versions if isinstance(name, Mapping | list | tuple) else versions[name]
 
 
+def _writing(session: Session, name: str, value: Storable, rule: Change) -> Change:
+    """The change that stores, appends or accumulates one value."""
+    if not isinstance(value, Quantized) or rule["kind"] == "KIND_ACCUMULATE":
+        return {**rule, "handle": _own(session, value)}
+    attrs: str | None = _quantized_names.marked(rule.get("attrs"), value)
+    if rule["kind"] == "KIND_APPEND":
+        # Of the names with this prefix, the name itself comes first.
+        for stored in session._ask("ListTensors", prefix=name).tensors[:1]:
+            if stored.name != name:
+                break
+            if (held := _quantized_names.quantization_of(stored)) != value.quantization:
+                raise InvalidArgumentError(
+                    f"{name!r} holds {held or 'an array'}, but the rows are {value.quantization}"
+                )
+            if "attrs" not in rule:
+                attrs = None
+    return {**rule, "attrs": attrs, "handle": _own(session, value.blocks)}
+
+
 def write(
     session: Session, name: str | Group, value: Storable | None, if_version: Versions, **rule: Any
 ) -> Any:
     group = _as_group(name, value, "an array")
-    changes = {key: {**rule, "handle": _own(session, x)} for key, x in group.items()}
+    changes = {key: _writing(session, key, x, rule) for key, x in group.items()}
     return _versions(name, update(session, changes, if_version))
 
 
@@ -224,7 +250,7 @@ def _checked_prefix(prefix: str) -> str:
 
 def _load_into_new_arrays(
     session: Session, count: int, kind: str, **fields: Any
-) -> list[tuple[str, Array]]:
+) -> list[tuple[str, Array, Quantization | None]]:
     # Made first, so that the handles are released however the request ends.
     arrays = [session._new_array("", None, 0) for _ in range(count)]
     command = _command(**{kind: {**fields, "handles": [a._value.handle for a in arrays]}})
@@ -235,8 +261,15 @@ def _load_into_new_arrays(
         value = array._value
         value.type = TensorType.from_wire(stored.type)
         value.device, value.weight, array.version = stored.device, array.nbytes, stored.version
-        loaded.append((stored.name, array))
+        loaded.append((stored.name, array, _quantized_names.quantization_of(stored)))
     return loaded
+
+
+def _given(name: str, loaded: Array, quantization: Quantization | None) -> Any:
+    """What a load returns for a name. In a trace, it stands for the name at each call."""
+    if (trace := current_trace()) is not None:
+        loaded = trace.stored_input(name, loaded)
+    return _quantized_names.as_stored(loaded, quantization)
 
 
 def load_all(session: Session, prefix: str) -> dict[str, Array]:
@@ -250,9 +283,7 @@ def load_all(session: Session, prefix: str) -> dict[str, Array]:
             break
         except OutOfRangeError:
             count = min(4 * count, _MOST_LOADED_BY_PREFIX)
-    if (trace := current_trace()) is not None:
-        return {key: trace.stored_input(prefix + key, array) for key, array in loaded}
-    return dict(loaded)
+    return {key: _given(prefix + key, array, mark) for key, array, mark in loaded}
 
 
 def load(
@@ -272,8 +303,8 @@ def load(
     while True:
         try:
             loaded = _load_into_new_arrays(session, len(wanted), "load_group", names=wanted)
-            arrays = [array for _, array in loaded]
-            return arrays if trace is None else list(map(trace.stored_input, names, arrays))
+            pairs = zip(names, loaded, strict=True)
+            return [_given(name, array, mark) for name, (_, array, mark) in pairs]
         except (NotFoundError, DeadlineError) as error:
             if timeout == 0 and after is None:
                 raise

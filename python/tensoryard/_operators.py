@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tensoryard._errors import DTypeError, InvalidArgumentError
+from tensoryard._trees import Wrapper
 
 if TYPE_CHECKING:
     from tensoryard._array import Array
@@ -36,7 +37,7 @@ def _unary(op: str) -> Callable[[Any], Array]:
 
 def _binary(op: str) -> _Binary:
     def method(self: Array, other: Array | ArrayLike, /) -> Array:
-        if other is None or isinstance(other, str):
+        if other is None or isinstance(other, (str, Wrapper)):
             return NotImplemented  # type: ignore[no-any-return]
         result = self._session._call(op, (self, self._argument(other, op)))[0]
         return checked_power(result, other) if op == "pow" else result

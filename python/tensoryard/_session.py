@@ -244,6 +244,8 @@ class Session:
 
         Waits up to `timeout` seconds, or without end for None, until each name exists at a version
         newer than `after`. In a trace, the program reads the name anew at each call.
+
+        A name under which a Quantized was stored gives a Quantized.
         """
         if isinstance(name, str):
             return _names.load(self, [name], after, timeout)[0]

@@ -12,6 +12,7 @@ from tensoryard._dtypes import TensorType
 from tensoryard._errors import TraceError
 from tensoryard._plans import keep, weight_of
 from tensoryard._tracing import current_trace
+from tensoryard._trees import Wrapper
 
 if TYPE_CHECKING:
     from tensoryard._session import Session
@@ -37,7 +38,11 @@ class Results(tuple[Array, ...]):
 
 def _flattened(operand: Any) -> list[Any]:
     """The arrays and numbers in nested dicts and tuples. A list of numbers is one array."""
-    has_arrays = isinstance(operand, list) and any(isinstance(x, (Array, dict)) for x in operand)
+    if isinstance(operand, Wrapper):
+        return [operand._unwrap()[0]]
+    has_arrays = isinstance(operand, list) and any(
+        isinstance(x, (Array, dict, Wrapper)) for x in operand
+    )
     if not (has_arrays or isinstance(operand, (dict, tuple))):
         return [operand]
     items = operand.values() if isinstance(operand, dict) else operand

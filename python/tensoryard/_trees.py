@@ -5,8 +5,17 @@ from typing import Any
 
 from tensoryard._errors import TraceError
 
-# None for a leaf. Otherwise the container's type, a dict's keys, and the structure of each item.
+# None for a leaf. Otherwise the container's type, a dict's keys or a wrapper's settings, and the
+# structure of each item.
 Structure = tuple[type, tuple[Any, ...], tuple["Structure", ...]] | None
+
+
+class Wrapper:
+    """A container of one array, with hashable settings that say what the array means."""
+
+    def _unwrap(self) -> tuple[Any, tuple[Any, ...]]:
+        """The array and the settings, from which `type(self)(array, *settings)` makes it again."""
+        raise NotImplementedError
 
 
 def flatten(tree: Any, leaves: list[Any]) -> Structure:
@@ -16,6 +25,9 @@ def flatten(tree: Any, leaves: list[Any]) -> Structure:
         return kind, tuple(tree), tuple([flatten(item, leaves) for item in tree.values()])
     if kind is list or kind is tuple or (isinstance(tree, tuple) and hasattr(kind, "_fields")):
         return kind, (), tuple([flatten(item, leaves) for item in tree])
+    if isinstance(tree, Wrapper):
+        array, settings = tree._unwrap()
+        return kind, settings, (flatten(array, leaves),)
     leaves.append(tree)
     return None
 
@@ -27,16 +39,22 @@ def unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
     items = [unflatten(child, leaves) for child in children]
     if kind is dict:
         return dict(zip(keys, items, strict=True))
+    if Wrapper in kind.__mro__:
+        return kind(*items, *keys)
     return kind(*items) if hasattr(kind, "_fields") else kind(items)
 
 
 def leaves_like(structure: Structure, tree: Any, problem: str) -> list[Any]:
     """The leaves of a tree that must have the structure, but may have a list for a tuple."""
     if structure is None:
-        if not isinstance(tree, (tuple, list, dict)):
+        if not isinstance(tree, (tuple, list, dict, Wrapper)):
             return [tree]
         raise TraceError(f"{problem}: one array was wanted, got a {type(tree).__name__}")
     kind, keys, children = structure
+    if issubclass(kind, Wrapper):
+        if isinstance(tree, kind) and tree._unwrap()[1] == keys:
+            return [tree._unwrap()[0]]
+        raise TraceError(f"{problem}: a {kind.__name__} with {keys} was wanted, got {tree!r}")
     if kind is dict and isinstance(tree, dict) and tree.keys() == set(keys):
         items = [tree[key] for key in keys]
     elif kind is not dict and isinstance(tree, (tuple, list)) and len(tree) == len(children):
@@ -50,7 +68,7 @@ def leaves_like(structure: Structure, tree: Any, problem: str) -> list[Any]:
 
 def paths(structure: Structure, prefix: str = "") -> list[str]:
     """A name for each leaf, such as "weights/0". A lone leaf's is the prefix."""
-    if structure is None:
+    if structure is None or issubclass(structure[0], Wrapper):
         return [prefix]
     kind, keys, children = structure
     labels = keys or getattr(kind, "_fields", ()) or tuple(range(len(children)))

@@ -112,6 +112,15 @@ def test_a_long_sparse_row_times_many_columns_stops(daemon):
         )
 
 
+def test_a_product_with_a_quantized_matrix_stops(daemon):
+    with ty.connect(daemon.unix) as session:
+        for rows, columns, vectors in [(8192, 4096, 4096), (64, 1 << 22, 64)]:
+            q = ty.quantize(ty.ones((rows, columns), dtype=ty.float32), bits=4)
+            x = ty.random.uniform((vectors, columns), seed=0, dtype=ty.float32)
+            session.sync()
+            assert seconds_to_stop(daemon, session, lambda q=q, x=x: x @ q.T, 0.03) <= MOST_SECONDS
+
+
 def test_sparse_rows_that_overlap_are_refused_at_once(daemon):
     with ty.connect(daemon.unix) as session:
         entries = 1 << 20
