@@ -13,6 +13,7 @@ import compressing
 import compute
 import live_names
 import parsing
+import quantized
 import report
 import scaling
 import timing
@@ -33,6 +34,8 @@ SUITES: dict[str, Callable[[], Iterable[Row]]] = {
     "codecs": compressing.against_blosc,
     "scaling": scaling.at_ten_times,
     "names": live_names.costs,
+    "quantized": quantized.products,
+    "generate": quantized.generation,
     "text": parsing.against_loadtxt,
     "dask": cluster.against_plain_dask,
     "flight": transport.against_flight,

@@ -8,4 +8,4 @@ peers=$(environment_for "$root/bench/environment.yml")
 
 # These would pin OpenBLAS to an old kernel, on both sides.
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
-PYTHONPATH=$root/python:$root/bench exec "$peers/bin/python" "$root/bench/main.py" "$@"
+PYTHONPATH=$root/python:$root/bench:$root/examples exec "$peers/bin/python" "$root/bench/main.py" "$@"
