@@ -14,6 +14,7 @@ import compute
 import few_rows
 import live_names
 import parsing
+import quantized
 import report
 import scaling
 import sharing
@@ -37,6 +38,8 @@ SUITES: dict[str, Callable[[], Iterable[Row]]] = {
     "names": live_names.costs,
     "rows": few_rows.against_one_row_and_libraries,
     "sharing": sharing.many_clients,
+    "quantized": quantized.products,
+    "generate": quantized.generation,
     "text": parsing.against_loadtxt,
     "dask": cluster.against_plain_dask,
     "flight": transport.against_flight,
@@ -55,7 +58,7 @@ def main() -> None:
         action="append",
         default=[],
         metavar="TEXT",
-        help="in the first ten suites, only the rows that contain this; may be repeated",
+        help="in the suites before text, only the rows that contain this; may be repeated",
     )
     parser.add_argument(
         "--json", type=Path, default=ROOT / "build/bench.json", help="where the rows also go"
