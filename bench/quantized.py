@@ -9,7 +9,7 @@ import numpy as np
 import numpy_gpt2
 import tensoryard as ty
 from compute import ROUNDS, SETTLE_SECONDS, synced
-from timing import Row, interleaved
+from timing import Row, interleaved, wanted
 
 SIDE = 8192
 NEW_TOKENS = 64
@@ -24,6 +24,8 @@ def products() -> Iterator[Row]:
             **{f"{bits} bits": ty.quantize(w, bits) for bits in (8, 4)},
         }
         for work, shape, target in [("gemv", (SIDE,), 2.5), ("8 rows @ q.T", (8, SIDE), 0)]:
+            if not wanted(f"{work}, 8 bits, 4 bits, {SIDE}²"):
+                continue
             x = ty.random.normal(shape, seed=1, dtype=ty.float32)
             contenders = {
                 name: synced(session, functools.partial(operator.matmul, x, matrix.T))
@@ -37,6 +39,8 @@ def products() -> Iterator[Row]:
 
 def generation() -> Iterator[Row]:
     """Downloads distilgpt2, at its first run. The times include reading the prompt."""
+    if not wanted("a token of distilgpt2"):
+        return
     from generate import Model, publish
     from gpt2_files import Vocabulary, read_config, read_weights
 
