@@ -128,12 +128,13 @@ def _update(session: Session, group: Mapping[str, Change], if_version: Versions)
     """Makes the changes, and gives the StoredTensor of each."""
     messages: list[dict[str, Any]] = []
     conditions = _for_each(list(group), if_version, "if_version")
+    # Another thread may give an array a new value, so these are kept until the reply has come.
+    held: list[Change] = []
     for (name, change), version in zip(group.items(), conditions, strict=True):
         rule: Change = {**change, "if_version": version}
-        arrays: Change = {
-            key: rule.pop(key)._value.handle for key in ("handle", "rows") if key in rule
-        }
-        messages.append({"name": name, "rule": rule, **arrays})
+        held.append({key: rule.pop(key)._value for key in ("handle", "rows") if key in rule})
+        handles = {key: value.handle for key, value in held[-1].items()}
+        messages.append({"name": name, "rule": rule, **handles})
     return session._pipeline.request(_command(update={"changes": messages})).group.tensors
 
 
