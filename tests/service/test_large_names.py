@@ -132,7 +132,13 @@ def test_products_of_a_name_with_itself_and_with_factors_stream(cramped, large):
     tall, wide, long, cube = cramped.load(["tall", "wide", "long", "cube"])
     x = sample(ty.float64, 130)
     assert_close(tall.T @ tall, large["tall"].T @ large["tall"], x.dtype)
-    assert_close(wide @ wide.T, extended(large["wide"]) @ large["wide"].T, x.dtype)
+    # cuBLAS may add the 50,000 terms in any order, which only whole numbers are indifferent to.
+    if str(wide.device) == "cpu":
+        assert_close(wide @ wide.T, extended(large["wide"]) @ large["wide"].T, x.dtype)
+    whole = np.round(100 * large["wide"])
+    append_in_parts(cramped, "rounded", whole)
+    rounded = cramped.load("rounded")
+    assert_same(rounded @ rounded.T, whole @ whole.T)
     assert_close(long @ long, large["long"] @ large["long"], x.dtype)
     assert_close(cube[..., :130] @ cramped.put(x), large["cube"][..., :130] @ x, x.dtype)
     scaled = ty.gemv(tall, cramped.put(x), tall[:, 0], alpha=2, beta=-1)
