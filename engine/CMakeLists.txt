@@ -50,8 +50,8 @@ target_link_libraries(tensoryard_codec PUBLIC tensoryard_memory
 
 tensoryard_library(ops IN ops TOGETHER blas_layout.cc compression.cc composer.cc elementwise.cc
                    factorizations.cc indexing.cc lines.cc manipulation.cc matrices.cc multiply.cc products.cc
-                   paged_products.cc paged_svd.cc reductions.cc registry.cc
-                   settings.cc slicing.cc svd.cc tall_qr.cc truncated_svd.cc)
+                   paged_products.cc paged_svd.cc parts.cc reductions.cc registry.cc
+                   settings.cc slicing.cc strided.cc svd.cc tall_qr.cc truncated_svd.cc)
 # These only choose and call other ops or a kernel, and optimizing them fully would take long.
 set(compositions arrangement.cc blas.cc creation.cc decompositions.cc eigenvalues.cc fourier.cc
     linear_algebra.cc norms.cc random.cc searching.cc sets.cc sorting.cc sparse.cc statistics.cc

@@ -12,5 +12,6 @@ def required_settings(op, size):
         "k": 1,
         "repetitions": [2],
         "rows": int(size**0.5),
+        "strides": [1],
     }
     return {each.name: samples[each.name] for each in op.attributes if each.required}

@@ -36,14 +36,28 @@ def _programs(names: Names) -> Names:
         y[1:-1, 1:-1] = (x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:]) * 0.25
         return y
 
-    return {"xp": xp, **{each.__name__: each for each in (softmax, layer_norm, assigned, smoothed)}}
+    def every_other(x: Any) -> Any:
+        return x[::2]
+
+    def with_every_other(x: Any, value: float) -> Any:
+        return assigned(x, slice(None, None, 2), value)
+
+    # Tensoryard has ops of its own for the last two.
+    strided = (each for each in (every_other, with_every_other) if each.__name__ not in names)
+    programs = (softmax, layer_norm, assigned, smoothed, *strided)
+    return {"xp": xp, **{each.__name__: each for each in programs}}
 
 
 def _tensoryard(ty: Any) -> Names:
     def csr_rows(values: Any, indices: Any, x: Any) -> Any:
         return ty.call("csr_matmul", values, indices, ty.arange(0, len(values) + 1, 16), x)[0]
 
+    def every_other(op: str) -> Any:
+        return lambda x, *values: ty.call(op, x, *values, shape=[len(x) // 2], strides=[2])[0]
+
     return {
+        "every_other": every_other("strided"),
+        "with_every_other": every_other("assign_strided"),
         **_public(ty.blas, ty),
         **{f"sparse_{name}": getattr(ty.sparse, name) for name in ("dot", "axpy", "asum")},
         **{

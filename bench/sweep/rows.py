@@ -129,7 +129,7 @@ _MOVING = [
         dense(permute_dims(cube, (2, 0, 1))); dense(moveaxis(cube, 1, 2)); reshape(square.T, (-1,))
         dense(broadcast_to(row, square.shape)); dense(squeeze(expand_dims(long, axis=0), axis=0))
         dense(linalg.diagonal(blocks)); fft.fftshift(square); fft.ifftshift(square)
-        dense(on_host(long))
+        dense(on_host(long)); dense(every_other(long)); with_every_other(long, 0)
         dense(swap(long, long_b)[0]); unpack(pack(long))""",
     ),
     *_cases(

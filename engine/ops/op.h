@@ -78,6 +78,8 @@ struct Op {
   std::optional<ScalarFunction> function;
   // Whether its result is, as a rule, another view of its operand.
   bool is_view = false;
+  // For a view with a `cost_of_part`: whether it needs no copy of this operand, which is not dense.
+  bool (*views_in_place)(const Tensor& operand, const Settings& settings) = nullptr;
   // Whether it gains from knowing that this is an operand's last use.
   bool consumes = false;
   // Whether `run` takes paged operands as they are, and so can read part of a name, or one that
@@ -128,6 +130,7 @@ std::vector<Op> SlicingOps();
 std::vector<Op> SortingOps();
 std::vector<Op> SparseOps();
 std::vector<Op> StatisticsOps();
+std::vector<Op> StridedOps();
 std::vector<Op> SystemOps();
 
 }  // namespace tensoryard

@@ -36,6 +36,10 @@ class BoundOp {
   // Whether it copies its first operand if that is not dense, or, for an op that consumes it, is
   // shared. Cost leaves that copy out.
   bool may_copy() const { return op_->cost_of_part != nullptr && (op_->consumes || op_->is_view); }
+  // Whether it is a view that needs no such copy of this operand, though that is not dense.
+  bool ViewsInPlace(const Tensor& operand) const {
+    return op_->views_in_place != nullptr && op_->views_in_place(operand, settings_);
+  }
 
   // `results` is what Rule gave for these operands.
   absl::StatusOr<Tensors> Run(Streams& streams, std::span<const Tensor> operands,

@@ -1,14 +1,13 @@
 // Views of part of a tensor, and changing such a part.
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 
-#include "engine/backend/thresholds.h"
 #include "engine/core/status.h"
 #include "engine/memory/slices.h"
 #include "engine/ops/lines.h"
 #include "engine/ops/op.h"
+#include "engine/ops/parts.h"
 
 namespace tensoryard {
 namespace {
@@ -94,13 +93,7 @@ absl::StatusOr<AxisSlices> SlicesAt(const OpCall& call, const Shape& shape,
 absl::StatusOr<Tensors> RunSlice(const OpCall& call) {
   const Tensor& x = call.operands[0];
   TY_ASSIGN_OR_RETURN(const AxisSlices slices, SlicesAt(call, x.shape(), call.operands.subspan(1)));
-  Tensor part = SliceOf(x, slices);
-  if (part.rank() > 0 || part.placement() != Placement::kHost || part.is_paged())
-    return OneResult(std::move(part));
-  // Loops keep single elements, as in a swap. A view would make each assignment to x copy it all.
-  TY_ASSIGN_OR_RETURN(Tensor element, call.executor.Allocate(part.type()));
-  std::memcpy(element.host_data(), part.host_data(), part.byte_size());
-  return OneResult(std::move(element));
+  return OneResult(ViewOrElement(call.executor, SliceOf(x, slices)));
 }
 
 absl::StatusOr<ResultTypes> AssignSliceRule(OperandTypes operands, const Settings& settings) {
@@ -112,77 +105,6 @@ absl::StatusOr<ResultTypes> AssignSliceRule(OperandTypes operands, const Setting
 double CostOfAssigning(OperandTypes operands, const TensorType& x, const Settings& settings) {
   const TensorType part = SliceType(x, operands.subspan(2), settings).value_or(x);
   return 2 * static_cast<double>(part.element_count());
-}
-
-// A new tensor that has x's values everywhere but in a slice whose steps are all 1.
-absl::StatusOr<Tensor> CopyAround(const Executor& executor, const Tensor& x,
-                                  const AxisSlices& slices) {
-  TY_ASSIGN_OR_RETURN(Tensor copy, executor.Allocate(x.type()));
-  AxisSlices slab;
-  for (const std::int64_t extent : x.shape()) slab.push_back({0, extent, 1});
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const std::int64_t end = slices[axis].first + slices[axis].count;
-    for (const AxisSlice side :
-         {AxisSlice{0, slices[axis].first, 1}, AxisSlice{end, x.shape()[axis] - end, 1}}) {
-      slab[axis] = side;
-      TY_RETURN_IF_ERROR(executor.Assign(SliceOf(copy, slab), SliceOf(x, slab)));
-    }
-    slab[axis] = slices[axis];
-  }
-  return copy;
-}
-
-bool ReadsBufferOf(const Expression& values, const Tensor& x) {
-  return std::ranges::count(values.inputs(), x.buffer(), &Tensor::buffer) > 0;
-}
-
-std::int64_t ElementsIn(const AxisSlices& slices) {
-  std::int64_t count = 1;
-  for (const AxisSlice& slice : slices) count *= slice.count;
-  return count;
-}
-
-// Whether the values are yet to be computed from x itself, and replace a box that is most of it.
-bool IsStencil(const Executor& executor, const Tensor& x, const AxisSlices& slices,
-               const Expression& values) {
-  const std::int64_t count = ElementsIn(slices);
-  return values.tensor() == nullptr && values.type().element_count() == count &&
-         count >= std::max(x.element_count() - (x.element_count() / 4), Threshold(4 * kKiB, 2)) &&
-         values.placement() == executor.placement() &&
-         std::ranges::all_of(slices, [](const AxisSlice& slice) { return slice.step == 1; }) &&
-         ReadsBufferOf(values, x);
-}
-
-// A stencil cannot overwrite what it reads. It takes one pass into a new tensor, and not two.
-absl::StatusOr<Tensor> AssignStencil(const Executor& executor, const Tensor& x,
-                                     const AxisSlices& slices, Expression& values) {
-  TY_ASSIGN_OR_RETURN(const Expression converted,
-                      values.JoinConversion(executor.streams(), x.dtype()));
-  TY_ASSIGN_OR_RETURN(Tensor result, CopyAround(executor, x, slices));
-  TY_RETURN_IF_ERROR(converted.EvaluateInto(executor, SliceOf(result, slices)));
-  return result;
-}
-
-// Writes into x, or into a copy if something else holds x.
-absl::StatusOr<Tensor> AssignInPlace(const OpCall& call, const Tensor& x, const AxisSlices& slices,
-                                     Expression& values) {
-  const Executor& executor = call.executor;
-  const std::int64_t count = ElementsIn(slices);
-  // Values that are stored apart no longer hold x's buffer, which can then be changed in place.
-  if (values.type().element_count() != count || values.placement() != executor.placement() ||
-      ReadsBufferOf(values, x)) {
-    TY_RETURN_IF_ERROR(values.Settle(executor.streams()));
-    if (ReadsBufferOf(values, x) && count < x.element_count()) {
-      TY_ASSIGN_OR_RETURN(Tensor apart, executor.Copy(*values.tensor(), values.dtype()));
-      values = Expression(std::move(apart));
-    }
-  }
-  TY_ASSIGN_OR_RETURN(const Expression converted,
-                      values.JoinConversion(executor.streams(), x.dtype()));
-  // Nothing below can fail for want of memory once x is being overwritten.
-  TY_ASSIGN_OR_RETURN(Tensor result, call.Writable(x));
-  TY_RETURN_IF_ERROR(converted.EvaluateInto(executor, SliceOf(result, slices)));
-  return result;
 }
 
 absl::StatusOr<Tensors> RunAssignSlice(const OpCall& call) {
@@ -197,9 +119,7 @@ absl::StatusOr<Tensors> RunAssignSlice(const OpCall& call) {
     indices.push_back(*index.tensor());
   }
   TY_ASSIGN_OR_RETURN(const AxisSlices slices, SlicesAt(call, x.shape(), indices));
-  return OneResult(IsStencil(executor, x, slices, values)
-                       ? AssignStencil(executor, x, slices, values)
-                       : AssignInPlace(call, x, slices, values));
+  return OneResult(AssignToSlice(call, x, slices, values));
 }
 
 absl::StatusOr<ResultTypes> DiagonalRule(OperandTypes operands, const Settings& settings) {

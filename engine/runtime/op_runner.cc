@@ -18,7 +18,8 @@ absl::InlinedVector<TensorType, 3> OpRunner::OperandTypes() const {
 
 bool OpRunner::MustCopyFirstOperand(const BoundOp& op) const {
   const Tensor* first = tensors_.empty() ? expressions_[0].tensor() : tensors_.data();
-  if (first == nullptr || !first->is_dense()) return true;
+  if (first == nullptr) return true;
+  if (!first->is_dense()) return !op.ViewsInPlace(*first);
   if (!op.consumes()) return false;
   // An assignment lets go of the values that it takes from its own target.
   std::int64_t holders = tensors_.empty() ? 0 : 1;

@@ -9,25 +9,17 @@ namespace tensoryard::test {
 namespace {
 
 Attributes RequiredAttributes(const OpInfo& info) {
-  const std::map<std::string, AttributeValue> samples = {{"a_axes", IntList{0}},
-                                                         {"axes", IntList{0}},
-                                                         {"b_axes", IntList{0}},
-                                                         {"columns", std::int64_t{7}},
-                                                         {"count", std::int64_t{5}},
-                                                         {"destination", IntList{-1}},
-                                                         {"device", std::string("cuda")},
-                                                         {"dtype", std::string("complex128")},
-                                                         {"high", std::int64_t{9}},
-                                                         {"k", std::int64_t{2}},
-                                                         {"n", std::int64_t{3}},
-                                                         {"repetitions", IntList{2}},
-                                                         {"rows", std::int64_t{3}},
-                                                         {"shape", IntList{7, 7}},
-                                                         {"shifts", IntList{2}},
-                                                         {"source", IntList{0}},
-                                                         {"starts", IntList{1}},
-                                                         {"steps", IntList{2}},
-                                                         {"stops", IntList{6}}};
+  const std::map<std::string, AttributeValue> samples = {
+      {"a_axes", IntList{0}},          {"axes", IntList{0}},
+      {"b_axes", IntList{0}},          {"columns", std::int64_t{7}},
+      {"count", std::int64_t{5}},      {"destination", IntList{-1}},
+      {"device", std::string("cuda")}, {"dtype", std::string("complex128")},
+      {"high", std::int64_t{9}},       {"k", std::int64_t{2}},
+      {"n", std::int64_t{3}},          {"repetitions", IntList{2}},
+      {"rows", std::int64_t{3}},       {"shape", IntList{7, 7}},
+      {"shifts", IntList{2}},          {"source", IntList{0}},
+      {"starts", IntList{1}},          {"steps", IntList{2}},
+      {"stops", IntList{6}},           {"strides", IntList{1, 7}}};
   Attributes attributes;
   for (const AttributeSpec& spec : info.attributes) {
     if (spec.required) attributes.emplace_back(spec.name, samples.at(spec.name));

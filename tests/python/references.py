@@ -198,6 +198,18 @@ def _assign_slice(x, values, *, dtype, **where):
     return Bounded(result, 1 if dtype != values.dtype else 0)
 
 
+def _numbers(shape, strides, offset):
+    """The row-major number of each element of a strided view."""
+    steps = np.moveaxis(np.indices(shape), 0, -1) * np.array(strides, int)
+    return offset + steps.sum(axis=-1)
+
+
+def _assign_strided(x, values, *, dtype, **layout):
+    result = x.copy()
+    result.reshape(-1)[_numbers(**layout)] = converted(values, dtype)
+    return Bounded(result, 1 if dtype != values.dtype else 0)
+
+
 def _clip(x, low, high, *, dtype):
     def bound(y):
         if is_float(dtype) or is_float(y.dtype) or dtype.kind == "b":
@@ -264,6 +276,8 @@ REFERENCES = {
     "vecdot": _vecdot,
     "assign_slice": _assign_slice,
     "slice": _exactly(lambda x, **where: x[_slices(**where)]),
+    "assign_strided": _assign_strided,
+    "strided": _exactly(lambda x, **layout: x.reshape(-1)[_numbers(**layout)]),
     "reshape": _exactly(lambda x, shape: x.reshape(shape)),
     "broadcast_to": _exactly(np.broadcast_to),
     "permute_dims": _exactly(np.permute_dims),

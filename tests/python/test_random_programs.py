@@ -85,7 +85,20 @@ class Program:
         kept = shape[self.random.choice([0, 0, self.random.randint(0, len(shape))]) :]
         return self._add_input([1 if self.random.random() < 0.2 else n for n in kept])
 
+    def _layout(self, shape):
+        """A box within the shape, or else any extents and strides. The daemon refuses some."""
+        choose, count = self.random.choice, int(np.prod(shape))
+        rows = [int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))]
+        if self.random.random() < 0.4:
+            box = [max(extent - 1, 0) for extent in shape]
+            return {"shape": box, "strides": rows, "offset": choose([0, sum(rows)])}
+        extents = [choose([*shape, 1, 2, 3]) for _ in range(self.random.randint(0, 3))]
+        strides = [choose([*rows, 0, 1, 1, 2, -1, sum(rows)]) for _ in extents]
+        return {"shape": extents, "strides": strides, "offset": choose([0, 1, count // 2])}
+
     def _settings(self, op, shape):
+        if op.name.endswith("strided"):
+            return self._layout(shape)
         rank, choose = len(shape), self.random.choice
         axes = self.random.sample(range(rank), self.random.randint(0, rank))
         steps = [choose([1, 1, 1, 2, -1, 0]) for _ in shape]
@@ -122,6 +135,8 @@ class Program:
         if op.name == "assign_slice":
             with contextlib.suppress(IndexError):
                 shape = REFERENCES["slice"](self.values[first], dtype=None, **settings).values.shape
+        elif op.name == "assign_strided":
+            shape = settings["shape"]
         operands = [first, *(self._partner(shape) for _ in op.operands[1:])]
         try:
             [array] = ty.call(op.name, *(self.arrays[i] for i in operands), **settings)

@@ -1,0 +1,99 @@
+#include "engine/ops/parts.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "engine/backend/thresholds.h"
+#include "engine/core/status.h"
+
+namespace tensoryard {
+namespace {
+
+// A new tensor that has x's values everywhere but in a slice whose steps are all 1.
+absl::StatusOr<Tensor> CopyAround(const Executor& executor, const Tensor& x,
+                                  const AxisSlices& slices) {
+  TY_ASSIGN_OR_RETURN(Tensor copy, executor.Allocate(x.type()));
+  AxisSlices slab;
+  for (const std::int64_t extent : x.shape()) slab.push_back({0, extent, 1});
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const std::int64_t end = slices[axis].first + slices[axis].count;
+    for (const AxisSlice side :
+         {AxisSlice{0, slices[axis].first, 1}, AxisSlice{end, x.shape()[axis] - end, 1}}) {
+      slab[axis] = side;
+      TY_RETURN_IF_ERROR(executor.Assign(SliceOf(copy, slab), SliceOf(x, slab)));
+    }
+    slab[axis] = slices[axis];
+  }
+  return copy;
+}
+
+bool ReadsBufferOf(const Expression& values, const Tensor& x) {
+  return std::ranges::count(values.inputs(), x.buffer(), &Tensor::buffer) > 0;
+}
+
+std::int64_t ElementsIn(const AxisSlices& slices) {
+  std::int64_t count = 1;
+  for (const AxisSlice& slice : slices) count *= slice.count;
+  return count;
+}
+
+// Whether the values are yet to be computed from x itself, and replace a box that is most of it.
+bool IsStencil(const Executor& executor, const Tensor& x, const AxisSlices& slices,
+               const Expression& values) {
+  const std::int64_t count = ElementsIn(slices);
+  return values.tensor() == nullptr && values.type().element_count() == count &&
+         count >= std::max(x.element_count() - (x.element_count() / 4), Threshold(4 * kKiB, 2)) &&
+         values.placement() == executor.placement() &&
+         std::ranges::all_of(slices, [](const AxisSlice& slice) { return slice.step == 1; }) &&
+         ReadsBufferOf(values, x);
+}
+
+// A stencil cannot overwrite what it reads. It takes one pass into a new tensor, and not two.
+absl::StatusOr<Tensor> AssignStencil(const Executor& executor, const Tensor& x,
+                                     const AxisSlices& slices, Expression& values) {
+  TY_ASSIGN_OR_RETURN(const Expression converted,
+                      values.JoinConversion(executor.streams(), x.dtype()));
+  TY_ASSIGN_OR_RETURN(Tensor result, CopyAround(executor, x, slices));
+  TY_RETURN_IF_ERROR(converted.EvaluateInto(executor, SliceOf(result, slices)));
+  return result;
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> ViewOrElement(const Executor& executor, Tensor part) {
+  if (part.rank() > 0 || part.placement() != Placement::kHost || part.is_paged()) return part;
+  TY_ASSIGN_OR_RETURN(Tensor element, executor.Allocate(part.type()));
+  std::memcpy(element.host_data(), part.host_data(), part.byte_size());
+  return element;
+}
+
+absl::StatusOr<Tensor> AssignToPart(const OpCall& call, const Tensor& x, std::int64_t count,
+                                    absl::FunctionRef<Tensor(const Tensor&)> part_of,
+                                    Expression& values) {
+  const Executor& executor = call.executor;
+  // Values that are stored apart no longer hold x's buffer, which can then be changed in place.
+  if (values.type().element_count() != count || values.placement() != executor.placement() ||
+      ReadsBufferOf(values, x)) {
+    TY_RETURN_IF_ERROR(values.Settle(executor.streams()));
+    if (ReadsBufferOf(values, x) && count < x.element_count()) {
+      TY_ASSIGN_OR_RETURN(Tensor apart, executor.Copy(*values.tensor(), values.dtype()));
+      values = Expression(std::move(apart));
+    }
+  }
+  TY_ASSIGN_OR_RETURN(const Expression converted,
+                      values.JoinConversion(executor.streams(), x.dtype()));
+  // Nothing below can fail for want of memory once x is being overwritten.
+  TY_ASSIGN_OR_RETURN(Tensor result, call.Writable(x));
+  TY_RETURN_IF_ERROR(converted.EvaluateInto(executor, part_of(result)));
+  return result;
+}
+
+absl::StatusOr<Tensor> AssignToSlice(const OpCall& call, const Tensor& x, const AxisSlices& slices,
+                                     Expression& values) {
+  if (IsStencil(call.executor, x, slices, values))
+    return AssignStencil(call.executor, x, slices, values);
+  const auto slice_of = [&](const Tensor& whole) { return SliceOf(whole, slices); };
+  return AssignToPart(call, x, ElementsIn(slices), slice_of, values);
+}
+
+}  // namespace tensoryard
