@@ -84,11 +84,16 @@ def encode_call(op: str, settings: Attributes) -> bytes:
     try:
         encoded = _encode_name(op)
         for name, _, value in settings:
-            attribute = _encode(value)
-            encoded += _entry_header(name, len(attribute)) + attribute
+            encoded += encode_attribute(name, value)
     except (struct.error, ValueError) as error:
         raise InvalidArgumentError(f"{op}: an attribute cannot be sent: {error}") from None
     return encoded
+
+
+def encode_attribute(name: str, value: Attribute) -> bytes:
+    """One more attribute, which may follow what encode_call gave."""
+    attribute = _encode(value)
+    return _entry_header(name, len(attribute)) + attribute
 
 
 @functools.lru_cache(1024)

@@ -57,6 +57,7 @@ def fori_loop(
     trace = current_trace()
     if trace is None:
         return _outside_a_trace(fori_loop, [body], start, stop, body, state)  # type: ignore[no-any-return]
+    start, stop = _trees.plain(start), _trees.plain(stop)
     bounds = [_slot(trace, "fori_loop", each) for each in (start, stop)]
     for known in (_type_of("fori_loop", each) for each in bounds):
         if known.shape or not np.can_cast(known.dtype, int64):
@@ -85,7 +86,7 @@ def cond(
     trace = current_trace()
     leaves: list[Any] = []
     structure = _trees.flatten(operands, leaves)
-    if not isinstance(flag, Array):
+    if not isinstance(flag := _trees.plain(flag), Array):
         # New objects keep the function's assignments from reaching the caller, as in a trace.
         copies = (x.__copy__() if isinstance(x, Array) else x for x in leaves)
         return (if_true if flag else if_false)(*_trees.unflatten(structure, copies))

@@ -15,6 +15,7 @@ from tensoryard._dtypes import as_dtype, bool_, float64, int64, uint64
 from tensoryard._errors import InvalidArgumentError
 from tensoryard._ops import Operand, as_array, one, optional_dtype
 from tensoryard._scalars import integers_as, require_held
+from tensoryard._trees import plain
 
 __all__ = [
     "arange", "asarray", "astype", "empty", "empty_like", "eye", "from_dlpack", "full", "full_like",
@@ -29,6 +30,7 @@ Wanted = DTypeLike | None
 def asarray(
     obj: Operand, /, *, dtype: Wanted = None, device: Where = None, copy: bool | None = None
 ) -> Array:
+    obj = plain(obj)
     if isinstance(device, Device):
         session = device.session
     else:

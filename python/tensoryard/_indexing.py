@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tensoryard._attributes import ranges_encoder
 from tensoryard._dtypes import HostArray, make_type
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._shapes import Shape, fits
 from tensoryard._tracing import current_trace
+from tensoryard._trees import plain
 
 if TYPE_CHECKING:
     from tensoryard._array import Argument, Array
@@ -65,7 +67,7 @@ def _item(x: Array, item: Any) -> Any:
     """One of None, `...`, a slice, an int, or an array of integers or bools, ours or NumPy's."""
     if item is None or item is Ellipsis or isinstance(item, slice) or type(item) is int:
         return item
-    if not isinstance(item, type(x)):
+    if not isinstance(item := plain(item), type(x)):
         if hasattr(item, "__index__") and not isinstance(item, bool | np.ndarray):
             return operator.index(item)
         item = np.asarray(item, np.int64 if isinstance(item, list) and not item else None)
@@ -257,11 +259,12 @@ def _plain_ranges(x: Value, key: Any) -> tuple[Ranges, Shape, list[int]] | None:
 
 def read(x: Array, key: Any) -> Array:
     value = x._value
-    if (plain := _plain_ranges(value, key)) and value.type:
-        ranges, shape, new_axes = plain
+    if (found := _plain_ranges(value, key)) and value.type:
+        ranges, shape, new_axes = found
         if not new_axes or shape != value.type[1] or -1 in ranges[2]:
             result_type = make_type((value.type[0], shape))
-            x = type(x)(x._session, x._session._call_on_ranges(value, ranges, result_type, None))
+            callee = ranges_encoder("slice", len(ranges[0]))(*ranges)
+            x = type(x)(x._session, x._session._call_checked(callee, value, result_type, None))
         return x._apply("expand_dims", axes=tuple(new_axes)) if new_axes else x
     selection, picks = _parse(x, _items(x, key))
     view = _view(x, selection)
@@ -300,13 +303,14 @@ def _plainly_replaced(x: Array, key: Any, values: Argument) -> Value | None:
         given_type = known
     else:
         return None
-    plain = _plain_ranges(target, key)
-    if plain is None or target.type is None or target.type[0] != given_type[0]:
+    found = _plain_ranges(target, key)
+    if found is None or target.type is None or target.type[0] != given_type[0]:
         return None
-    ranges, shape, new_axes = plain
+    ranges, shape, new_axes = found
     if new_axes or not fits(given_type[1], shape):
         return None
-    return x._session._call_on_ranges(target, ranges, target.type, given)
+    callee = ranges_encoder("assign_slice", len(ranges[0]))(*ranges)
+    return x._session._call_checked(callee, target, target.type, given)
 
 
 def replaced(x: Array, key: Any, values: Argument) -> Value:

@@ -13,6 +13,7 @@ from tensoryard._attributes import attributes_from
 from tensoryard._connecting import current_session
 from tensoryard._dtypes import name_of
 from tensoryard._errors import InvalidArgumentError
+from tensoryard._trees import StandIn, plain
 
 __all__ = ["call", "compress", "decompress", "dot", "gemv", "matmul"]
 
@@ -37,6 +38,8 @@ def _call(op: str, operands: Sequence[Operand], settings: dict[str, Any]) -> lis
     else:
         if not operands:
             raise InvalidArgumentError(f"{op}: needs at least one operand")
+        if any(isinstance(each, StandIn) for each in operands):
+            return _call(op, [plain(each) for each in operands], settings)
         anchor = current_session().put(operands[0])
         operands = (anchor, *operands[1:])
     if op == "to_device" and len(operands) == 1 and settings.keys() == {"device"}:
@@ -48,6 +51,7 @@ def _call(op: str, operands: Sequence[Operand], settings: dict[str, Any]) -> lis
 
 
 def as_array(x: Operand) -> Array:
+    x = plain(x)
     return x if isinstance(x, Array) and not x._value.is_weak else current_session().put(x)
 
 

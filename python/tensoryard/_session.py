@@ -17,16 +17,16 @@ from numpy.typing import ArrayLike
 
 from tensoryard import _dlpack, _names, _stored_programs, _wire
 from tensoryard._array import Argument, Array, Device
-from tensoryard._attributes import Attributes, ranges_encoder
+from tensoryard._attributes import Attributes
 from tensoryard._commands import Frame, frame_for, scalar_header, write_command
 from tensoryard._connection import Connection
 from tensoryard._dtypes import HostArray, TensorType, as_dtype
 from tensoryard._errors import DTypeError, InvalidArgumentError
-from tensoryard._indexing import Ranges
 from tensoryard._names import After, Attrs, Group, Storable, StoredName, Versions
 from tensoryard._plans import Plan, Planner, Repeats
 from tensoryard._profile import Profile
 from tensoryard._tracing import current_trace
+from tensoryard._trees import plain
 from tensoryard._value import Value
 
 # Tensors up to this size ride in the Run stream, and so wait for no round trip.
@@ -95,7 +95,7 @@ class Session:
         Takes whatever np.asarray does, ml_dtypes' floats, and anything that speaks DLPack.
         """
         where = self._device_name(device)
-        trace = current_trace()
+        trace, array = current_trace(), plain(array)
         if isinstance(array, Array) and array._session is self:
             if trace is not None and array._value.is_weak:
                 return trace.strong(array).to_device(where)
@@ -368,12 +368,12 @@ class Session:
         pipeline.send(frame.command(callee, handles, made, scalars), weight, deferrable and made[0])
         return results
 
-    def _call_on_ranges(
-        self, x: Value, ranges: Ranges, result_type: TensorType, values: Value | HostArray | None
+    def _call_checked(
+        self, callee: bytes, x: Value, result_type: TensorType, values: Value | HostArray | None
     ) -> Value:
-        """Slices x, or assigns values of its dtype to the slice. The caller has checked the call.
+        """Takes part of x, or assigns values to that part. The caller has checked the call.
 
-        A loop gives new ranges at each call, so no plan is made or kept for them.
+        A loop names a new part at each call, so no plan is made or kept for it.
         """
         handles, scalars, device = [x.handle], b"", x.device
         if isinstance(values, Value):
@@ -381,8 +381,6 @@ class Session:
             device = max(device, values.device)
         elif values is not None:
             scalars = scalar_header(1, values.dtype)[0] + values.tobytes()
-        op = "slice" if values is None else "assign_slice"
-        callee = ranges_encoder(op, len(ranges[0]))(*ranges)
         handle = next(self._handles)
         result = Value(self._pipeline, handle, device, result_type, result_type.nbytes)
         frame = frame_for("op", len(callee), len(handles), 1, len(scalars))

@@ -13,9 +13,30 @@ Structure = tuple[type, tuple[Any, ...], tuple["Structure", ...]] | None
 class Wrapper:
     """A container of one array, with hashable settings that say what the array means."""
 
+    __slots__ = ()
+
     def _unwrap(self) -> tuple[Any, tuple[Any, ...]]:
-        """The array and the settings, from which `type(self)(array, *settings)` makes it again."""
+        """The array and the settings, from which `_rewrap` makes it again."""
         raise NotImplementedError
+
+    @classmethod
+    def _rewrap(cls, *array_and_settings: Any) -> Any:
+        return cls(*array_and_settings)
+
+
+class StandIn(Wrapper):
+    """A wrapper that may be given wherever an Array is wanted, as tensoryard.numpy's arrays are."""
+
+    __slots__ = ()
+
+    def _snapshot(self) -> Any:
+        """An Array of its present value. No bytes move."""
+        raise NotImplementedError
+
+
+def plain(operand: Any) -> Any:
+    """The operand, or the Array that it stands in for."""
+    return operand._snapshot() if isinstance(operand, StandIn) else operand
 
 
 def flatten(tree: Any, leaves: list[Any]) -> Structure:
@@ -39,16 +60,16 @@ def unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
     items = [unflatten(child, leaves) for child in children]
     if kind is dict:
         return dict(zip(keys, items, strict=True))
-    if Wrapper in kind.__mro__:
-        return kind(*items, *keys)
+    if hasattr(kind, "_rewrap"):
+        return kind._rewrap(*items, *keys)
     return kind(*items) if hasattr(kind, "_fields") else kind(items)
 
 
 def leaves_like(structure: Structure, tree: Any, problem: str) -> list[Any]:
     """The leaves of a tree that must have the structure, but may have a list for a tuple."""
-    if structure is None:
-        if not isinstance(tree, (tuple, list, dict, Wrapper)):
-            return [tree]
+    if structure is None or issubclass(structure[0], StandIn):
+        if not isinstance(leaf := plain(tree), (tuple, list, dict, Wrapper)):
+            return [leaf]
         raise TraceError(f"{problem}: one array was wanted, got a {type(tree).__name__}")
     kind, keys, children = structure
     if issubclass(kind, Wrapper):
