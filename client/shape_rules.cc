@@ -402,6 +402,37 @@ MaybeShape FillShape(const RuleInput& call) {
   return call[0].empty() ? AskedShape(call) : std::nullopt;
 }
 
+MaybeShape PartitionedShape(const RuleInput& call) {
+  const auto axis = AxisIn(call.Find<std::int64_t>("axis"), call[0].size());
+  const auto* places = call.Find<IntList>("kth");
+  if (!axis || places == nullptr) return std::nullopt;
+  const auto is_on_axis = [length = call[0][*axis]](std::int64_t place) {
+    return place >= -length && place < length;
+  };
+  return std::ranges::all_of(*places, is_on_axis) ? MaybeShape(call[0]) : std::nullopt;
+}
+
+MaybeShape BincountShape(const RuleInput& call) {
+  const auto* length = call.Find<std::int64_t>("length");
+  if (length == nullptr || !SameShape(call)) return std::nullopt;
+  return Shape{*length};
+}
+
+MaybeShape HistogramShape(const RuleInput& call) {
+  const bool has_edges = call[1].size() == 1 && call[1][0] > 0;
+  if (!has_edges || (call.count() > 2 && call[2] != call[0])) return std::nullopt;
+  return Shape{call[1][0] - 1};
+}
+
+MaybeShape CorrelatedShape(const RuleInput& call) {
+  if (call[0].empty() || call[1].size() != 1) return std::nullopt;
+  const std::int64_t taps = call[1][0];
+  if (taps == 0 || taps > call[0].back()) return std::nullopt;
+  Shape shape = call[0];
+  shape.back() -= taps - 1;
+  return shape;
+}
+
 constexpr auto kFamilies = std::to_array<Family>({
     {"elementwise", ElementwiseShape},
     {"same_shape", SameShape},
@@ -433,6 +464,10 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"range", RangeShape, {"count"}},
     {"eye", EyeShape, {"rows", "columns"}},
     {"fill", FillShape, {"shape"}},
+    {"partition", PartitionedShape, {"axis", "kth"}},
+    {"bincount", BincountShape, {"length"}},
+    {"histogram", HistogramShape},
+    {"correlate", CorrelatedShape},
 });
 
 }  // namespace

@@ -13,7 +13,8 @@ tensoryard_library(memory IN memory TOGETHER arena.cc axis_order.cc buffer.cc do
                    residency.cc slices.cc streams.cc tensor.cc)
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 
-set(array_kernels fourier.cc fourier_plan.cc packed.cc pick.cc search.cc select.cc sort.cc sparse.cc)
+set(array_kernels bins.cc fourier.cc fourier_plan.cc packed.cc pick.cc search.cc select.cc sort.cc
+    sparse.cc)
 tensoryard_library(cpu IN cpu
   TOGETHER ${array_kernels} bidiagonal_svd.cc blas_kernels.cc blas_threads.cc cholesky.cc copy.cc
            cpu_device.cc cpu_stream.cc eigen.cc elementwise.cc evaluator.cc gemm.cc gemv.cc
@@ -22,7 +23,7 @@ tensoryard_library(cpu IN cpu
   VECTORIZED bidiagonal_pass.cc complex_loops.cc converter.cc direct_gemm.cc fourier_loops.cc
              generate.cc jacobi_svd.cc magnitudes.cc narrow_loops.cc plain_loops.cc product_tiles.cc
              quantize.cc real_loops.cc reduce_loops.cc row_copy.cc scalar_loops.cc threshold.cc
-             tiny_matrices.cc quantized_matrix.cc)
+             tiny_matrices.cc quantized_matrix.cc correlate.cc)
 if(TENSORYARD_SANITIZER)
   target_compile_options(tensoryard_cpu PRIVATE -O1)
 else()
@@ -55,7 +56,7 @@ tensoryard_library(ops IN ops TOGETHER blas_layout.cc compression.cc composer.cc
 # These only choose and call other ops or a kernel, and optimizing them fully would take long.
 set(compositions arrangement.cc blas.cc creation.cc decompositions.cc eigenvalues.cc fourier.cc
     linear_algebra.cc norms.cc random.cc searching.cc sets.cc sorting.cc sparse.cc statistics.cc
-    systems.cc quantized.cc)
+    systems.cc quantized.cc bins.cc correlation.cc softmax.cc)
 list(TRANSFORM compositions PREPEND ops/)
 add_library(tensoryard_compositions OBJECT ${compositions})
 tensoryard_compile_together(tensoryard_compositions compositions ${compositions})

@@ -6,10 +6,11 @@ def required_settings(op, size):
     samples = {
         **{name: [0] for name in ["a_axes", "axes", "b_axes", "source", "starts"]},
         **{name: [size] for name in ["shape", "shifts", "stops"]},
-        **dict.fromkeys(["columns", "count", "high", "n"], size),
+        **dict.fromkeys(["columns", "count", "high", "length", "n"], size),
         "destination": [-1],
         "device": "cpu",
         "k": 1,
+        "kth": [-1],
         "repetitions": [2],
         "rows": int(size**0.5),
     }

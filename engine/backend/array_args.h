@@ -4,6 +4,7 @@
 // of kernel_args.h hold here too. Arrays are dense unless they come with strides.
 
 #include <cstdint>
+#include <type_traits>
 
 #include "engine/backend/walk.h"
 #include "engine/core/element.h"
@@ -81,7 +82,7 @@ struct RepeatArgs {
   std::int64_t* out;
 };
 
-// These three follow ordering.h, and take an OrderedDType.
+// These four follow ordering.h, and take an OrderedDType.
 
 struct SortArgs {
   DType dtype;
@@ -97,6 +98,13 @@ struct ArgsortArgs : SortArgs {
   std::int64_t* out;
 };
 
+// Gives each of the places the value that an ascending sort would, with no larger value before it
+// and no smaller one after it.
+struct PartitionArgs : SortArgs {
+  std::int64_t place_count;
+  const std::int64_t* places;  // On the host, ascending and distinct.
+};
+
 struct SearchArgs {
   // kLeft and kRight give an int64 position, before or after equal values. kMember gives a bool.
   enum class Answer : std::uint8_t { kLeft, kRight, kMember };
@@ -107,6 +115,47 @@ struct SearchArgs {
   const void* sorted;
   std::int64_t count;
   const void* wanted;
+  void* out;
+};
+
+// A dense array that a kernel converts to the dtype that it needs.
+struct Convertible {
+  DType dtype;
+  const void* data;
+};
+
+// Counts the values in each bin, or adds up their weights. `bins` may be zero if there are no
+// edges.
+struct BinArgs {
+  // Of the edges, and the OrderedDType in which values are compared with them. Without edges,
+  // int64.
+  DType dtype;
+  std::int64_t count;
+  Convertible values;
+  std::int64_t bins;
+  // Bin i runs from edge i to just before the next, and the last bin includes its end. Values in no
+  // bin are dropped. If this is null, the values are the bins' indices, and the kernel checks them.
+  const void* edges;
+  Convertible weights;  // Its data is null for counts.
+  DType out_dtype;      // int64 for counts, and otherwise float64 or complex128.
+  void* out;
+};
+
+// The type in which a kernel keeps a long sum of terms of type T.
+template <typename T>
+using WideSum = std::conditional_t<std::is_integral_v<T>, T,
+                                   std::conditional_t<kIsComplex<T>, Complex<double>, double>>;
+
+// out[line][i] is the sum of x[line][i + j] * kernel[j] over the `taps` values of j.
+struct CorrelateArgs {
+  TY_HOST_DEVICE std::int64_t out_length() const { return length - taps + 1; }
+
+  DType dtype;  // One that products accumulate in.
+  std::int64_t lines;
+  std::int64_t length;
+  std::int64_t taps;
+  const void* x;
+  const void* kernel;
   void* out;
 };
 

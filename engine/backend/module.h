@@ -12,7 +12,7 @@
 namespace tensoryard {
 
 // Raise this whenever Device, Stream or a kernel's arguments change.
-inline constexpr int kModuleVersion = 9;
+inline constexpr int kModuleVersion = 10;
 
 struct DeviceModule {
   int version;  // Stays first, so that any daemon can read it.

@@ -304,6 +304,12 @@ void VisitOneOf(Reduction reduction, T term, Visitor& visit) {
   (visit_if_chosen.template operator()<kReductions>(), ...);
 }
 
+// Whether the devices have running totals for this reducer and its terms.
+template <typename R, typename T>
+inline constexpr bool kIsScanned = std::is_same_v<R, Sum<T>> || std::is_same_v<R, Product<T>> ||
+                                   (sizeof(T) >= 4 && (std::is_same_v<R, Extreme<T, true>> ||
+                                                       std::is_same_v<R, Extreme<T, false>>));
+
 template <typename R>
 using ResultOf = decltype(R::Finish(R::Identity(), Finishing(), 0));
 

@@ -112,6 +112,7 @@ TY_LIBRARY_FUNCTION(Tanh, tanh, "The hyperbolic tangent");
 TY_LIBRARY_FUNCTION(Asinh, asinh, "The inverse of sinh");
 TY_LIBRARY_FUNCTION(Acosh, acosh, "The inverse of cosh");
 TY_LIBRARY_FUNCTION(Atanh, atanh, "The inverse of tanh");
+TY_FUNCTION(Erf, "erf", 1, kTakesReals | kCostly, "The error function", std::erf(a));
 // NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
@@ -146,7 +147,7 @@ using AllFunctions =
                  BitwiseAnd, BitwiseOr, BitwiseXor, BitwiseInvert, LeftShift, RightShift, Negate,
                  Positive, Abs, Signum, Square, Reciprocal, Conj, Real, Imag, Ceil, Floor, Trunc,
                  Round, TestNan, TestInf, TestFinite, Sqrt, Exp, Expm1, Log, Log1p, Log2, Log10,
-                 Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh>;
+                 Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Erf>;
 
 // Whether F is ever computed in T. Bools are computed as uint8.
 template <typename F, typename T>

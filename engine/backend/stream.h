@@ -127,6 +127,7 @@ class Stream {
   virtual absl::Status DequantizeRows(const QuantizedMatrix& matrix, float* values) = 0;
   virtual absl::Status QuantizedProduct(const QuantizedProductArgs& args) = 0;
 
+  // Takes sums, products, and the extremes of terms of 32 bits or more.
   virtual absl::Status Scan(const ReduceArgs& args) = 0;
   virtual absl::Status Range(const RangeArgs& args) = 0;
   virtual absl::Status Random(const RandomArgs& args) = 0;
@@ -139,7 +140,10 @@ class Stream {
   virtual absl::Status Repeat(const RepeatArgs& args) = 0;
   virtual absl::Status Sort(const SortArgs& args) = 0;
   virtual absl::Status Argsort(const ArgsortArgs& args) = 0;
+  virtual absl::Status Partition(const PartitionArgs& args) = 0;
   virtual absl::Status Search(const SearchArgs& args) = 0;
+  virtual absl::Status TotalBins(const BinArgs& args) = 0;
+  virtual absl::Status Correlate(const CorrelateArgs& args) = 0;
   virtual absl::Status Fourier(const FourierArgs& args) = 0;
   virtual absl::Status CsrProduct(const CsrArgs& args) = 0;
   virtual absl::Status ScatterAdd(const SparseEntries& entries, void* to) = 0;

@@ -70,7 +70,10 @@ class CpuStream final : public Stream {
   absl::Status Repeat(const RepeatArgs& args) override;
   absl::Status Sort(const SortArgs& args) override;
   absl::Status Argsort(const ArgsortArgs& args) override;
+  absl::Status Partition(const PartitionArgs& args) override;
   absl::Status Search(const SearchArgs& args) override;
+  absl::Status TotalBins(const BinArgs& args) override;
+  absl::Status Correlate(const CorrelateArgs& args) override;
   absl::Status Fourier(const FourierArgs& args) override;
   absl::Status CsrProduct(const CsrArgs& args) override;
   absl::Status ScatterAdd(const SparseEntries& entries, void* to) override;

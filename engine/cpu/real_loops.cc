@@ -79,6 +79,50 @@ HWY_INLINE V AtanhOf(V x) {
   return hn::CopySign(Like(x, 0.5) * Log1pOf((size + size) / (Like(x, 1) - size)), x);
 }
 
+// erf(x) / x as a polynomial in x^2, for |x| up to 1. The coefficients here and in the next
+// function are minimax fits, whose own error is under a sixth of a rounding of erf.
+template <typename V>
+HWY_INLINE V ErfOverX(V square) {
+  if constexpr (sizeof(hn::TFromV<V>) == 4) {
+    return Polynomial(square, 7.853775408225433e-05, -0.0008010167588377736, 0.005188324721125138,
+                      -0.026853810374564434, 0.11283585111302945, -0.3761262582094755,
+                      1.1283791657262359);
+  } else {
+    return Polynomial(square, -7.779434147797646e-10, 1.3710961400161857e-08,
+                      -1.6206309217284938e-07, 1.644713095739716e-06, -1.4924712250437853e-05,
+                      0.00012055293574114656, -0.0008548325929217719, 0.005223977606116374,
+                      -0.0268661706431112, 0.11283791670944184, -0.3761263890318352,
+                      1.1283791670955126);
+  }
+}
+
+// log(1 - erf(1 + excess)), from 0 to where erf rounds to 1. It is only as exact as erf needs.
+template <typename V>
+HWY_INLINE V LogOfErfTail(V excess) {
+  if constexpr (sizeof(hn::TFromV<V>) == 4) {
+    return Polynomial(excess, 0.0001603688517023706, -0.001737932149004277, 0.009782314867103592,
+                      -0.04144337576889122, -0.843130946634653, -2.6389658911019147,
+                      -1.8496055263433817);
+  } else {
+    return Polynomial(excess, 1.6921070927812548e-11, -3.5378634403217095e-10,
+                      3.126652676481218e-09, -1.3486914150130653e-08, 6.740014500435444e-09,
+                      2.996861062013338e-07, -2.2598572301637135e-06, 9.797527995172773e-06,
+                      -2.728953862771133e-05, 2.634303826744792e-05, 0.00023729951673318115,
+                      -0.0019778970626373937, 0.010033824524295519, -0.04156109796413829,
+                      -0.8431072563623132, -2.638967514234723, -1.8496055099332485);
+  }
+}
+
+// For any x but NaN.
+template <typename V>
+HWY_INLINE V ErfOf(V x) {
+  const V one = Like(x, 1);
+  const V size = hn::Min(hn::Abs(x), Like(x, ByWidth<V>(4, 6)));
+  const V near_zero = size * ErfOverX(size * size);
+  const V near_one = one - UsualExp(LogOfErfTail(size - one));
+  return hn::CopySign(hn::IfThenElse(size < one, near_zero, near_one), x);
+}
+
 TY_FAST(Sqrt, Everywhere(d), hn::Sqrt(x));
 TY_FAST(Exp, Everywhere(d), ExpOf(x));
 TY_FAST(Expm1, x <= Like(x, 88), Expm1Of(x));
@@ -99,6 +143,7 @@ TY_FAST(Tanh, hn::Not(hn::IsNaN(x)),
 TY_FAST(Asinh, IsWithin(x, -1e15, 1e15), AsinhOf(x));
 TY_FAST(Acosh, IsWithin(x, 1, 1e15), AcoshOf(x));
 TY_FAST(Atanh, hn::Abs(x) < Like(x, 1), AtanhOf(x));
+TY_FAST(Erf, hn::Not(hn::IsNaN(x)), ErfOf(x));
 TY_FAST(Pow, Everywhere(d), PowerOf(d, x, y));
 // SLEEF's reduction of the angle overflows near the ends of the range.
 TY_FAST(Atan2, HasModerateLength(x, y), SleefAtan2(x, y));

@@ -1,4 +1,4 @@
-// Running sums and products. Each line is taken in order, in the wide States of the reducers.
+// Running sums, products and extremes. Each line is taken in order, in the States of the reducers.
 
 #include <algorithm>
 
@@ -139,10 +139,7 @@ absl::Status ScanAs(CpuStream& stream, const ReduceArgs& args) {
 absl::Status CpuStream::Scan(const ReduceArgs& args) {
   absl::Status status;
   VisitReducer(args.reduction, args.terms.result_dtype(), [&]<typename R, typename T>(R, T) {
-    if constexpr (std::is_floating_point_v<RealOf<T>> || std::is_same_v<T, std::int64_t>) {
-      if constexpr (std::is_same_v<R, reducer::Sum<T>> || std::is_same_v<R, reducer::Product<T>>)
-        status = ScanAs<R, T>(*this, args);
-    }
+    if constexpr (reducer::kIsScanned<R, T>) status = ScanAs<R, T>(*this, args);
   });
   return status;
 }

@@ -1,4 +1,4 @@
-// Sorting, on Highway's vectorized quicksort.
+// Sorting and partitioning, on Highway's vectorized quicksort.
 
 #include <algorithm>
 #include <atomic>
@@ -37,11 +37,16 @@ std::size_t PartitionStoppably(const Stream& stream, std::span<T> values, Predic
   return front;
 }
 
+// Highway cannot be interrupted, so it gets no more than it can partition soon.
+template <typename T>
+bool IsSelectedAtOnce(std::span<T> values) {
+  return std::cmp_less_equal(values.size_bytes(), Threshold(128 * kMiB, 2 * kKiB));
+}
+
 // Gives two shorter parts that can be sorted apart. What lies between them is in its place.
 template <typename T>
 std::array<std::span<T>, 2> Split(const Stream& stream, std::span<T> values) {
-  // Highway cannot be interrupted, so it gets no more than it can finish soon.
-  if (std::cmp_less_equal(values.size_bytes(), Threshold(128 * kMiB, 2 * kKiB))) {
+  if (IsSelectedAtOnce(values)) {
     const std::size_t half = values.size() / 2;
     hwy::VQSelect(values.data(), values.size(), half, kAscending);
     return {values.first(half), values.subspan(half)};
@@ -85,6 +90,30 @@ absl::Status SortValues(CpuStream& stream, std::span<T> values) {
     parts = std::move(next);
   }
   return absl::OkStatus();
+}
+
+// Partitions `part` of a line at those of the line's `places` that lie within it. There is no NaN
+// in the part.
+template <typename T>
+absl::Status SelectValues(CpuStream& stream, const T* line, std::span<T> part,
+                          std::span<const std::int64_t> places) {
+  // Sorting is as quick as selecting if it takes no more than this many values for each place.
+  constexpr std::size_t kSortedForAPlace = 16;
+  const std::int64_t start = part.data() - line;
+  places = {std::ranges::lower_bound(places, start),
+            std::ranges::lower_bound(places, start + std::ssize(part))};
+  if (places.empty() || stream.cancelled()) return stream.CancellationStatus();
+  if (part.size() <= kSortedForAPlace * places.size()) return SortValues(stream, part);
+  std::array<std::span<T>, 2> sides;
+  if (IsSelectedAtOnce(part)) {
+    const std::size_t middle = places[places.size() / 2] - start;
+    hwy::VQSelect(part.data(), part.size(), middle, kAscending);
+    sides = {part.first(middle), part.subspan(middle + 1)};
+  } else {
+    sides = Split(stream, part);
+  }
+  TY_RETURN_IF_ERROR(SelectValues(stream, line, sides[0], places));
+  return SelectValues(stream, line, sides[1], places);
 }
 
 // As ForEachRange, at no cost for a short line.
@@ -143,9 +172,17 @@ absl::StatusOr<bool> SortByCounting(CpuStream& stream, std::span<T> line) {
   return true;
 }
 
+// The values of a line that are not NaN. Vector minima do not tell the zeros apart, so whoever
+// reorders these must put the zeros' signs back.
 template <typename T>
-absl::Status SortLine(CpuStream& stream, std::span<T> line, bool descending) {
-  // Vector minima do not tell the zeros apart, so their signs are counted and put back.
+struct Numbers {
+  std::span<T> values;
+  std::int64_t negative_zeros;
+};
+
+// Moves each NaN to the end of the line, and gives what comes before them.
+template <typename T>
+absl::StatusOr<Numbers<T>> SetNansApart(CpuStream& stream, std::span<T> line) {
   std::atomic<std::int64_t> odd = 0;
   if constexpr (std::is_floating_point_v<T>) {
     TY_RETURN_IF_ERROR(
@@ -162,19 +199,38 @@ absl::Status SortLine(CpuStream& stream, std::span<T> line, bool descending) {
       odd == 0 ? line : line.first(PartitionStoppably(stream, line, [](T value) {
         return !scalar::IsNan(value);
       }));
+  return Numbers<T>{numbers, odd - (std::ssize(line) - std::ssize(numbers))};
+}
+
+template <typename T>
+absl::Status PartitionLine(CpuStream& stream, std::span<T> line,
+                           std::span<const std::int64_t> places) {
+  TY_ASSIGN_OR_RETURN(const Numbers<T> numbers, SetNansApart(stream, line));
+  TY_RETURN_IF_ERROR(SelectValues(stream, line.data(), numbers.values, places));
+  if (numbers.negative_zeros == 0) return absl::OkStatus();
+  std::int64_t zeros = 0;
+  for (std::int64_t i = 0; i < std::ssize(numbers.values); ++i) {
+    if (i % kMiB == 0) TY_RETURN_IF_ERROR(stream.CancellationStatus());
+    if (line[i] == 0) line[i] = zeros++ < numbers.negative_zeros ? -T{0} : T{0};
+  }
+  return absl::OkStatus();
+}
+
+template <typename T>
+absl::Status SortLine(CpuStream& stream, std::span<T> line, bool descending) {
+  TY_ASSIGN_OR_RETURN(const Numbers<T> numbers, SetNansApart(stream, line));
   bool is_sorted = false;
   if constexpr (std::is_integral_v<T>) {
     TY_ASSIGN_OR_RETURN(is_sorted, SortByCounting(stream, line));
   }
-  if (!is_sorted) TY_RETURN_IF_ERROR(SortValues(stream, numbers));
-  if (const std::int64_t negatives = odd - (std::ssize(line) - std::ssize(numbers));
-      negatives > 0) {
+  if (!is_sorted) TY_RETURN_IF_ERROR(SortValues(stream, numbers.values));
+  if (numbers.negative_zeros > 0) {
     TY_RETURN_IF_ERROR(stream.CancellationStatus());
-    const auto zeros = std::ranges::equal_range(numbers, T{0});
+    const auto zeros = std::ranges::equal_range(numbers.values, T{0});
     TY_RETURN_IF_ERROR(
         AlongLine(stream, std::ssize(zeros), [&](std::int64_t first, std::int64_t count) {
           for (std::int64_t i = first; i < first + count; ++i)
-            zeros[i] = i < negatives ? -T{0} : T{0};
+            zeros[i] = i < numbers.negative_zeros ? -T{0} : T{0};
         }));
   }
   if (!descending) return absl::OkStatus();
@@ -316,6 +372,16 @@ absl::Status CpuStream::Sort(const SortArgs& args) {
       return SortLine(*this,
                       std::span(static_cast<T*>(args.values) + (i * args.length), args.length),
                       args.descending);
+    });
+  });
+}
+
+absl::Status CpuStream::Partition(const PartitionArgs& args) {
+  return VisitOrdered(args.dtype, [&]<typename T>(T) {
+    return ForEachLine(*this, args, 1, 0, [&](std::int64_t i, std::byte*) {
+      return PartitionLine(*this,
+                           std::span(static_cast<T*>(args.values) + (i * args.length), args.length),
+                           std::span(args.places, args.place_count));
     });
   });
 }

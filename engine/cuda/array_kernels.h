@@ -65,6 +65,17 @@ cudaError_t LaunchSparseTargets(cudaStream_t stream, const SparseEntries& entrie
 cudaError_t LaunchScatterAdd(cudaStream_t stream, const SparseEntries& entries,
                              const Targets& targets, const Tiles& tiles, void* to);
 
+// For these two, the values have the dtype of the edges. A value in no bin has `bins` as its
+// target.
+cudaError_t LaunchBinTargets(cudaStream_t stream, const BinArgs& args, const Targets& targets,
+                             const FaultReporter& reporter);
+// Adds to the counts.
+cudaError_t LaunchBinCounts(cudaStream_t stream, const BinArgs& args,
+                            const FaultReporter& reporter);
+
+// Gives each output as `shares` partial sums, which lie side by side.
+cudaError_t LaunchCorrelate(cudaStream_t stream, const CorrelateArgs& args, std::int64_t shares);
+
 cudaError_t LaunchPackedUpdate(cudaStream_t stream, const PackedUpdateArgs& args);
 // The first pass of the sums.
 cudaError_t LaunchPackedProduct(cudaStream_t stream, const ReducePass& pass,

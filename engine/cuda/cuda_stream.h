@@ -118,6 +118,7 @@ class CudaStream final : public Stream {
   absl::Status Reduce(const ReduceArgs& args) override;
   absl::Status Scan(const ReduceArgs& args) override;
   absl::Status PackedProduct(const PackedProductArgs& args) override;
+  absl::Status Correlate(const CorrelateArgs& args) override;
 
   // In indexing.cc.
   absl::Status Gather(const PickArgs& args) override;
@@ -126,10 +127,12 @@ class CudaStream final : public Stream {
   absl::Status Nonzero(const NonzeroArgs& args) override;
   absl::Status CsrProduct(const CsrArgs& args) override;
   absl::Status ScatterAdd(const SparseEntries& entries, void* to) override;
+  absl::Status TotalBins(const BinArgs& args) override;
 
   // In sort.cc.
   absl::Status Sort(const SortArgs& args) override;
   absl::Status Argsort(const ArgsortArgs& args) override;
+  absl::Status Partition(const PartitionArgs& args) override { return Sort(args); }
 
   // In fourier.cc.
   absl::Status Fourier(const FourierArgs& args) override;
@@ -173,6 +176,11 @@ class CudaStream final : public Stream {
   // Gives the targets their arrays, which the block holds, and sorts them once `fill` has set them.
   absl::StatusOr<Block> SortTargets(Targets& targets, std::int64_t extent,
                                     absl::FunctionRef<cudaError_t()> fill);
+  // Adds each entry's value to the element of `to` that `fill` gives as its target.
+  absl::Status AddAtTargets(const SparseEntries& entries, void* to,
+                            absl::FunctionRef<cudaError_t(const Targets&)> fill);
+  // Gives the array this dtype. Its values are in the block, unless they had it already.
+  absl::StatusOr<Block> StoreConverted(Convertible& array, DType dtype, std::int64_t count);
 
   absl::Status FourierOfMiddleAxis(const FourierArgs& args);
 

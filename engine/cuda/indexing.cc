@@ -58,17 +58,53 @@ absl::Status CudaStream::Scatter(const PickArgs& args) {
   return Check(LaunchScatter(Activate(), picking, targets));
 }
 
-absl::Status CudaStream::ScatterAdd(const SparseEntries& entries, void* to) {
-  if (entries.count == 0) return absl::OkStatus();
-  TY_ASSIGN_OR_RETURN(const FaultReporter reporter, checks_->Open(Activate()));
+absl::Status CudaStream::AddAtTargets(const SparseEntries& entries, void* to,
+                                      absl::FunctionRef<cudaError_t(const Targets&)> fill) {
   Targets targets = {.count = entries.count};
-  TY_ASSIGN_OR_RETURN(const Block memory, SortTargets(targets, entries.extent, [&] {
-                        return LaunchSparseTargets(Activate(), entries, targets, reporter);
-                      }));
+  TY_ASSIGN_OR_RETURN(const Block memory,
+                      SortTargets(targets, entries.extent, [&] { return fill(targets); }));
   Tiles tiles = TilesOver(entries.count);
   TY_ASSIGN_OR_RETURN(const Block sums, Scratch(tiles.count * 8 * ComponentCount(entries.dtype)));
   tiles.sums = sums.get();
   return Check(LaunchScatterAdd(Activate(), entries, targets, tiles, to));
+}
+
+absl::Status CudaStream::ScatterAdd(const SparseEntries& entries, void* to) {
+  if (entries.count == 0) return absl::OkStatus();
+  TY_ASSIGN_OR_RETURN(const FaultReporter reporter, checks_->Open(Activate()));
+  return AddAtTargets(entries, to, [&](const Targets& targets) {
+    return LaunchSparseTargets(Activate(), entries, targets, reporter);
+  });
+}
+
+absl::StatusOr<Block> CudaStream::StoreConverted(Convertible& array, DType dtype,
+                                                 std::int64_t count) {
+  if (array.dtype == dtype) return Block();
+  TY_ASSIGN_OR_RETURN(Block converted, Scratch(count * ItemSize(dtype)));
+  TY_RETURN_IF_ERROR(Convert({dtype, array.dtype, false, count, converted.get(), array.data}));
+  array = {dtype, converted.get()};
+  return converted;
+}
+
+absl::Status CudaStream::TotalBins(const BinArgs& args) {
+  BinArgs ready = args;
+  FaultReporter reporter = {};
+  if (args.edges == nullptr) {
+    TY_ASSIGN_OR_RETURN(reporter, checks_->Open(Activate()));
+  }
+  TY_ASSIGN_OR_RETURN(const Block values, StoreConverted(ready.values, args.dtype, args.count));
+  if (args.bins > 0) TY_RETURN_IF_ERROR(Zero(args.out, args.bins * ItemSize(args.out_dtype)));
+  if (args.weights.data == nullptr) return Check(LaunchBinCounts(Activate(), ready, reporter));
+  // Atomic sums of floats would round differently from one run to the next.
+  TY_ASSIGN_OR_RETURN(const Block weights,
+                      StoreConverted(ready.weights, args.out_dtype, args.count));
+  const SparseEntries entries = {.dtype = args.out_dtype,
+                                 .count = args.count,
+                                 .values = ready.weights.data,
+                                 .extent = args.bins};
+  return AddAtTargets(entries, args.out, [&](const Targets& targets) {
+    return LaunchBinTargets(Activate(), ready, targets, reporter);
+  });
 }
 
 absl::Status CudaStream::CsrProduct(const CsrArgs& args) {

@@ -123,6 +123,27 @@ absl::Status CudaStream::PackedProduct(const PackedProductArgs& args) {
   });
 }
 
+absl::Status CudaStream::Correlate(const CorrelateArgs& args) {
+  // Where the outputs are too few to fill the GPU, several threads share the taps of each.
+  const std::int64_t outputs = args.lines * args.out_length();
+  const std::int64_t shares =
+      std::min(Threshold(256 * kKiB, 64) / outputs, args.taps / Threshold(64, 4));
+  if (shares <= 1) return Check(LaunchCorrelate(Activate(), args, 1));
+  TY_ASSIGN_OR_RETURN(const Block sums, Scratch(outputs * shares * ItemSize(args.dtype)));
+  CorrelateArgs partial = args;
+  partial.out = sums.get();
+  TY_RETURN_IF_ERROR(Check(LaunchCorrelate(Activate(), partial, shares)));
+  const ReducePass pass = Planned({.reduction = Reduction::kSum,
+                                   .term_dtype = args.dtype,
+                                   .outer = outputs,
+                                   .length = shares,
+                                   .inner = 1,
+                                   .input = sums.get()});
+  return ReduceInPasses(pass, args.dtype, args.out, [&](const ReducePass& first) {
+    return Check(LaunchReduce(Activate(), first));
+  });
+}
+
 absl::Status CudaStream::ScanInPasses(ReducePass pass) {
   if (pass.splits == 1) return Check(LaunchScan(Activate(), pass));
   TY_ASSIGN_OR_RETURN(const Block totals, Scratch(BytesOfStates(pass)));

@@ -98,12 +98,11 @@ cudaError_t LaunchScanOf(cudaStream_t stream, const ReducePass& pass) {
 }  // namespace
 
 cudaError_t LaunchScan(cudaStream_t stream, const ReducePass& pass) {
-  const auto launch = [&]<typename T>(T) {
-    return pass.reduction == Reduction::kSum ? LaunchScanOf<reducer::Sum<T>, T>(stream, pass)
-                                             : LaunchScanOf<reducer::Product<T>, T>(stream, pass);
-  };
-  return pass.term_dtype == DType::kInt64 ? launch(std::int64_t{})
-                                          : VisitBlasType(pass.term_dtype, launch);
+  cudaError_t error = cudaErrorInvalidValue;
+  VisitReducer(pass.reduction, pass.term_dtype, [&]<typename R, typename T>(R, T) {
+    if constexpr (reducer::kIsScanned<R, T>) error = LaunchScanOf<R, T>(stream, pass);
+  });
+  return error;
 }
 
 }  // namespace tensoryard::cuda

@@ -7,10 +7,6 @@
 namespace tensoryard::cuda {
 namespace {
 
-template <typename T>
-using WideSum = std::conditional_t<std::is_integral_v<T>, T,
-                                   std::conditional_t<kIsComplex<T>, Complex<double>, double>>;
-
 TY_HOST_DEVICE std::int64_t IndexAt(DType dtype, const void* indices, std::int64_t at) {
   return dtype == DType::kInt32 ? static_cast<const std::int32_t*>(indices)[at]
                                 : static_cast<const std::int64_t*>(indices)[at];

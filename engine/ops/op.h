@@ -106,8 +106,10 @@ absl::StatusOr<Expression> ElementwiseExpression(ScalarFunction function, const 
 
 // Each family of ops is a file.
 std::vector<Op> ArrangementOps();
+std::vector<Op> BinOps();
 std::vector<Op> BlasOps();
 std::vector<Op> CompressionOps();
+std::vector<Op> CorrelationOps();
 std::vector<Op> CreationOps();
 std::vector<Op> DecompositionOps();
 std::vector<Op> EigenvalueOps();
@@ -125,6 +127,7 @@ std::vector<Op> ReductionOps();
 std::vector<Op> SearchingOps();
 std::vector<Op> SetOps();
 std::vector<Op> SlicingOps();
+std::vector<Op> SoftmaxOps();
 std::vector<Op> SortingOps();
 std::vector<Op> SparseOps();
 std::vector<Op> StatisticsOps();

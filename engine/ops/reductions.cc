@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/backend/ordering.h"
 #include "engine/ops/composer.h"
 #include "engine/ops/lines.h"
 
@@ -72,6 +73,15 @@ Terms Cumulate(Composer& c, const Terms& x, const Settings& settings) {
   return {c.Concat({c.Full(shape, IdentityOf(kReduction), dtype), totals}, axis)};
 }
 
+template <Reduction kReduction>
+Terms RunningExtreme(Composer& c, const Terms& x, const Settings& settings) {
+  const int axis = c.Axis(settings.Get<std::int64_t>("axis"), x[0].rank());
+  const DType dtype = x[0].dtype();
+  c.Fail(RequireOrdered(dtype));
+  if (!c.ok()) return {};
+  return {c.RunningTotals(c.Convert(x[0], OrderedDType(dtype)), axis, {kReduction, dtype})};
+}
+
 }  // namespace
 
 std::vector<Op> ReductionOps() {
@@ -110,6 +120,19 @@ std::vector<Op> ReductionOps() {
        .family = "scan"},
   };
   for (Op& op : ops) op.fuses = true;
+  // These two do not fuse, since a client takes an op of their family that does for a view.
+  ops.push_back({.info = {"cumulative_max",
+                          "The running maxima along an axis. NaN carries on.",
+                          {"x"},
+                          {AxisAttribute(-1)}},
+                 .compose = RunningExtreme<Reduction::kMaximum>,
+                 .family = "along_axes"});
+  ops.push_back({.info = {"cumulative_min",
+                          "The running minima along an axis. NaN carries on.",
+                          {"x"},
+                          {AxisAttribute(-1)}},
+                 .compose = RunningExtreme<Reduction::kMinimum>,
+                 .family = "along_axes"});
   return ops;
 }
 

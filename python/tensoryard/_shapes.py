@@ -275,6 +275,31 @@ def _fill(shapes: Shapes, settings: Settings) -> Shape | None:
     return None if any(shapes) else settings["shape"]
 
 
+def _partition(shapes: Shapes, settings: Settings) -> Shape | None:
+    x = shapes[0]
+    if not -len(x) <= settings["axis"] < len(x):
+        return None
+    length = x[settings["axis"]]
+    return x if all(-length <= place < length for place in settings["kth"]) else None
+
+
+def _bincount(shapes: Shapes, settings: Settings) -> Shape | None:
+    return (settings["length"],) if shapes[0] == shapes[-1] else None
+
+
+def _histogram(shapes: Shapes, settings: Settings) -> Shape | None:
+    x, edges, *weights = shapes
+    is_valid = len(edges) == 1 and edges[0] > 0 and all(each == x for each in weights)
+    return (edges[0] - 1,) if is_valid else None
+
+
+def _correlate(shapes: Shapes, settings: Settings) -> Shape | None:
+    x, kernel = shapes
+    if not x or len(kernel) != 1 or not 0 < kernel[0] <= x[-1]:
+        return None
+    return (*x[:-1], x[-1] - kernel[0] + 1)
+
+
 _MAX_RANK = 32
 # So far below the daemon's limit on sizes that no dtype and no step on the way can pass that.
 _MODEST_COUNT = 1 << 40
@@ -301,8 +326,10 @@ _OVER = ("axis", "axes", "keepdims")
 FAMILIES = {
     "along_axes": Family(_along_axes, ("axis", "axes")),
     "assign_slice": Family(_assign_slice, _RANGES),
+    "bincount": Family(_bincount, ("length",)),
     "broadcast_to": Family(_broadcast_to, ("shape",)),
     "concat": Family(_concat, ("axis",)),
+    "correlate": Family(_correlate),
     "diagonal": Family(_diagonal, ("offset",)),
     "dot": Family(_dot),
     "elementwise": Family(_elementwise),
@@ -312,9 +339,11 @@ FAMILIES = {
     "fill": Family(_fill, ("shape",)),
     "gather": Family(_gather),
     "gemv": Family(_gemv, ("trans",)),
+    "histogram": Family(_histogram),
     "matmul": Family(_matmul),
     "moveaxis": Family(_moveaxis, ("source", "destination")),
     "outer": Family(_outer),
+    "partition": Family(_partition, ("axis", "kth")),
     "permute_dims": Family(_permute_dims, ("axes",)),
     "range": Family(_range, ("count",)),
     "reduction": Family(_reduction, _OVER),

@@ -65,6 +65,8 @@ TEST_P(GpuPaths, ReductionsAndScansOfEveryGeometry) {
       Expect("cumulative_sum", {x}, {Integer("axis", 1)});
     }
     Expect("argmax", {Awkward(DType::kFloat64, shape)}, {Integer("axis", 1)});
+    Expect("cumulative_max", {Any(DType::kFloat32, shape)}, {Integer("axis", 1)});
+    Expect("cumulative_min", {Any(DType::kInt16, shape)}, {Integer("axis", 1)});
     Expect("argmin", {Any(DType::kInt16, shape, Layout::kReversed)}, {Integer("axis", 1)});
   }
 }
@@ -129,6 +131,26 @@ TEST_P(GpuPaths, SparseSumsOfLongAndShortRuns) {
   }
 }
 
+TEST_P(GpuPaths, FewBinsAndMany) {
+  const ValuePtr weights = Any(DType::kFloat32, {20'000});
+  for (const std::int64_t length : {3, 5000}) {
+    const ValuePtr indices = Put(Indices({20'000}, 0, length));
+    Expect("bincount", {indices}, {Integer("length", length)});
+    Expect("bincount", {indices, weights}, {Integer("length", length)});
+  }
+  const ValuePtr x = Awkward(DType::kFloat32, {20'000});
+  const ValuePtr edges = Put(Vector(DType::kFloat64, {-2, 0, 0, 0.25, 1}));
+  Expect("histogram", {x, edges});
+  Expect("histogram", {x, edges, weights});
+}
+
+TEST_P(GpuPaths, CorrelationsWithShortAndLongKernels) {
+  for (const DType dtype : {DType::kFloat32, DType::kComplex128, DType::kInt32}) {
+    for (const std::int64_t taps : {3, 300, 700})
+      Expect("correlate", {Any(dtype, {2, 700}), Any(dtype, {taps})});
+  }
+}
+
 TEST_P(GpuPaths, BadIndicesGiveTheHostsErrors) {
   const ValuePtr x = Any(DType::kFloat32, {4});
   const ValuePtr pointers = Put(Vector(DType::kInt64, {0, 1, 4}));
@@ -138,6 +160,8 @@ TEST_P(GpuPaths, BadIndicesGiveTheHostsErrors) {
     EXPECT_FALSE(Compare("gather", {Any(DType::kInt8, {4, 4}), indices, indices}));
     EXPECT_FALSE(Compare("scatter", {x, x, indices}));
     EXPECT_FALSE(Compare("scatter_add", {x, indices, x}));
+    EXPECT_FALSE(Compare("bincount", {indices}, {Integer("length", 4)}));
+    EXPECT_FALSE(Compare("bincount", {indices, x}, {Integer("length", 4)}));
     EXPECT_FALSE(Compare("csr_matmul", {x, indices, pointers, x}));
     EXPECT_FALSE(Compare("csr_matmul", {x, Put(Indices({4}, 0, 4)),
                                         Put(Vector(DType::kInt64, {0, 1, bad + 1})), x}));

@@ -19,6 +19,8 @@ Attributes RequiredAttributes(const OpInfo& info) {
                                                          {"dtype", std::string("complex128")},
                                                          {"high", std::int64_t{9}},
                                                          {"k", std::int64_t{2}},
+                                                         {"kth", IntList{2}},
+                                                         {"length", std::int64_t{9}},
                                                          {"n", std::int64_t{3}},
                                                          {"repetitions", IntList{2}},
                                                          {"rows", std::int64_t{3}},
@@ -43,6 +45,7 @@ class Registry : public BesideHost {
     if (name.starts_with("indices") || name.starts_with("counts"))
       return Vector(DType::kInt64, {3, 0, 6, 3, 1, 5, 2});
     if (name == "pointers") return Vector(DType::kInt32, {0, 3, 3, 7});
+    if (name == "edges") return Vector(DType::kFloat32, {-20, -1, 0, 0.5, 1, 30});
     if (name == "seed") return Random(DType::kInt64, {});
     if (name == "packed") return Random(dtype, {28});
     if (name == "rtol?") return Reshaped(Vector(DType::kFloat64, {0.05}), {});

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
+import scipy.special
 
 import tensoryard as ty
 from harness import epsilon
@@ -157,6 +158,15 @@ def _norm(x, over, dtype, ord=2.0):
     return Bounded(np.sum(abs(x) ** ord, **over) ** (1 / np.longdouble(ord)), 16)
 
 
+def _logsumexp(x, over, dtype):
+    return Bounded(np.logaddexp.reduce(x, **over), 16, np.maximum(abs(np.max(x, **over)), 1))
+
+
+def _erf(x, *, dtype):
+    """SciPy's has only double precision, and so takes up part of the bound."""
+    return Bounded(scipy.special.erf(x.astype(np.float64)), REAL_ROUNDINGS)
+
+
 def _running(name):
     def reference(x, *, dtype, axis):
         if not is_float(dtype):
@@ -230,6 +240,7 @@ sqrt square subtract tan tanh trunc"""
 REFERENCES = {
     **{name: _function(name) for name in FUNCTIONS.split()},
     "pow": _pow,
+    "erf": _erf,
     "nextafter": lambda a, b, dtype: Bounded(np.nextafter(a.astype(dtype), b.astype(dtype))),
     "where": lambda c, a, b, dtype: Bounded(np.where(c != 0, *_promoted([a, b]))),
     "clip": _clip,
@@ -243,6 +254,7 @@ REFERENCES = {
     "mean": _reduction(lambda x, over, _: Bounded(np.mean(x, **over), 16, np.mean(abs(x), **over))),
     "var": _reduction(_spread(root=False)),
     "std": _reduction(_spread(root=True)),
+    "logsumexp": _reduction(_logsumexp),
     "vector_norm": _reduction(_norm),
     "nrm2": _reduction(_norm),
     "matrix_norm": lambda x, dtype: _reduction(_norm)(x, dtype=dtype, axes=(-2, -1)),

@@ -59,6 +59,7 @@ def operands_for(op, x, indices):
         "counts": indices[:1] + x.size,
         "pointers": ty.asarray([0, indices.size]),
         "seed": ty.asarray(1),
+        "edges": ty.arange(1000) ** 2,
         **dict.fromkeys(["start", "step", "stop", "value", "spacing"], ty.asarray(1.0)),
     }
     operands = [special.get(name, x) for name in op.operands if not name.endswith("?")]
@@ -119,6 +120,17 @@ def test_a_product_with_a_quantized_matrix_stops(daemon):
             x = ty.random.uniform((vectors, columns), seed=0, dtype=ty.float32)
             session.sync()
             assert seconds_to_stop(daemon, session, lambda q=q, x=x: x @ q.T, 0.03) <= MOST_SECONDS
+
+
+def test_a_correlation_with_a_long_kernel_stops(daemon):
+    with ty.connect(daemon.unix) as session:
+        x = ty.random.uniform(1 << 24, seed=0)
+        for taps in (1 << 23, (1 << 24) - 60):
+
+            def start(taps=taps):
+                return ty.correlate(x, x[:taps])
+
+            assert seconds_to_stop(daemon, session, start, 0.03) <= MOST_SECONDS
 
 
 def test_sparse_rows_that_overlap_are_refused_at_once(daemon):
