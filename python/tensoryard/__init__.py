@@ -65,6 +65,7 @@ from tensoryard._ops import *
 from tensoryard._ordering import *
 from tensoryard._profile import Profile as Profile
 from tensoryard._quantizing import *
+from tensoryard._scientific import *
 from tensoryard._session import Session as Session
 from tensoryard._statistics import *
 from tensoryard.linalg import tensordot as tensordot, vecdot as vecdot

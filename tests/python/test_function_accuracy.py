@@ -11,7 +11,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 BOTH = """acos acosh asin asinh atan atanh cos cosh divide exp expm1 log log10 log1p log2 pow sin
 sinh sqrt tan tanh"""
-REAL = [*BOTH.split(), "atan2", "floor_divide", "hypot", "logaddexp", "nextafter", "remainder"]
+REAL = f"{BOTH} atan2 erf floor_divide hypot logaddexp nextafter remainder".split()
 COMPLEX = [*BOTH.split(), "abs", "multiply", "reciprocal", "sign", "square"]
 COUNT = 6000
 
