@@ -39,12 +39,31 @@ def _programs(names: Names) -> Names:
     return {"xp": xp, **{each.__name__: each for each in (softmax, layer_norm, assigned, smoothed)}}
 
 
+def _selections(partition: Any) -> Names:
+    """Only the values at the places, since libraries may leave the others in any order."""
+
+    def middle(x: Any) -> Any:
+        return partition(x, x.shape[-1] // 2)[..., x.shape[-1] // 2]
+
+    def quartiles(x: Any) -> Any:
+        step = len(x) // 4
+        return partition(x, [step, 2 * step, 3 * step])[step : 4 * step : step]
+
+    return {"middle": middle, "quartiles": quartiles}
+
+
 def _tensoryard(ty: Any) -> Names:
     def csr_rows(values: Any, indices: Any, x: Any) -> Any:
         return ty.call("csr_matmul", values, indices, ty.arange(0, len(values) + 1, 16), x)[0]
 
+    def even_histogram(x: Any, bins: int, weights: Any = None) -> Any:
+        return ty.histogram(x, ty.linspace(-4, 4, bins + 1, dtype=x.dtype), weights)
+
     return {
         **_public(ty.blas, ty),
+        **_selections(ty.partition),
+        "special": ty,
+        "even_histogram": even_histogram,
         **{f"sparse_{name}": getattr(ty.sparse, name) for name in ("dot", "axpy", "asum")},
         **{
             name: (lambda *x, op=name: ty.call(op, *x)[0])
@@ -81,7 +100,7 @@ def _blas(xp: Any) -> Names:
 
 
 def _numpy() -> Names:
-    from scipy import linalg, sparse
+    from scipy import linalg, sparse, special
     from sklearn.utils.extmath import randomized_svd
 
     def scatter_add(values: Any, indices: Any, y: Any) -> Any:
@@ -100,12 +119,25 @@ def _numpy() -> Names:
         step = (groups.max(1, keepdims=True) - low) / 255
         return (np.rint((groups - low) / step) * step + low).reshape(w.shape)
 
+    def correlate(x: Any, kernel: Any) -> Any:
+        if x.ndim > 1:
+            return np.apply_along_axis(correlate, -1, x, kernel)
+        return np.correlate(x, kernel.conj())
+
     rng, blas = np.random.default_rng(0), linalg.blas
     return {
         **_public(np),
         **_blas(np),
         "fft": np.fft,
         "linalg": np.linalg,
+        **_selections(np.partition),
+        "special": special,
+        "cumulative_max": np.maximum.accumulate,
+        "cumulative_min": np.minimum.accumulate,
+        "bincount": lambda *operands, length: np.bincount(*operands, minlength=length),
+        "histogram": lambda x, edges: np.histogram(x, edges)[0],
+        "even_histogram": lambda x, bins, w=None: np.histogram(x, bins, (-4, 4), weights=w)[0],
+        "correlate": correlate,
         "axpy": lambda alpha, x, y: alpha * x + y,
         "asum": blas.sasum,
         "iamax": blas.isamax,
@@ -145,6 +177,17 @@ def _torch(torch: Any) -> Names:
     def along(function: Any) -> Any:
         return lambda *operands, axis=-1, **more: function(*operands, dim=axis, **more)
 
+    def even_histogram(x: Any, bins: int, weights: Any = None) -> Any:
+        if weights is None:
+            return torch.histc(x, bins, -4, 4)
+        return torch.histogram(x, bins, range=(-4, 4), weight=weights).hist
+
+    def correlate(x: Any, kernel: Any) -> Any:
+        if len(kernel) * (x.shape[-1] - len(kernel)) > 64 * x.shape[-1]:
+            raise NotImplementedError("conv1d may store a copy of x for each tap")
+        sums = torch.conv1d(x.reshape(-1, 1, x.shape[-1]), kernel[None, None])
+        return sums.reshape(*x.shape[:-1], -1)
+
     linalg = _public(torch.linalg) | {
         "vector_norm": reduction(torch.linalg.vector_norm),
         "outer": torch.outer,
@@ -169,6 +212,14 @@ def _torch(torch: Any) -> Names:
         "astype": lambda x, dtype: x.to(dtype),
         "cumulative_sum": along(torch.cumsum),
         "cumulative_prod": along(torch.cumprod),
+        "cumulative_max": lambda x, axis: torch.cummax(x, axis).values,
+        "cumulative_min": lambda x, axis: torch.cummin(x, axis).values,
+        "special": torch.special,
+        "middle": lambda x: torch.kthvalue(x, x.shape[-1] // 2 + 1).values,
+        "bincount": lambda *operands, length: torch.bincount(*operands, minlength=length),
+        "histogram": lambda x, edges: torch.histogram(x, edges).hist,
+        "even_histogram": even_histogram,
+        "correlate": correlate,
         "vecdot": torch.linalg.vecdot,
         "tensordot": lambda a, b, axes: torch.tensordot(a, b, axes),
         "linspace": lambda *ends: torch.linspace(*ends, dtype=torch.float64),

@@ -79,7 +79,7 @@ _ELEMENTWISE = [
         _each("{}(long)", _EVERYWHERE), _each("{}(unit)", _ON_UNIT),
         _each("{}(long, long_b)", "atan2 hypot logaddexp nextafter remainder floor_divide"),
         "acosh(above_one); long ** 3; unit ** 2.5; unit ** long; exp(long * 100)",
-        "sin(long * 10000)",
+        "sin(long * 10000); special.erf(long)",
     ),
     *_cases(
         "functions", "complex64", _each("{}(entries)", f"{_EVERYWHERE} {_ON_UNIT} acosh"),
@@ -109,6 +109,15 @@ _REDUCING = [
     ),
     *_cases("reductions", "int32 int8", _each("{}(long)", "sum max argmax"), "sum(square, axis=0)"),
     *_cases("reductions", "complex64", "sum(long); linalg.vector_norm(long)"),
+    *_cases(
+        "reductions", "float32",
+        _each("special.{}(rows16, -1)", "softmax logsumexp"),
+        _each("special.{}(square, 0)", "softmax logsumexp"),
+        _each("special.{}(thin, 1)", "softmax logsumexp"),
+        """cumulative_max(long, axis=0); cumulative_max(square, axis=0)
+        cumulative_min(square, axis=1)""",
+    ),
+    *_cases("reductions", "float64", _each("special.{}(rows16, -1)", "softmax logsumexp")),
     *_cases("programs", "float32", "softmax(rows16); layer_norm(rows16)", target=3),
     *_cases("programs", "float32", "sum((points[:, None] - points_b) ** 2, axis=-1)", target=4),
     *_cases(
@@ -161,6 +170,14 @@ _MOVING = [
         "isin(labels, members); sort(labels)",
     ),
     *_cases("ordering", "int64", "isin(keys, keys_b)"),
+    *_cases("ordering", "float32 float64", _each("middle({})", "long square thin")),
+    *_cases("ordering", "float32", "quartiles(long); histogram(long, edges)"),
+    *_cases("ordering", "float32 float64", "even_histogram(long, 128)"),
+    *_cases(
+        "ordering", "float64",
+        """even_histogram(long, 128, long_b); bincount(repeated, length=len(row))
+        bincount(repeated, entries, length=len(row)); bincount(places, length=len(thin))""",
+    ),
 ]  # fmt: skip
 
 _FOURIER = [
@@ -198,6 +215,14 @@ _ALGEBRA = [
         "dequantize(quantize(square, group=32)); quantize(square, group=32) @ row",
     ),
     *_cases("products", "int64", "small @ small_b"),
+    *_cases("products", "float32 float64 int32", "scatter_add(entries, repeated, row)"),
+    *_cases(
+        "products", "float32 float64",
+        """correlate(long, triple); correlate(entries, taps); correlate(ordered, row)
+        correlate(long, long_b[4:])""",
+    ),
+    *_cases("products", "float32", "correlate(square, taps)"),
+    *_cases("products", "complex64 int64", "correlate(entries, taps)"),
     *_cases("products", "float32 float64", _each("{0} @ {0}_b", "stack3 stack8 stack64")),
     *_cases(
         "factors", "float64",
