@@ -33,7 +33,8 @@ std::span<const Op> AllOps() {
           EigenvalueOps,    ElementwiseOps,  FactorizationOps, FourierOps,   IndexingOps,
           LinearAlgebraOps, ManipulationOps, NormOps,          ProductOps,   RandomOps,
           ReductionOps,     SearchingOps,    SetOps,           SlicingOps,   SortingOps,
-          SparseOps,        StatisticsOps,   SystemOps,        QuantizedOps, StridedOps}) {
+          SparseOps,        StatisticsOps,   SystemOps,        QuantizedOps, BinOps,
+          CorrelationOps,   SoftmaxOps,      StridedOps}) {
       std::ranges::move(family(), std::back_inserter(*all));
     }
     for (Op& op : *all) {

@@ -9,17 +9,28 @@ namespace tensoryard::test {
 namespace {
 
 Attributes RequiredAttributes(const OpInfo& info) {
-  const std::map<std::string, AttributeValue> samples = {
-      {"a_axes", IntList{0}},          {"axes", IntList{0}},
-      {"b_axes", IntList{0}},          {"columns", std::int64_t{7}},
-      {"count", std::int64_t{5}},      {"destination", IntList{-1}},
-      {"device", std::string("cuda")}, {"dtype", std::string("complex128")},
-      {"high", std::int64_t{9}},       {"k", std::int64_t{2}},
-      {"n", std::int64_t{3}},          {"repetitions", IntList{2}},
-      {"rows", std::int64_t{3}},       {"shape", IntList{7, 7}},
-      {"shifts", IntList{2}},          {"source", IntList{0}},
-      {"starts", IntList{1}},          {"steps", IntList{2}},
-      {"stops", IntList{6}},           {"strides", IntList{1, 7}}};
+  const std::map<std::string, AttributeValue> samples = {{"a_axes", IntList{0}},
+                                                         {"axes", IntList{0}},
+                                                         {"b_axes", IntList{0}},
+                                                         {"columns", std::int64_t{7}},
+                                                         {"count", std::int64_t{5}},
+                                                         {"destination", IntList{-1}},
+                                                         {"device", std::string("cuda")},
+                                                         {"dtype", std::string("complex128")},
+                                                         {"high", std::int64_t{9}},
+                                                         {"k", std::int64_t{2}},
+                                                         {"kth", IntList{2}},
+                                                         {"length", std::int64_t{9}},
+                                                         {"n", std::int64_t{3}},
+                                                         {"repetitions", IntList{2}},
+                                                         {"rows", std::int64_t{3}},
+                                                         {"shape", IntList{7, 7}},
+                                                         {"shifts", IntList{2}},
+                                                         {"source", IntList{0}},
+                                                         {"starts", IntList{1}},
+                                                         {"steps", IntList{2}},
+                                                         {"stops", IntList{6}},
+                                                         {"strides", IntList{1, 7}}};
   Attributes attributes;
   for (const AttributeSpec& spec : info.attributes) {
     if (spec.required) attributes.emplace_back(spec.name, samples.at(spec.name));
@@ -35,6 +46,7 @@ class Registry : public BesideHost {
     if (name.starts_with("indices") || name.starts_with("counts"))
       return Vector(DType::kInt64, {3, 0, 6, 3, 1, 5, 2});
     if (name == "pointers") return Vector(DType::kInt32, {0, 3, 3, 7});
+    if (name == "edges") return Vector(DType::kFloat32, {-20, -1, 0, 0.5, 1, 30});
     if (name == "seed") return Random(DType::kInt64, {});
     if (name == "packed") return Random(dtype, {28});
     if (name == "rtol?") return Reshaped(Vector(DType::kFloat64, {0.05}), {});
