@@ -23,6 +23,7 @@ def connect(
     shared_memory: bool = True,
     reconnect_timeout: float = 10,
     lease: int = 30,
+    default: bool = False,
 ) -> Session:
     """Opens a session at HOST:PORT or unix:PATH; by default TENSORYARD_SERVER, or this machine.
 
@@ -33,6 +34,9 @@ def connect(
     A broken connection is retried for `reconnect_timeout` seconds, and the daemon keeps the session
     for `lease` seconds without one. Over a Unix socket, large arrays move through shared memory
     where that works, unless `shared_memory` is false.
+
+    With `default`, functions such as `zeros` use this session wherever no `with` block names one,
+    in every thread, until it is closed or another becomes the default.
     """
     setting = os.environ.get
     access = Access(
@@ -42,7 +46,7 @@ def connect(
         tls_key or setting("TENSORYARD_TLS_KEY"),
     )
     address = address or setting("TENSORYARD_SERVER") or _DEFAULT_ADDRESS
-    return Session(Connection(address, access, shared_memory, reconnect_timeout, lease))
+    return _open(Connection(address, access, shared_memory, reconnect_timeout, lease), default)
 
 
 def local(
@@ -51,6 +55,7 @@ def local(
     memory_limit: int | str | None = None,
     threads: int | None = None,
     data_dir: FilePath | None = None,
+    default: bool = False,
 ) -> Session:
     """Starts the tensoryard-server on PATH for this session alone. It stops with the session."""
     _process.prepare_to_connect()
@@ -62,30 +67,45 @@ def local(
     }
     daemon = Daemon([f"--{flag}={value}" for flag, value in flags.items() if value is not None])
     try:
-        return Session(Connection(daemon.address, Access(), shared_memory=True, daemon=daemon))
+        connection = Connection(daemon.address, Access(), shared_memory=True, daemon=daemon)
+        return _open(connection, default)
     except BaseException:
         daemon.stop()
         raise
 
 
+# The last session that was opened with default=True.
 _default: Session | None = None
-_default_lock = threading.Lock()
+# The session at TENSORYARD_SERVER, which is opened when it is first needed.
+_shared: Session | None = None
+_shared_lock = threading.Lock()
+
+
+def _open(connection: Connection, is_default: bool) -> Session:
+    global _default
+    session = Session(connection)
+    if is_default:
+        _default = session
+    return session
 
 
 def current_session() -> Session:
-    """The innermost `with` session, or else one shared session at TENSORYARD_SERVER.
+    """The innermost `with` session, or else the default, or else a shared one at TENSORYARD_SERVER.
 
     Nobody could replace the shared one, so once it is lost or closed a new one takes its place.
+    A default that is lost stays, and raises, so that work does not move to another daemon unseen.
     """
-    global _default
+    global _shared
     if sessions := entered.get():
         return sessions[-1]
+    if (default := _default) is not None and not default._is_closed:
+        return default
     if not os.environ.get("TENSORYARD_SERVER"):
         raise InvalidArgumentError(
             "there is no current session: pass device=, use `with tensoryard.connect(...)`, "
-            "or set TENSORYARD_SERVER"
+            "connect with default=True, or set TENSORYARD_SERVER"
         )
-    with _default_lock:
-        if _default is None or not _default._pipeline.is_alive():
-            _default = connect()
-        return _default
+    with _shared_lock:
+        if _shared is None or not _shared._pipeline.is_alive():
+            _shared = connect()
+        return _shared

@@ -61,6 +61,8 @@ class Session:
         # An assignment reads an array's value and then replaces it. With this held throughout,
         # threads that assign to one array lose none of each other's changes.
         self._assigning = threading.RLock()
+        # Whether close was called. A session that was lost is not closed.
+        self._is_closed = False
 
     def __del__(self) -> None:
         self._connection.close_in_background()
@@ -78,6 +80,7 @@ class Session:
 
     def close(self) -> None:
         """Cancels queued work and frees every array. Stored tensors stay."""
+        self._is_closed = True
         self._connection.close()
 
     @property

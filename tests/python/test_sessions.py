@@ -64,6 +64,49 @@ def test_the_environment_names_the_default_server(daemon):
     assert run_python("print(int(ty.dot([1, 2], [3, 4])))", TENSORYARD_SERVER=daemon.tcp) == "11\n"
 
 
+DEFAULTS = """
+import gc, os
+from concurrent.futures import ThreadPoolExecutor
+def current():
+    return ty.zeros(1).device.session
+ty.connect(os.environ["ADDRESS"], default=True)
+gc.collect()
+first = current()
+assert ThreadPoolExecutor().submit(current).result() is first
+with ty.connect(os.environ["ADDRESS"]) as inner:
+    assert current() is inner
+assert current() is first
+kept = ty.ones(2)
+second = ty.local(device="cpu", default=True)
+assert current() is second
+print(kept)
+second.close()
+try:
+    print(current() not in (first, second))
+except ty.InvalidArgumentError as error:
+    print("default=True" in str(error))
+"""
+
+
+@pytest.mark.parametrize("has_server_variable", [False, True])
+def test_a_default_session_needs_no_with_block(daemon, has_server_variable):
+    server = daemon.tcp if has_server_variable else ""
+    assert run_python(DEFAULTS, ADDRESS=daemon.tcp, TENSORYARD_SERVER=server) == "[1. 1.]\nTrue\n"
+
+
+def test_work_does_not_move_from_a_lost_default_to_another_daemon(daemon, monkeypatch):
+    monkeypatch.setenv("TENSORYARD_SERVER", daemon.tcp)
+    with Daemon() as lost:
+        session = ty.connect(lost.unix, reconnect_timeout=0, default=True)
+        try:
+            lost.kill()
+            eventually(lambda: not session._pipeline.is_alive())
+            with pytest.raises(ty.DisconnectedError):
+                ty.zeros(1)
+        finally:
+            session.close()
+
+
 def test_a_long_chain_needs_few_handles_and_one_answer(session):
     total = one = session.put(np.ones(3))
     for _ in range(30000):
