@@ -9,6 +9,8 @@ from numpy.typing import DTypeLike
 from tensoryard._array import Array
 from tensoryard._attributes import as_ints
 from tensoryard._errors import InvalidArgumentError, LinAlgError
+from tensoryard._hiding import public_names
+from tensoryard._inspection import finfo, result_type
 from tensoryard._manipulation import matrix_transpose
 from tensoryard._ops import Axes, Operand, call, matmul, one, optional_dtype
 
@@ -129,8 +131,20 @@ def _tolerance(rtol: Operand | None) -> list[Operand]:
     return [] if rtol is None else [np.float64(rtol) if isinstance(rtol, int | float) else rtol]
 
 
-def lstsq(a: Operand, b: Operand, /, *, rtol: Operand | None = None) -> LstsqResult:
-    """The shortest x that brings a @ x nearest to b."""
+def _epsilon(*operands: Operand) -> float:
+    """Of the dtype in which a factorization of these computes."""
+    dtype = result_type(*(x if isinstance(x, Array) else np.asarray(x) for x in operands))
+    return finfo(np.float64 if dtype.kind in "biu" else result_type(dtype, np.float32)).eps
+
+
+def lstsq(
+    a: Operand, b: Operand, /, rcond: Operand | None = None, *, rtol: Operand | None = None
+) -> LstsqResult:
+    if rcond is not None:
+        if rtol is not None:
+            raise InvalidArgumentError("lstsq: rcond is another name for rtol; give only one")
+        is_negative = isinstance(rcond, int | float | np.integer | np.floating) and rcond < 0
+        rtol = _epsilon(a, b) if is_negative else rcond
     return LstsqResult(*call("lstsq", a, b, *_tolerance(rtol)))
 
 

@@ -211,3 +211,14 @@ def test_a_view_times_itself_is_copied_once(product, shape, room_for_one_copy):
     with ty.local(memory_limit=room_for_one_copy) as session:
         ones = ty.broadcast_to(session.put(np.float32(1)), shape)
         assert (product(ones, ones).numpy() == shape[0]).all()
+
+
+@pytest.mark.parametrize("rcond", [None, -1, 1e-12, 1e-3, np.float32(0.5)], ids=str)
+def test_lstsq_takes_numpys_rcond(session, rcond):
+    a, b = np.diag([1, 1e-2, 1e-6, 1e-20]), np.ones(4)
+    x, _, rank, _ = np.linalg.lstsq(a, b, rcond)
+    for ours in (ty.linalg.lstsq(a, b, rcond), ty.linalg.lstsq(session.put(a), b, rcond=rcond)):
+        assert int(ours.rank) == rank
+        np.testing.assert_allclose(ours.x.numpy(), x, rtol=1e-12)
+    with pytest.raises(ValueError, match="only one"):
+        ty.linalg.lstsq(a, b, rcond=0.1, rtol=0.1)
