@@ -14,13 +14,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tensoryard import _dlpack, _indexing, _tracing, _wire
+from tensoryard import _dlpack, _indexing, _iteration, _printing, _tracing, _wire
 from tensoryard._attributes import attributes_from
 from tensoryard._dtypes import DType, HostArray, TensorType, is_ours
 from tensoryard._errors import DTypeError, InvalidArgumentError
+from tensoryard._methods import Methods
 from tensoryard._operators import Operators
 from tensoryard._scalars import integers_as, scalar_beside
 from tensoryard._value import Value
+from tensoryard._views import Sources, check_write, view_of
 
 if TYPE_CHECKING:
     from tensoryard._session import Session
@@ -60,13 +62,13 @@ class Device(NamedTuple):
         return self.name
 
 
-class Array(Operators):
+class Array(Operators, Methods):
     """A tensor in the daemon, which frees it when this object is collected.
 
     Operations on it are queued and return at once. Reading it waits.
     """
 
-    __slots__ = ("__weakref__", "_session", "_value", "version")
+    __slots__ = ("__weakref__", "_row", "_session", "_sources", "_value", "version")
 
     # Makes `numpy_array + array` ours to compute.
     __array_priority__ = 1000
@@ -76,6 +78,10 @@ class Array(Operators):
         self._value = value
         #: Of the stored tensor, if this was loaded from one.
         self.version: int | None = None
+        # Set if this is a view, so that a write to it can warn.
+        self._sources: Sources | None = None
+        # Set if this is an item of an iteration, whose values come with its neighbours'.
+        self._row: _iteration.Row | None = None
 
     def __copy__(self) -> Array:
         """Another handle on the same memory, until one of the two is assigned to."""
@@ -88,17 +94,49 @@ class Array(Operators):
         raise TypeError("an Array belongs to its session; store it, or pickle its .numpy()")
 
     def __repr__(self) -> str:
-        known = self._value.type
-        text = f"shape={known.shape}, dtype={known.dtype}" if known else "shape not yet known"
-        return f"<tensoryard.Array {text}, device={self._value.device}>"
+        return self._text("Array(")
+
+    def __str__(self) -> str:
+        return self._text(None)
 
     def __format__(self, specification: str) -> str:
         # The text of a Python number in a trace needs its value.
-        return (
-            format(self.item(), specification)
-            if self._value.is_weak
-            else super().__format__(specification)
-        )
+        if not specification and not self._value.is_weak:
+            return str(self)
+        if self.ndim > 0:
+            raise DTypeError(
+                f"only a scalar takes the format {specification!r}, not {self._describe()}"
+            )
+        return format(self.item(), specification)
+
+    def _describe(self, remark: str = "") -> str:
+        """What is known without asking the daemon, for a message that must not wait."""
+        value = self._value
+        known = value.fixed_type if isinstance(value, _tracing.Slot) else value.type
+        text = f"shape={known.shape}, dtype={known.dtype}" if known else "shape not yet known"
+        return f"<tensoryard.Array {text}, device={value.device}{remark}>"
+
+    def _text(self, prefix: str | None) -> str:
+        """The values, or why there are none. Debuggers and logs call this, so it never raises."""
+        session, value = self._session, self._value
+        if value.is_traced:
+            return self._describe(", traced")
+        # Another thread may assign to this array between one corner and the next.
+        snapshot = Array(session, value)
+        snapshot._row = self._row
+
+        def fetch(key: tuple[slice, ...]) -> HostArray:
+            if key == tuple(slice(0, extent) for extent in shape):
+                return snapshot.numpy()
+            return Array(session, _indexing.part_of(session, value, key)).numpy()
+
+        try:
+            with session._pipeline.leaving_errors_for_sync():
+                dtype, shape = snapshot._full_type()
+                extras = [f"device={value.device!r}"]
+                return _printing.text_of(shape, dtype, fetch, prefix=prefix, extras=extras)
+        except Exception as error:
+            return self._describe(f", unreadable: {type(error).__name__}: {error}")
 
     def _full_type(self) -> TensorType:
         return self._value.type or self._wait()
@@ -139,6 +177,8 @@ class Array(Operators):
 
     def numpy(self) -> HostArray:
         """Waits for the value, and copies it into a new NumPy array."""
+        if (row := self._row) is not None and (fetched := row.read()) is not None:
+            return fetched
         value = self._value
         if value.type is not None and value.type.nbytes > _INLINE_READ_BYTES:
             return self._download(value)
@@ -200,9 +240,13 @@ class Array(Operators):
     def __bool__(self) -> bool:
         return bool(self.item())
 
+    def __round__(self, ndigits: int | None = None) -> Any:
+        """A scalar gives a Python number, and any other array an Array."""
+        return round(self.item(), ndigits) if self.ndim == 0 else self.round(ndigits or 0)
+
     def __index__(self) -> int:
         if self.shape != () or self.dtype.kind not in "iu":
-            raise DTypeError(f"only an integer scalar is an index, not {self!r}")
+            raise DTypeError(f"only an integer scalar is an index, not {self._describe()}")
         return operator.index(self.item())
 
     def __len__(self) -> int:
@@ -211,7 +255,10 @@ class Array(Operators):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Array]:
-        return (self[i] for i in range(len(self)))
+        return _iteration.items(self, range(len(self)))
+
+    def __reversed__(self) -> Iterator[Array]:
+        return _iteration.items(self, range(len(self))[::-1])
 
     def __getitem__(self, key: Any) -> Array:
         """NumPy's indexing. Integers, slices, None and `...` give a view."""
@@ -219,6 +266,8 @@ class Array(Operators):
 
     def __setitem__(self, key: Any, values: Array | ArrayLike) -> None:
         """Rebinds this object. Slices taken earlier, and stored names, do not change."""
+        if self._sources is not None:
+            check_write(self, 1)
         if type(values) in (float, list, tuple, range) and self.dtype.kind in "iu":
             values = integers_as(self.dtype, values)
         argument = self._argument(values)
@@ -233,12 +282,12 @@ class Array(Operators):
 
     @property
     def T(self) -> Array:  # noqa: N802
-        return self._apply("permute_dims")
+        return view_of(self, self._apply("permute_dims"))
 
     @property
     def mT(self) -> Array:  # noqa: N802
         """With the last two axes exchanged."""
-        return self._apply("permute_dims", axes=[*range(self.ndim - 2), -1, -2])
+        return view_of(self, self._apply("permute_dims", axes=[*range(self.ndim - 2), -1, -2]))
 
     def to_device(self, device: Device | str, /, *, stream: None = None) -> Array:
         name = self._session._device_name(device)
@@ -279,6 +328,7 @@ class Array(Operators):
         # The op that replaces the old value can reuse its memory, so its release is no reason to
         # send the batch.
         self._value.weight = 0
+        self._row = None
         self._value, self.version = value, None
 
 

@@ -30,6 +30,7 @@ from tensoryard._tracing import (
     encode_constant,
 )
 from tensoryard._value import Value
+from tensoryard._views import check_write
 
 __all__ = ["Compiled", "compile"]
 
@@ -275,6 +276,9 @@ class _Program:
         if not self._assigned:
             made = self._send(call)
         else:
+            for position in self._assigned:
+                # The writer is whoever called Compiled.__call__, which came here through _run.
+                check_write(call.leaves[position], 3)
             with call.session._assigning:
                 made = self._send(call)
                 for position, value in zip(

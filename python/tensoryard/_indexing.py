@@ -12,9 +12,11 @@ from tensoryard._dtypes import HostArray, make_type
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._shapes import Shape, fits
 from tensoryard._tracing import current_trace
+from tensoryard._views import view_of
 
 if TYPE_CHECKING:
     from tensoryard._array import Argument, Array
+    from tensoryard._session import Session
     from tensoryard._value import Value
 
 # The starts, stops and steps of the slice op.
@@ -70,7 +72,8 @@ def _item(x: Array, item: Any) -> Any:
             return operator.index(item)
         item = np.asarray(item, np.int64 if isinstance(item, list) and not item else None)
     if item.dtype.kind not in "biu":
-        raise OutOfRangeError(f"indices are integers, bools, slices, None and ..., got {item!r}")
+        given = item._describe() if isinstance(item, type(x)) else repr(item)
+        raise OutOfRangeError(f"indices are integers, bools, slices, None and ..., got {given}")
     return item
 
 
@@ -255,18 +258,31 @@ def _plain_ranges(x: Value, key: Any) -> tuple[Ranges, Shape, list[int]] | None:
     return (starts, stops, steps), (*part, *shape[axis:]), new_axes
 
 
+def part_of(session: Session, x: Value, key: tuple[slice, ...]) -> Value:
+    """A view to be read at once, which no trace records. The slices lie within their axes."""
+    assert x.type is not None
+    dtype, shape = x.type
+    ranges = [each.start for each in key], [each.stop for each in key], [1] * len(key)
+    extents = (*(each.stop - each.start for each in key), *shape[len(key) :])
+    return session._call_on_ranges(x, ranges, make_type((dtype, extents)), None)
+
+
 def read(x: Array, key: Any) -> Array:
     value = x._value
     if (plain := _plain_ranges(value, key)) and value.type:
         ranges, shape, new_axes = plain
+        view = x
         if not new_axes or shape != value.type[1] or -1 in ranges[2]:
             result_type = make_type((value.type[0], shape))
-            x = type(x)(x._session, x._session._call_on_ranges(value, ranges, result_type, None))
-        return x._apply("expand_dims", axes=tuple(new_axes)) if new_axes else x
+            view = type(x)(x._session, x._session._call_on_ranges(value, ranges, result_type, None))
+        if new_axes:
+            return view_of(x, view._apply("expand_dims", axes=tuple(new_axes)))
+        # A single element is a copy in NumPy too.
+        return view_of(x, view) if shape else view
     selection, picks = _parse(x, _items(x, key))
     view = _view(x, selection)
     if not picks.indices:
-        return view
+        return view_of(x, view) if view.ndim > 0 else view
     picked = _moved(view, picks.axes, range(len(picks.axes)))._with("gather", *picks.indices)
     if picks.place == 0:
         return picked

@@ -8,7 +8,7 @@ from tensoryard._array import Array
 from tensoryard._attributes import as_ints
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._indexing import check_indices
-from tensoryard._ops import Axes, Operand, as_array, one
+from tensoryard._ops import Axes, Operand, as_array, one, view
 
 __all__ = [
     "broadcast_arrays", "broadcast_shapes", "broadcast_to", "concat", "expand_dims", "flip",
@@ -49,12 +49,11 @@ def unstack(x: Operand, /, *, axis: int = 0) -> tuple[Array, ...]:
 
 
 def reshape(x: Operand, /, shape: int | Sequence[int], *, copy: bool | None = None) -> Array:
-    """No caller can tell a view from a copy, so `copy` changes nothing."""
-    return one("reshape", x, shape=as_ints(shape))
+    return (one if copy else view)("reshape", x, shape=as_ints(shape))
 
 
 def permute_dims(x: Operand, /, axes: Sequence[int]) -> Array:
-    return one("permute_dims", x, axes=axes)
+    return view("permute_dims", x, axes=axes)
 
 
 def matrix_transpose(x: Operand, /) -> Array:
@@ -62,7 +61,7 @@ def matrix_transpose(x: Operand, /) -> Array:
 
 
 def moveaxis(x: Operand, source: int | Sequence[int], destination: int | Sequence[int], /) -> Array:
-    return one("moveaxis", x, source=as_ints(source), destination=as_ints(destination))
+    return view("moveaxis", x, source=as_ints(source), destination=as_ints(destination))
 
 
 def expand_dims(x: Operand, /, axis: int | Sequence[int] = 0) -> Array:
@@ -70,15 +69,15 @@ def expand_dims(x: Operand, /, axis: int | Sequence[int] = 0) -> Array:
     rank = x.ndim + len(axes)
     if not all(-rank <= each < rank for each in axes):
         raise OutOfRangeError(f"expand_dims: axis {axis} is out of range for rank {rank}")
-    return one("expand_dims", x, axes=axes)
+    return view("expand_dims", x, axes=axes)
 
 
 def squeeze(x: Operand, /, axis: int | Sequence[int]) -> Array:
-    return one("squeeze", x, axes=as_ints(axis))
+    return view("squeeze", x, axes=as_ints(axis))
 
 
 def flip(x: Operand, /, *, axis: Axes = None) -> Array:
-    return one("flip", x, axes=as_ints(axis))
+    return view("flip", x, axes=as_ints(axis))
 
 
 def roll(x: Operand, /, shift: int | Sequence[int], *, axis: Axes = None) -> Array:

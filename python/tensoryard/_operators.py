@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from tensoryard._errors import DTypeError, InvalidArgumentError
 from tensoryard._trees import Wrapper
+from tensoryard._views import check_write
 
 if TYPE_CHECKING:
     from tensoryard._array import Array
@@ -57,6 +58,8 @@ def _in_place(op: str) -> _Binary:
         if self._value.is_weak:
             # It stands for a Python number, which is rebound and not changed.
             return NotImplemented  # type: ignore[no-any-return]
+        if self._sources is not None:
+            check_write(self, 1, is_operator=True)
         operand = self._argument(other, op)
         dtype, shape = self._full_type()
         self._session._pipeline.check_open()

@@ -13,6 +13,7 @@ from tensoryard._attributes import attributes_from
 from tensoryard._connecting import current_session
 from tensoryard._dtypes import name_of
 from tensoryard._errors import InvalidArgumentError
+from tensoryard._views import view_of
 
 __all__ = ["call", "compress", "decompress", "dot", "gemv", "matmul"]
 
@@ -28,6 +29,12 @@ def call(op: str, /, *operands: Operand, **settings: Any) -> list[Array]:
 def one(op: str, /, *operands: Operand, **settings: Any) -> Array:
     """The first result."""
     return _call(op, operands, settings)[0]
+
+
+def view(op: str, x: Operand, /, **settings: Any) -> Array:
+    """The result of an op that in NumPy would share the memory of x."""
+    result = _call(op, (x,), settings)[0]
+    return view_of(x, result) if isinstance(x, Array) else result
 
 
 def _call(op: str, operands: Sequence[Operand], settings: dict[str, Any]) -> list[Array]:

@@ -83,6 +83,9 @@ class Pipeline:
         self._waiters: dict[int, Callable[[Any], None]] = {}
         self._ended: Error | None = None
         self._abandoned_syncs: deque[SimpleQueue[Any]] = deque()
+        # The message of the last error that a call raised, and an error that was only printed.
+        self._last_raised = ""
+        self._left_for_sync: Error | None = None
         # Each batch with the number of its last command.
         self._unconfirmed: deque[tuple[int, bytes]] = deque()
         self._last_response = 0
@@ -164,12 +167,38 @@ class Pipeline:
             if isinstance(error, Empty):
                 raise DeadlineError(f"the work has not finished after {timeout:g} s") from None
             raise
+        if self._left_for_sync is not None:
+            raise self._note_raised(self._left_for_sync)
         # A sync that was given up may have taken an error, which is ours to raise.
         while self._abandoned_syncs and not self._abandoned_syncs[0].empty():
             missed = self._abandoned_syncs.popleft().get()
             if missed and missed.HasField("error") and missed.error.kind != "cancelled":
                 self._checked(missed)
         self._checked(reply)
+
+    @contextlib.contextmanager
+    def leaving_errors_for_sync(self) -> Iterator[None]:
+        """For a read whose error the caller will not raise.
+
+        The daemon takes an error that was read as dealt with. This keeps it for the next sync,
+        unless a call has just raised it, or does so before then.
+        """
+        last_raised = self._last_raised
+        try:
+            yield
+        except Error as error:
+            if self._left_for_sync is None and str(error) != last_raised:
+                # A copy has no traceback, which would hold arrays.
+                self._left_for_sync = type(error)(*error.args)
+            self._last_raised = last_raised
+            raise
+
+    def _note_raised(self, error: Error) -> Error:
+        """Returns the error, since a variable that held it would form a cycle with its frame."""
+        self._last_raised = str(error)
+        if self._left_for_sync is not None and str(self._left_for_sync) == str(error):
+            self._left_for_sync = None
+        return error
 
     def last_sequence(self) -> int:
         self.check_open()
@@ -193,6 +222,9 @@ class Pipeline:
                     give_up, reached = time.monotonic() + self._reconnect_timeout, now
                 if time.monotonic() >= give_up:
                     raise
+            except Error as error:
+                self._note_raised(error)
+                raise
             time.sleep(_RETRY_SECONDS)
 
     async def request_async(self, command: bytes) -> Any:
@@ -236,7 +268,9 @@ class Pipeline:
         if reply is None:
             self.check_open()
         if reply.HasField("error"):
-            raise from_status(reply.error.code, reply.error.message, reply.error.kind)
+            raise self._note_raised(
+                from_status(reply.error.code, reply.error.message, reply.error.kind)
+            )
         return reply
 
     def _add_releases(self) -> None:

@@ -12,7 +12,7 @@ class Value:
     has ended. Another thread's assignment then cannot free the tensor under it.
     """
 
-    __slots__ = ("_pipeline", "device", "handle", "type", "weight")
+    __slots__ = ("__weakref__", "_pipeline", "device", "handle", "type", "weight")
 
     # Only a value in a trace can be either of these. A weak one stands for a Python number.
     is_traced = False

@@ -12,7 +12,7 @@ from tensoryard._errors import InvalidArgumentError, LinAlgError
 from tensoryard._hiding import public_names
 from tensoryard._inspection import finfo, result_type
 from tensoryard._manipulation import matrix_transpose
-from tensoryard._ops import Axes, Operand, call, matmul, one, optional_dtype
+from tensoryard._ops import Axes, Operand, call, matmul, one, optional_dtype, view
 
 __all__ = [
     "EigResult", "LinAlgError", "LstsqResult", "QRResult", "SVDResult", "SlogdetResult", "cholesky",
@@ -173,7 +173,7 @@ def vector_norm(
 
 
 def diagonal(x: Operand, /, *, offset: int = 0) -> Array:
-    return one("diagonal", x, offset=offset)
+    return view("diagonal", x, offset=offset)
 
 
 def trace(x: Operand, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Array:

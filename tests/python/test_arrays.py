@@ -125,7 +125,7 @@ def test_arrays_behave_as_python_objects(session):
     assert (len(a), a.ndim, a.size, a.nbytes) == (2, 2, 4, 32)
     assert [int(x) for x in a.mT[0]] == [1, 3]
     assert (float(a[1, 0]), complex(a[0, 0]), bool(a[0, 0]), "abc"[a[0, 1]]) == (3.0, 1, True, "c")
-    assert repr(a) == "<tensoryard.Array shape=(2, 2), dtype=int64, device=cpu>"
+    assert repr(a) == "Array([[1, 2],\n       [3, 4]], device='cpu')"
     assert {a.device, a[0].device, a.to_device("cpu").device} == {ty.Device(session, "cpu")}
     assert_same(np.asarray(copy.deepcopy(a), np.float32), np.array([[1, 2], [3, 4]], np.float32))
     with pytest.raises(ValueError, match="not a single value"):

@@ -35,7 +35,7 @@ class Chunk(NDArrayOperatorsMixin):
         self.array = array
 
     def __repr__(self) -> str:
-        return f"<Chunk of {self.array!r} at {self.array._session.address}>"
+        return f"<Chunk of {self.array._describe()} at {self.array._session.address}>"
 
     def __reduce__(self) -> Any:
         return _arrive, (Reference.to(self.array),)
