@@ -11,6 +11,7 @@ from math import e as e, inf as inf, nan as nan, pi as pi
 
 from tensoryard import (
     _dtypes,
+    _hiding,
     blas as blas,
     fft as fft,
     linalg as linalg,
@@ -67,11 +68,13 @@ from tensoryard._profile import Profile as Profile
 from tensoryard._quantizing import *
 from tensoryard._session import Session as Session
 from tensoryard._statistics import *
+from tensoryard._views import LostWriteWarning as LostWriteWarning
 from tensoryard.linalg import tensordot as tensordot, vecdot as vecdot
 
 __version__ = (_resources.files(__name__) / "VERSION").read_text().strip()
 __array_api_version__ = "2025.12"
 __array_namespace_info__ = NamespaceInfo
+__dir__ = _hiding.public_names(__name__)
 
 bool = _dtypes.bool_
 newaxis = None

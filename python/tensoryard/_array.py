@@ -65,7 +65,13 @@ class Device(NamedTuple):
 class Array(Operators, Methods):
     """A tensor in the daemon, which frees it when this object is collected.
 
-    Operations on it are queued and return at once. Reading it waits.
+    Operations on it are queued and return at once. Reading or printing it waits.
+
+    >>> a = session.put([[1.0, 2.0], [3.0, 4.0]])
+    >>> (a @ a).sum(axis=0)
+    Array([22., 32.], device='cpu')
+    >>> f"{a.mean():.2f}"
+    '2.50'
     """
 
     __slots__ = ("__weakref__", "_row", "_session", "_sources", "_value", "version")
@@ -150,33 +156,42 @@ class Array(Operators, Methods):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Waits only where it depends on the data, as a blob's does."""
+        """The extent of each axis. Waits only where it depends on the data, as a blob's does."""
         if self._value.is_traced:
             self._value.note_shape_read()
         return self._full_type().shape
 
     @property
     def dtype(self) -> DType:
+        """The type of the elements, as a NumPy dtype."""
         return self._full_type().dtype
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self._full_type().shape)
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:
+        """The bytes that a dense copy would take."""
         return self.size * self.dtype.itemsize
 
     @property
     def device(self) -> Device:
+        """Where ops on this array run."""
         return Device(self._session, self._value.device)
 
     def numpy(self) -> HostArray:
-        """Waits for the value, and copies it into a new NumPy array."""
+        """Waits for the value, and copies it into a new NumPy array.
+
+        >>> ty.arange(3).numpy()
+        array([0, 1, 2])
+        """
         if (row := self._row) is not None and (fetched := row.read()) is not None:
             return fetched
         value = self._value
@@ -223,7 +238,11 @@ class Array(Operators, Methods):
         return _dlpack.to_capsule(self.numpy(), **options)
 
     def item(self) -> Any:
-        """The one element, as a Python scalar."""
+        """The one element, as a Python scalar.
+
+        >>> ty.asarray([2.5]).item()
+        2.5
+        """
         if self.size != 1:
             raise InvalidArgumentError(f"an array of shape {self.shape} is not a single value")
         return self.numpy().item()
@@ -265,7 +284,10 @@ class Array(Operators, Methods):
         return _indexing.read(self, key)
 
     def __setitem__(self, key: Any, values: Array | ArrayLike) -> None:
-        """Rebinds this object. Slices taken earlier, and stored names, do not change."""
+        """Rebinds this object. Slices taken earlier, and stored names, do not change.
+
+        Nor does the source of a view, so a write to one warns while that source is in use.
+        """
         if self._sources is not None:
             check_write(self, 1)
         if type(values) in (float, list, tuple, range) and self.dtype.kind in "iu":
@@ -282,14 +304,20 @@ class Array(Operators, Methods):
 
     @property
     def T(self) -> Array:  # noqa: N802
+        """A view with the axes reversed."""
         return view_of(self, self._apply("permute_dims"))
 
     @property
     def mT(self) -> Array:  # noqa: N802
-        """With the last two axes exchanged."""
+        """A view with the last two axes exchanged."""
         return view_of(self, self._apply("permute_dims", axes=[*range(self.ndim - 2), -1, -2]))
 
     def to_device(self, device: Device | str, /, *, stream: None = None) -> Array:
+        """The same values on another of the session's devices, such as "cpu" or "cuda:0".
+
+        >>> print(ty.ones(2).to_device("cpu").device)
+        cpu
+        """
         name = self._session._device_name(device)
         if name == self._value.device:
             return self

@@ -392,6 +392,12 @@ def compile(function: Callable[..., Any], /) -> Compiled:
 
     It is traced once for each set of operand types, so its Python code runs only then, and cannot
     read an array's value. Loops and branches on values go through while_loop, fori_loop and cond.
+
+    >>> @ty.compile
+    ... def distance(a, b):
+    ...     return ty.sqrt(((a - b) ** 2).sum())
+    >>> print(distance(ty.asarray([3.0, 4.0]), ty.zeros(2)))
+    5.0
     """
     if not callable(function):
         raise DTypeError(f"compile: needs a function, got {function!r}")

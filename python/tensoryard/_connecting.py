@@ -37,6 +37,10 @@ def connect(
 
     With `default`, functions such as `zeros` use this session wherever no `with` block names one,
     in every thread, until it is closed or another becomes the default.
+
+    >>> with ty.connect(session.address) as another:
+    ...     print(another.put([1, 2]) + 1)
+    [2 3]
     """
     setting = os.environ.get
     access = Access(
@@ -57,7 +61,14 @@ def local(
     data_dir: FilePath | None = None,
     default: bool = False,
 ) -> Session:
-    """Starts the tensoryard-server on PATH for this session alone. It stops with the session."""
+    """Starts the tensoryard-server on PATH for this session alone. It stops with the session.
+
+    `default` is as in `connect`.
+
+    >>> with ty.local(memory_limit="256MiB"):
+    ...     print(ty.arange(3))
+    [0 1 2]
+    """
     _process.prepare_to_connect()
     flags = {
         "device": device,

@@ -27,6 +27,9 @@ def while_loop(
 
     The state is an array or a number, or tuples, lists and dicts of them. Its shapes and dtypes
     must stay the same.
+
+    >>> print(ty.while_loop(lambda x: x < 100, lambda x: 2 * x, ty.asarray(1)))
+    128
     """
     trace = current_trace()
     if trace is None:
@@ -53,6 +56,10 @@ def fori_loop(
 
     `i` is a traced integer: it can index, as in `a[i]`, and take part in arithmetic, but cannot
     bound a slice. The state is as in while_loop.
+
+    >>> a = ty.asarray([1, 2, 3])
+    >>> print(ty.fori_loop(0, 3, lambda i, total: total + a[i], 0))
+    6
     """
     trace = current_trace()
     if trace is None:
@@ -81,6 +88,10 @@ def cond(
     """Runs `if_true(*operands)` if the flag's one element is true, and else `if_false(*operands)`.
 
     Only the chosen one runs. Both must return the same structure, shapes and dtypes.
+
+    >>> x = ty.asarray(-4.0)
+    >>> print(ty.cond(x < 0, ty.negative, ty.sqrt, x))
+    4.0
     """
     trace = current_trace()
     leaves: list[Any] = []

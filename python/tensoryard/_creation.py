@@ -29,6 +29,14 @@ Wanted = DTypeLike | None
 def asarray(
     obj: Operand, /, *, dtype: Wanted = None, device: Where = None, copy: bool | None = None
 ) -> Array:
+    """An array in the daemon, from numbers, nested lists or another library's array.
+
+    An Array that needs no change is returned as it is, unless `copy` is true. With `copy=False`,
+    anything else is an error.
+
+    >>> print(ty.asarray([1, 2], dtype=ty.float32))
+    [1. 2.]
+    """
     if isinstance(device, Device):
         session = device.session
     else:
@@ -56,7 +64,11 @@ def astype(
     device: Where = None,
     saturate: bool = False,
 ) -> Array:
-    """Converts, rounding once. `saturate` clamps what would overflow or wrap."""
+    """Converts, rounding once. `saturate` clamps what would overflow or wrap.
+
+    >>> print(ty.astype([100, 300], ty.int8, saturate=True))
+    [100 127]
+    """
     x, dtype = as_array(x) if device is None else asarray(x, device=device), as_dtype(dtype)
     if not (copy or saturate) and x.dtype == dtype:
         return x
@@ -66,32 +78,61 @@ def astype(
 
 
 def from_dlpack(x: Any, /, *, device: Where = None, copy: bool | None = None) -> Array:
+    """Copies another library's array to the daemon, through DLPack.
+
+    >>> print(ty.from_dlpack(np.arange(3)))
+    [0 1 2]
+    """
     if copy is False and not isinstance(x, Array):
         raise BufferError("an array cannot reach the daemon without a copy")
     return asarray(x, device=device, copy=copy)
 
 
 def full(shape: Shape, fill_value: Operand, *, dtype: Wanted = None, device: Where = None) -> Array:
-    """Takes the memory of one element until it is assigned to."""
+    """An array of one value. It takes the memory of one element until it is assigned to.
+
+    >>> print(ty.full(3, 7))
+    [7 7 7]
+    """
     value = asarray(fill_value, dtype=dtype, device=device)
     return one("broadcast_to", value, shape=as_ints(shape))
 
 
 def zeros(shape: Shape, *, dtype: Wanted = None, device: Where = None) -> Array:
+    """An array of zeros, by default of float64.
+
+    >>> print(ty.zeros((1, 3)))
+    [[0. 0. 0.]]
+    """
     return full(shape, np.zeros((), as_dtype(float64 if dtype is None else dtype)), device=device)
 
 
 def ones(shape: Shape, *, dtype: Wanted = None, device: Where = None) -> Array:
+    """An array of ones, by default of float64.
+
+    >>> print(ty.ones(3, dtype=ty.int32))
+    [1 1 1]
+    """
     return full(shape, np.ones((), as_dtype(float64 if dtype is None else dtype)), device=device)
 
 
 def empty(shape: Shape, *, dtype: Wanted = None, device: Where = None) -> Array:
+    """An array whose values are yet to be assigned.
+
+    >>> ty.empty((2, 3)).shape
+    (2, 3)
+    """
     return zeros(shape, dtype=dtype, device=device)
 
 
 def full_like(
     x: Array, /, fill_value: Operand, *, dtype: Wanted = None, device: Where = None
 ) -> Array:
+    """An array of one value, with the shape of x, and by default its dtype and device.
+
+    >>> print(ty.full_like(ty.arange(3), 7))
+    [7 7 7]
+    """
     where = (
         x.device
         if device is None
@@ -103,14 +144,29 @@ def full_like(
 
 
 def zeros_like(x: Array, /, *, dtype: Wanted = None, device: Where = None) -> Array:
+    """Zeros with the shape of x, and by default its dtype and device.
+
+    >>> print(ty.zeros_like(ty.arange(3)))
+    [0 0 0]
+    """
     return full_like(x, 0, dtype=dtype, device=device)
 
 
 def ones_like(x: Array, /, *, dtype: Wanted = None, device: Where = None) -> Array:
+    """Ones with the shape of x, and by default its dtype and device.
+
+    >>> print(ty.ones_like(ty.arange(3)))
+    [1 1 1]
+    """
     return full_like(x, 1, dtype=dtype, device=device)
 
 
 def empty_like(x: Array, /, *, dtype: Wanted = None, device: Where = None) -> Array:
+    """An array like x, whose values are yet to be assigned.
+
+    >>> ty.empty_like(ty.eye(2)).shape
+    (2, 2)
+    """
     return zeros_like(x, dtype=dtype, device=device)
 
 
@@ -123,6 +179,11 @@ def arange(
     dtype: Wanted = None,
     device: Where = None,
 ) -> Array:
+    """The values from start, by step, up to but without stop. A lone argument is the stop.
+
+    >>> print(ty.arange(1, 10, 3))
+    [1 4 7]
+    """
     if stop is None:
         start, stop = 0, start
     if step == 0:
@@ -166,6 +227,11 @@ def linspace(
     device: Where = None,
     endpoint: bool = True,
 ) -> Array:
+    """`num` evenly spaced values from start to stop, which is left out unless `endpoint`.
+
+    >>> print(ty.linspace(0, 1, 5))
+    [0.   0.25 0.5  0.75 1.  ]
+    """
     first, last = (
         asarray(float(end) if isinstance(end, int) else end, device=device) for end in (start, stop)
     )
@@ -181,11 +247,24 @@ def eye(
     dtype: Wanted = None,
     device: Where = None,
 ) -> Array:
+    """A matrix with ones on the diagonal that is k above the main one, and zeros elsewhere.
+
+    >>> print(ty.eye(2, 3, k=1))
+    [[0. 1. 0.]
+     [0. 0. 1.]]
+    """
     value = asarray(np.ones((), as_dtype(float64 if dtype is None else dtype)), device=device)
     return one("eye", value, rows=n_rows, columns=n_cols, k=max(-(2**62), min(k, 2**62)))
 
 
 def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array, ...]:
+    """The coordinates of a grid, from a vector for each axis. "xy" exchanges the first two axes.
+
+    >>> x, y = ty.meshgrid(ty.arange(3), ty.arange(2))
+    >>> print(x + 10 * y)
+    [[ 0  1  2]
+     [10 11 12]]
+    """
     if indexing not in ("xy", "ij"):
         raise InvalidArgumentError(f'meshgrid: indexing is "xy" or "ij", not {indexing!r}')
     axes = list(range(len(arrays)))
@@ -200,8 +279,20 @@ def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> tuple[Arra
 
 
 def tril(x: Operand, /, *, k: int = 0) -> Array:
+    """Each matrix with zeros above the diagonal that is k above the main one.
+
+    >>> print(ty.tril([[1, 2], [3, 4]]))
+    [[1 0]
+     [3 4]]
+    """
     return one("tril", x, k=k)
 
 
 def triu(x: Operand, /, *, k: int = 0) -> Array:
+    """Each matrix with zeros below the diagonal that is k above the main one.
+
+    >>> print(ty.triu([[1, 2], [3, 4]]))
+    [[1 2]
+     [0 4]]
+    """
     return one("triu", x, k=k)

@@ -35,6 +35,8 @@ _NOT_NUMPYS = (_dtypes.bfloat16, _dtypes.float8_e4m3fn, _dtypes.float8_e5m2)
 
 
 class FloatInfo(NamedTuple):
+    """The limits of a floating dtype, from `finfo`."""
+
     bits: int
     eps: float
     max: float
@@ -44,6 +46,8 @@ class FloatInfo(NamedTuple):
 
 
 class IntegerInfo(NamedTuple):
+    """The limits of an integer dtype, from `iinfo`."""
+
     bits: int
     max: int
     min: int
@@ -55,6 +59,11 @@ def _dtype_of(x: Array | DTypeLike) -> DType:
 
 
 def finfo(type: Array | DTypeLike, /) -> FloatInfo:
+    """The limits of a floating dtype, or of an array's. For a complex one, those of its parts.
+
+    >>> ty.finfo(ty.float16).max
+    65504.0
+    """
     if not isdtype(dtype := _dtype_of(type), ("real floating", "complex floating")):
         raise DTypeError(f"finfo: {dtype} is not a float")
     info: Any = ml_dtypes.finfo(dtype)
@@ -63,6 +72,11 @@ def finfo(type: Array | DTypeLike, /) -> FloatInfo:
 
 
 def iinfo(type: Array | DTypeLike, /) -> IntegerInfo:
+    """The limits of an integer dtype, or of an array's.
+
+    >>> ty.iinfo(ty.int8).min
+    -128
+    """
     if not isdtype(dtype := _dtype_of(type), "integral"):
         raise DTypeError(f"iinfo: {dtype} is not an integer")
     info = np.iinfo(dtype)
@@ -70,6 +84,14 @@ def iinfo(type: Array | DTypeLike, /) -> IntegerInfo:
 
 
 def isdtype(dtype: DType, kind: Kind) -> bool:
+    """Whether a dtype is of a kind, which is a dtype, a name, or a tuple of those.
+
+    The names are "bool", "signed integer", "unsigned integer", "integral", "real floating",
+    "complex floating" and "numeric".
+
+    >>> ty.isdtype(ty.bfloat16, "real floating")
+    True
+    """
     if isinstance(kind, tuple):
         return any(isdtype(dtype, each) for each in kind)
     if not isinstance(kind, str):
@@ -87,6 +109,11 @@ def _promote(a: DType, b: DType) -> DType:
 
 
 def result_type(*arrays_and_dtypes: Array | DTypeLike | complex) -> DType:
+    """The dtype to which arrays, dtypes and Python numbers promote together.
+
+    >>> print(ty.result_type(ty.int8, ty.uint8))
+    int16
+    """
     given: list[Any] = list(arrays_and_dtypes)
     scalars = [x for x in given if type(x) in (bool, int, float, complex)]
     dtypes = [_dtype_of(x) for x in given if type(x) not in (bool, int, float, complex)]
@@ -99,21 +126,31 @@ def result_type(*arrays_and_dtypes: Array | DTypeLike | complex) -> DType:
 
 
 def can_cast(from_: Array | DTypeLike, to: DTypeLike, /) -> bool:
+    """Whether promotion takes one dtype, or an array's, to another.
+
+    >>> ty.can_cast(ty.int16, ty.float32), ty.can_cast(ty.float32, ty.int16)
+    (True, False)
+    """
     return result_type(from_, to) == as_dtype(to)
 
 
 class NamespaceInfo:
+    """What the Array API's `__array_namespace_info__()` gives."""
+
     def capabilities(self) -> dict[str, Any]:
+        """Which of the standard's optional features there are, and the highest rank."""
         return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 32}
 
     def devices(self) -> tuple[Device, ...]:
-        """Of the current session."""
+        """The devices of the current session."""
         return current_session().devices
 
     def default_device(self) -> Device:
+        """Where the current session puts an array if no device is given."""
         return self.devices()[0]
 
     def default_dtypes(self, *, device: Device | str | None = None) -> dict[str, DType]:
+        """The dtype that each kind of value gets if none is given, on any device."""
         return {
             "real floating": _dtypes.float64,
             "complex floating": _dtypes.complex128,
@@ -124,6 +161,6 @@ class NamespaceInfo:
     def dtypes(
         self, *, device: Device | str | None = None, kind: Kind | None = None
     ) -> dict[str, DType]:
-        """Those that the standard names."""
+        """The dtypes that the standard names, or just those of a kind, by their names."""
         standard = (each for each in _dtypes._ALL if each not in (*_NOT_NUMPYS, _dtypes.float16))
         return {each.name: each for each in standard if kind is None or isdtype(each, kind)}

@@ -119,9 +119,22 @@ class Methods:
         return self._apply("imag") if self._value.is_weak else ty.zeros_like(self)
 
     def tolist(self: Array) -> Any:
+        """The values as nested lists of Python numbers, or as one number for a scalar. Waits.
+
+        >>> ty.eye(2).tolist()
+        [[1.0, 0.0], [0.0, 1.0]]
+        """
         return self.numpy().tolist()
 
     def copy(self: Array, order: Order = "C") -> Array:
+        """An independent array. That of a view is dense, and does not keep the source in memory.
+
+        >>> a = ty.zeros((2, 2))
+        >>> row = a[0].copy()
+        >>> row[1] = 5
+        >>> print(row, a[0])
+        [0. 5.] [0. 0.]
+        """
         return self.__copy__() if self._sources is None else self._apply("copy")
 
     def astype(
@@ -132,43 +145,91 @@ class Methods:
         subok: bool = True,
         copy: bool = True,
     ) -> Array:
+        """The values in another dtype, as `ty.astype` converts them, if `casting` allows it.
+
+        >>> print(ty.asarray([1.7, -2.2]).astype(int))
+        [ 1 -2]
+        """
         if casting != "unsafe" and not np.can_cast(self.dtype, as_dtype(dtype), casting):
             raise DTypeError(f"astype: {self.dtype} to {as_dtype(dtype)} is not a {casting!r} cast")
         return ty.astype(self, dtype, copy=copy)
 
     def fill(self: Array, value: Operand) -> None:
+        """Assigns one value to every element.
+
+        >>> a = ty.zeros(3)
+        >>> a.fill(7)
+        >>> print(a)
+        [7. 7. 7.]
+        """
         check_write(self, 1)
         self[...] = value
 
     def reshape(self: Array, *shape: Any, order: Order = "C", copy: bool | None = None) -> Array:
+        """The same elements in another shape, of which one extent may be -1.
+
+        >>> print(ty.arange(6).reshape(2, -1))
+        [[0 1 2]
+         [3 4 5]]
+        """
         if not shape:
             raise DTypeError("reshape: needs a shape")
         result = _reshaped(self, _integers(shape), order)
         return result if copy else view_of(self, result)
 
     def ravel(self: Array, order: Order = "C") -> Array:
+        """The elements as a vector, by rows, or by columns for the order "F".
+
+        >>> print(ty.asarray([[1, 2], [3, 4]]).ravel("F"))
+        [1 3 2 4]
+        """
         return view_of(self, _reshaped(self, (-1,), order))
 
     def flatten(self: Array, order: Order = "C") -> Array:
+        """As `ravel`, but a copy, which may be written to without a warning.
+
+        >>> print(ty.asarray([[1, 2], [3, 4]]).flatten())
+        [1 2 3 4]
+        """
         return _reshaped(self.copy(), (-1,), order)
 
     def transpose(self: Array, *axes: Any) -> Array:
+        """A view with the axes in the given order, or by default reversed.
+
+        >>> ty.zeros((2, 3, 4)).transpose(1, 0, 2).shape
+        (3, 2, 4)
+        """
         if not axes or (len(axes) == 1 and axes[0] is None):
             return self.T
         return ty.permute_dims(self, _integers(axes))
 
     def swapaxes(self: Array, axis1: int, axis2: int) -> Array:
+        """A view with two axes exchanged.
+
+        >>> ty.zeros((2, 3, 4)).swapaxes(0, -1).shape
+        (4, 3, 2)
+        """
         axes = list(range(self.ndim))
         first, second = _axis(self, axis1), _axis(self, axis2)
         axes[first], axes[second] = second, first
         return ty.permute_dims(self, axes)
 
     def squeeze(self: Array, axis: Axes = None) -> Array:
+        """A view without the given axes of length 1, or by default without all such axes.
+
+        >>> ty.zeros((1, 3, 1)).squeeze().shape
+        (3,)
+        """
         if axis is None:
             axis = [each for each, extent in enumerate(self.shape) if extent == 1]
         return ty.squeeze(self, axis)
 
     def diagonal(self: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+        """A view of the diagonal of two axes, which becomes the last axis.
+
+        >>> print(ty.asarray([[1, 2], [3, 4]]).diagonal())
+        [1 4]
+        """
         return ty.linalg.diagonal(_as_matrices(self, axis1, axis2), offset=offset)
 
     def trace(
@@ -179,6 +240,11 @@ class Methods:
         dtype: Wanted = None,
         out: Array | None = None,
     ) -> Array:
+        """The sum along the diagonal of two axes.
+
+        >>> print(ty.asarray([[1, 2], [3, 4]]).trace())
+        5
+        """
         matrices = _as_matrices(self, axis1, axis2)
         return _into(out, ty.linalg.trace(matrices, offset=offset, dtype=dtype))
 
@@ -189,6 +255,13 @@ class Methods:
         out: Array | None = None,
         mode: Literal["raise", "wrap", "clip"] = "raise",
     ) -> Array:
+        """The entries that indices of any shape pick along an axis, or from the flat array.
+
+        An index that is out of range is an error, unless `mode` wraps or clips it.
+
+        >>> print(ty.asarray([10, 20, 30]).take([2, 4], mode="wrap"))
+        [30 20]
+        """
         if mode not in ("raise", "wrap", "clip"):
             raise InvalidArgumentError(f'take: mode is "raise", "wrap" or "clip", not {mode!r}')
         x, axis = (_flat(self), 0) if axis is None else (self, _axis(self, axis))
@@ -203,9 +276,19 @@ class Methods:
         return _into(out, result.copy() if picks.ndim == 0 else result)
 
     def repeat(self: Array, repeats: Operand, axis: int | None = None) -> Array:
+        """Each element repeated, along an axis or in the flat array.
+
+        >>> print(ty.asarray([1, 2]).repeat(2))
+        [1 1 2 2]
+        """
         return ty.repeat(self, repeats, axis=axis)
 
     def nonzero(self: Array) -> tuple[Array, ...]:
+        """The indices of the elements that are not zero, as an array for each axis.
+
+        >>> print(*ty.asarray([[0, 5], [7, 0]]).nonzero())
+        [0 1] [1 0]
+        """
         return ty.nonzero(self)
 
     def sort(
@@ -216,6 +299,13 @@ class Methods:
         *,
         stable: bool | None = None,
     ) -> None:
+        """Sorts this array along an axis. Every `kind` gives the same result.
+
+        >>> a = ty.asarray([3, 1, 2])
+        >>> a.sort()
+        >>> print(a)
+        [1 2 3]
+        """
         check_write(self, 1)
         self._session._pipeline.check_open()
         with self._session._assigning:
@@ -229,6 +319,11 @@ class Methods:
         *,
         stable: bool | None = None,
     ) -> Array:
+        """The indices that sort along an axis, or the flat array for None. Always stable.
+
+        >>> print(ty.asarray([30, 10, 20]).argsort())
+        [1 2 0]
+        """
         return ty.argsort(_flat(self)) if axis is None else ty.argsort(self, axis=axis)
 
     def searchsorted(
@@ -237,6 +332,11 @@ class Methods:
         side: Literal["left", "right"] = "left",
         sorter: Operand | None = None,
     ) -> Array:
+        """Where each value of v would go in this sorted vector.
+
+        >>> print(ty.asarray([10, 20, 30]).searchsorted([15, 30]))
+        [1 2]
+        """
         return ty.searchsorted(self, v, side=side, sorter=sorter)
 
     def clip(
@@ -245,6 +345,11 @@ class Methods:
         max: Operand | None = None,
         out: Array | None = None,
     ) -> Array:
+        """The values, kept within the bounds. Unlike `ty.clip`, this promotes the dtype.
+
+        >>> print(ty.arange(4).clip(0.5, 2))
+        [0.5 1.  2.  2. ]
+        """
         if self.dtype.kind in "iu":
             # A Python integer beyond the dtype's range bounds nothing, and could not be an operand.
             limits = np.iinfo(self.dtype)
@@ -256,14 +361,29 @@ class Methods:
         return _into(out, result)
 
     def round(self: Array, decimals: int = 0, out: Array | None = None) -> Array:
+        """The values rounded to so many decimals, with ties to even.
+
+        >>> print(ty.asarray([1.234, 5.678]).round(1))
+        [1.2 5.7]
+        """
         return _into(out, _rounded(self, operator.index(decimals)))
 
     def conj(self: Array) -> Array:
+        """The complex conjugates.
+
+        >>> print(ty.asarray([1 + 2j]).conj())
+        [1.-2.j]
+        """
         return self._apply("conj") if self.dtype.kind == "c" else self.__copy__()
 
     conjugate = conj
 
     def dot(self: Array, b: Operand, out: Array | None = None) -> Array:
+        """The sums of products over the last axis and b's last but one, or b's only one.
+
+        >>> print(ty.asarray([[1, 2], [3, 4]]).dot([1, 1]))
+        [3 7]
+        """
         other = self._argument(b, "multiply")
         if self.ndim == 0 or other.ndim == 0:
             return _into(out, self * other)
@@ -278,6 +398,11 @@ class Methods:
         out: Array | None = None,
         keepdims: bool = False,
     ) -> Array:
+        """The sum over the given axes, or by default over all.
+
+        >>> print(ty.asarray([[1, 2], [3, 4]]).sum(0))
+        [4 6]
+        """
         return _into(out, ty.sum(self, axis=axis, dtype=dtype, keepdims=keepdims))
 
     def prod(
@@ -287,6 +412,11 @@ class Methods:
         out: Array | None = None,
         keepdims: bool = False,
     ) -> Array:
+        """The product over the given axes, or by default over all.
+
+        >>> print(ty.asarray([[1, 2], [3, 4]]).prod())
+        24
+        """
         return _into(out, ty.prod(self, axis=axis, dtype=dtype, keepdims=keepdims))
 
     def mean(
@@ -296,6 +426,11 @@ class Methods:
         out: Array | None = None,
         keepdims: bool = False,
     ) -> Array:
+        """The mean over the given axes, or by default over all.
+
+        >>> print(ty.asarray([[1, 2], [3, 4]]).mean(axis=1))
+        [1.5 3.5]
+        """
         result = ty.mean(_as(self, dtype), axis=axis, keepdims=keepdims)
         return _into(out, _as(result, dtype))
 
@@ -307,6 +442,11 @@ class Methods:
         ddof: float = 0,
         keepdims: bool = False,
     ) -> Array:
+        """The variance, whose divisor is the count less `ddof`.
+
+        >>> print(ty.asarray([1, 3, 5]).var(ddof=1))
+        4.0
+        """
         terms = self if self.dtype.kind == "c" else _as(self, dtype)
         result = ty.var(terms, axis=axis, correction=ddof, keepdims=keepdims)
         return _into(out, _as(result, dtype))
@@ -319,6 +459,11 @@ class Methods:
         ddof: float = 0,
         keepdims: bool = False,
     ) -> Array:
+        """The standard deviation, which is the square root of `var`.
+
+        >>> print(ty.asarray([1, 3, 5]).std(ddof=1))
+        2.0
+        """
         terms = self if self.dtype.kind == "c" else _as(self, dtype)
         result = ty.std(terms, axis=axis, correction=ddof, keepdims=keepdims)
         return _into(out, _as(result, dtype))
@@ -326,41 +471,81 @@ class Methods:
     def min(
         self: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False
     ) -> Array:
+        """The smallest value over the given axes, or NaN if there is one.
+
+        >>> print(ty.asarray([3, 1, 2]).min())
+        1
+        """
         return _into(out, ty.min(self, axis=axis, keepdims=keepdims))
 
     def max(
         self: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False
     ) -> Array:
+        """The largest value over the given axes, or NaN if there is one.
+
+        >>> print(ty.asarray([3, 1, 2]).max())
+        3
+        """
         return _into(out, ty.max(self, axis=axis, keepdims=keepdims))
 
     def any(
         self: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False
     ) -> Array:
+        """Whether some value over the given axes is not zero.
+
+        >>> print(ty.asarray([0, 1]).any())
+        True
+        """
         return _into(out, ty.any(self, axis=axis, keepdims=keepdims))
 
     def all(
         self: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False
     ) -> Array:
+        """Whether no value over the given axes is zero.
+
+        >>> print(ty.asarray([0, 1]).all())
+        False
+        """
         return _into(out, ty.all(self, axis=axis, keepdims=keepdims))
 
     def argmin(
         self: Array, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
     ) -> Array:
+        """The index of the first smallest value, along an axis or in the flat array.
+
+        >>> print(ty.asarray([3, 1, 2]).argmin())
+        1
+        """
         return _into(out, ty.argmin(self, axis=axis, keepdims=keepdims))
 
     def argmax(
         self: Array, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
     ) -> Array:
+        """The index of the first largest value, along an axis or in the flat array.
+
+        >>> print(ty.asarray([3, 1, 2]).argmax())
+        0
+        """
         return _into(out, ty.argmax(self, axis=axis, keepdims=keepdims))
 
     def cumsum(
         self: Array, axis: int | None = None, dtype: Wanted = None, out: Array | None = None
     ) -> Array:
+        """The running sums, along an axis or of the flat array.
+
+        >>> print(ty.asarray([[1, 2], [3, 4]]).cumsum())
+        [ 1  3  6 10]
+        """
         x = _flat(self) if axis is None else self
         return _into(out, ty.cumulative_sum(x, axis=axis, dtype=dtype))
 
     def cumprod(
         self: Array, axis: int | None = None, dtype: Wanted = None, out: Array | None = None
     ) -> Array:
+        """The running products, along an axis or of the flat array.
+
+        >>> print(ty.asarray([[1, 2], [3, 4]]).cumprod())
+        [ 1  2  6 24]
+        """
         x = _flat(self) if axis is None else self
         return _into(out, ty.cumulative_prod(x, axis=axis, dtype=dtype))

@@ -63,6 +63,7 @@ class StoredName(str):
 
     @classmethod
     def from_wire(cls, stored: Any) -> StoredName:
+        """Makes one from the protocol's StoredTensor message."""
         name = cls(stored.name)
         name.dtype, name.shape = TensorType.from_wire(stored.type)
         name.device, name.version = stored.device, stored.version

@@ -22,7 +22,12 @@ Axes = int | Sequence[int] | None
 
 
 def call(op: str, /, *operands: Operand, **settings: Any) -> list[Array]:
-    """Runs any op that the daemon has, by name, and returns all its results."""
+    """Runs any op that the daemon has, by name, and returns all its results.
+
+    >>> (total,) = ty.call("sum", ty.ones((2, 3)), axes=[1])
+    >>> print(total)
+    [3. 3.]
+    """
     return _call(op, operands, settings)
 
 
@@ -63,7 +68,11 @@ def optional_dtype(dtype: DTypeLike | None) -> dict[str, str]:
 
 
 def dot(x: Operand, y: Operand, /, *, dtype: DTypeLike | None = None) -> Array:
-    """The sum of x[i] * y[i], without conjugation."""
+    """The sum of x[i] * y[i], without conjugation.
+
+    >>> print(ty.dot([1, 2, 3], [4, 5, 6]))
+    32
+    """
     return call("dot", x, y, **optional_dtype(dtype))[0]
 
 
@@ -77,7 +86,11 @@ def gemv(
     *,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """alpha * a @ x + beta * y, with a.T in place of a if `trans`. beta=0 ignores y."""
+    """alpha * a @ x + beta * y, with a.T in place of a if `trans`. beta=0 ignores y.
+
+    >>> print(ty.gemv([[1.0, 2.0], [3.0, 4.0]], [1.0, 1.0], alpha=2))
+    [ 6. 14.]
+    """
     operands = (a, x) if y is None else (a, x, y)
     return call(
         "gemv", *operands, alpha=alpha, beta=beta, trans=bool(trans), **optional_dtype(dtype)
@@ -85,6 +98,11 @@ def gemv(
 
 
 def matmul(x1: Operand, x2: Operand, /, *, dtype: DTypeLike | None = None) -> Array:
+    """x1 @ x2, for vectors, matrices and stacks of matrices. Sums are rounded once, to `dtype`.
+
+    >>> print(ty.matmul([[1, 2], [3, 4]], [1, 1]))
+    [3 7]
+    """
     return call("matmul", x1, x2, **optional_dtype(dtype))[0]
 
 
@@ -103,10 +121,19 @@ def compress(
 
     zfp takes `tolerance`, threshold and bitmap take `t`, and flexible_threshold takes `fraction`.
     With `residual`, returns the blob and x minus what it decodes to.
+
+    >>> blob = ty.compress(ty.zeros(10_000), "zstd")
+    >>> blob.nbytes < 1000
+    True
     """
     results = call("compress", x, codec=codec, residual=bool(residual), **settings)
     return (results[0], results[1]) if residual else results[0]
 
 
 def decompress(blob: Operand, /) -> Array:
+    """The array in a blob that `compress` made.
+
+    >>> print(ty.decompress(ty.compress(ty.arange(3))))
+    [0 1 2]
+    """
     return call("decompress", blob)[0]

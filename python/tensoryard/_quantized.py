@@ -45,23 +45,28 @@ class Quantized(Wrapper):
 
     @property
     def bits(self) -> int:
+        """The bits of a code: 8 or 4."""
         return self.quantization.bits
 
     @property
     def group(self) -> int:
+        """How many consecutive columns share a scale and an offset."""
         return self.quantization.group
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The shape of the matrix that the codes stand for."""
         rows, columns = len(self.blocks), self.quantization.columns
         return (columns, rows) if self.is_transposed else (rows, columns)
 
     @property
     def nbytes(self) -> int:
+        """The bytes that the codes, the scales and the offsets take."""
         return self.blocks.nbytes
 
     @property
     def device(self) -> Device:
+        """Where its products run."""
         return self.blocks.device
 
     @property
@@ -71,9 +76,11 @@ class Quantized(Wrapper):
 
     @property
     def T(self) -> Quantized:  # noqa: N802
+        """The transpose, for `x @ q.T`. It copies nothing."""
         return dataclasses.replace(self, is_transposed=not self.is_transposed)
 
     def to_device(self, device: Device | str, /) -> Quantized:
+        """The same matrix on another of the session's devices."""
         return dataclasses.replace(self, blocks=self.blocks.to_device(device))
 
     def __len__(self) -> int:

@@ -16,8 +16,9 @@ def quantize(w: Operand, /, bits: int = 8, group: int = 64) -> Quantized:
     A group is that many consecutive columns of one row. Each value is rounded to the nearest of
     2**bits levels, which are evenly spaced from the least value of its group to the greatest.
 
-    q = ty.quantize(weights, bits=4, group=32)
-    y = x @ q.T
+    >>> q = ty.quantize(ty.ones((3, 32)), bits=4, group=32)
+    >>> print(ty.ones(32) @ q.T)
+    [32. 32. 32.]
     """
     try:
         bits, group = operator.index(bits), operator.index(group)
@@ -33,7 +34,9 @@ def quantize(w: Operand, /, bits: int = 8, group: int = 64) -> Quantized:
 def dequantize(q: Quantized, /) -> Array:
     """The float32 matrix that the codes stand for.
 
-    error = ty.max(abs(ty.dequantize(ty.quantize(w)) - w))
+    >>> q = ty.quantize(ty.full((1, 64), 0.5))
+    >>> print(ty.dequantize(q)[0, :3])
+    [0.5 0.5 0.5]
     """
     if not isinstance(q, Quantized):
         raise DTypeError(f"dequantize: needs what quantize gives, got {type(q).__name__}")

@@ -85,17 +85,21 @@ class Session:
 
     @property
     def address(self) -> str:
+        """Where the daemon listens, as HOST:PORT or unix:PATH."""
         return self._connection.address
 
     @property
     def devices(self) -> tuple[Device, ...]:
-        """The default one first."""
+        """The daemon's devices, with the default one first."""
         return tuple(Device(self, name) for name in self._connection.devices)
 
     def put(self, array: ArrayLike, device: Device | str | None = None) -> Array:
         """Copies an array of any layout or byte order to the daemon. It may be reused on return.
 
         Takes whatever np.asarray does, ml_dtypes' floats, and anything that speaks DLPack.
+
+        >>> print(session.put(np.arange(3)) + 1)
+        [1 2 3]
         """
         where = self._device_name(device)
         trace = current_trace()
@@ -160,6 +164,11 @@ class Session:
 
         `attrs` is a dict for JSON, which `list` gives back. After `ttl` seconds the name is
         deleted. Both last until the next store, or until append or accumulate gives them anew.
+
+        >>> session.store("weights", ty.ones(2), attrs={"units": "kg"}) > 0
+        True
+        >>> print(session.load("weights"))
+        [1. 1.]
         """
         labels = _names.labels(attrs, ttl)
         return _names.write(self, name, array, if_version, kind="KIND_STORE", **labels)
@@ -174,7 +183,13 @@ class Session:
         attrs: Attrs = None,
         ttl: float | None = None,
     ) -> Any:
-        """Adds rows along axis 0, and then drops all but the last `keep_last`."""
+        """Adds rows along axis 0, and then drops all but the last `keep_last`.
+
+        >>> for step in range(3):
+        ...     version = session.append("recent", [step], keep_last=2)
+        >>> print(session.load("recent"))
+        [1 2]
+        """
         rule = {"keep_last": keep_last, **_names.labels(attrs, ttl)}
         return _names.write(self, name, rows, if_version, kind="KIND_APPEND", **rule)
 

@@ -5,11 +5,13 @@ import numpy as np
 from tensoryard._array import Array
 from tensoryard._attributes import as_ints
 from tensoryard._creation import Shape, Wanted, Where, asarray
+from tensoryard._hiding import public_names
 from tensoryard._ops import one, optional_dtype
 
 __all__ = [
     "integers", "normal", "permutation", "uniform",
 ]  # fmt: skip
+__dir__ = public_names(__name__)
 
 
 # In a program, the seed may be an integer that is traced, such as a loop's index.
@@ -21,19 +23,31 @@ def _seed(seed: Seed, device: Where) -> Array:
 
 
 def uniform(shape: Shape, *, seed: Seed, dtype: Wanted = None, device: Where = None) -> Array:
-    """On [0, 1)."""
+    """Floats that are spread evenly over [0, 1).
+
+    >>> print(ty.random.uniform(2, seed=1))
+    [0.89468472 0.87411194]
+    """
     return one("random_uniform", _seed(seed, device), shape=as_ints(shape), **optional_dtype(dtype))
 
 
 def normal(shape: Shape, *, seed: Seed, dtype: Wanted = None, device: Where = None) -> Array:
-    """With mean 0 and variance 1."""
+    """Floats from the normal distribution with mean 0 and variance 1.
+
+    >>> print(ty.random.normal(2, seed=1))
+    [-0.51125409 -1.13262419]
+    """
     return one("random_normal", _seed(seed, device), shape=as_ints(shape), **optional_dtype(dtype))
 
 
 def integers(
     low: int, high: int, shape: Shape, *, seed: Seed, dtype: Wanted = None, device: Where = None
 ) -> Array:
-    """On [low, high)."""
+    """Integers that are spread evenly over [low, high).
+
+    >>> print(ty.random.integers(1, 7, 5, seed=1))
+    [6 6 4 1 4]
+    """
     return one(
         "random_integers",
         _seed(seed, device),
@@ -45,5 +59,9 @@ def integers(
 
 
 def permutation(count: int, *, seed: Seed, device: Where = None) -> Array:
-    """The integers below `count`, shuffled."""
+    """The integers below `count`, shuffled.
+
+    >>> print(ty.random.permutation(5, seed=1))
+    [3 2 4 1 0]
+    """
     return one("random_permutation", _seed(seed, device), count=count)
