@@ -30,6 +30,7 @@ from tensoryard._tracing import (
     encode_constant,
 )
 from tensoryard._value import Value
+from tensoryard._views import check_write
 
 __all__ = ["Compiled", "compile"]
 
@@ -275,6 +276,9 @@ class _Program:
         if not self._assigned:
             made = self._send(call)
         else:
+            for position in self._assigned:
+                # The writer is whoever called Compiled.__call__, which came here through _run.
+                check_write(call.leaves[position], 3)
             with call.session._assigning:
                 made = self._send(call)
                 for position, value in zip(
@@ -388,6 +392,12 @@ def compile(function: Callable[..., Any], /) -> Compiled:
 
     It is traced once for each set of operand types, so its Python code runs only then, and cannot
     read an array's value. Loops and branches on values go through while_loop, fori_loop and cond.
+
+    >>> @ty.compile
+    ... def distance(a, b):
+    ...     return ty.sqrt(((a - b) ** 2).sum())
+    >>> print(distance(ty.asarray([3.0, 4.0]), ty.zeros(2)))
+    5.0
     """
     if not callable(function):
         raise DTypeError(f"compile: needs a function, got {function!r}")
