@@ -127,14 +127,18 @@ def _list_header(count: int) -> bytes:
     return _LIST + _wire.varint(len(inner) + 8 * count) + inner
 
 
+def _list_head(name: str, count: int) -> bytes:
+    """All of a list attribute but its values."""
+    header = _list_header(count)
+    return _entry_header(name, len(header) + 8 * count) + header
+
+
 class RangesEncoder:
     """As encode_call, and sooner, for the starts, stops and steps of a slice of so many axes."""
 
     def __init__(self, op: str, count: int) -> None:
-        header = _list_header(count)
         starts, self._stops, self._steps = (
-            _entry_header(name, len(header) + 8 * count) + header
-            for name in ("starts", "stops", "steps")
+            _list_head(name, count) for name in ("starts", "stops", "steps")
         )
         self._starts = encode_call(op, ()) + starts
         parts = (f"{len(each)}s{count}q" for each in (self._starts, self._stops, self._steps))
@@ -145,3 +149,19 @@ class RangesEncoder:
 
 
 ranges_encoder = functools.cache(RangesEncoder)
+
+
+class LayoutEncoder:
+    """The same for the shape and the strides of a strided view."""
+
+    def __init__(self, op: str, count: int) -> None:
+        shape, self._strides = (_list_head(name, count) for name in ("shape", "strides"))
+        self._shape = encode_call(op, ()) + shape
+        layout = f"<{len(self._shape)}s{count}q{len(self._strides)}s{count}q"
+        self._pack = struct.Struct(layout).pack
+
+    def __call__(self, shape: Sequence[int], strides: Sequence[int]) -> bytes:
+        return self._pack(self._shape, *shape, self._strides, *strides)
+
+
+layout_encoder = functools.cache(LayoutEncoder)

@@ -94,8 +94,7 @@ class _Recording:
         leaves = (self.operands.get(first, leaf) for first, leaf in pairs)
         arguments, keywords = _trees.unflatten(self._call.structure, leaves)
         with self.resumed():
-            returned = function(*arguments, **keywords)
-        self.structure = _trees.flatten(returned, self.returned)
+            self.structure = _trees.flatten(function(*arguments, **keywords), self.returned)
         kept: list[Any] = []
         _trees.flatten((arguments, keywords), kept)
         known = set(map(id, [*self.operands.values(), *self.returned]))

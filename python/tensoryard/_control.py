@@ -110,7 +110,7 @@ def cond(
         given = {i: trace.array(_parameter(scope, slot)) for i, slot in passed.items()}
         with trace.inside(scope):
             arguments = (given.get(i, leaf) for i, leaf in enumerate(leaves))
-            returned.append(function(*_trees.unflatten(structure, arguments)))
+            returned.append(_trees.settled(function(*_trees.unflatten(structure, arguments))))
     shared = _trees.flatten(returned[0], [])
     sides = [_trees.leaves_like(shared, each, "cond: the branches differ") for each in returned]
     pairs = [_agreeing(trace, scopes, pair) for pair in zip(*sides, strict=True)]

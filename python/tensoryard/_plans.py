@@ -64,14 +64,19 @@ class Repeats(dict[object, _Kept]):
     def __init__(self) -> None:
         self._seen: set[int] = set()
 
-    def offer(self, key: object, value: _Kept) -> None:
+    def is_repeat(self, key: object) -> bool:
+        """Whether the key has come before. From now on it has."""
         code = hash(key)
         if code in self._seen:
-            keep(self, key, value)
-            return
+            return True
         if len(self._seen) >= _MOST_KEPT:
             self._seen.clear()
         self._seen.add(code)
+        return False
+
+    def offer(self, key: object, value: _Kept) -> None:
+        if self.is_repeat(key):
+            keep(self, key, value)
 
 
 def _kind_of_factor(value: complex) -> object:

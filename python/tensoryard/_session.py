@@ -52,6 +52,8 @@ class Session:
         self._handles = itertools.count(1)
         self._planner = Planner(self._pipeline)
         self._plans = Repeats[tuple[Plan, Frame]]()
+        # What tensoryard.numpy keeps for the calls that it repeats.
+        self._shortcuts = Repeats[Any]()
         # What each compiled function keeps for this session.
         self._traces: weakref.WeakKeyDictionary[object, dict[object, Any]] = (
             weakref.WeakKeyDictionary()

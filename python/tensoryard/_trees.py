@@ -65,11 +65,22 @@ def unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
     return kind(*items) if hasattr(kind, "_fields") else kind(items)
 
 
+def settled(tree: Any) -> Any:
+    """The same tree, in which each wrapper holds an array that needs no op to read.
+
+    A view takes its part when it is read, which a trace can record only while its block is open.
+    """
+    leaves: list[Any] = []
+    return unflatten(flatten(tree, leaves), iter(leaves))
+
+
 def leaves_like(structure: Structure, tree: Any, problem: str) -> list[Any]:
     """The leaves of a tree that must have the structure, but may have a list for a tuple."""
     if structure is None or issubclass(structure[0], StandIn):
-        if not isinstance(leaf := plain(tree), (tuple, list, dict, Wrapper)):
-            return [leaf]
+        if isinstance(tree, StandIn):
+            return [tree._unwrap()[0]]
+        if not isinstance(tree, (tuple, list, dict, Wrapper)):
+            return [tree]
         raise TraceError(f"{problem}: one array was wanted, got a {type(tree).__name__}")
     kind, keys, children = structure
     if issubclass(kind, Wrapper):

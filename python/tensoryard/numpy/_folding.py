@@ -1,0 +1,193 @@
+"""The methods of a ufunc that combine many elements: reduce, accumulate and at."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from tensoryard._dtypes import DType, as_dtype
+from tensoryard._errors import InvalidArgumentError, OutOfRangeError
+from tensoryard._ops import one
+from tensoryard.numpy._conversion import converted, into, ours
+from tensoryard.numpy._ndarray import holding, ndarray, result
+from tensoryard.numpy._registry import OURS, UnsupportedError
+from tensoryard.numpy._views import broadcast_to, expand_dims, moveaxis
+
+_REDUCTIONS: dict[np.ufunc, str] = {
+    np.add: "sum",
+    np.multiply: "prod",
+    np.maximum: "max",
+    np.minimum: "min",
+    np.logical_and: "all",
+    np.logical_or: "any",
+}
+_SCANS: dict[np.ufunc, str] = {
+    np.add: "cumulative_sum",
+    np.multiply: "cumulative_prod",
+    np.maximum: "cumulative_max",
+    np.minimum: "cumulative_min",
+}
+# On bools, these are the same function.
+_ON_BOOLS: dict[np.ufunc, np.ufunc] = {np.add: np.maximum, np.multiply: np.minimum}
+# These may combine their operands in any order, and so in a number of steps that grows slowly.
+_ANY_ORDER = frozenset({
+    *_REDUCTIONS, np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.fmax, np.fmin, np.gcd, np.hypot,
+    np.logaddexp, np.logaddexp2, np.logical_xor,
+})  # fmt: skip
+
+
+def axes_of(axis: Any, rank: int) -> tuple[int, ...]:
+    """Counted from 0. None means all, and as in NumPy, so do 0 and -1 for rank 0."""
+    if axis is None or (rank == 0 and axis in (0, -1)):
+        return tuple(range(rank))
+    return normalize_axis_tuple(axis, rank)
+
+
+@functools.cache
+def _total_dtype(function: np.ufunc, dtype: DType, asked: DType | None) -> DType:
+    return as_dtype(function.reduce(np.zeros(1, dtype), dtype=asked, keepdims=True).dtype)
+
+
+def _prepared(function: np.ufunc, array: Any, dtype: Any, out: Any) -> tuple[ndarray, DType]:
+    """The operand and the totals' dtype, to which it is converted unless the op will do that."""
+    x = ours(array)
+    asked = out.dtype if dtype is None and out is not None else dtype
+    total = _total_dtype(function, x.dtype, None if asked is None else np.dtype(asked))
+    if function not in _ANY_ORDER:
+        raise UnsupportedError(f"the order in which {function.__name__} combines elements matters")
+    is_widened = function in _REDUCTIONS and asked is None
+    return (x if is_widened else x.astype(total, copy=False)), total
+
+
+def _halved(function: np.ufunc, x: ndarray, axes: tuple[int, ...]) -> ndarray:
+    kept = [extent for axis, extent in enumerate(x.shape) if axis not in axes]
+    x = moveaxis(x, axes, range(len(axes))).reshape(_count(x, axes), *kept)
+    while len(x) > 1:
+        half = len(x) // 2
+        combined = OURS[function](x[:half], x[-half:])
+        x = OURS[np.concatenate]([combined, x[half:-half]]) if len(x) % 2 else combined
+    return x[0].copy()
+
+
+def _count(x: ndarray, axes: tuple[int, ...]) -> int:
+    return math.prod([x.shape[axis] for axis in axes])
+
+
+def reduce(
+    function: np.ufunc,
+    array: Any,
+    axis: Any = 0,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    x, total = _prepared(function, array, dtype, out)
+    axes = axes_of(axis, x.ndim)
+    if initial is not None:
+        initial = OURS[np.asarray](initial, device=x.device).astype(total)[()]
+    is_empty = x.size == 0 and _count(x, axes) == 0
+    if where is not True or is_empty:
+        neutral = initial if function.identity is None else function.identity
+        if neutral is None:
+            raise InvalidArgumentError(
+                f"{function.__name__} has no identity, so a reduction that is "
+                f"{'zero-size' if is_empty else 'given `where`'} needs `initial`"
+            )
+        neutral = OURS[np.asarray](neutral, device=x.device).astype(total)
+        if is_empty:
+            shape = [1 if axis in axes else extent for axis, extent in enumerate(x.shape)]
+            x = broadcast_to(neutral, shape)
+        else:
+            x = OURS[np.where](broadcast_to(where, x.shape), x, neutral)
+    op = _REDUCTIONS.get(_ON_BOOLS.get(function, function) if total.kind == "b" else function)
+    if op is not None:
+        totals = result(x._read()._apply(op, axes=axes, keepdims=bool(keepdims)))
+    else:
+        totals = _halved(function, x, axes)
+        totals = expand_dims(totals, axes) if keepdims else totals
+    if totals.dtype is not total:
+        totals = totals.astype(total, copy=False)
+    return into(out, totals if initial is None else OURS[function](initial, totals))
+
+
+def _doubled(function: np.ufunc, x: ndarray, same_group: ndarray | None = None) -> ndarray:
+    """The running results along axis 0, in each run of equal `same_group` if that is given."""
+    x, distance = x.copy(), 1
+    while distance < len(x):
+        combined = OURS[function](x[:-distance], x[distance:])
+        if same_group is not None:
+            is_joined = same_group[:-distance] == same_group[distance:]
+            if not is_joined.any():
+                break
+            combined = OURS[np.where](is_joined, combined, x[distance:])
+        x[distance:] = combined
+        distance *= 2
+    return x
+
+
+def accumulate(
+    function: np.ufunc, array: Any, axis: int = 0, dtype: Any = None, out: Any = None
+) -> Any:
+    x, total = _prepared(function, array, dtype, out)
+    if x.ndim == 0:
+        raise TypeError("cannot accumulate on a scalar")
+    axis = normalize_axis_index(axis, x.ndim)
+    op = _SCANS.get(_ON_BOOLS.get(function, function) if total.kind == "b" else function)
+    if op is not None:
+        running = holding(x._read()._apply(op, axis=axis))
+    else:
+        lines = x.astype(total, copy=False).swapaxes(0, axis)
+        running = _doubled(function, lines).swapaxes(0, axis)
+    return into(out, running.astype(total, copy=False))
+
+
+def flat_positions(indices: ndarray, size: int) -> ndarray:
+    """Indices of one axis, counted from 0. The op that takes them refuses any beyond its end."""
+    if indices.dtype.kind not in "iu":
+        raise OutOfRangeError(f"indices must be integers, got {indices.dtype}")
+    indices = indices.astype(np.int64, copy=False)
+    return OURS[np.where]((indices < 0) & (indices >= -size), indices + size, indices)  # type: ignore[no-any-return]
+
+
+def _positions(a: ndarray, key: Any) -> ndarray:
+    """The row-major number of each element of a[key]."""
+    if a.ndim == 1 and isinstance(key, ndarray) and key.dtype.kind in "iu":
+        return flat_positions(key, len(a))
+    positions: Any = 0
+    for axis, extent in enumerate(a.shape):
+        line = OURS[np.arange](extent, device=a.device)[(..., *[None] * (a.ndim - 1 - axis))]
+        positions = positions * extent + broadcast_to(line, a.shape)[key]
+    return OURS[np.asarray](positions, device=a.device)  # type: ignore[no-any-return]
+
+
+def at(function: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
+    if not isinstance(a, ndarray) or b is None or function not in (*_ANY_ORDER, np.subtract):
+        raise UnsupportedError(f"the order in which {function.__name__} is applied matters")
+    a._check_writeable()
+    values = b if isinstance(b, ndarray) else converted(b, None, a.device)
+    beside = b if type(b) in (int, float, complex) else values.dtype
+    is_exact = a.dtype.kind in "iu" and values.dtype.kind in "iub" and function is np.add
+    if not (is_exact or np.result_type(a.dtype, beside).kind == a.dtype.kind):
+        raise UnsupportedError(f"each step would round from {values.dtype} to {a.dtype}")
+    positions = _positions(a, indices)
+    values = broadcast_to(values.astype(a.dtype, copy=False), positions.shape).ravel()
+    positions = positions.ravel()
+    with a.device.session._assigning:
+        line = a.ravel()
+        if function in (np.add, np.subtract) and a.dtype.kind != "b":
+            terms = values if function is np.add else -values
+            line = holding(one("scatter_add", terms._read(), positions._read(), line._read()))
+            a._take_result(line.reshape(a.shape))
+            return
+        order = positions.argsort()
+        positions = positions[order]
+        # Of the writes to one position the last wins, and that has combined all of its values.
+        line[positions] = OURS[function](
+            line[positions], _doubled(function, values[order], positions)
+        )
+        if line._array is not a._array:
+            a[...] = line.reshape(a.shape)

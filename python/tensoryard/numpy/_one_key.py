@@ -1,0 +1,29 @@
+"""Indexing by one array of indices, or by a mask of the array's own shape.
+
+Programs do this far more often than any other indexing by arrays, so it skips the general parse.
+"""
+
+from typing import Any
+
+from tensoryard._array import Array
+from tensoryard._dtypes import TensorType, int64
+from tensoryard._tracing import current_trace
+from tensoryard.numpy import _layout, _strided
+
+
+def picks(x: Any, key: Any) -> tuple[Array, Array] | None:
+    """An Array of x's values and indices of its first axis, or None for another kind of key."""
+    if x.ndim == 0 or current_trace() is not None:
+        return None
+    if key.dtype.kind in "iu":
+        return x._read(), key._read()
+    if key.dtype.kind != "b" or key.shape != x.shape:
+        return None
+    handle, line = key._array._value.handle, (x.size,)
+    rows = key._read()._apply("reshape", shape=line)._apply("nonzero")
+    # Counting the true values takes a round trip, which later uses of the same mask are spared.
+    if getattr(key, "_trues", (0, 0))[0] != handle:
+        key._trues = handle, rows.size
+    count = key._trues[1]
+    rows._value.type = TensorType(int64, (1, count))
+    return x._read()._apply("reshape", shape=line), _strided.read(rows, _layout.dense((count,)))

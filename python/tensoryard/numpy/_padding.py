@@ -1,0 +1,93 @@
+"""Padding an array at its edges."""
+
+from typing import Any
+
+import numpy as np
+
+from tensoryard._errors import InvalidArgumentError
+from tensoryard.numpy._conversion import ours
+from tensoryard.numpy._creation import arange, full, linspace
+from tensoryard.numpy._dispatch import mirror
+from tensoryard.numpy._joining import concatenate
+from tensoryard.numpy._ndarray import ndarray
+from tensoryard.numpy._registry import UnsupportedError
+from tensoryard.numpy._views import along, broadcast_to, flip
+
+_STATISTICS: dict[str, Any] = {
+    "maximum": np.max,
+    "minimum": np.min,
+    "mean": np.mean,
+    "median": np.median,
+}
+# The one keyword that each mode takes, and its default.
+_SETTINGS: dict[str, tuple[str, Any]] = {
+    "constant": ("constant_values", 0),
+    "empty": ("", 0),
+    "edge": ("", None),
+    "wrap": ("", None),
+    "reflect": ("reflect_type", "even"),
+    "symmetric": ("reflect_type", "even"),
+    "linear_ramp": ("end_values", 0),
+    **dict.fromkeys(_STATISTICS, ("stat_length", None)),
+}
+
+
+def _pairs(values: Any, rank: int) -> list[list[Any]]:
+    """A value for before and one for after, on each axis."""
+    return np.broadcast_to(np.asarray(values), (rank, 2)).tolist()  # type: ignore[no-any-return]
+
+
+def _sources(mode: str, places: Any, length: int) -> Any:
+    """Which index each place outside an axis takes its value from."""
+    if mode == "edge" or length == 1:
+        return places.clip(0, length - 1)
+    if mode == "wrap":
+        return places % length
+    period = 2 * length - (2 if mode == "reflect" else 0)
+    places = places % period
+    return np.minimum(places, period - places - (mode == "symmetric"))
+
+
+def _border(x: ndarray, axis: int, width: int, is_after: bool, mode: str, setting: Any) -> Any:
+    length = x.shape[axis]
+    shape = (*x.shape[:axis], width, *x.shape[axis + 1 :])
+    if mode in ("constant", "empty") or 0 in shape:
+        return full(shape, setting if 0 not in shape else 0, x.dtype, device=x.device)
+    if length == 0:
+        raise InvalidArgumentError(f"the mode {mode!r} cannot extend the empty axis {axis}")
+    if mode == "linear_ramp":
+        edge = along(x, axis, -1 if is_after else 0)
+        ramp = linspace(setting, edge, width, endpoint=False, dtype=x.dtype, axis=axis)
+        return flip(ramp, axis) if is_after else ramp
+    if mode in _STATISTICS:
+        count = length if setting is None else min(int(setting), length)
+        near = along(x, axis, slice(length - count, None) if is_after else slice(count))
+        value = _STATISTICS[mode](near, axis=axis, keepdims=True)
+        return broadcast_to((value.round() if x.dtype.kind in "iu" else value), shape)
+    first = length if is_after else -width
+    return x.take(_sources(mode, arange(first, first + width), length), axis)
+
+
+@mirror
+def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Any:
+    if callable(mode) or isinstance(pad_width, dict) or kwargs.get("reflect_type") == "odd":
+        raise UnsupportedError("this way to pad")
+    if mode not in _SETTINGS:
+        raise InvalidArgumentError(f"the mode is one of {', '.join(_SETTINGS)}, got {mode!r}")
+    keyword, default = _SETTINGS[mode]
+    if unknown := kwargs.keys() - {keyword}:
+        raise InvalidArgumentError(f"the mode {mode!r} does not take {', '.join(unknown)}")
+    if np.asarray(pad_width).dtype.kind not in "iu":
+        raise TypeError(f"pad_width must be integers, got {pad_width!r}")
+    if np.any(np.asarray(pad_width) < 0):
+        raise InvalidArgumentError(f"pad_width cannot be negative, got {pad_width!r}")
+    x = source = ours(array)
+    settings = _pairs(kwargs.get(keyword, default), x.ndim)
+    for axis, widths in enumerate(_pairs(pad_width, x.ndim)):
+        if any(widths):
+            before, after = (
+                _border(x, axis, widths[side], bool(side), mode, settings[axis][side])
+                for side in (0, 1)
+            )
+            x = concatenate([before, x, after], axis, dtype=x.dtype, casting="unsafe")
+    return x.copy() if x is source else x

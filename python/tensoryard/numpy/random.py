@@ -1,0 +1,71 @@
+"""numpy.random. Arrays are drawn in the daemon, so a seed gives other numbers than in NumPy."""
+
+from typing import Any
+
+import numpy as np
+
+from tensoryard.numpy._dispatch import by_numpy, counterpart
+from tensoryard.numpy._generator import Generator as Generator
+
+__all__ = list(np.random.__all__)
+
+_shared = Generator(np.random.PCG64())
+
+
+def __getattr__(name: str) -> Any:
+    """The other functions of the one shared generator, and NumPy's classes."""
+    if name in vars(Generator):
+        return getattr(_shared, name)
+    if not name.startswith("_") and hasattr(np.random.RandomState, name):
+        # It draws from the same bits, and so follows `seed`.
+        return by_numpy(getattr(np.random.RandomState(_shared.bit_generator), name), name)
+    return counterpart(np.random, name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def default_rng(seed: Any = None) -> Generator:
+    """A new Generator. The seed is anything that NumPy's default_rng takes."""
+    if isinstance(seed, Generator):
+        return seed
+    return Generator(np.random.default_rng(seed).bit_generator)
+
+
+def seed(seed: Any = None) -> None:
+    """Starts the shared generator anew."""
+    set_state(np.random.PCG64(seed).state)
+
+
+def get_state(legacy: bool = True) -> Any:
+    """The shared generator's state, for set_state."""
+    return _shared.bit_generator.state
+
+
+def set_state(state: Any) -> None:
+    """Returns the shared generator to a state that get_state gave."""
+    _shared.bit_generator.state = state
+
+
+def rand(*shape: int) -> Any:
+    """Uniform on [0, 1)."""
+    return _shared.random(shape or None)
+
+
+def randn(*shape: int) -> Any:
+    """Normal, with mean 0 and variance 1."""
+    return _shared.standard_normal(shape or None)
+
+
+def random_sample(size: Any = None) -> Any:
+    """Uniform on [0, 1)."""
+    return _shared.random(size)
+
+
+ranf = sample = random_sample
+
+
+def randint(low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
+    """Uniform on [low, high), or on [0, low) if there is no high."""
+    return _shared.integers(low, high, size, dtype)
