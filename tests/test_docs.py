@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 import tensoryard as ty
 from harness import CODECS, ROOT, Daemon
@@ -131,3 +132,37 @@ def test_the_reference_is_the_registrys():
 def test_every_codec_is_documented():
     compression = (ROOT / "docs/compression.md").read_text()
     assert all(f"`{codec}`" in compression for codec in CODECS)
+
+
+def test_the_example_of_numpy_code(daemon):
+    code = code_block("docs/numpy.md", "grid").replace(ADDRESS, daemon.tcp)
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[5. 1. 2.] 2.0\n"
+
+
+def test_the_table_of_coverage_is_current():
+    page = (ROOT / "docs/numpy-coverage.md").read_text()
+    if f"NumPy {np.__version__.rpartition('.')[0]}." not in page:
+        pytest.skip("the page was written for another release of NumPy, which has other names")
+    tool = ROOT / "tools/numpy_coverage.py"
+    assert page == subprocess.check_output([sys.executable, tool], text=True)
+
+
+def test_the_notebook_goes_from_a_file_to_a_plot(tmp_path):
+    cells = json.loads((ROOT / "examples/digits.ipynb").read_text())["cells"]
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    strict = "import warnings, tensoryard.numpy as np\n"
+    strict += "warnings.simplefilter('error', np.FallbackWarning)\n"
+    drawn = f"\nfigure.savefig({str(tmp_path / 'plot.png')!r})\nprint(left.lines[0].get_ydata()[9])"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", strict + code + drawn],
+        cwd=ROOT / "examples",
+        env={**os.environ, "MPLBACKEND": "agg"},
+        text=True,
+    ).splitlines()
+    digits = np.loadtxt(ROOT / "examples/digits.csv", delimiter=",")
+    squares = np.linalg.svdvals(digits - digits.mean(0)) ** 2
+    share = squares[:10].sum() / squares.sum()
+    assert printed[0] == f"(1797, 64) {np.median(digits.sum(1))}"
+    assert f"{share:.1%}" in printed[1]
+    np.testing.assert_allclose(float(printed[2]), share)
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
