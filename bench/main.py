@@ -13,6 +13,7 @@ import compressing
 import compute
 import few_rows
 import live_names
+import numpy_code
 import parsing
 import quantized
 import report
@@ -33,6 +34,7 @@ SUITES: dict[str, Callable[[], Iterable[Row]]] = {
     "sweep": race.worst_first,
     "programs": whole.eager_and_compiled,
     "loops": single_ops.per_op,
+    "numpy": numpy_code.with_the_import_changed,
     "codecs": compressing.against_blosc,
     "scaling": scaling.at_ten_times,
     "names": live_names.costs,
