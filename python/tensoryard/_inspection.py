@@ -134,6 +134,13 @@ def can_cast(from_: Array | DTypeLike, to: DTypeLike, /) -> bool:
     return result_type(from_, to) == as_dtype(to)
 
 
+class _Devices(tuple[Device, ...]):
+    """The standard had a list here until 2025.12, and code that is older still adds lists to it."""
+
+    def __add__(self, others: Any) -> Any:
+        return [*self, *others] if isinstance(others, list) else super().__add__(others)
+
+
 class NamespaceInfo:
     """What the Array API's `__array_namespace_info__()` gives."""
 
@@ -143,7 +150,7 @@ class NamespaceInfo:
 
     def devices(self) -> tuple[Device, ...]:
         """The devices of the current session."""
-        return current_session().devices
+        return _Devices(current_session().devices)
 
     def default_device(self) -> Device:
         """Where the current session puts an array if no device is given."""

@@ -73,7 +73,8 @@ def matrix_transpose(x: Any, /) -> Any:
 @mirror
 def moveaxis(a: Any, source: Any, destination: Any) -> Any:
     x = ours(a)
-    moved, places = (normalize_axis_tuple(each, x.ndim) for each in (source, destination))
+    moved = normalize_axis_tuple(source, x.ndim, "source")
+    places = normalize_axis_tuple(destination, x.ndim, "destination")
     if len(moved) != len(places):
         raise InvalidArgumentError(
             f"source {source} and destination {destination} differ in length"
