@@ -11,8 +11,10 @@
 
 #include "engine/backend/device.h"
 #include "engine/backend/ordering.h"
+#include "engine/backend/reducers.h"
 #include "engine/backend/scalar_math.h"
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/pivoting.h"
 #include "hwy/contrib/sort/vqsort.h"
 
 namespace tensoryard::cpu {
@@ -37,39 +39,77 @@ std::size_t PartitionStoppably(const Stream& stream, std::span<T> values, Predic
   return front;
 }
 
-// Highway cannot be interrupted, so it gets no more than it can partition soon.
+// Gives how many values it has moved to the front: those less than the pivot, and perhaps its
+// equals.
 template <typename T>
-bool IsSelectedAtOnce(std::span<T> values) {
-  return std::cmp_less_equal(values.size_bytes(), Threshold(128 * kMiB, 2 * kKiB));
+absl::StatusOr<std::int64_t> PartAround(CpuStream& stream, std::span<T> values, T pivot,
+                                        bool takes_equals) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return MoveLesserFirst(stream,
+                           {DTypeOf<T>(), std::ssize(values), values.data(), &pivot, takes_equals});
+  } else {
+    return PartitionStoppably(
+        stream, values, [=](T value) { return takes_equals ? !(pivot < value) : value < pivot; });
+  }
 }
 
-// Gives two shorter parts that can be sorted apart. What lies between them is in its place.
+// Two parts of some values that can be ordered apart. What lies between them is in its place.
 template <typename T>
-std::array<std::span<T>, 2> Split(const Stream& stream, std::span<T> values) {
-  if (IsSelectedAtOnce(values)) {
-    const std::size_t half = values.size() / 2;
-    hwy::VQSelect(values.data(), values.size(), half, kAscending);
-    return {values.first(half), values.subspan(half)};
-  }
+using Sides = std::array<std::span<T>, 2>;
+
+// The first side gets roughly this share of the values, which is from 0.03 to 0.97.
+template <typename T>
+absl::StatusOr<Sides<T>> SplitBySample(CpuStream& stream, std::span<T> values, double share) {
   // The samples are drawn at random, so that no input is slow every time.
   thread_local std::minstd_rand random(std::random_device{}());
-  std::array<T, 63> samples;
+  constexpr std::int64_t kMostSamples = 1024;
+  std::array<T, kMostSamples> room;
+  const std::span samples(room.data(), Threshold(kMostSamples, 64));
   for (T& sample : samples)
     sample = values[std::uniform_int_distribution<std::size_t>(0, values.size() - 1)(random)];
   hwy::VQSort(samples.data(), samples.size(), kAscending);
-  const T pivot = samples[samples.size() / 2];
-  const std::size_t less =
-      PartitionStoppably(stream, values, [=](T value) { return value < pivot; });
-  std::span<T> rest = values.subspan(less);
-  if (!(pivot < samples[(samples.size() / 2) + 1]))
-    rest =
-        rest.subspan(PartitionStoppably(stream, rest, [=](T value) { return !(pivot < value); }));
-  return {values.first(less), rest};
+  const auto rank = static_cast<std::size_t>(share * static_cast<double>(samples.size()));
+  const T pivot = samples[rank];
+  TY_ASSIGN_OR_RETURN(const std::int64_t less, PartAround(stream, values, pivot, false));
+  const std::span<T> rest = values.subspan(less);
+  if (pivot < samples[rank + 1]) return Sides<T>{values.first(less), rest};
+  TY_ASSIGN_OR_RETURN(const std::int64_t equal, PartAround(stream, rest, pivot, true));
+  return Sides<T>{values.first(less), rest.subspan(equal)};
+}
+
+template <typename T>
+absl::StatusOr<Sides<T>> SplitInHalf(CpuStream& stream, std::span<T> values) {
+  // Highway cannot be interrupted, so it gets no more than it can finish soon.
+  if (std::cmp_greater(values.size_bytes(), Threshold(128 * kMiB, 2 * kKiB)))
+    return SplitBySample(stream, values, 0.5);
+  const std::size_t half = values.size() / 2;
+  hwy::VQSelect(values.data(), values.size(), half, kAscending);
+  return Sides<T>{values.first(half), values.subspan(half)};
+}
+
+// For so few values, exchanges without branches take less time than a call to Highway.
+constexpr std::size_t kMostExchanged = 6;
+
+template <typename T>
+void SortByExchanges(std::span<T> values) {
+  for (std::size_t i = 1; i < values.size(); ++i) {
+    T carried = values[i];
+    for (std::size_t j = i; j > 0; --j) {
+      const T earlier = values[j - 1];
+      values[j] = std::max(earlier, carried);
+      carried = std::min(carried, earlier);
+    }
+    values[0] = carried;
+  }
 }
 
 // There is no NaN among the values.
 template <typename T>
 absl::Status SortValues(CpuStream& stream, std::span<T> values) {
+  if (values.size() <= kMostExchanged) {
+    SortByExchanges(values);
+    return absl::OkStatus();
+  }
   const std::size_t longest_part = Threshold(16 * kMiB, 256) / sizeof(T);
   const std::size_t longest_whole = Threshold(128 * kKiB, 64);
   if (values.size() <= longest_whole) {
@@ -81,11 +121,16 @@ absl::Status SortValues(CpuStream& stream, std::span<T> values) {
     std::vector<std::span<T>> next(2 * parts.size());
     const std::size_t longest =
         std::min(longest_part, std::max(longest_whole, (values.size() / stream.cores()) + 1));
-    TY_RETURN_IF_ERROR(stream.ForEach(std::ssize(parts), [&](std::int64_t i) {
-      if (parts[i].size() <= longest)
-        return hwy::VQSort(parts[i].data(), parts[i].size(), kAscending);
-      std::ranges::copy(Split(stream, parts[i]), next.begin() + (2 * i));
-    }));
+    TY_RETURN_IF_ERROR(
+        stream.TryEach(std::ssize(parts), 0, [&](std::int64_t i, std::byte*) -> absl::Status {
+          if (parts[i].size() <= longest) {
+            hwy::VQSort(parts[i].data(), parts[i].size(), kAscending);
+          } else {
+            TY_ASSIGN_OR_RETURN(const Sides<T> sides, SplitInHalf(stream, parts[i]));
+            std::ranges::copy(sides, next.begin() + (2 * i));
+          }
+          return absl::OkStatus();
+        }));
     std::erase_if(next, [](std::span<T> part) { return part.empty(); });
     parts = std::move(next);
   }
@@ -104,13 +149,17 @@ absl::Status SelectValues(CpuStream& stream, const T* line, std::span<T> part,
             std::ranges::lower_bound(places, start + std::ssize(part))};
   if (places.empty() || stream.cancelled()) return stream.CancellationStatus();
   if (part.size() <= kSortedForAPlace * places.size()) return SortValues(stream, part);
-  std::array<std::span<T>, 2> sides;
-  if (IsSelectedAtOnce(part)) {
-    const std::size_t middle = places[places.size() / 2] - start;
+  const std::size_t middle = places[places.size() / 2] - start;
+  Sides<T> sides;
+  if (std::cmp_less_equal(part.size_bytes(), Threshold(kMiB, 2 * kKiB))) {
     hwy::VQSelect(part.data(), part.size(), middle, kAscending);
     sides = {part.first(middle), part.subspan(middle + 1)};
   } else {
-    sides = Split(stream, part);
+    // A margin for the sample's error makes it likely that the place falls on the shorter side.
+    constexpr double kMargin = 0.04;
+    const double share = static_cast<double>(middle) / static_cast<double>(part.size());
+    TY_ASSIGN_OR_RETURN(
+        sides, SplitBySample(stream, part, share < 0.5 ? share + kMargin : share - kMargin));
   }
   TY_RETURN_IF_ERROR(SelectValues(stream, line, sides[0], places));
   return SelectValues(stream, line, sides[1], places);
@@ -183,23 +232,44 @@ struct Numbers {
 // Moves each NaN to the end of the line, and gives what comes before them.
 template <typename T>
 absl::StatusOr<Numbers<T>> SetNansApart(CpuStream& stream, std::span<T> line) {
-  std::atomic<std::int64_t> odd = 0;
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (std::is_integral_v<T>) {
+    return Numbers<T>{line, 0};
+  } else {
+    std::atomic<std::int64_t> nans = 0;
+    std::atomic<std::int64_t> negative_zeros = 0;
     TY_RETURN_IF_ERROR(
         AlongLine(stream, std::ssize(line), [&](std::int64_t first, std::int64_t count) {
           constexpr auto kNegativeZero = std::bit_cast<BitsOf<T>>(T{-0.0});
-          BitsOf<T> found = 0;
-          for (const T value : line.subspan(first, count))
-            found += BitsOf<T>{scalar::IsNan(value)} |
-                     BitsOf<T>{std::bit_cast<BitsOf<T>>(value) == kNegativeZero};
-          if (found > 0) odd += static_cast<std::int64_t>(found);
+          BitsOf<T> own_nans = 0;
+          BitsOf<T> own_zeros = 0;
+          for (const T value : line.subspan(first, count)) {
+            own_nans += BitsOf<T>{scalar::IsNan(value)};
+            own_zeros += BitsOf<T>{std::bit_cast<BitsOf<T>>(value) == kNegativeZero};
+          }
+          if (own_nans > 0) nans += static_cast<std::int64_t>(own_nans);
+          if (own_zeros > 0) negative_zeros += static_cast<std::int64_t>(own_zeros);
         }));
+    if (nans > 0)
+      line = line.first(
+          PartitionStoppably(stream, line, [](T value) { return !scalar::IsNan(value); }));
+    return Numbers<T>{line, negative_zeros};
   }
-  const std::span<T> numbers =
-      odd == 0 ? line : line.first(PartitionStoppably(stream, line, [](T value) {
-        return !scalar::IsNan(value);
-      }));
-  return Numbers<T>{numbers, odd - (std::ssize(line) - std::ssize(numbers))};
+}
+
+// Makes as many of the zeros negative as were so before, wherever they now lie.
+template <typename T>
+absl::Status RestoreSignsOfZeros(CpuStream& stream, const Numbers<T>& numbers) {
+  std::atomic<std::int64_t> left_to_negate = numbers.negative_zeros;
+  return AlongLine(stream, std::ssize(numbers.values), [&](std::int64_t first, std::int64_t count) {
+    const std::span<T> some = numbers.values.subspan(first, count);
+    BitsOf<T> zeros = 0;
+    for (const T value : some) zeros += BitsOf<T>{value == 0};
+    if (zeros == 0) return;
+    std::int64_t negatives = left_to_negate.fetch_sub(static_cast<std::int64_t>(zeros));
+    for (T& value : some) {
+      if (value == 0) value = negatives-- > 0 ? -T{0} : T{0};
+    }
+  });
 }
 
 template <typename T>
@@ -207,11 +277,8 @@ absl::Status PartitionLine(CpuStream& stream, std::span<T> line,
                            std::span<const std::int64_t> places) {
   TY_ASSIGN_OR_RETURN(const Numbers<T> numbers, SetNansApart(stream, line));
   TY_RETURN_IF_ERROR(SelectValues(stream, line.data(), numbers.values, places));
-  if (numbers.negative_zeros == 0) return absl::OkStatus();
-  std::int64_t zeros = 0;
-  for (std::int64_t i = 0; i < std::ssize(numbers.values); ++i) {
-    if (i % kMiB == 0) TY_RETURN_IF_ERROR(stream.CancellationStatus());
-    if (line[i] == 0) line[i] = zeros++ < numbers.negative_zeros ? -T{0} : T{0};
+  if constexpr (std::is_floating_point_v<T>) {
+    if (numbers.negative_zeros > 0) return RestoreSignsOfZeros(stream, numbers);
   }
   return absl::OkStatus();
 }
@@ -378,7 +445,7 @@ absl::Status CpuStream::Sort(const SortArgs& args) {
 
 absl::Status CpuStream::Partition(const PartitionArgs& args) {
   return VisitOrdered(args.dtype, [&]<typename T>(T) {
-    return ForEachLine(*this, args, 1, 0, [&](std::int64_t i, std::byte*) {
+    return ForEachLine(*this, args, 2, 0, [&](std::int64_t i, std::byte*) {
       return PartitionLine(*this,
                            std::span(static_cast<T*>(args.values) + (i * args.length), args.length),
                            std::span(args.places, args.place_count));
