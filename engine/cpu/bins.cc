@@ -13,9 +13,13 @@
 #include "engine/cpu/converter.h"
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/prefetch.h"
+#include "engine/cpu/scattered_sums.h"
 
 namespace tensoryard::cpu {
 namespace {
+
+// The most values whose bins are found together.
+constexpr std::int64_t kBinnedBlock = 1024;
 
 // Reads an array as values of type T, at most a block at a time.
 template <typename T>
@@ -28,7 +32,6 @@ class BlockReader {
   const T* Read(std::int64_t first, std::int64_t count, T* room) const {
     const std::int64_t width = ItemSize(array_.dtype);
     const std::byte* from = static_cast<const std::byte*>(array_.data) + (first * width);
-    Prefetch(from + (count * width), count * width);
     if (!converts_) return reinterpret_cast<const T*>(from);
     convert_(room, from, count);
     return room;
@@ -42,8 +45,8 @@ class BlockReader {
 
 // Gives the bins of a block of values, which may be in `room`. A value that is dropped gets the bin
 // after the last.
-using FindBins = absl::FunctionRef<absl::StatusOr<const std::int64_t*>(
-    std::int64_t first, std::int64_t count, std::int64_t* room)>;
+using FindBins = absl::FunctionRef<const std::int64_t*(std::int64_t first, std::int64_t count,
+                                                       std::int64_t* room)>;
 
 // Finds bins by their edges.
 template <typename T>
@@ -62,7 +65,7 @@ class EdgeSearch {
   }
 
   void Find(const T* values, std::int64_t count, std::int64_t* bins) const {
-    int unsettled[CpuStream::kBlock];
+    int unsettled[kBinnedBlock];
     if (is_even_) {
       count = Guess(values, count, bins, unsettled);
     } else {
@@ -97,7 +100,7 @@ class EdgeSearch {
     const T low = edges[0];
     const T high = edges[dropped];
     const auto last = static_cast<double>(dropped - 1);
-    double guesses[CpuStream::kBlock];
+    double guesses[kBinnedBlock];
     for (std::int64_t i = 0; i < count; ++i) {
       // The order of these arguments turns NaN into 0.
       const double place = (static_cast<double>(values[i]) - origin_) * scale_;
@@ -123,23 +126,24 @@ class EdgeSearch {
   bool is_even_ = true;
 };
 
-// Adds a range of the values to `totals`, which has room for the dropped ones too.
+// Adds a range of the values to `totals`.
 template <typename Total>
 absl::Status AddToBins(const Stream& stream, const BinArgs& args, FindBins find, std::int64_t first,
-                       std::int64_t end, Total* totals) {
+                       std::int64_t end, std::span<Total> totals) {
   const BlockReader<Total> reader(args.weights, args.out_dtype);
-  const std::int64_t block = CpuStream::BlockLength();
+  const std::int64_t block = Threshold(kBinnedBlock, 80);
   for (; first < end && !stream.cancelled(); first += block) {
     const std::int64_t count = std::min(block, end - first);
-    std::int64_t room[CpuStream::kBlock];
-    TY_ASSIGN_OR_RETURN(const std::int64_t* const bins, find(first, count, room));
+    std::int64_t room[kBinnedBlock];
+    const std::span bins(find(first, count, room), count);
+    std::int64_t added = 0;
     if constexpr (std::is_integral_v<Total>) {
-      for (std::int64_t i = 0; i < count; ++i) ++totals[bins[i]];
+      added = AddAtIndices(totals, bins, Ones());
     } else {
-      Total converted[CpuStream::kBlock];
-      const Total* const weights = reader.Read(first, count, converted);
-      for (std::int64_t i = 0; i < count; ++i) totals[bins[i]] = totals[bins[i]] + weights[i];
+      Total converted[kBinnedBlock];
+      added = AddAtIndices(totals, bins, reader.Read(first, count, converted));
     }
+    if (added < count) return BadSparseIndex(bins[added], args.bins);
   }
   return absl::OkStatus();
 }
@@ -152,18 +156,26 @@ absl::Status TotalBinsAs(CpuStream& stream, const BinArgs& args, FindBins find) 
   const std::int64_t shortest_part = std::max(Threshold(64 * kKiB, 64), 4 * args.bins);
   const auto parts = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(
       std::clamp<std::int64_t>(args.count / shortest_part, 1, kMostParts)));
+  auto* const out = static_cast<Total*>(args.out);
+  if (parts == 1 && args.edges == nullptr) {
+    TY_RETURN_IF_ERROR(stream.Zero(out, args.bins * std::int64_t{sizeof(Total)}));
+    TY_RETURN_IF_ERROR(AddToBins(stream, args, find, 0, args.count, std::span(out, args.bins)));
+    return stream.CancellationStatus();
+  }
   const std::int64_t part_length = CeilDiv(args.count, parts);
-  // The gap keeps two parts out of one cache line.
-  const std::int64_t pitch = args.bins + 1 + (kCacheLineBytes / 8);
+  // With edges, one more total takes the dropped values. A gap keeps two parts out of one cache
+  // line.
+  const std::int64_t in_part = args.bins + (args.edges == nullptr ? 0 : 1);
+  const std::int64_t pitch = in_part + (kCacheLineBytes / 8);
   const std::int64_t bytes = parts * pitch * std::int64_t{sizeof(Total)};
   TY_ASSIGN_OR_RETURN(const Block memory, stream.device().Allocate(bytes, stream));
   TY_RETURN_IF_ERROR(stream.Zero(memory.get(), bytes));
   auto* const totals = reinterpret_cast<Total*>(memory.get());
   TY_RETURN_IF_ERROR(stream.TryEach(parts, 0, [&](std::int64_t part, std::byte*) {
     return AddToBins(stream, args, find, part * part_length,
-                     std::min(args.count, (part + 1) * part_length), totals + (part * pitch));
+                     std::min(args.count, (part + 1) * part_length),
+                     std::span(totals + (part * pitch), in_part));
   }));
-  auto* const out = static_cast<Total*>(args.out);
   return stream.ForEachRange(args.bins, parts * sizeof(Total),
                              [&](std::int64_t first, std::int64_t count) {
                                std::copy_n(totals + first, count, out + first);
@@ -182,34 +194,20 @@ absl::Status TotalBinsBy(CpuStream& stream, const BinArgs& args, FindBins find) 
 
 absl::Status TotalByIndices(CpuStream& stream, const BinArgs& args) {
   const BlockReader<std::int64_t> reader(args.values, DType::kInt64);
-  return TotalBinsBy(stream, args,
-                     [&](std::int64_t first, std::int64_t count,
-                         std::int64_t* room) -> absl::StatusOr<const std::int64_t*> {
-                       const std::span indices(reader.Read(first, count, room), count);
-                       // The top bit is set by an index that is negative or above the last. This
-                       // loop has no branch.
-                       const std::uint64_t last = args.bins - 1;
-                       std::uint64_t signs = 0;
-                       for (const std::uint64_t index : indices) signs |= index | (last - index);
-                       if (signs >> 63 == 0) return indices.data();
-                       const auto is_bad = [&](std::int64_t index) {
-                         return index < 0 || index >= args.bins;
-                       };
-                       return BadSparseIndex(*std::ranges::find_if(indices, is_bad), args.bins);
-                     });
+  return TotalBinsBy(stream, args, [&](std::int64_t first, std::int64_t count, std::int64_t* room) {
+    return reader.Read(first, count, room);
+  });
 }
 
 template <typename T>
 absl::Status TotalByEdges(CpuStream& stream, const BinArgs& args) {
   const BlockReader<T> reader(args.values, args.dtype);
   const EdgeSearch<T> search(args);
-  return TotalBinsBy(stream, args,
-                     [&](std::int64_t first, std::int64_t count,
-                         std::int64_t* bins) -> absl::StatusOr<const std::int64_t*> {
-                       T converted[CpuStream::kBlock];
-                       search.Find(reader.Read(first, count, converted), count, bins);
-                       return bins;
-                     });
+  return TotalBinsBy(stream, args, [&](std::int64_t first, std::int64_t count, std::int64_t* bins) {
+    T converted[kBinnedBlock];
+    search.Find(reader.Read(first, count, converted), count, bins);
+    return bins;
+  });
 }
 
 }  // namespace

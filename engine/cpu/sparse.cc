@@ -7,6 +7,7 @@
 #include "engine/backend/index_errors.h"
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/scattered_sums.h"
 
 namespace tensoryard::cpu {
 namespace {
@@ -138,16 +139,12 @@ absl::Status CsrProductAs(CpuStream& stream, const CsrArgs& args) {
 template <typename T, typename Index>
 absl::Status ScatterAddAs(const Stream& stream, const SparseEntries& entries, T* to) {
   constexpr std::int64_t kStep = 4096;
-  constexpr std::int64_t kAhead = 32;
   for (std::int64_t first = 0; first < entries.count && !stream.cancelled(); first += kStep) {
     const std::span indices(static_cast<const Index*>(entries.indices) + first,
                             std::min(kStep, entries.count - first));
-    TY_RETURN_IF_ERROR(CheckIndices(indices, entries.extent));
-    const T* values = static_cast<const T*>(entries.values) + first;
-    for (std::int64_t k = 0; k < std::ssize(indices); ++k) {
-      if (k + kAhead < std::ssize(indices)) __builtin_prefetch(to + indices[k + kAhead], 1);
-      to[indices[k]] = to[indices[k]] + values[k];
-    }
+    const std::int64_t added = AddAtIndices(std::span(to, entries.extent), indices,
+                                            static_cast<const T*>(entries.values) + first);
+    if (added < std::ssize(indices)) return BadSparseIndex(indices[added], entries.extent);
   }
   return stream.CancellationStatus();
 }
@@ -162,11 +159,13 @@ absl::Status CpuStream::CsrProduct(const CsrArgs& args) {
 }
 
 absl::Status CpuStream::ScatterAdd(const SparseEntries& entries, void* to) {
-  return VisitAccumulator(entries.dtype, [&]<typename T>(T) {
+  const auto add = [&]<typename T>(T) {
     return entries.index_dtype == DType::kInt32
                ? ScatterAddAs<T, std::int32_t>(*this, entries, static_cast<T*>(to))
                : ScatterAddAs<T, std::int64_t>(*this, entries, static_cast<T*>(to));
-  });
+  };
+  return entries.dtype == DType::kInt32 ? add(std::uint32_t{})
+                                        : VisitAccumulator(entries.dtype, add);
 }
 
 }  // namespace tensoryard::cpu

@@ -211,11 +211,13 @@ cudaError_t LaunchSparseTargets(cudaStream_t stream, const SparseEntries& entrie
 
 cudaError_t LaunchScatterAdd(cudaStream_t stream, const SparseEntries& entries,
                              const Targets& targets, const Tiles& tiles, void* to) {
-  return VisitAccumulator(entries.dtype, [&]<typename T>(T) {
+  const auto add = [&]<typename T>(T) {
     const TargetRuns<T> runs = {targets, entries.extent, static_cast<const T*>(entries.values),
                                 static_cast<T*>(to)};
     return LaunchRunSums<T>(stream, runs, tiles, entries.count, 1);
-  });
+  };
+  return entries.dtype == DType::kInt32 ? add(std::uint32_t{})
+                                        : VisitAccumulator(entries.dtype, add);
 }
 
 }  // namespace tensoryard::cuda

@@ -80,11 +80,14 @@ absl::StatusOr<ResultTypes> ScatterAddRule(OperandTypes operands, const Settings
 }
 
 absl::StatusOr<Tensors> RunScatterAdd(const OpCall& call) {
-  const DType dtype = AccumulatorFor(call.result_type().dtype);
+  // Sums of integers wrap, so 32 bits are enough for a result that has no more.
+  const DType result_dtype = call.result_type().dtype;
+  const bool is_short = (IsSignedInteger(result_dtype) || IsUnsignedInteger(result_dtype)) &&
+                        ItemSize(result_dtype) <= 4;
+  const DType dtype = is_short ? DType::kInt32 : AccumulatorFor(result_dtype);
   TY_ASSIGN_OR_RETURN(const Tensor values, call.executor.Dense(call.operands[0], dtype));
   TY_ASSIGN_OR_RETURN(const Tensor indices, AsIndices(call.executor, call.operands[1]));
-  const bool needs_nothing_more =
-      dtype == call.result_type().dtype && dtype == call.operands[2].dtype();
+  const bool needs_nothing_more = dtype == result_dtype && dtype == call.operands[2].dtype();
   TY_ASSIGN_OR_RETURN(const Tensor y, needs_nothing_more
                                           ? call.Writable(call.operands[2])
                                           : call.executor.Copy(call.operands[2], dtype));
@@ -92,7 +95,7 @@ absl::StatusOr<Tensors> RunScatterAdd(const OpCall& call) {
                       EntriesOf(call.executor, values, indices, y.element_count()));
   TY_ASSIGN_OR_RETURN(std::byte * to, call.executor.Data(y));
   TY_RETURN_IF_ERROR(call.executor.stream().ScatterAdd(entries, to));
-  return OneResult(call.executor.Dense(y, call.result_type().dtype));
+  return OneResult(call.executor.Dense(y, result_dtype));
 }
 
 Terms SparseAxpy(Composer& c, const Terms& x, const Settings& settings) {
