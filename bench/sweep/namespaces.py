@@ -134,7 +134,7 @@ def _numpy() -> Names:
         "special": special,
         "cumulative_max": np.maximum.accumulate,
         "cumulative_min": np.minimum.accumulate,
-        "bincount": lambda *operands, length: np.bincount(*operands, minlength=length),
+        "bincount": lambda x, weights=None, *, length: np.bincount(x, weights, length),
         "histogram": lambda x, edges: np.histogram(x, edges)[0],
         "even_histogram": lambda x, bins, w=None: np.histogram(x, bins, (-4, 4), weights=w)[0],
         "correlate": correlate,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/backend/device.h"
 #include "engine/core/element_cast.h"
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_stream.h"
@@ -139,37 +140,62 @@ absl::Status CorrelateByBlocks(CpuStream& stream, const CorrelateArgs& args) {
       });
 }
 
-// Each output is a dot product. A few long ones go one after another, and each has all the cores.
-absl::Status CorrelateByDots(CpuStream& stream, const CorrelateArgs& args) {
+// Gives `sums` the dot product of each run of taps for each output, as (lines, runs, outputs). A
+// run serves all the outputs of its line while it is in the cache.
+absl::Status DotRuns(CpuStream& stream, const CorrelateArgs& args, std::int64_t run, void* sums) {
   const std::int64_t width = ItemSize(args.dtype);
   const std::int64_t length = args.out_length();
-  const std::int64_t outputs = args.lines * length;
-  const CpuStream::Items items = {.count = outputs,
-                                  .nanoseconds = 50 + (static_cast<double>(args.taps) / 8),
-                                  .multiple = outputs < stream.cores() ? outputs : 1};
-  return stream.TryEachRun(items, [&](std::int64_t first, std::int64_t count, std::byte*) {
-    absl::Status status;
-    for (std::int64_t i = first; i < first + count && status.ok(); ++i) {
-      const std::int64_t start = (i / length * args.length) + (i % length);
-      status = stream.Dot({.accumulator = args.dtype,
-                           .input_dtype = args.dtype,
-                           .count = args.taps,
-                           .out = static_cast<std::byte*>(args.out) + (i * width),
-                           .x = static_cast<const std::byte*>(args.x) + (start * width),
-                           .y = args.kernel});
-    }
-    return status;
-  });
+  const std::int64_t runs = CeilDiv(args.taps, run);
+  const double nanoseconds = static_cast<double>(length) * (50 + (static_cast<double>(run) / 8));
+  return stream.TryEachRun(
+      {args.lines * runs, nanoseconds}, [&](std::int64_t first, std::int64_t count, std::byte*) {
+        absl::Status status;
+        for (std::int64_t i = first * length; i < (first + count) * length && status.ok(); ++i) {
+          const std::int64_t tap = i / length % runs * run;
+          const std::int64_t start = (i / length / runs * args.length) + tap + (i % length);
+          status = stream.Dot({.accumulator = args.dtype,
+                               .input_dtype = args.dtype,
+                               .count = std::min(run, args.taps - tap),
+                               .out = static_cast<std::byte*>(sums) + (i * width),
+                               .x = static_cast<const std::byte*>(args.x) + (start * width),
+                               .y = static_cast<const std::byte*>(args.kernel) + (tap * width)});
+        }
+        return status;
+      });
+}
+
+template <typename T>
+absl::Status CorrelateByDots(CpuStream& stream, const CorrelateArgs& args) {
+  const std::int64_t run = Threshold(8192, 100);
+  if (args.taps <= run) return DotRuns(stream, args, args.taps, args.out);
+  const std::int64_t length = args.out_length();
+  const std::int64_t runs = CeilDiv(args.taps, run);
+  const std::int64_t bytes = args.lines * runs * length * ItemSize(args.dtype);
+  TY_ASSIGN_OR_RETURN(const Block memory, stream.device().Allocate(bytes, stream));
+  TY_RETURN_IF_ERROR(DotRuns(stream, args, run, memory.get()));
+  return stream.TryEachRun({args.lines * length, static_cast<double>(runs)},
+                           [&](std::int64_t first, std::int64_t count, std::byte*) {
+                             for (std::int64_t i = first; i < first + count; ++i) {
+                               const T* sums = reinterpret_cast<const T*>(memory.get()) +
+                                               (i / length * runs * length) + (i % length);
+                               WideSum<T> total = {};
+                               for (std::int64_t j = 0; j < runs; ++j)
+                                 total = total + Cast<WideSum<T>>(sums[j * length]);
+                               static_cast<T*>(args.out)[i] = Cast<T>(total);
+                             }
+                             return absl::OkStatus();
+                           });
 }
 
 }  // namespace
 
 absl::Status CpuStream::Correlate(const CorrelateArgs& args) {
   // So few outputs cannot fill the vectors, but their taps can.
-  if (args.out_length() < Threshold(64, 4) && args.taps >= Threshold(64, 4) * args.out_length())
-    return CorrelateByDots(*this, args);
-  return VisitAccumulator(args.dtype,
-                          [&]<typename T>(T) { return CorrelateByBlocks<T>(*this, args); });
+  const bool has_few_outputs =
+      args.out_length() < Threshold(64, 4) && args.taps >= Threshold(64, 4) * args.out_length();
+  return VisitAccumulator(args.dtype, [&]<typename T>(T) {
+    return has_few_outputs ? CorrelateByDots<T>(*this, args) : CorrelateByBlocks<T>(*this, args);
+  });
 }
 
 }  // namespace tensoryard::cpu

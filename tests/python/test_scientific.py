@@ -124,6 +124,13 @@ def test_partition_of_long_lines_of_any_pattern(session, dtype):
     assert ty.partition(np.zeros((0, 3), dtype), 1).numpy().shape == (0, 3)
 
 
+@pytest.mark.parametrize("dtype", [ty.float32, ty.uint64], ids=str)
+def test_partition_of_a_line_that_the_cores_share(daemon, dtype):
+    x, kth = awkward(dtype, (700_001,)), [5, 350_000, 350_001, -1]
+    with ty.connect(daemon.unix):
+        assert_partitioned(ty.partition(x, kth), x, kth)
+
+
 @pytest.mark.parametrize("dtype", ORDERED, ids=str)
 def test_running_extremes(session, dtype):
     for shape, axis in [((3000,), 0), ((40, 50), 1), ((3, 20, 1100), 1), ((0, 3), 0), ((3, 0), 0)]:
@@ -263,7 +270,7 @@ def test_correlate_of_every_kind_of_length(session, dtype):
     for taps in (2, 9, 257, 4200):
         kernel = sample(dtype, taps, seed=1)
         for outputs in (1, 3, 8, 17, 63, 64, 131, 600):
-            x = sample(dtype, taps + outputs - 1)
+            x = sample(dtype, (2 if outputs < 10 else 1, taps + outputs - 1))
             assert_correlates(ty.correlate(x, kernel), x, kernel)
 
 

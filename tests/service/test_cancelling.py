@@ -125,7 +125,8 @@ def test_a_product_with_a_quantized_matrix_stops(daemon):
 def test_a_correlation_with_a_long_kernel_stops(daemon):
     with ty.connect(daemon.unix) as session:
         x = ty.random.uniform(1 << 24, seed=0)
-        for taps in (1 << 23, (1 << 24) - 60):
+        session.sync()
+        for taps in (1 << 23, (1 << 24) - 62):
 
             def start(taps=taps):
                 return ty.correlate(x, x[:taps])
