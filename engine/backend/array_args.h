@@ -178,7 +178,7 @@ struct FourierArgs {
 // A sparse vector, or the entries of a sparse matrix. There may be none. The kernels check the
 // indices.
 struct SparseEntries {
-  DType dtype;        // One that products accumulate in.
+  DType dtype;        // One that products accumulate in. ScatterAdd also takes int32, which wraps.
   DType index_dtype;  // int32 or int64.
   std::int64_t count;
   const void* values;

@@ -99,6 +99,7 @@ absl::Status CudaStream::TotalBins(const BinArgs& args) {
   TY_ASSIGN_OR_RETURN(const Block weights,
                       StoreConverted(ready.weights, args.out_dtype, args.count));
   const SparseEntries entries = {.dtype = args.out_dtype,
+                                 .index_dtype = DType::kInt64,
                                  .count = args.count,
                                  .values = ready.weights.data,
                                  .extent = args.bins};

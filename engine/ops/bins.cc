@@ -17,23 +17,27 @@ absl::StatusOr<ResultTypes> BinTotalsType(const TensorType& values, OperandTypes
       TensorType{IsComplex(weights[0].dtype) ? DType::kComplex128 : DType::kFloat64, {bins}}};
 }
 
-// Completes `args`, which has its dtype and any edges, and runs the kernel.
-absl::StatusOr<Tensors> RunBinTotals(const OpCall& call, const Tensor& values,
-                                     std::span<const Tensor> weights, BinArgs args) {
+// `edges` are dense and have an OrderedDType. They are null if the values are the bins' indices.
+absl::StatusOr<Tensors> RunBinTotals(const OpCall& call, const Tensor& values, const Tensor* edges,
+                                     std::span<const Tensor> weights) {
   const Executor& executor = call.executor;
   const TensorType& type = call.result_type();
-  args.count = values.element_count();
-  args.bins = type.shape[0];
-  args.out_dtype = type.dtype;
+  BinArgs args = {.dtype = edges == nullptr ? DType::kInt64 : edges->dtype(),
+                  .count = values.element_count(),
+                  .values = {values.dtype()},
+                  .bins = type.shape[0],
+                  .weights = {weights.empty() ? type.dtype : weights[0].dtype()},
+                  .out_dtype = type.dtype};
   if (args.count == 0) return OneResult(executor.Zeros(type));
   TY_ASSIGN_OR_RETURN(const Tensor result, executor.Allocate(type));
   TY_ASSIGN_OR_RETURN(args.out, executor.Data(result));
   TY_ASSIGN_OR_RETURN(const Tensor dense, executor.Dense(values, values.dtype()));
-  args.values.dtype = dense.dtype();
   TY_ASSIGN_OR_RETURN(args.values.data, executor.Data(dense));
+  if (edges != nullptr) {
+    TY_ASSIGN_OR_RETURN(args.edges, executor.Data(*edges));
+  }
   std::optional<Tensor> dense_weights;
   if (!weights.empty()) {
-    args.weights.dtype = weights[0].dtype();
     TY_ASSIGN_OR_RETURN(dense_weights, executor.Dense(weights[0], args.weights.dtype));
     TY_ASSIGN_OR_RETURN(args.weights.data, executor.Data(*dense_weights));
   }
@@ -52,7 +56,7 @@ absl::StatusOr<Tensors> RunBincount(const OpCall& call) {
   const Tensor& given = call.operands[0];
   TY_ASSIGN_OR_RETURN(const Tensor indices,
                       given.dtype() == DType::kUint64 ? AsIndices(call.executor, given) : given);
-  return RunBinTotals(call, indices, call.operands.subspan(1), {.dtype = DType::kInt64});
+  return RunBinTotals(call, indices, /*edges=*/nullptr, call.operands.subspan(1));
 }
 
 absl::StatusOr<ResultTypes> HistogramRule(OperandTypes operands, const Settings& /*settings*/) {
@@ -81,11 +85,10 @@ absl::StatusOr<Tensors> RunHistogram(const OpCall& call) {
   const Executor& executor = call.executor;
   const Tensor& x = call.operands[0];
   if (call.result_type().element_count() == 0) return OneResult(executor.Zeros(call.result_type()));
-  BinArgs args = {.dtype = OrderedDType(Promote(x.dtype(), call.operands[1].dtype()))};
-  TY_ASSIGN_OR_RETURN(const Tensor edges, executor.Dense(call.operands[1], args.dtype));
+  const DType dtype = OrderedDType(Promote(x.dtype(), call.operands[1].dtype()));
+  TY_ASSIGN_OR_RETURN(const Tensor edges, executor.Dense(call.operands[1], dtype));
   TY_RETURN_IF_ERROR(CheckAscending(executor, edges));
-  TY_ASSIGN_OR_RETURN(args.edges, executor.Data(edges));
-  return RunBinTotals(call, x, call.operands.subspan(2), args);
+  return RunBinTotals(call, x, &edges, call.operands.subspan(2));
 }
 
 double CostOfBinning(OperandTypes /*operands*/) { return 4; }
