@@ -6,6 +6,7 @@ import numpy as np
 
 import tensoryard.numpy as tnp
 from tensoryard.numpy._dispatch import TRANSFERS
+from tensoryard.numpy._generator import NATIVE
 from tensoryard.numpy._registry import OURS
 
 HEAD = """\
@@ -45,8 +46,10 @@ def main() -> None:
         names = [name for name in names if not name.startswith("_") and name != "test"]
         ours = [name for name in names if _is_ours(getattr(module, name))]
         print(_section(module.__name__, ours, [name for name in names if name not in ours]))
-    draws = [name for name in dir(np.random.Generator) if not name.startswith("_")]
-    ours = [name for name in draws if name in vars(tnp.random.Generator)]
+    draws = [
+        name for name in dir(np.random.Generator) if name[0] != "_" and name != "bit_generator"
+    ]
+    ours = [name for name in draws if name in NATIVE]
     print(_section("numpy.random.Generator", ours, [name for name in draws if name not in ours]))
 
 

@@ -276,6 +276,10 @@ class Array(Operators, Methods):
     def __iter__(self) -> Iterator[Array]:
         return _iteration.items(self, range(len(self)))
 
+    def __contains__(self, value: Any) -> bool:
+        matches = self == value
+        return bool(matches.any() if isinstance(matches, Array) else matches)
+
     def __reversed__(self) -> Iterator[Array]:
         return _iteration.items(self, range(len(self))[::-1])
 

@@ -52,7 +52,8 @@ CALLS = {
         z.astype(bool); m.T.astype("float32").strides; (m.T * 2).strides; (m.T + m.T).ravel("K")
         (fm + m).strides; m.copy("F").ravel("A"); m.tolist(); m.item(7); m.item(1, 2); s.item()
         m.tobytes(); len(m); list(v); 2.5 in s; float(s); m.flat[7]; m.T.flat[3:9]
-        list(m.T.flat)[5]; m.flatten("F"); m.nbytes; m.view().base is m
+        list(m.T.flat)[5]; m.flatten("F"); m.nbytes; bytes(i); v != None; v == "a"
+        [0] * (i[0] + 1); bv.sum() * (1,); m.dtype.name; m.view().base is m
     """,
     "creation": """
         zeros((2, 3)); zeros(3, int); ones((2, 0), "complex64"); empty((2, 3)).shape
@@ -112,7 +113,8 @@ CALLS = {
     """,
     "picking": """
         where(b, m, 0); where(im, 1, 2.5); where(b, m32, 1.5); where(b, im, um); where(b)
-        where(True, v, w); nonzero(im); flatnonzero(b); argwhere(b); argwhere(s)
+        where(True, v, w); nonzero(im); flatnonzero(b); trim_zeros(i * bv).fill(1)
+        trim_zeros(~bv, "f"); trim_zeros(v * 0); argwhere(b); argwhere(s)
         take(m, [[0, 5], [-1, 3]]); take(v, 2); take(m, i, 1); take(v, i * 3, mode="wrap")
         take(v, [-9, 9], mode="clip"); take(v, []); take_along_axis(m, m.argsort(0), 0)
         take_along_axis(m, i[None], 1); take_along_axis(m, i, None)
@@ -247,8 +249,8 @@ CALLS = {
     """,
     "linalg": """
         linalg.cholesky(pd); linalg.cholesky(pd, upper=True); linalg.inv(pile)
-        linalg.inv(im[:2, :2]); linalg.solve(sq, v[:5]); linalg.solve(pile, pile)
-        linalg.det(pile); linalg.slogdet(sq); matmul(*linalg.qr(m.T)); abs(linalg.qr(m, "r"))
+        linalg.inv(im[:2, :2]); linalg.solve(sq, v[:5]); linalg.solve(pile, pile); linalg.det(pile)
+        linalg.slogdet(sq); matmul(*linalg.qr(m.T)); abs(linalg.qr(m, "r"))
         linalg.qr(m.T, "complete").Q.shape; linalg.svd(m).S; linalg.svd(m).Vh.shape
         linalg.svd(z, compute_uv=False); linalg.svdvals(m32); linalg.eigvalsh(sq, "U")
         abs(linalg.eigh(pd).eigenvectors); sort(linalg.eigvals(pd))

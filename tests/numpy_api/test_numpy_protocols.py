@@ -1,10 +1,12 @@
 """How tensoryard.numpy's arrays get on with Python, NumPy, other libraries and the rest of ours."""
 
 import copy
+import numbers
 import pickle
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -282,3 +284,48 @@ def test_narrow_floats_keep_their_dtype(session):
         for ours, theirs in [(a + a, host + host), (a * 2, host * 2), (a[1:].T, host[1:].T)]:
             assert (ours.dtype, ours.tobytes()) == (theirs.dtype, theirs.tobytes())
     assert a.sum(0).dtype == ty.bfloat16
+
+
+def test_labelled_containers_keep_their_own_rules(session):
+    series = pd.Series([1.0, np.nan, 3.0], index=[2, 1, 0])
+    assert (tnp.mean(series), tnp.argmax(series), tnp.amax(series)) == (2, 2, 3)
+    pd.testing.assert_series_equal(tnp.log(series), np.log(series))
+    pd.testing.assert_series_equal(tnp.add(tnp.arange(3), series), np.arange(3) + series)
+    field = xr.DataArray(tnp.asarray([[1.0, 2], [3, 4]]), dims=("y", "x"))
+    difference = tnp.abs(field.T) - field
+    assert (type(difference.data), difference.data.tolist()) == (tnp.ndarray, [[0, 0], [0, 0]])
+    assert type(tnp.asarray(series)) is type(tnp.concatenate([series, series])) is tnp.ndarray
+
+
+def test_scalars_are_numbers_of_their_kind(session):
+    whole, real = tnp.arange(3).sum(), tnp.ones(3)[0]
+    assert isinstance(whole, numbers.Integral)
+    assert isinstance(real, numbers.Real)
+    assert not isinstance(real, numbers.Integral)
+    assert not isinstance(tnp.ones(3), numbers.Number)
+
+
+def test_writes_that_numpy_would_make_elsewhere_are_not_lost(session):
+    rows = tnp.arange(40).reshape(20, 2)
+    with pytest.warns(tnp.FallbackWarning):
+        tnp.random.RandomState(0).shuffle(rows)
+    expected = np.arange(40).reshape(20, 2)
+    np.random.RandomState(0).shuffle(expected)
+    tnp.testing.assert_equal(rows, expected)
+    with pytest.raises(AssertionError):
+        tnp.testing.assert_equal(rows, expected + 1)
+    with pytest.raises(TypeError, match="nditer cannot write"):
+        tnp.nditer(rows, op_flags=["readwrite"])
+    with pytest.warns(tnp.FallbackWarning, match="nditer"):
+        assert sum(tnp.nditer(rows)) == 780
+    host = np.array([np.nan, 1])
+    tnp.nan_to_num(host, copy=False)
+    assert host.tolist() == [0, 1]
+    with pytest.raises(AttributeError):
+        rows.dtype = np.float64
+
+
+def test_the_other_byte_order_is_numpys_to_hold(session):
+    with pytest.warns(tnp.FallbackWarning):
+        assert tnp.arange(2).astype(">i2").tobytes() == b"\0\0\0\1"
+    assert tnp.asarray(np.arange(2, dtype=">i2")).tolist() == [0, 1]

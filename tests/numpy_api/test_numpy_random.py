@@ -1,9 +1,12 @@
 """The distributions of tensoryard.numpy.random, against SciPy's. The seeds are fixed."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import stats
 
+import tensoryard as ty
 import tensoryard.numpy as tnp
 
 pytestmark = pytest.mark.filterwarnings("error::tensoryard.numpy.FallbackWarning")
@@ -92,9 +95,24 @@ def test_other_distributions_are_drawn_by_numpy(rng):
     [
         "normal(0, -1, 3)", "integers(5, 5, 3)", "integers(0, 300, 3, 'uint8')", "choice(0, 2)",
         "choice(3, 4, False)", "choice(2, 3, p=[0.5, 0.6])", "uniform([0, 1], 2, 3)",
+        "multivariate_normal([0, 0], [[1, 2], [2, 1]], 3, 'raise')",
     ],
 )  # fmt: skip
 def test_bad_parameters_are_refused_as_in_numpy(rng, call):
     for source in (rng, np.random.default_rng(0)):
         with pytest.raises(ValueError, match=r"\w"):
             eval(f"source.{call}", {"source": source})
+
+
+def test_scipy_follows_the_seeds(session):
+    def draws():
+        tnp.random.seed(3)
+        rng = pickle.loads(pickle.dumps(tnp.random.default_rng(3)))
+        return [np.asarray(stats.norm.rvs(size=2, random_state=x)).tolist() for x in (None, rng)]
+
+    assert draws() == draws()
+
+
+def test_a_program_does_not_freeze_a_draw(rng):
+    with pytest.raises(ty.TraceError, match="repeat one draw"):
+        ty.compile(lambda x: x + rng.normal(size=2))(tnp.zeros(2))

@@ -102,3 +102,8 @@ def test_a_trace_iterates_over_its_operands_and_over_arrays_outside_it(session):
     weights = ty.asarray([1.0, 10.0])
     weighted = ty.compile(lambda a: sum(w * row for w, row in zip(weights, a, strict=True)))
     assert weighted(ty.eye(2)).tolist() == [1, 10]
+
+
+def test_membership_looks_at_every_element(session):
+    a = session.put(np.arange(6).reshape(2, 3))
+    assert (4 in a, 6 in a, None in a, 2 in a[0]) == (True, False, False, True)

@@ -11,6 +11,7 @@
 A function that the daemon lacks runs in NumPy, with a FallbackWarning. docs/numpy.md has the rest.
 """
 
+from importlib import import_module as _import_module
 from typing import Any as _Any
 
 import numpy as _np
@@ -28,7 +29,6 @@ from tensoryard.numpy import (  # noqa: F401
     _einsum,
     _elementwise,
     _ignoring_nan,
-    _inspection,
     _products,
     _quantiles,
     _sets,
@@ -42,6 +42,7 @@ from tensoryard.numpy import (  # noqa: F401
 from tensoryard.numpy._dispatch import counterpart as _counterpart
 from tensoryard.numpy._fallback import FallbackWarning as FallbackWarning
 from tensoryard.numpy._grids import c_ as c_, mgrid as mgrid, ogrid as ogrid, r_ as r_
+from tensoryard.numpy._inspection import finfo as finfo
 from tensoryard.numpy._ndarray import ndarray as ndarray
 from tensoryard.numpy._ufunc import ufunc as ufunc
 
@@ -51,6 +52,9 @@ __all__ = ["FallbackWarning", *(name for name in _np.__all__ if not name.startsw
 
 
 def __getattr__(name: str) -> _Any:
+    if name == "testing":
+        # As in NumPy, it is imported on first use, since that takes long.
+        return _import_module(f"{__name__}.testing")
     globals()[name] = found = _counterpart(_np, name)
     return found
 

@@ -9,6 +9,7 @@ from tensoryard._errors import InvalidArgumentError
 from tensoryard.numpy._conversion import asarray, ours
 from tensoryard.numpy._creation import zeros_like
 from tensoryard.numpy._dispatch import mirror
+from tensoryard.numpy._ndarray import ndarray
 from tensoryard.numpy._registry import UnsupportedError
 from tensoryard.numpy._views import moveaxis
 
@@ -38,3 +39,14 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> An
             function(values[condition], *args, **kw) if callable(function) else function
         )
     return pieces
+
+
+@mirror
+def nditer(op: Any, flags: Any = None, op_flags: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """NumPy goes over downloaded copies, so it may only read our arrays."""
+    operands = op if isinstance(op, (list, tuple)) else [op]
+    if "write" in str(op_flags) and any(isinstance(x, ndarray) for x in operands):
+        raise TypeError(
+            "nditer cannot write to an array in the daemon; loop over np.ndindex(a.shape)"
+        )
+    raise UnsupportedError("the daemon has no iterator")

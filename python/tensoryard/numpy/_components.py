@@ -62,7 +62,7 @@ def _part(z: ndarray, kind: type[_Component]) -> ndarray:
         return result(z._read()._apply(kind._op))
     view = z[...]
     view.__class__ = kind
-    view.dtype = np.finfo(z.dtype).dtype
+    view._dtype = np.finfo(z.dtype).dtype
     return view
 
 

@@ -12,7 +12,7 @@ from tensoryard._ops import one
 from tensoryard.numpy import _layout
 from tensoryard.numpy._dispatch import device_for, mirror
 from tensoryard.numpy._ndarray import holding, holds_ours, ndarray, scalar
-from tensoryard.numpy._registry import UnsupportedError
+from tensoryard.numpy._registry import UnsupportedError, native_dtype
 
 Where = Device | str | None
 
@@ -89,7 +89,7 @@ def asarray(
 ) -> ndarray:
     """Anything that is not in the daemon yet is uploaded, so later writes do not reach it."""
     if dtype is not None:
-        dtype = as_dtype(dtype)
+        dtype = native_dtype(dtype)
     array = a if isinstance(a, ndarray) else converted(a, dtype, device)
     if type(array) is scalar:
         array = holding(array._snapshot())

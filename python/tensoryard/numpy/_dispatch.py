@@ -13,7 +13,7 @@ from tensoryard._array import Array, Device
 from tensoryard._connecting import current_session
 from tensoryard._errors import DTypeError
 from tensoryard.numpy._fallback import run_in_numpy
-from tensoryard.numpy._ndarray import ndarray
+from tensoryard.numpy._ndarray import is_foreign, ndarray
 from tensoryard.numpy._registry import OURS
 
 Function = Callable[..., Any]
@@ -22,6 +22,14 @@ Function = Callable[..., Any]
 TRANSFERS = frozenset({
     "frombuffer", "fromfile", "fromiter", "fromregex", "fromstring", "genfromtxt", "load",
     "loadtxt", "save", "savetxt", "savez", "savez_compressed",
+})  # fmt: skip
+
+# NumPy's functions of these names call their operand's own method. That of a pandas or an xarray
+# object has rules of its own, such as leaving NaN out, and gives such an object back.
+_CALL_METHODS = frozenset({
+    "all", "amax", "amin", "any", "argmax", "argmin", "argsort", "around", "clip", "cumprod",
+    "cumsum", "imag", "max", "mean", "min", "prod", "real", "repeat", "round", "searchsorted",
+    "squeeze", "std", "sum", "swapaxes", "take", "transpose", "var",
 })  # fmt: skip
 
 # While one of our functions runs, the first of its operands that is in a daemon.
@@ -62,6 +70,7 @@ def mirror_of(module: ModuleType) -> Callable[[Function], Function]:
         reference = getattr(module, name, None)
         parameters = inspect.getfullargspec(function)
         keywords_taken = frozenset((*parameters.args, *parameters.kwonlyargs))
+        calls_method = module is np and name in _CALL_METHODS
         most_arguments = 1 << 30 if parameters.varargs else len(parameters.args)
 
         @functools.wraps(function)
@@ -70,6 +79,8 @@ def mirror_of(module: ModuleType) -> Callable[[Function], Function]:
                 # We have no subclasses to keep, and `like` only chose this function.
                 keywords.pop("subok", None)
                 keywords.pop("like", None)
+            if calls_method and arguments and is_foreign(arguments[0]):
+                return reference(*arguments, **keywords)  # type: ignore[misc]
             is_taken = parameters.varkw or keywords.keys() <= keywords_taken
             if (is_taken and len(arguments) <= most_arguments) or reference is None:
                 anchor = _first_resident(arguments)
@@ -109,14 +120,16 @@ def counterpart(module: ModuleType, name: str) -> Any:
     if name.startswith("_") or not hasattr(module, name):
         raise AttributeError(f"module 'tensoryard.{module.__name__}' has no attribute {name!r}")
     theirs = getattr(module, name)
-    if not callable(theirs) or isinstance(theirs, type):
+    if not callable(theirs):
         return theirs
-    return OURS.get(theirs) or by_numpy(theirs, name)
+    if theirs in OURS or isinstance(theirs, type):
+        return OURS.get(theirs, theirs)
+    return by_numpy(theirs, name, is_expected=name in TRANSFERS)
 
 
-def by_numpy(function: Function, name: str) -> Function:
+def by_numpy(function: Function, name: str, is_expected: bool = False) -> Function:
     @functools.wraps(function, updated=())
     def transferring(*arguments: Any, **keywords: Any) -> Any:
-        return run_in_numpy(function, name, arguments, keywords, is_expected=name in TRANSFERS)
+        return run_in_numpy(function, name, arguments, keywords, is_expected)
 
     return transferring

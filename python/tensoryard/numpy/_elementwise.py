@@ -10,6 +10,7 @@ from tensoryard.numpy._conversion import into, ours
 from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._ndarray import ndarray
 from tensoryard.numpy._reductions import inexact, named
+from tensoryard.numpy._registry import UnsupportedError
 
 
 def _binding(bound: Any, x: ndarray) -> Any:
@@ -23,12 +24,12 @@ def _binding(bound: Any, x: ndarray) -> Any:
 @mirror
 def clip(
     a: Any,
-    a_min: Any = None,
-    a_max: Any = None,
-    out: Any = None,
-    *,
     min: Any = None,
     max: Any = None,
+    out: Any = None,
+    *,
+    a_min: Any = None,
+    a_max: Any = None,
 ) -> Any:
     x = ours(a)
     low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
@@ -83,6 +84,8 @@ def sinc(x: Any) -> Any:
 def nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Any:
+    if not copy and isinstance(x, np.ndarray):
+        raise UnsupportedError("NumPy itself writes to an array of its own")
     values: Any = ours(x).copy("K") if copy else ours(x)
     if values.dtype.kind not in "biu":
         whole = values[...]

@@ -1,13 +1,15 @@
 """Random arrays that are drawn in the daemon, under the names of NumPy's Generator."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
 
 from tensoryard import random as _counters
 from tensoryard._dtypes import as_dtype
-from tensoryard._errors import InvalidArgumentError
+from tensoryard._errors import InvalidArgumentError, TraceError
+from tensoryard._tracing import current_trace
 from tensoryard.numpy import _layout
 from tensoryard.numpy._conversion import into, ours
 from tensoryard.numpy._creation import zeros
@@ -35,7 +37,7 @@ def _check_not_negative(name: str, value: Any) -> None:
         raise InvalidArgumentError(f"{name} cannot be negative")
 
 
-class Generator:
+class Generator(np.random.Generator):
     """A source of random arrays. A seed always gives the same ones, but not those of NumPy.
 
     Each array takes a seed of its own from a NumPy Generator, which also draws single numbers, and
@@ -45,25 +47,25 @@ class Generator:
     __module__ = "tensoryard.numpy.random"
 
     def __init__(self, bit_generator: Any) -> None:
+        super().__init__(bit_generator)
         self._host = np.random.Generator(bit_generator)
+
+    def __reduce__(self) -> Any:
+        return Generator, (self.bit_generator,)
 
     def __repr__(self) -> str:
         return f"<tensoryard.numpy.random.Generator({type(self.bit_generator).__name__})>"
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return by_numpy(getattr(self._host, name), f"Generator.{name}")
-
-    @property
-    def bit_generator(self) -> Any:
-        return self._host.bit_generator
-
-    def spawn(self, n_children: int) -> list["Generator"]:
+    def spawn(self, n_children: int) -> list[Any]:
         """Generators whose numbers are independent of this one's and of each other's."""
         return [Generator(each) for each in self.bit_generator.spawn(n_children)]
 
     def _drawn(self, draw: Any, *arguments: Any, **settings: Any) -> Any:
+        if current_trace() is not None:
+            raise TraceError(
+                "a program would repeat one draw at every call; pass the random array as an "
+                "operand, or use tensoryard.random with a seed that is one"
+            )
         seed = int(self._host.integers(2**64, dtype=np.uint64))
         return holding(draw(*arguments, seed=seed, device=device_for(), **settings))
 
@@ -108,7 +110,16 @@ class Generator:
         _check_not_negative("scale", scale := _parameter(scale))
         return scale * self.standard_exponential(_shape(size, scale))
 
-    def multivariate_normal(self, mean: Any, cov: Any, size: Any = None) -> Any:
+    def multivariate_normal(
+        self,
+        mean: Any,
+        cov: Any,
+        size: Any = None,
+        check_valid: str = "warn",
+        tol: float = 1e-8,
+        *,
+        method: str = "svd",
+    ) -> Any:
         """Normal vectors, with this mean and covariance matrix."""
         centre = ours(mean)
         if centre.ndim != 1 or np.shape(cov) != centre.shape * 2:
@@ -116,6 +127,11 @@ class Generator:
                 f"cov of {np.shape(cov)} does not fit mean of {centre.shape}"
             )
         _, variances, axes = np.linalg.svd(ours(cov))
+        if check_valid != "ignore" and not np.allclose(axes.T * variances @ axes, cov, tol, tol):
+            problem = "covariance is not symmetric positive-semidefinite"
+            if check_valid == "raise":
+                raise InvalidArgumentError(problem)
+            warnings.warn(problem, RuntimeWarning, stacklevel=2)
         draws = self.standard_normal((*(_shape(size) or ()), len(centre)))
         return centre + (draws * np.sqrt(variances)) @ axes
 
@@ -203,3 +219,19 @@ class Generator:
         if is_count:
             return picks
         return take(a, picks, axis)
+
+
+def _drawn_by_numpy(name: str) -> Any:
+    def method(self: Generator, /, *arguments: Any, **keywords: Any) -> Any:
+        return by_numpy(getattr(self._host, name), f"Generator.{name}")(*arguments, **keywords)
+
+    method.__doc__ = getattr(np.random.Generator, name).__doc__
+    return method
+
+
+#: The methods that draw in the daemon.
+NATIVE = frozenset(name for name in vars(Generator) if not name.startswith("_"))
+
+for _name in set(dir(np.random.Generator)) - NATIVE - {"bit_generator"}:
+    if not _name.startswith("_"):
+        setattr(Generator, _name, _drawn_by_numpy(_name))

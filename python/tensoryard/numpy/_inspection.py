@@ -22,6 +22,22 @@ def _dtype_if_ours(a: Any) -> Any:
     return a.dtype if isinstance(a, (ndarray, Array)) else a
 
 
+class finfo:  # noqa: N801
+    """As numpy.finfo, but the limits are Python floats, as the Array API asks."""
+
+    __module__ = "tensoryard.numpy"
+
+    def __init__(self, dtype: Any) -> None:
+        self._limits = np.finfo(_dtype_if_ours(dtype))
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(object.__getattribute__(self, "_limits"), name)
+        return value.item() if isinstance(value, np.floating) else value
+
+    def __repr__(self) -> str:
+        return repr(self._limits)
+
+
 @mirror
 def shape(a: Any) -> Any:
     return a.shape if hasattr(a, "shape") else _typed(a).shape

@@ -11,6 +11,7 @@ import operator
 import sys
 import warnings
 from collections.abc import Iterator
+from numbers import Complex, Integral, Real
 from types import ModuleType
 from typing import Any
 
@@ -18,7 +19,7 @@ import numpy as np
 
 from tensoryard import _indexing
 from tensoryard._array import Argument, Array, Device
-from tensoryard._dtypes import DType, HostArray, as_dtype
+from tensoryard._dtypes import DType, HostArray
 from tensoryard._errors import DTypeError, InvalidArgumentError
 from tensoryard._tracing import current_trace
 from tensoryard._trees import StandIn
@@ -28,7 +29,7 @@ from tensoryard.numpy._elements import ElementCache
 from tensoryard.numpy._fallback import run_in_numpy
 from tensoryard.numpy._layout import Layout, Order, Shape
 from tensoryard.numpy._parts import Flags, FlatIterator
-from tensoryard.numpy._registry import OURS
+from tensoryard.numpy._registry import OURS, native_dtype
 from tensoryard.numpy._surface import (
     ARITHMETIC,
     COMPARISONS,
@@ -50,8 +51,8 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
     """
 
     __slots__ = (
-        "__weakref__", "_array", "_cache", "_layout", "_order", "_place", "_trues", "_writeable",
-        "base", "dtype",
+        "__weakref__", "_array", "_cache", "_dtype", "_layout", "_order", "_place", "_trues",
+        "_writeable", "base",
     )  # fmt: skip
 
     _array: Array
@@ -69,7 +70,7 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
     _writeable: bool
     #: The array that this is a view of, or None.
     base: ndarray | None
-    dtype: DType
+    _dtype: DType
 
     __array_priority__ = 1001
     __hash__ = None  # type: ignore[assignment]
@@ -130,7 +131,7 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
         view._order = None
         view._writeable = writeable and self._writeable
         view.base = self if self.base is None else self.base
-        view.dtype = self.dtype
+        view._dtype = self._dtype
         return view
 
     def _check_writeable(self) -> None:
@@ -221,14 +222,14 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
         if type(value) is scalar and value._number is not None:
             value = value._number
         if type(value) in NUMBERS:
-            element = np.empty((), self.dtype)
+            element = np.empty((), self._dtype)
             element[()] = value
             return element
         if not isinstance(value, ndarray):
             return OURS[np.asarray](value, self.dtype, device=self.device)
         if value._array._session is not self._array._session:
             self._array._session._check_own(value._array)
-        if value.dtype is not self.dtype and value.dtype.kind == "c":
+        if value._dtype is not self._dtype and value.dtype.kind == "c":
             return value.astype(self.dtype)
         return value
 
@@ -273,6 +274,10 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
         if layout is None:
             raise AttributeError(f"the shape {shape} needs a copy of this view; use reshape()")
         self._layout = self._place = layout
+
+    @property
+    def dtype(self) -> DType:
+        return self._dtype
 
     @property
     def ndim(self) -> int:
@@ -386,7 +391,7 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
             is_fine = not copy and (order == "K" or self.flags.lies_in(order))
             return self if is_fine else self.copy(order)
         try:
-            dtype = as_dtype(dtype)
+            dtype = native_dtype(dtype)
         except DTypeError:
             return run_in_numpy(np.ndarray.astype, "astype", (self, dtype), {})
         values = self._read()
@@ -426,7 +431,7 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
         return sys.modules[__package__]
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
-        if not all(map(_is_ours_or_plain, (*inputs, *keywords.get("out", ())))):
+        if any(map(is_foreign, (*inputs, *keywords.get("out", ())))):
             return NotImplemented
         if ufunc in OURS:
             return getattr(OURS[ufunc], method)(*inputs, **keywords)
@@ -517,9 +522,24 @@ class scalar(ndarray):  # noqa: N801
     def __trunc__(self) -> int:
         return int(self)
 
+    @property
+    def numerator(self) -> int:
+        return operator.index(self)
+
+    denominator = 1
+
+    def as_integer_ratio(self) -> Any:
+        """The value as an exact fraction."""
+        return self.item().as_integer_ratio()
+
     def is_integer(self) -> bool:
         """Whether the value is a whole number."""
         return bool(self._only().is_integer())
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """What `isinstance` asks for. Libraries check their parameters for `numbers.Real`."""
+        return _KINDS_OF_NUMBER.get(self._dtype.kind, scalar)
 
     shape = ()
     ndim = 0
@@ -530,6 +550,12 @@ class scalar(ndarray):  # noqa: N801
         return self._device if self._array is None else self._array.device
 
 
+_KINDS_OF_NUMBER: dict[str, type] = {
+    kind: abstract.register(type("scalar", (scalar,), {"__slots__": ()}))
+    for kind, abstract in zip("iufc", (Integral, Integral, Real, Complex), strict=True)
+}
+
+
 def _on_numbers(compute: Method, in_daemon: Method, is_reflected: bool) -> Method:
     def method(self: scalar, other: Any, /) -> Any:
         if (own := self._number) is not None:
@@ -538,6 +564,9 @@ def _on_numbers(compute: Method, in_daemon: Method, is_reflected: bool) -> Metho
             if number is not None:
                 outcome = compute(number, own) if is_reflected else compute(own, number)
                 return known(outcome, self._device)
+        if compute is operator.mul and isinstance(other, (list, tuple)):
+            # Python then repeats the sequence, as it does for NumPy's integers.
+            return NotImplemented
         return in_daemon(self, other)
 
     return method
@@ -572,7 +601,7 @@ def holding(array: Array, order: Order = None) -> ndarray:
     made._order = order
     made._layout = made._place = made._cache = made.base = None
     made._writeable = True
-    made.dtype = (array._value.type or array._wait())[0]
+    made._dtype = (array._value.type or array._wait())[0]
     return made
 
 
@@ -585,7 +614,7 @@ def result(array: Array, order: Order = None) -> ndarray:
     made._array = array
     made._number = made._layout = made._place = made._order = made.base = None
     made._writeable = True
-    made.dtype = dtype
+    made._dtype = dtype
     return made
 
 
@@ -596,7 +625,7 @@ def known(number: Any, device: Device) -> ndarray:
     made._device = device
     made._array = made._layout = made._place = made._order = made.base = None
     made._writeable = True
-    made.dtype = number.dtype
+    made._dtype = number.dtype
     return made  # type: ignore[no-any-return]
 
 
@@ -622,7 +651,9 @@ def holds_ours(nested: list[Any] | tuple[Any, ...]) -> bool:
     return any(holds_ours(each) for each in nested if isinstance(each, (list, tuple)))
 
 
-def _is_ours_or_plain(operand: Any) -> bool:
-    """False for another library's container, which handles ufuncs itself."""
-    handler = getattr(type(operand), "__array_ufunc__", np.ndarray.__array_ufunc__)
-    return isinstance(operand, (ndarray, Array)) or handler is np.ndarray.__array_ufunc__
+def is_foreign(operand: Any) -> bool:
+    """Whether it is another library's container, such as pandas', which handles ufuncs itself."""
+    if isinstance(operand, (ndarray, Array)):
+        return False
+    plain = np.ndarray.__array_ufunc__
+    return getattr(type(operand), "__array_ufunc__", plain) is not plain

@@ -203,3 +203,19 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
             raise TypeError(f"a condition must be bools, got {condition.dtype}")
         chosen = where(condition, choice, chosen)
     return chosen
+
+
+@mirror
+def trim_zeros(filt: Any, trim: str = "fb") -> Any:
+    if (
+        not isinstance(filt, ndarray)
+        or filt.ndim != 1
+        or trim.lower() not in ("f", "b", "fb", "bf")
+    ):
+        raise UnsupportedError("trimming other than a vector")
+    kept = flatnonzero(filt)
+    if len(kept) == 0:
+        return filt[:0]
+    return filt[
+        kept[0] if "f" in trim.lower() else 0 : kept[-1] + 1 if "b" in trim.lower() else None
+    ]

@@ -5,6 +5,9 @@ The array class reaches the functions through this table, since they are built o
 
 from typing import Any
 
+import numpy as np
+
+from tensoryard._dtypes import DType, as_dtype
 from tensoryard._errors import DTypeError
 
 # Ours, by NumPy's own.
@@ -13,3 +16,11 @@ OURS: dict[Any, Any] = {}
 
 class UnsupportedError(DTypeError):
     """The daemon cannot do this case, and so NumPy is to run it, as for a dtype that we lack."""
+
+
+def native_dtype(asked: Any) -> DType:
+    """One of the daemon's dtypes. Who asks for the other byte order wants those very bytes."""
+    dtype = as_dtype(asked)
+    if not np.dtype(asked).isnative:
+        raise UnsupportedError(f"the daemon holds {dtype} in its own byte order")
+    return dtype

@@ -79,7 +79,7 @@ def signature(function: object, inputs: Sequence[Any]) -> tuple[Session | None, 
             if layout is None:
                 parts += array._value.type, x._order
             else:
-                parts += x.dtype, layout[1], layout[2]
+                parts += x._dtype, layout[1], layout[2]
         elif kind is scalar:
             parts.append(type(x._number))
         elif kind in NUMBERS:

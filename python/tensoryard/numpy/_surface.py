@@ -59,6 +59,17 @@ def reflected(ufunc: np.ufunc) -> Method:
     return method
 
 
+def _equality(ufunc: np.ufunc) -> Method:
+    compared = binary(ufunc)
+
+    def method(self: Any, other: Any, /) -> Any:
+        if other is None or isinstance(other, (str, bytes)):
+            return OURS[np.full_like](self, ufunc is np.not_equal, bool)[()]
+        return compared(self, other)
+
+    return method
+
+
 def _in_place(ufunc: np.ufunc) -> Method:
     def method(self: Any, other: Any, /) -> Any:
         return OURS[ufunc].update(self, other)
@@ -94,8 +105,8 @@ class Surface:
     __neg__ = _unary(np.negative)
     __pos__ = _unary(np.positive)
 
-    __eq__ = binary(np.equal)
-    __ne__ = binary(np.not_equal)
+    __eq__ = _equality(np.equal)
+    __ne__ = _equality(np.not_equal)
     __lt__ = binary(np.less)
     __le__ = binary(np.less_equal)
     __gt__ = binary(np.greater)

@@ -13,7 +13,7 @@ from tensoryard._scalars import scalar_beside
 from tensoryard.numpy import _folding, _layout, _repeating
 from tensoryard.numpy._conversion import converted, ours
 from tensoryard.numpy._fallback import run_in_numpy
-from tensoryard.numpy._ndarray import holds_ours, known, ndarray, result, scalar
+from tensoryard.numpy._ndarray import holds_ours, is_foreign, known, ndarray, result, scalar
 from tensoryard.numpy._registry import OURS, UnsupportedError
 
 # A Python number takes the dtype of what stands beside it. In a trace, an Array can stand for one.
@@ -131,6 +131,11 @@ class ufunc:  # noqa: N801
 
     def __call__(self, *arguments: Any, out: Any = None, where: Any = True, **options: Any) -> Any:
         count = self._reference.nin
+        if any(map(is_foreign, arguments)):
+            chosen = {} if where is True else {"where": where}
+            return self._reference(
+                *arguments, **({} if out is None else {"out": out}), **chosen, **options
+            )
         if len(arguments) == count and out is None and where is True and not options:
             return self.apply(*arguments)
         if not count <= len(arguments) <= self._reference.nargs:
@@ -184,7 +189,7 @@ class ufunc:  # noqa: N801
         # Threads that update one array lose none of each other's changes.
         with target._array._session._assigning:
             made = self.apply(target, operand)
-            if type(made) is ndarray and made.dtype is target.dtype:
+            if type(made) is ndarray and made._dtype is target._dtype:
                 target._take_result(made)
             else:
                 self._stored(made, target, True, "same_kind")

@@ -26,8 +26,16 @@ class Values:
     def __dlpack_device__(self: Any) -> tuple[int, int]:
         return _dlpack.CPU
 
-    def __dlpack__(self: Any, **options: Any) -> Any:
-        return self._read().__dlpack__(**options)
+    def __dlpack__(
+        self: Any,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        export = self._read().__dlpack__
+        return export(stream=stream, max_version=max_version, dl_device=dl_device, copy=copy)
 
     def tolist(self: Any) -> Any:
         """The values as nested lists of Python numbers."""
@@ -36,6 +44,9 @@ class Values:
     def tobytes(self: Any, order: Any = "C") -> Any:
         """The values' bytes."""
         return self.numpy().tobytes(order)
+
+    def __bytes__(self: Any) -> Any:
+        return self.tobytes()
 
     def tofile(self: Any, *arguments: Any, **keywords: Any) -> None:
         """Writes the values to a file of this machine."""

@@ -19,7 +19,7 @@ from tensoryard.numpy._views import expand_dims, moveaxis
 __all__ = list(np.linalg.__all__)
 
 _mirror = mirror_of(np.linalg)
-# Up to NumPy 2.4, eigenvalues that are all real have a real dtype.
+# Whether the installed NumPy gives a real dtype to eigenvalues that are all real.
 _DROPS_ZERO_IMAGINARY_PARTS = np.linalg.eigvals(np.eye(1)).dtype.kind == "f"
 
 

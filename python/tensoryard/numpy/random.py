@@ -5,16 +5,24 @@ from typing import Any
 import numpy as np
 
 from tensoryard.numpy._dispatch import by_numpy, counterpart
-from tensoryard.numpy._generator import Generator as Generator
+from tensoryard.numpy._generator import NATIVE, Generator as Generator
 
 __all__ = list(np.random.__all__)
 
 _shared = Generator(np.random.PCG64())
 
 
+class RandomState(np.random.RandomState):
+    """NumPy's own legacy generator, which gives NumPy's numbers, as NumPy arrays."""
+
+    def shuffle(self, x: Any) -> None:
+        """Shuffles in place. NumPy's method would swap views of our rows, and so lose some."""
+        by_numpy(super().shuffle, "RandomState.shuffle")(x)
+
+
 def __getattr__(name: str) -> Any:
     """The other functions of the one shared generator, and NumPy's classes."""
-    if name in vars(Generator):
+    if name in NATIVE:
         return getattr(_shared, name)
     if not name.startswith("_") and hasattr(np.random.RandomState, name):
         # It draws from the same bits, and so follows `seed`.
@@ -34,7 +42,8 @@ def default_rng(seed: Any = None) -> Generator:
 
 
 def seed(seed: Any = None) -> None:
-    """Starts the shared generator anew."""
+    """Starts the shared generator anew, and NumPy's too, from which SciPy and others draw."""
+    np.random.seed(seed)
     set_state(np.random.PCG64(seed).state)
 
 
