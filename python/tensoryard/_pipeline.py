@@ -34,7 +34,7 @@ from tensoryard._errors import (
 
 # A batch is sent once it carries or frees this many bytes, or its work weighs as much.
 URGENT = 256 << 10
-_BATCH_COMMANDS = 1024
+_BATCH_COMMANDS = 384
 _MAX_UNSENT_BATCHES = 16
 # A message above gRPC's limit would end the stream, and the session with it.
 MAX_COMMAND_BYTES = 2 << 20
@@ -46,6 +46,8 @@ _MOST_WORK_HELD = 32 * URGENT
 # Work and releases that are worth a batch wait at most this long for one that is going anyway.
 _FLUSH_DELAY_SECONDS = 0.005
 _RETRY_SECONDS = 0.02
+# The longest that a caller stands aside for a batch to be sent.
+_HANDOVER_SECONDS = 0.001
 
 _Result = TypeVar("_Result")
 _FLUSH = b""
@@ -79,6 +81,7 @@ class Pipeline:
         self._first_held_back = 0
         self._unsent: SimpleQueue[bytes | None] = SimpleQueue()
         self._has_room = threading.Event()
+        self._has_sent = threading.Event()
         # Each is called once, with its reply or with None.
         self._waiters: dict[int, Callable[[Any], None]] = {}
         self._ended: Error | None = None
@@ -131,6 +134,10 @@ class Pipeline:
                 if self._work >= URGENT > self._work - work:
                     self._unsent.put(_FLUSH)
                 return
+        # gRPC's threads need the interpreter's lock several times for a batch, and a busy caller
+        # would keep them waiting 5 ms each time, while the daemon has nothing to do.
+        self._has_sent.clear()
+        self._has_sent.wait(_HANDOVER_SECONDS)
         while self._unsent.qsize() > _MAX_UNSENT_BATCHES:
             self._has_room.clear()
             self._has_room.wait(0.01)
@@ -308,6 +315,8 @@ class Pipeline:
                 self._has_room.set()
             if batch:
                 yield batch
+                if unsent.empty():
+                    self._has_sent.set()
             elif flush_at is None:
                 flush_at = time.monotonic() + _FLUSH_DELAY_SECONDS
 

@@ -31,7 +31,7 @@ class Names(dict):
     def __missing__(self, name):
         if name in self._samples:
             return self.setdefault(name, self._namespace.asarray(self._samples[name]))
-        if name in ("bool", "int", "float") or not hasattr(self._namespace, name):
+        if name in ("bool", "bytes", "int", "float") or not hasattr(self._namespace, name):
             return getattr(builtins, name)
         return getattr(self._namespace, name)
 
