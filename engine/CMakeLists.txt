@@ -80,7 +80,8 @@ target_link_libraries(tensoryard_store PUBLIC tensoryard_memory PRIVATE PkgConfi
 tensoryard_library(program IN program TOGETHER chains.cc executable.cc plan.cc slots.cc)
 target_link_libraries(tensoryard_program PUBLIC tensoryard_ops absl::flat_hash_map)
 
-tensoryard_library(runtime IN runtime TOGETHER core_shares.cc engine.cc finite_check.cc fusion.cc handle_table.cc
+tensoryard_library(runtime IN runtime TOGETHER accelerator_shares.cc core_shares.cc engine.cc
+                   finite_check.cc fusion.cc handle_table.cc
                    interpreter.cc name_steps.cc op_runner.cc op_step.cc profile.cc program_step.cc
                    scheduler.cc session.cc step_queue.cc upload.cc)
 target_link_libraries(tensoryard_runtime PUBLIC tensoryard_program tensoryard_store)

@@ -42,8 +42,9 @@ if(CUDAToolkit_FOUND)
   target_compile_definitions(simulated_cuda PRIVATE TY_KERNEL_COMPILER="${words}"
                              TY_KERNEL_HEADER="${kernel_header}")
   target_link_libraries(engine_test PRIVATE simulated_cuda)
-  target_sources(engine_test PRIVATE engine/gpu_fault_test.cc)
-  set_source_files_properties(engine/gpu_fault_test.cc PROPERTIES UNITY_GROUP tests)
+  set(simulation_tests engine/gpu_fault_test.cc engine/gpu_shares_test.cc)
+  target_sources(engine_test PRIVATE ${simulation_tests})
+  set_source_files_properties(${simulation_tests} PROPERTIES UNITY_GROUP tests)
   target_include_directories(engine_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
   # For a real daemon to load in place of the CUDA module.

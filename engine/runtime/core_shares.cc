@@ -7,12 +7,6 @@
 #include "engine/core/sizes.h"
 
 namespace tensoryard {
-namespace {
-
-// Whoever has been idle is owed at most this much, so it cannot save up time and shut others out.
-constexpr CoreShares::Seconds kMostOwed{0.1};
-
-}  // namespace
 
 // One tenant's claims, the most deserving first.
 struct CoreShares::Contender {
@@ -25,22 +19,12 @@ struct CoreShares::Contender {
   int helpers_to_count = 0;
 };
 
-void CoreShares::Charge(const Account* tenant, Seconds& session_time, Seconds used) {
-  Usage& usage = usage_[tenant];
-  usage.time += used;
-  session_time += used;
-  usage.busiest_session = std::max(usage.busiest_session, session_time);
-  busiest_tenant_ = std::max(busiest_tenant_, usage.time);
-}
-
 void CoreShares::Assign(std::span<Claim> claims) {
   std::vector<Contender> tenants;
   for (Claim& claim : claims) {
-    Usage& usage = usage_[claim.tenant];
-    usage.time = std::max(usage.time, busiest_tenant_ - kMostOwed);
-    *claim.session_time = std::max(*claim.session_time, usage.busiest_session - kMostOwed);
+    const Seconds time = used_.CatchUp(claim.tenant, *claim.session_time);
     auto tenant = std::ranges::find(tenants, claim.tenant, &Contender::tenant);
-    if (tenant == tenants.end()) tenant = tenants.insert(tenant, {claim.tenant, usage.time});
+    if (tenant == tenants.end()) tenant = tenants.insert(tenant, {claim.tenant, time});
     tenant->claims.push_back(&claim);
     tenant->helpers_to_count += claim.helpers;
   }
@@ -54,7 +38,7 @@ void CoreShares::Assign(std::span<Claim> claims) {
   // A tenant's helpers count as its claims, against other tenants' claims.
   const auto rank = [](const Contender& each) {
     const bool wants_more = each.granted < each.claims.size() || each.helpers_to_count > 0;
-    return std::pair(!wants_more, each.time + (each.cores * 2 * kMostOwed));
+    return std::pair(!wants_more, each.time + (each.cores * 2 * UsedTime::kMostOwed));
   };
   for (int core = 0; core < cores_ && !tenants.empty(); ++core) {
     Contender& next = *std::ranges::min_element(tenants, {}, rank);

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <chrono>
-#include <map>
 #include <span>
 
-#include "engine/backend/account.h"
+#include "engine/runtime/used_time.h"
 
 namespace tensoryard {
 
@@ -12,7 +10,7 @@ namespace tensoryard {
 // sessions. For one thread at a time.
 class CoreShares {
  public:
-  using Seconds = std::chrono::duration<double>;
+  using Seconds = UsedTime::Seconds;
 
   // A task keeps its core from its own tenant's other sessions for at least this long.
   static constexpr Seconds kSlice{0.02};
@@ -35,22 +33,19 @@ class CoreShares {
 
   explicit CoreShares(int cores) : cores_(cores) {}
 
-  void Charge(const Account* tenant, Seconds& session_time, Seconds used);
+  void Charge(const Account* tenant, Seconds& session_time, Seconds used) {
+    used_.Charge(tenant, session_time, used);
+  }
   // Of claims that are otherwise equal, the earlier wins.
   void Assign(std::span<Claim> claims);
 
  private:
-  struct Usage {
-    Seconds time{};
-    Seconds busiest_session{};
-  };
   struct Contender;
 
   void GrantHelpers(std::span<Contender> tenants) const;
 
   const int cores_;
-  std::map<const Account*, Usage> usage_;
-  Seconds busiest_tenant_{};
+  UsedTime used_;
 };
 
 }  // namespace tensoryard

@@ -37,6 +37,8 @@ Interpreter::Interpreter(const program::Program& program, const program::Plan& p
 }
 
 bool Interpreter::Allows(const Step::Demand& op) const {
+  // Each long op on the accelerator must be granted a place there, and so begins a stretch.
+  if (op.is_long_launch()) return demand_.is_long_launch();
   if (demand_.only_launches) return op.only_launches || op.nanoseconds <= Step::kSmallWork;
   return unclocked_ + op.nanoseconds <= demand_.nanoseconds;
 }
@@ -65,10 +67,11 @@ absl::Status Interpreter::RunStretch(Streams& streams) {
       if (taken_ == nullptr) TY_RETURN_IF_ERROR(TakeOperands(*statement));
       const Step::Demand op = runner_.DemandOf(OpOf(*statement), taken_->cost);
       if (!Allows(op) || IsTimeUp()) {
-        demand_ = op.only_launches ? kLaunches : kWholeCore;
+        demand_ = op.is_long_launch() ? op : op.only_launches ? kLaunches : kWholeCore;
         return absl::OkStatus();
       }
       status = RunOp(*statement, streams);
+      if (status.ok() && demand_.is_long_launch()) demand_ = kLaunches;
       unclocked_ += op.nanoseconds;
     }
     streams.EndStep();

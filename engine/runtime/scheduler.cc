@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "engine/core/assertion.h"
@@ -15,8 +16,6 @@ constexpr int kMostOnCores = 64;
 constexpr int kMostStartedByATenant = 64;
 constexpr int kMostStarted = 512;
 constexpr int kDiskSlots = 4;
-constexpr std::size_t kAcceleratorSlots = 16;
-constexpr double kShortNanoseconds = 5e6;
 
 bool AreRivals(Rivals rivals, Scheduler::Owner one, Scheduler::Owner other) {
   return rivals == Rivals::kEveryone || one.tenant == other.tenant;
@@ -26,12 +25,12 @@ bool AreRivals(Rivals rivals, Scheduler::Owner one, Scheduler::Owner other) {
 
 Scheduler::Scheduler(int cores, const Budget& host_memory, bool has_accelerator)
     : cores_(std::min(cores, kMostOnCores * 3 / 4)),
-      other_workers_(kDiskSlots + (has_accelerator ? kAcceleratorSlots : 0) +
-                     std::max(2, cores_ / 4)),
+      other_workers_(kDiskSlots + std::max(2, cores_ / 4)),
       host_memory_(host_memory),
       shares_(cores) {
   const MutexLock lock(mutex_);
-  while (workers_.size() < other_workers_ + cores_) StartWorker();
+  const int for_accelerator = has_accelerator ? AcceleratorShares::kWorkers : 0;
+  while (workers_.size() < other_workers_ + cores_ + for_accelerator) StartWorker();
 }
 
 void Scheduler::StartWorker() {
@@ -55,15 +54,10 @@ Scheduler::Queue& Scheduler::QueueFor(Lane lane) {
   return lane == Lane::kSmall ? small_ : lane == Lane::kDisk ? disk_ : large_;
 }
 
-std::size_t Scheduler::RunningIn(Lane lane) const {
-  return std::ranges::count(running_, lane, &Running::lane);
-}
-
-void Scheduler::Post(Lane lane, Owner owner, Work work, double nanoseconds) {
+void Scheduler::Post(Lane lane, Owner owner, Work work, bool is_short) {
   TY_ASSERT(lane != Lane::kCaller);
   const MutexLock lock(mutex_);
-  QueueFor(lane).push_back(
-      {.owner = owner, .work = std::move(work), .is_short = nanoseconds <= kShortNanoseconds});
+  QueueFor(lane).push_back({.owner = owner, .work = std::move(work), .is_short = is_short});
   if (lane == Lane::kLarge) Rebalance();
   WakeWorker();
 }
@@ -88,6 +82,46 @@ bool Scheduler::MayKeepCore() {
     return each.retry || each.state == Running::State::kWaitsForCore;
   };
   return large_.empty() && retries_.empty() && std::ranges::none_of(running_, needs_cores);
+}
+
+AcceleratorShares::Hold Scheduler::Take(AcceleratorShares::Resource resource, Owner owner) {
+  return accelerator_shares_.Take({owner.tenant, &owner.session->on_accelerator, resource});
+}
+
+void Scheduler::Release(std::optional<AcceleratorShares::Hold>& hold) {
+  if (hold) accelerator_shares_.Release(*hold);
+  hold.reset();
+}
+
+Scheduler::Running* Scheduler::LatestOf(Owner owner) {
+  // An earlier task of the session may not have returned yet.
+  for (Running& each : std::views::reverse(running_)) {
+    if (each.owner.session == owner.session) return &each;
+  }
+  return nullptr;
+}
+
+bool Scheduler::TryTakePlace(Owner owner) {
+  const MutexLock lock(mutex_);
+  Running* running = LatestOf(owner);
+  TY_ASSERT(running != nullptr && running->worker);
+  if (running->place) return true;
+  std::vector<AcceleratorShares::Claim> waiting(accelerator_.size());
+  std::ranges::transform(accelerator_, waiting.begin(), ClaimOf);
+  if (!accelerator_shares_.HasSparePlace(owner.tenant, waiting)) return false;
+  running->place = Take(AcceleratorShares::Resource::kPlace, owner);
+  return true;
+}
+
+absl::AnyInvocable<void()> Scheduler::LeavePlaceToKernels(Owner owner) {
+  const MutexLock lock(mutex_);
+  // A retry ran without a place, and its kernels take one all the same.
+  if (Running* running = LatestOf(owner)) Release(running->place);
+  return [this, place = Take(AcceleratorShares::Resource::kPlace, owner)] {
+    const MutexLock relock(mutex_);
+    accelerator_shares_.Release(place);
+    if (!accelerator_.empty()) WakeWorker();
+  };
 }
 
 void Scheduler::Expedite(Owner owner) {
@@ -165,7 +199,8 @@ void Scheduler::Charge(Running& running) {
   const Clock::time_point now = Clock::now();
   const CoreShares::Seconds elapsed = now - std::exchange(running.charged_until, now);
   if (running.is_on_core())
-    shares_.Charge(running.owner.tenant, *running.owner.session, elapsed * (1 + running.helpers));
+    shares_.Charge(running.owner.tenant, running.owner.session->on_cores,
+                   elapsed * (1 + running.helpers));
 }
 
 void Scheduler::Rebalance() {
@@ -178,7 +213,7 @@ void Scheduler::Rebalance() {
     started.push_back(&each);
     claims.push_back(
         {.tenant = each.owner.tenant,
-         .session_time = each.owner.session,
+         .session_time = &each.owner.session->on_cores,
          .is_running = each.is_on_core(),
          .is_within_slice = each.is_on_core() && now - each.got_core < CoreShares::kSlice,
          .helpers = each.helpers,
@@ -192,7 +227,7 @@ void Scheduler::Rebalance() {
     if (is_new) load->second = LoadOf(task.owner.tenant);
     if (!MayContend(task, load->second)) continue;
     waiting.push_back(&task);
-    claims.push_back({task.owner.tenant, task.owner.session, task.is_short});
+    claims.push_back({task.owner.tenant, &task.owner.session->on_cores, task.is_short});
   }
   shares_.Assign(claims);
 
@@ -250,15 +285,25 @@ std::optional<Scheduler::Choice> Scheduler::ChooseLarge() {
   return std::nullopt;
 }
 
+std::optional<Scheduler::Choice> Scheduler::ChooseForAccelerator() {
+  std::vector<Queue::iterator> tasks;
+  std::vector<AcceleratorShares::Claim> claims;
+  for (auto task = accelerator_.begin(); task != accelerator_.end(); ++task) {
+    if (IsHeldBack(task->owner)) continue;
+    tasks.push_back(task);
+    claims.push_back(ClaimOf(*task));
+  }
+  if (claims.empty()) return std::nullopt;
+  const std::optional<std::size_t> chosen = accelerator_shares_.Choose(claims);
+  if (!chosen) return std::nullopt;
+  return Choice{Lane::kAccelerator, &accelerator_, tasks[*chosen]};
+}
+
 std::optional<Scheduler::Choice> Scheduler::Choose() {
   if (next_rebalance_ && *next_rebalance_ <= Clock::now()) Rebalance();
   next_lapse_ = next_rebalance_;
   if (std::optional<Choice> large = ChooseLarge()) return large;
-  if (RunningIn(Lane::kAccelerator) < kAcceleratorSlots) {
-    for (auto task = accelerator_.begin(); task != accelerator_.end(); ++task) {
-      if (!IsHeldBack(task->owner)) return Choice{Lane::kAccelerator, &accelerator_, task};
-    }
-  }
+  if (std::optional<Choice> launching = ChooseForAccelerator()) return launching;
   if (!disk_.empty() && using_disk_ < kDiskSlots) return Choice{Lane::kDisk, &disk_, disk_.begin()};
   if (!small_.empty()) return Choice{Lane::kSmall, &small_, small_.begin()};
   return std::nullopt;
@@ -272,10 +317,14 @@ std::list<Scheduler::Running>::iterator Scheduler::StartLarge(const Task& task, 
     if (other->owner.tenant == task.owner.tenant)
       started->met_own_tenant = other->met_own_tenant = true;
   }
-  if (lane != Lane::kLarge) return started;
-  Rebalance();
+  if (lane == Lane::kLarge) {
+    Rebalance();
+  } else {
+    started->worker = Take(AcceleratorShares::Resource::kWorker, task.owner);
+    if (!task.is_short) started->place = Take(AcceleratorShares::Resource::kPlace, task.owner);
+  }
   // Small work must still find a worker.
-  if (!stopping_ && workers_.size() < other_workers_ + RunningIn(Lane::kLarge)) StartWorker();
+  if (!stopping_ && workers_.size() < other_workers_ + running_.size()) StartWorker();
   return started;
 }
 
@@ -316,6 +365,8 @@ void Scheduler::Serve(Condition& woken) {
       // The work owns the session's time, and so is dropped only after that has been charged.
       lock.lock();
       Charge(*running);
+      Release(running->place);
+      Release(running->worker);
       running->state = Running::State::kWaitsForOther;
       lock.unlock();
     }

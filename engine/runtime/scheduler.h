@@ -11,6 +11,7 @@
 #include "absl/functional/any_invocable.h"
 #include "engine/backend/core_turn.h"
 #include "engine/core/mutex.h"
+#include "engine/runtime/accelerator_shares.h"
 #include "engine/runtime/core_shares.h"
 
 namespace tensoryard {
@@ -19,7 +20,7 @@ namespace tensoryard {
 enum class Lane : std::uint8_t {
   kCaller,       // The thread that queued it: for work too small to be worth a handover.
   kSmall,        // Any worker. Some are kept free of large work.
-  kAccelerator,  // Several at a time, on workers of their own, which launch kernels or wait.
+  kAccelerator,  // On workers that launch kernels or wait, as AcceleratorShares hands them out.
   kDisk,         // A few at a time, on workers of their own, since they mostly wait.
   kLarge,        // On the cores, as CoreShares divides them.
 };
@@ -30,10 +31,14 @@ enum class Rivals : std::uint8_t { kOwnTenant, kEveryone };
 // The workers that all sessions share. Thread-safe.
 class Scheduler {
  public:
-  // Who posts a task. The session's time is the scheduler's to change, and its address tells
-  // sessions apart.
+  // What a session has had of each device. Only the scheduler touches it.
+  struct SessionTimes {
+    UsedTime::Seconds on_cores{};
+    UsedTime::Seconds on_accelerator{};
+  };
+  // Who posts a task. The address of its times tells sessions apart.
   struct Owner {
-    CoreShares::Seconds* session;
+    SessionTimes* session;
     Account* tenant;
   };
   // It is told the lane that it runs in.
@@ -50,8 +55,8 @@ class Scheduler {
   // Runs all that was posted first.
   ~Scheduler();
 
-  // `lane` is not kCaller. `nanoseconds` is roughly how long large work takes.
-  void Post(Lane lane, Owner owner, Work work, double nanoseconds);
+  // `lane` is not kCaller. Short work may pass long work, and needs no place on the accelerator.
+  void Post(Lane lane, Owner owner, Work work, bool is_short);
   // Posts large work that ran short of memory. It starts once the rivals now running have finished.
   void PostRetry(Rivals rivals, Owner owner, Work work);
   // Whether the owner is running large work which no rival has overlapped.
@@ -59,6 +64,12 @@ class Scheduler {
   // Whether a task that is running large work may go on to more of it on the same thread. It
   // may if that keeps nobody waiting, and saves a handover to a thread whose cache is cold.
   bool MayKeepCore();
+  // Whether the owner's running task has a place on the accelerator for one long op. It has one if
+  // it was posted as long work, and otherwise takes one if that keeps nobody waiting.
+  bool TryTakePlace(Owner owner);
+  // Leaves that place to the kernels that the op has launched. The result must be called once they
+  // have run, and the owner must last until then.
+  absl::AnyInvocable<void()> LeavePlaceToKernels(Owner owner);
   // Moves the owner's waiting work to the small lane, and lets work that has given way go on.
   void Expedite(Owner owner);
 
@@ -107,6 +118,9 @@ class Scheduler {
     Clock::time_point got_core = Clock::now();
     Clock::time_point charged_until = got_core;
     Condition has_core;
+    // What it holds of the accelerator.
+    std::optional<AcceleratorShares::Hold> worker;
+    std::optional<AcceleratorShares::Hold> place;
   };
   // How many large tasks have started, of which so many wait for no other, and so many have a core.
   struct Load {
@@ -121,11 +135,14 @@ class Scheduler {
     Queue::iterator task;
   };
 
+  static AcceleratorShares::Claim ClaimOf(const Task& task) {
+    return {task.owner.tenant, &task.owner.session->on_accelerator, !task.is_short};
+  }
+
   void Serve(Condition& woken);
   // Wakes the worker that fell idle last, whose stack is the likeliest to be in a cache.
   void WakeWorker() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Queue& QueueFor(Lane lane) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  std::size_t RunningIn(Lane lane) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void StartWorker() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void WaitForWork(Condition& woken) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Charge(Running& running) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -134,6 +151,12 @@ class Scheduler {
   Load LoadOf(const Account* tenant) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool MayContend(const Task& task, Load own) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::optional<Choice> ChooseLarge() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::optional<Choice> ChooseForAccelerator() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  AcceleratorShares::Hold Take(AcceleratorShares::Resource resource, Owner owner)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Release(std::optional<AcceleratorShares::Hold>& hold) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // The task that is running the owner's steps. Null if that is in a lane which is not tracked.
+  Running* LatestOf(Owner owner) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::optional<Choice> Choose() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool MayStartRetry(Task& task) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool IsHeldBack(Owner owner) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -143,7 +166,7 @@ class Scheduler {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const int cores_;
-  // For all but large work.
+  // For small work and the disk.
   const std::size_t other_workers_;
   const Budget& host_memory_;
   Mutex mutex_;
@@ -164,6 +187,7 @@ class Scheduler {
   // When the idle worker that wakes by itself soonest will do so.
   std::optional<Clock::time_point> alarm_ ABSL_GUARDED_BY(mutex_);
   CoreShares shares_ ABSL_GUARDED_BY(mutex_);
+  AcceleratorShares accelerator_shares_ ABSL_GUARDED_BY(mutex_);
   // Set while the division of the cores may change with time alone.
   std::optional<Clock::time_point> next_rebalance_ ABSL_GUARDED_BY(mutex_);
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;

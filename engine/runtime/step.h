@@ -16,7 +16,9 @@ using Callback = absl::AnyInvocable<void(Outcome)>;
 class Step {
  public:
   struct Demand {
-    double nanoseconds = 0;  // Roughly.
+    bool is_long_launch() const { return only_launches && nanoseconds > kShortWork; }
+
+    double nanoseconds = 0;  // Roughly, on one core.
     bool may_block = false;  // On the accelerator.
     bool uses_disk = false;
     // Whether the accelerator does the work, so that it needs no core of its own.
@@ -25,6 +27,9 @@ class Step {
 
   // The most nanoseconds that a step may demand and still run on any thread, ahead of large work.
   static constexpr double kSmallWork = 100e3;
+  // Work up to this may pass long work. An accelerator does it in about the time that launching it
+  // takes, so it cannot pile up there.
+  static constexpr double kShortWork = 5e6;
 
   Step() = default;
   Step(const Step&) = delete;

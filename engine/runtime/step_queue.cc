@@ -1,6 +1,7 @@
 #include "engine/runtime/step_queue.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "engine/core/mutex.h"
@@ -123,16 +124,11 @@ StepQueue::Progress StepQueue::Advance(Step& step, Lane lane, double& turn_left)
   }
   const Step::Demand demand = demand_.value_or(Step::Demand{});
   const Lane needed = LaneFor(demand);
-  // Work that mostly waits gives a core up, unless it was given that to retry on.
-  const bool wastes_core = lane == Lane::kLarge && retries_ == 0 &&
-                           (needed == Lane::kDisk || needed == Lane::kAccelerator);
-  if (needed > lane || wastes_core || turn_left <= 0) {
+  if (needed > lane || turn_left <= 0 || MustQueueAgain(lane, demand)) {
     Post(std::max(needed, Lane::kSmall));
     return Progress::kHandedOver;
   }
-  turn_left -= std::min(demand.nanoseconds, Step::kSmallWork) + kStepOverhead;
-  const absl::Status status = step.Run(streams_);
-  streams_.EndStep();
+  const absl::Status status = Run(step, lane, demand, turn_left);
   if (status.ok()) return step.is_finished() ? Progress::kFinished : Progress::kUnfinished;
   if (streams_.host().cancelled()) {
     // Going round again fails it with the reason.
@@ -140,6 +136,34 @@ StepQueue::Progress StepQueue::Advance(Step& step, Lane lane, double& turn_left)
     return Progress::kHandedOver;
   }
   return IsMemoryPressure(status) ? RetryOrFail(step, status) : Fail(step, status);
+}
+
+bool StepQueue::MustQueueAgain(Lane lane, const Step::Demand& demand) {
+  // A retry stays on the core that it was given.
+  if (retries_ > 0) return false;
+  if (demand.is_long_launch())
+    return lane != Lane::kAccelerator || !scheduler_.TryTakePlace(owner());
+  // Work that mostly waits gives a core up.
+  return lane == Lane::kLarge && (demand.uses_disk || demand.only_launches);
+}
+
+absl::Status StepQueue::Run(Step& step, Lane lane, const Step::Demand& demand, double& turn_left) {
+  using Clock = std::chrono::steady_clock;
+  // No estimate says how long a step waits for the accelerator, so a turn there goes by the clock.
+  const bool is_timed = lane == Lane::kAccelerator;
+  const Clock::time_point start = is_timed ? Clock::now() : Clock::time_point();
+  absl::Status status = step.Run(streams_);
+  streams_.EndStep();
+  turn_left -= is_timed ? std::chrono::duration<double, std::nano>(Clock::now() - start).count()
+                        : std::min(demand.nanoseconds, Step::kSmallWork);
+  turn_left -= kStepOverhead;
+  if (demand.is_long_launch() && streams_.accelerator() != nullptr) {
+    // A fault of the device also gives the place back. Later calls report it.
+    streams_.accelerator()->WhenIdle(
+        [self = shared_from_this(), release = scheduler_.LeavePlaceToKernels(owner())](
+            const absl::Status&) mutable { release(); });
+  }
+  return status;
 }
 
 StepQueue::Progress StepQueue::RetryOrFail(Step& step, const absl::Status& shortage) {
@@ -169,7 +193,7 @@ void StepQueue::Post(Lane lane) {
   const std::shared_ptr<StepQueue> self = shared_from_this();
   scheduler_.Post(
       lane, owner(), [self](Lane given) { self->Drain(given); },
-      lane == Lane::kLarge ? demand_.value_or(Step::Demand{}).nanoseconds : 0);
+      /*is_short=*/demand_.value_or(Step::Demand{}).nanoseconds <= Step::kShortWork);
   if (lane != Lane::kSmall) ExpediteIfCancelled();
 }
 

@@ -61,14 +61,15 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   std::optional<Progress> Prepare(Step& step);
   std::vector<Step*> Following() const;
   Progress Advance(Step& step, Lane lane, double& turn_left);
+  // Whether the front step must go through the scheduler, though this lane could run it.
+  bool MustQueueAgain(Lane lane, const Step::Demand& demand);
+  absl::Status Run(Step& step, Lane lane, const Step::Demand& demand, double& turn_left);
   void Await(const ValuePtr& value);
   void Post(Lane lane);
   // A cancel that came just before the queue was posted found nothing in the scheduler to hurry.
   void ExpediteIfCancelled();
   Progress RetryOrFail(Step& step, const absl::Status& shortage);
-  Scheduler::Owner owner() {
-    return {.session = &core_time_, .tenant = &streams_.host().account()};
-  }
+  Scheduler::Owner owner() { return {.session = &times_, .tenant = &streams_.host().account()}; }
   Progress Fail(Step& step, const absl::Status& error);
   void PopFront();
   bool full() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -77,7 +78,7 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
 
   Scheduler& scheduler_;
   Streams streams_;
-  CoreShares::Seconds core_time_{};
+  Scheduler::SessionTimes times_;
 
   mutable Mutex mutex_;
   std::deque<std::unique_ptr<Step>> steps_ ABSL_GUARDED_BY(mutex_);

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -34,6 +35,34 @@ def test_arrays_move_between_the_devices_and_outgrow_the_gpu(installed, tmp_path
         assert session.stats()["copies"]["host_to_device"]["bytes"] > 16 << 20
     with ty.local(device="cpu", data_dir=tmp_path / "data") as session:
         assert_same(session.load("sum"), 2 * sum(parts))
+
+
+def test_two_tenants_long_ops_and_programs_all_get_their_turn(installed, tmp_path):
+    (tmp_path / "tokens").write_text("busy busy-token\nother other-token\n")
+    shift = np.roll(np.eye(16), 1, axis=1)
+
+    def work(number):
+        x = np.arange(16 * 4096.0).reshape(16, 4096) + number
+        with ty.connect(daemon.unix, token="busy-token" if number else "other-token") as session:
+            wide, left = session.put(x), session.put(shift)
+            row = session.put(np.ones(x.size))
+
+            def step(_, state):
+                matrix, total = state
+                # The second product is estimated to be long, and so needs a place on the GPU.
+                return left @ matrix, total + ty.reshape(matrix, (-1,)) @ row
+
+            def loop(matrix, total):
+                return ty.fori_loop(0, 5, step, (matrix, total))
+
+            run = ty.compile(loop) if number % 2 else loop
+            matrix, total = run(wide, session.put(np.zeros(())))
+            assert_same(matrix, np.roll(x, -5, axis=0))
+            assert float(total) == 5 * x.sum()
+
+    flags = ["--device=cuda:0", f"--token-file={tmp_path}/tokens"]
+    with Daemon(*flags, **installed()) as daemon, ThreadPoolExecutor(20) as pool:
+        list(pool.map(work, range(20)))
 
 
 def test_a_sticky_error_fails_pending_calls_and_ends_the_daemon(installed):
