@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -34,6 +35,8 @@ struct Tiling {
   std::int64_t depth;
   std::int64_t tile_outputs;
   std::int64_t tile_depth;
+  // With several vectors a tile is narrower, so that all of its sums fit in this.
+  std::int64_t tile_bytes = kTileOutputBytes;
 };
 
 struct Range {
@@ -41,15 +44,51 @@ struct Range {
   std::int64_t count;
 };
 
-// Adds up, as a balanced tree, what `leaf(range, out)` gives for stretches of at most `leaf_depth`.
+// Room for the sums of a tile. Only those of several vectors can be too many for the stack.
 template <typename T>
-void SumPairwise(Range depth, std::int64_t leaf_depth, std::int64_t outputs, T* out,
+class TileSums {
+ public:
+  explicit TileSums(std::int64_t count) {
+    if (count > std::ssize(few_)) many_ = std::make_unique_for_overwrite<Many>();
+  }
+  T* get() { return many_ == nullptr ? few_ : many_->sums; }
+
+ private:
+  struct Many {
+    alignas(64) T sums[kMostBytesAcrossLines / sizeof(T)];
+  };
+
+  alignas(64) T few_[kTileOutputBytes / sizeof(T)];
+  std::unique_ptr<Many> many_;
+};
+
+// A balanced tree over a range. It halves at multiples of `unit`, down to leaves of `longest_leaf`
+// at most. A tree with longer leaves is the top of the one with shorter leaves.
+struct Tree {
+  bool IsLeaf(Range range) const { return range.count <= longest_leaf; }
+  std::array<Range, 2> Halves(Range range) const {
+    const std::int64_t half = RoundUp(range.count / 2, unit);
+    return {{{range.first, half}, {range.first + half, range.count - half}}};
+  }
+  void AppendLeaves(Range range, std::vector<Range>& leaves) const {
+    if (IsLeaf(range)) return leaves.push_back(range);
+    for (const Range half : Halves(range)) AppendLeaves(half, leaves);
+  }
+
+  std::int64_t unit;
+  std::int64_t longest_leaf = unit;
+};
+
+// Adds up, as the tree says, what `leaf(range, out)` gives for each of its leaves, in order.
+template <typename T>
+void SumPairwise(Range depth, Tree tree, std::int64_t outputs, T* out,
                  absl::FunctionRef<void(Range, T*)> leaf) {
-  if (depth.count <= leaf_depth) return leaf(depth, out);
-  const std::int64_t half = RoundUp(depth.count / 2, leaf_depth);
-  alignas(64) T second[kTileOutputBytes / sizeof(T)];
-  SumPairwise({depth.first, half}, leaf_depth, outputs, out, leaf);
-  SumPairwise({depth.first + half, depth.count - half}, leaf_depth, outputs, second, leaf);
+  if (tree.IsLeaf(depth)) return leaf(depth, out);
+  const std::array<Range, 2> halves = tree.Halves(depth);
+  SumPairwise(halves[0], tree, outputs, out, leaf);
+  TileSums<T> room(outputs);
+  T* const second = room.get();
+  SumPairwise(halves[1], tree, outputs, second, leaf);
   for (std::int64_t i = 0; i < outputs; ++i) out[i] = out[i] + second[i];
 }
 
@@ -61,14 +100,22 @@ std::int64_t SplitDepth(const Tiling& tiling) {
                  tiling.tile_depth);
 }
 
+// How many splits of a stretch one task takes, each of which is `products` of work. Several vectors
+// have many partial sums to store, so they take as few tasks as keep the cores busy.
+std::int64_t SplitsPerTask(std::int64_t splits, std::int64_t stretches, std::int64_t products,
+                           int cores) {
+  constexpr std::int64_t kMostProducts = 512 * kMiB;
+  const std::int64_t tasks_per_stretch = CeilDiv(4L * cores, stretches);
+  return std::min(CeilDiv(splits, tasks_per_stretch), CeilDiv(kMostProducts, products));
+}
+
 // Calls `finish(outputs, sums)` for each stretch of the `wanted` outputs. A tile gives its sums for
 // each of the vectors in turn. The order of additions depends on the tiling alone.
 template <typename T>
 absl::Status SumTiles(CpuStream& stream, const Tiling& tiling, Range wanted, std::int64_t vectors,
                       absl::FunctionRef<void(Range outputs, Range depth, T*)> tile,
                       absl::FunctionRef<void(Range outputs, const T*)> finish) {
-  // With several vectors a tile is narrower, so that all of its sums stay in L1.
-  const std::int64_t room = (vectors > 2 ? kTileLineBytes : kTileOutputBytes) / sizeof(T) / vectors;
+  const std::int64_t room = tiling.tile_bytes / sizeof(T) / vectors;
   const std::int64_t width = std::min(tiling.tile_outputs, room / 64 * 64);
   const std::int64_t stretches = CeilDiv(wanted.count, width);
   const auto stretch = [&](std::int64_t i) {
@@ -76,40 +123,51 @@ absl::Status SumTiles(CpuStream& stream, const Tiling& tiling, Range wanted, std
   };
   const std::int64_t split_depth = SplitDepth(tiling);
   const std::int64_t splits = CeilDiv(tiling.depth, split_depth);
-  const auto sum_split = [&](Range outputs, std::int64_t split, T* out) {
-    const std::int64_t first = split * split_depth;
-    SumPairwise<T>({first, std::min(split_depth, tiling.depth - first)}, tiling.tile_depth,
-                   outputs.count * vectors, out,
-                   [&](Range part, T* to) { tile(outputs, part, to); });
+  const auto sum_splits = [&](Range outputs, Range some, T* out) {
+    SumPairwise<T>(some, {1}, outputs.count * vectors, out, [&](Range split, T* sums) {
+      const std::int64_t first = split.first * split_depth;
+      SumPairwise<T>({first, std::min(split_depth, tiling.depth - first)}, {tiling.tile_depth},
+                     outputs.count * vectors, sums,
+                     [&](Range part, T* to) { tile(outputs, part, to); });
+    });
   };
-  const auto add_splits = [&](Range outputs, absl::FunctionRef<void(Range, T*)> one_split) {
-    alignas(64) T sums[kTileOutputBytes / sizeof(T)];
-    SumPairwise<T>({0, splits}, 1, outputs.count * vectors, sums, one_split);
-    finish(outputs, sums);
-  };
+  const Tree of_tasks = {
+      .unit = 1,
+      .longest_leaf =
+          vectors == 1 ? 1
+                       : SplitsPerTask(splits, stretches, stretch(0).count * split_depth * vectors,
+                                       stream.cores())};
 
-  if (splits == 1 || (vectors > 1 && stretches >= kTasksWanted / 4)) {
+  if (of_tasks.IsLeaf({0, splits})) {
     const std::int64_t per_task = CeilDiv(kProductsPerTask, width * tiling.depth);
     return stream.ForEach(CeilDiv(stretches, per_task), [&](std::int64_t task) {
-      for (std::int64_t i = task * per_task; i < std::min(stretches, (task + 1) * per_task); ++i)
-        add_splits(stretch(i), [&](Range split, T* to) { sum_split(stretch(i), split.first, to); });
+      for (std::int64_t i = task * per_task; i < std::min(stretches, (task + 1) * per_task); ++i) {
+        TileSums<T> sums(stretch(i).count * vectors);
+        sum_splits(stretch(i), {0, splits}, sums.get());
+        finish(stretch(i), sums.get());
+      }
     });
   }
 
-  TY_ASSIGN_OR_RETURN(
-      const Block memory,
-      stream.device().Allocate(splits * wanted.count * vectors * std::int64_t{sizeof(T)}, stream));
-  const auto partials = [&](std::int64_t split, std::int64_t i) {
-    return reinterpret_cast<T*>(memory.get()) + (((split * wanted.count) + (i * width)) * vectors);
+  std::vector<Range> parts;
+  of_tasks.AppendLeaves({0, splits}, parts);
+  const std::int64_t part_bytes = wanted.count * vectors * std::int64_t{sizeof(T)};
+  TY_ASSIGN_OR_RETURN(const Block memory,
+                      stream.device().Allocate(std::ssize(parts) * part_bytes, stream));
+  const auto partials = [&](std::int64_t part, std::int64_t i) {
+    return reinterpret_cast<T*>(memory.get() + (part * part_bytes)) + (i * width * vectors);
   };
-  TY_RETURN_IF_ERROR(stream.ForEach(splits * stretches, [&](std::int64_t task) {
+  TY_RETURN_IF_ERROR(stream.ForEach(std::ssize(parts) * stretches, [&](std::int64_t task) {
     const std::int64_t i = task % stretches;
-    sum_split(stretch(i), task / stretches, partials(task / stretches, i));
+    sum_splits(stretch(i), parts[task / stretches], partials(task / stretches, i));
   }));
   for (std::int64_t i = 0; i < stretches; ++i) {
-    add_splits(stretch(i), [&](Range split, T* to) {
-      std::copy_n(partials(split.first, i), stretch(i).count * vectors, to);
-    });
+    const std::int64_t count = stretch(i).count * vectors;
+    TileSums<T> sums(count);
+    std::int64_t part = 0;
+    SumPairwise<T>({0, splits}, of_tasks, count, sums.get(),
+                   [&](Range /*splits*/, T* to) { std::copy_n(partials(part++, i), count, to); });
+    finish(stretch(i), sums.get());
   }
   return stream.CancellationStatus();
 }
@@ -169,7 +227,8 @@ Tiling GemvTiling(const GemvArgs& args, bool direct) {
           .depth = args.columns,
           .tile_outputs = direct ? kTileLineBytes / ItemSize(args.matrix_dtype)
                                  : kTileElements / kDepthAcrossLines,
-          .tile_depth = kDepthAcrossLines};
+          .tile_depth = kDepthAcrossLines,
+          .tile_bytes = kMostBytesAcrossLines};
 }
 
 // Stores the sums of some outputs of one product. Those that overflowed are taken again.

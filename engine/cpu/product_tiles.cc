@@ -116,11 +116,28 @@ struct RealTiles {
       AddLines<1>(outputs, a + (k * lda), lda, x + k, 1, out);
   }
 
+  static void SeveralAlong(std::int64_t outputs, std::int64_t depth, const void* matrix,
+                           std::int64_t lda, const void* const* x, std::int64_t count, void* out) {
+    SeveralAlongLines<T>::Multiply(
+        {outputs, depth, static_cast<const T*>(matrix), lda, x, count, static_cast<Sum*>(out)});
+  }
+
+  static void SeveralAcross(std::int64_t outputs, std::int64_t depth, const void* matrix,
+                            std::int64_t lda, const void* const* x, std::int64_t count,
+                            void* result) {
+    const auto* a = static_cast<const T*>(matrix);
+    auto* out = static_cast<Sum*>(result);
+    const std::int64_t done =
+        SeveralAcrossLines<T>::Multiply({outputs, depth, a, lda, x, count, out});
+    for (std::int64_t v = 0; v < count && done < outputs; ++v)
+      Across(outputs - done, depth, a + done, lda, x[v], out + (v * outputs) + done);
+  }
+
   static ProductTiles All() {
     ProductTiles tiles = {.dot = &Dot, .along_lines = &Along, .across_lines = &Across};
     if constexpr (std::is_floating_point_v<Sum>) {
-      tiles.several_along_lines = &SeveralProducts<T>::Along;
-      tiles.several_across_lines = &SeveralProducts<T>::Across;
+      tiles.several_along_lines = &SeveralAlong;
+      tiles.several_across_lines = &SeveralAcross;
     }
     return tiles;
   }

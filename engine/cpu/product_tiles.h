@@ -12,11 +12,15 @@ namespace tensoryard::cpu {
 using TileProduct = void (*)(std::int64_t outputs, std::int64_t depth, const void* a,
                              std::int64_t lda, const void* x, void* out);
 
-// The same for `count` vectors, whose results go one after another in `out`. Each has the bits that
-// it would have alone.
+// The same for `count` vectors, two or more, whose results go one after another in `out`. Each has
+// the bits that it would have alone.
 using TileProducts = void (*)(std::int64_t outputs, std::int64_t depth, const void* a,
                               std::int64_t lda, const void* const* x, std::int64_t count,
                               void* out);
+
+// The most that all the results of `several_across_lines` may take. They stay in L2, and leave its
+// lines long enough for the memory to be read at full speed.
+inline constexpr std::int64_t kMostBytesAcrossLines = 128 << 10;
 
 struct ProductTiles {
   // *out = sum of x[k] * y[k], where both have the input dtype.

@@ -13,8 +13,10 @@
 #include <type_traits>
 
 #include "engine/backend/kernel_args.h"
+#include "engine/core/assertion.h"
 #include "engine/cpu/narrow_floats-inl.h"
 #include "engine/cpu/prefetch.h"
+#include "engine/cpu/product_tiles.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -53,24 +55,53 @@ struct Reader {
   }
 };
 
+// The operands of a TileProducts.
 template <typename T>
-class SeveralProducts {
- public:
-  static void Along(std::int64_t outputs, std::int64_t depth, const void* matrix, std::int64_t lda,
-                    const void* const* vectors, std::int64_t count, void* result) {
-    const Tile tile = {outputs, depth, static_cast<const T*>(matrix), lda,
-                       vectors, count, static_cast<Sum*>(result)};
-    for (std::int64_t line = 0; line < outputs; line += kBlockLines) AlongBlock(tile, line);
-  }
+struct TileOfSeveral {
+  using Sum = typename Reader<T>::Sum;
 
-  static void Across(std::int64_t outputs, std::int64_t depth, const void* matrix, std::int64_t lda,
-                     const void* const* vectors, std::int64_t count, void* result) {
-    const Tile tile = {outputs, depth, static_cast<const T*>(matrix), lda,
-                       vectors, count, static_cast<Sum*>(result)};
-    std::fill_n(tile.out, outputs * count, Sum{});
-    const std::int64_t apart = depth / kWays;
-    for (std::int64_t k = 0; k < apart; ++k) AddLinesToAll<kWays>(tile, k, apart);
-    for (std::int64_t k = kWays * apart; k < depth; ++k) AddLinesToAll<1>(tile, k, 1);
+  const Sum* x(std::int64_t vector) const { return static_cast<const Sum*>(vectors[vector]); }
+
+  std::int64_t outputs;
+  std::int64_t depth;
+  const T* a;
+  std::int64_t lda;
+  const void* const* vectors;
+  std::int64_t count;
+  Sum* out;
+};
+
+// How far ahead a stream of the matrix is fetched where it is read without a break.
+inline constexpr std::int64_t kStreamBytesAhead = 512;
+
+// Sums along the lines, three lines and two vectors at a time. More vectors than that go by blocks
+// of their terms, which stay in L1 while a panel of lines passes.
+template <typename T>
+class SeveralAlongLines {
+ public:
+  static void Multiply(const TileOfSeveral<T>& tile) {
+    const std::int64_t whole = tile.depth / kStep * kStep;
+    if (tile.count == kVectors) return MultiplyUnblocked(tile, whole);
+    HWY_ALIGN Sum copies[GemvArgs::kMostVectors][kBlockDepth + kStep];
+    HWY_ALIGN Sum waiting[kPanelLines * GemvArgs::kMostVectors * kStep];
+    // Vectors often compete for the same sets of the cache, and copies that lie side by side do
+    // not. A few fit as they are, and then each line is read to its end, which suits the memory
+    // better.
+    const bool is_copied = tile.count > kMostUncopied;
+    const std::int64_t panel = whole <= kBlockDepth ? tile.outputs
+                               : is_copied          ? kPanelLines
+                                                    : kLines;
+    for (std::int64_t top = 0; top < tile.outputs; top += panel) {
+      for (std::int64_t first = 0; first == 0 || first < whole; first += kBlockDepth) {
+        const Terms terms = {first, std::min(first + kBlockDepth, whole)};
+        const Sum* x[GemvArgs::kMostVectors];
+        for (std::int64_t v = 0; v < tile.count; ++v) {
+          x[v] = is_copied ? copies[v] : tile.x(v) + first;
+          if (is_copied) std::copy(tile.x(v) + first, tile.x(v) + terms.end, copies[v]);
+        }
+        AddBlock(tile, top, std::min(top + panel, tile.outputs), terms, x, waiting);
+      }
+    }
   }
 
  private:
@@ -78,181 +109,232 @@ class SeveralProducts {
   using Sum = typename R::Sum;
   using Vector = typename R::Vector;
 
-  // Along lines, each product has two vectors of sums, which take turns.
+  static constexpr int kLines = 3;
+  static constexpr int kVectors = 2;
+  // Each product has two vectors of sums, which take turns.
   static constexpr std::int64_t kStep = 2 * R::kLanes;
-  // A block of the matrix stays in L1 while every vector passes over it.
-  static constexpr std::int64_t kBlockLines = 6;
+  static constexpr std::int64_t kPanelLines = 22L * kLines;
   static constexpr std::int64_t kBlockDepth = 2048 / sizeof(Sum);
+  static constexpr int kMostUncopied = 6;
 
-  struct Tile {
-    const Sum* x(std::int64_t vector) const { return static_cast<const Sum*>(vectors[vector]); }
-
-    std::int64_t outputs;
-    std::int64_t depth;
-    const T* a;
-    std::int64_t lda;
-    const void* const* vectors;
-    std::int64_t count;
-    Sum* out;
-  };
-
-  // Some terms of the products of kLines lines from `line` on, and kVectors from `vector` on.
-  struct Piece {
-    std::int64_t line;
-    std::int64_t vector;
+  struct Terms {
     std::int64_t first;
     std::int64_t end;
-    // Where the sums wait for the terms that follow.
-    Sum* waiting;
-    // For each line, memory to fetch along the way is at `ahead` from it, and moves on by `pace`.
+  };
+
+  // Lines that are read side by side. One at `bottom` or beyond repeats the line before that.
+  struct Lines {
+    Lines(const TileOfSeveral<T>& tile, std::int64_t first, std::int64_t apart,
+          std::int64_t bottom) {
+      for (int i = 0; i < kLines; ++i) {
+        numbers[i] = std::min(first + (i * apart), bottom - 1);
+        data[i] = tile.a + (numbers[i] * tile.lda);
+      }
+    }
+
+    std::int64_t numbers[kLines];
+    const T* data[kLines];
+  };
+
+  // For each line, memory to fetch along the way is at `ahead` from it, and moves on by `pace`.
+  struct Fetch {
     std::int64_t ahead;
     std::int64_t pace;
   };
 
-  template <int kLines, int kVectors>
-  static HWY_INLINE void AddTerms(const Tile& tile, const Piece& piece) {
+  static void MultiplyUnblocked(const TileOfSeveral<T>& tile, std::int64_t whole) {
+    const std::int64_t apart = CeilDiv(tile.outputs, kLines);
+    const Sum* const x[] = {tile.x(0), tile.x(1)};
+    for (std::int64_t line = 0; line < apart; ++line) {
+      const Lines lines(tile, line, apart, tile.outputs);
+      Vector sums[kLines * kVectors * 2];
+      Start<kVectors>(nullptr, sums);
+      AddTerms<kVectors>(lines, {0, whole}, x, {kStreamBytesAhead / std::int64_t{sizeof(T)}, kStep},
+                         sums);
+      Finish<kVectors>(tile, lines, 0, sums);
+    }
+  }
+
+  // Adds some terms to the sums of the lines from `top` to before `bottom`. Between blocks, those
+  // sums are in `waiting`.
+  static HWY_NOINLINE void AddBlock(const TileOfSeveral<T>& tile, std::int64_t top,
+                                    std::int64_t bottom, Terms terms, const Sum* const* x,
+                                    Sum* waiting) {
+    const bool is_last = terms.end + kStep > tile.depth;
+    const std::int64_t count = tile.count;
+    const std::int64_t groups = CeilDiv(count, kVectors);
+    const std::int64_t share = (terms.end - terms.first) / groups;
+    const std::int64_t pace = CeilDiv(kStep, groups);
+    const std::int64_t apart = CeilDiv(bottom - top, kLines);
+    // Where the next block begins, counted from the top line.
+    const std::int64_t next_block = is_last ? (bottom - top) * tile.lda : terms.end;
+    for (std::int64_t i = 0; i < apart; ++i) {
+      const Lines lines(tile, top + i, apart, bottom);
+      // Each group of vectors fetches its share of the next lines, so the memory is never idle.
+      Fetch fetch = {i + 1 < apart ? terms.first + tile.lda : next_block - (i * tile.lda), pace};
+      const auto add = [&]<int kCount>(std::int64_t v) __attribute__((always_inline)) HWY_ATTR {
+        Vector sums[kLines * kCount * 2];
+        Start<kCount>(terms.first == 0 ? nullptr : waiting, sums);
+        AddTerms<kCount>(lines, terms, x + v, fetch, sums);
+        fetch.ahead += share;
+        if (is_last) {
+          Finish<kCount>(tile, lines, v, sums);
+        } else {
+          HWY_UNROLL(12)
+          for (int s = 0; s < kLines * kCount * 2; ++s)
+            hn::Store(sums[s], typename R::Tag(), waiting + (s * R::kLanes));
+        }
+        if (terms.first > 0 || !is_last) waiting += kLines * kCount * kStep;
+      };
+      for (std::int64_t v = 0; v + 1 < count; v += kVectors) add.template operator()<kVectors>(v);
+      if (count % kVectors != 0) add.template operator()<1>(count - 1);
+    }
+  }
+
+  // The sums start from zero if none are waiting.
+  template <int kCount>
+  static HWY_INLINE void Start(const Sum* waiting, Vector* sums) {
     const typename R::Tag d;
-    const T* a[kLines];
-    const Sum* x[kVectors];
-    Vector sums[kLines * kVectors * 2];
-    // A line past the last repeats it.
-    for (int i = 0; i < kLines; ++i)
-      a[i] = tile.a + (std::min(piece.line + i, tile.outputs - 1) * tile.lda);
-    for (int v = 0; v < kVectors; ++v) x[v] = tile.x(piece.vector + v);
     HWY_UNROLL(12)
-    for (int s = 0; s < kLines * kVectors * 2; ++s)
-      sums[s] = piece.first == 0 ? hn::Zero(d) : hn::Load(d, piece.waiting + (s * R::kLanes));
-    for (std::int64_t k = piece.first, ahead = piece.ahead; k < piece.end;
-         k += kStep, ahead += piece.pace) {
+    for (int s = 0; s < kLines * kCount * 2; ++s)
+      sums[s] = waiting == nullptr ? hn::Zero(d) : hn::Load(d, waiting + (s * R::kLanes));
+  }
+
+  // Each of `x` points at a vector's first term of these.
+  template <int kCount>
+  static HWY_INLINE void AddTerms(const Lines& lines, Terms terms, const Sum* const* x, Fetch fetch,
+                                  Vector* sums) {
+    const typename R::Tag d;
+    for (std::int64_t k = 0; k < terms.end - terms.first; k += kStep, fetch.ahead += fetch.pace) {
       HWY_UNROLL(3)
-      for (int i = 0; i < kLines; ++i) PrefetchToL2(a[i] + ahead, kStep * sizeof(T));
+      for (int i = 0; i < kLines; ++i) Prefetch(lines.data[i] + fetch.ahead, kStep * sizeof(T));
       HWY_UNROLL(2)
       for (int part = 0; part < 2; ++part) {
-        Vector terms[kLines];
+        const std::int64_t at = k + (part * R::kLanes);
+        Vector factors[kCount];
+        HWY_UNROLL(2)
+        for (int v = 0; v < kCount; ++v) factors[v] = hn::LoadU(d, x[v] + at);
         HWY_UNROLL(3)
-        for (int i = 0; i < kLines; ++i) terms[i] = R::Load(a[i] + k + (part * R::kLanes));
-        HWY_UNROLL(3)
-        for (int v = 0; v < kVectors; ++v) {
-          const Vector factor = hn::LoadU(d, x[v] + k + (part * R::kLanes));
-          HWY_UNROLL(3)
-          for (int i = 0; i < kLines; ++i) {
-            Vector& sum = sums[(((i * kVectors) + v) * 2) + part];
-            sum = hn::MulAdd(terms[i], factor, sum);
+        for (int i = 0; i < kLines; ++i) {
+          const Vector values = R::Load(lines.data[i] + terms.first + at);
+          HWY_UNROLL(2)
+          for (int v = 0; v < kCount; ++v) {
+            Vector& sum = sums[(((i * kCount) + v) * 2) + part];
+            sum = hn::MulAdd(values, factors[v], sum);
           }
         }
       }
     }
-    if (piece.end + kStep <= tile.depth) {
-      HWY_UNROLL(12)
-      for (int s = 0; s < kLines * kVectors * 2; ++s)
-        hn::Store(sums[s], d, piece.waiting + (s * R::kLanes));
-      return;
-    }
-    Sum totals[kLines * kVectors];
+  }
+
+  // Stores the results of kCount vectors from number `vector` on, with the terms that fill no step.
+  template <int kCount>
+  static HWY_INLINE void Finish(const TileOfSeveral<T>& tile, const Lines& lines,
+                                std::int64_t vector, const Vector* sums) {
+    Sum totals[kLines * kCount];
     HWY_UNROLL(6)
-    for (int s = 0; s < kLines * kVectors; ++s)
-      totals[s] = hn::ReduceSum(d, hn::Add(sums[2 * s], sums[(2 * s) + 1]));
-    for (int i = 0; i < kLines && piece.line + i < tile.outputs; ++i) {
-      for (int v = 0; v < kVectors; ++v) {
-        Sum total = totals[(i * kVectors) + v];
-        for (std::int64_t k = piece.end; k < tile.depth; ++k)
-          total += R::LoadOne(a[i] + k) * x[v][k];
-        tile.out[((piece.vector + v) * tile.outputs) + piece.line + i] = total;
-      }
+    for (int s = 0; s < kLines * kCount; ++s)
+      totals[s] = hn::ReduceSum(typename R::Tag(), hn::Add(sums[2 * s], sums[(2 * s) + 1]));
+    for (std::int64_t k = tile.depth / kStep * kStep; k < tile.depth; ++k) {
+      HWY_UNROLL(6)
+      for (int s = 0; s < kLines * kCount; ++s)
+        totals[s] += R::LoadOne(lines.data[s / kCount] + k) * tile.x(vector + (s % kCount))[k];
+    }
+    HWY_UNROLL(6)
+    for (int s = 0; s < kLines * kCount; ++s)
+      tile.out[((vector + (s % kCount)) * tile.outputs) + lines.numbers[s / kCount]] = totals[s];
+  }
+};
+
+// Sums across the lines. A few lines at a time are read from end to end, and each strip of their
+// columns is added to the sums of all the vectors. Those wait in the order in which they are used.
+template <typename T>
+class SeveralAcrossLines {
+ public:
+  // Gives how many outputs it has computed. The others do not fill a strip.
+  static std::int64_t Multiply(const TileOfSeveral<T>& tile) {
+    if (tile.count == 2) return MultiplyInStrips<4, 2>(tile);
+    switch (tile.count % kGroup) {
+      case 1: return MultiplyInStrips<2, 1>(tile);
+      case 2: return MultiplyInStrips<2, 2>(tile);
+      case 3: return MultiplyInStrips<2, 3>(tile);
+      default: return MultiplyInStrips<2, kGroup>(tile);
     }
   }
 
-  template <int kLines, int kVectors>
-  static HWY_NOINLINE void AddTermsOfBlock(const Tile& tile, Piece piece) {
-    const std::int64_t end = std::min(piece.line + kBlockLines, tile.outputs);
-    for (; piece.line < end; piece.line += kLines, piece.waiting += kLines * kVectors * kStep)
-      AddTerms<kLines, kVectors>(tile, piece);
-  }
+ private:
+  using R = Reader<T>;
+  using Sum = typename R::Sum;
+  using Vector = typename R::Vector;
 
-  // Three vectors at a time use the registers best. This leaves none over by itself, if it can.
-  static std::int64_t GroupSize(std::int64_t left) {
-    return left == 4 ? 2 : std::min<std::int64_t>(left, 3);
-  }
+  static constexpr int kGroup = 4;
 
-  static void AlongBlock(const Tile& tile, std::int64_t line) {
-    HWY_ALIGN Sum waiting[kBlockLines * GemvArgs::kMostVectors * kStep];
-    const std::int64_t whole = tile.depth / kStep * kStep;
-    const std::int64_t groups = CeilDiv(tile.count, 3);
-    for (std::int64_t first = 0; first == 0 || first < whole; first += kBlockDepth) {
-      const std::int64_t end = std::min(first + kBlockDepth, whole);
-      // Each group of vectors fetches its share of the next block, so the memory is never idle.
-      const std::int64_t next = end < whole ? end : kBlockLines * tile.lda;
-      const std::int64_t pace = CeilDiv(kStep, groups);
-      std::int64_t ahead = next;
-      for (std::int64_t v = 0; v < tile.count; ahead += (end - first) / groups) {
-        const Piece piece = {line, v, first, end, waiting + (v * kBlockLines * kStep), ahead, pace};
-        const std::int64_t size = GroupSize(tile.count - v);
-        if (size == 3) AddTermsOfBlock<2, 3>(tile, piece);
-        if (size == 2) AddTermsOfBlock<3, 2>(tile, piece);
-        if (size == 1) AddTermsOfBlock<3, 1>(tile, piece);
-        v += size;
-      }
+  // A strip is kWidth registers wide. The vectors go in groups, of which the last has kLast.
+  template <int kWidth, int kLast>
+  static std::int64_t MultiplyInStrips(const TileOfSeveral<T>& tile) {
+    constexpr std::int64_t kStrip = kWidth * R::kLanes;
+    const std::int64_t whole = tile.outputs / kStrip * kStrip;
+    HWY_ALIGN Sum waiting[kMostBytesAcrossLines / sizeof(Sum)];
+    TY_ASSERT(whole * tile.count <= std::ssize(waiting));
+    std::fill_n(waiting, whole * tile.count, Sum{});
+    const std::int64_t apart = tile.depth / kWays;
+    for (std::int64_t k = 0; k < apart; ++k)
+      AddLines<kWays, kWidth, kLast>(tile, whole, k, apart, waiting);
+    for (std::int64_t k = kWays * apart; k < tile.depth; ++k)
+      AddLines<1, kWidth, kLast>(tile, whole, k, 1, waiting);
+    for (std::int64_t v = 0; v < tile.count; ++v) {
+      for (std::int64_t i = 0; i < whole; i += kStrip)
+        hwy::CopyBytes<kStrip * sizeof(Sum)>(waiting + (i * tile.count) + (v * kStrip),
+                                             tile.out + (v * tile.outputs) + i);
     }
+    return whole;
   }
 
-  // Adds kLines lines, `apart` from each other, to the results of kVectors vectors.
-  template <int kLines, int kVectors>
-  static HWY_NOINLINE void AddLines(const Tile& tile, std::int64_t k, std::int64_t apart,
-                                    std::int64_t vector, std::int64_t ahead, std::int64_t pace) {
-    const typename R::Tag d;
-    const std::int64_t outputs = tile.outputs;
-    const std::int64_t step = apart * tile.lda;
+  // Adds the first `whole` columns of kLines lines, which lie `apart` from line `k` on.
+  template <int kLines, int kWidth, int kLast>
+  static HWY_NOINLINE void AddLines(const TileOfSeveral<T>& tile, std::int64_t whole,
+                                    std::int64_t k, std::int64_t apart, Sum* HWY_RESTRICT sums) {
+    constexpr std::int64_t kStrip = kWidth * R::kLanes;
+    Sum factors[GemvArgs::kMostVectors][kLines];
+    for (std::int64_t v = 0; v < tile.count; ++v) {
+      for (int line = 0; line < kLines; ++line) factors[v][line] = tile.x(v)[k + (line * apart)];
+    }
     const T* a = tile.a + (k * tile.lda);
-    Sum* HWY_RESTRICT out = tile.out + (vector * outputs);
-    Vector factors[kLines][kVectors];
-    for (int line = 0; line < kLines; ++line) {
-      for (int v = 0; v < kVectors; ++v)
-        factors[line][v] = hn::Set(d, tile.x(vector + v)[k + (line * apart)]);
-    }
-    const auto add = [&](std::int64_t at) HWY_ATTR {
-      Vector sums[kVectors];
-      HWY_UNROLL(3)
-      for (int v = 0; v < kVectors; ++v) sums[v] = hn::LoadU(d, out + (v * outputs) + at);
-      HWY_UNROLL(4)
-      for (int line = 0; line < kLines; ++line) {
-        const Vector terms = R::Load(a + (line * step) + at);
-        HWY_UNROLL(3)
-        for (int v = 0; v < kVectors; ++v) sums[v] = hn::MulAdd(terms, factors[line][v], sums[v]);
-      }
-      HWY_UNROLL(3)
-      for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, out + (v * outputs) + at);
-    };
-    std::int64_t i = 0;
-    for (; i + kStep <= outputs; i += kStep, ahead += pace) {
+    const std::int64_t step = apart * tile.lda;
+    // Wide strips are for a single group.
+    const std::int64_t last = kWidth > 2 ? 0 : tile.count - kLast;
+    const std::int64_t lead = std::min(kStreamBytesAhead / std::int64_t{sizeof(T)}, whole);
+    const std::int64_t to_next_line = tile.lda - whole;
+    for (std::int64_t i = 0; i < whole; i += kStrip) {
+      const std::int64_t ahead = i + lead + (i + lead < whole ? 0 : to_next_line);
       HWY_UNROLL(4)
       for (int line = 0; line < kLines; ++line)
-        PrefetchToL2(a + (line * step) + ahead, kStep * sizeof(T));
-      add(i);
-      add(i + R::kLanes);
-    }
-    for (; i + R::kLanes <= outputs; i += R::kLanes) add(i);
-    for (; i < outputs; ++i) {
-      for (int v = 0; v < kVectors; ++v) {
-        for (int line = 0; line < kLines; ++line) {
-          out[(v * outputs) + i] +=
-              R::LoadOne(a + (line * step) + i) * tile.x(vector + v)[k + (line * apart)];
-        }
-      }
+        Prefetch(a + (line * step) + ahead, kStrip * sizeof(T));
+      for (std::int64_t v = 0; v < last; v += kGroup, sums += kGroup * kStrip)
+        AddStrip<kLines, kWidth, kGroup>(a + i, step, factors + v, sums);
+      AddStrip<kLines, kWidth, kLast>(a + i, step, factors + last, sums);
+      sums += kLast * kStrip;
     }
   }
 
-  template <int kLines>
-  static void AddLinesToAll(const Tile& tile, std::int64_t k, std::int64_t apart) {
-    const std::int64_t groups = CeilDiv(tile.count, 3);
-    const std::int64_t pace = CeilDiv(kStep, groups);
-    std::int64_t ahead = tile.lda;
-    for (std::int64_t v = 0; v < tile.count; ahead += tile.outputs / groups) {
-      const std::int64_t size = GroupSize(tile.count - v);
-      if (size == 3) AddLines<kLines, 3>(tile, k, apart, v, ahead, pace);
-      if (size == 2) AddLines<kLines, 2>(tile, k, apart, v, ahead, pace);
-      if (size == 1) AddLines<kLines, 1>(tile, k, apart, v, ahead, pace);
-      v += size;
+  template <int kLines, int kWidth, int kCount>
+  static HWY_INLINE void AddStrip(const T* a, std::int64_t step, const Sum (*factors)[kLines],
+                                  Sum* waiting) {
+    const typename R::Tag d;
+    Vector sums[kCount * kWidth];
+    HWY_UNROLL(8)
+    for (int s = 0; s < kCount * kWidth; ++s) sums[s] = hn::Load(d, waiting + (s * R::kLanes));
+    HWY_UNROLL(4)
+    for (int line = 0; line < kLines; ++line) {
+      Vector terms[kWidth];
+      HWY_UNROLL(4)
+      for (int c = 0; c < kWidth; ++c) terms[c] = R::Load(a + (line * step) + (c * R::kLanes));
+      HWY_UNROLL(8)
+      for (int s = 0; s < kCount * kWidth; ++s)
+        sums[s] = hn::MulAdd(terms[s % kWidth], hn::Set(d, factors[s / kWidth][line]), sums[s]);
     }
+    HWY_UNROLL(8)
+    for (int s = 0; s < kCount * kWidth; ++s) hn::Store(sums[s], d, waiting + (s * R::kLanes));
   }
 };
 
