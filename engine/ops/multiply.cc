@@ -117,13 +117,16 @@ absl::StatusOr<Tensor> TimesFewVectors(const Executor& executor, const Tensor& a
 }
 
 // Whether that is quicker than a product of matrices, which needs many rows to fill its vectors,
-// and first converts all of `a`.
+// and first converts all of `a`. That product also reads a large `a` slowly if its columns are
+// dense.
 bool AreFewVectors(const Executor& executor, const Tensor& a, std::int64_t count,
                    DType accumulator) {
-  const std::int64_t most = a.dtype() == accumulator ? 8 : GemvArgs::kMostVectors;
+  const std::int64_t shorter = std::min(a.shape()[0], a.shape()[1]);
+  const bool is_large_by_columns = a.strides()[0] == 1 && shorter >= Threshold(512, 16);
+  const std::int64_t most =
+      a.dtype() != accumulator || is_large_by_columns ? GemvArgs::kMostVectors : 8;
   return executor.placement() == Placement::kHost && IsRealFloat(accumulator) && count <= most &&
-         std::min(a.shape()[0], a.shape()[1]) >= Threshold(64, 2) &&
-         a.element_count() >= Threshold(64 * kKiB, 64);
+         shorter >= Threshold(64, 2) && a.element_count() >= Threshold(64 * kKiB, 64);
 }
 
 absl::StatusOr<Tensor> MatrixTimesMatrix(const Executor& executor, const Tensor& a, const Tensor& b,
@@ -133,7 +136,7 @@ absl::StatusOr<Tensor> MatrixTimesMatrix(const Executor& executor, const Tensor&
   if (rows == 1 && columns == 1) return Dot(executor, Line(a, 1), Line(b, 2), accumulator);
   if (columns == 1) return Gemv(executor, a, Line(b, 2), accumulator);
   if (rows == 1) return Gemv(executor, b.Transposed(), Line(a, 1), accumulator);
-  if (rows <= columns && AreFewVectors(executor, b, rows, accumulator))
+  if (rows <= columns && AreFewVectors(executor, b.Transposed(), rows, accumulator))
     return TimesFewVectors(executor, b.Transposed(), a, accumulator);
   if (columns < rows && AreFewVectors(executor, a, columns, accumulator)) {
     TY_ASSIGN_OR_RETURN(const Tensor flipped,

@@ -34,6 +34,33 @@ def test_a_few_rows_each_give_what_they_give_alone(session, dtype, shape, by_row
 
 
 @pytest.mark.sanitized
+@pytest.mark.parametrize(
+    ("dtype", "shape"),
+    [(ty.float16, (4203, 1101)), (ty.float16, (203, 20011)), (ty.float64, (2100, 1027))],
+    ids=str,
+)
+@pytest.mark.parametrize("by_rows", [True, False])
+def test_up_to_32_rows_keep_their_bits_across_tiles_panels_and_tasks(
+    session, dtype, shape, by_rows
+):
+    w = (sample(ty.float64, shape) / 8).astype(dtype)
+    # A result in float32 shows the last bits of the sums, which rounding to float16 would hide.
+    x = sample(np.promote_types(dtype, ty.float32), (32, shape[1]), seed=1)
+    ours = session.put(w, "cpu") if by_rows else session.put(np.ascontiguousarray(w.T), "cpu").T
+    rows = session.put(x, "cpu")
+    alone = np.stack([(ours @ rows[i]).numpy() for i in range(len(x))])
+    exact = x.astype(np.float64) @ w.astype(np.float64).T
+    np.testing.assert_allclose(
+        alone, exact, rtol=0, atol=30 * epsilon(x.dtype) * np.abs(exact).max()
+    )
+    # With more than 8 rows, `x @ w.T` in one dtype is a product of matrices.
+    most = 8 if by_rows and dtype == x.dtype else 32
+    for count in (2, 3, 6, 7, 8, 9, 18, 31, 32):
+        if count <= most:
+            assert_same(rows[:count] @ ours.T, alone[:count])
+
+
+@pytest.mark.sanitized
 @pytest.mark.parametrize("dtype", [ty.float16, ty.float32, ty.float64], ids=str)
 @pytest.mark.parametrize("by_rows", [True, False])
 def test_a_shared_pass_gives_each_client_its_own_bits_and_its_own_fate(low_daemon, dtype, by_rows):
