@@ -402,7 +402,8 @@ class Session:
         elif values is not None:
             scalars = scalar_header(1, values.dtype)[0] + values.tobytes()
         handle = next(self._handles)
-        result = Value(self._pipeline, handle, device, result_type, result_type.nbytes)
+        weight = result_type.nbytes if result_type[1] else 0
+        result = Value(self._pipeline, handle, device, result_type, weight)
         frame = frame_for("op", len(callee), len(handles), 1, len(scalars))
         self._pipeline.send(frame.command(callee, handles, (handle,), scalars), 0, handle)
         return result

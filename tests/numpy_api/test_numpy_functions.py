@@ -100,7 +100,8 @@ def test_every_function_has_a_call():
         path = compile(call, "", "eval").co_names
         modules = [tnp, tnp.linalg, tnp.fft, tnp.lib.stride_tricks]
         chosen = [each for each in modules[1:] if each.__name__.rpartition(".")[2] in path]
-        return [getattr(each, name, None) for each in chosen or [tnp] for name in path]
+        names = [name for name in path if name != "bytes"]
+        return [getattr(each, name, None) for each in chosen or [tnp] for name in names]
 
     called = [each for calls in CALLS.values() for call in calls for each in named_by(call)]
     called.append(tnp.nditer)  # It runs in NumPy, and has a test of its own.

@@ -75,7 +75,7 @@ class _Transfers:
         self.bytes_up += outcome.nbytes
         ours = OURS[np.asarray](outcome, device=self._device)
         # NumPy's result was a view, and a write to ours would not reach the source.
-        if any(np.may_share_memory(outcome, host) for _, host, _ in copies):
+        if is_array and any(np.may_share_memory(outcome, host) for _, host, _ in copies):
             ours.flags.writeable = False
         return ours[()] if is_number else ours
 

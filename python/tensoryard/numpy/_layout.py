@@ -91,11 +91,12 @@ def indexed(layout: Layout, items: tuple[Any, ...]) -> Layout | None:
             offset += item % extent * strides[axis]
             axis += 1
         elif kind is slice and axis < rank:
-            picked = range(shape[axis])[item]
-            extents.append(count := len(picked))
-            steps.append(strides[axis] * picked.step if count > 1 else strides[axis])
-            if count:
-                offset += picked.start * strides[axis]
+            start, stop, step = item.indices(shape[axis])
+            count, stride = -((start - stop) // step), strides[axis]
+            if count > 0:
+                offset += start * stride
+            extents.append(count if count > 0 else 0)
+            steps.append(stride * step if count > 1 else stride)
             axis += 1
         elif item is None:
             extents.append(1)

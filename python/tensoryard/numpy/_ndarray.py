@@ -150,7 +150,7 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
         shape = values.shape
         if shape != layout[1]:
             _layout.check_fits(shape, layout[1])
-        elif shape and _layout.covers(layout, whole._full_type()[1]):
+        elif shape and layout[0] == 0 and _layout.covers(layout, whole._full_type()[1]):
             _strided.replace(whole, values._copied())
             return
         given = values._read()
@@ -160,14 +160,13 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
 
     def _take_result(self, values: ndarray) -> None:
         """Becomes an operation's result, which nothing else refers to."""
-        if type(self) is not ndarray or values._layout is not None or values.ndim == 0:
+        shape = values.shape
+        if not (type(self) is ndarray and self._writeable and values._layout is None and shape):
             self[...] = values
-            return
-        self._check_writeable()
-        if self._layout is None and self.shape == values.shape:
+        elif self._layout is None and self.shape == shape:
             _strided.replace(self._array, values._array)
         else:
-            self._write(self._where(), values)
+            self._write(self._place or self._where(), values)
 
     def _elements(self) -> ElementCache:
         owner = self if self.base is None else self.base
@@ -207,6 +206,8 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
             layout = _layout.indexed(self._where(), items)
         if layout is None:
             self._scatter(key, items, self._assignable(value))
+        elif type(value) is scalar:
+            self._write(layout, self._assignable(value))
         # `a[1:] += 1` ends by assigning a view to itself.
         elif not (
             type(value) is type(self) and value._layout == layout and value._array is self._array
@@ -251,7 +252,8 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
     # What tensoryard.compile and the loops need.
 
     def _unwrap(self) -> tuple[Array, tuple[Any, ...]]:
-        self._order = None
+        if self._order is not None:
+            self._order = None
         return (self._tensor() if self._layout is None else _WritingBack(self)), ()
 
     @classmethod
@@ -282,7 +284,7 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
     @property
     def ndim(self) -> int:
         layout = self._layout
-        return self._array.ndim if layout is None else len(layout[1])
+        return len(self._array._full_type()[1] if layout is None else layout[1])
 
     @property
     def size(self) -> int:
@@ -431,6 +433,10 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
         return sys.modules[__package__]
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+        # This is how `numpy.float64(2) * array` arrives, so it must be quick.
+        is_plain = method == "__call__" and not keywords and type(inputs[0]) in NUMBERS
+        if is_plain and inputs[-1] is self and ufunc in OURS:
+            return OURS[ufunc].apply(*inputs)
         if any(map(is_foreign, (*inputs, *keywords.get("out", ())))):
             return NotImplemented
         if ufunc in OURS:
@@ -468,7 +474,7 @@ class scalar(ndarray):  # noqa: N801
         return self._array
 
     def _read(self) -> Array:
-        return self._tensor()
+        return self._tensor() if self._array is None else self._array
 
     def _snapshot(self) -> Array:
         return holding(self._tensor())._snapshot()
@@ -541,6 +547,9 @@ class scalar(ndarray):  # noqa: N801
         """What `isinstance` asks for. Libraries check their parameters for `numbers.Real`."""
         return _KINDS_OF_NUMBER.get(self._dtype.kind, scalar)
 
+    # These are the same for every scalar, which saves setting them in each.
+    _layout = _place = _order = base = None
+    _writeable = True
     shape = ()
     ndim = 0
     size = 1
@@ -612,8 +621,7 @@ def result(array: Array, order: Order = None) -> ndarray:
         return holding(array, order)
     made = _new(scalar)
     made._array = array
-    made._number = made._layout = made._place = made._order = made.base = None
-    made._writeable = True
+    made._number = None
     made._dtype = dtype
     return made
 
@@ -623,8 +631,7 @@ def known(number: Any, device: Device) -> ndarray:
     made: Any = _new(scalar)
     made._number = number
     made._device = device
-    made._array = made._layout = made._place = made._order = made.base = None
-    made._writeable = True
+    made._array = None
     made._dtype = number.dtype
     return made  # type: ignore[no-any-return]
 

@@ -11,6 +11,11 @@ from tensoryard._tracing import current_trace
 from tensoryard.numpy import _layout, _strided
 
 
+def _as_vector(x: Any) -> Array:
+    array: Array = x._read()
+    return array if x.ndim == 1 else array._apply("reshape", shape=(x.size,))
+
+
 def picks(x: Any, key: Any) -> tuple[Array, Array] | None:
     """An Array of x's values and indices of its first axis, or None for another kind of key."""
     if x.ndim == 0 or current_trace() is not None:
@@ -19,11 +24,11 @@ def picks(x: Any, key: Any) -> tuple[Array, Array] | None:
         return x._read(), key._read()
     if key.dtype.kind != "b" or key.shape != x.shape:
         return None
-    handle, line = key._array._value.handle, (x.size,)
-    rows = key._read()._apply("reshape", shape=line)._apply("nonzero")
+    handle = key._array._value.handle
+    rows = _as_vector(key)._apply("nonzero")
     # Counting the true values takes a round trip, which later uses of the same mask are spared.
     if getattr(key, "_trues", (0, 0))[0] != handle:
         key._trues = handle, rows.size
     count = key._trues[1]
     rows._value.type = TensorType(int64, (1, count))
-    return x._read()._apply("reshape", shape=line), _strided.read(rows, _layout.dense((count,)))
+    return _as_vector(x), _strided.read(rows, _layout.dense((count,)))

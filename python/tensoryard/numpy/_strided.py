@@ -27,9 +27,10 @@ def read(whole: Array, layout: Layout) -> Array:
     offset, shape, strides = layout
     if current_trace() is not None:
         return whole._apply("strided", shape=shape, strides=strides, offset=offset)
-    session, encoded = whole._session, callee("strided", shape, strides) + offset_attribute(offset)
-    part_type = make_type((whole._full_type()[0], shape))
-    return Array(session, session._call_checked(encoded, whole._value, part_type, None))
+    session, value = whole._session, whole._value
+    encoded = callee("strided", shape, strides) + offset_attribute(offset)
+    part_type = make_type(((value.type or whole._wait())[0], shape))
+    return Array(session, session._call_checked(encoded, value, part_type, None))
 
 
 def write(whole: Array, layout: Layout, values: Argument) -> None:

@@ -42,19 +42,21 @@ COMPARISONS: dict[str, tuple[np.ufunc, Method]] = {
 
 def _takes(other: object) -> bool:
     """Other libraries' containers, such as xarray's, get to do the operation themselves."""
-    return type(other) in _OPERANDS or isinstance(other, (Surface, np.generic, int, float, complex))
+    return isinstance(other, (Surface, np.generic, int, float, complex))
 
 
 def binary(ufunc: np.ufunc) -> Method:
     def method(self: Any, other: Any, /) -> Any:
-        return OURS[ufunc].apply(self, other) if _takes(other) else NotImplemented
+        is_taken = type(other) is type(self) or type(other) in _OPERANDS or _takes(other)
+        return OURS[ufunc].apply(self, other) if is_taken else NotImplemented
 
     return method
 
 
 def reflected(ufunc: np.ufunc) -> Method:
     def method(self: Any, other: Any, /) -> Any:
-        return OURS[ufunc].apply(other, self) if _takes(other) else NotImplemented
+        is_taken = type(other) in _OPERANDS or _takes(other)
+        return OURS[ufunc].apply(other, self) if is_taken else NotImplemented
 
     return method
 

@@ -15,10 +15,12 @@ from tensoryard.numpy._conversion import converted, ours
 from tensoryard.numpy._fallback import run_in_numpy
 from tensoryard.numpy._ndarray import holds_ours, is_foreign, known, ndarray, result, scalar
 from tensoryard.numpy._registry import OURS, UnsupportedError
+from tensoryard.numpy._surface import NUMBERS
 
 # A Python number takes the dtype of what stands beside it. In a trace, an Array can stand for one.
 _WEAK = {"i": int, "f": float, "c": complex}
 _WEAK_TYPES = frozenset(_WEAK.values())
+_OURS_OR_NUMBERS = NUMBERS | {ndarray, scalar}
 _COMPARISONS = frozenset({"equal", "greater", "greater_equal", "less", "less_equal", "not_equal"})
 
 
@@ -131,13 +133,14 @@ class ufunc:  # noqa: N801
 
     def __call__(self, *arguments: Any, out: Any = None, where: Any = True, **options: Any) -> Any:
         count = self._reference.nin
-        if any(map(is_foreign, arguments)):
-            chosen = {} if where is True else {"where": where}
-            return self._reference(
-                *arguments, **({} if out is None else {"out": out}), **chosen, **options
-            )
-        if len(arguments) == count and out is None and where is True and not options:
+        is_plain = len(arguments) == count and out is None and where is True and not options
+        if is_plain and _OURS_OR_NUMBERS.issuperset(map(type, arguments)):
             return self.apply(*arguments)
+        if any(map(is_foreign, arguments)):
+            chosen = ({} if where is True else {"where": where}) | (
+                {} if out is None else {"out": out}
+            )
+            return self._reference(*arguments, **chosen, **options)
         if not count <= len(arguments) <= self._reference.nargs:
             raise TypeError(f"{self.__name__}() takes {count} operands, got {len(arguments)}")
         inputs = arguments[:count]
