@@ -52,8 +52,8 @@ CALLS = {
         z.astype(bool); m.T.astype("float32").strides; (m.T * 2).strides; (m.T + m.T).ravel("K")
         (fm + m).strides; m.copy("F").ravel("A"); m.tolist(); m.item(7); m.item(1, 2); s.item()
         m.tobytes(); len(m); list(v); 2.5 in s; float(s); m.flat[7]; m.T.flat[3:9]
-        list(m.T.flat)[5]; m.flatten("F"); m.nbytes; bytes(i); v != None; v == "a"
-        [0] * (i[0] + 1); bv.sum() * (1,); m.dtype.name; m.view().base is m
+        list(m.T.flat)[5]; m.flatten("F"); m.nbytes; bytes(i); v != None; v == "a"; [0] * (i[0] + 1)
+        bv.sum() * (1,); m.dtype.name; m.view().base is m
     """,
     "creation": """
         zeros((2, 3)); zeros(3, int); ones((2, 0), "complex64"); empty((2, 3)).shape
@@ -150,21 +150,22 @@ CALLS = {
     "reductions": """
         sum(m); sum(im, 0); sum(um); sum(b, 1); sum(t, (0, -1), keepdims=True)
         sum(m, dtype="float32"); sum(im, dtype="int8"); sum(m, 0, int); sum(m, 0, out=v[:6])
-        sum(m, initial=3, where=b); sum(none, 0); sum([1, 2]); sum(s); sum(m16); sum(b, dtype=bool)
-        sum(m, ()); prod(im[:2], 1); prod(z); max(m, 0); amax(um); min(holes, 1); amin(b)
-        max(m, 1, where=b, initial=-5); min(none, 1); max(none, initial=1); ptp(m, 1); all(im)
-        any(b, 0); all(m > 0, 1, where=b); any(none); all(z); count_nonzero(im, 0); count_nonzero(b)
-        argmax(m); argmin(im, 1, keepdims=True); argmax(b, 0); argmax(holes, 1); argmax(s); mean(im)
-        mean(m32, 0); mean(m16, 1); mean(z, 1); mean(m, 1, where=b); mean(m32, dtype=float)
-        mean(none, 0); mean(b); var(m); var(im, 0, ddof=1); std(z, 1); std(m32, correction=1)
-        var(v, ddof=7); var(m, 1, where=b); std(m, 1, mean=m.mean(1, keepdims=True)); average(m)
-        average(v, weights=w); average(t, (2, 1), t[0].T ** 2, True)
-        average(im, 1, i[:6] + 1, keepdims=True); average(m, 0, None, True); cumsum(im)
-        cumsum(m, 0, "float32"); cumprod(z, 1); cumsum(s); cumulative_sum(v, include_initial=True)
-        cumulative_prod(m, axis=1, include_initial=True); nansum(holes, 1); nansum(im)
-        nanprod(holes, 0); nanmax(holes, 1); nanmin(holes); nanmax(odd[:1]); nanmin(im, 0)
-        nanmean(holes, 1); nanvar(holes, 0, ddof=1); nanstd(holes, 1); nanstd(im)
-        nanargmax(holes[:3], 1); nanargmin(holes); nancumsum(holes, 1); nancumprod(holes)
+        sum(m, initial=3, where=b); sum(none, 0); sum([1, 2]); sum(s); sum(m16)
+        angle(sum(-zeros(2, complex))); sum(b, dtype=bool); sum(m, ()); prod(im[:2], 1); prod(z)
+        max(m, 0); amax(um); min(holes, 1); amin(b); max(m, 1, where=b, initial=-5); min(none, 1)
+        max(none, initial=1); ptp(m, 1); all(im); any(b, 0); all(m > 0, 1, where=b); any(none)
+        all(z); count_nonzero(im, 0); count_nonzero(b); argmax(m); argmin(im, 1, keepdims=True)
+        argmax(b, 0); argmax(holes, 1); argmax(s); mean(im); mean(m32, 0); mean(m16, 1); mean(z, 1)
+        mean(m, 1, where=b); mean(m32, dtype=float); mean(none, 0); mean(b); var(m)
+        var(im, 0, ddof=1); std(z, 1); std(m32, correction=1); var(v, ddof=7); var(m, 1, where=b)
+        std(m, 1, mean=m.mean(1, keepdims=True)); average(m); average(v, weights=w)
+        average(t, (2, 1), t[0].T ** 2, True); average(im, 1, i[:6] + 1, keepdims=True)
+        average(m, 0, None, True); cumsum(im); cumsum(m, 0, "float32"); cumprod(z, 1); cumsum(s)
+        cumulative_sum(v, include_initial=True); cumulative_prod(m, axis=1, include_initial=True)
+        nansum(holes, 1); nansum(im); nanprod(holes, 0); nanmax(holes, 1); nanmin(holes)
+        nanmax(odd[:1]); nanmin(im, 0); nanmean(holes, 1); nanvar(holes, 0, ddof=1)
+        nanstd(holes, 1); nanstd(im); nanargmax(holes[:3], 1); nanargmin(holes); nancumsum(holes, 1)
+        nancumprod(holes)
     """,
     "statistics": """
         median(long); median(im, 1); median(t, (0, 2), keepdims=True); median(holes, 0); median(m32)

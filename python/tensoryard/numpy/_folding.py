@@ -109,6 +109,9 @@ def reduce(
     else:
         totals = _halved(function, x, axes)
         totals = expand_dims(totals, axes) if keepdims else totals
+    if op == "sum" and total.kind == "c":
+        # NumPy's sums start from +0, and the sign of a complex zero picks the side of a branch cut.
+        totals = totals + 0
     if totals.dtype is not total:
         totals = totals.astype(total, copy=False)
     return into(out, totals if initial is None else OURS[function](initial, totals))
