@@ -51,8 +51,14 @@ class Registry : public BesideHost {
     if (name == "packed") return Random(dtype, {28});
     if (name == "rtol?") return Reshaped(Vector(DType::kFloat64, {0.05}), {});
     if (name == "a?") return Random(dtype, {7, 7});
-    // Well conditioned, and with residuals that are more than rounding.
-    if ((op == "lstsq" || op == "pinv") && name == "a") return Random(dtype, {7, 2});
+    if (op == "pinv" && name == "a") return Random(dtype, {7, 2});
+    if (op == "lstsq") {
+      // The last equation is 0 = 1, so that the residuals are more than rounding even for bools.
+      Array side = Random(dtype, name == "a" ? Shape{7, 2} : shape);
+      std::fill(side.values.end() - (std::ssize(side.values) / 7), side.values.end(),
+                name == "a" ? 0 : 1);
+      return side;
+    }
     if (op == "cross") return Random(dtype, {2, 3});
     if (op == "squeeze") return Random(dtype, {1, 7});
     if (op == "cholesky") return Reshaped(Vector(dtype, {4, 1, 1, 3}), {2, 2});
