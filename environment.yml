@@ -51,6 +51,8 @@ dependencies:
   - scikit-learn
   - ml_dtypes
   - pandas
+  - xarray
+  - matplotlib-base
   - safetensors
   - distributed
   - ndindex
