@@ -1,128 +1,16 @@
 import contextlib
-import os
-import random
 import shutil
 import sqlite3
 import subprocess
-import tarfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+from data_files import chunk_files, flip_a_bit
 
 import tensoryard as ty
-from harness import DTYPES, ROOT, Daemon, assert_same, eventually, sample, serve
-
-
-def chunk_files(directory):
-    return sorted((directory / "chunks").iterdir(), key=lambda file: int(file.stem))
-
-
-def contents_of_version_1():
-    """What the fixture holds. `log` was appended a row at a time, keeping the last five."""
-    return {
-        **{f"dtype/{dtype}": np.arange(6).reshape(2, 3).astype(dtype) for dtype in DTYPES},
-        "../scalar é": np.float64(2.5),
-        "empty": np.empty((0, 4), np.float32),
-        "log": np.repeat(np.arange(3, 8), 5000).reshape(5, 5000),
-        "trimmed": np.repeat(np.arange(2, 5), 5000).reshape(3, 5000),
-    }
-
-
-def contents_of_version_2():
-    """What the fixture holds. `field` has been assigned to, and has lost rows, in several files."""
-    field = np.repeat(np.arange(6), 10_000).reshape(6, 10_000)
-    field[1, 5:9], field[4] = -1, -2
-    return {
-        **{f"dtype/{dtype}": np.arange(6).reshape(2, 3).astype(dtype) for dtype in DTYPES},
-        "renamed é": np.float64(2.5),
-        "empty": np.empty((0, 4), np.float32),
-        "field": np.delete(field, 2, axis=0),
-    }
-
-
-def extract_fixture(version, folder):
-    with tarfile.open(ROOT / f"tests/fixtures/data-v{version}.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-
-
-def query(directory, sql):
-    with contextlib.closing(sqlite3.connect(directory / "catalogue.sqlite")) as database:
-        return database.execute(sql).fetchone()[0]
-
-
-def assert_holds(session, expected):
-    assert session.list() == sorted(expected)
-    for name, array in expected.items():
-        assert_same(session.load(name), array)
-
-
-@pytest.mark.sanitized
-def test_a_directory_of_format_version_1_opens_whole(tmp_path):
-    extract_fixture(1, tmp_path)
-    expected = contents_of_version_1()
-    with ty.local(data_dir=tmp_path) as session:
-        assert_holds(session, expected)
-        assert session.load("log").version == 8
-        assert session.store("deleted", 1) == 3
-        session.delete("deleted")
-        session.assign("trimmed", np.s_[0, :3], 9)
-        expected["trimmed"][0, :3] = 9
-    with ty.local(data_dir=tmp_path) as session:
-        assert_holds(session, expected)
-
-
-@pytest.mark.sanitized
-def test_a_directory_of_format_version_2_opens_whole(tmp_path):
-    extract_fixture(2, tmp_path)
-    with ty.local(data_dir=tmp_path) as session:
-        assert_holds(session, contents_of_version_2())
-        (field,) = session.list("field")
-        assert (field.version, field.attrs) == (5, {"units": "µm"})
-        assert session.list("empty")[0].expires.year > 2100
-
-
-def has_open(pid, path):
-    # A descriptor may be closed while we look at it.
-    with contextlib.suppress(FileNotFoundError):
-        return any(each.readlink() == path for each in Path(f"/proc/{pid}/fd").iterdir())
-    return False
-
-
-def test_the_upgrade_rewrites_no_rows_and_survives_a_kill_at_any_point(tmp_path, at_length):
-    delays = random.Random(2)
-    for attempt in range(at_length(12, 300)):
-        directory = tmp_path / str(attempt)
-        extract_fixture(1, directory)
-        stamps = {file: file.stat().st_mtime_ns for file in chunk_files(directory)}
-        command = ["tensoryard-server", "--private", "--device=cpu", f"--data-dir={directory}"]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as daemon:
-            # The catalogue is upgraded just after it is opened, and the checksums a little later.
-            while not has_open(daemon.pid, directory / "catalogue.sqlite"):
-                assert daemon.poll() is None
-            time.sleep(delays.uniform(0, 0.01) if attempt % 3 else delays.uniform(0.24, 0.3))
-            daemon.kill()
-        with ty.local(data_dir=directory, device="cpu") as session:
-            assert_holds(session, contents_of_version_1())
-        assert query(directory, "PRAGMA user_version") == 2
-        kept = {file: file.stat().st_mtime_ns for file in chunk_files(directory)}
-        assert kept.items() <= stamps.items()
-
-
-def test_old_files_get_block_checksums_in_the_background_unless_they_are_damaged(tmp_path):
-    extract_fixture(1, tmp_path)
-    flip_a_bit(max(chunk_files(tmp_path), key=lambda file: file.stat().st_size))
-
-    def one_file_is_left():
-        with ty.local(data_dir=tmp_path):
-            time.sleep(0.8)
-        return query(tmp_path, "SELECT count(*) FROM files WHERE checksums IS NULL") == 1
-
-    eventually(one_file_is_left)
-    with ty.local(data_dir=tmp_path) as session, pytest.raises(ty.StorageError, match="checksum"):
-        [array.numpy() for array in session.load_all().values()]
+from harness import DTYPES, Daemon, assert_same, eventually, sample, serve
 
 
 def disk_bytes(directory):
@@ -262,12 +150,6 @@ def test_an_append_writes_only_its_rows_and_dropped_rows_leave_the_disk(tmp_path
         assert chunk_files(tmp_path) == []
 
 
-def flip_a_bit(file):
-    data = bytearray(file.read_bytes())
-    data[len(data) // 2] ^= 1
-    file.write_bytes(data)
-
-
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
@@ -363,138 +245,6 @@ def test_deletes_work_however_often_another_program_fills_the_disk(tmp_path):
                 session.delete(name)
         assert session.list() == []
         session.store("new", np.ones(1000))
-
-
-PAIRS = {"p", "q", "P", "Q"}
-
-
-class Writers:
-    """Each change makes a name's contents follow from its version."""
-
-    WIDTH = 3000
-
-    def __init__(self):
-        self.acknowledged = {"stored": 0, "log": 0, "sum": 0, "field": 0}
-        self.field, self.field_version = np.zeros((30, self.WIDTH), np.int64), 1
-
-    def pattern(self, version):
-        return np.full(self.WIDTH * (1 + version % 7), version)
-
-    def change(self, session, name, version):
-        if name == "stored":
-            return session.store({name: self.pattern(version), "twin": -self.pattern(version)})[
-                name
-            ]
-        if name == "log":
-            return session.append(name, np.full((1, self.WIDTH), version), keep_last=20)
-        if name == "field":
-            return self.change_field(session, version)
-        return session.accumulate(name, np.ones(self.WIDTH, np.int64))
-
-    def change_field(self, session, version):
-        if version == 1:
-            return session.store("field", np.zeros((30, self.WIDTH), np.int64), attrs={"v": 1})
-        if version % 4 == 0:
-            return session.remove_rows("field", [version % 29])
-        if version % 4 == 1:
-            return session.append("field", np.full((1, self.WIDTH), version), attrs={"v": version})
-        return session.assign("field", self.part_of_field(version), version)
-
-    def part_of_field(self, version):
-        return np.s_[version % 29] if version % 2 else np.s_[version % 5 :: 9, version % 100]
-
-    def field_at(self, version):
-        """Each call is for a version no older than the last call's."""
-        for step in range(self.field_version + 1, version + 1):
-            if step % 4 == 0:
-                self.field = np.delete(self.field, step % 29, axis=0)
-            elif step % 4 == 1:
-                self.field = np.concatenate([self.field, np.full((1, self.WIDTH), step)])
-            else:
-                self.field[self.part_of_field(step)] = step
-        self.field_version = version
-        return self.field
-
-    def move_until_disconnected(self, address):
-        """Renames a pair to and fro, and fills and empties a prefix."""
-        with (
-            contextlib.suppress(ConnectionError),
-            ty.connect(address, reconnect_timeout=0) as session,
-        ):
-            while True:
-                session.rename({name: name.swapcase() for name in session.list() if name in PAIRS})
-                session.store(dict.fromkeys(["run/a", "run/b", "run/c"], np.ones(3)))
-                session.delete_all("run/")
-
-    def write_until_disconnected(self, address, name):
-        with (
-            contextlib.suppress(ConnectionError),
-            ty.connect(address, reconnect_timeout=0) as session,
-        ):
-            while True:
-                version = self.acknowledged[name] + 1
-                assert self.change(session, name, version) == version
-                self.acknowledged[name] = version
-
-    def check(self, session):
-        found = {name: name.version for name in session.list()}
-        for name, acknowledged in self.acknowledged.items():
-            # The one in flight may have landed too.
-            assert found.get(name, 0) - acknowledged in (0, 1), name
-            self.acknowledged[name] = found.get(name, 0)
-        if version := found.get("stored"):
-            assert_same(session.load("stored"), self.pattern(version))
-            assert_same(session.load("twin"), -self.pattern(version))
-        if version := found.get("log"):
-            rows = np.arange(1, version + 1)[-20:]
-            assert_same(session.load("log"), np.repeat(rows, self.WIDTH).reshape(-1, self.WIDTH))
-        if version := found.get("sum"):
-            assert_same(session.load("sum"), np.full(self.WIDTH, version))
-        if version := found.get("field"):
-            assert_same(session.load("field"), self.field_at(version))
-            assert session.list("field")[0].attrs == {"v": version - (version - 1) % 4}
-        pair = sorted(found.keys() & PAIRS)
-        assert pair in (["p", "q"], ["P", "Q"])
-        assert [int(each) for each in session.load(pair)] == [1, 2]
-        assert len(session.load_all("run/")) in (0, 3)
-
-
-@pytest.mark.timeout(1200)
-def test_kill_9_loses_nothing_acknowledged_and_tears_nothing(tmp_path, at_length):
-    writers, delays = Writers(), random.Random(1)
-    with ty.local(data_dir=tmp_path) as session:
-        session.store({"p": 1, "q": 2})
-        # After any delete, a new name would not start at version 1.
-        for name in writers.acknowledged:
-            writers.acknowledged[name] = writers.change(session, name, 1)
-    # Low thresholds keep compaction at work.
-    environment = {**os.environ, "TENSORYARD_LOW_THRESHOLDS": "1"}
-    for _ in range(at_length(15, 200)):
-        with (
-            Daemon(f"--data-dir={tmp_path}", env=environment) as daemon,
-            ThreadPoolExecutor(5) as pool,
-        ):
-            with ty.connect(daemon.unix) as session:
-                writers.check(session)
-            running = [
-                pool.submit(writers.write_until_disconnected, daemon.unix, name)
-                for name in writers.acknowledged
-            ]
-            running.append(pool.submit(writers.move_until_disconnected, daemon.unix))
-            time.sleep(delays.uniform(0.02, 0.4))
-            daemon.kill()
-            for each in running:
-                each.result()
-    with ty.local(data_dir=tmp_path) as session:
-        writers.check(session)
-    print(f"changes that landed: {writers.acknowledged}")
-    assert min(writers.acknowledged.values()) > 1
-    # Files that a kill left half written are swept.
-    assert len(chunk_files(tmp_path)) == query(tmp_path, "SELECT count(*) FROM files")
-    assert (
-        query(tmp_path, "SELECT count(*) FROM files WHERE id NOT IN (SELECT file FROM extents)")
-        == 0
-    )
 
 
 @pytest.mark.sanitized

@@ -1,0 +1,145 @@
+"""Killing the daemon during changes of every kind loses nothing that it acknowledged."""
+
+import contextlib
+import os
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from data_files import chunk_files, query
+
+import tensoryard as ty
+from harness import Daemon, assert_same
+
+PAIRS = {"p", "q", "P", "Q"}
+
+
+class Writers:
+    """Each change makes a name's contents follow from its version."""
+
+    WIDTH = 3000
+
+    def __init__(self):
+        self.acknowledged = {"stored": 0, "log": 0, "sum": 0, "field": 0}
+        self.field, self.field_version = np.zeros((30, self.WIDTH), np.int64), 1
+
+    def pattern(self, version):
+        return np.full(self.WIDTH * (1 + version % 7), version)
+
+    def change(self, session, name, version):
+        if name == "stored":
+            return session.store({name: self.pattern(version), "twin": -self.pattern(version)})[
+                name
+            ]
+        if name == "log":
+            return session.append(name, np.full((1, self.WIDTH), version), keep_last=20)
+        if name == "field":
+            return self.change_field(session, version)
+        return session.accumulate(name, np.ones(self.WIDTH, np.int64))
+
+    def change_field(self, session, version):
+        if version == 1:
+            return session.store("field", np.zeros((30, self.WIDTH), np.int64), attrs={"v": 1})
+        if version % 4 == 0:
+            return session.remove_rows("field", [version % 29])
+        if version % 4 == 1:
+            return session.append("field", np.full((1, self.WIDTH), version), attrs={"v": version})
+        return session.assign("field", self.part_of_field(version), version)
+
+    def part_of_field(self, version):
+        return np.s_[version % 29] if version % 2 else np.s_[version % 5 :: 9, version % 100]
+
+    def field_at(self, version):
+        """Each call is for a version no older than the last call's."""
+        for step in range(self.field_version + 1, version + 1):
+            if step % 4 == 0:
+                self.field = np.delete(self.field, step % 29, axis=0)
+            elif step % 4 == 1:
+                self.field = np.concatenate([self.field, np.full((1, self.WIDTH), step)])
+            else:
+                self.field[self.part_of_field(step)] = step
+        self.field_version = version
+        return self.field
+
+    def move_until_disconnected(self, address):
+        """Renames a pair to and fro, and fills and empties a prefix."""
+        with (
+            contextlib.suppress(ConnectionError),
+            ty.connect(address, reconnect_timeout=0) as session,
+        ):
+            while True:
+                session.rename({name: name.swapcase() for name in session.list() if name in PAIRS})
+                session.store(dict.fromkeys(["run/a", "run/b", "run/c"], np.ones(3)))
+                session.delete_all("run/")
+
+    def write_until_disconnected(self, address, name):
+        with (
+            contextlib.suppress(ConnectionError),
+            ty.connect(address, reconnect_timeout=0) as session,
+        ):
+            while True:
+                version = self.acknowledged[name] + 1
+                assert self.change(session, name, version) == version
+                self.acknowledged[name] = version
+
+    def check(self, session):
+        found = {name: name.version for name in session.list()}
+        for name, acknowledged in self.acknowledged.items():
+            # The one in flight may have landed too.
+            assert found.get(name, 0) - acknowledged in (0, 1), name
+            self.acknowledged[name] = found.get(name, 0)
+        if version := found.get("stored"):
+            assert_same(session.load("stored"), self.pattern(version))
+            assert_same(session.load("twin"), -self.pattern(version))
+        if version := found.get("log"):
+            rows = np.arange(1, version + 1)[-20:]
+            assert_same(session.load("log"), np.repeat(rows, self.WIDTH).reshape(-1, self.WIDTH))
+        if version := found.get("sum"):
+            assert_same(session.load("sum"), np.full(self.WIDTH, version))
+        if version := found.get("field"):
+            assert_same(session.load("field"), self.field_at(version))
+            assert session.list("field")[0].attrs == {"v": version - (version - 1) % 4}
+        pair = sorted(found.keys() & PAIRS)
+        assert pair in (["p", "q"], ["P", "Q"])
+        assert [int(each) for each in session.load(pair)] == [1, 2]
+        assert len(session.load_all("run/")) in (0, 3)
+
+
+@pytest.mark.timeout(1200)
+def test_kill_9_loses_nothing_acknowledged_and_tears_nothing(tmp_path, at_length):
+    writers, delays = Writers(), random.Random(1)
+    with ty.local(data_dir=tmp_path) as session:
+        session.store({"p": 1, "q": 2})
+        # After any delete, a new name would not start at version 1.
+        for name in writers.acknowledged:
+            writers.acknowledged[name] = writers.change(session, name, 1)
+    # Low thresholds keep compaction at work.
+    environment = {**os.environ, "TENSORYARD_LOW_THRESHOLDS": "1"}
+    for _ in range(at_length(15, 200)):
+        with (
+            Daemon(f"--data-dir={tmp_path}", env=environment) as daemon,
+            ThreadPoolExecutor(5) as pool,
+        ):
+            with ty.connect(daemon.unix) as session:
+                writers.check(session)
+            running = [
+                pool.submit(writers.write_until_disconnected, daemon.unix, name)
+                for name in writers.acknowledged
+            ]
+            running.append(pool.submit(writers.move_until_disconnected, daemon.unix))
+            time.sleep(delays.uniform(0.02, 0.4))
+            daemon.kill()
+            for each in running:
+                each.result()
+    with ty.local(data_dir=tmp_path) as session:
+        writers.check(session)
+    print(f"changes that landed: {writers.acknowledged}")
+    assert min(writers.acknowledged.values()) > 1
+    # Files that a kill left half written are swept.
+    assert len(chunk_files(tmp_path)) == query(tmp_path, "SELECT count(*) FROM files")
+    assert (
+        query(tmp_path, "SELECT count(*) FROM files WHERE id NOT IN (SELECT file FROM extents)")
+        == 0
+    )
