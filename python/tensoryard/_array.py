@@ -20,6 +20,7 @@ from tensoryard._dtypes import DType, HostArray, TensorType, is_ours
 from tensoryard._errors import DTypeError, InvalidArgumentError
 from tensoryard._methods import Methods
 from tensoryard._operators import Operators
+from tensoryard._reducing_methods import ReducingMethods
 from tensoryard._scalars import integers_as, scalar_beside
 from tensoryard._value import Value
 from tensoryard._views import Sources, check_write, view_of
@@ -62,7 +63,7 @@ class Device(NamedTuple):
         return self.name
 
 
-class Array(Operators, Methods):
+class Array(Operators, Methods, ReducingMethods):
     """A tensor in the daemon, which frees it when this object is collected.
 
     Operations on it are queued and return at once. Reading or printing it waits.

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Order = Literal["C", "F", "A", "K"]
 
 
-def _into(out: Array | None, result: Array) -> Array:
+def into(out: Array | None, result: Array) -> Array:
     """The result, or else `out` once it holds the result. Only a method may call this."""
     if out is None:
         return result
@@ -40,11 +40,11 @@ def _into(out: Array | None, result: Array) -> Array:
     return out
 
 
-def _as(x: Array, dtype: Wanted) -> Array:
+def converted(x: Array, dtype: Wanted) -> Array:
     return x if dtype is None else ty.astype(x, dtype, copy=False)
 
 
-def _flat(x: Array) -> Array:
+def flattened(x: Array) -> Array:
     return x._apply("reshape", shape=(-1,))
 
 
@@ -82,9 +82,9 @@ def _rounded(x: Array, decimals: int) -> Array:
     scale = float(f"1e{abs(decimals)}")
     # The floats that NumPy lacks have too few digits to hold the scale.
     lacks_digits = x.dtype in (ty.bfloat16, ty.float8_e4m3fn, ty.float8_e5m2)
-    wide = _as(x, ty.float32 if lacks_digits else None)
+    wide = converted(x, ty.float32 if lacks_digits else None)
     result = ty.round(wide * scale) / scale if decimals > 0 else ty.round(wide / scale) * scale
-    return _as(result, x.dtype)
+    return converted(result, x.dtype)
 
 
 def _as_matrices(x: Array, axis1: int, axis2: int) -> Array:
@@ -246,7 +246,7 @@ class Methods:
         5
         """
         matrices = _as_matrices(self, axis1, axis2)
-        return _into(out, ty.linalg.trace(matrices, offset=offset, dtype=dtype))
+        return into(out, ty.linalg.trace(matrices, offset=offset, dtype=dtype))
 
     def take(
         self: Array,
@@ -264,7 +264,7 @@ class Methods:
         """
         if mode not in ("raise", "wrap", "clip"):
             raise InvalidArgumentError(f'take: mode is "raise", "wrap" or "clip", not {mode!r}')
-        x, axis = (_flat(self), 0) if axis is None else (self, _axis(self, axis))
+        x, axis = (flattened(self), 0) if axis is None else (self, _axis(self, axis))
         picks: Any = indices if isinstance(indices, ty.Array) else np.asarray(indices)
         # Indexing would take bools as a mask, and an empty list has no dtype of its own.
         if picks.dtype.kind == "b" or (isinstance(picks, np.ndarray) and picks.size == 0):
@@ -273,7 +273,7 @@ class Methods:
             picks = picks.astype(np.int64)
             picks = picks % extent if mode == "wrap" else picks.clip(0, extent - 1)
         result = x[(slice(None),) * axis + (picks,)]
-        return _into(out, result.copy() if picks.ndim == 0 else result)
+        return into(out, result.copy() if picks.ndim == 0 else result)
 
     def repeat(self: Array, repeats: Operand, axis: int | None = None) -> Array:
         """Each element repeated, along an axis or in the flat array.
@@ -324,7 +324,7 @@ class Methods:
         >>> print(ty.asarray([30, 10, 20]).argsort())
         [1 2 0]
         """
-        return ty.argsort(_flat(self)) if axis is None else ty.argsort(self, axis=axis)
+        return ty.argsort(flattened(self)) if axis is None else ty.argsort(self, axis=axis)
 
     def searchsorted(
         self: Array,
@@ -358,7 +358,7 @@ class Methods:
         result = self.__copy__() if min is None else ty.maximum(self, min)
         if max is not None:
             result = ty.minimum(result, max)
-        return _into(out, result)
+        return into(out, result)
 
     def round(self: Array, decimals: int = 0, out: Array | None = None) -> Array:
         """The values rounded to so many decimals, with ties to even.
@@ -366,7 +366,7 @@ class Methods:
         >>> print(ty.asarray([1.234, 5.678]).round(1))
         [1.2 5.7]
         """
-        return _into(out, _rounded(self, operator.index(decimals)))
+        return into(out, _rounded(self, operator.index(decimals)))
 
     def conj(self: Array) -> Array:
         """The complex conjugates.
@@ -386,166 +386,7 @@ class Methods:
         """
         other = self._argument(b, "multiply")
         if self.ndim == 0 or other.ndim == 0:
-            return _into(out, self * other)
+            return into(out, self * other)
         if other.ndim <= 2:
-            return _into(out, self @ other)
-        return _into(out, ty.tensordot(self, other, axes=([-1], [-2])))
-
-    def sum(
-        self: Array,
-        axis: Axes = None,
-        dtype: Wanted = None,
-        out: Array | None = None,
-        keepdims: bool = False,
-    ) -> Array:
-        """The sum over the given axes, or by default over all.
-
-        >>> print(ty.asarray([[1, 2], [3, 4]]).sum(0))
-        [4 6]
-        """
-        return _into(out, ty.sum(self, axis=axis, dtype=dtype, keepdims=keepdims))
-
-    def prod(
-        self: Array,
-        axis: Axes = None,
-        dtype: Wanted = None,
-        out: Array | None = None,
-        keepdims: bool = False,
-    ) -> Array:
-        """The product over the given axes, or by default over all.
-
-        >>> print(ty.asarray([[1, 2], [3, 4]]).prod())
-        24
-        """
-        return _into(out, ty.prod(self, axis=axis, dtype=dtype, keepdims=keepdims))
-
-    def mean(
-        self: Array,
-        axis: Axes = None,
-        dtype: Wanted = None,
-        out: Array | None = None,
-        keepdims: bool = False,
-    ) -> Array:
-        """The mean over the given axes, or by default over all.
-
-        >>> print(ty.asarray([[1, 2], [3, 4]]).mean(axis=1))
-        [1.5 3.5]
-        """
-        result = ty.mean(_as(self, dtype), axis=axis, keepdims=keepdims)
-        return _into(out, _as(result, dtype))
-
-    def var(
-        self: Array,
-        axis: Axes = None,
-        dtype: Wanted = None,
-        out: Array | None = None,
-        ddof: float = 0,
-        keepdims: bool = False,
-    ) -> Array:
-        """The variance, whose divisor is the count less `ddof`.
-
-        >>> print(ty.asarray([1, 3, 5]).var(ddof=1))
-        4.0
-        """
-        terms = self if self.dtype.kind == "c" else _as(self, dtype)
-        result = ty.var(terms, axis=axis, correction=ddof, keepdims=keepdims)
-        return _into(out, _as(result, dtype))
-
-    def std(
-        self: Array,
-        axis: Axes = None,
-        dtype: Wanted = None,
-        out: Array | None = None,
-        ddof: float = 0,
-        keepdims: bool = False,
-    ) -> Array:
-        """The standard deviation, which is the square root of `var`.
-
-        >>> print(ty.asarray([1, 3, 5]).std(ddof=1))
-        2.0
-        """
-        terms = self if self.dtype.kind == "c" else _as(self, dtype)
-        result = ty.std(terms, axis=axis, correction=ddof, keepdims=keepdims)
-        return _into(out, _as(result, dtype))
-
-    def min(
-        self: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False
-    ) -> Array:
-        """The smallest value over the given axes, or NaN if there is one.
-
-        >>> print(ty.asarray([3, 1, 2]).min())
-        1
-        """
-        return _into(out, ty.min(self, axis=axis, keepdims=keepdims))
-
-    def max(
-        self: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False
-    ) -> Array:
-        """The largest value over the given axes, or NaN if there is one.
-
-        >>> print(ty.asarray([3, 1, 2]).max())
-        3
-        """
-        return _into(out, ty.max(self, axis=axis, keepdims=keepdims))
-
-    def any(
-        self: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False
-    ) -> Array:
-        """Whether some value over the given axes is not zero.
-
-        >>> print(ty.asarray([0, 1]).any())
-        True
-        """
-        return _into(out, ty.any(self, axis=axis, keepdims=keepdims))
-
-    def all(
-        self: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False
-    ) -> Array:
-        """Whether no value over the given axes is zero.
-
-        >>> print(ty.asarray([0, 1]).all())
-        False
-        """
-        return _into(out, ty.all(self, axis=axis, keepdims=keepdims))
-
-    def argmin(
-        self: Array, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
-    ) -> Array:
-        """The index of the first smallest value, along an axis or in the flat array.
-
-        >>> print(ty.asarray([3, 1, 2]).argmin())
-        1
-        """
-        return _into(out, ty.argmin(self, axis=axis, keepdims=keepdims))
-
-    def argmax(
-        self: Array, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
-    ) -> Array:
-        """The index of the first largest value, along an axis or in the flat array.
-
-        >>> print(ty.asarray([3, 1, 2]).argmax())
-        0
-        """
-        return _into(out, ty.argmax(self, axis=axis, keepdims=keepdims))
-
-    def cumsum(
-        self: Array, axis: int | None = None, dtype: Wanted = None, out: Array | None = None
-    ) -> Array:
-        """The running sums, along an axis or of the flat array.
-
-        >>> print(ty.asarray([[1, 2], [3, 4]]).cumsum())
-        [ 1  3  6 10]
-        """
-        x = _flat(self) if axis is None else self
-        return _into(out, ty.cumulative_sum(x, axis=axis, dtype=dtype))
-
-    def cumprod(
-        self: Array, axis: int | None = None, dtype: Wanted = None, out: Array | None = None
-    ) -> Array:
-        """The running products, along an axis or of the flat array.
-
-        >>> print(ty.asarray([[1, 2], [3, 4]]).cumprod())
-        [ 1  2  6 24]
-        """
-        x = _flat(self) if axis is None else self
-        return _into(out, ty.cumulative_prod(x, axis=axis, dtype=dtype))
+            return into(out, self @ other)
+        return into(out, ty.tensordot(self, other, axes=([-1], [-2])))
