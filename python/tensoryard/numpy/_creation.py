@@ -100,8 +100,7 @@ def _constant_like(name: str, value: int) -> Any:
     ) -> Any:
         return _like(a, value, dtype, order, shape, device)
 
-    function.__name__ = function.__qualname__ = name
-    return mirror(function)
+    return mirror(function, name)
 
 
 zeros_like = _constant_like("zeros_like", 0)
@@ -291,8 +290,7 @@ def _window(name: str, shape_of: Any) -> Any:
     def function(M: int) -> Any:  # noqa: N803
         return shape_of(arange(1 - M, M, 2) / (M - 1)) if M > 1 else ones(max(int(M), 0))
 
-    function.__name__ = function.__qualname__ = name
-    return mirror(function)
+    return mirror(function, name)
 
 
 bartlett = _window("bartlett", lambda t: 1 - abs(t))

@@ -58,15 +58,17 @@ def _first_resident(arguments: Sequence[Any]) -> ndarray | Array | None:
     return None
 
 
-def mirror_of(module: ModuleType) -> Callable[[Function], Function]:
+def mirror_of(module: ModuleType) -> Callable[..., Function]:
     """Makes a function the counterpart of the one with its name in a module of NumPy.
 
     NumPy runs any call that has an argument which ours lacks, or a dtype that the daemon refuses.
     So a function must raise DTypeError, if at all, before it writes to anything.
+
+    Where one definition serves several of NumPy's functions, each is declared with its `name`.
     """
 
-    def declare(function: Function) -> Function:
-        name = function.__name__
+    def declare(function: Function, name: str = "") -> Function:
+        name = function.__name__ = function.__qualname__ = name or function.__name__
         reference = getattr(module, name, None)
         parameters = inspect.getfullargspec(function)
         keywords_taken = frozenset((*parameters.args, *parameters.kwonlyargs))

@@ -9,7 +9,7 @@ from tensoryard.numpy._components import complex_from
 from tensoryard.numpy._conversion import into, ours
 from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._ndarray import ndarray
-from tensoryard.numpy._reductions import inexact, named
+from tensoryard.numpy._reductions import inexact
 from tensoryard.numpy._registry import UnsupportedError
 
 
@@ -55,7 +55,7 @@ def _rounding(name: str) -> Any:
             return np.rint(x, out=out)
         return into(out, _rounded(x, decimals).astype(x.dtype, copy=False)[()])
 
-    return named(function, name)
+    return mirror(function, name)
 
 
 round = _rounding("round")

@@ -9,7 +9,6 @@ from tensoryard.numpy import _reductions
 from tensoryard.numpy._conversion import into, ours
 from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._ndarray import ndarray
-from tensoryard.numpy._reductions import named
 
 
 def _replaced(a: Any, value: float) -> Any:
@@ -33,7 +32,7 @@ def _total(name: str, total: Any, neutral: int) -> Any:
     ) -> Any:
         return total(_replaced(a, neutral), axis, dtype, out, keepdims, initial, where)
 
-    return named(function, name)
+    return mirror(function, name)
 
 
 nansum = _total("nansum", _reductions.sum, 0)
@@ -65,7 +64,7 @@ def _extremum(name: str, extreme: Any, loser: float) -> Any:
             found = np.where(np.isnan(x).all(axis, keepdims=keepdims), np.nan, found)[()]
         return into(out, found)
 
-    return named(function, name)
+    return mirror(function, name)
 
 
 nanmax = _extremum("nanmax", _reductions.max, -np.inf)
@@ -79,7 +78,7 @@ def _place(name: str, place_of: Any, loser: float) -> Any:
             raise InvalidArgumentError("All-NaN slice encountered")
         return place_of(_replaced(x, loser), axis, out, keepdims=keepdims)
 
-    return named(function, name)
+    return mirror(function, name)
 
 
 nanargmax = _place("nanargmax", _reductions.argmax, -np.inf)
@@ -119,7 +118,7 @@ def _spread(name: str, spread: Any) -> Any:
         is_defined = _reductions.count_nonzero(present, axis, keepdims=keepdims) > taken
         return into(out, np.where(is_defined, found, np.nan)[()])
 
-    return named(function, name)
+    return mirror(function, name)
 
 
 nanvar = _spread("nanvar", _reductions.var)

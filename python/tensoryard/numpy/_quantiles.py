@@ -8,9 +8,10 @@ import numpy as np
 from tensoryard._errors import InvalidArgumentError
 from tensoryard.numpy._conversion import asarray, into, ours
 from tensoryard.numpy._creation import full
+from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._folding import axes_of
 from tensoryard.numpy._ndarray import ndarray
-from tensoryard.numpy._reductions import inexact, named
+from tensoryard.numpy._reductions import inexact
 from tensoryard.numpy._registry import UnsupportedError
 from tensoryard.numpy._views import moveaxis
 
@@ -115,7 +116,7 @@ def _median(name: str, skips_nan: bool) -> Any:
     ) -> Any:
         return into(out, _quantiles(a, 0.5, axis, keepdims, "median", skips_nan))
 
-    return named(function, name)
+    return mirror(function, name)
 
 
 def _quantile(name: str, whole: int, skips_nan: bool) -> Any:
@@ -133,7 +134,7 @@ def _quantile(name: str, whole: int, skips_nan: bool) -> Any:
         shares = q / whole if type(q) in (int, float) else np.asarray(q) / whole
         return into(out, _quantiles(a, shares, axis, keepdims, method, skips_nan))
 
-    return named(function, name)
+    return mirror(function, name)
 
 
 median = _median("median", skips_nan=False)

@@ -44,12 +44,7 @@ def prod(
     return reduce(np.multiply, a, axis, dtype, out, keepdims, initial, where)
 
 
-def named(function: Any, name: str) -> Any:
-    function.__name__ = function.__qualname__ = name
-    return mirror(function)
-
-
-def extremum(name: str, combine: np.ufunc) -> Any:
+def _extremum(name: str, combine: np.ufunc) -> Any:
     def function(
         a: Any,
         axis: Any = None,
@@ -60,13 +55,13 @@ def extremum(name: str, combine: np.ufunc) -> Any:
     ) -> Any:
         return reduce(combine, a, axis, None, out, keepdims, initial, where)
 
-    return named(function, name)
+    return mirror(function, name)
 
 
-max = extremum("max", np.maximum)
-amax = extremum("amax", np.maximum)
-min = extremum("min", np.minimum)
-amin = extremum("amin", np.minimum)
+max = _extremum("max", np.maximum)
+amax = _extremum("amax", np.maximum)
+min = _extremum("min", np.minimum)
+amin = _extremum("amin", np.minimum)
 
 
 @mirror
@@ -190,7 +185,7 @@ def _spread_function(op: str) -> Any:
         spread = _spread(op, inexact(a, dtype), axis, taken, keepdims, where, mean)
         return into(out, _in_dtype(spread, dtype))
 
-    return named(function, op)
+    return mirror(function, op)
 
 
 var = _spread_function("var")
@@ -264,7 +259,7 @@ def _cumulative(name: str, combine: np.ufunc) -> Any:
             totals = concatenate([full(shape, combine.identity, totals.dtype), totals], along)
         return into(out, totals)
 
-    return named(function, name)
+    return mirror(function, name)
 
 
 cumulative_sum = _cumulative("cumulative_sum", np.add)

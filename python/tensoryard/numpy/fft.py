@@ -38,11 +38,6 @@ def _transformed(op: str, a: Any, lengths: Any, axes: Any, norm: str | None, out
     return into(out, holding(one(op, read(x), lengths=lengths, axes=axes, norm=norm or "backward")))
 
 
-def _declared(function: Any, name: str) -> Any:
-    function.__name__ = function.__qualname__ = name
-    return _mirror(function)
-
-
 def _along_one(name: str) -> Any:
     def function(
         a: Any, n: int | None = None, axis: int = -1, norm: str | None = None, out: Any = None
@@ -51,7 +46,7 @@ def _along_one(name: str) -> Any:
             raise ValueError(f"Invalid number of FFT data points ({n}) specified")
         return _transformed(f"{name}n", a, None if n is None else [n], [axis], norm, out)
 
-    return _declared(function, name)
+    return _mirror(function, name)
 
 
 def _along_several(name: str, default_axes: tuple[int, ...] | None) -> Any:
@@ -60,7 +55,7 @@ def _along_several(name: str, default_axes: tuple[int, ...] | None) -> Any:
     ) -> Any:
         return _transformed(f"{name[:-1]}n", a, s, axes, norm, out)
 
-    return _declared(function, name)
+    return _mirror(function, name)
 
 
 fft, ifft, rfft, irfft, hfft, ihfft = map(
