@@ -13,7 +13,8 @@ from tensoryard._array import Array, Device
 from tensoryard._connecting import current_session
 from tensoryard._errors import DTypeError
 from tensoryard.numpy._fallback import run_in_numpy
-from tensoryard.numpy._ndarray import is_foreign, ndarray
+from tensoryard.numpy._ndarray import ndarray
+from tensoryard.numpy._protocols import is_foreign
 from tensoryard.numpy._registry import OURS
 
 Function = Callable[..., Any]

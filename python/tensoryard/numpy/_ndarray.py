@@ -8,11 +8,9 @@ from __future__ import annotations
 
 import math
 import operator
-import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from numbers import Complex, Integral, Real
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -28,23 +26,20 @@ from tensoryard.numpy import _layout, _one_key, _strided
 from tensoryard.numpy._elements import ElementCache
 from tensoryard.numpy._fallback import run_in_numpy
 from tensoryard.numpy._layout import Layout, Order, Shape
+from tensoryard.numpy._number import Number
 from tensoryard.numpy._parts import Flags, FlatIterator
+from tensoryard.numpy._protocols import Protocols
 from tensoryard.numpy._registry import OURS, native_dtype
 from tensoryard.numpy._surface import (
-    ARITHMETIC,
-    COMPARISONS,
     NUMBERS,
-    Method,
     Surface,
-    binary,
-    reflected,
 )
 from tensoryard.numpy._values import Values
 
 _new = object.__new__
 
 
-class ndarray(Surface, Values, StandIn):  # noqa: N801
+class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
     """An array in the daemon that behaves as NumPy's does, views and writes included.
 
     Operations are queued and return at once. `numpy()`, `print` and `float` wait for the value.
@@ -63,7 +58,7 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
     # While there is no layout, how NumPy would have laid the elements out. The tensor is
     # rearranged so only when something depends on it, since that would interrupt fusion.
     _order: Order
-    # Only an array that has no base keeps one, for itself and its views.
+    # Blocks of elements that loops have read. Views use their base's, and have none of their own.
     _cache: ElementCache | None
     # Set on a mask that has been used: the handle of its tensor then, and how many were true.
     _trues: tuple[int, int]
@@ -100,13 +95,17 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
         return Array(array._session, array._value) if current_trace() is None else array.__copy__()
 
     def _copied(self) -> Array:
-        """As _snapshot, but it does not hold a view's source, whose next write would then copy."""
+        """The present value, in memory of its own if this is only part of a tensor.
+
+        A part that shared the tensor's memory would make the next write to that copy all of it.
+        """
         layout = self._layout
         if layout is None or _layout.covers(layout, self._array._full_type()[1]):
             return self._snapshot()
         return self._read()._apply("copy")
 
     def _where(self) -> Layout:
+        """Which of the tensor's elements are ours. This first puts them in NumPy's order."""
         if self._order is not None:
             self._rearrange()
         self._place = self._layout or _layout.dense(self.shape)
@@ -253,6 +252,7 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
 
     def _unwrap(self) -> tuple[Array, tuple[Any, ...]]:
         if self._order is not None:
+            # A program holds on to the Array, which must then never be rearranged.
             self._order = None
         return (self._tensor() if self._layout is None else _WritingBack(self)), ()
 
@@ -426,43 +426,14 @@ class ndarray(Surface, Values, StandIn):  # noqa: N801
             raise DTypeError("iteration over a 0-d array")
         return map(self.__getitem__, range(len(self)))
 
-    # NumPy's and the Array API's ways to find our functions.
 
-    def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
-        self._tensor().__array_namespace__(api_version=api_version)
-        return sys.modules[__package__]
-
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
-        # This is how `numpy.float64(2) * array` arrives, so it must be quick.
-        is_plain = method == "__call__" and not keywords and type(inputs[0]) in NUMBERS
-        if is_plain and inputs[-1] is self and ufunc in OURS:
-            return OURS[ufunc].apply(*inputs)
-        if any(map(is_foreign, (*inputs, *keywords.get("out", ())))):
-            return NotImplemented
-        if ufunc in OURS:
-            return getattr(OURS[ufunc], method)(*inputs, **keywords)
-        return run_in_numpy(getattr(ufunc, method), ufunc.__name__, inputs, keywords)
-
-    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
-        if not all(issubclass(each, (ndarray, np.ndarray, Array)) for each in types):
-            return NotImplemented
-        if function in OURS:
-            return OURS[function](*arguments, **keywords)
-        return run_in_numpy(function, function.__name__, arguments, keywords)
-
-
-class scalar(ndarray):  # noqa: N801
+class scalar(Number, ndarray):  # type: ignore[misc]  # noqa: N801
     """One element or total, where NumPy gives a scalar: it is hashable, and `x += 1` rebinds x.
 
     Once its value is known here, arithmetic with other known numbers is done here.
     """
 
     __slots__ = ("_device", "_number")
-
-    # The value as a NumPy scalar, or None while only the daemon has it.
-    _number: Any
-    # Set whenever the number is. One that began as a number gets an Array only on first use.
-    _device: Device
 
     def _tensor(self) -> Array:
         if self._array is None:
@@ -516,32 +487,6 @@ class scalar(ndarray):  # noqa: N801
     def __reduce__(self) -> Any:
         return operator.getitem, (self[...], ())
 
-    def __bool__(self) -> bool:
-        return bool(self._only() if self._number is None else self._number)
-
-    def __index__(self) -> int:
-        return super().__index__() if self.dtype.kind not in "iu" else int(self._only())
-
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(self._only())
-
-    def __trunc__(self) -> int:
-        return int(self)
-
-    @property
-    def numerator(self) -> int:
-        return operator.index(self)
-
-    denominator = 1
-
-    def as_integer_ratio(self) -> Any:
-        """The value as an exact fraction."""
-        return self.item().as_integer_ratio()
-
-    def is_integer(self) -> bool:
-        """Whether the value is a whole number."""
-        return bool(self._only().is_integer())
-
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """What `isinstance` asks for. Libraries check their parameters for `numbers.Real`."""
@@ -563,29 +508,6 @@ _KINDS_OF_NUMBER: dict[str, type] = {
     kind: abstract.register(type("scalar", (scalar,), {"__slots__": ()}))
     for kind, abstract in zip("iufc", (Integral, Integral, Real, Complex), strict=True)
 }
-
-
-def _on_numbers(compute: Method, in_daemon: Method, is_reflected: bool) -> Method:
-    def method(self: scalar, other: Any, /) -> Any:
-        if (own := self._number) is not None:
-            kind = type(other)
-            number = other._number if kind is scalar else other if kind in NUMBERS else None
-            if number is not None:
-                outcome = compute(number, own) if is_reflected else compute(own, number)
-                return known(outcome, self._device)
-        if compute is operator.mul and isinstance(other, (list, tuple)):
-            # Python then repeats the sequence, as it does for NumPy's integers.
-            return NotImplemented
-        return in_daemon(self, other)
-
-    return method
-
-
-for _name, (_ufunc, _compute) in (ARITHMETIC | COMPARISONS).items():
-    setattr(scalar, f"__{_name}__", _on_numbers(_compute, binary(_ufunc), False))
-    if _name in ARITHMETIC:
-        setattr(scalar, f"__r{_name}__", _on_numbers(_compute, reflected(_ufunc), True))
-        setattr(scalar, f"__i{_name}__", getattr(scalar, f"__{_name}__"))
 
 
 class _WritingBack(Array):
@@ -626,14 +548,7 @@ def result(array: Array, order: Order = None) -> ndarray:
     return made
 
 
-def known(number: Any, device: Device) -> ndarray:
-    """A scalar whose value is a NumPy scalar that this process has."""
-    made: Any = _new(scalar)
-    made._number = number
-    made._device = device
-    made._array = None
-    made._dtype = number.dtype
-    return made  # type: ignore[no-any-return]
+known: Callable[[Any, Device], ndarray] = scalar._known
 
 
 def _index_item(item: Any) -> Any:
@@ -656,11 +571,3 @@ def holds_ours(nested: list[Any] | tuple[Any, ...]) -> bool:
     if any(issubclass(kind, (ndarray, Array)) for kind in kinds):
         return True
     return any(holds_ours(each) for each in nested if isinstance(each, (list, tuple)))
-
-
-def is_foreign(operand: Any) -> bool:
-    """Whether it is another library's container, such as pandas', which handles ufuncs itself."""
-    if isinstance(operand, (ndarray, Array)):
-        return False
-    plain = np.ndarray.__array_ufunc__
-    return getattr(type(operand), "__array_ufunc__", plain) is not plain

@@ -13,7 +13,8 @@ from tensoryard._scalars import scalar_beside
 from tensoryard.numpy import _folding, _layout, _repeating
 from tensoryard.numpy._conversion import converted, ours
 from tensoryard.numpy._fallback import run_in_numpy
-from tensoryard.numpy._ndarray import holds_ours, is_foreign, known, ndarray, result, scalar
+from tensoryard.numpy._ndarray import holds_ours, known, ndarray, result, scalar
+from tensoryard.numpy._protocols import is_foreign
 from tensoryard.numpy._registry import OURS, UnsupportedError
 from tensoryard.numpy._surface import NUMBERS
 
