@@ -7,6 +7,7 @@ dependencies:
   # Toolchain
   - gxx_linux-64=14
   - gxx=14
+  - gfortran=14
   - binutils
   - cmake>=3.28
   - ninja
@@ -43,6 +44,7 @@ dependencies:
   - clang-22=22.1.0
   - compiler-rt22=22.1.0
   - grpcurl
+  - nginx
   - shellcheck
   - python=3.11
   - pip
@@ -54,6 +56,8 @@ dependencies:
   - xarray
   - matplotlib-base
   - safetensors
+  - h5py
+  - zarr
   - distributed
   - ndindex
   - pytest-json-report
