@@ -23,6 +23,7 @@ enum class ErrorKind : std::uint8_t {
   kCancelled,        // CANCELLED: the session was asked to cancel this, and goes on.
   kShutDown,         // UNAVAILABLE: the daemon is stopping, so it is no use reconnecting.
   kQuotaPressure,    // RESOURCE_EXHAUSTED: may fit once the tenant's own running work has finished.
+  kOutcomeUnknown,   // UNAVAILABLE: the session was lost during a change, which may have been made.
 };
 
 absl::Status WithKind(absl::Status status, ErrorKind kind);
