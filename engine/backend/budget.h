@@ -13,7 +13,7 @@ class Budget {
   [[nodiscard]] bool TryCharge(std::int64_t bytes) {
     std::int64_t before = used();
     do {
-      if (bytes > limit_ - set_aside() - before) return false;
+      if (bytes > limit() - set_aside() - before) return false;
     } while (!used_.compare_exchange_weak(before, before + bytes, std::memory_order_relaxed));
     return true;
   }
@@ -31,15 +31,18 @@ class Budget {
   // Keeps this much of the limit for memory that nothing charges.
   void SetAside(std::int64_t bytes) { set_aside_.store(bytes, std::memory_order_relaxed); }
 
-  std::int64_t room() const { return limit_ - set_aside() - used(); }
-  std::int64_t limit() const { return limit_; }
+  // What is in use stays so, even above the new limit. Charges then fail until enough is refunded.
+  void set_limit(std::int64_t bytes) { limit_.store(bytes, std::memory_order_relaxed); }
+
+  std::int64_t room() const { return limit() - set_aside() - used(); }
+  std::int64_t limit() const { return limit_.load(std::memory_order_relaxed); }
   std::int64_t used() const { return used_.load(std::memory_order_relaxed); }
   std::int64_t peak() const { return peak_.load(std::memory_order_relaxed); }
 
  private:
   std::int64_t set_aside() const { return set_aside_.load(std::memory_order_relaxed); }
 
-  const std::int64_t limit_;
+  std::atomic<std::int64_t> limit_;
   std::atomic<std::int64_t> used_ = 0;
   std::atomic<std::int64_t> peak_ = 0;
   std::atomic<std::int64_t> set_aside_ = 0;
