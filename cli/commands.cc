@@ -102,7 +102,10 @@ class CommandRunner {
   absl::StatusOr<std::vector<Array>> ReadOperands() {
     std::vector<Array> operands;
     for (const std::string& text : invocation_.operands) {
-      TY_ASSIGN_OR_RETURN(Array operand, reader_.Read(text));
+      const OperandRole role = invocation_.command == Invocation::Command::kOp
+                                   ? RoleOf(invocation_.name, operands.size())
+                                   : OperandRole::kAny;
+      TY_ASSIGN_OR_RETURN(Array operand, reader_.Read(text, role));
       operands.push_back(std::move(operand));
     }
     return operands;

@@ -1,6 +1,7 @@
 #include "cli/operands.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
@@ -13,6 +14,26 @@
 #include "formats/numbers.h"
 
 namespace tensoryard::cli {
+namespace {
+
+// A single row or column has the same bytes as a vector and as a matrix.
+void FitToRole(formats::InputArray& input, OperandRole role) {
+  if (!input.is_table) return;
+  Shape& shape = input.type.shape;
+  if (role == OperandRole::kMatrix && shape.size() == 1) shape.push_back(1);
+  if (role == OperandRole::kVector && shape.size() == 2 && shape[0] == 1) shape = {shape[1]};
+}
+
+}  // namespace
+
+OperandRole RoleOf(std::string_view op, std::size_t position) {
+  constexpr auto kStartWithMatrix = std::to_array<std::string_view>(
+      {"cholesky", "det", "eig", "eigh", "gemv", "inv", "lstsq", "matrix_norm", "matrix_power",
+       "matrix_rank", "pinv", "qr", "slogdet", "solve", "solve_triangular", "svd", "trace",
+       "truncated_svd"});
+  if (position == 0 && std::ranges::count(kStartWithMatrix, op) > 0) return OperandRole::kMatrix;
+  return op == "dot" || op == "gemv" ? OperandRole::kVector : OperandRole::kAny;
+}
 
 absl::Status SuggestingName(const absl::Status& error, const client::Session& session,
                             std::span<const std::string> wanted) {
@@ -33,12 +54,13 @@ absl::StatusOr<client::Array> Apply(std::string_view op, const client::Array& op
   return results[0].array;
 }
 
-absl::StatusOr<client::Array> OperandReader::Read(const std::string& text) {
+absl::StatusOr<client::Array> OperandReader::Read(const std::string& text, OperandRole role) {
   absl::StatusOr<client::Array> array;
   if (text.starts_with('@')) {
     array = Load(text);
   } else {
-    TY_ASSIGN_OR_RETURN(const formats::InputArray input, Open(text));
+    TY_ASSIGN_OR_RETURN(formats::InputArray input, Open(text));
+    FitToRole(input, role);
     if (!invocation_.quiet) {
       for (const std::string& note : input.notes) absl::FPrintF(stderr, "tensoryard: %s\n", note);
     }

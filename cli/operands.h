@@ -21,6 +21,11 @@ absl::Status SuggestingName(const absl::Status& error, const client::Session& se
 absl::StatusOr<client::Array> Apply(std::string_view op, const client::Array& operand,
                                     const Attributes& attributes = {});
 
+// What an op needs in one place, which settles how a table of one row or column is read.
+enum class OperandRole : std::uint8_t { kAny, kVector, kMatrix };
+
+OperandRole RoleOf(std::string_view op, std::size_t position);
+
 // Gets a command's operands to the server, in order, and says what it skipped in their files.
 class OperandReader {
  public:
@@ -29,7 +34,7 @@ class OperandReader {
         session_(session),
         device_(invocation.device == "auto" ? "" : invocation.device) {}
 
-  absl::StatusOr<client::Array> Read(const std::string& text);
+  absl::StatusOr<client::Array> Read(const std::string& text, OperandRole role = OperandRole::kAny);
 
  private:
   absl::StatusOr<client::Array> Load(const std::string& text) const;

@@ -54,8 +54,7 @@ absl::StatusOr<InputArray> ReadText(InputFile& file, std::optional<Format> named
   TY_ASSIGN_OR_RETURN(const std::string whole, file.Text());
   if (absl::StrContains(whole, '\0')) return unknown;
   const std::string_view text = absl::StripLeadingAsciiWhitespace(whole);
-  if (named == Format::kMatrixMarket || absl::StartsWithIgnoreCase(text, kMatrixMarketMagic))
-    return ReadMatrixMarket(text);
+  if (named == Format::kMatrixMarket || LooksLikeMatrixMarket(text)) return ReadMatrixMarket(text);
   const bool is_bracketed =
       text.starts_with('{') ||
       (text.starts_with('[') && absl::StripTrailingAsciiWhitespace(text).ends_with(']'));

@@ -19,6 +19,9 @@ struct InputArray {
   TensorType type;
   // If so, the first axis varies fastest among the bytes.
   bool column_major = false;
+  // If so, the format has only rows and columns, so a single row or column could be meant as a
+  // vector or as a matrix.
+  bool is_table = false;
   // Gives the elements from a byte offset: whole ones, little-endian, and in order.
   std::function<absl::Status(std::int64_t offset, std::span<std::byte> to)> fill;
   // What was skipped, for the user.

@@ -35,7 +35,7 @@ absl::StatusOr<Banner> ReadBanner(std::string_view text) {
   const auto among = [](const std::string& word, std::initializer_list<std::string_view> known) {
     return std::ranges::find(known, word) != known.end();
   };
-  if (words[0] != "%%matrixmarket" || words[1] != "matrix" ||
+  if (!among(words[0], {"%%matrixmarket", "%matrixmarket"}) || words[1] != "matrix" ||
       !among(words[2], {"array", "coordinate"}) ||
       !among(field, {"real", "double", "integer", "unsigned-integer", "complex", "pattern"}) ||
       !among(symmetry, {"general", "symmetric", "skew-symmetric", "hermitian"}) ||
@@ -75,13 +75,14 @@ class MatrixMarketReader {
       return AtLine(InvalidArgument("it should have only %d entries", count));
     if (banner_.is_coordinate || !banner_.is_general)
       std::ranges::stable_sort(entries_, {}, &MatrixEntry::index);
-    return InputArray{
-        .type = {banner_.dtype, columns_ == 1 ? Shape{rows_} : Shape{rows_, columns_}},
-        .column_major = true,
-        .fill = [entries = std::move(entries_), dtype = banner_.dtype](auto offset, auto to) {
-          Scatter(entries, dtype, offset, to);
-          return absl::OkStatus();
-        }};
+    const DType dtype = has_huge_integer_ ? DType::kUint64 : banner_.dtype;
+    return InputArray{.type = {dtype, columns_ == 1 ? Shape{rows_} : Shape{rows_, columns_}},
+                      .column_major = true,
+                      .is_table = true,
+                      .fill = [entries = std::move(entries_), dtype](auto offset, auto to) {
+                        Scatter(entries, dtype, offset, to);
+                        return absl::OkStatus();
+                      }};
   }
 
  private:
@@ -148,6 +149,7 @@ class MatrixMarketReader {
     MatrixEntry entry = {.index = (column_ * rows_) + row_, .value = {1, 0}, .integer = 0};
     for (std::size_t part = 0; part < fields.size(); ++part) {
       TY_ASSIGN_OR_RETURN(const Number number, ReadPart(fields[part]));
+      if (IsIntegerOrBool(banner_.dtype)) TY_RETURN_IF_ERROR(NoteRange(number, fields[part]));
       (part == 0 ? entry.value.real : entry.value.imag) = number.value.real;
       entry.integer = number.integer;
     }
@@ -165,14 +167,24 @@ class MatrixMarketReader {
   absl::StatusOr<Number> ReadPart(std::string_view field) const {
     using enum Number::Kind;
     const std::optional<Number> number = ReadCell(field, '.');
-    const Number::Kind widest = banner_.dtype == DType::kInt64    ? kInteger
-                                : banner_.dtype == DType::kUint64 ? kHugeInteger
-                                                                  : kReal;
+    const Number::Kind widest = IsIntegerOrBool(banner_.dtype) ? kHugeInteger : kReal;
     if (number && number->kind != kBool && number->kind <= widest &&
-        !absl::StrContains(field, ',') && (widest != kHugeInteger || number->value.real >= 0)) {
+        !absl::StrContains(field, ',') &&
+        (banner_.dtype != DType::kUint64 || number->value.real >= 0)) {
       return *number;
     }
     return InvalidArgument("%s is not a %v", Quoted(field), ComponentType(banner_.dtype));
+  }
+
+  // Fails once the integers so far, and their mirror images, fit neither int64 nor uint64.
+  absl::Status NoteRange(const Number& number, std::string_view field) {
+    const bool is_mirrored_negative = banner_.real_mirror < 0 && number.value.real != 0;
+    has_negative_integer_ |= number.value.real < 0 || is_mirrored_negative;
+    has_huge_integer_ |= number.kind == Number::Kind::kHugeInteger;
+    if (!has_negative_integer_ || (!has_huge_integer_ && banner_.dtype == DType::kInt64))
+      return absl::OkStatus();
+    return InvalidArgument("with %s, it has negative entries and also entries that need uint64",
+                           Quoted(field));
   }
 
   Records records_;
@@ -184,9 +196,16 @@ class MatrixMarketReader {
   std::int64_t row_ = 0;
   std::int64_t column_ = 0;
   std::vector<MatrixEntry> entries_;
+  bool has_negative_integer_ = false;
+  bool has_huge_integer_ = false;
 };
 
 }  // namespace
+
+bool LooksLikeMatrixMarket(std::string_view text) {
+  return absl::StartsWithIgnoreCase(text, "%%MatrixMarket") ||
+         absl::StartsWithIgnoreCase(text, "%MatrixMarket");
+}
 
 absl::StatusOr<InputArray> ReadMatrixMarket(std::string_view text) {
   TY_ASSIGN_OR_RETURN(const Banner banner, ReadBanner(text));
@@ -200,7 +219,7 @@ absl::Status WriteMatrixMarket(const OutputArray& array, OutputFile& file) {
                       : IsIntegerOrBool(dtype)  ? "integer"
                                                 : "real";
   TY_RETURN_IF_ERROR(
-      file.Write(absl::StrFormat("%s matrix array %s general\n%d %d\n", kMatrixMarketMagic, field,
+      file.Write(absl::StrFormat("%%%%MatrixMarket matrix array %s general\n%d %d\n", field,
                                  shape.empty() ? 1 : shape[0], shape.size() == 2 ? shape[1] : 1)));
   const DType part = ComponentType(dtype);
   const auto append = [&](const void* element, std::int64_t, std::string& text) {

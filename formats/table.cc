@@ -45,7 +45,9 @@ class alignas(64) BodyReader {
     const Shape shape = columns == 1 ? Shape{rows} : Shape{rows, columns};
     std::vector<std::string> notes = Notes();
     absl::StatusOr<InputArray> array = is_float64() ? AsFloat64(shape) : ReadAgainExactly(shape);
-    if (array.ok()) array->notes = std::move(notes);
+    if (!array.ok()) return array;
+    array->is_table = true;
+    array->notes = std::move(notes);
     return array;
   }
 

@@ -160,6 +160,35 @@ def test_a_sparse_matrix_is_sent_in_pieces_and_repeats_add_up(cli):
     assert through(cli, "in.mtx").tolist() == [[0, 0], [1, 0]]
 
 
+def test_a_banner_with_one_percent_sign(cli):
+    Path("in.mtx").write_bytes(text := BANNER[1:] + b"2 3 1\n2 1 5\n")
+    assert_same(through(cli, "in.mtx"), scipy.io.mmread("in.mtx").toarray())
+    assert cli.json("convert", "-", stdin=text)["result"]["values"] == [[0, 0, 0], [5, 0, 0]]
+
+
+def test_matrix_market_integers_that_need_uint64(cli):
+    start = f"%%MatrixMarket matrix array integer general\n1 2\n{2**64 - 1}\n"
+    Path("in.mtx").write_text(start + "3\n")
+    for flags in ([], ["--dtype=uint64"]):
+        assert_same(through(cli, "in.mtx", *flags), np.array([[2**64 - 1, 3]], np.uint64))
+    Path("in.mtx").write_text(start + "-3\n")
+    assert "line 4: with '-3', it has negative entries" in cli.error(1, "convert", "in.mtx")
+
+
+@pytest.mark.parametrize("extension", ["mtx", "csv"])
+def test_one_row_or_column_is_a_vector_or_a_matrix_as_the_op_needs(cli, extension):
+    column, row = f"column.{extension}", f"row.{extension}"
+    cli("convert", "[[3.0], [4.0]]", "-o", column)
+    cli("convert", "[[3.0, 4.0]]", "-o", row)
+    factors = cli.json("svd", column)
+    assert (factors["s"]["values"], factors["u"]["shape"]) == (pytest.approx([5]), [2, 1])
+    for vector in (column, row):
+        assert cli.json("gemv", "[[1, 0], [1, 1]]", vector)["result"]["values"] == [3, 7]
+    assert cli.json("gemv", column, "[2]")["result"]["values"] == [6, 8]
+    assert cli.json("dot", row, column)["result"]["values"] == 25
+    assert cli.json("op", "lstsq", column, "[6, 8]")["x"]["values"] == pytest.approx([2])
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
