@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tensoryard import _dlpack, _indexing, _iteration, _printing, _tracing, _wire
+from tensoryard import _dlpack, _indexing, _iteration, _printing, _slicing, _tracing, _wire
 from tensoryard._attributes import attributes_from
 from tensoryard._dtypes import DType, HostArray, TensorType, is_ours
 from tensoryard._errors import DTypeError, InvalidArgumentError
@@ -131,17 +131,13 @@ class Array(Operators, Methods, ReducingMethods):
         # Another thread may assign to this array between one corner and the next.
         snapshot = Array(session, value)
         snapshot._row = self._row
-
-        def fetch(key: tuple[slice, ...]) -> HostArray:
-            if key == tuple(slice(0, extent) for extent in shape):
-                return snapshot.numpy()
-            return Array(session, _indexing.part_of(session, value, key)).numpy()
-
         try:
             with session._pipeline.leaving_errors_for_sync():
                 dtype, shape = snapshot._full_type()
                 extras = [f"device={value.device!r}"]
-                return _printing.text_of(shape, dtype, fetch, prefix=prefix, extras=extras)
+                return _printing.text_of(
+                    shape, dtype, snapshot._fetch, prefix=prefix, extras=extras
+                )
         except Exception as error:
             return self._describe(f", unreadable: {type(error).__name__}: {error}")
 
@@ -210,6 +206,28 @@ class Array(Operators, Methods, ReducingMethods):
         )
         inline = _take_reply(value, reply)
         return await asyncio.to_thread(self._download, value) if inline is None else inline
+
+    def read_into(self, target: Any) -> None:
+        """Copies the values into a target of the same shape, a block at a time.
+
+        The target is anything with a shape, a dtype and assignment to slices, such as an array of
+        NumPy, h5py, Zarr or netCDF4, or an np.memmap. Its dtype must hold these values, except that
+        floats may be rounded. If this fails on the way, the target is partly written.
+
+        >>> target = np.zeros(3)
+        >>> ty.arange(3).read_into(target)
+        >>> target
+        array([0., 1., 2.])
+        """
+        # Another thread may assign to this array between one block and the next.
+        snapshot = Array(self._session, self._value)
+        _slicing.fill(target, snapshot._wait(), snapshot._fetch)
+
+    def _fetch(self, key: tuple[slice, ...]) -> HostArray:
+        """The values of one part, given by a slice within each axis. No trace records this."""
+        if key == tuple(slice(0, extent) for extent in self._full_type().shape):
+            return self.numpy()
+        return Array(self._session, _indexing.part_of(self._session, self._value, key)).numpy()
 
     def _download(self, value: Value) -> HostArray:
         source = {"session": self._session._pipeline.flush(), "handle": value.handle}

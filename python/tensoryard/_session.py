@@ -15,13 +15,13 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensoryard import _dlpack, _names, _stored_programs, _wire
+from tensoryard import _dlpack, _names, _slicing, _stored_programs, _wire
 from tensoryard._array import Argument, Array, Device
 from tensoryard._attributes import Attributes
 from tensoryard._commands import Frame, frame_for, scalar_header, write_command
 from tensoryard._connection import Connection
 from tensoryard._dtypes import HostArray, TensorType, as_dtype
-from tensoryard._errors import DTypeError, InvalidArgumentError
+from tensoryard._errors import DTypeError, Error, InvalidArgumentError
 from tensoryard._names import After, Attrs, Group, Storable, StoredName, Versions
 from tensoryard._plans import Plan, Planner, Repeats
 from tensoryard._profile import Profile
@@ -99,6 +99,8 @@ class Session:
         """Copies an array of any layout or byte order to the daemon. It may be reused on return.
 
         Takes whatever np.asarray does, ml_dtypes' floats, and anything that speaks DLPack.
+        Anything else with a shape, a dtype and slicing, such as an array of h5py, Zarr, netCDF4 or
+        xarray, or an np.memmap, is read and sent a block at a time.
 
         >>> print(session.put(np.arange(3)) + 1)
         [1 2 3]
@@ -109,6 +111,8 @@ class Session:
             if trace is not None and array._value.is_weak:
                 return trace.strong(array).to_device(where)
             return array if device is None else array.to_device(where)
+        if type(array) is not np.ndarray and _slicing.is_sliced(array):
+            return self._put_sliced(_slicing.Source(array), where)
         host = _to_host(array)
         if host.nbytes > _SMALL_BYTES and host.flags.f_contiguous and not host.flags.c_contiguous:
             # Sent as it lies; the daemon's transposes are free.
@@ -124,6 +128,24 @@ class Session:
         data = host.astype(known.dtype, copy=False).tobytes()
         self._pipeline.send(write_command(result._value.handle, where, known, data), 0)
         return result
+
+    def _put_sliced(self, source: _slicing.Source, where: str) -> Array:
+        if source.is_one_block:
+            return self.put(source.whole(), where)
+        transfers, known = self._connection.transfers, source.type
+        upload = functools.partial(
+            transfers.upload_blocks, nbytes=known.nbytes, blocks=source.blocks
+        )
+        try:
+            sent = self._pipeline.persist(lambda: self._declare(known, where, upload))
+        except Error:
+            # The daemon knows only that it got too few bytes.
+            if source.failure is not None:
+                raise source.failure from None
+            raise
+        if source.axes == sorted(source.axes):
+            return sent
+        return sent._apply("permute_dims", axes=np.argsort(source.axes).tolist())
 
     def _new_array(self, device: str, known: TensorType | None, weight: int) -> Array:
         return Array(self, Value(self._pipeline, next(self._handles), device, known, weight))
@@ -409,6 +431,16 @@ class Session:
         return result
 
 
+def _through_dlpack(array: Any) -> HostArray:
+    try:
+        return _dlpack.to_numpy(array)
+    except Exception:
+        # A library may refuse DLPack for some of its arrays, as Arrow does for bools and for gaps.
+        if not hasattr(array, "__array__"):
+            raise
+        return np.asarray(array)
+
+
 def _to_host(array: Any) -> HostArray:
     if type(array) is np.ndarray and array.ndim <= _MAX_RANK:
         return array
@@ -417,7 +449,7 @@ def _to_host(array: Any) -> HostArray:
     if callable(array) and hasattr(array, "trace") and not hasattr(array, "shape"):
         raise DTypeError("a compiled function is not an array; store its .trace(*examples)")
     speaks_dlpack = hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray | Array)
-    host = _dlpack.to_numpy(array) if speaks_dlpack else np.asarray(array)
+    host = _through_dlpack(array) if speaks_dlpack else np.asarray(array)
     if host.ndim > _MAX_RANK:
         raise InvalidArgumentError(f"rank {host.ndim} is above the limit of {_MAX_RANK}")
     return host

@@ -1,8 +1,11 @@
 """Moves large arrays a piece at a time: through shared memory where that works, else the stream."""
 
+import contextlib
+import itertools
+import queue
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -25,6 +28,7 @@ _SMALLEST_AWAITING_TURN = 1 << 20
 # has yet to touch make up for it.
 _TRIMMED_TAIL_BYTES = 96 << 20
 _CHUNKS_BETWEEN_TRIMS = 4
+_CHUNKS_READ_AHEAD = 4
 
 _UPLOAD_DATA_FIELD = 2
 _CHUNK_DATA_FIELD = 4
@@ -47,6 +51,17 @@ def _bytes_of(dense: HostArray) -> HostArray:
     return dense.reshape(-1).view(np.uint8)
 
 
+def _pieces_of_each(blocks: Iterable[HostArray], limit: int) -> Iterator[HostArray]:
+    return itertools.chain.from_iterable(map(_pieces, blocks, itertools.repeat(limit)))
+
+
+def _chunks(blocks: Iterable[HostArray]) -> Iterator[bytes]:
+    """The UploadRequests that carry the blocks' elements."""
+    for piece in _pieces_of_each(blocks, _CHUNK_BYTES):
+        data = _bytes_of(np.ascontiguousarray(piece, as_dtype(piece.dtype))).data
+        yield _wire.field_header(_UPLOAD_DATA_FIELD, piece.nbytes) + data
+
+
 class Transfers:
     def __init__(self, channel: Channel, pipeline: Pipeline, try_window: bool) -> None:
         self._pipeline = pipeline
@@ -54,19 +69,55 @@ class Transfers:
         self._try_window = try_window and sys.platform == "linux"
 
     def upload(self, target: dict[str, Any], array: HostArray) -> None:
-        def send(window: Window) -> None:
-            window.send(_pieces(array, window.slot_bytes))
+        if not self._upload_shared(target, array.nbytes, lambda: [array]):
+            self._upload_streamed(target, array.nbytes, _chunks([array]))
 
-        if self._shares(array) and through_window(
-            self._channel, "UploadShared", send, target=target
-        ):
+    def upload_blocks(
+        self, target: dict[str, Any], nbytes: int, blocks: Callable[[], Iterable[HostArray]]
+    ) -> None:
+        """Sends the elements of the blocks, which it asks for on this thread, one after another.
+
+        No other thread may ask, because the caller may hold a lock that reading needs, as it does
+        inside h5py's visititems.
+        """
+        if self._upload_shared(target, nbytes, blocks):
             return
-        native = as_dtype(array.dtype)
-        chunks = (
-            _wire.field_header(_UPLOAD_DATA_FIELD, piece.nbytes)
-            + _bytes_of(np.ascontiguousarray(piece, native)).data
-            for piece in _pieces(array, _CHUNK_BYTES)
+        ready: queue.Queue[bytes | None] = queue.Queue(_CHUNKS_READ_AHEAD)
+
+        def feed(call: Any) -> None:
+            for chunk in itertools.chain(_chunks(blocks()), [None]):
+                while not call.done():
+                    with contextlib.suppress(queue.Full):
+                        ready.put(chunk, timeout=0.1)
+                        break
+                else:
+                    return
+
+        try:
+            self._upload_streamed(target, nbytes, iter(ready.get, None), feed)
+        finally:
+            # gRPC's thread may still be waiting for a chunk.
+            with contextlib.suppress(queue.Full):
+                ready.put_nowait(None)
+
+    def _upload_shared(
+        self, target: dict[str, Any], nbytes: int, blocks: Callable[[], Iterable[HostArray]]
+    ) -> bool:
+        def send(window: Window) -> None:
+            window.send(_pieces_of_each(blocks(), window.slot_bytes))
+
+        return self._shares(nbytes) and through_window(
+            self._channel, "UploadShared", send, target=target
         )
+
+    def _upload_streamed(
+        self,
+        target: dict[str, Any],
+        nbytes: int,
+        chunks: Iterator[bytes],
+        feed: Callable[[Any], None] = lambda call: None,
+    ) -> None:
+        """gRPC's own thread takes the chunks, while this one runs `feed` with the call."""
         our_turn = threading.Event()
 
         def requests() -> Iterator[bytes]:
@@ -74,12 +125,13 @@ class Transfers:
             our_turn.wait()
             yield from chunks
 
-        channel = self._channel.for_transfer(array.nbytes)
+        channel = self._channel.for_transfer(nbytes)
         try:
             with running(channel.send_stream("Upload", requests())) as call:
-                if array.nbytes >= _SMALLEST_AWAITING_TURN:
+                if nbytes >= _SMALLEST_AWAITING_TURN:
                     call.initial_metadata()
                 our_turn.set()
+                feed(call)
                 call.result()
         finally:
             our_turn.set()
@@ -98,7 +150,7 @@ class Transfers:
 
         def fetch_the_rest() -> None:
             done = array.size - len(rest) // array.itemsize
-            shares = done == 0 and self._shares(array)
+            shares = done == 0 and self._shares(array.nbytes)
             if shares and through_window(self._channel, "DownloadShared", receive, source=source):
                 return
             request = _wire.encode("DownloadRequest", first_element=done, **source)
@@ -120,5 +172,5 @@ class Transfers:
             raise Error(f"the daemon sent {len(rest)} bytes too few for {tensor_type}")
         return array
 
-    def _shares(self, array: HostArray) -> bool:
-        return self._try_window and array.nbytes >= _SMALLEST_SHARED
+    def _shares(self, nbytes: int) -> bool:
+        return self._try_window and nbytes >= _SMALLEST_SHARED
