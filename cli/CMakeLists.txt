@@ -1,6 +1,6 @@
 set(sources array_text.cc attribute_text.cc codec_trials.cc commands.cc delivery.cc index_text.cc
     interruption.cc main.cc name_commands.cc operands.cc progress.cc spectrum.cc
-    spectrum_plot.cc terminal.cc text_printer.cc top.cc)
+    spectrum_plot.cc terminal.cc text_printer.cc top.cc whole_files.cc)
 set(parser_sources file_options.cc hints.cc invocation.cc subcommands.cc)
 
 # These run once, and optimizing their templates would double the time to build them.

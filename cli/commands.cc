@@ -14,6 +14,7 @@
 #include "cli/terminal.h"
 #include "cli/top.h"
 #include "cli/usage.h"
+#include "cli/whole_files.h"
 #include "engine/core/suggestion.h"
 #include "formats/output_file.h"
 
@@ -27,6 +28,13 @@ bool ComparesCodecs(const Invocation& invocation) {
   return invocation.name == "compress" &&
          std::ranges::count(invocation.attributes,
                             std::pair<std::string, std::string>("codec", "all")) > 0;
+}
+
+bool MayConvertWholeFile(const Invocation& invocation) {
+  if (invocation.name != "convert" || invocation.operands.size() != 1) return false;
+  if (invocation.output.empty() || invocation.output.starts_with('@')) return false;
+  const absl::StatusOr<formats::Destination> destination = DestinationOf(invocation);
+  return destination.ok() && destination->holds_several();
 }
 
 absl::Status WriteText(const std::string& path, std::string_view text) {
@@ -51,18 +59,29 @@ class CommandRunner {
     TY_ASSIGN_OR_RETURN(const OpInfo op, FindOp(invocation_.name));
     const absl::StatusOr<Attributes> attributes = ReadAttributes(op, invocation_);
     TY_RETURN_IF_ERROR(AsUsageError(attributes.status()));
-    TY_ASSIGN_OR_RETURN(const std::vector<Array> operands, ReadOperands());
+    if (MayConvertWholeFile(invocation_)) {
+      return reader_.ReadWhole(
+          invocation_.operands[0],
+          [&](const auto& group) { return ConvertGroup(group, *attributes, reader_, *printer_); },
+          [&](Array array) { return RunOpOn(op, {&array, 1}, *attributes); });
+    }
+    TY_ASSIGN_OR_RETURN(std::vector<Array> operands, ReadOperands());
+    return RunOpOn(op, operands, *attributes);
+  }
+
+  absl::Status RunOpOn(const OpInfo& op, std::span<const Array> operands,
+                       const Attributes& attributes) {
     if (ComparesCodecs(invocation_)) {
-      TY_ASSIGN_OR_RETURN(const auto trials, TryAllCodecs(session_, operands[0], *attributes));
+      TY_ASSIGN_OR_RETURN(const auto trials, TryAllCodecs(session_, operands[0], attributes));
       printer_->Codecs(trials);
       return absl::OkStatus();
     }
     TY_ASSIGN_OR_RETURN(const std::vector<Result> results,
-                        Traced([&] { return client::Call(op.name, operands, *attributes); }));
+                        Traced([&] { return client::Call(op.name, operands, attributes); }));
     TY_RETURN_IF_ERROR(Deliver(results, invocation_, session_, *printer_));
     if (op.name == "svd" || op.name == "truncated_svd") return ShowSpectrum(operands[0], results);
     if (op.name != "compress" || !talks_to_people()) return absl::OkStatus();
-    TY_ASSIGN_OR_RETURN(const CodecTrial trial, TryCodec(session_, operands[0], *attributes));
+    TY_ASSIGN_OR_RETURN(const CodecTrial trial, TryCodec(session_, operands[0], attributes));
     printer_->Codecs({&trial, 1});
     return absl::OkStatus();
   }

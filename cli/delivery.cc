@@ -22,6 +22,57 @@ absl::Status StoreResults(std::span<const client::Result> results, std::string_v
   return session.Update(changes).status();
 }
 
+absl::StatusOr<std::vector<formats::OutputArray>> AsOutputs(
+    std::span<const client::Result> results) {
+  std::vector<formats::OutputArray> arrays;
+  for (const auto& [name, array] : results) {
+    TY_ASSIGN_OR_RETURN(const TensorType type, array.Type());
+    arrays.push_back({.name = name, .type = type, .send = std::bind_front(Receive, array)});
+  }
+  return arrays;
+}
+
+absl::Status WriteResults(std::span<const client::Result> results, const Invocation& invocation,
+                          const client::Session& session, const formats::Metadata& metadata) {
+  TY_ASSIGN_OR_RETURN(formats::Destination destination, DestinationOf(invocation));
+  destination.metadata = metadata;
+  if (results.size() > 1 && !destination.holds_several()) {
+    return AsUsageError(InvalidArgument(
+        "there are %d results (%s), and %s holds one; use .npz, .safetensors or @NAME",
+        results.size(),
+        absl::StrJoin(results, ", ", [](std::string* out, const auto& each) { *out += each.name; }),
+        Quoted(destination.path)));
+  }
+  // So that nothing is half written while we wait, and an op's error is not taken for the file's.
+  TY_RETURN_IF_ERROR(session.Sync());
+  TY_ASSIGN_OR_RETURN(const auto arrays, AsOutputs(results));
+  return formats::WriteArrays(arrays, destination);
+}
+
+}  // namespace
+
+absl::StatusOr<formats::Destination> DestinationOf(const Invocation& invocation) {
+  const std::string& path = invocation.output;
+  const auto [inner, by_path] = formats::SplitCompression(path);
+  const formats::Compression by_flag = formats::SplitCompression(invocation.format).compression;
+  const std::optional<formats::Format> format =
+      formats::FormatByExtension(!invocation.format.empty() ? invocation.format
+                                 : path == "-" ? "npy"
+                                               : std::filesystem::path(inner).extension().string());
+  if (!format) {
+    return AsUsageError(
+        InvalidArgument("cannot tell a format from %s; end it in .%s, or pass --format",
+                        Quoted(path), absl::StrJoin(formats::Extensions(), ", .")));
+  }
+  if (invocation.deflate && format != formats::Format::kNpz)
+    return AsUsageError(InvalidArgument("--deflate is only for .npz"));
+  return formats::Destination{
+      .path = path,
+      .format = *format,
+      .deflate = invocation.deflate,
+      .compression = by_flag != formats::Compression::kNone ? by_flag : by_path};
+}
+
 absl::Status Receive(client::Array array, formats::Sink sink, bool column_major) {
   if (column_major) {
     TY_ASSIGN_OR_RETURN(array, Apply("permute_dims", array));
@@ -35,51 +86,18 @@ absl::Status Receive(client::Array array, formats::Sink sink, bool column_major)
   });
 }
 
-absl::Status WriteResults(std::span<const client::Result> results, const Invocation& invocation,
-                          const client::Session& session) {
-  TY_ASSIGN_OR_RETURN(const formats::Destination destination, DestinationOf(invocation));
-  if (results.size() > 1 && !destination.holds_several()) {
-    return AsUsageError(InvalidArgument(
-        "there are %d results (%s), and %s holds one; use .npz, .safetensors or @NAME",
-        results.size(),
-        absl::StrJoin(results, ", ", [](std::string* out, const auto& each) { *out += each.name; }),
-        Quoted(destination.path)));
-  }
-  // So that nothing is half written while we wait, and an op's error is not taken for the file's.
-  TY_RETURN_IF_ERROR(session.Sync());
-  std::vector<formats::OutputArray> arrays;
-  for (const auto& [name, array] : results) {
-    TY_ASSIGN_OR_RETURN(const TensorType type, array.Type());
-    arrays.push_back({.name = name, .type = type, .send = std::bind_front(Receive, array)});
-  }
-  return formats::WriteArrays(arrays, destination);
-}
-
-}  // namespace
-
-absl::StatusOr<formats::Destination> DestinationOf(const Invocation& invocation) {
-  const std::string& path = invocation.output;
-  const std::optional<formats::Format> format =
-      formats::FormatByExtension(!invocation.format.empty() ? invocation.format
-                                 : path == "-" ? "npy"
-                                               : std::filesystem::path(path).extension().string());
-  if (!format) {
-    return AsUsageError(
-        InvalidArgument("cannot tell a format from %s; end it in .%s, or pass --format",
-                        Quoted(path), absl::StrJoin(formats::Extensions(), ", .")));
-  }
-  if (invocation.deflate && format != formats::Format::kNpz)
-    return AsUsageError(InvalidArgument("--deflate is only for .npz"));
-  return formats::Destination{.path = path, .format = *format, .deflate = invocation.deflate};
-}
-
 absl::Status Deliver(std::span<const client::Result> results, const Invocation& invocation,
-                     const client::Session& session, Printer& printer) {
+                     const client::Session& session, Printer& printer,
+                     const formats::Metadata& metadata) {
   const std::string& target = invocation.output;
   if (target.empty()) return printer.Values(results);
-  TY_RETURN_IF_ERROR(target.starts_with('@') ? StoreResults(results, StoredName(target), session)
-                                             : WriteResults(results, invocation, session));
-  return target == "-" ? absl::OkStatus() : printer.Saved(results, target);
+  TY_RETURN_IF_ERROR(target.starts_with('@')
+                         ? StoreResults(results, StoredName(target), session)
+                         : WriteResults(results, invocation, session, metadata));
+  if (target == "-") return absl::OkStatus();
+  TY_ASSIGN_OR_RETURN(const auto saved, AsOutputs(results));
+  printer.Saved(saved, target);
+  return absl::OkStatus();
 }
 
 }  // namespace tensoryard::cli

@@ -11,8 +11,13 @@ namespace tensoryard::cli {
 // For an output that is a file or standard output.
 absl::StatusOr<formats::Destination> DestinationOf(const Invocation& invocation);
 
-// Prints the results, stores them or writes them, as the invocation's output says.
+// Gives an array's bytes to the sink, with a bar if that takes long.
+absl::Status Receive(client::Array array, formats::Sink sink, bool column_major);
+
+// Prints the results, stores them or writes them, as the invocation's output says. A file that
+// holds several also gets the metadata.
 absl::Status Deliver(std::span<const client::Result> results, const Invocation& invocation,
-                     const client::Session& session, Printer& printer);
+                     const client::Session& session, Printer& printer,
+                     const formats::Metadata& metadata = {});
 
 }  // namespace tensoryard::cli

@@ -1,8 +1,11 @@
 #include "cli/file_options.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "cli/hints.h"
+#include "engine/core/byte_units.h"
 #include "engine/core/status.h"
 #include "formats/array_files.h"
 #include "formats/numbers.h"
@@ -34,6 +37,13 @@ absl::StatusOr<char> ReadSeparator(const std::string& text) {
 absl::StatusOr<char> ReadDecimalMark(const std::string& text) {
   if (text == "." || text == ",") return text[0];
   return InvalidArgument("%s is not . or ,", Quoted(text));
+}
+
+absl::StatusOr<std::string> ReadFormat(const std::string& text) {
+  const std::vector<std::string> known = formats::Extensions();
+  if (std::ranges::count(known, formats::SplitCompression(text).inner) > 0) return text;
+  return InvalidArgument("%s is not one of %s, with or without .gz or .zst", Quoted(text),
+                         absl::StrJoin(known, ", "));
 }
 
 absl::StatusOr<double> ReadFiller(const std::string& text) {
@@ -100,6 +110,9 @@ void AddReadingOptions(CLI::App& command, Invocation& invocation) {
   command.add_flag_callback(
              "--no-header", [&options] { options.header = false; }, "It is data")
       ->excludes("--header");
+  AddParsed(command, "--max-expanded", options.max_expanded, ParseBytes,
+            "The most that a .gz or .zst may expand to, as in 20GiB")
+      ->type_name("SIZE");
   AddRawOptions(command, invocation);
   command.option_defaults()->group("OPTIONS");
 }
@@ -109,11 +122,9 @@ void AddWritingOptions(CLI::App& command, Invocation& invocation) {
                      .add_option("-o,--output", invocation.output,
                                  "A file, - for standard output, or @NAME on the server")
                      ->type_name("TARGET");
-  command
-      .add_option("--format", invocation.format,
-                  "An extension such as csv, if the target has none; for -, npy by default")
+  AddParsed(command, "--format", invocation.format, ReadFormat,
+            "An extension such as csv or csv.gz, if the target has none; for -, npy by default")
       ->type_name("FORMAT")
-      ->check(CLI::IsMember(formats::Extensions()).description(""))
       ->needs(output);
   command.add_flag("--deflate", invocation.deflate, "Compress a .npz")->needs(output);
 }

@@ -15,8 +15,9 @@ namespace {
 constexpr const char* kFooter =
     "An operand is a file, FILE:KEY for one array in it, - for standard input, @NAME for a stored\n"
     "tensor, or a literal such as '[[1,2],[3,4]]'. Files may be .npy, .npz, .safetensors, .mtx,\n"
-    ".json, .tyz, raw binary or delimited text. A server that needs a token gets "
-    "TENSORYARD_TOKEN.\n\n"
+    ".json, .tyz, raw binary or delimited text, each perhaps in .gz or .zst. A server that needs "
+    "a\n"
+    "token gets TENSORYARD_TOKEN.\n\n"
     "Examples:\n  tensoryard --local svd data.csv\n  tensoryard svd --help";
 
 void AddGlobalOptions(CLI::App& app, Invocation& invocation) {

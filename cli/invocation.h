@@ -52,6 +52,9 @@ struct Invocation {
   std::string output;
   std::string format;
   bool deflate = false;
+  // Whether a file of many arrays takes its metadata along.
+  bool keeps_metadata = true;
+  // For svd.
   std::string plot_file;
 
   formats::ReadOptions reading;

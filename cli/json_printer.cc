@@ -52,14 +52,11 @@ class ForPrograms final : public Printer {
     return absl::OkStatus();
   }
 
-  absl::Status Saved(std::span<const client::Result> results, std::string_view target) override {
+  void Saved(std::span<const formats::OutputArray> results, std::string_view target) override {
     Json json;
-    for (const auto& [name, array] : results) {
-      TY_ASSIGN_OR_RETURN(const TensorType type, array.Type());
-      (json[name] = TypeJson(type))["output"] = target;
-    }
+    for (const formats::OutputArray& result : results)
+      (json[result.name] = TypeJson(result.type))["output"] = target;
     Print(json);
-    return absl::OkStatus();
   }
 
   void Codecs(std::span<const CodecTrial> trials) override {

@@ -6,6 +6,7 @@
 #include "cli/index_text.h"
 #include "cli/operands.h"
 #include "cli/printer.h"
+#include "cli/whole_files.h"
 
 namespace tensoryard::cli {
 namespace {
@@ -24,12 +25,29 @@ class NameCommandRunner {
   absl::Status Write(Change::Kind kind) {
     TY_ASSIGN_OR_RETURN(const Change model, ChangeByOptions(kind));
     std::vector<Change> changes;
+    std::vector<std::string> prefixes;
     for (std::size_t i = 0; i < invocation_.operands.size(); i += 2) {
-      Change& change = changes.emplace_back(model);
+      Change change = model;
       change.name = StoredName(invocation_.operands[i]);
-      TY_ASSIGN_OR_RETURN(change.value, reader_.Read(invocation_.operands[i + 1]));
+      const std::string& operand = invocation_.operands[i + 1];
+      const auto add_one = [&](client::Array array) {
+        changes.emplace_back(change).value = std::move(array);
+        return absl::OkStatus();
+      };
+      const auto add_all = [&](const formats::InputGroup& group) {
+        if (std::ranges::count(prefixes, change.name) == 0) prefixes.push_back(change.name);
+        return AddChanges(group, change, reader_, changes);
+      };
+      if (change.name.ends_with('/')) {
+        TY_RETURN_IF_ERROR(reader_.ReadWhole(operand, add_all, add_one));
+      } else {
+        TY_ASSIGN_OR_RETURN(changes.emplace_back(change).value, reader_.Read(operand));
+      }
     }
-    return Update(changes);
+    TY_RETURN_IF_ERROR(Update(changes));
+    if (kind != Change::Kind::kStore || invocation_.quiet) return absl::OkStatus();
+    for (const std::string& prefix : prefixes) NoteOtherNames(prefix, changes, session_);
+    return absl::OkStatus();
   }
 
   absl::Status RemoveRows() {
@@ -48,16 +66,16 @@ class NameCommandRunner {
   }
 
   absl::Status Get() {
-    TY_ASSIGN_OR_RETURN(std::vector<client::Result> results, Load());
+    TY_ASSIGN_OR_RETURN(LoadedNames loaded, Load());
     TY_ASSIGN_OR_RETURN(const Change part, ChangeByOptions(Change::Kind::kAssign));
-    for (client::Result& result : results) {
+    for (client::Result& result : loaded.arrays) {
       if (part.rows) {
         TY_ASSIGN_OR_RETURN(result.array, Rows(result.array, *part.rows));
       } else if (!part.index.empty()) {
         TY_ASSIGN_OR_RETURN(result.array, client::Index(result.array, part.index));
       }
     }
-    return Deliver(results, invocation_, session_, *printer_);
+    return Deliver(loaded.arrays, invocation_, session_, *printer_, loaded.metadata);
   }
 
   absl::Status List() {
@@ -123,7 +141,7 @@ class NameCommandRunner {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::vector<client::Result>> Load() const {
+  absl::StatusOr<LoadedNames> Load() const {
     std::vector<client::Wanted> wanted;
     wanted.reserve(invocation_.operands.size());
     for (const std::string& name : invocation_.operands)
@@ -132,8 +150,9 @@ class NameCommandRunner {
         session_.Load(wanted, std::chrono::duration<double>(invocation_.timeout_seconds));
     // A name may itself end in a slash, and then it comes first.
     if (absl::IsNotFound(arrays.status()) && wanted.size() == 1 && wanted[0].name.ends_with('/')) {
-      TY_ASSIGN_OR_RETURN(std::vector<client::Result> all, session_.LoadAll(wanted[0].name));
-      if (all.empty()) return NotFound("no name starts with %s", Quoted(wanted[0].name));
+      TY_ASSIGN_OR_RETURN(LoadedNames all,
+                          LoadPrefix(wanted[0].name, invocation_.keeps_metadata, session_));
+      if (all.arrays.empty()) return NotFound("no name starts with %s", Quoted(wanted[0].name));
       return all;
     }
     if (!arrays.ok()) return SuggestingName(arrays.status(), session_, invocation_.operands);
@@ -141,7 +160,7 @@ class NameCommandRunner {
     results.reserve(wanted.size());
     for (std::size_t i = 0; i < wanted.size(); ++i)
       results.push_back({wanted.size() == 1 ? "result" : wanted[i].name, (*arrays)[i]});
-    return results;
+    return LoadedNames{.arrays = std::move(results)};
   }
 
   const Invocation& invocation_;

@@ -55,17 +55,33 @@ absl::StatusOr<client::Array> Apply(std::string_view op, const client::Array& op
 }
 
 absl::StatusOr<client::Array> OperandReader::Read(const std::string& text, OperandRole role) {
+  if (text.starts_with('@')) return Converted(Load(text));
+  TY_ASSIGN_OR_RETURN(const formats::InputGroup group, Open(text));
+  TY_ASSIGN_OR_RETURN(formats::InputArray input, formats::PickArray(group, ""));
+  FitToRole(input, role);
+  return Converted(Send(input));
+}
+
+absl::Status OperandReader::ReadWhole(
+    const std::string& text, absl::FunctionRef<absl::Status(const formats::InputGroup&)> read_all,
+    absl::FunctionRef<absl::Status(client::Array)> read_one) {
   absl::StatusOr<client::Array> array;
   if (text.starts_with('@')) {
-    array = Load(text);
+    array = Read(text);
   } else {
-    TY_ASSIGN_OR_RETURN(formats::InputArray input, Open(text));
-    FitToRole(input, role);
-    if (!invocation_.quiet) {
-      for (const std::string& note : input.notes) absl::FPrintF(stderr, "tensoryard: %s\n", note);
-    }
-    array = Send(input);
+    TY_ASSIGN_OR_RETURN(const formats::InputGroup group, Open(text));
+    if (group.is_keyed) return read_all(group);
+    TY_ASSIGN_OR_RETURN(const formats::InputArray input, formats::PickArray(group, ""));
+    array = Converted(Send(input));
   }
+  return array.ok() ? read_one(*std::move(array)) : array.status();
+}
+
+void OperandReader::Note(std::string_view note) const {
+  if (!invocation_.quiet) absl::FPrintF(stderr, "tensoryard: %s\n", note);
+}
+
+absl::StatusOr<client::Array> OperandReader::Converted(absl::StatusOr<client::Array> array) const {
   if (!array.ok() || !invocation_.operand_dtype) return array;
   return client::Convert(*array, *invocation_.operand_dtype);
 }
@@ -76,23 +92,24 @@ absl::StatusOr<client::Array> OperandReader::Load(const std::string& text) const
   return device_.empty() ? stored : Apply("to_device", *stored, {{"device", device_}});
 }
 
-absl::StatusOr<formats::InputArray> OperandReader::Open(const std::string& text) {
+absl::StatusOr<formats::InputGroup> OperandReader::Open(const std::string& text) {
   std::error_code ignored;
   if ((text.starts_with('[') || formats::ParseNumber(text)) &&
       !std::filesystem::exists(text, ignored)) {
     absl::StatusOr<HostArray> literal = formats::ParseLiteral(text);
     if (!literal.ok()) return AsUsageError(WithContext(Quoted(text), literal.status()));
-    return formats::InMemory(*std::move(literal));
+    return formats::GroupOfOne(formats::InMemory(*std::move(literal)));
   }
   formats::ReadOptions options = invocation_.reading;
   const std::vector<Shape>& shapes = invocation_.shapes;
   if (!shapes.empty() && formats::IsRaw(text, /*has_shape=*/true)) {
     options.shape = shapes[std::min(shapes_used_++, shapes.size() - 1)];
   }
-  return formats::ReadArray(text, options);
+  return formats::ReadGroup(text, options);
 }
 
 absl::StatusOr<client::Array> OperandReader::Send(const formats::InputArray& input) const {
+  for (const std::string& note : input.notes) Note(note);
   // Columns are sent as they lie, since the server's transposes are free.
   TensorType type = input.type;
   if (input.column_major) std::ranges::reverse(type.shape);

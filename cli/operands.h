@@ -6,7 +6,7 @@
 #include "absl/strings/strip.h"
 #include "cli/invocation.h"
 #include "client/client.h"
-#include "formats/arrays.h"
+#include "formats/input_group.h"
 
 namespace tensoryard::cli {
 
@@ -36,10 +36,21 @@ class OperandReader {
 
   absl::StatusOr<client::Array> Read(const std::string& text, OperandRole role = OperandRole::kAny);
 
- private:
-  absl::StatusOr<client::Array> Load(const std::string& text) const;
-  absl::StatusOr<formats::InputArray> Open(const std::string& text);
+  // For a command that can take all of a file's arrays. Any other operand goes to `read_one`.
+  absl::Status ReadWhole(const std::string& text,
+                         absl::FunctionRef<absl::Status(const formats::InputGroup&)> read_all,
+                         absl::FunctionRef<absl::Status(client::Array)> read_one);
+  // Uploads an array as it is, whatever --dtype says.
   absl::StatusOr<client::Array> Send(const formats::InputArray& input) const;
+
+  // Tells the user, unless the command is quiet.
+  void Note(std::string_view note) const;
+  const Invocation& invocation() const { return invocation_; }
+
+ private:
+  absl::StatusOr<client::Array> Converted(absl::StatusOr<client::Array> array) const;
+  absl::StatusOr<client::Array> Load(const std::string& text) const;
+  absl::StatusOr<formats::InputGroup> Open(const std::string& text);
 
   const Invocation& invocation_;
   const client::Session& session_;

@@ -6,6 +6,7 @@
 
 #include "cli/codec_trials.h"
 #include "client/client.h"
+#include "formats/arrays.h"
 
 namespace tensoryard::cli {
 
@@ -16,7 +17,7 @@ class Printer {
 
   virtual absl::Status Values(std::span<const client::Result> results) = 0;
   // For results that went to `target`, a path or "@name".
-  virtual absl::Status Saved(std::span<const client::Result> results, std::string_view target) = 0;
+  virtual void Saved(std::span<const formats::OutputArray> results, std::string_view target) = 0;
   virtual void Codecs(std::span<const CodecTrial> trials) = 0;
 
   virtual void Changed(std::span<const client::StoredTensor> tensors) = 0;

@@ -88,6 +88,18 @@ class CommandBuilder {
     return *this;
   }
 
+  // A flag that sets one of the invocation's own fields.
+  CommandBuilder& Switch(const std::string& flag, bool& field, bool value,
+                         const std::string& help) {
+    app_.add_flag_callback(flag, [&field, value] { field = value; }, help);
+    return *this;
+  }
+
+  CommandBuilder& CarriesMetadata() {
+    return Switch("--no-metadata", invocation_.keeps_metadata, false,
+                  "Leave out the metadata of a file of many tensors");
+  }
+
   // An option that runs another op in place of the command's own.
   CommandBuilder& OtherOp(const std::string& option, const std::string& op, const std::string& key,
                           const std::string& help) {
@@ -140,7 +152,7 @@ class CommandBuilder {
   CLI::App& app_;
 };
 
-void AddOpCommands(CLI::App& app, Invocation& invocation) {
+void AddLinearAlgebraCommands(CLI::App& app, Invocation& invocation) {
   const auto add = [&](const char* name, const char* summary, const char* example) {
     return CommandBuilder(app, invocation, Command::kOp, name, summary, example);
   };
@@ -162,7 +174,8 @@ void AddOpCommands(CLI::App& app, Invocation& invocation) {
       .Output()
       .Reads();
   add("svd", "The singular value decomposition: u, s and vh",
-      "svd data.csv -o factors.npz\nsvd survey.csv --columns 3- --rank 10 --plot spectrum.svg")
+      "svd data.csv -o factors.npz\nsvd survey.csv --columns 3- --rank 10 --plot "
+      "spectrum.svg")
       .Operand("A", "A matrix, or a stack of them")
       .Flag("--full", "full_matrices", "true", "Make u and vh square")
       .Flag("--values-only", "compute_uv", "false", "Compute s alone")
@@ -173,6 +186,12 @@ void AddOpCommands(CLI::App& app, Invocation& invocation) {
       .Needs("--seed", "--rank")
       .Output()
       .Reads();
+}
+
+void AddOtherOpCommands(CLI::App& app, Invocation& invocation) {
+  const auto add = [&](const char* name, const char* summary, const char* example) {
+    return CommandBuilder(app, invocation, Command::kOp, name, summary, example);
+  };
   add("concat", "Join tensors along an axis", "concat a.npy b.npy --axis 1 -o ab.npy")
       .Operands("A", "The parts")
       .Attribute("axis", "N", "0 by default; negative counts from the end")
@@ -180,8 +199,10 @@ void AddOpCommands(CLI::App& app, Invocation& invocation) {
       .Reads();
   add("convert", "Change the dtype, the file format, or both",
       "convert a.csv --dtype float16 -o a.npy\nconvert model.safetensors:bias -o - --format csv\n"
-      "convert frames.bin --dtype uint16 --shape -1,480,640 -o frames.npy")
-      .Operand("A", "A tensor")
+      "convert frames.bin --dtype uint16 --shape -1,480,640 -o frames.npy\n"
+      "convert weights.npz --dtype bfloat16 -o weights.safetensors.zst")
+      .Operand("A", "A tensor, or a file of many if the output is .npz or .safetensors")
+      .CarriesMetadata()
       .Attribute("dtype", "DTYPE", "The result's dtype")
       .Flag("--saturate", "saturate", "true", "Clamp instead of overflowing or wrapping")
       .Output()
@@ -217,7 +238,8 @@ void AddNameCommands(CLI::App& app, Invocation& invocation) {
                             const char* example) {
     return add(command, name, summary, example)
         .Operands("NAME_AND_FILE",
-                  "A name, and a file or other operand. Several pairs change together")
+                  "A name, and a file or other operand; or a PREFIX/, and a file of many tensors. "
+                  "All change together")
         .Option("--if-version", invocation.if_version, "N",
                 "Fail unless each name has this version; 0 for one that must be new")
         .Text("--attrs", invocation.attrs, "JSON", "An object to keep with each name")
@@ -226,7 +248,9 @@ void AddNameCommands(CLI::App& app, Invocation& invocation) {
   };
   changing(Command::kPut, "put", "Store a tensor on the server, for use as @NAME",
            R"(put matrix a.npy
-put wind u.npy --attrs '{"units": "m/s"}' --ttl 3600)");
+put model/ model.safetensors
+put wind u.npy --attrs '{"units": "m/s"}' --ttl 3600)")
+      .CarriesMetadata();
   changing(Command::kAppend, "append", "Add rows to a stored tensor",
            "append log rows.npy --keep-last 1000")
       .Option("--keep-last", invocation.keep_last, "N", "Then drop all but this many rows");
@@ -258,6 +282,7 @@ put wind u.npy --attrs '{"units": "m/s"}' --ttl 3600)");
       .Option("--after", invocation.after, "N", "Needs a version newer than this")
       .Option("--timeout", invocation.timeout_seconds, "SECONDS",
               "How long to wait for one, or for a new name")
+      .CarriesMetadata()
       .Output();
   add(Command::kList, "ls", "List stored tensors", "ls factors/")
       .Name("PREFIX", "Only the names that start with this", /*required=*/false);
@@ -303,7 +328,8 @@ std::string Unguarded(const std::string& argument) {
 }
 
 void AddSubcommands(CLI::App& app, Invocation& invocation) {
-  AddOpCommands(app, invocation);
+  AddLinearAlgebraCommands(app, invocation);
+  AddOtherOpCommands(app, invocation);
   AddServerCommands(app, invocation);
 }
 

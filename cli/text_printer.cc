@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -69,15 +70,15 @@ class ForPeople final : public Printer {
     return absl::OkStatus();
   }
 
-  absl::Status Saved(std::span<const client::Result> results, std::string_view target) override {
-    for (const auto& [name, array] : results) {
-      TY_ASSIGN_OR_RETURN(const TensorType type, array.Type());
+  void Saved(std::span<const formats::OutputArray> results, std::string_view target) override {
+    for (const formats::OutputArray& result : results) {
       const std::string_view joint = target.starts_with('@') ? "/" : ":";
       absl::PrintF("%s: %v\n",
-                   results.size() == 1 ? std::string(target) : absl::StrCat(target, joint, name),
-                   type);
+                   results.size() == 1
+                       ? std::string(target)
+                       : absl::StrCat(target, joint, absl::Utf8SafeCEscape(result.name)),
+                   result.type);
     }
-    return absl::OkStatus();
   }
 
   void Codecs(std::span<const CodecTrial> trials) override {

@@ -1,6 +1,8 @@
-tensoryard_library(formats TOGETHER array_files.cc arrays.cc cells.cc column_choice.cc dialect.cc
-                   input_file.cc json.cc literal.cc matrix_market.cc npy.cc npz.cc numbers.cc
-                   output_file.cc raw.cc records.cc safetensors.cc table.cc table_layout.cc
-                   table_sample.cc)
+tensoryard_library(formats TOGETHER array_files.cc arrays.cc byte_source.cc cells.cc column_choice.cc
+                   compression.cc dialect.cc foreign_files.cc input_file.cc input_group.cc
+                   json.cc json_document.cc literal.cc matrix_market.cc metadata.cc npy.cc npz.cc
+                   numbers.cc output_file.cc raw.cc records.cc safetensors.cc shards.cc table.cc
+                   table_layout.cc table_sample.cc)
 target_link_libraries(tensoryard_formats PUBLIC tensoryard_core
-                      PRIVATE PkgConfig::libzip PkgConfig::icu nlohmann_json::nlohmann_json Threads::Threads)
+                      PRIVATE PkgConfig::compressors PkgConfig::libzip PkgConfig::icu
+                              nlohmann_json::nlohmann_json Threads::Threads)

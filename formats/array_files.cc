@@ -9,12 +9,14 @@
 #include "absl/strings/str_cat.h"
 #include "engine/core/blob_magic.h"
 #include "engine/core/status.h"
+#include "formats/foreign_files.h"
 #include "formats/json.h"
 #include "formats/matrix_market.h"
 #include "formats/npy.h"
 #include "formats/npz.h"
 #include "formats/raw.h"
 #include "formats/safetensors.h"
+#include "formats/shards.h"
 #include "formats/table.h"
 
 namespace tensoryard::formats {
@@ -33,65 +35,85 @@ constexpr std::array<std::pair<std::string_view, Format>, 11> kExtensions = {
      {"tsv", Format::kTsv},
      {"txt", Format::kSpaced}}};
 
-// Files that people try, by how they start, and what to do instead.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kForeign = {
-    {{"\x1f\x8b", "it is compressed; pipe it through zcat, and give - as the file"},
-     {"\x28\xb5\x2f\xfd", "it is compressed; pipe it through zstdcat, and give - as the file"},
-     {"\xd0\xcf\x11\xe0", "it is a spreadsheet or a document; save it as CSV"},
-     {"MATLAB 5.0", "it is a MAT-file; save it with writematrix"},
-     {"MATLAB 7.3", "it is a MAT-file; save it with writematrix"},
-     {"\x89HDF", "it is HDF5; save the dataset as .npy"},
-     {"PAR1", "it is Parquet; save it as CSV or .npy"},
-     {"\x80\x04\x95", "it holds pickled objects, which are never loaded"},
-     {"\x80\x05\x95", "it holds pickled objects, which are never loaded"}}};
+std::optional<Format> FormatOfPath(const std::string& path) {
+  return FormatByExtension(
+      std::filesystem::path(SplitCompression(path).inner).extension().string());
+}
 
-absl::StatusOr<InputArray> ReadText(InputFile& file, std::optional<Format> named,
-                                    const std::string& key, const ReadOptions& options) {
+// Raw binary may start with any bytes, so only its name can say that it is compressed.
+absl::StatusOr<std::shared_ptr<InputFile>> OpenExpanded(const std::string& path,
+                                                        const ReadOptions& options) {
+  TY_ASSIGN_OR_RETURN(std::shared_ptr<InputFile> file, InputFile::Open(path));
+  Compression compression = CompressionByMagic(file->start());
+  if (IsRaw(path, options.shape.has_value()))
+    compression = SplitCompression(path).compression;
+  else if (LooksLikeSafetensors(file->start()))
+    compression = Compression::kNone;
+  if (compression == Compression::kNone) return file;
+  return InputFile::Decoding(Expanded(std::move(file), compression, options.max_expanded));
+}
+
+absl::StatusOr<InputGroup> ReadShard(const std::string& path, const ReadOptions& options) {
+  TY_ASSIGN_OR_RETURN(const std::shared_ptr<InputFile> file,
+                      OpenExpanded(path, {.max_expanded = options.max_expanded}));
+  if (LooksLikeSafetensors(file->start())) return ReadSafetensors(file);
+  return InvalidArgument("it is not .safetensors, and no other shards are read");
+}
+
+absl::StatusOr<InputGroup> ReadText(InputFile& file, const std::string& path,
+                                    const ReadOptions& options) {
   absl::Status unknown = InvalidArgument(
       "it is no format that tensoryard knows; for raw binary, pass --dtype and --shape");
   // Zeros come in pairs at most in UTF-16, so a large binary file is refused unread.
-  if (absl::StrContains(file.start(), std::string_view("\0\0\0\0", 4))) return unknown;
+  if (absl::StrContains(file.start().substr(0, 16), std::string_view("\0\0\0\0", 4)))
+    return unknown;
   TY_ASSIGN_OR_RETURN(const std::string whole, file.Text());
   if (absl::StrContains(whole, '\0')) return unknown;
   const std::string_view text = absl::StripLeadingAsciiWhitespace(whole);
-  if (named == Format::kMatrixMarket || LooksLikeMatrixMarket(text)) return ReadMatrixMarket(text);
+  const std::optional<Format> named = FormatOfPath(path);
+  if (named == Format::kMatrixMarket || LooksLikeMatrixMarket(text))
+    return GroupOfOne(ReadMatrixMarket(text));
   const bool is_bracketed =
       text.starts_with('{') ||
       (text.starts_with('[') && absl::StripTrailingAsciiWhitespace(text).ends_with(']'));
-  if (named == Format::kJson || is_bracketed) return ReadJson(whole, key, options);
-  return ReadTable(whole, options);
+  if (named != Format::kJson && !is_bracketed) return GroupOfOne(ReadTable(whole, options));
+  TY_ASSIGN_OR_RETURN(const Json document, ParseJsonWithNonFinite(whole));
+  if (!IsShardIndex(document)) return ReadJson(document, options);
+  return ReadShards(document, path,
+                    [&](const std::string& shard) { return ReadShard(shard, options); });
 }
 
-absl::StatusOr<InputArray> ReadFile(const std::string& path, const std::string& key,
-                                    const ReadOptions& options) {
-  TY_ASSIGN_OR_RETURN(const std::shared_ptr<InputFile> file, InputFile::Open(path));
-  if (IsRaw(path, options.shape.has_value())) return ReadRaw(file, options);
+absl::StatusOr<InputGroup> ReadFile(const KeyedPath& source, const ReadOptions& options) {
+  TY_RETURN_IF_ERROR(CheckNotFolder(source));
+  TY_ASSIGN_OR_RETURN(const std::shared_ptr<InputFile> file, OpenExpanded(source.path, options));
+  if (IsRaw(source.path, options.shape.has_value())) return GroupOfOne(ReadRaw(file, options));
   const std::string_view start = file->start();
-  if (start.starts_with(kNpyMagic)) return ReadNpy(file);
-  if (start.starts_with(kBlobMagic)) return ReadRaw(file, {.dtype = DType::kUint8});
-  const std::optional<Format> named =
-      FormatByExtension(std::filesystem::path(path).extension().string());
-  if (start.starts_with("PK\x03\x04") || named == Format::kNpz) return ReadNpz(*file, key);
-  if (LooksLikeSafetensors(start) || named == Format::kSafetensors)
-    return ReadSafetensors(file, key);
-  for (const auto& [magic, advice] : kForeign) {
-    if (start.starts_with(magic)) return absl::InvalidArgumentError(advice);
-  }
-  if (named == Format::kNpy) return ReadNpy(file);
-  if (named == Format::kBlob) return ReadRaw(file, {.dtype = DType::kUint8});
-  return ReadText(*file, named, key, options);
+  const std::optional<Format> named = FormatOfPath(source.path);
+  if (start.starts_with(kNpyMagic)) return GroupOfOne(ReadNpy(file));
+  if (start.starts_with(kBlobMagic)) return GroupOfOne(ReadRaw(file, {.dtype = DType::kUint8}));
+  if (start.starts_with("PK\x03\x04")) return ReadNpz(*file, source);
+  if (LooksLikeSafetensors(start)) return ReadSafetensors(file);
+  TY_RETURN_IF_ERROR(CheckNotForeign(source, start));
+  if (CompressionByMagic(start) != Compression::kNone)
+    return InvalidArgument("it is compressed twice; undo one of the two first");
+  // The format that it is named for can say best what is wrong with it.
+  if (named == Format::kNpz) return ReadNpz(*file, source);
+  if (named == Format::kSafetensors) return ReadSafetensors(file);
+  if (named == Format::kNpy) return GroupOfOne(ReadNpy(file));
+  if (named == Format::kBlob) return GroupOfOne(ReadRaw(file, {.dtype = DType::kUint8}));
+  return ReadText(*file, source.path, options);
 }
 
-// A path and a key. Either may have colons of its own.
-std::pair<std::string, std::string> SplitKey(const std::string& source) {
+// Both the path and the key may have colons of their own.
+KeyedPath SplitKey(const std::string& source) {
   std::error_code ignored;
   if (std::filesystem::exists(source, ignored)) return {source, ""};
   for (std::size_t colon = source.find(':'); colon != std::string::npos;
        colon = source.find(':', colon + 1)) {
     const std::string path = source.substr(0, colon);
-    const std::optional<Format> format = FormatByExtension(path);
+    const std::optional<Format> format = FormatOfPath(path);
     if (path == "-" || format == Format::kNpz || format == Format::kSafetensors ||
-        format == Format::kJson) {
+        format == Format::kJson || std::filesystem::exists(path, ignored)) {
       return {path, source.substr(colon + 1)};
     }
   }
@@ -125,15 +147,17 @@ absl::Status WriteBinary(const OutputArray& array, Format format, OutputFile& fi
   return InvalidArgument(".tyz holds only the blobs that compress makes; use .npy");
 }
 
-absl::Status WriteContents(std::span<const OutputArray> arrays, Format format, OutputFile& file) {
-  switch (format) {
-    case Format::kSafetensors: return WriteSafetensors(arrays, file);
+absl::Status WriteContents(std::span<const OutputArray> arrays, const Destination& to,
+                           OutputFile& file) {
+  switch (to.format) {
+    case Format::kNpz: return WriteNpz(arrays, to.metadata, to.deflate, file);
+    case Format::kSafetensors: return WriteSafetensors(arrays, to.metadata, file);
     case Format::kMatrixMarket: return WriteMatrixMarket(arrays[0], file);
     case Format::kJson: return WriteJson(arrays[0], file);
     case Format::kCsv: return WriteTable(arrays[0], ',', file);
     case Format::kTsv: return WriteTable(arrays[0], '\t', file);
     case Format::kSpaced: return WriteTable(arrays[0], ' ', file);
-    default: return WriteBinary(arrays[0], format, file);
+    default: return WriteBinary(arrays[0], to.format, file);
   }
 }
 
@@ -149,19 +173,17 @@ absl::Status WriteFile(std::span<const OutputArray> arrays, const Destination& t
             ->first,
         array.type, instead);
   }
-  if (to.format == Format::kNpz) {
-    if (to.path == "-")
-      return InvalidArgument(".npz needs a file; a pipe takes --format safetensors");
-    return WriteNpz(arrays, to.path, to.deflate);
-  }
-  TY_ASSIGN_OR_RETURN(const auto file, OutputFile::Create(to.path));
-  TY_RETURN_IF_ERROR(WriteContents(arrays, to.format, *file));
+  if (to.format == Format::kNpz && to.path != "-" && to.compression == Compression::kNone)
+    return WriteNpz(arrays, to.metadata, to.deflate, to.path);
+  TY_ASSIGN_OR_RETURN(const auto file, OutputFile::Create(to.path, to.compression));
+  TY_RETURN_IF_ERROR(WriteContents(arrays, to, *file));
   return file->Commit();
 }
 
 }  // namespace
 
 std::optional<Format> FormatByExtension(std::string_view path) {
+  path = SplitCompression(path).inner;
   const std::string_view extension = path.substr(path.rfind('.') + 1);
   for (const auto& [known, format] : kExtensions) {
     if (absl::EqualsIgnoreCase(extension, known)) return format;
@@ -177,22 +199,20 @@ std::vector<std::string> Extensions() {
 }
 
 bool IsRaw(const std::string& source, bool has_shape) {
-  const std::optional<Format> named = FormatByExtension(SplitKey(source).first);
+  const std::optional<Format> named = FormatByExtension(SplitKey(source).path);
   return named ? named == Format::kRaw : has_shape;
 }
 
-absl::StatusOr<InputArray> ReadArray(const std::string& source, const ReadOptions& options) {
-  const auto [path, key] = SplitKey(source);
-  const std::string label = path == "-" ? "standard input" : Quoted(path);
-  absl::StatusOr<InputArray> array = ReadFile(path, key, options);
-  if (!array.ok()) return WithContext(label, array.status());
-  for (std::string& note : array->notes) note = absl::StrCat(label, ": ", note);
-  array->fill = [label, fill = std::move(array->fill)](std::int64_t offset,
-                                                       std::span<std::byte> to) {
-    const absl::Status status = fill(offset, to);
-    return status.ok() ? status : WithContext(label, status);
-  };
-  return array;
+absl::StatusOr<InputGroup> ReadGroup(const std::string& source, const ReadOptions& options) {
+  const KeyedPath keyed = SplitKey(source);
+  const std::string label = keyed.path == "-" ? "standard input" : Quoted(keyed.path);
+  absl::StatusOr<InputGroup> found = ReadFile(keyed, options);
+  if (!found.ok()) return WithContext(label, found.status());
+  if (found->members.empty()) return InvalidArgument("%s: it holds no arrays", label);
+  const bool names_keys = keyed.key.empty() && found->members.size() > 1;
+  InputGroup group = Labelled(*std::move(found), label, names_keys);
+  if (keyed.key.empty()) return group;
+  return GroupOfOne(PickArray(group, keyed.key));
 }
 
 absl::Status WriteArrays(std::span<const OutputArray> arrays, const Destination& destination) {

@@ -6,7 +6,8 @@
 #include <span>
 #include <string>
 
-#include "formats/arrays.h"
+#include "formats/compression.h"
+#include "formats/input_group.h"
 #include "formats/read_options.h"
 
 namespace tensoryard::formats {
@@ -24,24 +25,30 @@ enum class Format : std::uint8_t {
   kSpaced
 };
 
-// Of a path, or of a bare extension such as "csv".
+// Of a path, or of a bare extension such as "csv". Either may have .gz or .zst after it.
 std::optional<Format> FormatByExtension(std::string_view path);
 // Without their dots.
 std::vector<std::string> Extensions();
 
-// Whether ReadArray takes `source` as raw binary, if there is a shape for it or not.
+// Whether ReadGroup takes `source` as raw binary, if there is a shape for it or not.
 bool IsRaw(const std::string& source, bool has_shape);
 
-// `source` is a path, "FILE:KEY" or "-". Unless it is raw, its contents tell its format. Errors,
-// notes, and the errors of the result's `fill` start with its name.
-absl::StatusOr<InputArray> ReadArray(const std::string& source, const ReadOptions& options);
+// `source` is a path, "FILE:KEY" or "-". Unless it is raw, its contents tell its format and whether
+// it is compressed. Errors, notes, and the errors of each array's `fill` start with its name.
+// "FILE:KEY" gives a group of one, which is not keyed.
+absl::StatusOr<InputGroup> ReadGroup(const std::string& source, const ReadOptions& options);
 
 struct Destination {
   std::string path;
   Format format = Format::kNpy;
   bool deflate = false;
+  Compression compression = Compression::kNone;
+  // Only a format that holds several arrays keeps this.
+  Metadata metadata;
 
-  bool is_text() const { return format >= Format::kMatrixMarket; }
+  bool is_text() const {
+    return format >= Format::kMatrixMarket && compression == Compression::kNone;
+  }
   bool holds_several() const { return format == Format::kNpz || format == Format::kSafetensors; }
 };
 

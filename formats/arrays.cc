@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "engine/core/status.h"
-#include "engine/core/suggestion.h"
 
 namespace tensoryard::formats {
 namespace {
@@ -64,16 +63,6 @@ absl::StatusOr<InputArray> Streamed(std::shared_ptr<ByteSource> source,
   };
   return InputArray{
       .type = layout.type, .column_major = layout.column_major, .fill = std::move(fill)};
-}
-
-absl::StatusOr<std::size_t> PickArray(std::span<const std::string> keys, const std::string& key) {
-  if (keys.empty()) return InvalidArgument("it holds no arrays");
-  if (key.empty() && keys.size() == 1) return 0;
-  if (const auto found = std::ranges::find(keys, key); found != keys.end())
-    return found - keys.begin();
-  return InvalidArgument("%s; pick one of %s as FILE:KEY%s",
-                         key.empty() ? "it holds several arrays" : "it has no array " + Quoted(key),
-                         QuotedList(keys), DidYouMean(key, keys));
 }
 
 absl::Status SendAsText(const OutputArray& array, bool column_major,

@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "engine/core/host_array.h"
 #include "formats/input_file.h"
+#include "formats/metadata.h"
 
 namespace tensoryard::formats {
 
@@ -38,9 +39,6 @@ struct StreamLayout {
   bool ends_the_source = true;
 };
 absl::StatusOr<InputArray> Streamed(std::shared_ptr<ByteSource> source, const StreamLayout& layout);
-
-// The index of `key` among a file's arrays. An empty key takes the only one.
-absl::StatusOr<std::size_t> PickArray(std::span<const std::string> keys, const std::string& key);
 
 using Sink = absl::FunctionRef<absl::Status(std::span<const std::byte>)>;
 

@@ -31,58 +31,79 @@ absl::StatusOr<std::string> Decoded(std::string bytes) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ByteSource::ReadHeader(std::int64_t bytes) {
-  constexpr std::int64_t kLongest = 100 * kMiB;
-  if (bytes < 0 || bytes > kLongest)
-    return InvalidArgument("it claims a header of %u bytes", bytes);
-  std::string header(std::min(bytes, remaining().value_or(bytes)), '\0');
-  TY_ASSIGN_OR_RETURN(const std::int64_t got, Read(BytesOf(header)));
-  if (got < bytes) return InvalidArgument("it ends inside its header");
-  return header;
-}
-
-absl::Status ByteSource::Skip(std::int64_t bytes) {
-  std::string piece(std::min(bytes, kMiB), '\0');
-  while (bytes > 0) {
-    TY_ASSIGN_OR_RETURN(const std::int64_t got, Read(BytesOf(piece).first(std::min(bytes, kMiB))));
-    if (got == 0) return InvalidArgument("it ends %d bytes before the array starts", bytes);
-    bytes -= got;
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<std::shared_ptr<InputFile>> InputFile::Open(const std::string& path) {
-  auto input = std::make_shared<InputFile>(
+  return Open(
       Descriptor(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)));
-  const int file = input->file_.get();
+}
+
+absl::StatusOr<std::shared_ptr<InputFile>> InputFile::Open(Descriptor file) {
   struct stat about = {};
-  if (file < 0 || fstat(file, &about) != 0) return CannotRead();
-  const std::int64_t position = lseek(file, 0, SEEK_CUR);
-  std::string start(16, '\0');
-  TY_ASSIGN_OR_RETURN(const std::int64_t got, input->Read(BytesOf(start)));
-  input->start_ = start.substr(0, got);
-  if (S_ISREG(about.st_mode) && about.st_size >= position + got)
+  if (!file.valid() || fstat(file.get(), &about) != 0) return CannotRead();
+  const std::int64_t position = lseek(file.get(), 0, SEEK_CUR);
+  auto input = std::make_shared<InputFile>(std::move(file), nullptr);
+  TY_RETURN_IF_ERROR(input->Peek());
+  if (S_ISREG(about.st_mode) && about.st_size >= position + std::ssize(input->start_))
     input->remaining_ = about.st_size - position;
   return input;
 }
 
-absl::StatusOr<std::int64_t> InputFile::Read(std::span<std::byte> to) {
-  std::size_t filled = start_.copy(reinterpret_cast<char*>(to.data()), to.size());
-  start_.erase(0, filled);
-  while (filled < to.size()) {
+absl::StatusOr<std::shared_ptr<InputFile>> InputFile::Decoding(
+    std::shared_ptr<ByteSource> decoder) {
+  auto input = std::make_shared<InputFile>(Descriptor(), std::move(decoder));
+  TY_RETURN_IF_ERROR(input->Peek());
+  return input;
+}
+
+absl::Status InputFile::Peek() {
+  start_.resize(kKiB);
+  TY_ASSIGN_OR_RETURN(const std::int64_t got, ReadPastStart(BytesOf(start_)));
+  start_.resize(got);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::int64_t> InputFile::ReadPastStart(std::span<std::byte> to) {
+  if (decoder_ != nullptr) return decoder_->Read(to);
+  std::size_t filled = 0;
+  while (filled < to.size() && !has_ended_) {
     const ssize_t got = TEMP_FAILURE_RETRY(read(file_.get(), &to[filled], to.size() - filled));
     if (got < 0) return CannotRead();
-    if (got == 0) break;
+    has_ended_ = got == 0;
     filled += got;
   }
-  if (remaining_)
-    remaining_ = std::max<std::int64_t>(*remaining_ - static_cast<std::int64_t>(filled), 0);
   return filled;
+}
+
+absl::StatusOr<std::int64_t> InputFile::Read(std::span<std::byte> to) {
+  const std::size_t early = start_.copy(reinterpret_cast<char*>(to.data()), to.size());
+  start_.erase(0, early);
+  TY_ASSIGN_OR_RETURN(const std::int64_t later, ReadPastStart(to.subspan(early)));
+  const std::int64_t filled = static_cast<std::int64_t>(early) + later;
+  if (remaining_) remaining_ = std::max<std::int64_t>(*remaining_ - filled, 0);
+  return filled;
+}
+
+absl::Status InputFile::Skip(std::int64_t bytes) {
+  if (!remaining_ || bytes > *remaining_ || bytes <= std::ssize(start_))
+    return ByteSource::Skip(bytes);
+  if (lseek(file_.get(), bytes - std::ssize(start_), SEEK_CUR) < 0) return CannotRead();
+  start_.clear();
+  *remaining_ -= bytes;
+  return absl::OkStatus();
+}
+
+absl::Status InputFile::VerifyRest() {
+  if (decoder_ == nullptr) return absl::OkStatus();
+  std::string piece(64 * kKiB, '\0');
+  for (std::int64_t got = 1; got > 0;) {
+    TY_ASSIGN_OR_RETURN(got, Read(BytesOf(piece)));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> InputFile::Text() {
   std::string bytes;
-  for (std::int64_t wanted = remaining_.value_or(64 * kKiB) + 1;; wanted = std::ssize(bytes)) {
+  for (std::int64_t wanted = remaining_.value_or(64 * kKiB) + 1;;
+       wanted = std::min(std::ssize(bytes), 16 * kMiB)) {
     bytes.resize(bytes.size() + wanted);
     TY_ASSIGN_OR_RETURN(const std::int64_t got, Read(BytesOf(bytes).last(wanted)));
     bytes.resize(bytes.size() - wanted + got);
@@ -101,6 +122,7 @@ absl::StatusOr<Descriptor> InputFile::Seekable() {
       return absl::ErrnoToStatus(errno, "cannot copy it to a temporary file");
     }
   }
+  if (std::fseek(copy.get(), 0, SEEK_SET) != 0) return CannotRead();
   return Descriptor(dup(fileno(copy.get())));
 }
 

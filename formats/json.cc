@@ -1,20 +1,16 @@
 #include "formats/json.h"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
-#include "absl/strings/match.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "engine/core/element_cast.h"
 #include "engine/core/status.h"
-#include "formats/literal.h"
 #include "formats/numbers.h"
 
 namespace tensoryard::formats {
 namespace {
-
-using Json = nlohmann::json;
 
 class JsonFlattener {
  public:
@@ -92,39 +88,49 @@ bool IsPrintedResult(const Json& json) {
          json["dtype"].is_string();
 }
 
-absl::StatusOr<HostArray> ReadDocument(const Json& root, const std::string& key,
-                                       const ReadOptions& options) {
-  const Json* chosen = &root;
-  if (root.is_object() && !IsPrintedResult(root)) {
-    std::vector<std::string> keys;
-    for (const auto& member : root.items()) keys.push_back(member.key());
-    TY_ASSIGN_OR_RETURN(const std::size_t index, PickArray(keys, key));
-    chosen = &root[keys[index]];
-  } else if (!key.empty()) {
-    return InvalidArgument("it is one array, and has no %s", Quoted(key));
+absl::StatusOr<InputArray> ReadJsonArray(const Json& json, const ReadOptions& options) {
+  const bool is_typed = IsPrintedResult(json);
+  const auto dtype = is_typed ? DTypeFromName(json["dtype"].get<std::string>()) : std::nullopt;
+  TY_ASSIGN_OR_RETURN(HostArray array,
+                      JsonFlattener(options).Flatten(is_typed ? json["values"] : json, dtype));
+  return InMemory(std::move(array));
+}
+
+// Where the string that opens at `at` ends.
+std::size_t PastString(std::string_view text, std::size_t at) {
+  for (++at; at < text.size() && text[at] != '"';) at += text[at] == '\\' ? 2 : 1;
+  return std::min(at + 1, text.size());
+}
+
+std::string WithNonFiniteQuoted(std::string_view text) {
+  std::string quoted;
+  while (!text.empty()) {
+    const bool is_string = text[0] == '"';
+    const std::string_view token =
+        text.substr(0, is_string ? PastString(text, 0)
+                                 : std::max<std::size_t>(text.find_first_of(" \t\r\n,:[]{}\""), 1));
+    const bool is_word = !is_string && absl::ascii_isalpha(token.back());
+    const std::optional<Number> number = is_word ? ParseNumber(token) : std::nullopt;
+    const std::string_view quote = number && !std::isfinite(number->value.real) ? "\"" : "";
+    absl::StrAppend(&quoted, quote, token, quote);
+    text.remove_prefix(token.size());
   }
-  if (!IsPrintedResult(*chosen)) return JsonFlattener(options).Flatten(*chosen, std::nullopt);
-  return JsonFlattener(options).Flatten((*chosen)["values"],
-                                        DTypeFromName((*chosen)["dtype"].get<std::string>()));
+  return quoted;
 }
 
 }  // namespace
 
-absl::StatusOr<InputArray> ReadJson(std::string_view text, const std::string& key,
-                                    const ReadOptions& options) {
-  absl::StatusOr<HostArray> array;
-  try {
-    array = ReadDocument(Json::parse(text), key, options);
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    // Python's json module writes these bare, which makes the file one of our literals.
-    const bool from_python = absl::StrContains(text, "NaN") || absl::StrContains(text, "Infinity");
-    array = from_python
-                ? ParseLiteral(text)
-                : InvalidArgument("it is not JSON: %s", Quoted(what.substr(what.find(' ') + 1)));
-  }
-  if (!array.ok()) return array.status();
-  return InMemory(*std::move(array));
+absl::StatusOr<Json> ParseJsonWithNonFinite(std::string_view text) {
+  absl::StatusOr<Json> strict = ParseJson(text);
+  return strict.ok() ? std::move(strict) : ParseJson(WithNonFiniteQuoted(text));
+}
+
+absl::StatusOr<InputGroup> ReadJson(const Json& root, const ReadOptions& options) {
+  if (!root.is_object() || IsPrintedResult(root)) return GroupOfOne(ReadJsonArray(root, options));
+  InputGroup group;
+  for (const auto& [key, value] : root.items())
+    group.members.push_back(OpenedMember(key, ReadJsonArray(value, options)));
+  return group;
 }
 
 absl::Status WriteJson(const OutputArray& array, OutputFile& file) {

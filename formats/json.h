@@ -1,15 +1,18 @@
 #pragma once
 
-#include "formats/arrays.h"
+#include "formats/input_group.h"
+#include "formats/json_document.h"
 #include "formats/output_file.h"
 #include "formats/read_options.h"
 
 namespace tensoryard::formats {
 
-// Reads nested arrays, in the dtype that NumPy would pick; one member of an object, by `key`; or
-// what the CLI's --json prints.
-absl::StatusOr<InputArray> ReadJson(std::string_view text, const std::string& key,
-                                    const ReadOptions& options);
+// Also takes NaN and Infinity without quotes, as Python writes them.
+absl::StatusOr<Json> ParseJsonWithNonFinite(std::string_view text);
+
+// Reads nested arrays, in the dtype that NumPy would pick; an object of them; or what the CLI's
+// --json prints.
+absl::StatusOr<InputGroup> ReadJson(const Json& root, const ReadOptions& options);
 
 // As nested arrays. NaN and Inf are strings, since JSON has no such numbers.
 absl::Status WriteJson(const OutputArray& array, OutputFile& file);

@@ -5,11 +5,15 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
+#include <filesystem>
 #include <future>
+#include <limits>
 #include <list>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/strip.h"
+#include "engine/core/byte_units.h"
 #include "engine/core/status.h"
 #include "formats/npy.h"
 
@@ -18,8 +22,8 @@ namespace {
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
-absl::Status ZipError(std::string_view doing, const Archive& archive) {
-  return InvalidArgument("cannot %s it: %s", doing, zip_strerror(archive.get()));
+absl::Status ZipError(std::string_view doing, zip_t* archive) {
+  return InvalidArgument("cannot %s it: %s", doing, zip_strerror(archive));
 }
 
 // `open(error)` gives the source.
@@ -37,7 +41,7 @@ absl::StatusOr<Archive> OpenArchive(int flags, Open open) {
 
 class ZipEntry final : public ByteSource {
  public:
-  ZipEntry(Archive archive, zip_file_t* entry)
+  ZipEntry(std::shared_ptr<zip_t> archive, zip_file_t* entry)
       : archive_(std::move(archive)), entry_(entry, zip_fclose) {}
 
   absl::StatusOr<std::int64_t> Read(std::span<std::byte> to) override {
@@ -48,7 +52,7 @@ class ZipEntry final : public ByteSource {
   std::optional<std::int64_t> remaining() const override { return std::nullopt; }
 
  private:
-  const Archive archive_;
+  const std::shared_ptr<zip_t> archive_;
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> entry_;
 };
 
@@ -115,34 +119,56 @@ class EntryFeed {
   Descriptor from_;  // Closed before the sender is waited for.
 };
 
+absl::StatusOr<InputArray> OpenZipped(const std::shared_ptr<zip_t>& archive, zip_int64_t index) {
+  zip_file_t* entry = zip_fopen_index(archive.get(), index, 0);
+  if (entry == nullptr) return ZipError("read", archive.get());
+  return ReadNpy(std::make_shared<ZipEntry>(archive, entry));
+}
+
+absl::StatusOr<TensorType> TypeOfZipped(const std::shared_ptr<zip_t>& archive, zip_int64_t index) {
+  TY_ASSIGN_OR_RETURN(InputArray array, OpenZipped(archive, index));
+  return std::move(array.type);
+}
+
+absl::Status SetMetadata(zip_t* archive, const Metadata& metadata) {
+  if (metadata.empty()) return absl::OkStatus();
+  const std::string comment = MetadataAsJson(metadata);
+  if (comment.size() > std::numeric_limits<zip_uint16_t>::max()) {
+    return InvalidArgument(
+        ".npz holds under 64 KiB of metadata, and there is %s; --no-metadata leaves it out",
+        FormatBytes(std::ssize(comment)));
+  }
+  if (zip_set_archive_comment(archive, comment.data(), comment.size()) == 0)
+    return absl::OkStatus();
+  return ZipError("write", archive);
+}
+
 }  // namespace
 
-absl::StatusOr<InputArray> ReadNpz(InputFile& file, const std::string& key) {
+absl::StatusOr<InputGroup> ReadNpz(InputFile& file, const KeyedPath& source) {
   TY_ASSIGN_OR_RETURN(const Descriptor seekable, file.Seekable());
-  TY_ASSIGN_OR_RETURN(Archive archive, OpenArchive(ZIP_RDONLY, [&](zip_error_t* error) {
+  TY_ASSIGN_OR_RETURN(const std::shared_ptr<zip_t> archive,
+                      OpenArchive(ZIP_RDONLY, [&](zip_error_t* error) {
                         return zip_source_filep_create(fdopen(dup(seekable.get()), "r"), 0,
                                                        ZIP_LENGTH_TO_END, error);
                       }));
-  if (zip_name_locate(archive.get(), "[Content_Types].xml", 0) >= 0 ||
-      zip_name_locate(archive.get(), "mimetype", 0) >= 0) {
-    return InvalidArgument("it is a spreadsheet or a document; save it as CSV");
-  }
-  if (zip_name_locate(archive.get(), "data.pkl", ZIP_FL_NODIR) >= 0) {
-    return InvalidArgument(
-        "it holds pickled tensors, which are never loaded; save them as .safetensors");
-  }
-  std::vector<std::string> keys;
+  InputGroup group;
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
-    const char* name = zip_get_name(archive.get(), i, 0);
-    keys.emplace_back(absl::StripSuffix(name == nullptr ? "" : name, ".npy"));
+    const char* found = zip_get_name(archive.get(), i, 0);
+    const std::string_view name = found == nullptr ? "" : found;
+    TY_RETURN_IF_ERROR(CheckNotForeignEntry(source, name));
+    if (name.ends_with('/')) continue;
+    group.members.push_back({.key = std::string(absl::StripSuffix(name, ".npy")),
+                             .type = std::bind_front(TypeOfZipped, archive, i),
+                             .open = std::bind_front(OpenZipped, archive, i)});
   }
-  TY_ASSIGN_OR_RETURN(const std::size_t index, PickArray(keys, key));
-  zip_file_t* entry = zip_fopen_index(archive.get(), index, 0);
-  if (entry == nullptr) return ZipError("read", archive);
-  return ReadNpy(std::make_shared<ZipEntry>(std::move(archive), entry));
+  if (const char* comment = zip_get_archive_comment(archive.get(), nullptr, ZIP_FL_ENC_RAW))
+    group.metadata = MetadataFromJson(comment);
+  return group;
 }
 
-absl::Status WriteNpz(std::span<const OutputArray> arrays, const std::string& path, bool deflate) {
+absl::Status WriteNpz(std::span<const OutputArray> arrays, const Metadata& metadata, bool deflate,
+                      const std::string& path) {
   // The archive reads these when it is closed.
   std::list<EntryFeed> feeds;
   TY_ASSIGN_OR_RETURN(Archive archive,
@@ -156,9 +182,10 @@ absl::Status WriteNpz(std::span<const OutputArray> arrays, const std::string& pa
     if (index < 0) zip_source_free(source);
     if (index < 0 || zip_set_file_compression(archive.get(), index,
                                               deflate ? ZIP_CM_DEFLATE : ZIP_CM_STORE, 6) != 0) {
-      return ZipError("write", archive);
+      return ZipError("write", archive.get());
     }
   }
+  TY_RETURN_IF_ERROR(SetMetadata(archive.get(), metadata));
   if (zip_close(archive.get()) == 0) {
     // Closing has freed it.
     std::ignore = archive.release();
@@ -167,7 +194,27 @@ absl::Status WriteNpz(std::span<const OutputArray> arrays, const std::string& pa
   for (EntryFeed& feed : feeds) {
     if (absl::Status sent = feed.Finish(); !sent.ok() && !absl::IsAborted(sent)) return sent;
   }
-  return ZipError("write", archive);
+  return ZipError("write", archive.get());
+}
+
+absl::Status WriteNpz(std::span<const OutputArray> arrays, const Metadata& metadata, bool deflate,
+                      OutputFile& file) {
+  std::error_code ignored;
+  std::string folder = std::filesystem::temp_directory_path(ignored) / "tensoryard-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr)
+    return absl::ErrnoToStatus(errno, "cannot make a temporary folder for it");
+  absl::Cleanup remove = [&] { std::filesystem::remove_all(folder, ignored); };
+  const std::string path = folder + "/arrays.npz";
+  TY_RETURN_IF_ERROR(WriteNpz(arrays, metadata, deflate, path));
+  TY_ASSIGN_OR_RETURN(const std::shared_ptr<InputFile> draft, InputFile::Open(path));
+  // The open file lasts without its name, and then not even a signal can leave it behind.
+  std::move(remove).Invoke();
+  std::string piece(kMiB, '\0');
+  for (std::int64_t got = kMiB; got == kMiB;) {
+    TY_ASSIGN_OR_RETURN(got, draft->Read(BytesOf(piece)));
+    TY_RETURN_IF_ERROR(file.Write(std::string_view(piece).substr(0, got)));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace tensoryard::formats

@@ -1,17 +1,26 @@
 #pragma once
 
-// NumPy's .npz format: a zip archive of .npy files.
+// NumPy's .npz format: a zip archive of .npy files. Metadata is JSON in the archive's comment,
+// where NumPy does not take it for an array.
 
 #include <span>
 #include <string>
 
-#include "formats/arrays.h"
+#include "formats/foreign_files.h"
+#include "formats/input_group.h"
+#include "formats/output_file.h"
 
 namespace tensoryard::formats {
 
-absl::StatusOr<InputArray> ReadNpz(InputFile& file, const std::string& key);
+// `source` is for the advice on an archive of another kind.
+absl::StatusOr<InputGroup> ReadNpz(InputFile& file, const KeyedPath& source);
 
 // Replaces `path` whole, or not at all.
-absl::Status WriteNpz(std::span<const OutputArray> arrays, const std::string& path, bool deflate);
+absl::Status WriteNpz(std::span<const OutputArray> arrays, const Metadata& metadata, bool deflate,
+                      const std::string& path);
+// For a pipe or a compressed file. An archive is not written in order, so this goes through a
+// temporary file.
+absl::Status WriteNpz(std::span<const OutputArray> arrays, const Metadata& metadata, bool deflate,
+                      OutputFile& file);
 
 }  // namespace tensoryard::formats

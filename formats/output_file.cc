@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "engine/core/status.h"
 
 namespace tensoryard::formats {
 namespace {
@@ -14,7 +15,8 @@ absl::Status CannotWrite() { return absl::ErrnoToStatus(errno, "cannot write it"
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path) {
+absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path,
+                                                               Compression compression) {
   namespace fs = std::filesystem;
   std::error_code ignored;
   const bool exists = fs::exists(path, ignored);
@@ -27,7 +29,10 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string
                                 : std::fopen(draft.c_str(), "wxe");
   if (file == nullptr) return CannotWrite();
   if (exists && !direct) fs::permissions(draft, fs::status(target, ignored).permissions(), ignored);
-  return std::make_unique<OutputFile>(file, target, draft);
+  auto output = std::make_unique<OutputFile>(file, target, draft);
+  output->packer_ =
+      StreamPacker::Create(compression, std::bind_front(&OutputFile::WriteAsItIs, output.get()));
+  return output;
 }
 
 OutputFile::~OutputFile() {
@@ -36,11 +41,16 @@ OutputFile::~OutputFile() {
 }
 
 absl::Status OutputFile::Write(std::string_view bytes) {
+  return packer_ != nullptr ? packer_->Pack(bytes, /*is_last=*/false) : WriteAsItIs(bytes);
+}
+
+absl::Status OutputFile::WriteAsItIs(std::string_view bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), file_) == bytes.size()) return absl::OkStatus();
   return CannotWrite();
 }
 
 absl::Status OutputFile::Commit() {
+  if (packer_ != nullptr) TY_RETURN_IF_ERROR(packer_->Pack("", /*is_last=*/true));
   if (std::fflush(file_) != 0 ||
       (!draft_path_.empty() &&
        (fsync(fileno(file_)) != 0 || std::rename(draft_path_.c_str(), path_.c_str()) != 0))) {

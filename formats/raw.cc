@@ -15,8 +15,8 @@ absl::StatusOr<InputArray> ReadRaw(std::shared_ptr<InputFile> file, const ReadOp
   *open = 1;
   TY_RETURN_IF_ERROR(Validate(type));
   if (!file->remaining()) {
-    TY_ASSIGN_OR_RETURN(const Descriptor copy, file->Seekable());
-    TY_ASSIGN_OR_RETURN(file, InputFile::Open("/proc/self/fd/" + std::to_string(copy.get())));
+    TY_ASSIGN_OR_RETURN(Descriptor copy, file->Seekable());
+    TY_ASSIGN_OR_RETURN(file, InputFile::Open(std::move(copy)));
   }
   const std::int64_t bytes = file->remaining().value_or(0);
   if (type.byte_size() == 0 || bytes % type.byte_size() != 0) {

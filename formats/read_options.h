@@ -15,6 +15,9 @@ struct ReadOptions {
   std::optional<DType> dtype;
   std::optional<Shape> shape;
 
+  // The most bytes that a compressed file may expand to, in place of the usual limit.
+  std::optional<std::int64_t> max_expanded;
+
   // A space stands for any run of spaces and tabs.
   std::optional<char> separator;
   std::optional<char> decimal;

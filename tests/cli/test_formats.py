@@ -1,6 +1,6 @@
 import contextlib
-import gzip
 import json
+import lzma
 import pickle
 import subprocess
 import time
@@ -203,7 +203,8 @@ def test_one_row_or_column_is_a_vector_or_a_matrix_as_the_op_needs(cli, extensio
         (b"[1,\n2 3]", "line 2"),
         (b"[" * 100_000 + b"]" * 100_000, "nest deeper"),
         (pickle.dumps(np.eye(2)), "pickled"),
-        (gzip.compress(b"1,2"), "zcat"),
+        (lzma.compress(b"1,2"), "xzcat"),
+        (b'{"a": [1], "a": [2]}', "it has the key 'a' twice"),
         (bytes(100), "pass --dtype and --shape"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -223,6 +224,15 @@ def test_json_both_ways(cli):
     assert_same(through(cli, "ours.json"), a)
     pd.DataFrame([[1, 2], [3, 2**60]]).to_json("split.json", orient="split")
     assert_same(through(cli, "split.json:data"), [[1, 2], [3, 2**60]])
+
+
+def test_pythons_nan_and_infinity_anywhere_in_json(cli):
+    values = [1, np.nan, -np.inf, np.inf]
+    Path("in.json").write_text(json.dumps({'NaN \\" NaN': values}))
+    assert_same(through(cli, 'in.json:NaN \\" NaN'), values)
+    Path("in.json").write_text(json.dumps([*values, None]))
+    assert_same(through(cli, "in.json", "--gaps=7"), [*values, 7])
+    assert "the item at [4] is null" in cli.error(1, "convert", "in.json")
 
 
 @pytest.mark.parametrize("dtype", [ty.bool, ty.uint64, ty.float16, ty.complex64], ids=str)

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "formats/arrays.h"
+
+namespace tensoryard::formats {
+
+// The arrays of one file. A pipe can be read only once, so they are opened in their order here, and
+// each is read to its end before the next is opened. Any of them may be left out.
+struct InputGroup {
+  struct Member {
+    std::string key;
+    // This may be asked at any time, and reads no elements.
+    std::function<absl::StatusOr<TensorType>()> type;
+    std::function<absl::StatusOr<InputArray>()> open;
+  };
+
+  std::vector<Member> members;
+  // False for a format that holds one array, and has no name for it.
+  bool is_keyed = true;
+  Metadata metadata;
+  // What messages call the file.
+  std::string label;
+  // What was skipped, for the user.
+  std::vector<std::string> notes;
+  // Call this after the last read, before trusting any of them. It compares what checksums remain.
+  std::function<absl::Status()> verify = absl::OkStatus;
+};
+
+// A member that has been opened already.
+InputGroup::Member OpenedMember(std::string key, absl::StatusOr<InputArray> array);
+// For a format that holds one array.
+absl::StatusOr<InputGroup> GroupOfOne(absl::StatusOr<InputArray> array);
+
+// Opens the member with this key, or for an empty key the only one. Reading its last byte verifies
+// the file.
+absl::StatusOr<InputArray> PickArray(const InputGroup& group, const std::string& key);
+
+// The same group, with `label` before each of its errors and notes. Those of an array also get its
+// key, if `names_keys`.
+InputGroup Labelled(InputGroup group, const std::string& label, bool names_keys);
+
+}  // namespace tensoryard::formats
