@@ -66,6 +66,9 @@ class CommandRunner {
           [&](Array array) { return RunOpOn(op, {&array, 1}, *attributes); });
     }
     TY_ASSIGN_OR_RETURN(std::vector<Array> operands, ReadOperands());
+    if (invocation_.centers) {
+      TY_ASSIGN_OR_RETURN(operands[0], Centered(std::move(operands[0])));
+    }
     return RunOpOn(op, operands, *attributes);
   }
 

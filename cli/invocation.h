@@ -56,6 +56,7 @@ struct Invocation {
   bool keeps_metadata = true;
   // For svd.
   std::string plot_file;
+  bool centers = false;
 
   formats::ReadOptions reading;
   // Of the raw operands, in order. The last serves for the rest.

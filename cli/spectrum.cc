@@ -17,6 +17,24 @@ absl::StatusOr<std::vector<double>> AsDoubles(const client::Array& array) {
 
 }  // namespace
 
+absl::StatusOr<client::Array> Centered(client::Array matrix) {
+  TY_ASSIGN_OR_RETURN(const TensorType type, matrix.Type());
+  if (type.rank() < 2) return InvalidArgument("--center needs a matrix, got %v", type);
+  if (IsIntegerOrBool(type.dtype) || IsNarrowFloat(type.dtype)) {
+    const DType wide = IsNarrowFloat(type.dtype) ? DType::kFloat32 : DType::kFloat64;
+    TY_ASSIGN_OR_RETURN(matrix, client::Convert(matrix, wide));
+  }
+  // A mean that is large beside the spread is rounded coarsely. The second pass removes what that
+  // leaves, which would otherwise show as a component.
+  for (int pass = 0; pass < 2; ++pass) {
+    TY_ASSIGN_OR_RETURN(const auto mean, client::Call("mean", {matrix},
+                                                      {{"axes", IntList{-2}}, {"keepdims", true}}));
+    TY_ASSIGN_OR_RETURN(const auto centered, client::Call("subtract", {matrix, mean[0].array}));
+    matrix = centered[0].array;
+  }
+  return matrix;
+}
+
 absl::StatusOr<Spectrum> SpectrumOf(const client::Array& matrix, const client::Array& s) {
   Spectrum spectrum;
   TY_ASSIGN_OR_RETURN(spectrum.values, AsDoubles(s));

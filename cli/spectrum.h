@@ -13,6 +13,10 @@ struct Spectrum {
   std::vector<double> shares;
 };
 
+// Each column less its mean, in the dtype that svd would factor the matrix in. The shares of its
+// spectrum are then those of the variance in PCA.
+absl::StatusOr<client::Array> Centered(client::Array matrix);
+
 // `s` may be only the largest values of `matrix`.
 absl::StatusOr<Spectrum> SpectrumOf(const client::Array& matrix, const client::Array& s);
 

@@ -174,11 +174,13 @@ void AddLinearAlgebraCommands(CLI::App& app, Invocation& invocation) {
       .Output()
       .Reads();
   add("svd", "The singular value decomposition: u, s and vh",
-      "svd data.csv -o factors.npz\nsvd survey.csv --columns 3- --rank 10 --plot "
+      "svd data.csv -o factors.npz\nsvd survey.csv --columns 3- --center --rank 10 --plot "
       "spectrum.svg")
       .Operand("A", "A matrix, or a stack of them")
       .Flag("--full", "full_matrices", "true", "Make u and vh square")
       .Flag("--values-only", "compute_uv", "false", "Compute s alone")
+      .Switch("--center", invocation.centers, true,
+              "Subtract each column's mean first, as PCA does")
       .OtherOp("--rank", "truncated_svd", "k", "Approximate only the K largest, which is faster")
       .Attribute("seed", "N", "For --rank: of its random start; 0 by default")
       .Option("--plot", invocation.plot_file, "FILE", "Draw the spectrum in this .svg")

@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from sklearn.decomposition import PCA
 
 import tensoryard as ty
 from harness import eventually, sample, used_bytes
@@ -48,6 +49,20 @@ def test_svd_shows_the_share_of_all_the_variance(cli, daemon, flags):
     )
     assert first == 2 * second
     assert "█" not in cli("svd", "a.npy", *flags)
+
+
+@pytest.mark.parametrize("flags", [[], ["--rank=2"]])
+@pytest.mark.parametrize(("dtype", "offset"), [("i8", 100), ("f2", 100), ("f4", 1e7), ("f8", 1e15)])
+def test_svd_of_centered_columns_is_pca(daemon, cli, flags, dtype, offset):
+    spread = np.rint(sample(ty.float64, (50, 4)) * [9, 5, 3, 1])
+    np.save("a.npy", (spread + offset).astype(dtype))
+    pca = PCA(2).fit(spread)
+    shown = OnTerminal(daemon, "svd", "a.npy", "--center", *flags, "-o", "f.npz").read()
+    shares = np.array(re.findall(r"([\d.]+)% +[\d.]+%", shown)[:2], float)
+    np.testing.assert_allclose(shares, 100 * pca.explained_variance_ratio_, atol=0.006)
+    with np.load("f.npz") as factors:
+        np.testing.assert_allclose(factors["s"][:2], pca.singular_values_, rtol=1e-5)
+        np.testing.assert_allclose(abs(factors["vh"][:2]), abs(pca.components_), atol=1e-5)
 
 
 @pytest.mark.parametrize("matrix", ["[[4,0,0],[0,2,0],[0,0,1]]", "[[0,0,0],[0,0,0],[0,0,0]]"])
