@@ -39,6 +39,15 @@ absl::StatusOr<char> ReadDecimalMark(const std::string& text) {
   return InvalidArgument("%s is not . or ,", Quoted(text));
 }
 
+absl::StatusOr<std::string> ReadCommentMarkers(const std::string& text) {
+  if (text == "none") return "";
+  const auto is_marker = [](char c) {
+    return absl::ascii_ispunct(c) && !absl::StrContains("\".+-", c);
+  };
+  if (std::ranges::all_of(text, is_marker)) return text;
+  return InvalidArgument("%s is not none, or punctuation that no number has", Quoted(text));
+}
+
 absl::StatusOr<std::string> ReadFormat(const std::string& text) {
   const std::vector<std::string> known = formats::Extensions();
   if (std::ranges::count(known, formats::SplitCompression(text).inner) > 0) return text;
@@ -110,6 +119,11 @@ void AddReadingOptions(CLI::App& command, Invocation& invocation) {
   command.add_flag_callback(
              "--no-header", [&options] { options.header = false; }, "It is data")
       ->excludes("--header");
+  AddParsed(command, "--comments", options.comments, ReadCommentMarkers,
+            "The characters that always start a comment, or none")
+      ->type_name("CHARS");
+  command.add_flag("--skip-empty-rows", options.skips_empty_rows,
+                   "Leave out rows that have only separators");
   AddParsed(command, "--max-expanded", options.max_expanded, ParseBytes,
             "The most that a .gz or .zst may expand to, as in 20GiB")
       ->type_name("SIZE");

@@ -1,5 +1,5 @@
 tensoryard_library(formats TOGETHER array_files.cc arrays.cc byte_source.cc cells.cc column_choice.cc
-                   compression.cc dialect.cc foreign_files.cc input_file.cc input_group.cc
+                   compression.cc dialect.cc first_row.cc foreign_files.cc input_file.cc input_group.cc
                    json.cc json_document.cc literal.cc matrix_market.cc metadata.cc npy.cc npz.cc
                    numbers.cc output_file.cc raw.cc records.cc safetensors.cc shards.cc table.cc
                    table_layout.cc table_sample.cc)

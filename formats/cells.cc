@@ -105,19 +105,29 @@ std::optional<Number> ReadCell(std::string_view cell, char decimal) {
   return ReadRespelled(cell, decimal);
 }
 
+bool IsNumber(std::string_view cell) {
+  // A separator that follows a number does not end it in a decimal comma.
+  return !cell.ends_with(',') && !cell.starts_with(',') &&
+         (ReadCell(cell, '.') || ReadCell(cell, ','));
+}
+
 bool IsGap(std::string_view cell) {
-  constexpr std::array<std::string_view, 10> kWords = {"",    "-",    "--",   ".",    "?",
-                                                       "n/a", "#n/a", "null", "none", "missing"};
-  return std::ranges::any_of(
-      kWords, [&](std::string_view word) { return absl::EqualsIgnoreCase(cell, word); });
+  constexpr auto kWords =
+      std::to_array<std::string_view>({".", "..", ":", "?", "\u2013", "\u2014", "\\N", "n/a",
+                                       "n.a.", "n.d.", "nil", "null", "none", "missing"});
+  const auto has_only = [&](char c) { return cell.find_first_not_of(c) == std::string_view::npos; };
+  return has_only('*') || has_only('-') || (has_only('#') && cell.size() > 2) ||
+         StartsWithSpreadsheetError(cell) || absl::EqualsIgnoreCase(cell, "#n/a") ||
+         std::ranges::any_of(
+             kWords, [&](std::string_view word) { return absl::EqualsIgnoreCase(cell, word); });
 }
 
 bool StartsWithSpreadsheetError(std::string_view text) {
+  if (!text.starts_with('#')) return false;
   if (text.starts_with("#N/A") || text.starts_with("#NV")) return true;
   // Such as #DIV/0! and #NAME?, in any language.
   const std::size_t end = text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ/0", 1);
-  return text.starts_with('#') && end > 1 && end < text.size() &&
-         (text[end] == '!' || text[end] == '?');
+  return end > 1 && end < text.size() && (text[end] == '!' || text[end] == '?');
 }
 
 }  // namespace tensoryard::formats

@@ -26,15 +26,9 @@ double NumberShare(Records records) {
 
 }  // namespace
 
-bool IsNumber(std::string_view cell) {
-  // A separator that follows a number does not end it in a decimal comma.
-  return !cell.ends_with(',') && !cell.starts_with(',') &&
-         (ReadCell(cell, '.') || ReadCell(cell, ','));
-}
-
 Records SplitTable(std::string_view text, const ReadOptions& options) {
   const auto split = [&](char separator, std::int64_t skipped) {
-    Records records(text, separator);
+    Records records(text, separator, options.comments);
     records.SkipLines(std::max(skipped, options.skip_lines));
     return records;
   };

@@ -20,7 +20,4 @@ Records SplitTable(std::string_view text, const ReadOptions& options);
 absl::StatusOr<char> FindDecimalMark(Records body, std::span<const std::size_t> columns,
                                      const ReadOptions& options);
 
-// With either decimal mark.
-bool IsNumber(std::string_view cell);
-
 }  // namespace tensoryard::formats

@@ -22,6 +22,10 @@ struct ReadOptions {
   std::optional<char> separator;
   std::optional<char> decimal;
   std::int64_t skip_lines = 0;
+  // The characters that start a comment, in place of the usual ones. There may be none.
+  std::optional<std::string> comments;
+  // Whether a row that has only separators is left out, and not read as gaps.
+  bool skips_empty_rows = false;
   // Whether the first row that holds a number is a header.
   std::optional<bool> header;
   // Names, numbers from 1, and ranges such as "2-5".

@@ -1,10 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 namespace tensoryard::formats {
+
+// What a line that starts with a comment's marker, such as "#b,1,2", is taken for.
+enum class MarkedLine : std::uint8_t { kComment, kRow, kDoubtful };
 
 struct Record {
   std::int64_t line = 0;  // Where it starts, from 1.
@@ -13,6 +17,18 @@ struct Record {
   std::vector<std::string_view> fields;
   bool starts_with_quote = false;
   bool has_open_quote = false;
+  // Set if it starts like a comment.
+  std::optional<MarkedLine> marked;
+
+  // The number of fields up to the last that is not empty.
+  std::size_t filled() const;
+};
+
+// What a table's rows are like, which tells those that start with a marker from comments.
+struct RowPattern {
+  // Which columns hold text. Its size is the table's width.
+  std::vector<bool> is_text;
+  bool reads_first_column = true;
 };
 
 // Splits delimited text into records, skipping empty lines and comments. A copy reads on from the
@@ -22,10 +38,19 @@ class Records {
   // Leaves each line whole.
   static constexpr char kNoSeparator = '\n';
 
-  // A space stands for any run of spaces and tabs.
-  Records(std::string_view text, char separator) : rest_(text), separator_(separator) {}
+  // A space stands for any run of spaces and tabs. Each of `markers` starts a comment wherever one
+  // can start. Without them, #, %, ! and // do, unless the line could be a row.
+  Records(std::string_view text, char separator, std::optional<std::string_view> markers = {})
+      : rest_(text), separator_(separator), markers_(markers) {}
+
+  // Reads other text by the same rules.
+  Records Over(std::string_view text) const;
+  // From here on, a line that fits the pattern is a record even if it starts with a marker.
+  void Expect(RowPattern pattern) { pattern_ = std::move(pattern); }
 
   bool Next(Record& record);
+  // Passes empty lines and comments. False if nothing else is left.
+  bool SkipToRecord();
   void SkipLines(std::int64_t count);
 
   // For a caller that reads the next line itself, and found it to end after `length` bytes.
@@ -41,13 +66,21 @@ class Records {
   std::string_view last_comment() const { return last_comment_; }
 
  private:
-  bool SkipToRecord();
+  // Zero unless the text starts with a marker.
+  std::size_t MarkerLength(std::string_view text) const;
+  MarkedLine Classify(std::string_view line) const;
+  // Whether a comment starts at `at` and ends the line, after a field that began at `field`.
+  bool CommentFollows(std::size_t field, std::size_t at) const;
   std::size_t SkipPadding(std::size_t at) const;
   // Adds the field that starts at `at`, and gives where it ends.
   std::size_t TakeField(std::size_t at, Record& record);
+  // Takes the record that the rest starts with.
+  void Split(Record& record);
 
   std::string_view rest_;
   char separator_;
+  std::optional<std::string_view> markers_;
+  RowPattern pattern_;
   std::int64_t line_ = 1;
   std::int64_t comments_ = 0;
   std::int64_t blanks_ = 0;

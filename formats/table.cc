@@ -27,6 +27,14 @@ std::from_chars_result ReadInteger(const char* text, const char* end, double& va
   return result;
 }
 
+// Where the text has nothing left but separators and white space.
+const char* TrailingSeparators(const Records& records) {
+  const std::string_view text = records.rest();
+  const std::size_t last =
+      text.find_last_not_of(std::string{records.separator(), ' ', '\t', '\r', '\n'});
+  return text.data() + (last == std::string_view::npos ? 0 : last + 1);
+}
+
 class alignas(64) BodyReader {
  public:
   BodyReader(TableLayout layout, char decimal, const ReadOptions& options)
@@ -34,7 +42,8 @@ class alignas(64) BodyReader {
         decimal_(decimal),
         options_(options),
         records_(layout_.body),
-        row_(layout_.width) {}
+        row_(layout_.width),
+        only_separators_(TrailingSeparators(layout_.body)) {}
 
   absl::StatusOr<InputArray> Read() {
     if (!ReadInParts()) TY_RETURN_IF_ERROR(ReadRows());
@@ -89,7 +98,7 @@ class alignas(64) BodyReader {
     for (std::size_t i = 0; i < count; ++i) {
       const std::size_t length =
           std::min(rest.find('\n', rest.size() / (count - i)), rest.size() - 1) + 1;
-      parts[i].records_ = Records(rest.substr(0, length), records_.separator());
+      parts[i].records_ = records_.Over(rest.substr(0, length));
       rest.remove_prefix(std::min(length, rest.size()));
       outcomes.push_back(std::async(std::launch::async, &BodyReader::ReadRows, &parts[i]));
     }
@@ -102,6 +111,7 @@ class alignas(64) BodyReader {
       comments_ += part.records_.comments();
       empty_rows_ += part.empty_rows_ + part.records_.blanks();
       gaps_ += part.gaps_;
+      marked_rows_ += part.marked_rows_;
     }
     return true;
   }
@@ -153,16 +163,33 @@ class alignas(64) BodyReader {
     return true;
   }
 
+  // For a line that has only separators. pandas writes a row of NaN so, but a spreadsheet also pads
+  // its end with such lines, which shows if they differ from what pandas would have written.
+  bool IsRowOfGaps(const Record& record) const {
+    const std::size_t cells = record.fields.size();
+    if (options_.skips_empty_rows || cells < layout_.width) return false;
+    return record.text.data() < only_separators_ ||
+           (cells == layout_.width && layout_.margin == 0 && !layout_.has_index);
+  }
+
   absl::Status ReadRecord(const Record& record) {
     const std::vector<std::string_view>& fields = record.fields;
     if (record.has_open_quote)
       return InvalidArgument("line %d: a quote is never closed", record.line);
-    const auto is_filled = [](std::string_view field) { return !field.empty(); };
-    const std::size_t filled =
-        fields.rend() - std::find_if(fields.rbegin(), fields.rend(), is_filled);
-    if (filled == 0 && fields.size() > 1 && !(options_.gaps && fields.size() >= layout_.width)) {
-      ++empty_rows_;
-      return absl::OkStatus();
+    if (record.marked == MarkedLine::kDoubtful) return CommentOrRow(record);
+    marked_rows_ += record.marked && !IsGap(fields[0]) ? 1 : 0;
+    const std::size_t filled = record.filled();
+    if (filled == 0 && (fields.size() > 1 || options_.skips_empty_rows)) {
+      if (!IsRowOfGaps(record)) {
+        ++empty_rows_;
+        return absl::OkStatus();
+      }
+      if (!options_.gaps) {
+        return InvalidArgument(
+            "line %d, column 1: every cell of %s is a gap; pass --gaps nan, or a number, to fill "
+            "gaps, or --skip-empty-rows",
+            record.line, Quoted(record.text));
+      }
     }
     if (filled > layout_.width || fields.size() < layout_.width) {
       return InvalidArgument(
@@ -172,7 +199,7 @@ class alignas(64) BodyReader {
           layout_.width);
     }
     for (std::size_t column = 0; column < layout_.margin; ++column) {
-      if (is_filled(fields[column]))
+      if (!fields[column].empty())
         return Unreadable(record, column,
                           "is in a column that is otherwise empty; pick columns with --columns");
     }
@@ -188,7 +215,7 @@ class alignas(64) BodyReader {
   absl::StatusOr<Number> ReadField(const Record& record, std::size_t column) {
     const std::string_view cell = record.fields[column];
     if (const std::optional<Number> number = ReadCell(cell, decimal_)) return *number;
-    if (IsGap(cell) || StartsWithSpreadsheetError(cell)) {
+    if (IsGap(cell)) {
       ++gaps_;
       if (options_.gaps) return Number{.kind = Number::Kind::kReal, .value = {*options_.gaps, 0}};
       return Unreadable(record, column, "is a gap; pass --gaps nan, or a number, to fill gaps");
@@ -220,6 +247,10 @@ class alignas(64) BodyReader {
     count("skipped", records_.comments() + comments_, "comment");
     count("skipped", records_.blanks() + empty_rows_, "blank row");
     count("filled", gaps_, "gap");
+    if (marked_rows_ > 0) {
+      notes.push_back(absl::StrFormat(
+          "kept rows that start like comments (%d); --comments skips them", marked_rows_));
+    }
     if (decimal_ == ',' && !options_.decimal) notes.emplace_back("read commas as decimal marks");
     return notes;
   }
@@ -229,6 +260,7 @@ class alignas(64) BodyReader {
   const ReadOptions& options_;
   Records records_;
   std::vector<double> row_;
+  const char* const only_separators_;
   Reals reals_{1};
   Number::Kind widest_ = Number::Kind::kBool;
   bool has_large_integer_ = false;
@@ -237,6 +269,7 @@ class alignas(64) BodyReader {
   std::int64_t comments_ = 0;
   std::int64_t empty_rows_ = 0;
   std::int64_t gaps_ = 0;
+  std::int64_t marked_rows_ = 0;
 };
 
 }  // namespace

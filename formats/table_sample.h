@@ -10,6 +10,8 @@ namespace tensoryard::formats {
 enum class CellKind : std::uint8_t { kEmpty, kGap, kNumber, kText };
 
 struct SampledRow {
+  // These read on from the end of the last sampled row, and from past any empty rows after that.
+  Records after_last;
   Records before;
   Record record;
   // Without the empty cells at its end.
@@ -23,7 +25,6 @@ struct SampledRow {
     return column < width() ? record.fields[column] : "";
   }
   bool has(CellKind wanted) const { return std::ranges::find(kinds, wanted) != kinds.end(); }
-  bool is_all_text() const { return has(CellKind::kText) && !has(CellKind::kNumber); }
 };
 
 // The first records, but for those that have only separators.

@@ -11,6 +11,7 @@ import tensoryard as ty
 from harness import assert_same, sample
 
 CLEAN = np.array([[1.5, -2000.25, 3e-7], [0, 5, 6e20], [7.125, 8, -0.5], [10, 1234, 12]])
+SPECTRA = [[0.25, 0.35], [0.15, 0.25]]
 FRAME = pd.DataFrame(CLEAN, columns=["a", "b; c", 'd "e"'])
 
 
@@ -104,12 +105,62 @@ def test_any_mix_of_habits(cli, shape, marks, header, labels, quoting, ending, a
         (" (1.0,-2.0) (3.0,4.0)\n", [[1 - 2j, 3 + 4j]]),
         ("9007199254740993,1\n2,3\n", np.array([[9007199254740993, 1], [2, 3]])),
         ("TRUE,FALSE\n", np.array([[True, False]])),
+        ("1 2\n3 4 #note\n5 6#note\n", [[1, 2], [3, 4], [5, 6]]),
+        ("1 2 % MATLAB\n3 4 ! Fortran\n5 6 // C\n", [[1, 2], [3, 4], [5, 6]]),
+        ("1,12 %\n3,4 #note, more\n", [[1, 0.12], [3, 4]]),
     ],
 )
 def test_spellings(cli, text, expected):
     actual = read(cli, text)[0]
     np.testing.assert_array_equal(actual, expected)
     assert actual.dtype == getattr(expected, "dtype", np.result_type(np.array(expected), float))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a b\n001 5 6\n002 7 8\n",
+        "a,b\n1,5,6\n2,7,8\n",
+        "a b\nindex\n0 5 6\n1 7 8\n",
+        "My matrix\n\n5 6\n7 8\n",
+        "*****\n5 6\n7 8\n",
+        "ann,5,6\nbob,7,8\n",
+        "s1,5,6\ns2,7,8\n",
+        "Run #1,5,6\nRun #2,7,8\n",
+        "#t,400\n5,6\n#3,4\n# at step, 12\n7,8\n",
+        ",a,b\nx,5,6\n# a note, with, commas\ny,7,8\n,,\n",
+        "PAR1,PAR2\n5,6\n7,8\n",
+    ],
+)
+def test_what_is_not_in_doubt_needs_no_flag(cli, text):
+    assert read(cli, text)[0].tolist() == [[5, 6], [7, 8]]
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+@pytest.mark.parametrize("labels", ["a #b %c d", "#a !b //c d", "a % #1 #2"])
+def test_rows_whose_labels_start_like_comments_are_kept(cli, separator, labels):
+    frame = pd.DataFrame(CLEAN[:, :2], labels.split(), ["x", "y"]).rename_axis("name")
+    text = frame.to_csv(sep=separator)
+    if separator == " " and "% " in text:
+        assert "could be a comment or a row" in cli.error(
+            1, "convert", "-", "--columns=x,y", stdin=text.encode()
+        )
+    else:
+        assert_same(read(cli, text, "--columns=x,y")[0], CLEAN[:, :2])
+    assert_same(read(cli, text, "--columns=x,y", "--comments=none")[0], CLEAN[:, :2])
+    kept = [not label.startswith(("#", "%", "!", "/")) for label in labels.split()]
+    assert_same(read(cli, text, "--columns=x,y", "--comments=#%!/")[0], CLEAN[kept, :2])
+
+
+@pytest.mark.parametrize("row", range(4))
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("labels", [True, False])
+def test_a_row_of_nan_from_pandas_is_never_dropped(cli, row, header, labels):
+    a = CLEAN.copy()
+    a[row] = np.nan
+    text = pd.DataFrame(a, list("pqrs"), list("xyz")).to_csv(header=header, index=labels)
+    assert f"line {row + header + 1}, column" in cli.error(1, "convert", "-", stdin=text.encode())
+    assert_same(read(cli, text, "--gaps=nan", "--no-header")[0], a)
 
 
 def test_what_was_skipped_is_said(cli):
@@ -147,6 +198,25 @@ def test_what_was_skipped_is_said(cli):
         ("1;2\n3;1.500\n", "line 2, column 2: '1.500'", ["--decimal=,"], [[1, 2], [3, 1500]]),
         ("x\n1,5\n2,25\n", "line 2, column 1", ["--decimal=,"], [1.5, 2.25]),
         ("1,05\n2,5\n", "line 1, column 1", ["--separator=,"], [[1, 5], [2, 5]]),
+        ("sample,400,500\ns1,0.25,0.35\ns2,0.15,0.25\n", "line 1", ["--header"], SPECTRA),
+        ("probe,400,500\nann,0.25,0.35\nbob,0.15,0.25\n", "line 1", ["--header"], SPECTRA),
+        ("nm,400.5,500.5\ns1,0.25,0.35\ns2,0.15,0.25\n", "line 1", ["--header"], SPECTRA),
+        ("400,500\n0.25,0.35\n0.15,0.25\n", "line 1", ["--header"], SPECTRA),
+        ("Land,1990,2020\nPeru,22,33\nChad,6,16\n", "line 1", ["--header"], [[22, 33], [6, 16]]),
+        ("0,1,2\n5,9,2\n", "line 1, column 1", ["--header"], [[5, 9, 2]]),
+        ("0,1,2\n5,9,2\n", "line 1, column 1", ["--no-header"], [[0, 1, 2], [5, 9, 2]]),
+        ("a b\n17 5 6\n4 7 8\n", "line 1, column 1", ["--columns=2-"], [[5, 6], [7, 8]]),
+        ("a b\n17 5 6\n4 7 8\n", "line 1, column 1", ["--columns=b"], [6, 8]),
+        ("a b\n17 5 6\n4 7 8\n", "line 1", ["--skip-lines=1"], [[17, 5, 6], [4, 7, 8]]),
+        ('"1" 5 6\n"2" 7 8\n', "line 1, column 1", ["--columns=2-"], [[5, 6], [7, 8]]),
+        ("#a,1,2\nb,3,4\nc,5,6\n", "line 1", ["--comments=none"], [[1, 2], [3, 4], [5, 6]]),
+        (",x\na,1\n# of b,2\nc,3\n", "line 3, column 1", ["--comments=none"], [1, 2, 3]),
+        (",x\n0,1\n#1,2\n2,3\n", "line 3, column 1", ["--comments=#"], [1, 3]),
+        ("1,2\n,\n3,4\n", "line 2, column 1", ["--skip-empty-rows"], [[1, 2], [3, 4]]),
+        (",x,y\nann,1,\nbob,2,3\n", "line 2, column 3", ["--gaps=0"], [[1, 0], [2, 3]]),
+        ("1 2\n*** 4\n", "line 2, column 1: '***'", ["--gaps=0"], [[1, 2], [0, 4]]),
+        ("x y\n*** ***\n3 4\n", "line 2, column 1", ["--gaps=0"], [[0, 0], [3, 4]]),
+        ("1,2\n####,4\n", "line 2, column 1: '####'", ["--gaps=0"], [[1, 2], [0, 4]]),
         ("1\t\t2\n3\t\t4\n", "line 1, column 2", ["--separator=space"], [[1, 2], [3, 4]]),
     ],
 )
@@ -170,6 +240,8 @@ def test_a_doubt_names_its_place_and_the_flag_that_settles_it(cli, text, words, 
         ('1,2\n"3,4\n', "line 2: a quote is never closed"),
         ("   1.0e+03 *\n\n 1.5 2.5\n 3.5 4.5\n", "scales the numbers"),
         ("# only this\n", "no numbers"),
+        (",x\n#a,1\n#b,2\n", "--comments none"),
+        ("a,b,c\n1,2x,\n3,4,5\n6,7,8\n", "line 2, column 2"),
         ("a,b\n", "no numbers"),
     ],
 )
