@@ -1,4 +1,5 @@
-// Delimited text under any options, Matrix Market, JSON and literals.
+// Delimited text under any options, Matrix Market, JSON, shard indexes and literals, perhaps
+// compressed.
 
 #include <fuzzer/FuzzedDataProvider.h>
 
@@ -20,6 +21,8 @@ formats::ReadOptions SomeOptions(FuzzedDataProvider& input) {
   if ((chosen & 16) != 0) options.gaps = 0;
   if ((chosen & 32) != 0)
     options.columns = {input.PickValueInArray({"a", "1", "2", "2-", "1-3", "", "-"})};
+  if ((chosen & 64) != 0) options.comments = input.PickValueInArray({"", "#", "%;"});
+  options.skips_empty_rows = (chosen & 128) != 0;
   return options;
 }
 
@@ -36,7 +39,12 @@ void ReadText(FuzzedDataProvider input) {
         input.PickValueInArray({"general", "symmetric", "skew-symmetric", "hermitian"}), "\n");
   }
   if (kind == 2) start = R"({"dtype":"complex64","values":)";
-  ReadAsFile(start + input.ConsumeRemainingBytesAsString(), options);
+  if (kind == 3) start = R"({"weight_map":{"a":)";
+  // Random text seldom makes a table with labels, which has rules of its own for the lines below.
+  if (kind == 4)
+    start = input.PickValueInArray({",x,y\na,1,2\n", "x y\n01 1 2\n", "a,1,2\nb,3.5,4.5\n"});
+  const formats::Compression compression = SomeCompression(input);
+  ReadAsFile(Compressed(start + input.ConsumeRemainingBytesAsString(), compression), options);
 }
 
 }  // namespace
