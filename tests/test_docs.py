@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 
+import h5py
 import numpy as np
 import pytest
 
@@ -58,6 +59,15 @@ def test_the_example_of_quantized_matrices(daemon):
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == (
         "(1000, 384) 432000\n[7] [7 8]\n"
     )
+
+
+def test_the_example_of_hdf5(daemon, tmp_path):
+    with h5py.File(tmp_path / "run.h5", "w") as file:
+        file["u"] = [1, 2, 3]
+    code = code_block("docs/files.md", "read_into").replace(ADDRESS, daemon.tcp)
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    with h5py.File(tmp_path / "run.h5") as file:
+        assert file["squares"][()].tolist() == [1, 4, 9]
 
 
 def test_the_readmes_python_example():
