@@ -310,6 +310,11 @@ std::optional<Scheduler::Choice> Scheduler::Choose() {
 }
 
 std::list<Scheduler::Running>::iterator Scheduler::StartLarge(const Task& task, Lane lane) {
+  // A session's earlier task has only to return, and must not cost this one a helper meanwhile.
+  if (Running* earlier = LatestOf(task.owner)) {
+    Charge(*earlier);
+    earlier->state = Running::State::kWaitsForOther;
+  }
   const auto started = running_.emplace(running_.end(), *this, task, lane, ++large_started_);
   if (started->retry) started->retry->holds_until = Clock::now() + kLongestHold;
   for (auto other = running_.begin(); other != started; ++other) {
