@@ -65,11 +65,12 @@ void BlasGemv(std::int64_t m, std::int64_t n, T alpha, const BlasInput<T>& a, co
       alpha, beta);
 }
 
-// The lower triangle of c = op(a) * adjoint(op(a)) + beta * c, where c is dense and n by n.
+// The lower triangle of c = op(a) * adjoint(op(a)) + beta * c, where c is n by n.
 template <typename T>
-void BlasGram(std::int64_t n, std::int64_t k, const BlasInput<T>& a, int beta, T* c) {
+void BlasGram(std::int64_t n, std::int64_t k, const BlasInput<T>& a, int beta, T* c,
+              std::int64_t ldc) {
   CallBlas<T, cblas_ssyrk, cblas_dsyrk, cblas_cherk, cblas_zherk>([&](auto update) {
-    update(CblasColMajor, CblasLower, a.operation, n, k, 1, a.data, a.leading, beta, c, n);
+    update(CblasColMajor, CblasLower, a.operation, n, k, 1, a.data, a.leading, beta, c, ldc);
   });
 }
 

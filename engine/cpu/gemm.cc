@@ -1,7 +1,9 @@
-// Matrix products through BLAS. What is ours is how they are cut up: BLAS's own threads share out
-// only large square results well, and it cannot be cancelled within a call.
+// Matrix products through BLAS, which each core calls on a part of its own. The parts depend only on
+// the shapes and the size of the team. BLAS rounds the edges of a part differently from its middle,
+// so its own threads would make the last bits depend on how many cores happened to be free.
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/backend/core_turn.h"
 #include "engine/core/status.h"
@@ -25,6 +27,8 @@ constexpr double kPanelWork = 2e9;
 constexpr std::int64_t kStepWork = 1'500'000'000;
 // Each panel packs one operand again, so panels stay wide enough for that not to show.
 constexpr std::int64_t kNarrowestPanel = 512;
+// BLAS is fastest on sides that are a multiple of this.
+constexpr std::int64_t kTileMultiple = 16;
 
 struct Span {
   std::int64_t first;
@@ -107,21 +111,23 @@ class Product {
   void OnThisThread() const {
     if (is_small_) return SumDirectly(args_, index_, {0, args_.k}, false, false, c_);
     const BlasThreads one;
-    Panel({0, args_.m}, {0, args_.n}, /*cores=*/1);
+    Tile({0, args_.m}, {0, args_.n});
   }
 
   absl::Status OnAllCores() const {
     const auto [shorter, longer] = std::minmax(args_.m, args_.n);
     const std::int64_t many = 2 * kNarrowestPanel * team_.size();
     if (longer <= 1024 && args_.k >= std::max(4 * longer, many)) return ByDepth();
-    if (longer <= 8192 && IsGram()) return GramByDepth();
     if (shorter <= 1024 && longer >= 4 * many) {
       // BLAS clears a result before it adds to it, so these panels are kept within cache.
-      return PanelForEachTask(std::max(kNarrowestPanel, 32 * kKiB / std::max(shorter, args_.k)));
+      const std::int64_t width = std::max(kNarrowestPanel, 32 * kKiB / std::max(shorter, args_.k));
+      const std::int64_t step = RoundUp(width, 64);
+      return args_.n >= args_.m ? ByTiles(args_.m, step) : ByTiles(step, args_.n);
     }
-    // Where each core can have wide panels of its own, they need never wait for one another.
-    if (shorter > 4096 || longer < many) return PanelAfterPanel();
-    return PanelForEachTask(CeilDiv(longer, longer / many * team_.size()));
+    const auto worth_a_thread = static_cast<std::int64_t>(
+        std::min<double>(2 * args_.work() / kWorkWorthThreads, team_.size()));
+    const std::int64_t parts = std::max(longer / many * team_.size(), worth_a_thread);
+    return IsGram() ? GramByPanels(parts) : BySquarestTiles(parts);
   }
 
  private:
@@ -144,22 +150,19 @@ class Product {
   }
 
   // Every term for part of the result.
-  void Panel(Span rows, Span columns, int cores) const {
-    InSteps({0, args_.k}, rows.count * columns.count / cores, [&](Span depth, bool add) {
+  void Tile(Span rows, Span columns) const {
+    InSteps({0, args_.k}, rows.count * columns.count, [&](Span depth, bool add) {
       BlasGemm(rows.count, columns.count, depth.count, 1, From(args_.a, rows.first, depth.first),
                From(args_.b, depth.first, columns.first), add ? 1 : 0,
                c_ + (columns.first * args_.m) + rows.first, args_.m);
     });
-  }
-  void PanelOfLongerSide(Span span, int cores) const {
-    args_.n >= args_.m ? Panel({0, args_.m}, span, cores) : Panel(span, {0, args_.n}, cores);
   }
 
   // Some terms for all of the result, or for its lower triangle if IsGram.
   void Terms(Span depth, bool add, T* to) const {
     if (is_small_) return SumDirectly(args_, index_, depth, add, IsGram(), to);
     const BlasInput<T> a = From(args_.a, 0, depth.first);
-    if (IsGram()) return BlasGram(args_.n, depth.count, a, add ? 1 : 0, to);
+    if (IsGram()) return BlasGram(args_.n, depth.count, a, add ? 1 : 0, to, args_.n);
     BlasGemm(args_.m, args_.n, depth.count, 1, a, From(args_.b, depth.first, 0), add ? 1 : 0, to,
              args_.m);
   }
@@ -176,26 +179,25 @@ class Product {
     }
   }
 
-  absl::Status PanelAfterPanel() const {
-    const std::int64_t longer = std::max(args_.m, args_.n);
-    const auto panels = static_cast<std::int64_t>(args_.work() / (kPanelWork * team_.size())) + 1;
-    const std::int64_t step = RoundUp(std::max(CeilDiv(longer, panels), kNarrowestPanel), 64);
-    for (std::int64_t i = 0; i * step < longer; ++i) {
-      TY_RETURN_IF_ERROR(stream_.CancellationStatus());
-      const Team::Token token(team_);
-      const BlasThreads threads(token);
-      PanelOfLongerSide(PartOf(longer, step, i), token.size());
-    }
-    return stream_.CancellationStatus();
+  absl::Status ByTiles(std::int64_t height, std::int64_t width) const {
+    const std::int64_t down = CeilDiv(args_.m, height);
+    return stream_.ForEach(down * CeilDiv(args_.n, width), [&](std::int64_t i) {
+      const BlasThreads one;
+      Tile(PartOf(args_.m, height, i % down), PartOf(args_.n, width, i / down));
+    });
   }
 
-  absl::Status PanelForEachTask(std::int64_t width) const {
-    const std::int64_t longer = std::max(args_.m, args_.n);
-    const std::int64_t step = RoundUp(width, 64);
-    return stream_.ForEach(CeilDiv(longer, step), [&](std::int64_t i) {
-      const BlasThreads one;
-      PanelOfLongerSide(PartOf(longer, step, i), /*cores=*/1);
-    });
+  // Each tile packs its rows of `a` and its columns of `b` again, which square tiles do least.
+  absl::Status BySquarestTiles(std::int64_t tiles) const {
+    const auto packed = [&](std::int64_t down) {
+      return (down * args_.n) + (tiles / down * args_.m);
+    };
+    std::int64_t best = 1;
+    for (std::int64_t down = 2; down <= tiles; ++down) {
+      if (tiles % down == 0 && packed(down) < packed(best)) best = down;
+    }
+    return ByTiles(RoundUp(CeilDiv(args_.m, best), kTileMultiple),
+                   RoundUp(CeilDiv(args_.n, tiles / best), kTileMultiple));
   }
 
   // For a small result of long sums: each task sums a share of the terms.
@@ -229,12 +231,25 @@ class Product {
     return is_gram ? MirrorLowerTriangle() : absl::OkStatus();
   }
 
-  absl::Status GramByDepth() const {
-    InSteps({0, args_.k}, args_.m * args_.n / (2 * team_.size()), [&](Span depth, bool add) {
-      const Team::Token token(team_);
-      const BlasThreads threads(token);
-      Terms(depth, add, c_);
-    });
+  // Cuts the lower triangle into runs of columns that have equal areas.
+  absl::Status GramByPanels(std::int64_t panels) const {
+    const std::int64_t n = args_.n;
+    const auto start_of = [&](std::int64_t i) {
+      const double left = std::sqrt(static_cast<double>(panels - i) / static_cast<double>(panels));
+      const std::int64_t start = n - static_cast<std::int64_t>(left * static_cast<double>(n));
+      return std::min(RoundUp(start, kTileMultiple), n);
+    };
+    TY_RETURN_IF_ERROR(stream_.ForEach(panels, [&](std::int64_t i) {
+      const std::int64_t first = start_of(i);
+      const std::int64_t end = start_of(i + 1);
+      if (first == end) return;
+      const BlasThreads one;
+      InSteps({0, args_.k}, (end - first) * (end - first) / 2, [&](Span depth, bool add) {
+        BlasGram(end - first, depth.count, From(args_.a, first, depth.first), add ? 1 : 0,
+                 c_ + (first * n) + first, n);
+      });
+      if (end < n) Tile({end, n - end}, {first, end - first});
+    }));
     return MirrorLowerTriangle();
   }
 

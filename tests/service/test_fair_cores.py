@@ -53,3 +53,25 @@ def test_work_that_has_given_way_can_be_cancelled(connect):
         with pytest.raises(ty.CancelledError):
             product[0, 0, 0].numpy()
     eventually(lambda: sessions[0].stats()["queued_commands"] == 0)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64])
+def test_a_product_has_the_same_bits_whether_or_not_the_cores_are_free(connect, dtype):
+    session = connect("other")
+    rng = np.random.default_rng(0)
+    shapes = [(32, 784, 256), (784, 32, 256), (301, 203, 175), (67, 500, 999), (99, 4100, 101)]
+    pairs = [
+        (rng.normal(size=(m, k)).astype(dtype), rng.normal(size=(k, n)).astype(dtype))
+        for m, k, n in shapes
+    ]
+
+    def products():
+        resident = [(session.put(a), session.put(b)) for a, b in pairs]
+        return [each.numpy() for a, b in resident for each in (a @ b, a @ a.T, b.T @ b)]
+
+    alone = products()
+    exact = [x.astype(complex) @ y for a, b in pairs for x, y in [(a, b), (a, a.T), (b.T, b)]]
+    start_long_products(connect, 2)
+    for first, second, reference in zip(alone, products(), exact, strict=True):
+        assert_same(second, first)
+        assert np.abs(first - reference).max() < 20 * np.finfo(dtype).eps * np.abs(reference).max()
