@@ -71,6 +71,7 @@ absl::Status Array::GetPieces(
     TY_ASSIGN_OR_RETURN(const v1::Reply reply, Read(connection, state_->handle, kInlineReadBytes));
     TY_RETURN_IF_ERROR(counted(std::as_bytes(std::span(reply.tensor().data()))));
   } else {
+    TY_RETURN_IF_ERROR(connection.pipeline().CheckOpen());
     v1::DownloadRequest source;
     source.set_handle(state_->handle);
     TY_ASSIGN_OR_RETURN(*source.mutable_session(), connection.pipeline().Flush());
@@ -78,7 +79,10 @@ absl::Status Array::GetPieces(
       source.set_first_element(type.element_count() - (missing / ItemSize(type.dtype)));
       return connection.transfers().Download(source, missing, counted);
     };
-    TY_RETURN_IF_ERROR(connection.link().Persist(fetch_the_rest, [&] { return missing; }));
+    const absl::Status status = connection.link().Persist(fetch_the_rest, [&] { return missing; });
+    // It may be the session that the server did not find.
+    if (absl::IsNotFound(status)) TY_RETURN_IF_ERROR(connection.pipeline().Ping());
+    TY_RETURN_IF_ERROR(status);
   }
   if (missing == 0) return absl::OkStatus();
   return absl::DataLossError(

@@ -94,6 +94,7 @@ std::vector<Result> Connection::Adopt(std::uint64_t first_handle, const Answer& 
 absl::StatusOr<std::vector<Result>> Connection::Call(std::string_view op,
                                                      std::span<const Operand> operands,
                                                      const Attributes& attributes) {
+  if (operands.empty()) return InvalidArgument("%s: needs at least one operand", op);
   Arguments arguments;
   TY_RETURN_IF_ERROR(arguments.Bind(*this, op, operands));
   TY_ASSIGN_OR_RETURN(const Answer answer, inferrer_.Infer({op, arguments.Types(), attributes}));

@@ -35,6 +35,7 @@
 namespace tensoryard::client {
 
 class Connection;
+class Renewer;
 
 // A tensor on the server, which is released when the last copy of this is dropped.
 class Array {
@@ -125,6 +126,12 @@ struct ConnectOptions {
   bool shared_memory = true;
   // How long a broken connection is retried, at the next call. Nothing is lost or done twice.
   std::chrono::milliseconds reconnect_timeout = std::chrono::seconds(10);
+  // Above zero, a Session outlives a restart of its server. A call that finds the session lost
+  // waits this long for a server, and goes on in a new session. The arrays of the old one fail.
+  std::chrono::duration<double> restart_timeout{0};
+  // Tells malloc to keep up to 32 MiB of freed memory, which doubles throughput over TCP. That
+  // holds for the whole process, and for good.
+  bool tune_malloc = true;
 
   // Where these are empty, they come from TENSORYARD_TOKEN, TENSORYARD_TLS_CA and so on.
   std::string token;
@@ -218,6 +225,15 @@ class Session {
   absl::StatusOr<Array> PutPieces(const TensorType& type, Fill fill,
                                   std::string_view device = "") const;
 
+  // As the function Call, for operands that may all be numbers.
+  absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Operand> operands,
+                                           const Attributes& attributes = {}) const;
+
+  // With a restart timeout, each call is repeated in a new session if the old one is lost under it,
+  // but its arrays are lost too. This repeats several calls as one, such as a Put and the Append of
+  // its array. `calls` must use the session that it is given, and end with its only change.
+  absl::Status RepeatIfLost(absl::FunctionRef<absl::Status(const Session&)> calls) const;
+
   // Waits for all queued work, and returns its first error that no call has returned yet.
   absl::Status Sync() const;
 
@@ -231,7 +247,8 @@ class Session {
   absl::StatusOr<Profile> StopProfile() const;
 
   // Named tensors outlive the session. These return once the server has done it, which with a data
-  // directory means that it is on disk. Update makes all its changes or none.
+  // directory means that it is on disk. Update makes all its changes or none. If the
+  // session is lost before the answer comes, the error's kind is ErrorKind::kOutcomeUnknown.
   absl::StatusOr<std::vector<StoredTensor>> Update(std::span<const Change> changes) const;
   absl::StatusOr<StoredTensor> Store(std::string_view name, const Array& array,
                                      std::optional<std::uint64_t> if_version = {}) const;
@@ -271,9 +288,9 @@ class Session {
   absl::StatusOr<Stats> GetStats(bool in_detail = false) const;
 
  private:
-  explicit Session(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+  explicit Session(std::shared_ptr<Renewer> renewer) : renewer_(std::move(renewer)) {}
 
-  std::shared_ptr<Connection> connection_;
+  std::shared_ptr<Renewer> renewer_;
 };
 
 }  // namespace tensoryard::client

@@ -11,12 +11,9 @@ constexpr std::size_t kInlineBytes = 2 * kMiB;
 
 std::atomic<bool> is_forked_child = false;
 
-void PrepareProcess() {
+void WatchForForks() {
   static std::once_flag once;
-  std::call_once(once, [] {
-    wire::TuneMalloc();
-    pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
-  });
+  std::call_once(once, [] { pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; }); });
 }
 
 }  // namespace
@@ -24,7 +21,8 @@ void PrepareProcess() {
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::string& address,
                                                              const ConnectOptions& options) {
   TY_RETURN_IF_ERROR(CheckNotForked());
-  PrepareProcess();
+  WatchForForks();
+  if (options.tune_malloc) wire::TuneMalloc();
   TY_ASSIGN_OR_RETURN(std::unique_ptr<Link> link, Link::Open(address, options));
   v1::OpenSessionRequest request;
   request.set_min_version(wire::kProtocolVersion);
@@ -71,6 +69,7 @@ Connection& Connection::Of(const Array& array) { return *array.state_->connectio
 absl::StatusOr<std::uint64_t> Connection::HandleOf(const Array& array) const {
   TY_RETURN_IF_ERROR(CheckNotForked());
   if (&Of(array) == this) return array.state_->handle;
+  TY_RETURN_IF_ERROR(Of(array).pipeline().CheckOpen());
   return InvalidArgument("the array belongs to another session; store it there and load it here");
 }
 
@@ -82,7 +81,6 @@ Array Connection::Adopt(std::uint64_t handle, std::optional<TensorType> type,
 
 absl::StatusOr<Array> Connection::Put(const TensorType& type, std::span<const std::byte> bytes,
                                       std::string_view device) {
-  TY_RETURN_IF_ERROR(CheckNotForked());
   TY_RETURN_IF_ERROR(Validate(type));
   if (std::ssize(bytes) != type.byte_size()) {
     return InvalidArgument("%v takes %d bytes, got %d", type, type.byte_size(), bytes.size());
@@ -95,6 +93,23 @@ absl::StatusOr<Array> Connection::Put(const TensorType& type, std::span<const st
     return link_->Persist(
         [&] { return Upload(type, {std::ssize(bytes), copy, bytes.data()}, device); });
   }
+  return PutInline(type, std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size()),
+                   device);
+}
+
+absl::StatusOr<Array> Connection::PutPieces(const TensorType& type, Fill fill,
+                                            std::string_view device) {
+  TY_RETURN_IF_ERROR(Validate(type));
+  if (std::cmp_greater(type.byte_size(), kInlineBytes)) {
+    return link_->Persist([&] { return Upload(type, {type.byte_size(), fill}, device); });
+  }
+  std::string bytes(type.byte_size(), '\0');
+  TY_RETURN_IF_ERROR(fill(0, std::as_writable_bytes(std::span(bytes))));
+  return PutInline(type, std::move(bytes), device);
+}
+
+absl::StatusOr<Array> Connection::PutInline(const TensorType& type, std::string bytes,
+                                            std::string_view device) {
   const std::uint64_t handle = next_handle_++;
   Array array = Adopt(handle, type);
   TY_RETURN_IF_ERROR(pipeline_.Send({.weight = std::ssize(bytes)}, [&](v1::Command& command) {
@@ -102,21 +117,9 @@ absl::StatusOr<Array> Connection::Put(const TensorType& type, std::span<const st
     write.set_handle(handle);
     write.set_device(device);
     wire::SetType(type, *write.mutable_tensor());
-    write.mutable_tensor()->set_data(bytes.data(), bytes.size());
+    write.mutable_tensor()->set_data(std::move(bytes));
   }));
   return array;
-}
-
-absl::StatusOr<Array> Connection::PutPieces(const TensorType& type, Fill fill,
-                                            std::string_view device) {
-  TY_RETURN_IF_ERROR(CheckNotForked());
-  TY_RETURN_IF_ERROR(Validate(type));
-  if (std::cmp_greater(type.byte_size(), kInlineBytes)) {
-    return link_->Persist([&] { return Upload(type, {type.byte_size(), fill}, device); });
-  }
-  TY_ASSIGN_OR_RETURN(const HostArray whole, HostArray::Allocate(type));
-  TY_RETURN_IF_ERROR(fill(0, whole.bytes()));
-  return Put(type, whole.bytes(), device);
 }
 
 absl::StatusOr<Array> Connection::Upload(const TensorType& type, const Transfers::Source& source,
@@ -139,7 +142,6 @@ absl::StatusOr<Array> Connection::Upload(const TensorType& type, const Transfers
 absl::StatusOr<std::vector<Result>> Connection::LoadToNewHandles(
     int count,
     absl::FunctionRef<google::protobuf::RepeatedField<std::uint64_t>*(v1::Command&)> fill) {
-  TY_RETURN_IF_ERROR(CheckNotForked());
   const std::uint64_t first = next_handle_.fetch_add(count);
   const absl::StatusOr<v1::Reply> reply = pipeline_.Request([&](v1::Command& command) {
     auto* handles = fill(command);
@@ -177,8 +179,13 @@ absl::StatusOr<std::vector<Result>> Connection::LoadAll(std::string_view prefix,
   });
 }
 
+absl::Status Connection::CheckFinite(bool enabled) {
+  checks_finite_ = enabled;
+  return pipeline_.Send(
+      {}, [&](v1::Command& command) { command.mutable_configure()->set_check_finite(enabled); });
+}
+
 absl::Status Connection::Cancel() {
-  TY_RETURN_IF_ERROR(CheckNotForked());
   v1::CancelWorkRequest request;
   request.set_session(session_);
   request.set_through(pipeline_.last_sequence());

@@ -39,6 +39,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
       const google::protobuf::RepeatedPtrField<v1::Wanted>& names);
   // OUT_OF_RANGE if there are more than `most` such names.
   absl::StatusOr<std::vector<Result>> LoadAll(std::string_view prefix, int most);
+  absl::Status CheckFinite(bool enabled);
+  bool checks_finite() const { return checks_finite_; }
   absl::Status Cancel();
   absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Operand> operands,
                                            const Attributes& attributes);
@@ -49,7 +51,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
   template <typename Request, typename Response>
   absl::StatusOr<Response> Query(UnaryMethod<Request, Response> method,
                                  const Request& request = {}) {
-    TY_RETURN_IF_ERROR(CheckNotForked());
     return link_->Persist([&] { return link_->Ask(method, request); });
   }
 
@@ -66,6 +67,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   absl::StatusOr<std::vector<Result>> LoadToNewHandles(
       int count,
       absl::FunctionRef<google::protobuf::RepeatedField<std::uint64_t>*(v1::Command&)> fill);
+  absl::StatusOr<Array> PutInline(const TensorType& type, std::string bytes,
+                                  std::string_view device);
   absl::StatusOr<Array> Upload(const TensorType& type, const Transfers::Source& source,
                                std::string_view device);
 
@@ -75,6 +78,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Inferrer inferrer_{pipeline_};
   Transfers transfers_;
   std::atomic<std::uint64_t> next_handle_ = 1;
+  std::atomic<bool> checks_finite_ = false;
 
   Mutex programs_mutex_;
   // How many results each program had at its last call.

@@ -37,6 +37,12 @@ inline bool IsBrokenConnection(const absl::Status& status) {
   return absl::IsUnavailable(status) && KindOf(status) == ErrorKind::kNone;
 }
 
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
+template <typename T>
+absl::Status StatusOf(const absl::StatusOr<T>& outcome) {
+  return outcome.status();
+}
+
 // A channel to a server, with its credentials. Thread-safe.
 class Link {
  public:
@@ -46,6 +52,8 @@ class Link {
                                                     ConnectOptions options);
 
   Stub& stub() const { return *stub_; }
+  // As far as is known without asking the server.
+  bool IsConnected() const { return channel_->GetState(false) == GRPC_CHANNEL_READY; }
   // For a transfer of this size. Over a long link, large transfers get a second connection, which
   // has the wide window. The first of them waits a few round trips while the link is measured.
   Stub& StubForTransfer(std::int64_t bytes);
@@ -83,12 +91,6 @@ class Link {
 
  private:
   friend CallContext;
-
-  static absl::Status StatusOf(const absl::Status& status) { return status; }
-  template <typename T>
-  static const absl::Status& StatusOf(const absl::StatusOr<T>& outcome) {
-    return outcome.status();
-  }
 
   template <typename Request, typename Response>
   absl::StatusOr<Response> AskThrough(Stub& through, UnaryMethod<Request, Response> method,

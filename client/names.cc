@@ -3,7 +3,7 @@
 #include <utf8_validity.h>
 
 #include "absl/strings/escaping.h"
-#include "client/connection.h"
+#include "client/renewer.h"
 
 namespace tensoryard::client {
 namespace {
@@ -73,6 +73,14 @@ absl::Status ChangeToWire(const Connection& connection, const Change& change,
   return absl::OkStatus();
 }
 
+absl::StatusOr<v1::Reply> SendChanges(Connection& connection, std::span<const Change> changes) {
+  v1::Update update;
+  for (const Change& change : changes)
+    TY_RETURN_IF_ERROR(ChangeToWire(connection, change, *update.add_changes()));
+  return connection.pipeline().RequestChange(
+      [&](v1::Command& command) { *command.mutable_update() = std::move(update); });
+}
+
 absl::StatusOr<StoredTensor> UpdateOne(const Session& session, const Change& change) {
   TY_ASSIGN_OR_RETURN(std::vector<StoredTensor> stored, session.Update({&change, 1}));
   return std::move(stored[0]);
@@ -97,14 +105,8 @@ absl::StatusOr<Array> Index(const Array& array, const std::vector<Slice>& index)
 }
 
 absl::StatusOr<std::vector<StoredTensor>> Session::Update(std::span<const Change> changes) const {
-  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
-  v1::Update update;
-  for (const Change& change : changes)
-    TY_RETURN_IF_ERROR(ChangeToWire(*connection_, change, *update.add_changes()));
   TY_ASSIGN_OR_RETURN(const v1::Reply reply,
-                      connection_->pipeline().Request([&](v1::Command& command) {
-                        *command.mutable_update() = std::move(update);
-                      }));
+                      renewer_->Run([&](Connection& each) { return SendChanges(each, changes); }));
   std::vector<StoredTensor> stored(changes.size());
   for (int i = 0; i < std::ssize(changes) && i < reply.group().tensors_size(); ++i) {
     const Change& change = changes[i];
@@ -168,14 +170,15 @@ absl::StatusOr<StoredTensor> Session::Rename(std::string_view name,
 }
 
 absl::StatusOr<std::int64_t> Session::DeleteAll(std::string_view prefix) const {
-  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
   TY_RETURN_IF_ERROR(CheckIsText(prefix));
-  TY_ASSIGN_OR_RETURN(const v1::Reply reply,
-                      connection_->pipeline().Request([&](v1::Command& command) {
-                        v1::Update::Change& change = *command.mutable_update()->add_changes();
-                        change.set_name(prefix);
-                        change.mutable_rule()->set_kind(v1::ChangeRule::KIND_DELETE_ALL);
-                      }));
+  const auto fill = [&](v1::Command& command) {
+    v1::Update::Change& change = *command.mutable_update()->add_changes();
+    change.set_name(prefix);
+    change.mutable_rule()->set_kind(v1::ChangeRule::KIND_DELETE_ALL);
+  };
+  TY_ASSIGN_OR_RETURN(const v1::Reply reply, renewer_->Run([&](Connection& each) {
+    return each.pipeline().RequestChange(fill);
+  }));
   return reply.group().tensors().empty() ? 0 : reply.group().tensors(0).deleted_names();
 }
 
@@ -184,7 +187,8 @@ absl::StatusOr<std::vector<Result>> Session::LoadAll(std::string_view prefix) co
   TY_RETURN_IF_ERROR(CheckIsText(prefix));
   // Only the server knows how many names there are at that moment, and so how many handles.
   for (int most = 64;; most *= 4) {
-    absl::StatusOr<std::vector<Result>> loaded = connection_->LoadAll(prefix, most);
+    absl::StatusOr<std::vector<Result>> loaded =
+        renewer_->Run([&](Connection& each) { return each.LoadAll(prefix, most); });
     if (!absl::IsOutOfRange(loaded.status()) || most == kMostLoaded) return loaded;
   }
 }
@@ -202,18 +206,21 @@ absl::StatusOr<std::vector<Array>> Session::Load(std::span<const Wanted> wanted,
     out.set_name(name);
     out.set_after(after);
   }
-  for (const auto start = Link::Clock::now();;) {
-    absl::StatusOr<std::vector<Array>> arrays = connection_->Load(request.names());
-    const bool early =
-        absl::IsNotFound(arrays.status()) || absl::IsDeadlineExceeded(arrays.status());
-    if (!early || !(timeout.count() > 0)) return arrays;
-    const auto left = timeout - (Link::Clock::now() - start);
-    if (left.count() <= 0) {
-      return absl::DeadlineExceededError(
-          absl::StrFormat("after %g s, %s", timeout.count(), arrays.status().message()));
+  const auto start = Link::Clock::now();
+  return renewer_->Run([&](Connection& connection) -> absl::StatusOr<std::vector<Array>> {
+    while (true) {
+      absl::StatusOr<std::vector<Array>> arrays = connection.Load(request.names());
+      const bool early =
+          absl::IsNotFound(arrays.status()) || absl::IsDeadlineExceeded(arrays.status());
+      if (!early || !(timeout.count() > 0)) return arrays;
+      const auto left = timeout - (Link::Clock::now() - start);
+      if (left.count() <= 0) {
+        return absl::DeadlineExceededError(
+            absl::StrFormat("after %g s, %s", timeout.count(), arrays.status().message()));
+      }
+      TY_RETURN_IF_ERROR(connection.link().Await(request, left));
     }
-    TY_RETURN_IF_ERROR(connection_->link().Await(request, left));
-  }
+  });
 }
 
 absl::StatusOr<Array> Session::Load(std::string_view name, std::uint64_t after,
@@ -225,9 +232,8 @@ absl::StatusOr<Array> Session::Load(std::string_view name, std::uint64_t after,
 
 absl::StatusOr<std::vector<Result>> Session::CallProgram(
     std::string_view name, const std::vector<Operand>& operands) const {
-  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
   TY_RETURN_IF_ERROR(CheckIsText(name));
-  return connection_->CallProgram(name, operands);
+  return renewer_->Run([&](Connection& each) { return each.CallProgram(name, operands); });
 }
 
 absl::StatusOr<std::vector<StoredTensor>> Session::List(std::string_view prefix) const {
@@ -236,7 +242,7 @@ absl::StatusOr<std::vector<StoredTensor>> Session::List(std::string_view prefix)
   v1::ListTensorsRequest request;
   request.set_prefix(prefix);
   while (true) {
-    TY_ASSIGN_OR_RETURN(const auto page, connection_->Query(&Stub::ListTensors, request));
+    TY_ASSIGN_OR_RETURN(const auto page, renewer_->Query(&Stub::ListTensors, request));
     for (const v1::StoredTensor& stored : page.tensors()) {
       TY_ASSIGN_OR_RETURN(listed.emplace_back(), StoredFromWire(stored.name(), stored));
     }

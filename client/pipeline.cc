@@ -120,6 +120,32 @@ absl::StatusOr<v1::Reply> Pipeline::Request(Fill fill) {
   return std::move(reply.mapped());
 }
 
+absl::StatusOr<v1::Reply> Pipeline::RequestChange(Fill fill) {
+  TY_RETURN_IF_ERROR(CheckOpen());
+  absl::StatusOr<v1::Reply> reply = Request(fill);
+  if (reply.ok() || reply.status() != Ended()) return reply;
+  return WithKind(absl::UnavailableError(absl::StrCat("the change may or may not have been made: ",
+                                                      reply.status().message())),
+                  ErrorKind::kOutcomeUnknown);
+}
+
+absl::Status Pipeline::Ended() {
+  const MutexLock lock(receiving_);
+  return ended_;
+}
+
+absl::Status Pipeline::Ping() {
+  TY_RETURN_IF_ERROR(Ended());
+  // The server answers such a question on receipt.
+  Request([](v1::Command& command) {
+    command.mutable_infer()->set_name("convert");
+    command.mutable_infer()->add_operands();
+  }).IgnoreError();
+  return Ended();
+}
+
+absl::Status Pipeline::CheckOpen() { return link_.IsConnected() ? Ended() : Ping(); }
+
 absl::StatusOr<v1::SessionPoint> Pipeline::Flush() {
   const MutexLock lock(sending_);
   if (!batch_->request.commands().empty() || !releases_.empty()) TY_RETURN_IF_ERROR(WriteBatch());

@@ -50,6 +50,15 @@ class Pipeline {
   // Sends a command and waits for its reply.
   absl::StatusOr<v1::Reply> Request(Fill fill);
 
+  // As Request, for a command that changes names. If the session is lost after the command may have
+  // gone out, the error says that its outcome is unknown.
+  absl::StatusOr<v1::Reply> RequestChange(Fill fill);
+
+  // Fails if the session is lost. It takes a round trip, but waits for no queued work.
+  absl::Status Ping();
+  // The same, but it takes no round trip while the connection seems sound.
+  absl::Status CheckOpen();
+
   // Sends what is held back, and returns the point just after it.
   absl::StatusOr<v1::SessionPoint> Flush();
   // Held back or not. Never blocks.
@@ -66,6 +75,7 @@ class Pipeline {
   v1::Command& AddCommand() ABSL_EXCLUSIVE_LOCKS_REQUIRED(sending_);
   absl::Status WriteBatch() ABSL_EXCLUSIVE_LOCKS_REQUIRED(sending_);
 
+  absl::Status Ended();
   absl::Status ReadUntil(absl::FunctionRef<bool()> done);
   // These are for whoever is reading.
   absl::Status ReadOrReconnect(v1::RunResponse& response);

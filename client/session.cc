@@ -1,4 +1,4 @@
-#include "client/connection.h"
+#include "client/renewer.h"
 
 namespace tensoryard::client {
 
@@ -11,44 +11,57 @@ absl::Status CheckHealth(const std::string& address, const ConnectOptions& optio
 absl::StatusOr<Session> Session::Connect(const std::string& address,
                                          const ConnectOptions& options) {
   TY_ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, Connection::Open(address, options));
-  return Session(std::move(connection));
+  return Session(std::make_shared<Renewer>(std::move(connection), address, options));
 }
 
 absl::StatusOr<Array> Session::Put(const TensorType& type, std::span<const std::byte> bytes,
                                    std::string_view device) const {
-  return connection_->Put(type, bytes, device);
+  return renewer_->Run([&](Connection& each) { return each.Put(type, bytes, device); });
 }
 
 absl::StatusOr<Array> Session::PutPieces(const TensorType& type, Fill fill,
                                          std::string_view device) const {
-  return connection_->PutPieces(type, fill, device);
+  return renewer_->Run([&](Connection& each) { return each.PutPieces(type, fill, device); });
+}
+
+absl::StatusOr<std::vector<Result>> Session::Call(std::string_view op,
+                                                  std::span<const Operand> operands,
+                                                  const Attributes& attributes) const {
+  return renewer_->Run([&](Connection& each) { return each.Call(op, operands, attributes); });
+}
+
+absl::Status Session::RepeatIfLost(absl::FunctionRef<absl::Status(const Session&)> calls) const {
+  return renewer_->Run([&](Connection& each) {
+    return calls(Session(std::make_shared<Renewer>(each.shared_from_this())));
+  });
 }
 
 absl::Status Session::Sync() const {
-  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
-  return connection_->pipeline()
-      .Request([](v1::Command& command) { command.mutable_sync(); })
-      .status();
+  return renewer_->Run([](Connection& each) {
+    return each.pipeline().Request([](v1::Command& command) { command.mutable_sync(); }).status();
+  });
 }
 
-absl::Status Session::Cancel() const { return connection_->Cancel(); }
+absl::Status Session::Cancel() const {
+  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
+  return renewer_->Current()->Cancel();
+}
 
 absl::Status Session::CheckFinite(bool enabled) const {
-  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
-  return connection_->pipeline().Send(
-      {}, [&](v1::Command& command) { command.mutable_configure()->set_check_finite(enabled); });
+  return renewer_->Run([&](Connection& each) { return each.CheckFinite(enabled); });
 }
 
 absl::Status Session::StartProfile() const {
-  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
-  return connection_->pipeline().Send(
-      {}, [](v1::Command& command) { command.mutable_configure()->set_start_profile(true); });
+  return renewer_->Run([](Connection& each) {
+    return each.pipeline().Send(
+        {}, [](v1::Command& command) { command.mutable_configure()->set_start_profile(true); });
+  });
 }
 
 absl::StatusOr<Profile> Session::StopProfile() const {
   TY_RETURN_IF_ERROR(Connection::CheckNotForked());
   TY_ASSIGN_OR_RETURN(const v1::Reply reply,
-                      connection_->pipeline().Request(
+                      renewer_->Current()->pipeline().Request(
                           [](v1::Command& command) { command.mutable_stop_profile(); }));
   Profile profile = {.trace_json = reply.profile().trace_json()};
   for (const auto& total : reply.profile().totals())
@@ -57,14 +70,14 @@ absl::StatusOr<Profile> Session::StopProfile() const {
 }
 
 absl::StatusOr<std::vector<OpInfo>> Session::ListOps() const {
-  TY_ASSIGN_OR_RETURN(const auto response, connection_->Query(&Stub::ListOps));
+  TY_ASSIGN_OR_RETURN(const auto response, renewer_->Query(&Stub::ListOps));
   std::vector<OpInfo> ops;
   for (const v1::OpInfo& op : response.ops()) ops.push_back(wire::FromWire(op));
   return ops;
 }
 
 absl::StatusOr<ServerInfo> Session::GetServerInfo() const {
-  TY_ASSIGN_OR_RETURN(const auto response, connection_->Query(&Stub::GetServerInfo));
+  TY_ASSIGN_OR_RETURN(const auto response, renewer_->Query(&Stub::GetServerInfo));
   ServerInfo info = {
       .version = response.version(), .tenant = response.tenant(), .durable = response.durable()};
   for (const auto& device : response.devices()) {
@@ -76,7 +89,7 @@ absl::StatusOr<ServerInfo> Session::GetServerInfo() const {
 absl::StatusOr<Stats> Session::GetStats(bool in_detail) const {
   v1::GetStatsRequest request;
   request.set_in_detail(in_detail);
-  TY_ASSIGN_OR_RETURN(const auto response, connection_->Query(&Stub::GetStats, request));
+  TY_ASSIGN_OR_RETURN(const auto response, renewer_->Query(&Stub::GetStats, request));
   Stats stats = {.sessions = response.sessions(),
                  .handles = response.handles(),
                  .queued_commands = response.queued_commands(),

@@ -21,12 +21,8 @@ constexpr int kKeptBytes = 32 * kMiB;
 constexpr int kFrugallyKeptBytes = 4 * kMiB;
 constexpr std::int64_t kBytesBetweenTrims = 12 * kMiB;
 
+std::atomic<bool> is_malloc_tuned = false;
 std::atomic<int> frugal_count = 0;
-
-bool MayTuneMalloc() {
-  const char* setting = std::getenv("TENSORYARD_TUNE_MALLOC");
-  return setting == nullptr || std::string_view(setting) != "0";
-}
 
 }  // namespace
 
@@ -66,24 +62,26 @@ absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& con
 }
 
 void TuneMalloc() {
-  if (!MayTuneMalloc()) return;
+  const char* setting = std::getenv("TENSORYARD_TUNE_MALLOC");
+  if ((setting != nullptr && std::string_view(setting) == "0") || is_malloc_tuned.exchange(true))
+    return;
   mallopt(M_MMAP_THRESHOLD, kKeptBytes);
   mallopt(M_TRIM_THRESHOLD, kKeptBytes);
 }
 
 FrugalMalloc::FrugalMalloc() {
-  if (MayTuneMalloc() && frugal_count++ == 0) mallopt(M_TRIM_THRESHOLD, kFrugallyKeptBytes);
+  if (frugal_count++ == 0 && is_malloc_tuned) mallopt(M_TRIM_THRESHOLD, kFrugallyKeptBytes);
 }
 
 FrugalMalloc::~FrugalMalloc() {
-  if (MayTuneMalloc() && --frugal_count == 0) mallopt(M_TRIM_THRESHOLD, kKeptBytes);
+  if (--frugal_count == 0 && is_malloc_tuned) mallopt(M_TRIM_THRESHOLD, kKeptBytes);
 }
 
 void FrugalMalloc::NoteFreed(std::int64_t bytes) {
   freed_ += bytes;
   if (freed_ < kBytesBetweenTrims) return;
   freed_ = 0;
-  if (MayTuneMalloc()) malloc_trim(0);
+  if (is_malloc_tuned) malloc_trim(0);
 }
 
 absl::StatusOr<std::string> ReadCredentialFile(const std::string& path) {

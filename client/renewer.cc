@@ -1,0 +1,40 @@
+#include "client/renewer.h"
+
+#include <thread>
+
+namespace tensoryard::client {
+
+std::shared_ptr<Connection> Renewer::Current() {
+  const MutexLock lock(mutex_);
+  return current_;
+}
+
+bool Renewer::ShouldRepeat(const absl::Status& status, Connection& connection) {
+  if (KindOf(status) == ErrorKind::kOutcomeUnknown) return false;
+  // A server that has restarted answers a transfer with NOT_FOUND, for the session.
+  if (!absl::IsUnavailable(status) && !absl::IsNotFound(status)) return false;
+  return !connection.pipeline().Ping().ok();
+}
+
+absl::StatusOr<std::shared_ptr<Connection>> Renewer::Replace(const Connection& lost) {
+  constexpr auto kPause = std::chrono::milliseconds(100);
+  for (const auto start = Link::Clock::now();; std::this_thread::sleep_for(kPause)) {
+    if (std::shared_ptr<Connection> current = Current(); current.get() != &lost) return current;
+    const auto opened = Connection::Open(address_, options_);
+    if (opened.ok()) {
+      if (lost.checks_finite()) TY_RETURN_IF_ERROR((*opened)->CheckFinite(true));
+      const MutexLock lock(mutex_);
+      if (current_.get() == &lost) current_ = *opened;
+      return current_;
+    }
+    if (!absl::IsUnavailable(opened.status())) return opened.status();
+    const std::chrono::duration<double> waited = Link::Clock::now() - start;
+    if (waited >= options_.restart_timeout) {
+      return WithContext(absl::StrFormat("lost the session, and waited %g s for another",
+                                         options_.restart_timeout.count()),
+                         opened.status());
+    }
+  }
+}
+
+}  // namespace tensoryard::client
