@@ -52,6 +52,7 @@ from tensoryard._errors import (
     InvalidArgumentError as InvalidArgumentError,
     NotFiniteError as NotFiniteError,
     NotFoundError as NotFoundError,
+    OutcomeUnknownError as OutcomeUnknownError,
     OutOfMemoryError as OutOfMemoryError,
     OutOfRangeError as OutOfRangeError,
     PermissionDeniedError as PermissionDeniedError,

@@ -8,6 +8,7 @@ from tensoryard._channel import Access, FilePath
 from tensoryard._connection import Connection
 from tensoryard._daemon import Daemon
 from tensoryard._errors import InvalidArgumentError
+from tensoryard._renewing import latest
 from tensoryard._session import Session, entered
 
 _DEFAULT_ADDRESS = "127.0.0.1:7433"
@@ -22,6 +23,7 @@ def connect(
     tls_key: FilePath | None = None,
     shared_memory: bool = True,
     reconnect_timeout: float = 10,
+    restart_timeout: float = 0,
     lease: int = 30,
     default: bool = False,
 ) -> Session:
@@ -34,6 +36,10 @@ def connect(
     A broken connection is retried for `reconnect_timeout` seconds, and the daemon keeps the session
     for `lease` seconds without one. Over a Unix socket, large arrays move through shared memory
     where that works, unless `shared_memory` is false.
+
+    With a `restart_timeout` above zero, the session outlives its daemon. A call that finds it lost
+    waits that many seconds for a daemon, and goes on in a new session. Arrays from before raise
+    DisconnectedError, and a change that may or may not have been made raises OutcomeUnknownError.
 
     With `default`, functions such as `zeros` use this session wherever no `with` block names one,
     in every thread, until it is closed or another becomes the default.
@@ -50,7 +56,10 @@ def connect(
         tls_key or setting("TENSORYARD_TLS_KEY"),
     )
     address = address or setting("TENSORYARD_SERVER") or _DEFAULT_ADDRESS
-    return _open(Connection(address, access, shared_memory, reconnect_timeout, lease), default)
+    if not restart_timeout >= 0:
+        raise InvalidArgumentError(f"restart_timeout must be at least 0, got {restart_timeout}")
+    times = reconnect_timeout, lease, restart_timeout
+    return _open(Connection(address, access, shared_memory, *times), default)
 
 
 def local(
@@ -61,9 +70,10 @@ def local(
     data_dir: FilePath | None = None,
     default: bool = False,
 ) -> Session:
-    """Starts the tensoryard-server on PATH for this session alone. It stops with the session.
+    """Starts a daemon for this session alone. It stops with the session.
 
-    `default` is as in `connect`.
+    The daemon is the one that pip installed with `tensoryard[server]`, or else the
+    tensoryard-server on PATH. `default` is as in `connect`.
 
     >>> with ty.local(memory_limit="256MiB"):
     ...     print(ty.arange(3))
@@ -108,9 +118,9 @@ def current_session() -> Session:
     """
     global _shared
     if sessions := entered.get():
-        return sessions[-1]
-    if (default := _default) is not None and not default._is_closed:
-        return default
+        return latest(sessions[-1])
+    if (default := _default) is not None and not latest(default)._is_closed:
+        return latest(default)
     if not os.environ.get("TENSORYARD_SERVER"):
         raise InvalidArgumentError(
             "there is no current session: pass device=, use `with tensoryard.connect(...)`, "

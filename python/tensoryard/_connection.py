@@ -1,6 +1,7 @@
 """What a session holds open. It never refers back to the session, which can thus be collected."""
 
 import contextlib
+import functools
 import sys
 import threading
 import time
@@ -49,10 +50,16 @@ class Connection:
         shared_memory: bool,
         reconnect_timeout: float = 0,
         lease: int = 0,
+        restart_timeout: float = 0,
         daemon: Daemon | None = None,
     ) -> None:
         _process.prepare_to_connect()
         self.address = address
+        self.restart_timeout = restart_timeout
+        # Opens another session, with the same settings.
+        self.reopen = functools.partial(
+            Connection, address, access, shared_memory, reconnect_timeout, lease, restart_timeout
+        )
         self.channel = Channel(address, access)
         version = _wire.PROTOCOL_VERSION
         try:

@@ -51,6 +51,10 @@ class BrokenConnectionError(DisconnectedError):
     """The connection failed, and another may work."""
 
 
+class OutcomeUnknownError(DisconnectedError):
+    """The session was lost during a change to names, which may or may not have been made."""
+
+
 class UnlistedPeerError(Error):
     """One daemon may not copy from another."""
 

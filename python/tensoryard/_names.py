@@ -25,6 +25,7 @@ from tensoryard._errors import (
 )
 from tensoryard._indexing import basic_index
 from tensoryard._quantized import Quantization, Quantized
+from tensoryard._renewing import outlives_restarts
 from tensoryard._tracing import current_trace
 
 if TYPE_CHECKING:
@@ -136,7 +137,7 @@ def _update(session: Session, group: Mapping[str, Change], if_version: Versions)
         held.append({key: rule.pop(key)._value for key in ("handle", "rows") if key in rule})
         handles = {key: value.handle for key, value in held[-1].items()}
         messages.append({"name": name, "rule": rule, **handles})
-    return session._pipeline.request(_command(update={"changes": messages})).group.tensors
+    return session._pipeline.request_change(_command(update={"changes": messages})).group.tensors
 
 
 def update(session: Session, group: Mapping[str, Change], if_version: Versions) -> dict[str, int]:
@@ -290,9 +291,11 @@ def load_all(session: Session, prefix: str) -> dict[str, Array]:
     return {key: _given(prefix + key, array, mark) for key, array, mark in loaded}
 
 
+@outlives_restarts
 def load(
-    session: Session, names: Sequence[str], after: After, timeout: float | None
+    session: Session, names: Sequence[str], after: After, timeout: float | None, since: float
 ) -> list[Array]:
+    """The timeout runs from `since`, so a restart of the daemon does not start it again."""
     timeout = math.inf if timeout is None else timeout
     if not timeout >= 0:
         raise InvalidArgumentError(f"timeout must be at least 0, or None, got {timeout}")
@@ -303,7 +306,7 @@ def load(
         {"name": name, "after": version}
         for name, version in zip(names, _for_each(names, after, "after"), strict=True)
     ]
-    give_up = time.monotonic() + timeout
+    give_up = since + timeout
     while True:
         try:
             loaded = _load_into_new_arrays(session, len(wanted), "load_group", names=wanted)

@@ -28,6 +28,7 @@ from tensoryard._errors import (
     DisconnectedError,
     Error,
     InvalidArgumentError,
+    OutcomeUnknownError,
     from_rpc,
     from_status,
 )
@@ -52,6 +53,8 @@ _HANDOVER_SECONDS = 0.001
 _Result = TypeVar("_Result")
 _FLUSH = b""
 _SYNC = _wire.command(sync={})
+# The daemon answers such a question on receipt.
+_PING = _wire.command(infer={"name": "convert", "operands": [{}]})
 _parse_response = _wire.message("RunResponse").FromString
 
 
@@ -163,6 +166,26 @@ class Pipeline:
         replies: SimpleQueue[Any] = SimpleQueue()
         self._send_for_reply(command, replies.put)
         return self._checked(replies.get())
+
+    def request_change(self, command: bytes) -> Any:
+        """As request, for a command that changes names."""
+        # Sent into a stream that is known to be broken, it would be in doubt for no reason.
+        self.is_alive()
+        replies: SimpleQueue[Any] = SimpleQueue()
+        self._send_for_reply(command, replies.put)
+        if (reply := replies.get()) is None:
+            raise OutcomeUnknownError(f"the change may or may not have been made: {self._ended}")
+        return self._checked(reply)
+
+    def ping(self) -> None:
+        """Returns once all that was sent has arrived, without waiting for it to run."""
+        self.request(_PING)
+
+    def answers(self) -> bool:
+        """Whether the session goes on. Unlike is_alive, this asks the daemon."""
+        with contextlib.suppress(DisconnectedError):
+            self.ping()
+        return self._ended is None
 
     def sync(self, timeout: float | None) -> None:
         replies: SimpleQueue[Any] = SimpleQueue()

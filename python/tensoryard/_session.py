@@ -8,6 +8,7 @@ import contextvars
 import functools
 import itertools
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, overload
@@ -21,10 +22,11 @@ from tensoryard._attributes import Attributes
 from tensoryard._commands import Frame, frame_for, scalar_header, write_command
 from tensoryard._connection import Connection
 from tensoryard._dtypes import HostArray, TensorType, as_dtype
-from tensoryard._errors import DTypeError, Error, InvalidArgumentError
+from tensoryard._errors import DisconnectedError, DTypeError, Error, InvalidArgumentError
 from tensoryard._names import After, Attrs, Group, Storable, StoredName, Versions
 from tensoryard._plans import Plan, Planner, Repeats
 from tensoryard._profile import Profile
+from tensoryard._renewing import latest, outlives_restarts
 from tensoryard._tracing import current_trace
 from tensoryard._trees import plain
 from tensoryard._value import Value
@@ -65,6 +67,11 @@ class Session:
         self._assigning = threading.RLock()
         # Whether close was called. A session that was lost is not closed.
         self._is_closed = False
+        self._checks_finite = False
+        # With a restart timeout, the session that took this one's place when it was lost.
+        self._successor: Session | None = None
+        # Held to set a successor or to close, so that no successor is left open.
+        self._changing_state = threading.Lock()
 
     def __del__(self) -> None:
         self._connection.close_in_background()
@@ -82,8 +89,11 @@ class Session:
 
     def close(self) -> None:
         """Cancels queued work and frees every array. Stored tensors stay."""
-        self._is_closed = True
+        with self._changing_state:
+            self._is_closed = True
         self._connection.close()
+        if self._successor is not None:
+            self._successor.close()
 
     @property
     def address(self) -> str:
@@ -93,8 +103,10 @@ class Session:
     @property
     def devices(self) -> tuple[Device, ...]:
         """The daemon's devices, with the default one first."""
-        return tuple(Device(self, name) for name in self._connection.devices)
+        session = latest(self)
+        return tuple(Device(session, name) for name in session._connection.devices)
 
+    @outlives_restarts
     def put(self, array: ArrayLike, device: Device | str | None = None) -> Array:
         """Copies an array of any layout or byte order to the daemon. It may be reused on return.
 
@@ -160,6 +172,7 @@ class Session:
         fill({"session": self._pipeline.flush(), "handle": result._value.handle})
         return result
 
+    @outlives_restarts
     def sync(self, timeout: float | None = None) -> None:
         """Waits for all queued work, and raises its first error that no call has raised yet.
 
@@ -169,8 +182,9 @@ class Session:
 
     def cancel(self) -> None:
         """Stops queued and running work, whose results, and any waits, raise CancelledError."""
-        self._connection.cancel()
+        latest(self)._connection.cancel()
 
+    @outlives_restarts
     def store(
         self,
         name: str | Group,
@@ -197,6 +211,7 @@ class Session:
         labels = _names.labels(attrs, ttl)
         return _names.write(self, name, array, if_version, kind="KIND_STORE", **labels)
 
+    @outlives_restarts
     def append(
         self,
         name: str | Group,
@@ -217,6 +232,7 @@ class Session:
         rule = {"keep_last": keep_last, **_names.labels(attrs, ttl)}
         return _names.write(self, name, rows, if_version, kind="KIND_APPEND", **rule)
 
+    @outlives_restarts
     def accumulate(
         self,
         name: str | Group,
@@ -231,6 +247,7 @@ class Session:
         rule = {"alpha": alpha.real, "alpha_imag": alpha.imag, **_names.labels(attrs, ttl)}
         return _names.write(self, name, array, if_version, kind="KIND_ACCUMULATE", **rule)
 
+    @outlives_restarts
     def assign(
         self,
         name: str | Mapping[str, Any],
@@ -246,6 +263,7 @@ class Session:
         """
         return _names.assign(self, name, index, values, if_version)
 
+    @outlives_restarts
     def remove_rows(
         self,
         name: str | Sequence[str] | Mapping[str, Any],
@@ -259,6 +277,7 @@ class Session:
         """
         return _names.remove_rows(self, name, rows, if_version)
 
+    @outlives_restarts
     def rename(
         self,
         name: str | Mapping[str, str],
@@ -290,13 +309,15 @@ class Session:
         A name under which a Quantized was stored gives a Quantized.
         """
         if isinstance(name, str):
-            return _names.load(self, [name], after, timeout)[0]
-        return _names.load(self, builtins.list(name), after, timeout)
+            return _names.load(self, [name], after, timeout, time.monotonic())[0]
+        return _names.load(self, builtins.list(name), after, timeout, time.monotonic())
 
+    @outlives_restarts
     def load_all(self, prefix: str = "") -> dict[str, Array]:
         """Every name that starts with `prefix`, at one moment, keyed by the rest of the name."""
         return _names.load_all(self, prefix)
 
+    @outlives_restarts
     def call(self, name: str, /, *operands: Any) -> Any:
         """Runs the program that is stored under a name, and returns once it has started.
 
@@ -304,6 +325,7 @@ class Session:
         """
         return _stored_programs.call(self, name, operands)
 
+    @outlives_restarts
     def list(self, prefix: str = "") -> builtins.list[StoredName]:
         """The stored names that start with `prefix`, in order."""
         names: list[StoredName] = []
@@ -313,19 +335,21 @@ class Session:
             if not page.more:
                 return names
 
+    @outlives_restarts
     def delete(self, name: str | Sequence[str], if_version: Versions = None) -> None:
         """One name, or all of a list or none. Sessions that have loaded one keep it."""
         names = [name] if isinstance(name, str) else name
         _names.update(self, {each: {"kind": "KIND_DELETE"} for each in names}, if_version)
 
+    @outlives_restarts
     def delete_all(self, prefix: str) -> int:
         """Deletes every name that starts with `prefix`, at one moment, and returns how many."""
         return _names.delete_all(self, prefix)
 
+    @outlives_restarts
     def stats(self) -> dict[str, Any]:
         """This tenant's counters, as in GetStatsResponse; "memory" and "copies" are dicts."""
-        # Reading nothing shows that all we have sent has arrived, without waiting for it to run.
-        self._pipeline.request(_wire.command(infer={"name": "convert", "operands": [{}]}))
+        self._pipeline.ping()
         response = self._ask("GetStats")
         return {
             **_fields(response, "ops", "busiest"),
@@ -333,23 +357,25 @@ class Session:
             "copies": {each.direction: _fields(each, "direction") for each in response.copies},
         }
 
+    @outlives_restarts
     def check_finite(self, enabled: bool = True) -> None:
         """Makes later ops fail, with NotFiniteError, if they produce NaN or Inf."""
+        self._checks_finite = bool(enabled)
         self._pipeline.send(_wire.command(configure={"check_finite": bool(enabled)}), 0)
 
     @contextlib.contextmanager
     def profile(self) -> Iterator[Profile]:
         """Times the ops that are queued in the block, and waits for them at its end."""
-        profile = Profile()
-        self._pipeline.send(_wire.command(configure={"start_profile": True}), 0)
+        profile, pipeline = Profile(), latest(self)._pipeline
+        pipeline.send(_wire.command(configure={"start_profile": True}), 0)
         stop = _wire.command(stop_profile={})
         try:
             yield profile
         except BaseException:
             with contextlib.suppress(ConnectionError):
-                self._pipeline.send(stop, 0)
+                pipeline.send(stop, 0)
             raise
-        profile._fill(self._pipeline.request(stop).profile)
+        profile._fill(pipeline.request(stop).profile)
 
     def _ask(self, method: str, **fields: Any) -> Any:
         return self._pipeline.persist(lambda: self._connection.channel.ask(method, **fields))
@@ -358,7 +384,7 @@ class Session:
         known = self._connection.devices
         if device is None:
             return known[0]
-        if isinstance(device, Device) and device.session is not self:
+        if isinstance(device, Device) and latest(device.session) is not latest(self):
             raise InvalidArgumentError(f"device {device} belongs to another session")
         for name in known:
             if str(device) in (name, name.partition(":")[0]):
@@ -367,6 +393,11 @@ class Session:
 
     def _check_own(self, array: Array) -> None:
         if array._session is not self:
+            if latest(array._session) is latest(self):
+                raise DisconnectedError(
+                    "the array was lost with its session, before the daemon restarted; "
+                    "put or load it again"
+                )
             raise InvalidArgumentError(
                 "the arrays belong to different sessions; store one there and load it here"
             )
