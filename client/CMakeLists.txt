@@ -11,3 +11,6 @@ target_link_libraries(tensoryard_client_shared PRIVATE $<TARGET_PROPERTY:tensory
 target_link_options(tensoryard_client_shared PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
 set_target_properties(tensoryard_client_shared PROPERTIES OUTPUT_NAME tensoryard_client
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+add_subdirectory(c)
+add_subdirectory(fortran)

@@ -1,9 +1,9 @@
 # Our own files. tools/install.py adds the libraries that they need.
 include(CMakePackageConfigHelpers)
 
-install(TARGETS tensoryard tensoryard-server tensoryard_client_shared
+install(TARGETS tensoryard tensoryard-server tensoryard_client_shared tensoryard_c
         RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
-add_custom_target(installed DEPENDS programs tensoryard_client_shared)
+add_custom_target(installed DEPENDS programs tensoryard_client_shared tensoryard_c)
 if(TARGET tensoryard_cuda)
   install(TARGETS tensoryard_cuda DESTINATION lib)
   add_dependencies(installed tensoryard_cuda)
@@ -12,6 +12,9 @@ endif()
 install(FILES client/client.h client/local_server.h client/ops.h client/server_info.h
         DESTINATION include/tensoryard/client)
 install(DIRECTORY engine/core DESTINATION include/tensoryard/engine FILES_MATCHING PATTERN *.h)
+install(FILES client/c/tensoryard.h ${PROJECT_BINARY_DIR}/include/tensoryard.f90 DESTINATION include)
+configure_file(client/c/tensoryard.pc.in tensoryard.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tensoryard.pc DESTINATION lib/pkgconfig)
 write_basic_package_version_file(tensoryard-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/tensoryard-config.cmake ${PROJECT_BINARY_DIR}/tensoryard-config-version.cmake
         DESTINATION lib/cmake/tensoryard)

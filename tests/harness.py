@@ -1,6 +1,7 @@
 """Real daemons, and sample data, for the tests."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -132,6 +133,19 @@ def run_python(code, **environment):
         output, _ = process.communicate(timeout=60)
     assert process.returncode == 0
     return output
+
+
+def code_block(page, containing):
+    """The one block of code on a page of the docs that has this text."""
+    blocks = re.findall(r"```\w*\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    (block,) = [block for block in blocks if containing in block]
+    return block
+
+
+def built_c_flags():
+    """The flags that compile a program against the C client of the daemon's own build."""
+    folder = Path(shutil.which("tensoryard-server")).parent.parent / "lib"
+    return [f"-I{ROOT}/client/c", f"-L{folder}", f"-Wl,-rpath,{folder}", "-ltensoryard"]
 
 
 def simulated_gpu(folder, **settings):

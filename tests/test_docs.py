@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -12,15 +11,9 @@ import numpy as np
 import pytest
 
 import tensoryard as ty
-from harness import CODECS, ROOT, Daemon
+from harness import CODECS, ROOT, Daemon, code_block
 
 ADDRESS = "127.0.0.1:7433"
-
-
-def code_block(page, containing):
-    blocks = re.findall(r"```\w*\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    (block,) = [block for block in blocks if containing in block]
-    return block
 
 
 def grpcurl(page, daemon):

@@ -19,8 +19,8 @@ ENVIRONMENT = Path(os.environ["CONDA_PREFIX"])
 HEADER_ONLY = {"cli11", "nlohmann_json"}
 # As SQLite's packages put it.
 PUBLIC_DOMAIN = {"blessing", "Unlicense"}
-# Where NVIDIA's installers and images put cuBLAS and cuSOLVER.
-CUDA_LIBRARIES = "/usr/local/cuda/lib64"
+# Where pip puts NVIDIA's libraries, as seen from the server wheel, and where its installers do.
+CUDA_LIBRARIES = "$ORIGIN/../../nvidia/cu13/lib:/usr/local/cuda/lib64"
 
 
 def run(*command: str | Path) -> str:
@@ -76,6 +76,10 @@ def stage(top: Path, extra_programs: list[str]) -> None:
         # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH. conda's libraries already look
         # beside themselves.
         run("patchelf", "--force-rpath", "--set-rpath", search, path)
+    # Programs that link the C client search this folder, and so meet none of our other libraries.
+    (private / "runtime").mkdir()
+    for name in ("libstdc++.so.6", "libgcc_s.so.1"):
+        (private / "runtime" / name).symlink_to(f"../{name}")
     shutil.copytree(ENVIRONMENT / "include/absl", top / "include/tensoryard/third_party/absl")
     copy_licences(list(libraries.values()), top / "share/doc/tensoryard/third_party")
 

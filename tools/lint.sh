@@ -6,12 +6,12 @@ cd "$(dirname "$0")/.."
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 if [[ ${1:-} == --fix ]]; then
-  files '*.cc' '*.h' '*.cu' '*.cuh' | xargs clang-format -i
+  files '*.c' '*.cc' '*.h' '*.cu' '*.cuh' | xargs clang-format -i
   ruff check --quiet --fix-only
   ruff format --quiet
 fi
 
-files '*.cc' '*.h' '*.cu' '*.cuh' | xargs clang-format --dry-run --Werror
+files '*.c' '*.cc' '*.h' '*.cu' '*.cuh' | xargs clang-format --dry-run --Werror
 ruff format --check --quiet
 ruff check --quiet
 mypy

@@ -26,13 +26,6 @@ def assert_runs_the_main_job(top, before=()):
     assert "2193.1" in run(*command, env={}, cwd="/")
 
 
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("install")
-    run(ROOT / "dev", "install", "first", cwd=folder)
-    return (folder / "first").rename(folder / "moved here")
-
-
 def test_the_programs_run_from_anywhere_on_their_own_libraries(prefix):
     assert_runs_the_main_job(prefix)
     for program in ("tensoryard", "tensoryard-server"):
@@ -123,7 +116,7 @@ def test_the_tarball_runs_in_a_bare_debian_root(from_a_clone, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.timeout(1500)
-@pytest.mark.parametrize("source", ["*.whl", "*.tar.gz", "git"])
+@pytest.mark.parametrize("source", ["*-any.whl", "*.tar.gz", "git"])
 def test_the_python_package_works_in_a_clean_environment(from_a_clone, tmp_path, source):
     venv.create(tmp_path, with_pip=True)
     package = (

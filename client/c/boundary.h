@@ -1,0 +1,62 @@
+#pragma once
+
+// What every function of the C client does on the way in from C, and on the way back.
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "client/c/tensoryard.h"
+#include "client/client.h"
+
+// NOLINTBEGIN(readability-identifier-naming): The C header names these.
+struct ty_session {
+  tensoryard::client::Session session;
+  // Where the caller's memory is put. Empty means the server's default.
+  std::string device;
+};
+
+struct ty_array {
+  tensoryard::client::Array array;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace tensoryard::c_client {
+
+// Runs `body`, and turns its error or its exception into a code and this thread's last message.
+ty_status Guarded(absl::FunctionRef<absl::Status()> body) noexcept;
+
+// For the functions that free a handle, which may write to the server.
+template <typename Handle>
+void Destroy(Handle* handle) {
+  Guarded([&] {
+    delete handle;
+    return absl::OkStatus();
+  });
+}
+
+absl::Status CheckGiven(const void* pointer, std::string_view what);
+
+// The text, if it is there and is UTF-8.
+absl::StatusOr<std::string_view> TextFrom(const char* text, std::string_view what);
+
+template <typename T>
+absl::StatusOr<std::span<T>> ListFrom(T* items, int count, std::string_view what) {
+  if (count < 0) return InvalidArgument("the number of %s is %d", what, count);
+  if (count > 0) TY_RETURN_IF_ERROR(CheckGiven(items, what));
+  return std::span(items, count);
+}
+
+// The places for the handles that a call makes. They are null until it succeeds.
+template <typename Handle>
+absl::StatusOr<std::span<Handle*>> ResultsAt(Handle** places, int count = 1) {
+  TY_ASSIGN_OR_RETURN(const std::span<Handle*> results, ListFrom(places, count, "results"));
+  for (Handle*& result : results) result = nullptr;
+  return results;
+}
+
+// Gives the caller a handle on each of the first arrays, or if memory runs out, on none.
+void HandOver(std::span<const client::Array> arrays, std::span<ty_array*> to);
+
+}  // namespace tensoryard::c_client
