@@ -12,6 +12,7 @@ import cluster
 import compressing
 import compute
 import few_rows
+import fortran
 import live_names
 import numpy_code
 import parsing
@@ -43,6 +44,7 @@ SUITES: dict[str, Callable[[], Iterable[Row]]] = {
     "quantized": quantized.products,
     "generate": quantized.generation,
     "text": parsing.against_loadtxt,
+    "fortran": fortran.against_the_cpp_client,
     "dask": cluster.against_plain_dask,
     "flight": transport.against_flight,
     "others": transport.against_others,
