@@ -1,4 +1,4 @@
-"""Compiles the protocol into the package. All else is in pyproject.toml."""
+"""Compiles the protocol into the package, and lists its extras. All else is in pyproject.toml."""
 
 import shutil
 from pathlib import Path
@@ -19,5 +19,23 @@ class BuildWithProtocol(build_py):  # type: ignore[misc]
             raise RuntimeError("protoc failed")
 
 
-# ./dev builds into build/, and setuptools would mix its files in.
-setup(cmdclass={"build_py": BuildWithProtocol}, options={"build": {"build_base": "build/python"}})
+# They are here because the server's version must be this one's.
+SERVER = f"tensoryard-server=={Path('VERSION').read_text().strip()}"
+NVIDIA = [
+    "nvidia-cublas==13.*",
+    "nvidia-cuda-nvrtc==13.*",
+    "nvidia-cufft==12.*",
+    "nvidia-cusolver==12.*",
+]
+EXTRAS = {
+    "server": [SERVER],
+    "cuda": [SERVER, *NVIDIA],
+    "dask": ["dask[array,distributed]>=2026.8"],
+}
+
+setup(
+    cmdclass={"build_py": BuildWithProtocol},
+    extras_require=EXTRAS,
+    # ./dev builds into build/, and setuptools would mix its files in.
+    options={"build": {"build_base": "build/python"}},
+)

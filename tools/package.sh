@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Run by ./dev package: writes the tarball, the wheel and the sdist to dist/.
+# Run by ./dev package: writes the tarball, the two wheels and the sdist to dist/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -12,4 +12,5 @@ python tools/install.py "$scratch/$name"
 tar -C "$scratch" --sort=name --owner=0 --group=0 --numeric-owner -c "$name" |
   zstd -q -12 -T0 -f -o "dist/$name.tar.zst"
 PYTHONPATH='' python -m build --quiet --outdir dist >&2
-ls dist/tensoryard-"$(<VERSION)"*
+python tools/server_wheel.py "$scratch/$name" dist >&2
+ls dist/tensoryard*-"$(<VERSION)"*

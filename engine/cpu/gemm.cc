@@ -1,6 +1,6 @@
-// Matrix products through BLAS, which each core calls on a part of its own. The parts depend only on
-// the shapes and the size of the team. BLAS rounds the edges of a part differently from its middle,
-// so its own threads would make the last bits depend on how many cores happened to be free.
+// Matrix products through BLAS, which each core calls on a part of its own. The parts depend only
+// on the shapes and the size of the team. BLAS rounds the edges of a part differently from its
+// middle, so its own threads would make the last bits depend on how many cores happened to be free.
 
 #include <algorithm>
 #include <cmath>

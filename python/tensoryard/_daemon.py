@@ -1,26 +1,35 @@
 """A daemon of our own."""
 
+import importlib.util
 import shutil
 import subprocess
 from collections.abc import Sequence
+from pathlib import Path
 
 from tensoryard._errors import DisconnectedError
 
 _READY = "listening on "
 
 
+def _find_program() -> str:
+    package = importlib.util.find_spec("tensoryard_server")
+    if package is not None and package.origin is not None:
+        return str(Path(package.origin).with_name("bin") / "tensoryard-server")
+    if program := shutil.which("tensoryard-server"):
+        return program
+    raise DisconnectedError(
+        "tensoryard-server is not on PATH; install tensoryard[server], or in a checkout, run under "
+        "./dev exec"
+    )
+
+
 class Daemon:
     """It stops when its standard input closes, so it cannot outlive us, however we end."""
 
     def __init__(self, flags: Sequence[str]) -> None:
-        program = shutil.which("tensoryard-server")
-        if program is None:
-            raise DisconnectedError(
-                "tensoryard-server is not on PATH; in a checkout, run under ./dev exec"
-            )
         # In a session of its own, so that Ctrl-C at our terminal does not reach it.
         self._process = subprocess.Popen(
-            [program, "--private", "--log-level=warn", *flags],
+            [_find_program(), "--private", "--log-level=warn", *flags],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
