@@ -3,6 +3,15 @@
 #include <thread>
 
 namespace tensoryard::client {
+namespace {
+
+// gRPC cancels the calls that reach a server in its last moments.
+bool MayMeanNoServer(const absl::Status& status) {
+  return absl::IsUnavailable(status) ||
+         (absl::IsCancelled(status) && KindOf(status) == ErrorKind::kNone);
+}
+
+}  // namespace
 
 std::shared_ptr<Connection> Renewer::Current() {
   const MutexLock lock(mutex_);
@@ -12,7 +21,7 @@ std::shared_ptr<Connection> Renewer::Current() {
 bool Renewer::ShouldRepeat(const absl::Status& status, Connection& connection) {
   if (KindOf(status) == ErrorKind::kOutcomeUnknown) return false;
   // A server that has restarted answers a transfer with NOT_FOUND, for the session.
-  if (!absl::IsUnavailable(status) && !absl::IsNotFound(status)) return false;
+  if (!MayMeanNoServer(status) && !absl::IsNotFound(status)) return false;
   return !connection.pipeline().Ping().ok();
 }
 
@@ -27,7 +36,7 @@ absl::StatusOr<std::shared_ptr<Connection>> Renewer::Replace(const Connection& l
       if (current_.get() == &lost) current_ = *opened;
       return current_;
     }
-    if (!absl::IsUnavailable(opened.status())) return opened.status();
+    if (!MayMeanNoServer(opened.status())) return opened.status();
     const std::chrono::duration<double> waited = Link::Clock::now() - start;
     if (waited >= options_.restart_timeout) {
       return WithContext(absl::StrFormat("lost the session, and waited %g s for another",
