@@ -44,7 +44,7 @@ absl::StatusOr<std::string_view> TextFrom(const char* text, std::string_view wha
 template <typename T>
 absl::StatusOr<std::span<T>> ListFrom(T* items, int count, std::string_view what) {
   if (count < 0) return InvalidArgument("the number of %s is %d", what, count);
-  if (count > 0) TY_RETURN_IF_ERROR(CheckGiven(items, what));
+  if (count > 0) TY_RETURN_IF_ERROR(CheckGiven(static_cast<const void*>(items), what));
   return std::span(items, count);
 }
 
