@@ -114,6 +114,9 @@ void AddReadingOptions(CLI::App& command, Invocation& invocation) {
   command.add_option("--skip-lines", options.skip_lines, "Ignore this many lines at the top")
       ->type_name("N")
       ->check(CLI::NonNegativeNumber.description(""));
+  command.add_option("--skip-footer", options.skip_footer, "Ignore this many lines at the end")
+      ->type_name("N")
+      ->check(CLI::NonNegativeNumber.description(""));
   command.add_flag_callback(
       "--header", [&options] { options.header = true; }, "The first row with numbers is a header");
   command.add_flag_callback(

@@ -62,13 +62,18 @@ absl::StatusOr<InputGroup> ReadShard(const std::string& path, const ReadOptions&
 
 absl::StatusOr<InputGroup> ReadText(InputFile& file, const std::string& path,
                                     const ReadOptions& options) {
-  absl::Status unknown = InvalidArgument(
-      "it is no format that tensoryard knows; for raw binary, pass --dtype and --shape");
+  const auto not_text = [](std::string_view bytes) {
+    const std::string_view before = bytes.substr(0, bytes.find('\0'));
+    return InvalidArgument(
+        "it is no format that tensoryard knows, nor text, since line %d has a zero byte; for raw "
+        "binary, pass --dtype and --shape",
+        std::ranges::count(before, '\n') + 1);
+  };
   // Zeros come in pairs at most in UTF-16, so a large binary file is refused unread.
   if (absl::StrContains(file.start().substr(0, 16), std::string_view("\0\0\0\0", 4)))
-    return unknown;
+    return not_text(file.start());
   TY_ASSIGN_OR_RETURN(const std::string whole, file.Text());
-  if (absl::StrContains(whole, '\0')) return unknown;
+  if (absl::StrContains(whole, '\0')) return not_text(whole);
   const std::string_view text = absl::StripLeadingAsciiWhitespace(whole);
   const std::optional<Format> named = FormatOfPath(path);
   if (named == Format::kMatrixMarket || LooksLikeMatrixMarket(text))

@@ -113,11 +113,11 @@ bool IsNumber(std::string_view cell) {
 
 bool IsGap(std::string_view cell) {
   constexpr auto kWords =
-      std::to_array<std::string_view>({".", "..", ":", "?", "\u2013", "\u2014", "\\N", "n/a",
-                                       "n.a.", "n.d.", "nil", "null", "none", "missing"});
+      std::to_array<std::string_view>({"-", "--", ".", "..", ":", "?", "\u2013", "\u2014", "\\N",
+                                       "n/a", "n.a.", "n.d.", "nil", "null", "none", "missing"});
   const auto has_only = [&](char c) { return cell.find_first_not_of(c) == std::string_view::npos; };
-  return has_only('*') || has_only('-') || (has_only('#') && cell.size() > 2) ||
-         StartsWithSpreadsheetError(cell) || absl::EqualsIgnoreCase(cell, "#n/a") ||
+  return has_only('*') || (has_only('#') && cell.size() > 2) || StartsWithSpreadsheetError(cell) ||
+         absl::EqualsIgnoreCase(cell, "#n/a") ||
          std::ranges::any_of(
              kWords, [&](std::string_view word) { return absl::EqualsIgnoreCase(cell, word); });
 }

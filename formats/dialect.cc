@@ -4,6 +4,7 @@
 #include <span>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "engine/core/status.h"
 #include "formats/cells.h"
 
@@ -24,9 +25,33 @@ double NumberShare(Records records) {
   return splits ? total : -1;
 }
 
+// Whether spaces separate numbers within some cell, and not just the words of a label like "Run 1".
+bool HasSpacedNumbers(Records records) {
+  Record record;
+  for (int i = 0; i < kSampledRecords && records.Next(record); ++i) {
+    for (const std::string_view cell : record.fields) {
+      const std::vector<std::string_view> words = absl::StrSplit(cell, ' ');
+      if (words.size() > 1 &&
+          std::ranges::all_of(words, [](auto word) { return word.empty() || IsNumber(word); }))
+        return true;
+    }
+  }
+  return false;
+}
+
+// The text without its last lines, of which empty ones do not count.
+std::string_view WithoutFooter(std::string_view text, std::int64_t lines) {
+  for (; lines > 0 && !text.empty(); --lines) {
+    const std::size_t end = absl::StripTrailingAsciiWhitespace(text).find_last_of("\r\n");
+    text = text.substr(0, end == std::string_view::npos ? 0 : end + 1);
+  }
+  return text;
+}
+
 }  // namespace
 
 Records SplitTable(std::string_view text, const ReadOptions& options) {
+  text = WithoutFooter(text, options.skip_footer.value_or(0));
   const auto split = [&](char separator, std::int64_t skipped) {
     Records records(text, separator, options.comments);
     records.SkipLines(std::max(skipped, options.skip_lines));
@@ -43,6 +68,7 @@ Records SplitTable(std::string_view text, const ReadOptions& options) {
   // In the order in which they win a tie.
   for (const char separator : {'\t', ';', '|', ',', ' ', Records::kNoSeparator}) {
     if (separator == ',' && options.decimal == ',') continue;
+    if (separator == ' ' && best == '\t' && !HasSpacedNumbers(split(best, 0))) continue;
     if (const double share = NumberShare(split(separator, 0)); share > most + 1e-9) {
       most = share;
       best = separator;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "engine/core/element_cast.h"
 #include "engine/core/status.h"
+#include "formats/cells.h"
 #include "formats/numbers.h"
 
 namespace tensoryard::formats {
@@ -63,17 +64,21 @@ class JsonFlattener {
           absl::StrCat("is an ", item.type_name(), ", not a number",
                        item.is_object() ? "; from pandas, save with orient='values'" : ""));
     }
-    if (item.is_null() && !gaps_)
-      return Wrong("is null; pass --gaps nan, or a number, to fill gaps");
-    if (item.is_null() || item.is_number_float()) {
-      const double value = item.is_null() ? gaps_.value_or(0) : item.get<double>();
-      numbers_.push_back({.kind = Number::Kind::kReal, .value = {value, 0}});
-      return absl::OkStatus();
-    }
+    if (item.is_number_float()) return AddReal(item.get<double>());
     const std::string text = item.is_string() ? item.get<std::string>() : item.dump();
     const std::optional<Number> number = ParseNumber(text);
-    if (!number) return Wrong(absl::StrCat("is ", Quoted(text), ", not a number"));
-    numbers_.push_back(*number);
+    if (number) {
+      numbers_.push_back(*number);
+      return absl::OkStatus();
+    }
+    if (!IsGap(text)) return Wrong(absl::StrCat("is ", Quoted(text), ", not a number"));
+    if (gaps_) return AddReal(*gaps_);
+    return Wrong(absl::StrCat("is ", item.is_null() ? text : Quoted(text),
+                              "; pass --gaps nan, or a number, to fill gaps"));
+  }
+
+  absl::Status AddReal(double value) {
+    numbers_.push_back({.kind = Number::Kind::kReal, .value = {value, 0}});
     return absl::OkStatus();
   }
 

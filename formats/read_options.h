@@ -22,6 +22,8 @@ struct ReadOptions {
   std::optional<char> separator;
   std::optional<char> decimal;
   std::int64_t skip_lines = 0;
+  // Lines to leave out at the end. If this is set, even to zero, a last row of totals is no doubt.
+  std::optional<std::int64_t> skip_footer;
   // The characters that start a comment, in place of the usual ones. There may be none.
   std::optional<std::string> comments;
   // Whether a row that has only separators is left out, and not read as gaps.

@@ -1,6 +1,7 @@
 #include "formats/table.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <deque>
@@ -9,6 +10,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "engine/core/status.h"
 #include "formats/cells.h"
 #include "formats/dialect.h"
@@ -172,6 +174,17 @@ class alignas(64) BodyReader {
            (cells == layout_.width && layout_.margin == 0 && !layout_.has_index);
   }
 
+  // Whether the record that was just read is the last, and is labelled as a summary of the rest.
+  bool IsRowOfTotals(const Record& record) const {
+    constexpr auto kLabels = std::to_array<std::string_view>(
+        {"total", "totals", "grand total", "sum", "all", "mean", "average"});
+    const std::string_view label = absl::StripSuffix(record.fields[layout_.margin], ":");
+    const auto matches = [&](std::string_view word) { return absl::EqualsIgnoreCase(label, word); };
+    if (options_.skip_footer || std::ranges::none_of(kLabels, matches)) return false;
+    Records after = records_;
+    return !after.SkipToRecord() || after.rest().data() >= only_separators_;
+  }
+
   absl::Status ReadRecord(const Record& record) {
     const std::vector<std::string_view>& fields = record.fields;
     if (record.has_open_quote)
@@ -193,10 +206,15 @@ class alignas(64) BodyReader {
     }
     if (filled > layout_.width || fields.size() < layout_.width) {
       return InvalidArgument(
-          "line %d, column %d: %s has %d columns, and the table has %d; --separator and "
-          "--skip-lines say where the table is",
+          "line %d, column %d: %s has %d columns, and the table has %d; --separator, "
+          "--skip-lines and --skip-footer say where the table is",
           record.line, std::min(filled, layout_.width) + 1, Quoted(record.text), filled,
           layout_.width);
+    }
+    if (IsRowOfTotals(record)) {
+      return Unreadable(record, layout_.margin,
+                        "could label a summary of the rows above; pass --skip-footer 1 to leave it "
+                        "out, or --skip-footer 0");
     }
     for (std::size_t column = 0; column < layout_.margin; ++column) {
       if (!fields[column].empty())

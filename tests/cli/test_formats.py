@@ -205,6 +205,7 @@ def test_one_row_or_column_is_a_vector_or_a_matrix_as_the_op_needs(cli, extensio
         (pickle.dumps(np.eye(2)), "pickled"),
         (lzma.compress(b"1,2"), "xzcat"),
         (b'{"a": [1], "a": [2]}', "it has the key 'a' twice"),
+        (b"1,2\n3,\x004\n", "line 2 has a zero byte"),
         (bytes(100), "pass --dtype and --shape"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -230,8 +231,8 @@ def test_pythons_nan_and_infinity_anywhere_in_json(cli):
     values = [1, np.nan, -np.inf, np.inf]
     Path("in.json").write_text(json.dumps({'NaN \\" NaN': values}))
     assert_same(through(cli, 'in.json:NaN \\" NaN'), values)
-    Path("in.json").write_text(json.dumps([*values, None]))
-    assert_same(through(cli, "in.json", "--gaps=7"), [*values, 7])
+    Path("in.json").write_text(json.dumps([*values, None, "n/a"]))
+    assert_same(through(cli, "in.json", "--gaps=7"), [*values, 7, 7])
     assert "the item at [4] is null" in cli.error(1, "convert", "in.json")
 
 

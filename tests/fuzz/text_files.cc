@@ -18,6 +18,7 @@ formats::ReadOptions SomeOptions(FuzzedDataProvider& input) {
   if ((chosen & 2) != 0) options.decimal = input.PickValueInArray({',', '.'});
   if ((chosen & 4) != 0) options.header = input.ConsumeBool();
   if ((chosen & 8) != 0) options.skip_lines = input.ConsumeIntegralInRange(1, 3);
+  if ((chosen & 12) == 12) options.skip_footer = input.ConsumeIntegralInRange(0, 2);
   if ((chosen & 16) != 0) options.gaps = 0;
   if ((chosen & 32) != 0)
     options.columns = {input.PickValueInArray({"a", "1", "2", "2-", "1-3", "", "-"})};
