@@ -37,6 +37,9 @@ def is_sliced(array: Any) -> bool:
     # slices are not arrays.
     if any(hasattr(type(array), mark) for mark in ("__dlpack__", "iloc", "nnz")):
         return False
+    # So are those with dtypes of their own, whose NumPy dtype may depend on all their values.
+    if hasattr(array, "__array__") and not isinstance(array.dtype, np.dtype):
+        return False
     # A slice of one of our own arrays is another op, while np.asarray is one download.
     return _shape_of(array) is not None and not type(array).__module__.startswith("tensoryard.")
 

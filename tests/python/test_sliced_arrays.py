@@ -144,6 +144,7 @@ def test_arrays_that_refuse_dlpack_or_slice_by_label(session):
 
     assert_same(session.put(ArrowBools()), [True, False])
     assert_same(session.put(pd.Series(A.ravel(), A.ravel())), A.ravel())
+    assert_same(session.put(pd.array([1, None])), [1, np.nan])
 
 
 def test_a_target_that_cannot_hold_the_values_is_left_alone(session):
