@@ -51,8 +51,9 @@ class RowOfValues {
   }
 
   bool counts_up() const {
-    return is_whole() && (has_even_steps() || values_.size() == 2) && values_[0] >= 0 &&
-           values_[1] == values_[0] + 1;
+    return is_whole() && !values_.empty() && values_[0] >= 0 &&
+           std::ranges::adjacent_find(values_, [](double a, double b) { return b != a + 1; }) ==
+               values_.end();
   }
 
   bool has_only_years() const {
@@ -71,6 +72,30 @@ class RowOfValues {
   std::vector<double> values_;
   std::size_t wholes_ = 0;
   std::size_t fractions_ = 0;
+};
+
+// The first row's values beside those of the rows below it.
+struct Contrast {
+  Contrast(std::span<const SampledRow> rows, const std::vector<bool>& is_text,
+           std::size_t first_column)
+      : first(rows[0], is_text, first_column) {
+    for (const SampledRow& row : rows.subspan(1)) below.emplace_back(row, is_text, first_column);
+  }
+
+  // The share of the cells below that have decimals or an exponent.
+  double fraction_share() const {
+    std::size_t fractions = 0;
+    for (const RowOfValues& row : below) fractions += row.fractions();
+    const std::size_t cells = std::max<std::size_t>(first.values().size() * below.size(), 1);
+    return static_cast<double>(fractions) / static_cast<double>(cells);
+  }
+
+  bool dwarfs() const {
+    return std::ranges::all_of(below, [&](const RowOfValues& row) { return first.Dwarfs(row); });
+  }
+
+  RowOfValues first;
+  std::vector<RowOfValues> below;
 };
 
 // Whether the first row's label reads as the name of the labels below it.
@@ -108,30 +133,31 @@ bool StandsOutAsHeader(std::span<const SampledRow> rows, const std::vector<bool>
   const bool has_labels = labels < is_text.size();
   if (has_labels && LabelNamesItsColumn(rows, labels)) return true;
 
-  const RowOfValues first(rows[0], is_text, first_column);
-  std::vector<RowOfValues> below;
-  for (const SampledRow& row : rows.subspan(1)) below.emplace_back(row, is_text, first_column);
-  const std::size_t width = first.values().size();
-  std::size_t fractions = 0;
-  for (const RowOfValues& row : below) fractions += row.fractions();
-  const bool is_whole_above_fractions = first.is_whole() && 2 * fractions > width * below.size();
-  const bool dwarfs = std::ranges::all_of(below, [&](auto& row) { return first.Dwarfs(row); });
-
+  const Contrast all(rows, is_text, first_column);
+  const RowOfValues& first = all.first;
   if (first.is_sorted() && first.has_only_years() &&
-      std::ranges::none_of(below, &RowOfValues::has_only_years)) {
+      std::ranges::none_of(all.below, &RowOfValues::has_only_years)) {
     return true;
   }
-  if (is_whole_above_fractions && first.is_sorted() && (has_labels || dwarfs)) return true;
+  const bool is_whole_above_fractions = first.is_whole() && all.fraction_share() > 0.5;
+  const int signs =
+      (has_labels ? 1 : 0) + (is_whole_above_fractions ? 1 : 0) + (all.dwarfs() ? 1 : 0);
+  if (first.is_sorted() && first.is_whole() && signs >= 2) return true;
   // In a matrix such as 1 2 3 / 4 5 6, even steps are no sign of a header.
-  if (first.has_even_steps() && !below[0].has_even_steps()) {
-    const bool counts = first.counts_up() && (first.values()[0] == 0 || first.values()[0] >= 1000);
-    if (has_labels || counts || (dwarfs && fractions > 0)) return true;
+  if (first.has_even_steps() && !all.below[0].has_even_steps()) {
+    if (signs >= 1) return true;
+    if (first.counts_up() && (first.values()[0] == 0 || first.values()[0] >= 1000)) return true;
   }
-  // pandas names columns 0, 1, 2, and people name them 1, 2, 3. The first column may be whole, but
-  // if it goes on counting, the first row is a part of it.
-  const auto has_fractions = [&](auto& row) { return row.fractions() + 1 >= width; };
-  return first.counts_up() && (first.values()[0] == 0 || width > 2) &&
-         std::ranges::all_of(below, has_fractions) && !NumbersItsRows(rows);
+
+  // The first column of numbers may be an axis too, and then says little.
+  const std::size_t width = first.values().size();
+  const Contrast rest(rows, is_text, first_column + (width > 1 && !has_labels ? 1 : 0));
+  if (rest.first.is_sorted() && rest.first.is_whole() && rest.fraction_share() > 0.5 &&
+      rest.dwarfs())
+    return true;
+  // pandas names columns 0, 1, 2, and people name them 1, 2, 3.
+  return first.counts_up() && (first.values()[0] == 0 || width > 2) && rest.fraction_share() == 1 &&
+         !NumbersItsRows(rows);
 }
 
 RowNames FirstColumnNamesRows(std::span<const SampledRow> rows, char separator) {

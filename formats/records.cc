@@ -77,9 +77,12 @@ bool Records::CommentFollows(std::size_t field, std::size_t at) const {
   // stay cells.
   if (text[0] == '#' ? rest_[at - 1] == '.' : !is_apart || (text[0] == '%' && separator_ != ' '))
     return false;
-  const std::size_t word = SkipPadding(at + marker);
-  return word < rest_.size() && IsLetter(rest_[word]) &&
-         IsNumber(absl::StripTrailingAsciiWhitespace(rest_.substr(field, at - field)));
+  const std::size_t start = SkipPadding(at + marker);
+  const std::string_view word =
+      rest_.substr(start, rest_.find_first_of(" \t\r\n,;|", start) - start);
+  const bool is_word = text[0] == '#' ? !IsNumber(word) && !word.starts_with("##")
+                                      : !word.empty() && IsLetter(word[0]);
+  return is_word && IsNumber(absl::StripTrailingAsciiWhitespace(rest_.substr(field, at - field)));
 }
 
 void Records::PassLine(std::size_t length) {

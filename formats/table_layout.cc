@@ -124,6 +124,30 @@ class LayoutFinder {
     return start_ > 0 && rows_[start_ - 1].width() >= std::max<std::size_t>(layout_.width - 1, 2);
   }
 
+  // Whether the row at `start_` could be a header too, although it is below what looks like one.
+  bool MayBeLastHeader() const {
+    if (body().size() < 2) return false;
+    const SampledRow& above = rows_[start_ - 1];
+    // The line above may be a title that has a word for each column of numbers.
+    if (above.width() < layout_.width) {
+      return layout_.body.separator() == ' ' && !above.record.starts_with_quote && is_text_[0] &&
+             StandsOutAsHeader(body(), is_text_, 0);
+    }
+    // pandas writes each level of its columns' names on a line, with nothing above the labels.
+    const auto lacks_label = [](const SampledRow& row) { return row.kind(0) == CellKind::kEmpty; };
+    return lacks_label(above) && lacks_label(body()[0]) &&
+           std::ranges::none_of(body().subspan(1), lacks_label);
+  }
+
+  // Whether a line of text below the header is a row that lacks numbers, and not its units.
+  bool IsRowOfText(const SampledRow& row, const SampledRow& header) const {
+    const auto is_bound = [](std::string_view cell) {
+      return (cell.starts_with('<') || cell.starts_with('>')) && IsNumber(cell.substr(1));
+    };
+    return std::ranges::any_of(row.record.fields, is_bound) ||
+           (is_text_[0] && header.kind(0) == CellKind::kEmpty && row.kind(0) == CellKind::kText);
+  }
+
   absl::Status FindStart() {
     const auto full =
         std::ranges::find_if(rows_, [&](const auto& row) { return IsFullOfNumbers(row); });
@@ -136,6 +160,7 @@ class LayoutFinder {
       // Below a header, a line with a cell for each column is a row, even if it is a damaged one.
       const bool is_headed_row = IsHeaded() && row.record.fields.size() >= layout_.width &&
                                  rows_[start_ - 1].width() == layout_.width;
+      if (is_headed_row && IsRowOfText(row, rows_[start_ - 1])) break;
       const bool is_title_with_numbers =
           i == start_ && row.has(CellKind::kText) && row.width() != layout_.width && !is_headed_row;
       if (!row.has(CellKind::kNumber) || is_title_with_numbers) start_ = i + 1;
@@ -143,13 +168,13 @@ class LayoutFinder {
     const bool names_columns = std::ranges::any_of(options_.columns, [](const std::string& choice) {
       return choice.find_first_not_of("0123456789-") != std::string::npos;
     });
-    if (options_.header == false || IsHeaded()) return absl::OkStatus();
+    if (options_.header == false || (IsHeaded() && !MayBeLastHeader())) return absl::OkStatus();
     if (options_.header == true || (names_columns && rows_[start_].has(CellKind::kText))) {
       // Unless it is the line of text that has been skipped already.
       if (start_ == 0 || layout_.width > 1) ++start_;
       return absl::OkStatus();
     }
-    return TellHeaderFromNumbers();
+    return IsHeaded() ? HeaderOrRow(rows_[start_]) : TellHeaderFromNumbers();
   }
 
   // For a first row that has numbers in it, and may yet be a header.
@@ -171,7 +196,10 @@ class LayoutFinder {
     const bool is_doubtful = (has_corner && !options_.gaps) || is_only_label ||
                              (!IsFullOfNumbers(first) && first.has(CellKind::kText)) ||
                              StandsOutAsHeader(body(), is_text_, left);
-    if (!is_doubtful) return absl::OkStatus();
+    return is_doubtful ? HeaderOrRow(first) : absl::OkStatus();
+  }
+
+  absl::Status HeaderOrRow(const SampledRow& first) const {
     return InvalidArgument(
         "line %d, column %d: %s could be a header or a row of numbers; pass --header or "
         "--no-header",
