@@ -77,6 +77,8 @@ bool Records::CommentFollows(std::size_t field, std::size_t at) const {
   // stay cells.
   if (text[0] == '#' ? rest_[at - 1] == '.' : !is_apart || (text[0] == '%' && separator_ != ' '))
     return false;
+  constexpr std::size_t kLongestNumber = 200;
+  if (at - field > kLongestNumber) return false;
   const std::size_t start = SkipPadding(at + marker);
   const std::string_view word =
       rest_.substr(start, rest_.find_first_of(" \t\r\n,;|", start) - start);

@@ -1,17 +1,15 @@
 #include "formats/table_layout.h"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "engine/core/status.h"
 #include "formats/cells.h"
 #include "formats/column_choice.h"
-#include "formats/dialect.h"
 #include "formats/first_row.h"
 #include "formats/table_sample.h"
+#include "formats/table_start.h"
 
 namespace tensoryard::formats {
 namespace {
@@ -22,13 +20,10 @@ class LayoutFinder {
       : options_(options), rows_(SampleRows(records)), layout_{.body = records} {}
 
   absl::StatusOr<TableLayout> Find() {
-    MeasureColumns();
-    if (layout_.width == 0) {
-      return NoNumbers();
-    }
-    TY_RETURN_IF_ERROR(CheckNotScaled());
-    TY_RETURN_IF_ERROR(FindStart());
-    if (start_ == rows_.size()) return InvalidArgument("there are no numbers below its header");
+    TY_ASSIGN_OR_RETURN(TableStart start, FindTableStart(layout_.body, rows_, options_));
+    is_text_ = std::move(start.is_text);
+    start_ = start.row;
+    layout_.width = is_text_.size();
     layout_.body = rows_[start_].before;
     ReadNames();
     TY_RETURN_IF_ERROR(CheckCommasSeparate());
@@ -49,174 +44,6 @@ class LayoutFinder {
 
  private:
   std::span<const SampledRow> body() const { return std::span(rows_).subspan(start_); }
-
-  absl::Status NoNumbers() const {
-    if (rows_.size() == kSampledRecords) {
-      return InvalidArgument(
-          "there are no numbers in its first rows; if they come later, pass --skip-lines");
-    }
-    Records all = layout_.body;
-    for (Record record; all.Next(record);) continue;
-    return InvalidArgument(
-        "there are no numbers in it%s",
-        all.comments() > 0 ? "; if its comments are rows, pass --comments none" : "");
-  }
-
-  // MATLAB prints a common factor, such as "1.0e+03 *", above a matrix.
-  absl::Status CheckNotScaled() const {
-    for (const SampledRow& row : rows_) {
-      const std::string_view text = absl::StripAsciiWhitespace(row.record.text);
-      if (!text.starts_with("1.0e") || !text.ends_with(" *") || row.width() > 2) continue;
-      return InvalidArgument("line %d: %s scales the numbers below it; save them with writematrix",
-                             row.record.line, Quoted(row.record.text));
-    }
-    return absl::OkStatus();
-  }
-
-  // The width that most rows with numbers have, and which of their columns mostly hold numbers.
-  void MeasureColumns() {
-    std::map<std::size_t, int> votes;
-    for (const SampledRow& row : rows_) votes[row.width()] += row.has(CellKind::kNumber) ? 1 : 0;
-    int most = 1;
-    for (const auto& [width, count] : votes) {
-      if (count >= most) std::tie(layout_.width, most) = std::pair(width, count);
-    }
-    std::vector<int> leads(layout_.width);
-    for (const SampledRow& row : rows_) {
-      if (row.width() != layout_.width || !row.has(CellKind::kNumber)) continue;
-      for (std::size_t c = 0; c < row.width(); ++c)
-        leads[c] +=
-            (row.kinds[c] == CellKind::kNumber ? 1 : 0) - (row.kinds[c] == CellKind::kText ? 1 : 0);
-    }
-    for (const int lead : leads) is_text_.push_back(lead < 0);
-    // A last column that is mostly gaps is still a column.
-    const std::size_t usual = layout_.width;
-    for (const SampledRow& typical : rows_) {
-      if (typical.width() != usual || !typical.has(CellKind::kNumber)) continue;
-      for (const SampledRow& row : rows_) {
-        if (row.width() <= typical.record.fields.size())
-          layout_.width = std::max(layout_.width, row.width());
-      }
-      break;
-    }
-    is_text_.resize(layout_.width);
-  }
-
-  bool IsFullOfNumbers(const SampledRow& row) const {
-    for (std::size_t c = 0; c < layout_.width; ++c) {
-      if (!is_text_[c] && row.kind(c) == CellKind::kText) return false;
-    }
-    return row.has(CellKind::kNumber) &&
-           (row.width() == layout_.width || !row.has(CellKind::kText));
-  }
-
-  // Whether it has a cell for each column, and text only where the other rows have text.
-  bool CouldBeRow(const SampledRow& row) const {
-    if (row.record.fields.size() < layout_.width || row.width() > layout_.width) return false;
-    for (std::size_t c = 0; c < row.width(); ++c) {
-      if (!is_text_[c] && row.kind(c) == CellKind::kText) return false;
-    }
-    return true;
-  }
-
-  // Whether the line above `start_` is wide enough to be the header.
-  bool IsHeaded() const {
-    return start_ > 0 && rows_[start_ - 1].width() >= std::max<std::size_t>(layout_.width - 1, 2);
-  }
-
-  // Whether the row at `start_` could be a header too, although it is below what looks like one.
-  bool MayBeLastHeader() const {
-    if (body().size() < 2) return false;
-    const SampledRow& above = rows_[start_ - 1];
-    // The line above may be a title that has a word for each column of numbers.
-    if (above.width() < layout_.width) {
-      return layout_.body.separator() == ' ' && !above.record.starts_with_quote && is_text_[0] &&
-             StandsOutAsHeader(body(), is_text_, 0);
-    }
-    // pandas writes each level of its columns' names on a line, with nothing above the labels.
-    const auto lacks_label = [](const SampledRow& row) { return row.kind(0) == CellKind::kEmpty; };
-    return lacks_label(above) && lacks_label(body()[0]) &&
-           std::ranges::none_of(body().subspan(1), lacks_label);
-  }
-
-  // Whether a line of text below the header is a row that lacks numbers, and not its units.
-  bool IsRowOfText(const SampledRow& row, const SampledRow& header) const {
-    const auto is_bound = [](std::string_view cell) {
-      return (cell.starts_with('<') || cell.starts_with('>')) && IsNumber(cell.substr(1));
-    };
-    return std::ranges::any_of(row.record.fields, is_bound) ||
-           (is_text_[0] && header.kind(0) == CellKind::kEmpty && row.kind(0) == CellKind::kText);
-  }
-
-  absl::Status FindStart() {
-    const auto full =
-        std::ranges::find_if(rows_, [&](const auto& row) { return IsFullOfNumbers(row); });
-    const auto numbered =
-        std::ranges::find_if(rows_, [](const auto& row) { return row.has(CellKind::kNumber); });
-    const std::size_t end = (full == rows_.end() ? numbered : full) - rows_.begin();
-    for (std::size_t i = 0; i < end; ++i) {
-      const SampledRow& row = rows_[i];
-      if (CouldBeRow(row)) continue;
-      // Below a header, a line with a cell for each column is a row, even if it is a damaged one.
-      const bool is_headed_row = IsHeaded() && row.record.fields.size() >= layout_.width &&
-                                 rows_[start_ - 1].width() == layout_.width;
-      if (is_headed_row && IsRowOfText(row, rows_[start_ - 1])) break;
-      const bool is_title_with_numbers =
-          i == start_ && row.has(CellKind::kText) && row.width() != layout_.width && !is_headed_row;
-      if (!row.has(CellKind::kNumber) || is_title_with_numbers) start_ = i + 1;
-    }
-    const bool names_columns = std::ranges::any_of(options_.columns, [](const std::string& choice) {
-      return choice.find_first_not_of("0123456789-") != std::string::npos;
-    });
-    if (options_.header == false || (IsHeaded() && !MayBeLastHeader())) return absl::OkStatus();
-    if (options_.header == true || (names_columns && rows_[start_].has(CellKind::kText))) {
-      // Unless it is the line of text that has been skipped already.
-      if (start_ == 0 || layout_.width > 1) ++start_;
-      return absl::OkStatus();
-    }
-    return IsHeaded() ? HeaderOrRow(rows_[start_]) : TellHeaderFromNumbers();
-  }
-
-  // For a first row that has numbers in it, and may yet be a header.
-  absl::Status TellHeaderFromNumbers() {
-    if (body().size() < 2) return absl::OkStatus();
-    const SampledRow& first = rows_[start_];
-    const bool is_only_label = first.has(CellKind::kText) && !first.has(CellKind::kNumber);
-    if (first.width() != layout_.width && !is_only_label) return absl::OkStatus();
-    const bool has_corner =
-        first.kind(0) == CellKind::kEmpty && body()[1].kind(0) != CellKind::kEmpty;
-    if (has_corner &&
-        (is_text_[0] || NumbersItsColumns(first, 1) || NumbersItsRows(body().subspan(1)))) {
-      ++start_;
-      return absl::OkStatus();
-    }
-    // Empty columns at the left say nothing about the first row, and nor does an empty corner.
-    std::size_t left = has_corner ? 1 : 0;
-    while (!has_corner && left + 1 < layout_.width && IsEmptyColumn(left)) ++left;
-    const bool is_doubtful = (has_corner && !options_.gaps) || is_only_label ||
-                             (!IsFullOfNumbers(first) && first.has(CellKind::kText)) ||
-                             StandsOutAsHeader(body(), is_text_, left);
-    return is_doubtful ? HeaderOrRow(first) : absl::OkStatus();
-  }
-
-  absl::Status HeaderOrRow(const SampledRow& first) const {
-    return InvalidArgument(
-        "line %d, column %d: %s could be a header or a row of numbers; pass --header or "
-        "--no-header",
-        first.record.line, FirstOddColumn(first) + 1, Quoted(first.record.text));
-  }
-
-  bool IsEmptyColumn(std::size_t column) const {
-    return std::ranges::all_of(body(),
-                               [&](auto& row) { return row.kind(column) == CellKind::kEmpty; });
-  }
-
-  std::size_t FirstOddColumn(const SampledRow& row) const {
-    for (std::size_t c = 0; c < layout_.width; ++c) {
-      if (!is_text_[c] && row.kind(c) != CellKind::kNumber) return c;
-    }
-    return 0;
-  }
 
   // R's write.table, and pandas when it prints, put nothing above the labels. This says whether
   // `row` is such a header.
@@ -310,7 +137,7 @@ class LayoutFinder {
     };
     std::size_t first = 0;
     while (first + 1 < layout_.width && (!has_header_ || is_unnamed(first)) && body().size() > 1 &&
-           IsEmptyColumn(first)) {
+           IsEmptyColumn(body(), first)) {
       layout_.margin = ++first;
     }
     // A column of text holds labels unless it has a name. --header only says that the first row is
@@ -333,7 +160,7 @@ class LayoutFinder {
   // separators or that start like comments, and some of those may be rows.
   absl::Status PlaceBody() {
     const bool reads_first_column = std::ranges::count(layout_.columns, 0) > 0;
-    layout_.has_index = has_header_ && layout_.names[0].empty() && !IsEmptyColumn(0);
+    layout_.has_index = has_header_ && layout_.names[0].empty() && !IsEmptyColumn(body(), 0);
     if (has_header_ || (start_ == 0 && layout_.margin == 0))
       layout_.body = rows_[start_].after_last;
     // Above numbers, a line such as "#t,400,500" is a header that was made a comment.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
 #include "formats/records.h"
@@ -26,6 +27,10 @@ struct SampledRow {
   }
   bool has(CellKind wanted) const { return std::ranges::find(kinds, wanted) != kinds.end(); }
 };
+
+inline bool IsEmptyColumn(std::span<const SampledRow> rows, std::size_t column) {
+  return std::ranges::all_of(rows, [&](auto& row) { return row.kind(column) == CellKind::kEmpty; });
+}
 
 // The first records, but for those that have only separators.
 std::vector<SampledRow> SampleRows(Records records);
