@@ -16,6 +16,15 @@ def _missed(row: Row) -> bool:
     return row.ratio < row.target
 
 
+def _share_of_limit(row: Row) -> str:
+    """The limit is measured too, so a row that beats it shows only that the measure was low."""
+    if not row.limit:
+        return ""
+    if row.floor_seconds >= row.seconds:
+        return f"at the limit of {row.limit}"
+    return f"{row.floor_seconds / row.seconds:.0%} of {row.limit}"
+
+
 def _cells(row: Row) -> tuple[str, ...]:
     target = f"{row.target:.3g}{', **missed**' if _missed(row) else ''}" if row.target else ""
     return (
@@ -25,14 +34,14 @@ def _cells(row: Row) -> tuple[str, ...]:
         _duration(row.peer_seconds),
         f"{row.ratio:.2f}",
         target,
-        f"{row.floor_seconds / row.seconds:.0%} of {row.limit}" if row.limit else "",
+        _share_of_limit(row),
         row.note,
     )
 
 
 def table(rows: Sequence[Row]) -> str:
     """Leaves out the columns that no row fills."""
-    head = ("Work", "Ours", "Against", "Theirs", "Ratio", "Target", "Share of the limit", "Note")
+    head = ("Work", "Time", "Peer", "Peer's time", "Ratio", "Target", "Share of the limit", "Note")
     rule = ("---", "--:", "---", "--:", "--:", "--:", "---", "---")
     columns = [
         column for column in zip(head, rule, *map(_cells, rows), strict=True) if any(column[2:])
@@ -58,7 +67,7 @@ def draw(rows: Sequence[Row], path: Path) -> None:
     aimed = [place for place in places if rows[place].target]
     axes.plot([rows[place].target for place in aimed], aimed, "k|", markersize=13, label="target")
     axes.set_yticks(places, [f"{row.work} / {row.peer}" for row in rows])
-    axes.set(xscale="log", xlabel="their time over ours", ylim=(len(rows) - 0.4, -0.6))
+    axes.set(xscale="log", xlabel="the peer's time over ours", ylim=(len(rows) - 0.4, -0.6))
     axes.set_xlim(
         min(0.5, *(row.ratio / 1.6 for row in rows)), 1.8 * max(row.ratio for row in rows)
     )
