@@ -15,6 +15,9 @@ std::size_t LineLength(std::string_view text) {
   return std::ranges::find_if(text, EndsLine) - text.begin();
 }
 
+// No comment starts with such a character, which saves looking for one.
+bool IsPartOfNumber(char c) { return absl::ascii_isdigit(c) || c == '.' || c == '-'; }
+
 bool IsLetter(char c) { return absl::ascii_isalpha(c) || !absl::ascii_isascii(c); }
 
 }  // namespace
@@ -135,7 +138,7 @@ std::size_t Records::TakeField(std::size_t at, Record& record) {
   }
   for (; at < rest_.size() && !EndsLine(rest_[at]) && rest_[at] != separator_; ++at) {
     if (separator_ == ' ' && IsPadding(rest_[at])) break;
-    if (!absl::ascii_isalnum(rest_[at]) && CommentFollows(start, at)) break;
+    if (!IsPartOfNumber(rest_[at]) && CommentFollows(start, at)) break;
   }
   std::string_view field = absl::StripTrailingAsciiWhitespace(rest_.substr(start, at - start));
   if (closed > start && closed == start + field.size() - 1)
@@ -162,7 +165,7 @@ void Records::Split(Record& record) {
     const std::size_t field = at;
     at = SkipPadding(TakeField(field, record));
     if (at == rest_.size() || EndsLine(rest_[at])) break;
-    if (CommentFollows(field, at)) {
+    if (rest_[at] != separator_ && CommentFollows(field, at)) {
       ++comments_;
       break;
     }
