@@ -91,12 +91,15 @@ absl::StatusOr<InputGroup> ReadText(InputFile& file, const std::string& path,
 absl::StatusOr<InputGroup> ReadFile(const KeyedPath& source, const ReadOptions& options) {
   TY_RETURN_IF_ERROR(CheckNotFolder(source));
   TY_ASSIGN_OR_RETURN(const std::shared_ptr<InputFile> file, OpenExpanded(source.path, options));
-  if (IsRaw(source.path, options.shape.has_value())) return GroupOfOne(ReadRaw(file, options));
   const std::string_view start = file->start();
+  const bool is_zip = start.starts_with("PK\x03\x04");
+  // PyTorch calls its archives .bin too, and with no dtype given they cannot be meant as raw.
+  if (IsRaw(source.path, options.shape.has_value()) && (options.dtype || !is_zip))
+    return GroupOfOne(ReadRaw(file, options));
   const std::optional<Format> named = FormatOfPath(source.path);
   if (start.starts_with(kNpyMagic)) return GroupOfOne(ReadNpy(file));
   if (start.starts_with(kBlobMagic)) return GroupOfOne(ReadRaw(file, {.dtype = DType::kUint8}));
-  if (start.starts_with("PK\x03\x04")) return ReadNpz(*file, source);
+  if (is_zip) return ReadNpz(*file, source);
   if (LooksLikeSafetensors(start)) return ReadSafetensors(file);
   TY_RETURN_IF_ERROR(CheckNotForeign(source, start));
   if (CompressionByMagic(start) != Compression::kNone)

@@ -1,6 +1,7 @@
 """The CLI names a format that it does not read, and gives a Python line that loads the file."""
 
 import tarfile
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -82,3 +83,9 @@ def test_a_compressed_tar_archive_is_named(cli):
     with tarfile.open("a.tar.gz", "w:gz") as archive:
         archive.add("a.mtx")
     assert "it is a tar archive" in cli.error(1, "svd", "a.tar.gz")
+
+
+def test_a_pytorch_checkpoint_is_not_taken_for_raw_binary(cli):
+    with zipfile.ZipFile("pytorch_model.bin", "w") as archive:
+        archive.writestr("archive/data.pkl", b"")
+    assert "save them as .safetensors" in cli.error(1, "put", "model/", "pytorch_model.bin")
