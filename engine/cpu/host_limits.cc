@@ -7,7 +7,10 @@
 #include <fstream>
 #include <string>
 #include <thread>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_split.h"
 #include "engine/core/sizes.h"
 
 namespace tensoryard::cpu {
@@ -30,27 +33,40 @@ void LowerMemory(std::int64_t& bytes, std::int64_t limit) {
   if (limit > 0) bytes = std::min(bytes, limit);
 }
 
-std::string OwnCgroup() {
-  std::ifstream in("/proc/self/cgroup");
-  for (std::string line; std::getline(in, line);) {
-    if (line.starts_with("0::/")) return line.substr(4);
-  }
-  return "";
+// A limit holds for the groups below it too. Folders that a container does not show are passed
+// over.
+void ForEachAncestor(const std::filesystem::path& hierarchy, std::filesystem::path group,
+                     absl::FunctionRef<void(const std::filesystem::path&)> visit) {
+  for (group = group.relative_path(); !group.empty(); group = group.parent_path())
+    visit(hierarchy / group);
+  visit(hierarchy);
 }
 
 }  // namespace
 
-HostLimits ApplyCgroup(HostLimits limits, const std::filesystem::path& mount,
-                       std::filesystem::path group) {
-  LowerCores(limits.cores, ReadNumber(mount / "cpu/cpu.cfs_quota_us"),
-             ReadNumber(mount / "cpu/cpu.cfs_period_us"));
-  LowerMemory(limits.memory_bytes, ReadNumber(mount / "memory/memory.limit_in_bytes"));
-  for (;; group = group.parent_path()) {
-    const std::filesystem::path cpu = mount / group / "cpu.max";
-    LowerCores(limits.cores, ReadNumber(cpu), ReadNumber(cpu, 1));
-    LowerMemory(limits.memory_bytes, ReadNumber(mount / group / "memory.max"));
-    if (!group.has_relative_path()) return limits;
+HostLimits ApplyCgroups(HostLimits limits, const std::filesystem::path& mount,
+                        std::istream& memberships) {
+  const auto version_2 = [&](const std::filesystem::path& group) {
+    LowerCores(limits.cores, ReadNumber(group / "cpu.max"), ReadNumber(group / "cpu.max", 1));
+    LowerMemory(limits.memory_bytes, ReadNumber(group / "memory.max"));
+    // Above this the kernel throttles the process, almost to a halt.
+    LowerMemory(limits.memory_bytes, ReadNumber(group / "memory.high"));
+  };
+  const auto version_1 = [&](const std::filesystem::path& group) {
+    LowerCores(limits.cores, ReadNumber(group / "cpu.cfs_quota_us"),
+               ReadNumber(group / "cpu.cfs_period_us"));
+    LowerMemory(limits.memory_bytes, ReadNumber(group / "memory.limit_in_bytes"));
+  };
+  for (std::string line; std::getline(memberships, line);) {
+    const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
+    if (fields.size() < 3) continue;
+    if (fields[1].empty()) ForEachAncestor(mount, fields[2], version_2);
+    for (const std::string_view controller : absl::StrSplit(fields[1], ',')) {
+      if (controller == "cpu" || controller == "memory")
+        ForEachAncestor(mount / controller, fields[2], version_1);
+    }
   }
+  return limits;
 }
 
 HostLimits DetectHostLimits() {
@@ -58,9 +74,10 @@ HostLimits DetectHostLimits() {
   const int cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
                         ? CPU_COUNT(&allowed)
                         : static_cast<int>(std::thread::hardware_concurrency());
-  return ApplyCgroup({.cores = std::max(cores, 1),
-                      .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)},
-                     "/sys/fs/cgroup", OwnCgroup());
+  std::ifstream memberships("/proc/self/cgroup");
+  return ApplyCgroups({.cores = std::max(cores, 1),
+                       .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)},
+                      "/sys/fs/cgroup", memberships);
 }
 
 }  // namespace tensoryard::cpu

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <istream>
 
 namespace tensoryard::cpu {
 
@@ -13,8 +14,9 @@ struct HostLimits {
 // What this process may use: the machine's cores and memory, less its affinity and cgroup limits.
 HostLimits DetectHostLimits();
 
-// Lowers `limits` to those of the cgroup (v2 or v1) at `group` below `mount`, and of its ancestors.
-HostLimits ApplyCgroup(HostLimits limits, const std::filesystem::path& mount,
-                       std::filesystem::path group);
+// Lowers `limits` to those of some cgroups (v2 or v1) below `mount`, and of their ancestors.
+// `memberships` lists them as /proc/self/cgroup does.
+HostLimits ApplyCgroups(HostLimits limits, const std::filesystem::path& mount,
+                        std::istream& memberships);
 
 }  // namespace tensoryard::cpu

@@ -1,5 +1,6 @@
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 
 #include "engine/core/byte_units.h"
 #include "engine/cpu/blas_kernels.h"
@@ -52,11 +53,26 @@ TEST(HostLimits, FollowTheTightestAncestorOfTheCgroup) {
   std::ofstream(mount / "pod/memory.max") << "max\n";
   std::ofstream(mount / "pod/app/cpu.max") << "max 100000\n";
   std::ofstream(mount / "pod/app/memory.max") << "1048576\n";
-  const cpu::HostLimits limits =
-      cpu::ApplyCgroup({.cores = 64, .memory_bytes = kGiB}, mount, "pod/app");
+  std::filesystem::create_directories(mount / "unit");
+  std::ofstream(mount / "unit/memory.max") << "8388608\n";
+  std::ofstream(mount / "unit/memory.high") << "2097152\n";
+  std::filesystem::create_directories(mount / "memory/slurm/job:7/step");
+  std::filesystem::create_directories(mount / "cpu/batch");
+  std::ofstream(mount / "memory/slurm/job:7/memory.limit_in_bytes") << "4194304\n";
+  std::ofstream(mount / "memory/slurm/job:7/step/memory.limit_in_bytes") << "9223372036854771712\n";
+  std::ofstream(mount / "cpu/batch/cpu.cfs_quota_us") << "500000\n";
+  std::ofstream(mount / "cpu/batch/cpu.cfs_period_us") << "100000\n";
+  const auto limits_in = [&](const std::string& text) {
+    std::istringstream memberships(text);
+    const cpu::HostLimits limits =
+        cpu::ApplyCgroups({.cores = 64, .memory_bytes = kGiB}, mount, memberships);
+    return std::pair(limits.cores, limits.memory_bytes);
+  };
+  EXPECT_EQ(limits_in("0::/pod/app\n"), std::pair(3, kMiB));
+  EXPECT_EQ(limits_in("0::/unit\n"), std::pair(64, 2 * kMiB));
+  EXPECT_EQ(limits_in("4:memory:/slurm/job:7/step\n2:cpu,cpuacct:/batch\n0::/\n"),
+            std::pair(5, 4 * kMiB));
   std::filesystem::remove_all(mount);
-  EXPECT_EQ(limits.cores, 3);
-  EXPECT_EQ(limits.memory_bytes, kMiB);
 }
 
 TEST(CpuStream, StopsBetweenTasksWhenCancelled) {
