@@ -43,6 +43,7 @@ absl::StatusOr<Catalogue> Catalogue::Open(const std::filesystem::path& file, boo
   TY_RETURN_IF_ERROR(database.Run("PRAGMA locking_mode = EXCLUSIVE"));
   const absl::StatusOr<std::int64_t> tables =
       database.Integer("SELECT count(*) FROM sqlite_schema");
+  if (absl::IsFailedPrecondition(tables.status())) return tables.status();
   if (!tables.ok()) return DamagedCatalogue(tables.status().message());
   if (*tables == 0 && !may_be_new) return DamagedCatalogue("it is empty");
   TY_ASSIGN_OR_RETURN(const std::int64_t application, database.Integer("PRAGMA application_id"));

@@ -57,6 +57,8 @@ absl::StatusOr<Database> Database::Open(const std::string& path) {
 }
 
 absl::Status Database::LastError() const {
+  if (sqlite3_errcode(connection_.get()) == SQLITE_BUSY)
+    return FailedPrecondition("its catalogue is locked by another program, such as sqlite3");
   const bool full = sqlite3_errcode(connection_.get()) == SQLITE_FULL;
   return WithKind({full ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInternal,
                    absl::StrCat("the catalogue failed: ", sqlite3_errmsg(connection_.get()))},

@@ -122,6 +122,16 @@ def test_the_directory_is_locked(tmp_path):
     assert "locked by another tensoryard-server" in second.stderr
 
 
+def test_a_catalogue_that_another_program_has_open_is_locked_and_not_damaged(tmp_path):
+    assert serve(f"--data-dir={tmp_path}").returncode == 0
+    with contextlib.closing(sqlite3.connect(tmp_path / "catalogue.sqlite")) as database:
+        database.execute("SELECT * FROM names")
+        result = serve(f"--data-dir={tmp_path}")
+    assert result.returncode == 1
+    assert "locked by another program" in result.stderr
+    assert serve(f"--data-dir={tmp_path}").returncode == 0
+
+
 def test_the_store_exceeds_memory_and_a_start_reads_none_of_it(tmp_path):
     arrays = {f"x{i}": np.full(1 << 20, i, np.float64) for i in range(12)}
     with ty.local(data_dir=tmp_path, memory_limit="20MiB", device="cpu") as session:
