@@ -30,7 +30,8 @@ NVIDIA = [
 EXTRAS = {
     "server": [SERVER],
     "cuda": [SERVER, *NVIDIA],
-    "dask": ["dask[array,distributed]>=2026.8"],
+    # We use a Dask worker's internals, so the bound moves only after tests/cluster has passed.
+    "dask": ["dask[array,distributed]>=2026.8,<2026.9"],
 }
 
 setup(

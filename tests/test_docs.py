@@ -76,14 +76,15 @@ def test_the_readmes_python_example():
     assert printed[1] == "(1797, 10) float16"
 
 
-def test_the_client_that_uses_only_generated_stubs(daemon, tmp_path):
+@pytest.mark.parametrize("beside", ["", f":{ROOT}/python"], ids=["alone", "beside the package"])
+def test_the_client_that_uses_only_generated_stubs(daemon, tmp_path, beside):
     protos = sorted(map(str, (ROOT / "proto").rglob("*.proto")))
     plugin = f"--plugin=protoc-gen-grpc_python={shutil.which('grpc_python_plugin')}"
     outputs = [f"--python_out={tmp_path}", f"--grpc_python_out={tmp_path}"]
     subprocess.run(["protoc", f"-I{ROOT / 'proto'}", *outputs, plugin, *protos], check=True)
     printed = subprocess.check_output(
         [sys.executable, ROOT / "examples/stubs_only.py", daemon.unix],
-        env={**os.environ, "PYTHONPATH": str(tmp_path)},
+        env={**os.environ, "PYTHONPATH": f"{tmp_path}{beside}"},
         text=True,
     )
     assert printed == "largest singular values: [500.0, 499.0, 498.0]\n"

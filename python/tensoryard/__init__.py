@@ -6,6 +6,7 @@ with tensoryard.connect("127.0.0.1:7433") as session:
     print(s.numpy())                                          # waits
 """
 
+import pkgutil as _pkgutil
 from importlib import resources as _resources
 from math import e as e, inf as inf, nan as nan, pi as pi
 
@@ -73,6 +74,8 @@ from tensoryard._statistics import *
 from tensoryard._views import LostWriteWarning as LostWriteWarning
 from tensoryard.linalg import tensordot as tensordot, vecdot as vecdot
 
+# Stubs that users generate from the .proto files are the package tensoryard.v1, wherever they lie.
+__path__ = _pkgutil.extend_path(__path__, __name__)
 __version__ = (_resources.files(__name__) / "VERSION").read_text().strip()
 __array_api_version__ = "2025.12"
 __array_namespace_info__ = NamespaceInfo
