@@ -21,10 +21,14 @@ first_program() {
 
 package_manager() {
   local platform=linux-64
-  first_program micromamba mamba conda "$cache/micromamba" && return
+  # conda is the last resort: it may refuse to work until its own channels' terms are accepted.
+  first_program micromamba "$cache/micromamba" mamba && return
   [[ $(uname -m) == aarch64 ]] && platform=linux-aarch64
-  quietly "fetching micromamba" \
-    curl -fsSL -o "$cache/micromamba.part" "$micromamba_release/micromamba-$platform"
+  if ! (quietly "fetching micromamba" \
+    curl -fsSL -o "$cache/micromamba.part" "$micromamba_release/micromamba-$platform"); then
+    first_program conda
+    return
+  fi
   chmod +x "$cache/micromamba.part"
   mv "$cache/micromamba.part" "$cache/micromamba"
   echo "$cache/micromamba"
