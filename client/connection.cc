@@ -101,7 +101,15 @@ absl::StatusOr<Array> Connection::PutPieces(const TensorType& type, Fill fill,
                                             std::string_view device) {
   TY_RETURN_IF_ERROR(Validate(type));
   if (std::cmp_greater(type.byte_size(), kInlineBytes)) {
-    return link_->Persist([&] { return Upload(type, {type.byte_size(), fill}, device); });
+    absl::Status broken;
+    return link_->Persist([&]() -> absl::StatusOr<Array> {
+      absl::StatusOr<Array> sent = Upload(type, {type.byte_size(), fill}, device);
+      if (IsBrokenConnection(sent.status())) broken = sent.status();
+      // A source that cannot start again would otherwise hide why it had to.
+      if (broken.ok() || !absl::IsAborted(sent.status())) return sent;
+      return absl::AbortedError(
+          absl::StrFormat("%s: %s", sent.status().message(), broken.message()));
+    });
   }
   std::string bytes(type.byte_size(), '\0');
   TY_RETURN_IF_ERROR(fill(0, std::as_writable_bytes(std::span(bytes))));

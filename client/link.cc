@@ -20,7 +20,7 @@ void DefaultFromEnvironment(std::string& setting, const char* variable) {
 }
 
 absl::StatusOr<std::string> ReadPem(const std::string& path) {
-  if (path.empty() || path == "system") return "";
+  if (path.empty()) return "";
   TY_ASSIGN_OR_RETURN(std::string text, wire::ReadCredentialFile(path));
   if (!absl::StrContains(text, "-----BEGIN "))
     return InvalidArgument("%s is not a PEM file", Quoted(path));
@@ -37,7 +37,10 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFor(
     return InvalidArgument("a client certificate and its key come together");
   }
   grpc::SslCredentialsOptions tls;
-  TY_ASSIGN_OR_RETURN(tls.pem_root_certs, ReadPem(options.tls_ca));
+  // With no file, gRPC takes the authorities that the system has installed.
+  std::string authorities = options.tls_ca == "system" ? "" : options.tls_ca;
+  DefaultFromEnvironment(authorities, "SSL_CERT_FILE");
+  TY_ASSIGN_OR_RETURN(tls.pem_root_certs, ReadPem(authorities));
   TY_ASSIGN_OR_RETURN(tls.pem_cert_chain, ReadPem(options.tls_cert));
   TY_ASSIGN_OR_RETURN(tls.pem_private_key, ReadPem(options.tls_key));
   return grpc::SslCredentials(tls);
@@ -104,6 +107,20 @@ Stub& Link::StubForTransfer(std::int64_t bytes) {
   const MutexLock lock(wide_mutex_);
   if (!wide_stub_.ok() && bytes >= kWorthMeasuring) wide_stub_ = OpenWideStub();
   return wide_stub_.ok() && *wide_stub_ != nullptr ? **wide_stub_ : *stub_;
+}
+
+std::jthread Link::KeepProdding(Stub& through) const {
+  return std::jthread([this, &through](const std::stop_token& stop) {
+    constexpr std::chrono::milliseconds kLongestPause(1000);
+    auto pause = options_.tls_ca.empty() ? kLongestPause : std::chrono::milliseconds(5);
+    std::promise<void> stopping;
+    const std::future<void> stopped = stopping.get_future();
+    const std::stop_callback wake(stop, [&] { stopping.set_value(); });
+    while (stopped.wait_for(pause) == std::future_status::timeout) {
+      AskThrough(through, &Stub::GetServerInfo, {}).IgnoreError();
+      pause = std::min(2 * pause, kLongestPause);
+    }
+  });
 }
 
 absl::Status Link::CheckHealth() const {

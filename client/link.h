@@ -84,6 +84,10 @@ class Link {
   absl::Status Await(const v1::AwaitTensorsRequest& request, std::chrono::duration<double> timeout);
   void CancelWaits();
 
+  // Makes small calls, less and less often, until the thread is destroyed. nginx holds a stream's
+  // reset, and under TLS its headers, until it has something else to send on the connection.
+  std::jthread KeepProdding(Stub& through) const;
+
   absl::Status CheckHealth() const;
 
   // Puts gRPC's reason for a first call's failure in words that say what to do.

@@ -12,12 +12,14 @@ constexpr std::size_t kMaxCommandBytes = 2 * kMiB;
 // Sent, and not yet taken in by the server.
 constexpr std::uint64_t kMaxInFlight = 16384;
 constexpr std::int64_t kMaxBytesInFlight = 16 * kMiB;
+constexpr int kMostFruitlessCuts = 100;
 
 }  // namespace
 
 Pipeline::Pipeline(Link& link, const std::string& session) : link_(link), session_(session) {
   // The lease stops running once the stream is attached. A failure shows at the next call.
-  OpenStream();
+  v1::RunResponse unused;
+  OpenStream(unused);
 }
 
 Pipeline::~Pipeline() {
@@ -28,7 +30,7 @@ Pipeline::~Pipeline() {
   stream_->Finish();
 }
 
-void Pipeline::OpenStream() {
+bool Pipeline::OpenStream(v1::RunResponse& answer) {
   const MutexLock lock(writing_);
   context_ = std::make_unique<CallContext>(link_);
   stream_ = link_.stub().Run(context_.get());
@@ -36,8 +38,11 @@ void Pipeline::OpenStream() {
   v1::RunRequest greeting;
   greeting.set_session(session_);
   greeting.set_acknowledged(last_response_);
-  bool writable = stream_->Write(greeting);
-  for (const auto& batch : unconfirmed_) writable = writable && stream_->Write(batch->request);
+  if (!stream_->Write(greeting) || unconfirmed_.empty() || !stream_->Read(&answer)) return false;
+  for (const auto& batch : unconfirmed_) {
+    if (batch->last_sequence > answer.received() && !stream_->Write(batch->request)) break;
+  }
+  return true;
 }
 
 v1::Command& Pipeline::AddCommand() {
@@ -156,10 +161,16 @@ absl::StatusOr<v1::SessionPoint> Pipeline::Flush() {
 }
 
 absl::Status Pipeline::ReadOrReconnect(v1::RunResponse& response) {
-  if (stream_ == nullptr) OpenStream();
+  if (stream_ == nullptr && OpenStream(response)) return absl::OkStatus();
   if (stream_->Read(&response)) return absl::OkStatus();
   const MutexLock lock(writing_);
   const absl::Status cause = FromGrpc(std::exchange(stream_, nullptr)->Finish(), *context_);
+  // A proxy may let every new stream be answered, and then cut each at the same large batch.
+  const bool has_advanced = std::exchange(confirmed_at_last_break_, confirmed_) != confirmed_;
+  const bool is_idle = unconfirmed_.empty() || unconfirmed_.back()->last_sequence <= confirmed_;
+  if (has_advanced || is_idle) fruitless_cuts_ = 0;
+  if (cause.message().starts_with(wire::kCutByProxy) && ++fruitless_cuts_ > kMostFruitlessCuts)
+    return absl::InternalError(cause.message());
   return cause.ok() ? absl::InternalError("its stream ended") : cause;
 }
 

@@ -79,7 +79,9 @@ class Pipeline {
   absl::Status ReadUntil(absl::FunctionRef<bool()> done);
   // These are for whoever is reading.
   absl::Status ReadOrReconnect(v1::RunResponse& response);
-  void OpenStream();
+  // If batches are unconfirmed, this first reads which of them have arrived, and then returns true.
+  // Sending them all again could fill each new stream, where a proxy limits a stream's size.
+  bool OpenStream(v1::RunResponse& answer);
 
   Link& link_;
   const std::string session_;
@@ -103,6 +105,9 @@ class Pipeline {
   std::deque<std::unique_ptr<Batch>> unconfirmed_ ABSL_GUARDED_BY(writing_);
   std::int64_t unconfirmed_bytes_ ABSL_GUARDED_BY(writing_) = 0;
   std::atomic<int> streams_opened_ = 0;
+  // How many streams in a row a proxy has cut with no more commands confirmed than this.
+  int fruitless_cuts_ ABSL_GUARDED_BY(writing_) = 0;
+  std::uint64_t confirmed_at_last_break_ ABSL_GUARDED_BY(writing_) = 0;
 
   Mutex receiving_;
   Condition arrived_;

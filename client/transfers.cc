@@ -93,7 +93,9 @@ absl::Status Transfers::UploadStreamed(const v1::UploadTarget& target, const Sou
         [returned = std::move(returned)]() mutable { returned.set_value(); });
     CallContext context(link_);
     v1::UploadResponse response;
-    const auto stream = link_.StubForTransfer(source.bytes).Upload(&context, &response);
+    Stub& stub = link_.StubForTransfer(source.bytes);
+    const auto stream = stub.Upload(&context, &response);
+    const std::jthread prodding = link_.KeepProdding(stub);
     v1::UploadRequest request;
     *request.mutable_target() = target;
     if (source.bytes >= kSmallestAwaitingTurn && stream->Write(request)) {

@@ -11,6 +11,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "engine/core/status.h"
 #include "proto/conversions.h"
 
@@ -24,13 +26,25 @@ constexpr std::int64_t kBytesBetweenTrims = 12 * kMiB;
 std::atomic<bool> is_malloc_tuned = false;
 std::atomic<int> frugal_count = 0;
 
+bool MayTuneMalloc() {
+  const char* setting = std::getenv("TENSORYARD_TUNE_MALLOC");
+  if (setting != nullptr && std::string_view(setting) == "0") return false;
+  // Whoever started this process has tuned malloc already.
+  const char* tunables = std::getenv("GLIBC_TUNABLES");
+  return std::getenv("MALLOC_TRIM_THRESHOLD_") == nullptr &&
+         std::getenv("MALLOC_MMAP_THRESHOLD_") == nullptr &&
+         (tunables == nullptr || !absl::StrContains(tunables, "_threshold="));
+}
+
 }  // namespace
 
 std::vector<std::pair<std::string, int>> ChannelSettings(LinkLength length) {
   return {
       // A peer that vanishes is noticed within a minute, which starts its session's lease.
       {GRPC_ARG_KEEPALIVE_TIME_MS, 30'000},
-      {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 30'000},
+      {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 25'000},
+      // This is what gRPC really waits for a ping's answer. Its public headers do not name it.
+      {"grpc.http2.ping_timeout_ms", 25'000},
       {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
       {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000},
       // Left to itself, gRPC widens its window until a slow reader holds over 100 MiB.
@@ -54,17 +68,23 @@ std::vector<std::pair<std::string, int>> CallerSettings(LinkLength length) {
 
 absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& context) {
   if (status.ok()) return absl::OkStatus();
+  // gRPC has no code for these two, which the daemon never sends.
+  const std::string message = status.error_message();
+  const bool is_reset =
+      status.error_code() == grpc::INTERNAL && absl::StrContains(message, "RST_STREAM");
+  const bool is_too_long =
+      status.error_code() == grpc::UNKNOWN && absl::StrContains(message, "status: 413");
+  if (is_reset || is_too_long)
+    return absl::UnavailableError(absl::StrCat(kCutByProxy, " (", message, ")"));
   const auto& trailers = context.GetServerTrailingMetadata();
   const auto kind = trailers.find(kErrorKindTrailer);
   return MakeError(
-      status.error_code(), status.error_message(),
+      status.error_code(), message,
       kind == trailers.end() ? "" : std::string_view(kind->second.data(), kind->second.size()));
 }
 
 void TuneMalloc() {
-  const char* setting = std::getenv("TENSORYARD_TUNE_MALLOC");
-  if ((setting != nullptr && std::string_view(setting) == "0") || is_malloc_tuned.exchange(true))
-    return;
+  if (!MayTuneMalloc() || is_malloc_tuned.exchange(true)) return;
   mallopt(M_MMAP_THRESHOLD, kKeptBytes);
   mallopt(M_TRIM_THRESHOLD, kKeptBytes);
 }

@@ -41,7 +41,11 @@ std::vector<std::pair<std::string, int>> ChannelSettings(LinkLength length);
 // Those, and more for the end that connects.
 std::vector<std::pair<std::string, int>> CallerSettings(LinkLength length = LinkLength::kShort);
 
-// A call's outcome, with the kind of its error.
+// How the error of a stream that was reset begins.
+inline constexpr std::string_view kCutByProxy =
+    "a proxy cut the call short; lift its limits on a request's size and time";
+
+// A call's outcome, with the kind of its error. A stream that was reset is UNAVAILABLE.
 absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& context);
 
 // Stops malloc from returning gRPC's buffers to the system after each message, which more than

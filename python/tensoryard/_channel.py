@@ -15,6 +15,8 @@ from tensoryard import _wire
 from tensoryard._errors import Error, InvalidArgumentError, from_rpc
 
 _QUERY_TIMEOUT_SECONDS = 20.0
+_FIRST_PROD_SECONDS = 0.005
+_PROD_SECONDS = 1.0
 
 # A transfer moves at most one flow-control window in each round trip. Each of gRPC's threads keeps
 # about a window's worth of freed memory, so only a long link gets the wide one. The daemon knows it
@@ -25,6 +27,15 @@ _LONG_ROUND_TRIP_SECONDS = 0.004
 # A smaller transfer would not pay for measuring the link.
 _WORTH_MEASURING = 16 << 20
 
+# Where Debian, Red Hat, SUSE, and Alpine and macOS keep them. The `ssl` module cannot say: under
+# conda it has a list of its own too.
+_SYSTEM_AUTHORITIES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+)
+
 _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
@@ -33,7 +44,8 @@ _OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.keepalive_time_ms", 30_000),
-    ("grpc.keepalive_timeout_ms", 30_000),
+    ("grpc.keepalive_timeout_ms", 25_000),
+    ("grpc.http2.ping_timeout_ms", 25_000),
     ("grpc.http2.max_pings_without_data", 0),
     # Left to itself, gRPC widens its window until a slow reader holds over 100 MiB.
     ("grpc.http2.bdp_probe", 0),
@@ -58,8 +70,17 @@ class Access:
     tls_key: FilePath | None = None
 
 
+def _authorities(tls_ca: FilePath | None) -> FilePath | None:
+    """For "system", the file that the command line trusts. grpcio would use a list of its own."""
+    if tls_ca and tls_ca != "system":
+        return tls_ca
+    setting = os.environ.get
+    chosen = setting("SSL_CERT_FILE") or setting("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH")
+    return chosen or next(filter(os.path.isfile, _SYSTEM_AUTHORITIES), None)
+
+
 def _read_pem(path: FilePath | None) -> bytes | None:
-    if not path or path == "system":
+    if not path:
         return None
     try:
         text = Path(path).read_bytes()
@@ -76,7 +97,7 @@ def _open(address: str, access: Access, window: int) -> Any:
         return grpc.insecure_channel(address, options=options)
     if bool(access.tls_cert) != bool(access.tls_key):
         raise InvalidArgumentError("a client certificate and its key come together")
-    files = map(_read_pem, (access.tls_ca, access.tls_key, access.tls_cert))
+    files = map(_read_pem, (_authorities(access.tls_ca), access.tls_key, access.tls_cert))
     return grpc.secure_channel(address, grpc.ssl_channel_credentials(*files), options=options)
 
 
@@ -134,6 +155,18 @@ class Channel:
         except grpc.RpcError as error:
             raise from_rpc(error) from None
         return _wire.message(f"{method}Response").FromString(response)
+
+    def prod_until(self, has_come: Callable[[float], bool], at_once: bool = False) -> None:
+        """Waits by calling `has_come` with a timeout, and makes small calls in between.
+
+        nginx holds a stream's reset, and under TLS its headers, until it has something else to
+        send on the connection. `at_once` is for a wait that holds every upload up.
+        """
+        seconds = _FIRST_PROD_SECONDS if at_once and self._access.tls_ca else _PROD_SECONDS
+        while not has_come(seconds):
+            with contextlib.suppress(Error, ValueError):  # The second means that it is closed.
+                self.ask("GetServerInfo")
+            seconds = min(2 * seconds, _PROD_SECONDS)
 
     def start(self, method: str, request: bytes, timeout: float | None = None) -> Any:
         send: Any = self._channel.unary_unary(_path(method))

@@ -111,6 +111,8 @@ _BY_CODE: dict[int, type[Error]] = {
         grpc.StatusCode.CANCELLED: DisconnectedError,
     }.items()
 }
+# gRPC has no code for these two, which the daemon never sends.
+_CUT_BY_PROXY = {grpc.StatusCode.INTERNAL: "RST_STREAM", grpc.StatusCode.UNKNOWN: "status: 413"}
 
 
 def from_status(code: int, message: str, kind: str) -> Error:
@@ -118,6 +120,11 @@ def from_status(code: int, message: str, kind: str) -> Error:
 
 
 def from_rpc(error: grpc.RpcError) -> Error:
+    if (sign := _CUT_BY_PROXY.get(error.code())) and sign in (error.details() or ""):
+        return BrokenConnectionError(
+            "a proxy cut the call short; lift its limits on a request's size and time "
+            f"({error.details()})"
+        )
     trailers = dict(error.trailing_metadata() or ())
     kind = str(trailers.get("tensoryard-error-kind", ""))
     return from_status(error.code().value[0], error.details() or error.code().name, kind)

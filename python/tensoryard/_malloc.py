@@ -1,4 +1,4 @@
-"""How much freed memory glibc keeps in this process, unless TENSORYARD_TUNE_MALLOC is 0."""
+"""How much freed memory glibc keeps in this process, unless someone else has said."""
 
 import ctypes
 import functools
@@ -12,9 +12,18 @@ _KEPT_BYTES = 32 << 20
 _FRUGALLY_KEPT_BYTES = 4 << 20
 
 
+def _is_left_alone() -> bool:
+    """On request, or if whoever started this process has tuned malloc, as Dask's nanny does."""
+    return (
+        os.environ.get("TENSORYARD_TUNE_MALLOC") == "0"
+        or not os.environ.keys().isdisjoint(["MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"])
+        or "_threshold=" in os.environ.get("GLIBC_TUNABLES", "")
+    )
+
+
 @functools.cache
 def _glibc() -> Any:
-    if os.environ.get("TENSORYARD_TUNE_MALLOC") == "0" or platform.libc_ver()[0] != "glibc":
+    if _is_left_alone() or platform.libc_ver()[0] != "glibc":
         return None
     return ctypes.CDLL(None)
 

@@ -10,6 +10,7 @@ and the daemon drops repeats and sends again the replies that we missed.
 
 import asyncio
 import contextlib
+import itertools
 import struct
 import threading
 import time
@@ -95,7 +96,8 @@ class Pipeline:
         # Each batch with the number of its last command.
         self._unconfirmed: deque[tuple[int, bytes]] = deque()
         self._last_response = 0
-        self._responses_heard = 0
+        self._received = 0
+        self._advances = 0
         # Clear from when a stream breaks until a new one is answered or the session is given up.
         self._settled = threading.Event()
         self._settled.set()
@@ -343,23 +345,38 @@ class Pipeline:
             elif flush_at is None:
                 flush_at = time.monotonic() + _FLUSH_DELAY_SECONDS
 
+    def _opening(self, unconfirmed: list[tuple[int, bytes]]) -> Iterator[bytes]:
+        """A stream's first request, and then the batches that its answer says are missing.
+
+        Sending them all again could fill each new stream, where a proxy limits a stream's size.
+        """
+        yield _wire.encode("RunRequest", session=self._session_id, acknowledged=self._last_response)
+        if unconfirmed:
+            self._settled.wait()
+        yield from (batch for last, batch in unconfirmed if last > self._received)
+
     def _open_stream(self) -> Any:
         unsent: SimpleQueue[bytes | None] = SimpleQueue()
-        unsent.put(
-            _wire.encode("RunRequest", session=self._session_id, acknowledged=self._last_response)
-        )
         with self._lock:
             self.check_open()
-            for _, batch in list(self._unconfirmed):
-                unsent.put(batch)
+            requests = itertools.chain(
+                self._opening(list(self._unconfirmed)), self._batches(unsent)
+            )
             self._unsent.put(None)
             self._unsent = unsent
         # Replies are handed over where they are parsed, which saves waking another thread first.
-        return self._channel.exchange("Run", self._batches(unsent), parse=self._deliver)
+        return self._channel.exchange("Run", requests, parse=self._deliver)
 
     def _deliver(self, encoded: bytes) -> bool:
         response = _parse_response(encoded)
-        self._responses_heard += 1
+        self._received = max(self._received, response.received)
+        # A proxy may let every new stream be answered, and then cut each at the same large batch.
+        if (
+            response.replies
+            or not self._unconfirmed
+            or self._unconfirmed[0][0] <= response.received
+        ):
+            self._advances += 1
         if not self._settled.is_set():
             self._settled.set()
         # Before anyone wakes, so that their next batch acknowledges this.
@@ -384,7 +401,7 @@ class Pipeline:
     def _keep_reading(self) -> None:
         cause = "its stream ended"
         try:
-            self.persist(self._follow_stream, progress=lambda: self._responses_heard)
+            self.persist(self._follow_stream, progress=lambda: self._advances)
         except Error as error:
             cause = str(error)
         except ValueError:

@@ -122,7 +122,7 @@ class Transfers:
 
         def requests() -> Iterator[bytes]:
             yield _wire.encode("UploadRequest", target=target)
-            our_turn.wait()
+            channel.prod_until(our_turn.wait, at_once=True)
             yield from chunks
 
         channel = self._channel.for_transfer(nbytes)
@@ -132,6 +132,9 @@ class Transfers:
                     call.initial_metadata()
                 our_turn.set()
                 feed(call)
+                ended = threading.Event()
+                call.add_done_callback(lambda _: ended.set())
+                channel.prod_until(ended.wait)
                 call.result()
         finally:
             our_turn.set()

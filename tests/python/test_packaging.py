@@ -6,7 +6,7 @@ import venv
 import pytest
 import tomllib
 
-from harness import ROOT
+from harness import ROOT, run_python
 
 PROGRAM = """
 import tensoryard as ty
@@ -27,3 +27,22 @@ def test_the_package_installs_and_runs_with_the_oldest_dependencies_that_it_clai
     subprocess.run([python, "-m", "pip", "install", "-q", source, *oldest], env=clean, check=True)
     printed = subprocess.check_output([python, "-c", PROGRAM], env=clean, cwd=tmp_path, text=True)
     assert printed == "[0.0, 2.0, 0.0, 2.0] True\n"
+
+
+@pytest.mark.parametrize(
+    ("environment", "is_tuned"),
+    [
+        ({}, True),
+        ({"MALLOC_TRIM_THRESHOLD_": "65536"}, False),
+        ({"GLIBC_TUNABLES": "glibc.malloc.trim_threshold=65536"}, False),
+    ],
+)
+def test_malloc_is_left_as_whoever_started_the_process_tuned_it(environment, is_tuned):
+    code = """
+import os, harness
+ty._malloc.tune()
+before = harness.status_bytes(os.getpid(), "VmRSS")
+np.ones(2 << 20)
+print(harness.status_bytes(os.getpid(), "VmRSS") - before > 8 << 20)
+"""
+    assert run_python(code, **environment) == f"{is_tuned}\n"
