@@ -8,6 +8,7 @@ find_package(OpenBLAS 0.3.34 CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_library(ZFP_LIBRARY zfp REQUIRED)
 pkg_check_modules(compressors REQUIRED IMPORTED_TARGET liblz4 libzstd zlib-ng libxxhash)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(storage REQUIRED IMPORTED_TARGET sqlite3 libxxhash)
 
 find_package(Protobuf CONFIG REQUIRED)

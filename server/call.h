@@ -42,12 +42,14 @@ class Call : public Reactor,
              public LiveCalls::Call,
              public std::enable_shared_from_this<Call<Reactor>> {
  public:
-  Call(State& state, grpc::CallbackServerContext& context) : state_(state), context_(context) {}
+  Call(Caller caller, grpc::CallbackServerContext& context)
+      : caller_(std::move(caller)), context_(context) {}
 
   // The call owns itself until gRPC is done with it.
   static Reactor* Launch(const std::shared_ptr<Call>& call) {
     call->self_ = call;
-    call->state_.shared.calls.Add(call);
+    call->state().shared.calls.Add(call);
+    call->EndIfRevoked();
     call->Enter([&self = *call] { return self.Begin(); });
     return call.get();
   }
@@ -57,8 +59,8 @@ class Call : public Reactor,
   // Whatever the call must undo when it ends early.
   virtual void OnError(const absl::Status& /*error*/) {}
 
-  State& state() const { return state_; }
-  std::string peer() const { return context_.peer(); }
+  const Caller& caller() const { return caller_; }
+  State& state() const { return caller_.state; }
   // After Join.
   const std::shared_ptr<ClientSession>& session() const { return session_; }
 
@@ -88,8 +90,8 @@ class Call : public Reactor,
   // it names has arrived.
   template <typename Step>
   absl::Status Join(const v1::SessionPoint& point, Step step) {
-    TY_ASSIGN_OR_RETURN(session_, point.id().empty() ? state_.sessions.OpenPrivate()
-                                                     : state_.sessions.Hold(point.id()));
+    TY_ASSIGN_OR_RETURN(session_, point.id().empty() ? state().sessions.OpenPrivate()
+                                                     : state().sessions.Hold(point.id()));
     if (point.id().empty() || point.after() == 0) return step();
     AwaitClient();
     waiter_ = std::make_shared<Sequence::Waiter>(point.after(), Resume([this, step] {
@@ -137,6 +139,9 @@ class Call : public Reactor,
   void End(const absl::Status& status) {
     if (outcome_) return;
     outcome_ = status;
+    // A plain cancellation is the client's own doing: it has gone, or has closed its session.
+    const bool is_withdrawn = absl::IsCancelled(status) && KindOf(status) == ErrorKind::kNone;
+    if (!status.ok() && !is_withdrawn) caller_.NoteFailure(status);
     if (!status.ok()) OnError(status);
     if (!writing_) this->Finish(ToGrpc(status, context_));
   }
@@ -164,6 +169,10 @@ class Call : public Reactor,
     Enter([reason] { return reason; });
   }
 
+  void EndIfRevoked() override {
+    if (caller_.grant->is_revoked) Abort(Grant::Revocation());
+  }
+
   void EndIfStalledSince(Clock::time_point cutoff) override {
     if (awaiting_since_.load() >= cutoff) return;
     if (stalled_) {
@@ -175,11 +184,11 @@ class Call : public Reactor,
     Enter([this] {
       return absl::DeadlineExceededError(
           absl::StrFormat("the call stalled: the client did nothing for %g s",
-                          std::chrono::duration<double>(state_.shared.stall_timeout).count()));
+                          std::chrono::duration<double>(state().shared.stall_timeout).count()));
     });
   }
 
-  State& state_;
+  const Caller caller_;
   grpc::CallbackServerContext& context_;
   std::shared_ptr<Call> self_;
   Strand strand_;

@@ -16,24 +16,29 @@ using Context = grpc::CallbackServerContext;
 using RunReactor = grpc::ServerBidiReactor<v1::RunRequest, v1::RunResponse>;
 using ChunkReactor = grpc::ServerWriteReactor<v1::TensorChunk>;
 using UploadReactor = grpc::ServerReadReactor<v1::UploadRequest>;
+using SnapshotReactor = grpc::ServerBidiReactor<v1::SnapshotRequest, v1::SnapshotResponse>;
 using UnaryReactor = grpc::ServerUnaryReactor;
 
-RunReactor* StartRun(State& state, Context& context);
+RunReactor* StartRun(const Caller& caller, Context& context);
 
-ChunkReactor* StartTypedOp(State& state, Context& context, TypedOp op);
-ChunkReactor* StartDownload(State& state, Context& context, const v1::DownloadRequest& request);
-UnaryReactor* StartDownloadShared(State& state, Context& context,
+ChunkReactor* StartTypedOp(const Caller& caller, Context& context, TypedOp op);
+ChunkReactor* StartDownload(const Caller& caller, Context& context,
+                            const v1::DownloadRequest& request);
+UnaryReactor* StartDownloadShared(const Caller& caller, Context& context,
                                   const v1::DownloadSharedRequest& request,
                                   v1::DownloadSharedResponse& response);
 
-UnaryReactor* StartDelete(State& state, Context& context, const v1::DeleteTensorRequest& request);
-UnaryReactor* StartAwait(State& state, Context& context, const v1::AwaitTensorsRequest& request);
+UnaryReactor* StartDelete(const Caller& caller, Context& context,
+                          const v1::DeleteTensorRequest& request);
+UnaryReactor* StartAwait(const Caller& caller, Context& context,
+                         const v1::AwaitTensorsRequest& request);
+SnapshotReactor* StartSnapshot(const Caller& caller, Context& context);
 
-UploadReactor* StartUpload(State& state, Context& context, v1::UploadResponse& response);
-UnaryReactor* StartUploadShared(State& state, Context& context,
+UploadReactor* StartUpload(const Caller& caller, Context& context, v1::UploadResponse& response);
+UnaryReactor* StartUploadShared(const Caller& caller, Context& context,
                                 const v1::UploadSharedRequest& request,
                                 v1::UploadResponse& response);
-UnaryReactor* StartPull(State& state, Context& context, const v1::PullRequest& request,
+UnaryReactor* StartPull(const Caller& caller, Context& context, const v1::PullRequest& request,
                         v1::UploadResponse& response);
 
 }  // namespace tensoryard::server

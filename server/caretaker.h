@@ -6,8 +6,7 @@
 
 namespace tensoryard::server {
 
-// Starts the thread that deletes expired names, and compacts and upgrades the data directory. All
-// the tenants must have been added.
+// Starts the thread that deletes expired names, and compacts and upgrades the data directory.
 std::jthread StartCaretaker(Daemon& daemon);
 
 }  // namespace tensoryard::server

@@ -7,6 +7,7 @@
 #include "engine/core/mutex.h"
 #include "engine/runtime/handle_table.h"
 #include "engine/runtime/session.h"
+#include "server/grant.h"
 #include "server/outbox.h"
 #include "server/reply_log.h"
 #include "server/sequence.h"
@@ -23,6 +24,8 @@ class ClientSession {
   struct Origin {
     std::int64_t number = 0;
     std::string peer;
+    // Of the token that opened it. A private session has none.
+    std::shared_ptr<const Grant> grant;
     Clock::time_point opened = Clock::now();
   };
 

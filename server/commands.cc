@@ -5,6 +5,7 @@
 #include "engine/core/status.h"
 #include "proto/conversions.h"
 #include "proto/transport.h"
+#include "server/name_changes.h"
 #include "server/name_messages.h"
 #include "server/program_decoding.h"
 #include "server/tensor_messages.h"
@@ -55,8 +56,8 @@ absl::StatusOr<Inference> Describe(const absl::StatusOr<ProgramResults>& results
 // Applies one command. An error refuses it outright.
 class CommandApplier {
  public:
-  CommandApplier(State& state, ClientSession& session, std::uint64_t sequence)
-      : state_(state),
+  CommandApplier(const Caller& caller, ClientSession& session, std::uint64_t sequence)
+      : caller_(caller),
         session_(session),
         work_(session.work()),
         handles_(session.handles()),
@@ -159,6 +160,7 @@ class CommandApplier {
     TY_RETURN_IF_ERROR(CheckResultLimit(call.results_size()));
     ProgramCall run = {
         .program = call.has_name() ? LoadNamed(work_, call.name()) : handles_.Find(call.handle()),
+        .stored_as = call.name(),
         .decoder = DecodeProgram,
         .operands = OperandsOf(call),
         .reports_start = call.describe()};
@@ -177,8 +179,8 @@ class CommandApplier {
   }
 
   absl::Status Write(v1::Write& write) {
-    return Bind(write.handle(),
-                WriteInline(state_, work_, std::move(*write.mutable_tensor()), write.device()));
+    return Bind(write.handle(), WriteInline(caller_.state, work_,
+                                            std::move(*write.mutable_tensor()), write.device()));
   }
 
   absl::Status DeclareUpload(const v1::DeclareUpload& declare) {
@@ -219,7 +221,8 @@ class CommandApplier {
 
   absl::Status Store(const v1::Store& store) {
     TY_RETURN_IF_ERROR(CheckName(store.name()));
-    work_.Update({{.name = store.name()}}, {handles_.Find(store.handle())}, SingleReplier());
+    ChangeNames(caller_, work_, {{.name = store.name()}}, {handles_.Find(store.handle())},
+                SingleReplier());
     return absl::OkStatus();
   }
 
@@ -241,7 +244,8 @@ class CommandApplier {
       if (changes.back().takes_rows()) operands.push_back(handles_.Find(change.rows()));
     }
     TY_RETURN_IF_ERROR(CheckGroup(changes));
-    work_.Update(std::move(changes), std::move(operands), NamelessReplier(update.changes_size()));
+    ChangeNames(caller_, work_, std::move(changes), std::move(operands),
+                NamelessReplier(update.changes_size()));
     return absl::OkStatus();
   }
 
@@ -269,7 +273,7 @@ class CommandApplier {
     return absl::OkStatus();
   }
 
-  State& state_;
+  const Caller& caller_;
   ClientSession& session_;
   Session& work_;
   HandleTable& handles_;
@@ -283,7 +287,7 @@ bool ExpectsReply(const v1::Command& command) {
 
 }  // namespace
 
-absl::Status ApplyBatch(State& state, ClientSession& session, v1::RunRequest& batch) {
+absl::Status ApplyBatch(const Caller& caller, ClientSession& session, v1::RunRequest& batch) {
   TY_RETURN_IF_ERROR(session.closed());
   if (batch.commands_size() > wire::kMaxBatchCommands) {
     return InvalidArgument("a batch takes at most %d commands, got %d", wire::kMaxBatchCommands,
@@ -297,7 +301,7 @@ absl::Status ApplyBatch(State& state, ClientSession& session, v1::RunRequest& ba
   }
   for (v1::Command& command : *batch.mutable_commands()) {
     if (sequence >= next) {
-      CommandApplier applier(state, session, sequence);
+      CommandApplier applier(caller, session, sequence);
       if (const absl::Status status = applier.Apply(command); !status.ok()) {
         applier.Replier()(status);
         // A client that expects no reply hears of it at its next Sync.

@@ -7,6 +7,6 @@ namespace tensoryard::server {
 
 // Queues the commands of `batch` that the session has not seen, taking their contents. An error
 // means that the batch as a whole is out of place; a bad command only fails its own results.
-absl::Status ApplyBatch(State& state, ClientSession& session, v1::RunRequest& batch);
+absl::Status ApplyBatch(const Caller& caller, ClientSession& session, v1::RunRequest& batch);
 
 }  // namespace tensoryard::server

@@ -61,8 +61,8 @@ class ElementReader {
 
 class DownloadCall final : public ChunkCall {
  public:
-  DownloadCall(State& state, Context& context, const v1::DownloadRequest& request)
-      : ChunkCall(state, context), request_(request) {}
+  DownloadCall(const Caller& caller, Context& context, const v1::DownloadRequest& request)
+      : ChunkCall(caller, context), request_(request) {}
 
  private:
   absl::Status Begin() override {
@@ -79,9 +79,9 @@ class DownloadCall final : public ChunkCall {
 
 class DownloadSharedCall final : public WindowCall {
  public:
-  DownloadSharedCall(State& state, Context& context, const v1::DownloadSharedRequest& request,
-                     v1::DownloadSharedResponse& response)
-      : WindowCall(state, context), request_(request), response_(response) {}
+  DownloadSharedCall(const Caller& caller, Context& context,
+                     const v1::DownloadSharedRequest& request, v1::DownloadSharedResponse& response)
+      : WindowCall(caller, context), request_(request), response_(response) {}
 
  private:
   absl::Status Begin() override {
@@ -122,15 +122,16 @@ class DownloadSharedCall final : public WindowCall {
 
 }  // namespace
 
-ChunkReactor* StartDownload(State& state, Context& context, const v1::DownloadRequest& request) {
-  return DownloadCall::Launch(std::make_shared<DownloadCall>(state, context, request));
+ChunkReactor* StartDownload(const Caller& caller, Context& context,
+                            const v1::DownloadRequest& request) {
+  return DownloadCall::Launch(std::make_shared<DownloadCall>(caller, context, request));
 }
 
-UnaryReactor* StartDownloadShared(State& state, Context& context,
+UnaryReactor* StartDownloadShared(const Caller& caller, Context& context,
                                   const v1::DownloadSharedRequest& request,
                                   v1::DownloadSharedResponse& response) {
   return DownloadSharedCall::Launch(
-      std::make_shared<DownloadSharedCall>(state, context, request, response));
+      std::make_shared<DownloadSharedCall>(caller, context, request, response));
 }
 
 }  // namespace tensoryard::server

@@ -1,6 +1,7 @@
 #include "server/flags.h"
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <cstdlib>
 
 #include "absl/strings/numbers.h"
@@ -49,13 +50,38 @@ ListenAddress ReadAddress(const std::string& flag, const std::string& text,
                                        protection + "; or pass --insecure to do without");
 }
 
-void ReadQuotas(const std::vector<std::string>& texts, Flags& flags) {
-  for (const std::string& text : texts) {
-    const std::size_t equals = text.find('=');
-    if (equals == std::string::npos)
-      throw CLI::ValidationError("--quota", Quoted(text) + " is not TENANT=SIZE");
-    flags.quotas[text.substr(0, equals)] = ValueOf("--quota", ParseBytes(text.substr(equals + 1)));
-  }
+// Cuts TENANT=SIZE or TENANT:PREFIX, whichever `form` is, at its sign.
+std::pair<std::string, std::string> TenantAndRest(const std::string& flag, const std::string& text,
+                                                  const std::string& form) {
+  const std::size_t sign = text.find(form[std::string_view("TENANT").size()]);
+  if (sign == std::string::npos) throw CLI::ValidationError(flag, Quoted(text) + " is not " + form);
+  return {text.substr(0, sign), text.substr(sign + 1)};
+}
+
+// Adds a flag that may be repeated. `read` takes the rule of each one's tenant, and the rest of it.
+void AddRule(CLI::App& app, const std::string& flag, const std::string& form, Flags& flags,
+             const std::function<void(TenantRule&, const std::string&)>& read,
+             const std::string& help) {
+  const auto read_all = [=, &flags](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      // This is how CLI11 gives a config's empty list.
+      if (text == "{}") continue;
+      const auto [tenant, rest] = TenantAndRest(flag, text, form);
+      read(flags.rules[tenant], rest);
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(flag, read_all, help + "; repeat for several")
+      ->type_name(form)
+      ->expected(0, -1);
+}
+
+unsigned ReadSocketMode(const std::string& text) {
+  const std::string_view digits = absl::StripPrefix(text, "0o");
+  unsigned mode = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), mode, 8);
+  if (error == std::errc() && end == digits.end() && mode <= 0777) return mode;
+  throw CLI::ValidationError("--socket-mode",
+                             Quoted(text) + " is not octal permissions, as 660 is");
 }
 
 // An empty path, as from an unset variable, must not pass for the flag's absence.
@@ -76,10 +102,18 @@ void AddResourceFlags(CLI::App& app, Flags& flags) {
           "Host memory for tensors, such as 8GiB. By default 80% of the machine's or the cgroup's");
   AddSize(app, "--gpu-memory-limit", flags.gpu_memory_limit,
           "GPU memory for tensors. By default 90% of what is free");
-  app.add_option_function<std::vector<std::string>>(
-         "--quota", [&flags](const auto& texts) { ReadQuotas(texts, flags); },
-         "The most memory that a tenant may use on each device; repeat for several")
-      ->type_name("TENANT=SIZE");
+  AddRule(
+      app, "--quota", "TENANT=SIZE", flags,
+      [](TenantRule& rule, const std::string& size) {
+        rule.quota = ValueOf("--quota", ParseBytes(size));
+      },
+      "The most memory that a tenant may use on each device");
+  AddRule(
+      app, "--disk-quota", "TENANT=SIZE", flags,
+      [](TenantRule& rule, const std::string& size) {
+        rule.disk_quota = ValueOf("--disk-quota", ParseBytes(size));
+      },
+      "The most that a tenant's names may take in the data directory");
   app.add_option("--threads", flags.threads, "Cores to compute on. By default all that we may use")
       ->check(CLI::Range(1, 1024));
   AddPath(app, "--data-dir", flags.data_dir, "Keep named tensors here, across restarts", "DIR");
@@ -96,7 +130,16 @@ void AddResourceFlags(CLI::App& app, Flags& flags) {
 void AddAccessFlags(CLI::App& app, Flags& flags, bool& insecure) {
   app.option_defaults()->group("Access");
   AddPath(app, "--token-file", flags.token_file,
-          "Require bearer tokens: a file with TENANT TOKEN on each line");
+          "Require bearer tokens: a file with TENANT TOKEN [read-only] on each line");
+  AddRule(
+      app, "--share", "TENANT:PREFIX", flags,
+      [](TenantRule& rule, const std::string& prefix) { rule.shared_prefixes.push_back(prefix); },
+      "Let every tenant read that tenant's names with this prefix, as TENANT:NAME");
+  app.add_option_function<std::string>(
+         "--socket-mode",
+         [&flags](const std::string& text) { flags.socket_mode = ReadSocketMode(text); },
+         "The permissions of Unix sockets, such as 660 for the group. By default the umask decides")
+      ->type_name("MODE");
   auto* certificate = AddPath(app, "--tls-cert", flags.tls.certificate,
                               "Use TLS on TCP addresses, with this PEM certificate chain");
   certificate->needs(
@@ -113,7 +156,7 @@ void AddPeerFlags(CLI::App& app, Flags& flags, std::vector<std::string>& peers) 
                               "A daemon that clients may have this one copy tensors from, with "
                               "their own tokens; repeat for several")
                    ->type_name("ADDRESS");
-  AddPath(app, "--peer-ca", flags.peer_ca,
+  AddPath(app, "--peer-ca", flags.tls.peer_ca,
           "Reach them by TLS, trusting this authority and showing --tls-cert")
       ->needs(peer);
 }
@@ -140,57 +183,95 @@ void AddMonitoringFlags(CLI::App& app, Flags& flags, std::string& metrics) {
       ->capture_default_str();
 }
 
+// Every flag, with the variables that CLI11 writes to.
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "tensoryard-server " TENSORYARD_VERSION);
+    app_.set_config("--config", "", "Read flags from this TOML file. The command line wins")
+        ->type_name("FILE");
+    app_.allow_config_extras(CLI::config_extras_mode::error);
+    app_.add_option("--listen", listen_,
+                    "HOST:PORT or unix:PATH; repeat for several. Port 0 picks a free one")
+        ->type_name("ADDRESS")
+        ->default_str(std::string(wire::kDefaultAddress));
+    app_.add_flag(
+        "--private", flags_.is_private,
+        "Stop when standard input closes. Without --listen, listen on a new Unix socket that "
+        "only this user can reach");
+    AddResourceFlags(app_, flags_);
+    AddAccessFlags(app_, flags_, insecure_);
+    AddPeerFlags(app_, flags_, peers_);
+    AddMonitoringFlags(app_, flags_, metrics_);
+  }
+
+  const CLI::App& app() const { return app_; }
+
+  // Once. It throws a CLI::Error.
+  Flags Parse(const std::vector<std::string>& arguments) {
+    // CLI11 takes them in reverse.
+    app_.parse(std::vector(arguments.rbegin(), arguments.rend()));
+    ReadAddresses();
+    for (const auto& [tenant, rule] : flags_.rules) {
+      if (rule.disk_quota && flags_.data_dir.empty())
+        throw CLI::ValidationError("--disk-quota", "needs --data-dir");
+    }
+    flags_.arguments = arguments;
+    if (app_.count("--config") > 0) flags_.config_file = app_.get_config_ptr()->results().back();
+    for (const CLI::Option* option : app_.get_options()) {
+      const bool is_rule = option->get_type_name().starts_with("TENANT");
+      if (!is_rule) flags_.fixed_at_start[option->get_name()] = option->results();
+    }
+    return flags_;
+  }
+
+ private:
+  void ReadAddresses() {
+    if (listen_.empty() && !flags_.is_private) listen_.emplace_back(wire::kDefaultAddress);
+    const bool guarded = !flags_.tls.certificate.empty() && !flags_.token_file.empty();
+    for (const std::string& text : listen_) {
+      flags_.listen.push_back(ReadAddress(
+          "--listen", text, guarded || insecure_ ? "" : "--tls-cert, --tls-key and --token-file"));
+    }
+    for (const std::string& text : peers_) {
+      flags_.peers.push_back(
+          ReadAddress("--peer", text, insecure_ || !flags_.tls.peer_ca.empty() ? "" : "--peer-ca"));
+    }
+    if (metrics_.starts_with("unix:"))
+      throw CLI::ValidationError("--metrics-listen", "needs HOST:PORT");
+    if (!metrics_.empty()) {
+      const bool allowed = insecure_ || !flags_.metrics_password_file.empty();
+      flags_.metrics_listen =
+          ReadAddress("--metrics-listen", metrics_, allowed ? "" : "--metrics-password-file");
+    }
+  }
+
+  CLI::App app_{"Keeps tensors in CPU and GPU memory, and computes on them for gRPC clients.",
+                "tensoryard-server"};
+  Flags flags_;
+  std::vector<std::string> listen_;
+  std::vector<std::string> peers_;
+  std::string metrics_;
+  bool insecure_ = false;
+};
+
 }  // namespace
 
 Flags ParseFlags(int argc, char** argv) {
-  Flags flags;
-  std::vector<std::string> listen;
-  std::vector<std::string> peers;
-  std::string metrics;
-  bool insecure = false;
-
-  CLI::App app("Keeps tensors in CPU and GPU memory, and computes on them for gRPC clients.",
-               "tensoryard-server");
-  app.set_version_flag("--version", "tensoryard-server " TENSORYARD_VERSION);
-  app.set_config("--config", "", "Read flags from this TOML file. The command line wins")
-      ->type_name("FILE");
-  app.allow_config_extras(CLI::config_extras_mode::error);
-  app.add_option("--listen", listen,
-                 "HOST:PORT or unix:PATH; repeat for several. Port 0 picks a free one")
-      ->type_name("ADDRESS")
-      ->default_str(std::string(wire::kDefaultAddress));
-  app.add_flag(
-      "--private", flags.is_private,
-      "Stop when standard input closes. Without --listen, listen on a new Unix socket that "
-      "only this user can reach");
-  AddResourceFlags(app, flags);
-  AddAccessFlags(app, flags, insecure);
-  AddPeerFlags(app, flags, peers);
-  AddMonitoringFlags(app, flags, metrics);
-
+  CommandLine command_line;
   try {
-    app.parse(argc, argv);
-    if (listen.empty() && !flags.is_private) listen.emplace_back(wire::kDefaultAddress);
-    const bool guarded = !flags.tls.certificate.empty() && !flags.token_file.empty();
-    for (const std::string& text : listen) {
-      flags.listen.push_back(ReadAddress(
-          "--listen", text, guarded || insecure ? "" : "--tls-cert, --tls-key and --token-file"));
-    }
-    for (const std::string& text : peers) {
-      flags.peers.push_back(
-          ReadAddress("--peer", text, insecure || !flags.peer_ca.empty() ? "" : "--peer-ca"));
-    }
-    if (metrics.starts_with("unix:"))
-      throw CLI::ValidationError("--metrics-listen", "needs HOST:PORT");
-    if (!metrics.empty()) {
-      const bool allowed = insecure || !flags.metrics_password_file.empty();
-      flags.metrics_listen =
-          ReadAddress("--metrics-listen", metrics, allowed ? "" : "--metrics-password-file");
-    }
-  } catch (const CLI::ParseError& error) {
-    std::exit(app.exit(error) == 0 ? 0 : kUsageExit);
+    return command_line.Parse({argv + 1, argv + argc});
+  } catch (const CLI::Error& error) {
+    std::exit(command_line.app().exit(error) == 0 ? 0 : kUsageExit);
   }
-  return flags;
+}
+
+absl::StatusOr<Flags> ParseFlagsAgain(const Flags& flags) {
+  try {
+    return CommandLine().Parse(flags.arguments);
+  } catch (const std::exception& error) {
+    return InvalidArgument("%s: %s", Quoted(flags.config_file), Quoted(error.what()));
+  }
 }
 
 }  // namespace tensoryard::server

@@ -4,14 +4,15 @@
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/passive_listener.h>
 #include <grpcpp/support/server_interceptor.h>
+#include <sys/stat.h>
 
+#include "absl/cleanup/cleanup.h"
 #include "engine/core/status.h"
 #include "proto/transport.h"
 #include "server/allocator.h"
 #include "server/reflection.h"
 #include "server/service.h"
 #include "server/tcp_acceptor.h"
-#include "server/tls.h"
 
 namespace tensoryard::server {
 namespace {
@@ -30,8 +31,10 @@ class CallTimer final : public experimental::Interceptor {
 
   void Intercept(experimental::InterceptorBatchMethods* batch) override {
     if (batch->QueryInterceptionHookPoint(experimental::InterceptionHookPoints::PRE_SEND_STATUS)) {
-      metrics_.CountCall(method_.name(),
-                         static_cast<absl::StatusCode>(batch->GetSendStatus().error_code()),
+      const auto code = static_cast<absl::StatusCode>(batch->GetSendStatus().error_code());
+      // A session's stream lasts until its client leaves, so that is how it ends well.
+      const bool has_left = code == absl::StatusCode::kCancelled && method_.name() == "Run";
+      metrics_.CountCall(method_.name(), has_left ? absl::StatusCode::kOk : code,
                          Clock::now() - start_);
     }
     batch->Proceed();
@@ -147,8 +150,7 @@ class RunningServer final : public GrpcServer {
     for_short_links_.Stop(now + kShutdownGrace);
   }
 
-  absl::Status Listen(const TlsFiles& tls, Metrics* metrics) {
-    TY_ASSIGN_OR_RETURN(const auto over_tcp, CredentialsFrom(tls));
+  absl::Status Listen(const std::shared_ptr<grpc::ServerCredentials>& over_tcp, Metrics* metrics) {
     grpc::EnableDefaultHealthCheckService(true);
     std::vector<std::string> unix_addresses;
     std::vector<Descriptor> listeners;
@@ -180,9 +182,10 @@ class RunningServer final : public GrpcServer {
     builder.RegisterCallbackGenericService(&nothing_else_);
     builder.AddListeningPort(address.ToString(), grpc::InsecureServerCredentials());
     health_server_ = builder.BuildAndStart();
-    return health_server_ != nullptr
-               ? absl::OkStatus()
-               : absl::UnavailableError("cannot listen; the log above says why");
+    if (health_server_ == nullptr)
+      return absl::UnavailableError("cannot listen; the log above says why");
+    health_server_->GetHealthCheckService()->SetServingStatus(std::string(kServiceName), true);
+    return absl::OkStatus();
   }
 
   const std::vector<ListenAddress>& addresses() const override { return addresses_; }
@@ -203,13 +206,22 @@ class RunningServer final : public GrpcServer {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Gate& gate,
+absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Settings& settings,
                                                               std::vector<ListenAddress> addresses,
                                                               const Flags& flags,
                                                               Metrics* metrics) {
-  auto server = std::make_unique<RunningServer>(gate, std::move(addresses));
-  TY_RETURN_IF_ERROR(server->Listen(flags.tls, metrics));
-  if (flags.health_listen) TY_RETURN_IF_ERROR(server->ListenForHealth(*flags.health_listen));
+  auto server = std::make_unique<RunningServer>(settings.gate(), std::move(addresses));
+  // gRPC makes the sockets' files, which must be closed to others until they have their mode.
+  const mode_t usual_mask = umask(0177);
+  if (!flags.socket_mode) umask(usual_mask);
+  const absl::Cleanup restore_mask = [&] { umask(usual_mask); };
+  TY_RETURN_IF_ERROR(server->Listen(settings.certificates().ForClients(), metrics));
+  std::vector<ListenAddress> all = server->addresses();
+  if (flags.health_listen)
+    TY_RETURN_IF_ERROR(server->ListenForHealth(all.emplace_back(*flags.health_listen)));
+  for (const ListenAddress& address : all) {
+    if (flags.socket_mode) TY_RETURN_IF_ERROR(address.SetMode(*flags.socket_mode));
+  }
   return server;
 }
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "server/flags.h"
-#include "server/gate.h"
 #include "server/metrics.h"
+#include "server/settings.h"
 
 namespace tensoryard::server {
 
@@ -13,7 +13,7 @@ namespace tensoryard::server {
 class GrpcServer {
  public:
   // `metrics` may be null.
-  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const Gate& gate,
+  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const Settings& settings,
                                                            std::vector<ListenAddress> addresses,
                                                            const Flags& flags, Metrics* metrics);
   virtual ~GrpcServer() = default;

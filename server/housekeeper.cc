@@ -4,7 +4,6 @@
 
 #include "engine/core/mutex.h"
 #include "server/allocator.h"
-#include "server/log.h"
 
 namespace tensoryard::server {
 namespace {
@@ -15,12 +14,10 @@ void Tidy(Daemon& daemon) {
   const Clock::time_point now = Clock::now();
   daemon.calls.EndThoseStalledSince(now - daemon.stall_timeout);
   daemon.upload_turns.EndLongTurns();
-  for (State& state : daemon.tenants) {
-    if (const int expired = state.sessions.CloseExpired(now); expired > 0) {
-      LogInfo(absl::StrFormat("closed %d sessions of %s whose lease ran out", expired,
-                              state.tenant.account.name()));
-    }
-    for (const auto& session : state.sessions.All()) {
+  daemon.audit.ReportDropped(std::chrono::seconds(10));
+  for (State* state : daemon.tenants()) {
+    state->sessions.CloseExpired(now);
+    for (const auto& session : state->sessions.All()) {
       session->handles().FailUploadsDeclaredBefore(now - daemon.stall_timeout);
     }
   }

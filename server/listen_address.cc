@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <cerrno>
@@ -141,6 +142,11 @@ absl::StatusOr<std::vector<Descriptor>> ListenAddress::Listen() {
   }
   if (listeners.empty()) return CannotListen(std::strerror(error));
   return listeners;
+}
+
+absl::Status ListenAddress::SetMode(unsigned mode) const {
+  if (!is_unix() || chmod(unix_path_.c_str(), mode) == 0) return absl::OkStatus();
+  return CannotListen(std::strerror(errno));
 }
 
 absl::Status ListenAddress::CheckFree() const {

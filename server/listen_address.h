@@ -29,6 +29,9 @@ class ListenAddress {
   // 0 is replaced by the one that was picked.
   absl::StatusOr<std::vector<Descriptor>> Listen();
 
+  // For a Unix socket that exists, sets its file's permissions. It does nothing for HOST:PORT.
+  absl::Status SetMode(unsigned mode) const;
+
  private:
   absl::Status CannotListen(std::string_view why) const;
   absl::Status CheckPathFree() const;

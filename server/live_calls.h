@@ -9,7 +9,7 @@
 
 namespace tensoryard::server {
 
-// The calls in progress, for ending those that stall and waiting for those at work. Thread-safe.
+// The calls in progress, for ending those that must end and waiting for those at work. Thread-safe.
 class LiveCalls {
  public:
   using TimePoint = std::chrono::steady_clock::time_point;
@@ -21,6 +21,7 @@ class LiveCalls {
     virtual bool is_work() const { return true; }
     // Ends the call if it has been waiting for its client since before `cutoff`.
     virtual void EndIfStalledSince(TimePoint cutoff) = 0;
+    virtual void EndIfRevoked() = 0;
     virtual void Abort(const absl::Status& reason) = 0;
   };
 

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "server/audit.h"
+
 namespace tensoryard::server {
 
 // `level` is one of spdlog's names. gRPC's own messages join the log.
@@ -14,5 +16,7 @@ void LogDebug(std::string_view message);
 void LogInfo(std::string_view message);
 void LogWarning(std::string_view message);
 void LogError(std::string_view message);
+// A line of the audit, at the level of information. Its values may be any text.
+void LogAudit(std::string_view event, const Audit::Fields& fields);
 
 }  // namespace tensoryard::server

@@ -16,6 +16,7 @@
 #include "server/housekeeper.h"
 #include "server/log.h"
 #include "server/peers.h"
+#include "server/settings.h"
 #include "server/stopping.h"
 
 namespace tensoryard::server {
@@ -56,28 +57,29 @@ absl::Status Serve(const Flags& flags, Engine& engine, const Descriptor& signals
     if (!private_folder.empty()) std::filesystem::remove_all(private_folder, ignored);
   };
 
-  // These two are never destroyed: see main.
-  Daemon& daemon =
-      *new Daemon(engine, std::chrono::duration_cast<Clock::duration>(
-                              std::chrono::duration<double>(flags.stall_timeout_seconds)));
+  // These three are never destroyed: see main.
+  Daemon& daemon = *new Daemon(engine,
+                               std::chrono::duration_cast<Clock::duration>(
+                                   std::chrono::duration<double>(flags.stall_timeout_seconds)),
+                               LogAudit);
+  Settings& settings = *new Settings(daemon, flags);
   Metrics* metrics = nullptr;
-  TY_ASSIGN_OR_RETURN(daemon.peers, Peers::Create(flags));
-  TY_ASSIGN_OR_RETURN(const Gate gate, Gate::Create(daemon, flags.token_file, flags.quotas));
+  TY_RETURN_IF_ERROR(settings.Load());
+  daemon.peers = std::make_shared<const Peers>(flags.peers, settings.certificates());
   if (flags.metrics_listen) {
-    TY_ASSIGN_OR_RETURN(auto started,
-                        Metrics::Start(daemon, *flags.metrics_listen, flags.metrics_password_file));
+    TY_ASSIGN_OR_RETURN(auto started, Metrics::Start(daemon, settings, *flags.metrics_listen));
     metrics = started.release();
   }
   const std::jthread housekeeper = StartHousekeeper(daemon);
   const std::jthread caretaker = StartCaretaker(daemon);
   TY_ASSIGN_OR_RETURN(const auto server,
-                      GrpcServer::Start(gate, std::move(addresses), flags, metrics));
+                      GrpcServer::Start(settings, std::move(addresses), flags, metrics));
   for (const ListenAddress& address : server->addresses()) {
     std::printf("listening on %s\n", address.ToString().c_str());
   }
   if (metrics != nullptr) std::printf("metrics on %s\n", metrics->address().ToString().c_str());
   std::fflush(stdout);
-  return RunUntilStopped(daemon, *server, signals, flags);
+  return RunUntilStopped(daemon, settings, *server, signals, flags);
 }
 
 void LogAllocations(Device& device) {
@@ -114,7 +116,7 @@ absl::Status Run(const Flags& flags, const Descriptor& signals) {
 int main(int argc, char** argv) {
   using namespace tensoryard::server;  // NOLINT(google-build-using-namespace)
   const Flags flags = ParseFlags(argc, argv);
-  const tensoryard::Descriptor signals = CatchStopSignals();
+  const tensoryard::Descriptor signals = CatchSignals();
   SetUpLog(flags.log_level, flags.log_format == "json");
   const absl::Status status = Run(flags, signals);
   if (!status.ok()) LogError(status.message());

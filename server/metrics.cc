@@ -6,9 +6,7 @@
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
-#include "absl/strings/ascii.h"
 #include "engine/core/status.h"
-#include "proto/transport.h"
 #include "server/queries.h"
 #include "server/secret.h"
 
@@ -20,7 +18,7 @@ using prometheus::Labels;
 // What the daemon counts anyway, read when it is asked for.
 class Readings final : public prometheus::Collectable {
  public:
-  explicit Readings(const Daemon& daemon) : daemon_(daemon) {}
+  Readings(const Daemon& daemon, const Settings& settings) : daemon_(daemon), settings_(settings) {}
 
   std::vector<prometheus::MetricFamily> Collect() const override {
     Sheet sheet;
@@ -38,7 +36,8 @@ class Readings final : public prometheus::Collectable {
     if (const DataDirectory* directory = daemon_.engine.directory()) {
       sheet.Gauge("disk_free_bytes", "Where the data directory is", {}, directory->FreeBytes());
     }
-    for (const State& state : daemon_.tenants) AddTenant(state, sheet);
+    for (const State* state : daemon_.tenants()) AddTenant(*state, sheet);
+    AddTroubles(sheet);
     return sheet.registry.Collect();
   }
 
@@ -65,10 +64,38 @@ class Readings final : public prometheus::Collectable {
     prometheus::Registry registry;
   };
 
+  // Every counter is there from the start, or a rate would miss its first step.
+  void AddTroubles(Sheet& sheet) const {
+    const auto count_failures = [&](const std::string& tenant, absl::StatusCode code,
+                                    std::int64_t count) {
+      sheet.Counter("failures_total", "Errors that clients were sent, by calls and by commands",
+                    {{"tenant", tenant}, {"code", absl::StatusCodeToString(code)}}, count);
+    };
+    count_failures("", absl::StatusCode::kUnauthenticated, daemon_.refused_tokens);
+    for (const State* state : daemon_.tenants()) {
+      for (int code = 1; code < State::kStatusCodes; ++code)
+        count_failures(state->name(), static_cast<absl::StatusCode>(code), state->failures[code]);
+    }
+    sheet.Counter("upkeep_failures_total", "Of expiry, compaction and upgrading", {},
+                  daemon_.upkeep_failures.load());
+    sheet.Counter("audit_lines_dropped_total", "Beyond the audit's rate", {},
+                  daemon_.audit.dropped());
+    for (const Settings::Part& part : settings_.parts()) {
+      const Labels what = {{"what", std::string(part.name)}};
+      sheet.Counter("reloads_total", "Reloads that were taken", what, part.reloads.load());
+      sheet.Counter("reload_failures_total", "Reloads that kept the old settings", what,
+                    part.failed_reloads.load());
+      sheet.Gauge("settings_stale", "1 while the last reload has failed", what,
+                  part.is_stale ? 1 : 0);
+    }
+    if (const std::int64_t expiry = settings_.certificates().expiry(); expiry != 0)
+      sheet.Gauge("certificate_expiry_timestamp_seconds", "Of the certificate in use", {}, expiry);
+  }
+
   static void AddTenant(const State& state, Sheet& sheet) {
     v1::GetStatsResponse stats;
     GetStats(state, stats);
-    const Labels tenant = {{"tenant", state.tenant.account.name()}};
+    const Labels tenant = {{"tenant", state.name()}};
     const auto with = [&](const char* label, const std::string& value) {
       Labels labels = tenant;
       labels[label] = value;
@@ -79,6 +106,11 @@ class Readings final : public prometheus::Collectable {
     sheet.Gauge("queued_commands", "Waiting or running", tenant, stats.queued_commands());
     sheet.Gauge("stored_tensors", "Names", tenant, stats.stored_tensors());
     sheet.Gauge("stored_bytes", "Of names, in memory or on disk", tenant, stats.stored_bytes());
+    if (state.tenant.names.is_durable())
+      sheet.Gauge("tenant_disk_used_bytes", "What its names count as", tenant,
+                  stats.disk_used_bytes());
+    if (stats.disk_quota_bytes() > 0)
+      sheet.Gauge("tenant_disk_limit_bytes", "Its disk quota", tenant, stats.disk_quota_bytes());
     for (const auto& memory : stats.memory()) {
       const Labels labels = with("device", memory.device());
       sheet.Gauge("tenant_memory_used_bytes", "A tenant's share of memory", labels,
@@ -99,20 +131,21 @@ class Readings final : public prometheus::Collectable {
   }
 
   const Daemon& daemon_;
+  const Settings& settings_;
 };
 
 class ServedMetrics final : public Metrics {
  public:
   // Throws if it cannot listen.
-  ServedMetrics(Daemon& daemon, ListenAddress address, const std::optional<Secret>& password)
+  ServedMetrics(Daemon& daemon, const Settings& settings, ListenAddress address)
       : address_(std::move(address)),
-        readings_(std::make_shared<Readings>(daemon)),
+        readings_(std::make_shared<Readings>(daemon, settings)),
         exposer_(address_.ToString()) {
     address_.set_port(exposer_.GetListeningPorts().front());
-    if (password) {
+    if (settings.metrics_password()) {
       exposer_.RegisterAuth(
-          [expected = *password](const std::string& /*user*/, const std::string& given) {
-            return Secret(given) == expected;
+          [&settings](const std::string& /*user*/, const std::string& given) {
+            return Secret(given) == settings.metrics_password();
           },
           "tensoryard");
     }
@@ -170,19 +203,11 @@ class ServedMetrics final : public Metrics {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Metrics>> Metrics::Start(Daemon& daemon,
-                                                        const ListenAddress& address,
-                                                        const std::string& password_file) {
-  std::optional<Secret> password;
-  if (!password_file.empty()) {
-    TY_ASSIGN_OR_RETURN(const std::string text, wire::ReadCredentialFile(password_file));
-    if (absl::StripAsciiWhitespace(text).empty())
-      return InvalidArgument("%s is empty", Quoted(password_file));
-    password.emplace(absl::StripAsciiWhitespace(text));
-  }
+absl::StatusOr<std::unique_ptr<Metrics>> Metrics::Start(Daemon& daemon, const Settings& settings,
+                                                        const ListenAddress& address) {
   TY_RETURN_IF_ERROR(address.CheckFree());
   try {
-    return std::make_unique<ServedMetrics>(daemon, address, password);
+    return std::make_unique<ServedMetrics>(daemon, settings, address);
   } catch (const std::exception& error) {
     return absl::UnavailableError(
         absl::StrFormat("cannot serve metrics on %s: %s", address.ToString(), error.what()));

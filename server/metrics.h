@@ -5,18 +5,16 @@
 #include <string_view>
 
 #include "server/listen_address.h"
-#include "server/state.h"
+#include "server/settings.h"
 
 namespace tensoryard::server {
 
 // Serves Prometheus metrics over HTTP. docs/operating.md lists them. Thread-safe.
 class Metrics {
  public:
-  // Before any session, since it makes itself the engine's observer. With an empty path there is no
-  // password.
-  static absl::StatusOr<std::unique_ptr<Metrics>> Start(Daemon& daemon,
-                                                        const ListenAddress& address,
-                                                        const std::string& password_file);
+  // Before any session, since it makes itself the engine's observer.
+  static absl::StatusOr<std::unique_ptr<Metrics>> Start(Daemon& daemon, const Settings& settings,
+                                                        const ListenAddress& address);
   virtual ~Metrics() = default;
 
   // With the port that was picked for port 0.

@@ -4,21 +4,18 @@
 
 #include "engine/core/status.h"
 #include "proto/transport.h"
-#include "server/tls.h"
 
 namespace tensoryard::server {
 
-absl::StatusOr<std::shared_ptr<const Peers>> Peers::Create(const Flags& flags) {
-  auto peers = std::make_shared<Peers>();
-  TY_ASSIGN_OR_RETURN(const auto credentials, PeerCredentialsFrom(flags));
+Peers::Peers(const std::vector<ListenAddress>& addresses, const Certificates& certificates) {
+  const auto credentials = certificates.ForPeers();
   grpc::ChannelArguments arguments;
   for (const auto& [name, value] : wire::CallerSettings()) arguments.SetInt(name, value);
-  for (const ListenAddress& peer : flags.peers) {
+  for (const ListenAddress& peer : addresses) {
     const std::string address = peer.ToString();
-    peers->stubs_[address] = v1::TensorService::NewStub(grpc::CreateCustomChannel(
+    stubs_[address] = v1::TensorService::NewStub(grpc::CreateCustomChannel(
         address, peer.is_unix() ? grpc::InsecureChannelCredentials() : credentials, arguments));
   }
-  return peers;
 }
 
 absl::StatusOr<v1::TensorService::Stub*> Peers::Find(const std::string& address) const {

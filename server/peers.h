@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "server/flags.h"
+#include "server/tls.h"
 #include "tensoryard/v1/service.grpc.pb.h"
 
 namespace tensoryard::server {
@@ -14,7 +14,7 @@ namespace tensoryard::server {
 // when a client asks it to.
 class Peers {
  public:
-  static absl::StatusOr<std::shared_ptr<const Peers>> Create(const Flags& flags);
+  Peers(const std::vector<ListenAddress>& addresses, const Certificates& certificates);
 
   absl::StatusOr<v1::TensorService::Stub*> Find(const std::string& address) const;
 

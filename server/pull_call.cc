@@ -73,9 +73,9 @@ std::string AuthorizationOf(const Context& context) {
 
 class PullCall final : public UploadCall<Call<UnaryReactor>> {
  public:
-  PullCall(State& state, Context& context, const v1::PullRequest& request,
+  PullCall(const Caller& caller, Context& context, const v1::PullRequest& request,
            v1::UploadResponse& response)
-      : UploadCall(state, context, response),
+      : UploadCall(caller, context, response),
         request_(request),
         authorization_(AuthorizationOf(context)) {}
 
@@ -113,9 +113,9 @@ class PullCall final : public UploadCall<Call<UnaryReactor>> {
 
 }  // namespace
 
-UnaryReactor* StartPull(State& state, Context& context, const v1::PullRequest& request,
+UnaryReactor* StartPull(const Caller& caller, Context& context, const v1::PullRequest& request,
                         v1::UploadResponse& response) {
-  return PullCall::Launch(std::make_shared<PullCall>(state, context, request, response));
+  return PullCall::Launch(std::make_shared<PullCall>(caller, context, request, response));
 }
 
 }  // namespace tensoryard::server

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_replace.h"
 #include "engine/core/status.h"
 #include "proto/conversions.h"
 #include "proto/transport.h"
@@ -13,18 +12,11 @@ namespace {
 
 constexpr std::uint32_t kDefaultLeaseSeconds = 30;
 constexpr std::uint32_t kMaxLeaseSeconds = 3600;
-// With the longest names and shapes, a page still fits in one message.
-constexpr std::size_t kNamesPerPage = 2000;
 constexpr std::int64_t kAttrsBytesPerPage = kMiB;
-
-std::string ReadablePeer(std::string_view uri) {
-  if (uri.starts_with("unix")) return "unix";
-  return absl::StrReplaceAll(uri, {{"ipv4:", ""}, {"ipv6:", ""}, {"%5B", "["}, {"%5D", "]"}});
-}
 
 }  // namespace
 
-absl::Status OpenSession(State& state, std::string_view peer, const v1::OpenSessionRequest& request,
+absl::Status OpenSession(const Caller& caller, const v1::OpenSessionRequest& request,
                          v1::OpenSessionResponse& response) {
   if (request.min_version() > wire::kProtocolVersion) {
     return FailedPrecondition(
@@ -34,12 +26,13 @@ absl::Status OpenSession(State& state, std::string_view peer, const v1::OpenSess
   const std::uint32_t lease = request.lease_seconds() == 0
                                   ? kDefaultLeaseSeconds
                                   : std::min(request.lease_seconds(), kMaxLeaseSeconds);
-  TY_ASSIGN_OR_RETURN(*response.mutable_session(),
-                      state.sessions.Open(std::chrono::seconds(lease), ReadablePeer(peer)));
+  TY_ASSIGN_OR_RETURN(
+      *response.mutable_session(),
+      caller.state.sessions.Open(std::chrono::seconds(lease), caller.peer, caller.grant));
   response.set_version(std::clamp(std::max(request.min_version(), request.max_version()),
                                   wire::kOldestProtocolVersion, wire::kProtocolVersion));
   response.set_lease_seconds(lease);
-  for (const Device* device : state.engine.devices()) response.add_devices(device->name());
+  for (const Device* device : caller.state.engine.devices()) response.add_devices(device->name());
   return absl::OkStatus();
 }
 
@@ -49,29 +42,37 @@ absl::Status CancelWork(State& state, const v1::CancelWorkRequest& request) {
   return absl::OkStatus();
 }
 
-void ListTensors(State& state, const v1::ListTensorsRequest& request,
-                 v1::ListTensorsResponse& response) {
-  const std::vector<NameInfo> page =
-      state.tenant.names.List(request.prefix(), request.after(), kNamesPerPage + 1);
+void FillPage(const Engine& engine, std::span<const NameInfo> names,
+              v1::ListTensorsResponse& page) {
   std::int64_t attrs_bytes = 0;
-  for (const NameInfo& named : page) {
+  for (const NameInfo& named : names) {
     attrs_bytes += named.attrs_bytes();
-    response.set_more(std::cmp_equal(response.tensors_size(), kNamesPerPage) ||
-                      attrs_bytes > kAttrsBytesPerPage);
-    if (response.more()) return;
-    v1::StoredTensor& out = *response.add_tensors();
-    ToWire(state.engine, named, out);
+    page.set_more(std::cmp_equal(page.tensors_size(), kNamesPerPage) ||
+                  attrs_bytes > kAttrsBytesPerPage);
+    if (page.more()) return;
+    v1::StoredTensor& out = *page.add_tensors();
+    ToWire(engine, named, out);
     if (named.attrs != nullptr) out.set_attrs(*named.attrs);
   }
+}
+
+void ListTensors(State& state, const v1::ListTensorsRequest& request,
+                 v1::ListTensorsResponse& response) {
+  FillPage(state.engine,
+           state.tenant.visible.List(request.prefix(), request.after(), kNamesPerPage + 1),
+           response);
 }
 
 void ListOps(v1::ListOpsResponse& response) {
   for (const Op& op : AllOps()) wire::ToWire(op.info, *response.add_ops());
 }
 
-void GetServerInfo(const State& state, v1::GetServerInfoResponse& response) {
+void GetServerInfo(const Caller& caller, v1::GetServerInfoResponse& response) {
+  const State& state = caller.state;
   response.set_version(TENSORYARD_VERSION);
-  response.set_tenant(state.tenant.account.name());
+  response.set_tenant(state.name());
+  response.set_read_only(caller.grant->is_read_only);
+  for (std::string& share : state.engine.shares().All()) response.add_shares(std::move(share));
   response.set_durable(state.tenant.names.is_durable());
   response.set_min_protocol_version(wire::kOldestProtocolVersion);
   response.set_max_protocol_version(wire::kProtocolVersion);
@@ -90,7 +91,7 @@ void GetStats(const State& state, v1::GetStatsResponse& response) {
     const Budget& own = state.tenant.account.memory(device->placement());
     out.set_used_bytes(own.used());
     out.set_peak_bytes(own.peak());
-    if (state.shared.tenants.size() == 1) out.set_cached_bytes(device->CachedBytes());
+    if (state.shared.tenants().size() == 1) out.set_cached_bytes(device->CachedBytes());
     out.set_limit_bytes(std::min(own.limit(), device->budget().limit()));
   }
   for (std::size_t i = 0; i < kDirectionNames.size(); ++i) {
@@ -112,6 +113,9 @@ void GetStats(const State& state, v1::GetStatsResponse& response) {
   response.set_queued_commands(static_cast<std::int64_t>(queued));
   response.set_stored_tensors(static_cast<std::int64_t>(state.tenant.names.size()));
   response.set_stored_bytes(state.tenant.names.bytes());
+  const DiskQuota& disk = state.tenant.names.disk_quota();
+  response.set_disk_used_bytes(disk.used());
+  if (disk.limit() != Account::kNoQuota) response.set_disk_quota_bytes(disk.limit());
   response.set_ops_run(state.tenant.ops_run());
   response.set_bytes_received(state.bytes_received);
   response.set_bytes_sent(state.bytes_sent);

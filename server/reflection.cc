@@ -91,15 +91,16 @@ class ReflectionCall final : public Call<grpc::ServerGenericBidiReactor> {
 
 grpc::ServerGenericBidiReactor* ReflectionService::CreateReactor(
     grpc::GenericCallbackServerContext* context) {
-  const absl::StatusOr<State*> state = gate_.Admit(*context);
-  if (!state.ok()) return Refusal<grpc::ServerGenericBidiReactor>(state.status(), *context);
+  const absl::StatusOr<Caller> caller = gate_.Admit(*context);
+  if (!caller.ok()) return Refusal<grpc::ServerGenericBidiReactor>(caller.status(), *context);
   const std::string& method = context->method();
   if (method != "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo" &&
       method != "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo") {
-    return Refusal<grpc::ServerGenericBidiReactor>(
-        absl::UnimplementedError("there is no method " + Quoted(method)), *context);
+    const absl::Status unknown = absl::UnimplementedError("there is no method " + Quoted(method));
+    caller->NoteFailure(unknown);
+    return Refusal<grpc::ServerGenericBidiReactor>(unknown, *context);
   }
-  return ReflectionCall::Launch(std::make_shared<ReflectionCall>(**state, *context));
+  return ReflectionCall::Launch(std::make_shared<ReflectionCall>(*caller, *context));
 }
 
 }  // namespace tensoryard::server

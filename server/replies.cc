@@ -69,13 +69,15 @@ struct ReplyWriter {
 
 }  // namespace
 
-absl::Status CollectReplies(State& state, Outbox& outbox, v1::RunResponse& response) {
+absl::Status CollectReplies(const Caller& caller, Outbox& outbox, v1::RunResponse& response) {
   for (std::size_t bytes = 0; bytes < wire::kMaxReadBytes;) {
     const std::optional<Reply> reply = outbox.Take();
     if (!reply) break;
+    const auto* status = std::get_if<absl::Status>(&reply->outcome);
+    if (status != nullptr && !status->ok()) caller.NoteFailure(*status);
     v1::Reply& out = *response.add_replies();
     out.set_sequence(reply->sequence);
-    TY_RETURN_IF_ERROR(std::visit(ReplyWriter{.state = state, .out = out}, reply->outcome));
+    TY_RETURN_IF_ERROR(std::visit(ReplyWriter{.state = caller.state, .out = out}, reply->outcome));
     bytes += out.ByteSizeLong();
   }
   return absl::OkStatus();

@@ -6,6 +6,6 @@
 namespace tensoryard::server {
 
 // Moves replies from the outbox into `response` until it is empty or the message is large.
-absl::Status CollectReplies(State& state, Outbox& outbox, v1::RunResponse& response);
+absl::Status CollectReplies(const Caller& caller, Outbox& outbox, v1::RunResponse& response);
 
 }  // namespace tensoryard::server

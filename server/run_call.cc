@@ -69,7 +69,7 @@ class RunCall final : public Call<RunReactor> {
       return Proceed();
     });
     session()->commands().Run([this, self = shared_from_this(), resume] {
-      if (const absl::Status applied = ApplyBatch(state(), *session(), *batch_); !applied.ok()) {
+      if (const absl::Status applied = ApplyBatch(caller(), *session(), *batch_); !applied.ok()) {
         return resume(applied);
       }
       session()->work().queue().WhenNotFull([resume] { resume(absl::OkStatus()); });
@@ -81,7 +81,7 @@ class RunCall final : public Call<RunReactor> {
     const std::uint64_t received = session()->sequence().received();
     const auto collect = [&](v1::RunResponse& response) {
       response.set_received(received);
-      return CollectReplies(state(), *session()->outbox(), response);
+      return CollectReplies(caller(), *session()->outbox(), response);
     };
     response_.Clear();
     if (last_sent_) {
@@ -134,8 +134,8 @@ class RunCall final : public Call<RunReactor> {
 
 }  // namespace
 
-RunReactor* StartRun(State& state, Context& context) {
-  return RunCall::Launch(std::make_shared<RunCall>(state, context));
+RunReactor* StartRun(const Caller& caller, Context& context) {
+  return RunCall::Launch(std::make_shared<RunCall>(caller, context));
 }
 
 }  // namespace tensoryard::server

@@ -15,23 +15,24 @@ class Service final : public v1::TensorService::CallbackService {
  private:
   // Gives `start` the caller's tenant, which a method has no other way to get.
   template <typename Reactor, typename... Parameters, typename... Arguments>
-  Reactor* Serve(Context* context, Reactor* (*start)(State&, Context&, Parameters...),
+  Reactor* Serve(Context* context, Reactor* (*start)(const Caller&, Context&, Parameters...),
                  Arguments&&... arguments) const {
-    const absl::StatusOr<State*> state = gate_.Admit(*context);
-    if (!state.ok()) return Refusal<Reactor>(state.status(), *context);
-    return start(**state, *context, std::forward<Arguments>(arguments)...);
+    const absl::StatusOr<Caller> caller = gate_.Admit(*context);
+    if (!caller.ok()) return Refusal<Reactor>(caller.status(), *context);
+    return start(*caller, *context, std::forward<Arguments>(arguments)...);
   }
 
   // The same for the methods that answer at once. `answer` may return a status.
   template <typename Query>
   UnaryReactor* Answer(Context* context, Query answer) const {
-    const absl::StatusOr<State*> state = gate_.Admit(*context);
+    const absl::StatusOr<Caller> caller = gate_.Admit(*context);
     absl::Status status;
-    status.Update(state.status());
-    if constexpr (std::is_void_v<decltype(answer(**state))>) {
-      if (state.ok()) answer(**state);
+    status.Update(caller.status());
+    if constexpr (std::is_void_v<decltype(answer(*caller))>) {
+      if (caller.ok()) answer(*caller);
     } else {
-      if (state.ok()) status = answer(**state);
+      if (caller.ok()) status = answer(*caller);
+      if (caller.ok() && !status.ok()) caller->NoteFailure(status);
     }
     UnaryReactor* reactor = context->DefaultReactor();
     reactor->Finish(ToGrpc(status, *context));
@@ -65,17 +66,20 @@ class Service final : public v1::TensorService::CallbackService {
 
   UnaryReactor* OpenSession(Context* context, const v1::OpenSessionRequest* request,
                             v1::OpenSessionResponse* response) override {
-    return Answer(context, [&](State& state) {
-      return server::OpenSession(state, context->peer(), *request, *response);
+    return Answer(context, [&](const Caller& caller) {
+      return server::OpenSession(caller, *request, *response);
     });
   }
   UnaryReactor* CloseSession(Context* context, const v1::CloseSessionRequest* request,
                              v1::CloseSessionResponse* /*response*/) override {
-    return Answer(context, [&](State& state) { return state.sessions.Close(request->session()); });
+    return Answer(context, [&](const Caller& caller) {
+      return caller.state.sessions.Close(request->session());
+    });
   }
   UnaryReactor* CancelWork(Context* context, const v1::CancelWorkRequest* request,
                            v1::CancelWorkResponse* /*response*/) override {
-    return Answer(context, [&](State& state) { return server::CancelWork(state, *request); });
+    return Answer(context,
+                  [&](const Caller& caller) { return server::CancelWork(caller.state, *request); });
   }
   RunReactor* Run(Context* context) override { return Serve(context, StartRun); }
 
@@ -101,7 +105,9 @@ class Service final : public v1::TensorService::CallbackService {
 
   UnaryReactor* ListTensors(Context* context, const v1::ListTensorsRequest* request,
                             v1::ListTensorsResponse* response) override {
-    return Answer(context, [&](State& state) { server::ListTensors(state, *request, *response); });
+    return Answer(context, [&](const Caller& caller) {
+      server::ListTensors(caller.state, *request, *response);
+    });
   }
   UnaryReactor* DeleteTensor(Context* context, const v1::DeleteTensorRequest* request,
                              v1::DeleteTensorResponse* /*response*/) override {
@@ -111,20 +117,21 @@ class Service final : public v1::TensorService::CallbackService {
                              v1::AwaitTensorsResponse* /*response*/) override {
     return Serve(context, StartAwait, *request);
   }
+  SnapshotReactor* Snapshot(Context* context) override { return Serve(context, StartSnapshot); }
 
   UnaryReactor* ListOps(Context* context, const v1::ListOpsRequest* /*request*/,
                         v1::ListOpsResponse* response) override {
-    return Answer(context, [&](State&) { server::ListOps(*response); });
+    return Answer(context, [&](const Caller&) { server::ListOps(*response); });
   }
   UnaryReactor* GetServerInfo(Context* context, const v1::GetServerInfoRequest* /*request*/,
                               v1::GetServerInfoResponse* response) override {
-    return Answer(context, [&](State& state) { server::GetServerInfo(state, *response); });
+    return Answer(context, [&](const Caller& caller) { server::GetServerInfo(caller, *response); });
   }
   UnaryReactor* GetStats(Context* context, const v1::GetStatsRequest* request,
                          v1::GetStatsResponse* response) override {
-    return Answer(context, [&](State& state) {
-      server::GetStats(state, *response);
-      if (request->in_detail()) AddDetails(state, *response);
+    return Answer(context, [&](const Caller& caller) {
+      server::GetStats(caller.state, *response);
+      if (request->in_detail()) AddDetails(caller.state, *response);
     });
   }
 

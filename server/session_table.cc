@@ -15,18 +15,31 @@ absl::Status NoSuchSession(const std::string& id) {
 
 }  // namespace
 
-absl::StatusOr<std::string> SessionTable::Open(Clock::duration lease, std::string peer) {
-  const MutexLock lock(mutex_);
+absl::StatusOr<std::string> SessionTable::Open(Clock::duration lease, const std::string& peer,
+                                               std::shared_ptr<const Grant> grant) {
+  MutexLock lock(mutex_);
   TY_RETURN_IF_ERROR(stopped_);
+  if (grant->is_revoked) return Grant::Revocation();
   if (sessions_.size() >= kMaxSessions) {
     return ResourceExhausted("the limit of %d open sessions is reached", kMaxSessions);
   }
   TY_ASSIGN_OR_RETURN(std::unique_ptr<Session> work, engine_.OpenSession(tenant_));
   std::string id = absl::BytesToHexString(wire::RandomBytes(16));
+  const std::int64_t number = ++opened_;
   sessions_.emplace(
       id, std::make_shared<ClientSession>(std::move(work), lease,
-                                          ClientSession::Origin{++opened_, std::move(peer)}));
+                                          ClientSession::Origin{number, peer, std::move(grant)}));
+  lock.unlock();
+  audit_.Record("session_opened", tenant_.account.name(), peer,
+                {{"session", std::to_string(number)}});
   return id;
+}
+
+void SessionTable::End(ClientSession& session, const absl::Status& reason) {
+  audit_.Record("session_closed", tenant_.account.name(), session.origin().peer,
+                {{"session", std::to_string(session.origin().number)},
+                 {"why", std::string(reason.message())}});
+  session.Close(reason);
 }
 
 absl::Status SessionTable::Close(const std::string& id) {
@@ -34,7 +47,7 @@ absl::Status SessionTable::Close(const std::string& id) {
   const auto node = sessions_.extract(id);
   lock.unlock();
   if (node.empty()) return NoSuchSession(id);
-  node.mapped()->Close(absl::CancelledError("the session was closed"));
+  End(*node.mapped(), absl::CancelledError("the session was closed"));
   return absl::OkStatus();
 }
 
@@ -57,9 +70,14 @@ absl::StatusOr<std::shared_ptr<ClientSession>> SessionTable::OpenPrivate() const
                                          ClientSession::Origin());
 }
 
-int SessionTable::CloseExpired(Clock::time_point now) {
-  return CloseIf([&](const ClientSession& session) { return session.ExpiredBy(now); },
-                 absl::DeadlineExceededError("the session's lease ran out"));
+void SessionTable::CloseExpired(Clock::time_point now) {
+  CloseIf([&](const ClientSession& session) { return session.ExpiredBy(now); },
+          absl::DeadlineExceededError("the session's lease ran out"));
+}
+
+void SessionTable::CloseRevoked() {
+  CloseIf([](const ClientSession& session) { return session.origin().grant->is_revoked.load(); },
+          Grant::Revocation());
 }
 
 void SessionTable::StopOpening(const absl::Status& reason) {
@@ -72,8 +90,8 @@ void SessionTable::CloseAll(const absl::Status& reason) {
   CloseIf([](const ClientSession&) { return true; }, reason);
 }
 
-int SessionTable::CloseIf(absl::FunctionRef<bool(const ClientSession&)> is_doomed,
-                          const absl::Status& reason) {
+void SessionTable::CloseIf(absl::FunctionRef<bool(const ClientSession&)> is_doomed,
+                           const absl::Status& reason) {
   std::vector<std::shared_ptr<ClientSession>> doomed;
   MutexLock lock(mutex_);
   std::erase_if(sessions_, [&](const auto& entry) {
@@ -82,8 +100,7 @@ int SessionTable::CloseIf(absl::FunctionRef<bool(const ClientSession&)> is_doome
     return true;
   });
   lock.unlock();
-  for (const auto& session : doomed) session->Close(reason);
-  return static_cast<int>(doomed.size());
+  for (const auto& session : doomed) End(*session, reason);
 }
 
 std::vector<std::shared_ptr<ClientSession>> SessionTable::All() const {

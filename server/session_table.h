@@ -7,6 +7,7 @@
 
 #include "engine/core/mutex.h"
 #include "engine/runtime/engine.h"
+#include "server/audit.h"
 #include "server/client_session.h"
 
 namespace tensoryard::server {
@@ -16,10 +17,12 @@ inline constexpr std::size_t kMaxSessions = 10'000;
 // One tenant's open sessions, by id. Thread-safe.
 class SessionTable {
  public:
-  SessionTable(Engine& engine, Tenant& tenant) : engine_(engine), tenant_(tenant) {}
+  SessionTable(Engine& engine, Tenant& tenant, Audit& audit)
+      : engine_(engine), tenant_(tenant), audit_(audit) {}
 
   // Returns the id.
-  absl::StatusOr<std::string> Open(Clock::duration lease, std::string peer);
+  absl::StatusOr<std::string> Open(Clock::duration lease, const std::string& peer,
+                                   std::shared_ptr<const Grant> grant);
   absl::Status Close(const std::string& id);
 
   // Keeps the session's lease from running until the pointer and its copies are dropped.
@@ -27,8 +30,9 @@ class SessionTable {
   // A session that no id names, which closes when it is dropped.
   absl::StatusOr<std::shared_ptr<ClientSession>> OpenPrivate() const;
 
-  // Returns how many there were.
-  int CloseExpired(Clock::time_point now);
+  void CloseExpired(Clock::time_point now);
+  // Closes those that were opened with a token that has been revoked.
+  void CloseRevoked();
   // Makes Open and OpenPrivate fail with `reason` from now on.
   void StopOpening(const absl::Status& reason);
   // Hold then fails with `reason` too.
@@ -37,10 +41,12 @@ class SessionTable {
   std::vector<std::shared_ptr<ClientSession>> All() const;
 
  private:
-  int CloseIf(absl::FunctionRef<bool(const ClientSession&)> is_doomed, const absl::Status& reason);
+  void End(ClientSession& session, const absl::Status& reason);
+  void CloseIf(absl::FunctionRef<bool(const ClientSession&)> is_doomed, const absl::Status& reason);
 
   Engine& engine_;
   Tenant& tenant_;
+  Audit& audit_;
   mutable Mutex mutex_;
   absl::Status stopped_ ABSL_GUARDED_BY(mutex_);
   std::int64_t opened_ ABSL_GUARDED_BY(mutex_) = 0;

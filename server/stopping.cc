@@ -13,19 +13,21 @@
 namespace tensoryard::server {
 namespace {
 
-enum class Event : std::uint8_t { kNone, kSignal, kInputClosed };
+enum class Event : std::uint8_t { kNone, kReload, kStop, kInputClosed };
 
 // Also how long a client gets, during a drain, to follow one call with the next.
 constexpr int kPollMilliseconds = 250;
+
+bool IsEnding(Event event) { return event == Event::kStop || event == Event::kInputClosed; }
 
 Event NextEvent(const Descriptor& signals, bool follow_stdin) {
   std::array<pollfd, 2> sources = {
       {{.fd = signals.get(), .events = POLLIN}, {.fd = STDIN_FILENO, .events = POLLIN}}};
   if (poll(sources.data(), follow_stdin ? 2 : 1, kPollMilliseconds) <= 0) return Event::kNone;
-  signalfd_siginfo ignored = {};
+  signalfd_siginfo received = {};
   const bool signalled = sources[0].revents != 0;
-  const ssize_t got = read(signalled ? signals.get() : STDIN_FILENO, &ignored, sizeof(ignored));
-  if (signalled) return Event::kSignal;
+  const ssize_t got = read(signalled ? signals.get() : STDIN_FILENO, &received, sizeof(received));
+  if (signalled) return received.ssi_signo == SIGHUP ? Event::kReload : Event::kStop;
   return got <= 0 ? Event::kInputClosed : Event::kNone;
 }
 
@@ -45,8 +47,8 @@ struct Load {
 
 Load LoadOf(Daemon& daemon) {
   Load load = {.has_work = std::ranges::any_of(daemon.calls.All(), &LiveCalls::Call::is_work)};
-  for (const State& state : daemon.tenants) {
-    for (const auto& session : state.sessions.All()) {
+  for (const State* state : daemon.tenants()) {
+    for (const auto& session : state->sessions.All()) {
       load.has_sessions = true;
       load.has_work |= session->work().queue().size() > 0 || session->outbox()->owed() > 0;
     }
@@ -62,14 +64,14 @@ void Drain(Daemon& daemon, const Descriptor& signals, const Flags& flags) {
     const std::int64_t activity = daemon.Activity();
     if (!load.has_work && (!load.has_sessions || quiet_at == activity)) return;
     quiet_at = load.has_work ? std::nullopt : std::optional(activity);
-    if (NextEvent(signals, flags.is_private) != Event::kNone) return;
+    if (IsEnding(NextEvent(signals, flags.is_private))) return;
   }
   LogWarning("cancelling the work that has not finished");
 }
 
 }  // namespace
 
-Descriptor CatchStopSignals() {
+Descriptor CatchSignals() {
   std::signal(SIGPIPE, SIG_IGN);
   // A file that outgrows its limit is a failed write.
   std::signal(SIGXFSZ, SIG_IGN);
@@ -77,16 +79,19 @@ Descriptor CatchStopSignals() {
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return Descriptor(signalfd(-1, &signals, SFD_CLOEXEC));
 }
 
-absl::Status RunUntilStopped(Daemon& daemon, GrpcServer& server, const Descriptor& signals,
-                             const Flags& flags) {
+absl::Status RunUntilStopped(Daemon& daemon, Settings& settings, GrpcServer& server,
+                             const Descriptor& signals, const Flags& flags) {
   absl::Status health;
   Event event = Event::kNone;
-  while (event == Event::kNone && health.ok()) {
+  while (!IsEnding(event) && health.ok()) {
     event = NextEvent(signals, flags.is_private);
+    if (event == Event::kReload) settings.ReloadAll();
+    settings.ReloadWhatChanged();
     health = DeviceHealth(daemon.engine);
   }
   LogInfo("shutting down");
@@ -95,10 +100,11 @@ absl::Status RunUntilStopped(Daemon& daemon, GrpcServer& server, const Descripto
       WithKind(absl::UnavailableError(absl::StrCat("the server is shutting down",
                                                    health.ok() ? "" : ": ", health.message())),
                ErrorKind::kShutDown);
-  for (State& state : daemon.tenants) state.sessions.StopOpening(reason);
-  if (event == Event::kSignal && health.ok()) Drain(daemon, signals, flags);
-  for (State& state : daemon.tenants) state.sessions.CloseAll(reason);
+  for (State* state : daemon.tenants()) state->sessions.StopOpening(reason);
+  if (event == Event::kStop && health.ok()) Drain(daemon, signals, flags);
+  for (State* state : daemon.tenants()) state->sessions.CloseAll(reason);
   for (const auto& call : daemon.calls.All()) call->Abort(reason);
+  daemon.audit.ReportDropped(std::chrono::seconds(0));
   return health;
 }
 

@@ -2,18 +2,41 @@
 
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/security/server_credentials.h>
+#include <grpcpp/security/tls_certificate_provider.h>
 
+#include <atomic>
+#include <cstdint>
 #include <memory>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "server/flags.h"
 
 namespace tensoryard::server {
 
-// Plain ones where there is no certificate.
-absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsFrom(const TlsFiles& files);
+// The daemon's certificate and the authorities that it trusts. Each new connection uses those that
+// were loaded last, and an open one goes on as it is. Thread-safe.
+class Certificates {
+ public:
+  explicit Certificates(TlsFiles files) : files_(std::move(files)) {}
 
-// For calling other daemons. Plain ones where there is no `peer_ca`.
-absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> PeerCredentialsFrom(const Flags& flags);
+  // Reads all the files, and takes all or none. For one thread at a time.
+  absl::Status Load();
+
+  // These two are plain where there is no certificate, or no `peer_ca`. They come after a Load.
+  std::shared_ptr<grpc::ServerCredentials> ForClients() const;
+  std::shared_ptr<grpc::ChannelCredentials> ForPeers() const;
+
+  // When the certificate in use expires, in seconds since 1970. Zero if there is none.
+  std::int64_t expiry() const { return expiry_; }
+
+ private:
+  using Provider = grpc::experimental::InMemoryCertificateProvider;
+
+  const TlsFiles files_;
+  const std::shared_ptr<Provider> identity_ = std::make_shared<Provider>();
+  const std::shared_ptr<Provider> client_authority_ = std::make_shared<Provider>();
+  const std::shared_ptr<Provider> peer_authority_ = std::make_shared<Provider>();
+  std::atomic<std::int64_t> expiry_ = 0;
+};
 
 }  // namespace tensoryard::server

@@ -12,10 +12,11 @@ namespace tensoryard::server {
 struct TenantToken {
   std::string tenant;
   Secret token;
+  bool is_read_only = false;
 };
 
-// Lines of TENANT TOKEN, blank lines, and comments from a "#" that starts a word. Errors give line
-// numbers and never contents, any of which might be a token.
+// Lines of TENANT TOKEN or TENANT TOKEN read-only, blank lines, and comments from a "#" that starts
+// a word. Errors give line numbers and never contents, any of which might be a token.
 absl::StatusOr<std::vector<TenantToken>> ParseTokenFile(std::string_view text);
 
 }  // namespace tensoryard::server

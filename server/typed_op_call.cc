@@ -1,5 +1,6 @@
 #include "absl/strings/str_cat.h"
 #include "server/chunk_call.h"
+#include "server/name_changes.h"
 #include "server/program_decoding.h"
 #include "server/tensor_messages.h"
 
@@ -8,8 +9,8 @@ namespace {
 
 class TypedOpCall final : public ChunkCall {
  public:
-  TypedOpCall(State& state, Context& context, TypedOp op)
-      : ChunkCall(state, context), op_(std::move(op)), options_(*op_.options) {}
+  TypedOpCall(const Caller& caller, Context& context, TypedOp op)
+      : ChunkCall(caller, context), op_(std::move(op)), options_(*op_.options) {}
 
  private:
   using Names = std::vector<std::string>;
@@ -63,6 +64,7 @@ class TypedOpCall final : public ChunkCall {
       return values;
     };
     session()->work().Run({.program = LoadNamed(session()->work(), std::string(op_.name)),
+                           .stored_as = std::string(op_.name),
                            .decoder = DecodeProgram,
                            .operands = ResolveOperands(),
                            .on_start = on_start,
@@ -107,9 +109,10 @@ class TypedOpCall final : public ChunkCall {
   }
 
   absl::Status CheckStoredNames(const Names& names) const {
-    for (std::size_t i = 0; stores() && i < names.size(); ++i)
-      TY_RETURN_IF_ERROR(CheckName(StoredName(names, i)));
-    return absl::OkStatus();
+    if (!stores()) return absl::OkStatus();
+    const std::vector<Change> changes = StoresOf(names);
+    for (const Change& change : changes) TY_RETURN_IF_ERROR(CheckName(change.name));
+    return CheckMayChange(caller(), changes);
   }
 
   Values ResolveOperands() {
@@ -126,21 +129,21 @@ class TypedOpCall final : public ChunkCall {
 
   bool stores() const { return !options_.store_as().empty(); }
 
-  std::string StoredName(const Names& names, std::size_t index) const {
-    return names.size() == 1 ? options_.store_as()
-                             : absl::StrCat(options_.store_as(), "/", names[index]);
+  std::vector<Change> StoresOf(const Names& names) const {
+    std::vector<Change> changes(names.size(), {.name = options_.store_as()});
+    for (std::size_t i = 0; names.size() > 1 && i < names.size(); ++i)
+      absl::StrAppend(&changes[i].name, "/", names[i]);
+    return changes;
   }
 
   // The same values, once all of them have been stored.
   Values Stored(const Names& names, const Values& values) {
-    std::vector<Change> changes(names.size());
-    for (std::size_t i = 0; i < names.size(); ++i) changes[i].name = StoredName(names, i);
     Values stored = PendingValues(names.size());
-    session()->work().Update(std::move(changes), values,
-                             [values, stored](const absl::StatusOr<NameInfos>& outcome) {
-                               for (std::size_t i = 0; i < values.size(); ++i)
-                                 stored[i]->Set(outcome.ok() ? values[i]->get() : outcome.status());
-                             });
+    ChangeNames(caller(), session()->work(), StoresOf(names), values,
+                [values, stored](const absl::StatusOr<NameInfos>& outcome) {
+                  for (std::size_t i = 0; i < values.size(); ++i)
+                    stored[i]->Set(outcome.ok() ? values[i]->get() : outcome.status());
+                });
     return stored;
   }
 
@@ -152,8 +155,8 @@ class TypedOpCall final : public ChunkCall {
 
 }  // namespace
 
-ChunkReactor* StartTypedOp(State& state, Context& context, TypedOp op) {
-  return TypedOpCall::Launch(std::make_shared<TypedOpCall>(state, context, std::move(op)));
+ChunkReactor* StartTypedOp(const Caller& caller, Context& context, TypedOp op) {
+  return TypedOpCall::Launch(std::make_shared<TypedOpCall>(caller, context, std::move(op)));
 }
 
 }  // namespace tensoryard::server

@@ -5,6 +5,7 @@
 #include "engine/cpu/row_copy.h"
 #include "server/call.h"
 #include "server/calls.h"
+#include "server/name_changes.h"
 #include "server/name_messages.h"
 #include "server/tensor_messages.h"
 
@@ -33,8 +34,8 @@ absl::Status CopyIn(State& state, Upload& upload, const Pieces& pieces, std::int
 template <typename Base>
 class UploadCall : public Base {
  public:
-  UploadCall(State& state, Context& context, v1::UploadResponse& response)
-      : Base(state, context), response_(response) {}
+  UploadCall(const Caller& caller, Context& context, v1::UploadResponse& response)
+      : Base(caller, context), response_(response) {}
 
  protected:
   // Called when the upload has its memory. It must lead to Complete.
@@ -56,7 +57,7 @@ class UploadCall : public Base {
       return absl::OkStatus();
     }
     Session& work = this->session()->work();
-    work.Update(change_, {std::move(value)},
+    ChangeNames(this->caller(), work, change_, {std::move(value)},
                 this->Resume([this](const absl::StatusOr<NameInfos>& named) {
                   if (named.ok())
                     ToWire(this->state().engine, named->front(), *response_.mutable_stored());
@@ -79,6 +80,8 @@ class UploadCall : public Base {
     if (!target.name().empty()) {
       TY_ASSIGN_OR_RETURN(change_.emplace_back(), ChangeFromWire(target.name(), target.rule()));
       TY_RETURN_IF_ERROR(CheckGroup(change_));
+      // This spares the client from sending bytes that would be refused.
+      TY_RETURN_IF_ERROR(CheckMayChange(this->caller(), change_));
       if (!change_[0].takes_values() || change_[0].takes_rows()) {
         return InvalidArgument(
             "an upload can only store, append, accumulate, or assign with an index");

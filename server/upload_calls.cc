@@ -56,9 +56,9 @@ class StreamedUploadCall final : public UploadCall<Call<UploadReactor>> {
 
 class SharedUploadCall final : public UploadCall<WindowCall> {
  public:
-  SharedUploadCall(State& state, Context& context, const v1::UploadSharedRequest& request,
+  SharedUploadCall(const Caller& caller, Context& context, const v1::UploadSharedRequest& request,
                    v1::UploadResponse& response)
-      : UploadCall(state, context, response), request_(request) {}
+      : UploadCall(caller, context, response), request_(request) {}
 
  private:
   absl::Status Begin() override {
@@ -83,15 +83,16 @@ class SharedUploadCall final : public UploadCall<WindowCall> {
 
 }  // namespace
 
-UploadReactor* StartUpload(State& state, Context& context, v1::UploadResponse& response) {
-  return StreamedUploadCall::Launch(std::make_shared<StreamedUploadCall>(state, context, response));
+UploadReactor* StartUpload(const Caller& caller, Context& context, v1::UploadResponse& response) {
+  return StreamedUploadCall::Launch(
+      std::make_shared<StreamedUploadCall>(caller, context, response));
 }
 
-UnaryReactor* StartUploadShared(State& state, Context& context,
+UnaryReactor* StartUploadShared(const Caller& caller, Context& context,
                                 const v1::UploadSharedRequest& request,
                                 v1::UploadResponse& response) {
   return SharedUploadCall::Launch(
-      std::make_shared<SharedUploadCall>(state, context, request, response));
+      std::make_shared<SharedUploadCall>(caller, context, request, response));
 }
 
 }  // namespace tensoryard::server

@@ -5,7 +5,7 @@
 namespace tensoryard::server {
 
 absl::Status WindowCall::OpenWindow(const v1::Mailbox& mailbox) {
-  if (!peer().starts_with("unix")) return FailedPrecondition("shared memory needs a Unix socket");
+  if (caller().peer != "unix") return FailedPrecondition("shared memory needs a Unix socket");
   // Windows lie outside the budget, and add at most a sixteenth to it.
   const std::int64_t most = std::clamp<std::int64_t>(
       state().engine.host().budget().limit() / (16 * wire::Window::kOffered.bytes()), 1, 64);

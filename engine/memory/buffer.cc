@@ -5,6 +5,22 @@
 #include "engine/core/status.h"
 
 namespace tensoryard {
+namespace {
+
+// A buffer's second copy goes on the account that has its first, which for a shared name is not the
+// reader's. This gives a block on that account, and the stream that it came from. It gives nothing
+// where that account is the stream's own, or has no room, and the caller then allocates as usual.
+std::pair<Block, StreamLease> AllocateForOwner(const Block& first, std::int64_t bytes,
+                                               Stream& stream) {
+  if (first == nullptr || first.get_deleter().owner == &stream.account()) return {};
+  absl::StatusOr<StreamLease> lease = stream.device().LeaseStream(*first.get_deleter().owner);
+  if (!lease.ok()) return {};
+  absl::StatusOr<Block> block = stream.device().Allocate(bytes, **lease);
+  if (!block.ok()) return {};
+  return {*std::move(block), *std::move(lease)};
+}
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<Buffer>> Buffer::Allocate(std::int64_t bytes, Placement placement,
                                                          Streams& streams) {
@@ -92,6 +108,9 @@ bool Buffer::ClaimForWriting(Placement placement, Streams& streams) {
   const std::shared_ptr<Buffer> acquired = shared_from_this();
   const MutexLock lock(mutex_);
   if (pager_ != nullptr || lender_ != nullptr || interpretation_ != nullptr) return false;
+  // The last holder of a shared name's memory may be a reader, on whose account it is not.
+  const Block& block = placement == Placement::kHost ? host_ : accelerator_;
+  if (block != nullptr && block.get_deleter().owner != &streams.host().account()) return false;
   if (placement == Placement::kHost) return accelerator_ == nullptr;
   Stream* const stream = streams.accelerator();
   if (host_ != nullptr || !AddReader(*stream).ok()) return false;
@@ -144,9 +163,14 @@ absl::Status Buffer::AddReader(Stream& stream) {
 }
 
 absl::Status Buffer::Upload(Stream& stream, Streams& streams) {
-  TY_ASSIGN_OR_RETURN(Stream * copier,
-                      bytes_ <= kLargestInlineCopy ? &stream : streams.ForUploads());
-  TY_ASSIGN_OR_RETURN(Block block, stream.device().Allocate(bytes_, *copier));
+  Block block;
+  StreamLease owners;
+  std::tie(block, owners) = AllocateForOwner(host_, bytes_, stream);
+  Stream* copier = owners.get();
+  if (block == nullptr) {
+    TY_ASSIGN_OR_RETURN(copier, bytes_ <= kLargestInlineCopy ? &stream : streams.ForUploads());
+    TY_ASSIGN_OR_RETURN(block, stream.device().Allocate(bytes_, *copier));
+  }
   TY_RETURN_IF_ERROR(CountCopy(stream.account(), Direction::kHostToDevice, bytes_, *copier, [&] {
     return copier->CopyFromHost(block.get(), host_data(), bytes_);
   }));
@@ -160,7 +184,10 @@ absl::Status Buffer::Upload(Stream& stream, Streams& streams) {
 absl::Status Buffer::Download(Stream& stream, Stream& host) {
   if (host_data() != nullptr) return absl::OkStatus();
   if (doubts_ != nullptr) TY_RETURN_IF_ERROR(doubts_->Resolve());
-  TY_ASSIGN_OR_RETURN(Block block, host.device().Allocate(bytes_, host));
+  Block block = AllocateForOwner(accelerator_, bytes_, host).first;
+  if (block == nullptr) {
+    TY_ASSIGN_OR_RETURN(block, host.device().Allocate(bytes_, host));
+  }
   TY_RETURN_IF_ERROR(AddReader(stream));
   TY_RETURN_IF_ERROR(CountCopy(host.account(), Direction::kDeviceToHost, bytes_, stream, [&] {
     mutex_.AssumeHeld();

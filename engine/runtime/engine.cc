@@ -18,8 +18,8 @@ Engine::Engine(int cores, std::unique_ptr<Device> host, std::unique_ptr<Device> 
   }
 }
 
-Tenant& Engine::AddTenant(const std::string& name, std::int64_t quota) {
-  return tenants_.emplace_back(accounts_.emplace_back(name, quota), directory_.get(),
+Tenant& Engine::AddTenant(const std::string& name) {
+  return tenants_.emplace_back(accounts_.emplace_back(name), directory_.get(), shares_,
                                accelerator_ != nullptr);
 }
 

@@ -26,8 +26,10 @@ class Engine {
   // A closed session's queues live on in their last callbacks, and give host streams back last.
   ~Engine() { host_->WaitUntilNoStreamIsLeased(); }
 
-  // These two come before any session.
-  Tenant& AddTenant(const std::string& name, std::int64_t quota = Account::kNoQuota);
+  // For one thread at a time. A tenant lasts as long as the engine.
+  Tenant& AddTenant(const std::string& name);
+  Shares& shares() { return shares_; }
+  // Before any session.
   void set_op_observer(OpObserver observer) { op_observer_ = std::move(observer); }
 
   absl::StatusOr<std::unique_ptr<Session>> OpenSession(Tenant& tenant);
@@ -50,6 +52,7 @@ class Engine {
   const std::unique_ptr<Device> accelerator_;
   std::optional<Residency> residency_;
   const std::unique_ptr<DataDirectory> directory_;
+  Shares shares_;
   std::deque<Tenant> tenants_;
   Scheduler scheduler_;
 };

@@ -122,10 +122,8 @@ class Loading final : public Step {
       tensors.push_back(std::move(tensor));
     }
     NameInfos infos;
-    for (Stored& snapshot : std::exchange(snapshots_, {})) {
-      infos.push_back(std::move(snapshot.info));
-      infos.back().in_memory = snapshot.rows->is_in_memory();
-    }
+    for (const Stored& snapshot : std::exchange(snapshots_, {}))
+      infos.push_back(snapshot.Described());
     for (std::size_t i = 0; i < tensors.size(); ++i) values_[i]->Set(std::move(tensors[i]));
     for (std::size_t i = tensors.size(); i < values_.size(); ++i)
       values_[i]->Set(absl::NotFoundError("no name was loaded to this handle"));
@@ -146,7 +144,7 @@ class Loading final : public Step {
   std::vector<Stored> snapshots_;
 };
 
-absl::StatusOr<std::vector<Stored>> SnapshotWithoutPrefix(const NameStore& names,
+absl::StatusOr<std::vector<Stored>> SnapshotWithoutPrefix(const VisibleNames& names,
                                                           const std::string& prefix,
                                                           std::size_t most) {
   // What is said of the names must fit in one reply.
@@ -179,7 +177,7 @@ std::unique_ptr<Step> UpdateStep(NameStore& names, std::vector<Change> changes, 
                                     std::move(done));
 }
 
-std::unique_ptr<Step> LoadStep(NameStore& names, std::vector<Wanted> wanted, Values values,
+std::unique_ptr<Step> LoadStep(const VisibleNames& names, std::vector<Wanted> wanted, Values values,
                                Callback<absl::StatusOr<NameInfos>> done) {
   const std::int64_t held_bytes = BytesHeldBy(wanted);
   auto step = std::make_unique<Loading>(
@@ -189,7 +187,7 @@ std::unique_ptr<Step> LoadStep(NameStore& names, std::vector<Wanted> wanted, Val
   return step;
 }
 
-std::unique_ptr<Step> LoadAllStep(NameStore& names, std::string prefix, Values values,
+std::unique_ptr<Step> LoadAllStep(const VisibleNames& names, std::string prefix, Values values,
                                   Callback<absl::StatusOr<NameInfos>> done) {
   const std::size_t most = values.size();
   auto step =

@@ -40,7 +40,7 @@ class RunningProgram final : public Step {
         has_accelerator_(has_accelerator) {
     inputs = std::move(call_.operands);
     inputs.push_back(std::move(call_.program));
-    held_bytes = std::ssize(inputs) * std::int64_t{sizeof(Value)};
+    held_bytes = std::ssize(call_.stored_as) + (std::ssize(inputs) * std::int64_t{sizeof(Value)});
     reports_errors = call_.reports_start;
   }
 
@@ -103,14 +103,16 @@ class RunningProgram final : public Step {
   }
 
   absl::StatusOr<Demand> PrepareToLoad() {
+    const VisibleNames& names = oversight_.tenant->visible;
     std::vector<Wanted> wanted;
     for (const program::Input& input : program().inputs) {
-      if (!input.stored_name.empty()) wanted.push_back({.name = input.stored_name});
+      if (!input.stored_name.empty())
+        wanted.push_back({.name = names.InProgram(call_.stored_as, input.stored_name)});
     }
     if (operands_.size() + wanted.size() != program().inputs.size()) return WrongOperandCount();
     if (wanted.empty()) return Demand{};
     loaded_ = PendingValues(wanted.size());
-    loading_ = LoadStep(oversight_.tenant->names, std::move(wanted), loaded_, nullptr);
+    loading_ = LoadStep(names, std::move(wanted), loaded_, nullptr);
     return loading_->Prepare();
   }
 

@@ -19,6 +19,8 @@ struct ProgramResults {
 struct ProgramCall {
   // A tensor that holds the program, and how to read that.
   ValuePtr program;
+  // The name that the tensor was loaded from, if the call gave one.
+  std::string stored_as;
   program::Decoder decoder;
   Values operands;
   // Called once: just before the program starts, or with the error that stops it from starting. It

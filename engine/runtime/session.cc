@@ -203,6 +203,25 @@ void Session::FetchPart(const Tensor& paged, std::int64_t first,
       std::move(done));
 }
 
+void Session::FetchStored(std::vector<StoredRange> ranges,
+                          Callback<absl::StatusOr<std::vector<std::string>>> done) {
+  auto step = ReportingStep(
+      [ranges = std::move(ranges)](Streams& streams) -> absl::StatusOr<std::vector<std::string>> {
+        TY_ASSIGN_OR_RETURN(const Executor host, Executor::Create(streams, Placement::kHost));
+        std::vector<std::string> copies;
+        for (const auto& [stored, range] : ranges) {
+          std::string& copy = copies.emplace_back(range.size(), '\0');
+          TY_RETURN_IF_ERROR(
+              stored.Read(host, range.begin, std::as_writable_bytes(std::span(copy))));
+        }
+        return copies;
+      },
+      std::move(done));
+  step->demand.uses_disk = true;
+  downloads_->Push(std::move(step));
+  downloads_->Pump();
+}
+
 void Session::Update(std::vector<Change> changes, Values operands,
                      Callback<absl::StatusOr<NameInfos>> done) {
   queue_->Push(UpdateStep(tenant_.names, std::move(changes), std::move(operands), std::move(done)));
@@ -210,11 +229,11 @@ void Session::Update(std::vector<Change> changes, Values operands,
 
 void Session::Load(std::vector<Wanted> wanted, Values values,
                    Callback<absl::StatusOr<NameInfos>> done) {
-  queue_->Push(LoadStep(tenant_.names, std::move(wanted), std::move(values), std::move(done)));
+  queue_->Push(LoadStep(tenant_.visible, std::move(wanted), std::move(values), std::move(done)));
 }
 
 void Session::LoadAll(std::string prefix, Values values, Callback<absl::StatusOr<NameInfos>> done) {
-  queue_->Push(LoadAllStep(tenant_.names, std::move(prefix), std::move(values), std::move(done)));
+  queue_->Push(LoadAllStep(tenant_.visible, std::move(prefix), std::move(values), std::move(done)));
 }
 
 void Session::set_check_finite(bool check) {

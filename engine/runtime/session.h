@@ -47,6 +47,13 @@ class Session {
              std::int64_t max_bytes = kMaxTensorBytes);
   // As ReadFrom, for such a paged tensor.
   void FetchPart(const Tensor& paged, std::int64_t first, Callback<absl::StatusOr<Tensor>> done);
+  // Gives a copy of each range, which lies outside any budget and so must be short.
+  struct StoredRange {
+    Stored stored;
+    ByteRange range;
+  };
+  void FetchStored(std::vector<StoredRange> ranges,
+                   Callback<absl::StatusOr<std::vector<std::string>>> done);
 
   // As UpdateStep, LoadStep and LoadAllStep, for groups that have been checked.
   void Update(std::vector<Change> changes, Values operands,

@@ -53,6 +53,13 @@ ChunkFile::ChunkFile(const std::filesystem::path& folder, std::int64_t id, std::
 ChunkFile::~ChunkFile() {
   // What cannot be removed now is swept at the next start.
   if (!kept_) unlink(path().c_str());
+  if (counted_in_ != nullptr) *counted_in_ -= RoundUp(bytes(), DiskQuota::kPageBytes);
+}
+
+void ChunkFile::Retire(const LingeringBytes& total) {
+  kept_ = false;
+  if (std::exchange(counted_in_, total) == nullptr)
+    *total += RoundUp(bytes(), DiskQuota::kPageBytes);
 }
 
 std::filesystem::path ChunkFile::path() const {

@@ -12,6 +12,7 @@
 #include "engine/core/descriptor.h"
 #include "engine/core/mutex.h"
 #include "engine/memory/pager.h"
+#include "engine/store/disk_quota.h"
 
 namespace tensoryard {
 
@@ -51,6 +52,8 @@ class ChunkFile {
   // Whether a read has found it so.
   bool is_damaged() const { return is_damaged_; }
   void set_kept(bool kept) { kept_ = kept; }
+  // For a file that its name no longer has. It is not kept, and counts in `total` until it goes.
+  void Retire(const LingeringBytes& total);
 
   // For its writer, before any other use.
   void set_summary(Summary summary) { summary_ = std::move(summary); }
@@ -84,6 +87,7 @@ class ChunkFile {
   const std::int64_t serial_;
   Summary summary_;
   std::atomic<bool> kept_ = false;
+  LingeringBytes counted_in_;
   mutable std::atomic<bool> is_damaged_ = false;
   std::atomic<bool> has_checksums_;
   Mutex finding_checksums_;

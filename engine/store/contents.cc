@@ -4,6 +4,16 @@
 #include "engine/memory/paging.h"
 
 namespace tensoryard {
+namespace {
+
+// A stream of the account's, which is cancelled when `host` is.
+absl::StatusOr<StreamLease> StreamBeside(Stream& host, Account& account) {
+  TY_ASSIGN_OR_RETURN(StreamLease lease, host.device().LeaseStream(account));
+  lease->CancelWith(host);
+  return lease;
+}
+
+}  // namespace
 
 // For work that allocates while it holds the lock. An allocation may evict, and must not then pick
 // these very contents.
@@ -23,8 +33,20 @@ class Contents::Busy {
   Contents& contents_;
 };
 
-Contents::Contents(std::int64_t size, std::optional<OnDisk> on_disk)
-    : size_(size),
+template <typename Work>
+auto Contents::AsOwner(const Executor& executor, Work work) {
+  if (is_owned_by(executor.stream().account())) return work(executor);
+  return [&]() -> decltype(work(executor)) {
+    TY_ASSIGN_OR_RETURN(StreamLease lease, StreamBeside(executor.streams().host(), owner_));
+    Streams streams(std::move(lease), executor.streams().residency());
+    TY_ASSIGN_OR_RETURN(const Executor owners, Executor::Create(streams, executor.placement()));
+    return work(owners);
+  }();
+}
+
+Contents::Contents(Account& owner, std::int64_t size, std::optional<OnDisk> on_disk)
+    : owner_(owner),
+      size_(size),
       is_in_memory_(size == 0),
       on_disk_(on_disk ? std::make_shared<const OnDisk>(*std::move(on_disk)) : nullptr) {}
 
@@ -67,7 +89,7 @@ void Contents::NoteUse() {
   is_joined_ = memory_ && memory_->is_joined();
   if (on_disk_ == nullptr) return;
   if (plain_ || memory_ || excerpt_.buffer != nullptr) {
-    on_disk_->order->PutLast({weak_from_this(), on_disk_->owner}, place_);
+    on_disk_->order->PutLast({weak_from_this(), &owner_}, place_);
   } else {
     on_disk_->order->Remove(place_);
   }
@@ -111,9 +133,17 @@ absl::StatusOr<Tensor> Contents::MakePlain(const Executor& host, const TensorTyp
   const MutexLock lock(mutex_);
   const Busy busy(*this);
   if (std::optional<Tensor> ready = plain()) return *std::move(ready);
-  TY_ASSIGN_OR_RETURN(const Tensor bytes, CopyOf(host, {0, size_}));
-  Tensor tensor = Tensor::Over(bytes.buffer(), type, Placement::kHost);
-  set_plain(tensor);
+  absl::StatusOr<Tensor> bytes = AsOwner(host, [&](const Executor& owners) {
+    mutex_.AssumeHeld();
+    return CopyOf(owners, {0, size_});
+  });
+  // A reader is not told of the owner's shortage, and gets a copy of its own.
+  const bool is_private =
+      absl::IsResourceExhausted(bytes.status()) && !is_owned_by(host.stream().account());
+  if (is_private) bytes = CopyOf(host, {0, size_});
+  TY_RETURN_IF_ERROR(bytes.status());
+  Tensor tensor = Tensor::Over(bytes->buffer(), type, Placement::kHost);
+  if (!is_private) set_plain(tensor);
   return tensor;
 }
 
@@ -206,8 +236,22 @@ absl::Status Contents::ReadDisk(std::int64_t offset, std::span<std::byte> to, St
   return status.ok() ? status : WithContext("read " + Quoted(disk->name), status);
 }
 
+void Contents::NoteSharedRead(std::int64_t bytes, Stream& host) {
+  spent_bytes_ += bytes;
+  if (spent_bytes_ < size_) return;
+  spent_bytes_ = 0;
+  absl::StatusOr<StreamLease> lease = StreamBeside(host, owner_);
+  if (!lease.ok()) return;
+  Streams streams(*std::move(lease), /*residency=*/nullptr);
+  const absl::StatusOr<Executor> owners = Executor::Create(streams, Placement::kHost);
+  const Busy busy(*this);
+  // The read does not need this, and so goes ahead whatever comes of it.
+  if (owners.ok() && size_ <= LargestKept(*owners)) Join(*owners).IgnoreError();
+}
+
 absl::Status Contents::Read(std::int64_t offset, std::span<std::byte> to, Stream& host) {
   MutexLock lock(mutex_);
+  if (!memory_ && !is_owned_by(host.account())) NoteSharedRead(std::ssize(to), host);
   if (memory_) return memory_->Read(offset, to, host);
   lock.unlock();
   return ReadDisk(offset, to, host);
@@ -292,8 +336,11 @@ absl::StatusOr<std::optional<Pager::Loan>> Contents::Fetch(const Executor& execu
                                                            const Need& need) {
   const MutexLock lock(mutex_);
   const Busy busy(*this);
-  return executor.placement() == Placement::kHost ? FetchToHost(executor, need, /*may_join=*/true)
-                                                  : FetchToAccelerator(executor, need);
+  return AsOwner(executor, [&](const Executor& owners) {
+    mutex_.AssumeHeld();
+    return owners.placement() == Placement::kHost ? FetchToHost(owners, need, /*may_join=*/true)
+                                                  : FetchToAccelerator(owners, need);
+  });
 }
 
 }  // namespace tensoryard

@@ -13,7 +13,8 @@
 namespace tensoryard {
 
 // The bytes of one version of a name, in row-major order. They never change, but where they lie
-// does: with a data directory, memory holds them only while there is room. Thread-safe.
+// does: with a data directory, memory holds them only while there is room. That memory counts as
+// their owner's, whichever tenant's read brought them in. Thread-safe.
 class Contents final : public Pager, public std::enable_shared_from_this<Contents> {
  public:
   // The version's place in a data directory.
@@ -21,13 +22,13 @@ class Contents final : public Pager, public std::enable_shared_from_this<Content
     DiskRows rows;
     std::string name;  // For errors.
     EvictionOrder* order;
-    const Account* owner;
   };
 
-  Contents(std::int64_t size, std::optional<OnDisk> on_disk);
+  Contents(Account& owner, std::int64_t size, std::optional<OnDisk> on_disk);
   ~Contents() override;
 
   std::int64_t size() const { return size_; }
+  bool is_owned_by(const Account& tenant) const { return &tenant == &owner_; }
   // A small name is loaded as an ordinary tensor, since reading any of it would read it all.
   bool is_small() const;
   bool is_in_memory() const { return is_in_memory_; }
@@ -76,6 +77,12 @@ class Contents final : public Pager, public std::enable_shared_from_this<Content
     std::shared_ptr<Buffer> buffer;
   };
 
+  // Gives `work` an executor like this one, whose allocations count as the owner's.
+  template <typename Work>
+  auto AsOwner(const Executor& executor, Work work);
+  // For another tenant's read from disk, whose own quota may be too small ever to ask for all the
+  // bytes. Brings them into memory once such reads have added up to their size.
+  void NoteSharedRead(std::int64_t bytes, Stream& host) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void set_plain(std::optional<Tensor> plain);
   // Brings the atomic flags and the eviction order up to date.
   void NoteUse() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -92,6 +99,7 @@ class Contents final : public Pager, public std::enable_shared_from_this<Content
   absl::StatusOr<std::optional<Loan>> FetchToAccelerator(const Executor& executor, const Need& need)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
+  Account& owner_;
   const std::int64_t size_;
   std::atomic<bool> is_in_memory_;
   std::atomic<bool> is_joined_ = false;

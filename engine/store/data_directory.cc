@@ -127,7 +127,8 @@ absl::Status DataDirectory::WriteRows(Edit& edit, const Executor& host) {
   return absl::OkStatus();
 }
 
-absl::Status DataDirectory::Record(Catalogue::Transaction& transaction) {
+absl::Status DataDirectory::Record(Catalogue::Transaction& transaction,
+                                   const LingeringBytes& lingering) {
   std::map<ChunkFile*, std::int64_t> growth;
   for (const Extent& extent : transaction.extents.added) growth[extent.file.get()] += extent.bytes;
   for (const Extent& extent : transaction.extents.removed)
@@ -151,13 +152,13 @@ absl::Status DataDirectory::Record(Catalogue::Transaction& transaction) {
   // After a failed sync, either state may be what the next start finds, so both keep their files.
   for (ChunkFile* file : transaction.new_files) file->set_kept(!absl::IsResourceExhausted(status));
   TY_RETURN_IF_ERROR(status);
-  for (ChunkFile* file : transaction.dead_files) file->set_kept(false);
+  for (ChunkFile* file : transaction.dead_files) file->Retire(lingering);
   for (const auto& [file, bytes] : growth) file->live_bytes += bytes;
   return absl::OkStatus();
 }
 
 absl::Status DataDirectory::Commit(std::string_view tenant, std::span<Edit> edits,
-                                   const Executor& host) {
+                                   const LingeringBytes& lingering, const Executor& host) {
   Catalogue::Transaction transaction = {.tenant = tenant};
   const DiskRows none;
   for (Edit& edit : edits) {
@@ -178,7 +179,7 @@ absl::Status DataDirectory::Commit(std::string_view tenant, std::span<Edit> edit
     std::ranges::move(changes.removed, std::back_inserter(transaction.extents.removed));
     std::ranges::move(changes.added, std::back_inserter(transaction.extents.added));
   }
-  return Record(transaction);
+  return Record(transaction, lingering);
 }
 
 absl::StatusOr<Extent> DataDirectory::Copy(std::span<const Extent> originals, Stream& host) {
@@ -203,9 +204,10 @@ absl::StatusOr<Extent> DataDirectory::Copy(std::span<const Extent> originals, St
   return copy.pieces[0];
 }
 
-absl::Status DataDirectory::Replace(const DiskRows& before, const DiskRows& after) {
+absl::Status DataDirectory::Replace(const DiskRows& before, const DiskRows& after,
+                                    const LingeringBytes& lingering) {
   Catalogue::Transaction transaction = {.extents = ExtentChanges::Between(before, after)};
-  return Record(transaction);
+  return Record(transaction, lingering);
 }
 
 absl::StatusOr<bool> DataDirectory::UpgradeSomeFiles(const Stream& host) {

@@ -21,16 +21,19 @@ class DataDirectory {
   // Creates it if need be, and locks it. Reads no rows.
   static absl::StatusOr<std::unique_ptr<DataDirectory>> Open(const std::filesystem::path& path);
 
-  // Once for each tenant, before any other use.
+  // Once for each tenant, before that tenant's other calls, and on one thread at a time.
   SavedNames TakeSaved(const std::string& tenant) { return std::move(saved_.tenants[tenant]); }
 
-  // Writes each edit's new bytes, and sets its `new_disk`. On success all is on disk.
-  absl::Status Commit(std::string_view tenant, std::span<Edit> edits, const Executor& host);
+  // Writes each edit's new bytes, and sets its `new_disk`. On success all is on disk. Here and
+  // below, files that the tenant no longer needs count in `lingering` until they go.
+  absl::Status Commit(std::string_view tenant, std::span<Edit> edits,
+                      const LingeringBytes& lingering, const Executor& host);
 
   // These two compact a name. The first copies extents of it to one new file. The second records
   // that the name has other extents with the same bytes; the caller holds the name's lock.
   absl::StatusOr<Extent> Copy(std::span<const Extent> originals, Stream& host);
-  absl::Status Replace(const DiskRows& before, const DiskRows& after);
+  absl::Status Replace(const DiskRows& before, const DiskRows& after,
+                       const LingeringBytes& lingering);
 
   // Gives a few of the files from format version 1 the checksums of their blocks, and says whether
   // more are left. A file that fails is not tried again. For one thread at a time.
@@ -48,7 +51,7 @@ class DataDirectory {
                            absl::FunctionRef<absl::Status()> write);
   absl::Status WriteRows(Edit& edit, const Executor& host);
   // Finds the new and the dead files from the extents, and commits.
-  absl::Status Record(Catalogue::Transaction& transaction);
+  absl::Status Record(Catalogue::Transaction& transaction, const LingeringBytes& lingering);
 
   const std::filesystem::path chunk_path_;
   Descriptor lock_;

@@ -51,9 +51,11 @@ class EditPlanner {
       edit.whole = detached;
       return edit;
     }
-    // A small name's loads have its type built in, so only a large one can be shared.
+    // A small name's loads have its type built in, so only a large one can be shared. Another
+    // tenant's is copied, or its memory would stay on that tenant's account.
     auto rows = std::dynamic_pointer_cast<Contents>(tensor.buffer()->pager());
-    if (rows != nullptr && !rows->is_small() && tensor.is_dense() && tensor.fills_buffer()) {
+    if (rows != nullptr && !rows->is_small() && rows->is_owned_by(host_.stream().account()) &&
+        tensor.is_dense() && tensor.fills_buffer()) {
       edit.shared = std::move(rows);
       return edit;
     }

@@ -33,7 +33,7 @@ class NameStore::Watch {
   NameStore& store_;
 };
 
-NameStore::NameStore(const Account& tenant, DataDirectory* directory, bool has_accelerator)
+NameStore::NameStore(Account& tenant, DataDirectory* directory, bool has_accelerator)
     : tenant_(tenant), directory_(directory) {
   if (directory == nullptr) return;
   SavedNames saved = directory->TakeSaved(tenant.name());
@@ -41,9 +41,10 @@ NameStore::NameStore(const Account& tenant, DataDirectory* directory, bool has_a
   retired_version_ = saved.retired_version;
   for (auto& [info, rows] : saved.names) {
     if (!has_accelerator) info.placement = Placement::kHost;
-    auto contents =
-        std::make_shared<Contents>(info.type.byte_size(), OnDisk(info.name, std::move(rows)));
+    auto contents = std::make_shared<Contents>(tenant, info.type.byte_size(),
+                                               OnDisk(info.name, std::move(rows)));
     if (!contents->is_small()) changed_.insert(info.name);
+    disk_quota_.Add(DiskQuota::BytesOf(info));
     Insert({std::move(info), std::move(contents)});
   }
 }
@@ -77,7 +78,7 @@ absl::StatusOr<std::vector<NameInfo>> NameStore::Update(std::span<const Change> 
 absl::StatusOr<std::vector<NameInfo>> NameStore::DeleteAll(std::string_view prefix,
                                                            Streams& streams) {
   std::vector<Edit> edits;
-  ForEachLive(prefix, "", [&](const Stored& stored) {
+  ForEachLive({&prefix, 1}, "", [&](const Stored& stored) {
     edits.push_back({.info = stored.info, .deletes = true});
     return true;
   });
@@ -85,23 +86,39 @@ absl::StatusOr<std::vector<NameInfo>> NameStore::DeleteAll(std::string_view pref
   return std::vector{NameInfo{.deleted_names = std::ssize(edits)}};
 }
 
-absl::Status NameStore::DeleteExpired(std::span<const std::string> names, Streams& streams) {
+absl::StatusOr<std::vector<std::string>> NameStore::DeleteExpired(
+    std::span<const std::string> names, Streams& streams) {
   std::vector<Edit> edits;
+  std::vector<std::string> deleted;
   MutexLock lock(mutex_);
   for (const std::string& name : names) {
     const auto found = entries_.find(name);
-    if (found != entries_.end() && HasExpired(found->second.info))
-      edits.push_back({.info = found->second.info, .deletes = true});
+    if (found == entries_.end() || !HasExpired(found->second.info)) continue;
+    edits.push_back({.info = found->second.info, .deletes = true});
+    deleted.push_back(name);
   }
   lock.unlock();
-  return Commit(edits, streams);
+  TY_RETURN_IF_ERROR(Commit(edits, streams));
+  return deleted;
+}
+
+absl::Status NameStore::WriteToDisk(std::span<Edit> edits, std::int64_t growth,
+                                    const Executor& host) {
+  // A delete must work however full the tenant is.
+  const auto written = std::ranges::find(edits, false, &Edit::deletes);
+  if (written != edits.end()) TY_RETURN_IF_ERROR(disk_quota_.Take(growth, written->info.name));
+  absl::Status status = directory_->Commit(tenant_.name(), edits, disk_quota_.lingering(), host);
+  // Growth is counted before the write, and room is given back only after it.
+  if (status.ok() && growth < 0) disk_quota_.Add(growth);
+  if (!status.ok() && growth > 0) disk_quota_.Add(-growth);
+  return status;
 }
 
 absl::Status NameStore::Commit(std::span<Edit> edits, Streams& streams) {
   if (edits.empty()) return absl::OkStatus();
   TY_ASSIGN_OR_RETURN(const Executor host, Executor::Create(streams, Placement::kHost));
-  TY_RETURN_IF_ERROR(Stamp(edits));
-  if (is_durable()) TY_RETURN_IF_ERROR(directory_->Commit(tenant_.name(), edits, host));
+  TY_ASSIGN_OR_RETURN(const std::int64_t growth, Stamp(edits));
+  if (is_durable()) TY_RETURN_IF_ERROR(WriteToDisk(edits, growth, host));
 
   // Nothing can fail from here on.
   std::vector<std::shared_ptr<Contents>> rows(edits.size());
@@ -134,11 +151,12 @@ absl::Status NameStore::Commit(std::span<Edit> edits, Streams& streams) {
   return absl::OkStatus();
 }
 
-absl::Status NameStore::Stamp(std::span<Edit> edits) {
+absl::StatusOr<std::int64_t> NameStore::Stamp(std::span<Edit> edits) {
   const auto now = WallClock::now();
   const MutexLock lock(mutex_);
   auto count = static_cast<std::int64_t>(entries_.size());
   std::int64_t attrs_bytes = attrs_bytes_;
+  std::int64_t growth = 0;
   for (Edit& edit : edits) {
     const auto found = entries_.find(edit.info.name);
     const bool exists = found != entries_.end();
@@ -146,6 +164,8 @@ absl::Status NameStore::Stamp(std::span<Edit> edits) {
     count += (edit.deletes ? 0 : 1) - (exists ? 1 : 0);
     attrs_bytes += (edit.deletes ? 0 : edit.info.attrs_bytes()) -
                    (exists ? found->second.info.attrs_bytes() : 0);
+    growth += (edit.deletes ? 0 : DiskQuota::BytesOf(edit.info)) -
+              (exists ? DiskQuota::BytesOf(found->second.info) : 0);
     if (edit.deletes) continue;
     // A name that is renamed brings its own version along.
     edit.info.version =
@@ -164,12 +184,12 @@ absl::Status NameStore::Stamp(std::span<Edit> edits) {
     return ResourceExhausted("cannot store %s: the attrs of all names may take %s together",
                              Quoted(edits[0].info.name), FormatBytes(kMaxTotalAttrsBytes));
   }
-  return absl::OkStatus();
+  return growth;
 }
 
 std::optional<Contents::OnDisk> NameStore::OnDisk(const std::string& name, DiskRows rows) const {
   if (!is_durable()) return std::nullopt;
-  return Contents::OnDisk{std::move(rows), name, &directory_->eviction_order(), &tenant_};
+  return Contents::OnDisk{std::move(rows), name, &directory_->eviction_order()};
 }
 
 std::shared_ptr<Contents> NameStore::RowsAfter(Edit& edit) const {
@@ -179,7 +199,7 @@ std::shared_ptr<Contents> NameStore::RowsAfter(Edit& edit) const {
     if (on_disk) edit.shared->set_on_disk(*std::move(on_disk));
     return edit.shared;
   }
-  auto rows = std::make_shared<Contents>(edit.info.type.byte_size(), std::move(on_disk));
+  auto rows = std::make_shared<Contents>(tenant_, edit.info.type.byte_size(), std::move(on_disk));
   if (edit.whole && !edit.whole->is_paged()) rows->Hold(*edit.whole);
   if (edit.memory_splices) rows->Follow(*edit.patched, *edit.memory_splices);
   if (edit.patched != nullptr) rows->InheritFrom(*edit.patched, edit.replacements);
@@ -215,48 +235,24 @@ std::optional<Stored> NameStore::Find(std::string_view name) const {
   return found == nullptr ? std::nullopt : std::optional(*found);
 }
 
-absl::StatusOr<std::vector<Stored>> NameStore::Snapshot(std::span<const Wanted> wanted) const {
-  std::vector<Stored> snapshots;
+std::vector<Stored> NameStore::FindAll(std::span<const Wanted> wanted) const {
+  std::vector<Stored> snapshots(wanted.size());
   const MutexLock lock(mutex_);
-  for (const auto& [name, after] : wanted) {
-    const Stored* found = Live(name);
-    if (found == nullptr) return NoSuchName(name);
-    if (found->info.version <= after) {
-      return absl::DeadlineExceededError(
-          absl::StrFormat("%s is at version %d, which is not newer than %d", Quoted(name),
-                          found->info.version, after));
-    }
-    snapshots.push_back(*found);
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    if (const Stored* found = Live(wanted[i].name)) snapshots[i] = *found;
   }
   return snapshots;
 }
 
-void NameStore::ForEachLive(std::string_view prefix, std::string_view after,
+void NameStore::ForEachLive(std::span<const std::string_view> prefixes, std::string_view after,
                             absl::FunctionRef<bool(const Stored&)> visit) const {
   const MutexLock lock(mutex_);
-  auto entry = after < prefix ? entries_.lower_bound(prefix) : entries_.upper_bound(after);
-  for (; entry != entries_.end() && entry->first.starts_with(prefix); ++entry) {
-    if (!HasExpired(entry->second.info) && !visit(entry->second)) return;
+  for (const std::string_view prefix : prefixes) {
+    auto entry = after < prefix ? entries_.lower_bound(prefix) : entries_.upper_bound(after);
+    for (; entry != entries_.end() && entry->first.starts_with(prefix); ++entry) {
+      if (!HasExpired(entry->second.info) && !visit(entry->second)) return;
+    }
   }
-}
-
-std::vector<Stored> NameStore::SnapshotAll(std::string_view prefix, std::size_t limit) const {
-  std::vector<Stored> snapshots;
-  ForEachLive(prefix, "", [&](const Stored& stored) {
-    snapshots.push_back(stored);
-    return snapshots.size() < limit;
-  });
-  return snapshots;
-}
-
-std::vector<NameInfo> NameStore::List(std::string_view prefix, std::string_view after,
-                                      std::size_t limit) const {
-  std::vector<NameInfo> listed;
-  ForEachLive(prefix, after, [&](const Stored& stored) {
-    listed.emplace_back(stored.info).in_memory = stored.rows->is_in_memory();
-    return listed.size() < limit;
-  });
-  return listed;
 }
 
 std::shared_ptr<NameStore::Watch> NameStore::WhenNewer(std::vector<Wanted> wanted,

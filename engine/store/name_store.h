@@ -11,6 +11,7 @@
 
 #include "absl/functional/any_invocable.h"
 #include "engine/core/mutex.h"
+#include "engine/store/disk_quota.h"
 #include "engine/store/edit.h"
 #include "engine/store/name_locks.h"
 
@@ -25,37 +26,42 @@ class NameStore {
   class Watch;
 
   // `directory` may be null.
-  NameStore(const Account& tenant, DataDirectory* directory, bool has_accelerator);
+  NameStore(Account& tenant, DataDirectory* directory, bool has_accelerator);
 
   bool is_durable() const { return directory_ != nullptr; }
   DataDirectory* directory() const { return directory_; }
   NameLocks& locks() { return locks_; }
+  // It counts nothing without a directory.
+  DiskQuota& disk_quota() { return disk_quota_; }
 
   // All or none. The changes have passed CheckGroup, and the caller holds their names' locks.
   // `operands` has those that each takes, in order. With a directory, this waits for the disk.
   absl::StatusOr<std::vector<NameInfo>> Update(std::span<const Change> changes,
                                                std::span<const Tensor> operands, Streams& streams);
 
-  // Later changes leave these as they are. DEADLINE_EXCEEDED if a name is not yet as new as is
-  // wanted. The second gives the first `limit` names with the prefix.
-  absl::StatusOr<std::vector<Stored>> Snapshot(std::span<const Wanted> wanted) const;
-  std::vector<Stored> SnapshotAll(std::string_view prefix, std::size_t limit) const;
+  // Later changes leave these as they are. The second takes them at one moment, whatever their
+  // versions, and gives version 0 for a name that does not exist.
   std::optional<Stored> Find(std::string_view name) const;
+  std::vector<Stored> FindAll(std::span<const Wanted> wanted) const;
+  // At one moment and in order, calls `visit` for the names that start with one of the prefixes and
+  // come after `after`, until it returns false. The prefixes are in order, and none starts with
+  // another. `visit` must not use the store.
+  void ForEachLive(std::span<const std::string_view> prefixes, std::string_view after,
+                   absl::FunctionRef<bool(const Stored&)> visit) const;
 
   // Calls `ready`, which must not block, once all are as wanted, unless the result is dropped
   // first.
   std::shared_ptr<Watch> WhenNewer(std::vector<Wanted> wanted, absl::AnyInvocable<void()> ready);
 
-  // In order, the first `limit` names that start with `prefix` and come after `after`.
-  std::vector<NameInfo> List(std::string_view prefix, std::string_view after,
-                             std::size_t limit) const;
   std::size_t size() const;
   std::int64_t bytes() const;
 
-  // These three are for upkeep. The second deletes those of the names that are still expired; the
-  // caller holds their locks. The third gives the names that may have become worth compacting.
+  // These three are for upkeep. The second deletes those of the names that are still expired, and
+  // gives them; the caller holds their locks. The third gives the names that may have become worth
+  // compacting.
   std::vector<std::string> ExpiredNames(std::size_t limit) const;
-  absl::Status DeleteExpired(std::span<const std::string> names, Streams& streams);
+  absl::StatusOr<std::vector<std::string>> DeleteExpired(std::span<const std::string> names,
+                                                         Streams& streams);
   std::set<std::string> TakeChangedNames();
 
  private:
@@ -66,23 +72,23 @@ class NameStore {
   absl::StatusOr<std::vector<NameInfo>> DeleteAll(std::string_view prefix, Streams& streams);
   // Sets each edit's version and times, and on success leaves its `info` as the name now is.
   absl::Status Commit(std::span<Edit> edits, Streams& streams);
-  absl::Status Stamp(std::span<Edit> edits);
+  // Gives how much more the names will count as against the disk quota.
+  absl::StatusOr<std::int64_t> Stamp(std::span<Edit> edits);
+  absl::Status WriteToDisk(std::span<Edit> edits, std::int64_t growth, const Executor& host);
   std::shared_ptr<Contents> RowsAfter(Edit& edit) const;
   std::optional<Contents::OnDisk> OnDisk(const std::string& name, DiskRows rows) const;
 
   const Stored* Live(std::string_view name) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Calls `visit` for the names that List would give, until it returns false.
-  void ForEachLive(std::string_view prefix, std::string_view after,
-                   absl::FunctionRef<bool(const Stored&)> visit) const;
   void Insert(Stored stored) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Gives what the name held, for the caller to drop once it has released the lock.
   std::optional<Stored> Extract(const std::string& name) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Wake(const std::string& name, Callbacks& due) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void File(Watch& watch, Callbacks& due) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const Account& tenant_;
+  Account& tenant_;
   DataDirectory* const directory_;
   NameLocks locks_;
+  DiskQuota disk_quota_;
 
   mutable Mutex mutex_;
   Entries entries_ ABSL_GUARDED_BY(mutex_);

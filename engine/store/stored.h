@@ -17,6 +17,12 @@ struct Stored {
 
   Tensor AsPaged() const { return Tensor::Over(paged, info.type, info.placement); }
 
+  // Its info, with where it lies now.
+  NameInfo Described() const;
+  // Copies whole elements out, from this byte on in row-major order. It brings nothing from the
+  // disk into memory to stay, so a pass over every name evicts none.
+  absl::Status Read(const Executor& host, std::int64_t offset, std::span<std::byte> to) const;
+
   // Whether AsTensor has nothing to read.
   bool is_ready() const { return !rows->is_small() || rows->plain(); }
   // What a load gives.

@@ -42,7 +42,9 @@ absl::StatusOr<bool> Upkeep::DeleteExpired(Streams& streams) {
   const std::vector<std::string> expired = names_.ExpiredNames(kMaxGroupNames);
   NameLocks::Claim claim(names_.locks());
   if (expired.empty() || !AwaitLocks(claim, expired)) return false;
-  TY_RETURN_IF_ERROR(names_.DeleteExpired(expired, streams));
+  TY_ASSIGN_OR_RETURN(const std::vector<std::string> deleted,
+                      names_.DeleteExpired(expired, streams));
+  for (const std::string& name : deleted) on_expiry_(name);
   return expired.size() == kMaxGroupNames;
 }
 
@@ -62,7 +64,8 @@ absl::StatusOr<bool> Upkeep::Compact(const std::string& name, Stream& host) {
   if (!stored) return false;
   Contents::OnDisk on_disk = *stored->rows->on_disk();
   const DiskRows before = std::exchange(on_disk.rows, WithCopy(on_disk.rows, originals, copy));
-  TY_RETURN_IF_ERROR(names_.directory()->Replace(before, on_disk.rows));
+  TY_RETURN_IF_ERROR(
+      names_.directory()->Replace(before, on_disk.rows, names_.disk_quota().lingering()));
   stored->rows->set_on_disk(std::move(on_disk));
   return true;
 }

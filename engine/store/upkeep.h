@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 
@@ -11,7 +12,10 @@ namespace tensoryard {
 // compacting those on disk. For one thread at a time.
 class Upkeep {
  public:
-  explicit Upkeep(NameStore& names) : names_(names) {}
+  using OnExpiry = std::function<void(const std::string& name)>;
+
+  // `on_expiry` is told of each name that is deleted.
+  Upkeep(NameStore& names, OnExpiry on_expiry) : names_(names), on_expiry_(std::move(on_expiry)) {}
 
   // Does a bounded amount of that, and says whether more is waiting. After an error, it has moved
   // on, and comes back to that name when the name next changes.
@@ -23,6 +27,7 @@ class Upkeep {
   absl::StatusOr<bool> Compact(const std::string& name, Stream& host);
 
   NameStore& names_;
+  const OnExpiry on_expiry_;
   // The names that this round has yet to look at, and those that the next must look at again.
   std::set<std::string> due_;
   std::set<std::string> unfinished_;

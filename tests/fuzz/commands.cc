@@ -225,28 +225,29 @@ class Composer {
   std::uint64_t last_handle_ = 0;
 };
 
-server::State& Tenant() {
+const server::Caller& Client() {
   static auto* engine = new Engine(1, Require(cpu::OpenCpuDevice(1, 4 * kMiB)), nullptr);
   static auto* daemon = new server::Daemon(*engine, std::chrono::seconds(1));
-  static server::State& state = daemon->AddTenant("fuzz");
-  return state;
+  static const server::Caller caller = {daemon->FindOrAddTenant("fuzz"),
+                                        std::make_shared<server::Grant>()};
+  return caller;
 }
 
 // Every reply that was promised must come.
 void ApplyAndAwait(server::ClientSession& session, v1::RunRequest batch) {
   batch.add_commands()->mutable_sync();
-  RequireClear(server::ApplyBatch(Tenant(), session, batch));
+  RequireClear(server::ApplyBatch(Client(), session, batch));
   session.handles().FailUploadsDeclaredBefore(server::Clock::now());
   while (session.outbox()->owed() > 0) {
     v1::RunResponse response;
-    Require(server::CollectReplies(Tenant(), *session.outbox(), response));
+    Require(server::CollectReplies(Client(), *session.outbox(), response));
     for (const v1::Reply& reply : response.replies()) RequireClear(wire::FromWire(reply.error()));
     if (response.replies().empty()) std::this_thread::yield();
   }
 }
 
 void RunOneSession(Composer& composer) {
-  auto session = Require(Tenant().sessions.OpenPrivate());
+  auto session = Require(Client().state.sessions.OpenPrivate());
   while (!composer.done()) ApplyAndAwait(*session, composer.Batch());
 
   v1::RunRequest cleaning;
@@ -255,7 +256,7 @@ void RunOneSession(Composer& composer) {
   ApplyAndAwait(*session, cleaning);
   session.reset();
   // A leak shows as a timeout.
-  while (Tenant().engine.host().budget().used() > 0) std::this_thread::yield();
+  while (Client().state.engine.host().budget().used() > 0) std::this_thread::yield();
 }
 
 }  // namespace

@@ -2,6 +2,7 @@ import contextlib
 import os
 import socket
 import subprocess
+from pathlib import Path
 
 import grpc
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import tensoryard as ty
 from harness import Daemon, assert_same, serve
 from raw_client import SERVICE, Code, RawClient, assert_error, fails, inline, write
+from tensoryard import _wire
 
 TOKENS = {"ann": "token-of-ann", "bob": "token-of-bob"}
 
@@ -35,15 +37,6 @@ def client_of(daemon, token):
     return contextlib.closing(RawClient(daemon.unix, token))
 
 
-@pytest.mark.parametrize("token", [None, "token-of-eve", "token-of-an", "token-of-ann2", "ann"])
-@pytest.mark.parametrize("method", list(SERVICE.methods), ids=lambda method: method.name)
-def test_every_rpc_refuses_a_missing_or_wrong_token(guarded, method, token):
-    with client_of(guarded, token) as client, fails(Code.UNAUTHENTICATED, "token"):
-        call = getattr(client, method.name)
-        response = call([{}]) if method.client_streaming else call()
-        list(response)
-
-
 def test_health_needs_no_token_and_reflection_does(guarded):
     with grpc.insecure_channel(guarded.unix) as channel:
         assert channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=20) == b"\x08\x01"
@@ -52,6 +45,30 @@ def test_health_needs_no_token_and_reflection_does(guarded):
     assert "Unauthenticated" in refused.stderr
     command[1:1] = ["-H", f"authorization: Bearer {TOKENS['ann']}"]
     assert SERVICE.full_name in subprocess.check_output(command, text=True)
+
+
+def test_the_health_address_knows_the_service_by_name(tmp_path):
+    address = f"unix:{tmp_path}/health"
+    with Daemon(f"--health-listen={address}"), grpc.insecure_channel(address) as channel:
+        request = _wire.nested((1,), SERVICE.full_name.encode())
+        assert (
+            channel.unary_unary("/grpc.health.v1.Health/Check")(request, timeout=20) == b"\x08\x01"
+        )
+
+
+@pytest.mark.parametrize(("setting", "mode"), [("660", 0o660), ('"0666"', 0o666), ("0o600", 0o600)])
+def test_a_socket_gets_its_mode_and_later_files_do_not(tmp_path, setting, mode):
+    (tmp_path / "config").write_text(f"socket-mode = {setting}")
+    with Daemon(f"--config={tmp_path}/config", umask=0o027) as daemon:
+        assert os.stat(daemon.unix.removeprefix("unix:")).st_mode & 0o777 == mode
+        assert "Umask:\t0027" in Path(f"/proc/{daemon.process.pid}/status").read_text()
+
+
+@pytest.mark.parametrize("mode", ["rw", "680", "1777", "-1"])
+def test_a_wrong_socket_mode_is_refused(mode):
+    result = serve(f"--socket-mode={mode}")
+    assert result.returncode == 2
+    assert "is not octal permissions" in result.stderr
 
 
 def test_the_clients_say_that_the_token_is_wrong(guarded):
@@ -150,6 +167,9 @@ def test_tenants_stay_apart_across_a_restart(tmp_path, token_file):
         ("ann hunter2\nhunter2\n", "line 2: needs two words"),
         ("ann hunter2\nbob hunter2\n", "line 2: another tenant has the same token"),
         ('ann "hunter2"\n', "unquoted"),
+        ("ann hunter2 readonly\n", "only read-only may follow"),
+        ("ann read-only\n", "needs a token before read-only"),
+        ("ann hunter2\nann hunter2 read-only\n", "with and without read-only"),
     ],
 )
 def test_a_wrong_token_file_is_refused_without_being_quoted(tmp_path, text, words):

@@ -2,6 +2,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from operated import make_certificate
 
 import tensoryard as ty
 from harness import Daemon, assert_same, serve
@@ -12,12 +13,7 @@ def certificates(tmp_path_factory):
     """Each signs itself, and so is its own authority."""
     folder = tmp_path_factory.mktemp("tls")
     for name in ("server", "client", "stranger"):
-        command = (
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 1 "
-            f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1 "
-            f"-keyout {name}.key -out {name}.pem"
-        )
-        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+        make_certificate(folder, name)
     return folder
 
 
@@ -51,6 +47,21 @@ def test_tls_admits_only_clients_that_trust_the_certificate():
         assert admits(daemon, tls_ca="server.pem")
         assert not admits(daemon, tls_ca="stranger.pem")
         assert not admits(daemon)
+
+
+def test_both_clients_take_the_systems_authorities_from_the_same_place(monkeypatch):
+    with Daemon(*SERVER) as daemon:
+        assert not admits(daemon, tls_ca="system")
+        monkeypatch.setenv("SSL_CERT_FILE", "server.pem")
+        assert admits(daemon, tls_ca="system")
+
+
+def test_python_trusts_an_authority_that_the_system_has_installed(monkeypatch):
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.delenv("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", raising=False)
+    monkeypatch.setattr("tensoryard._channel._SYSTEM_AUTHORITIES", ("absent.pem", "server.pem"))
+    with Daemon(*SERVER) as daemon, ty.connect(daemon.tcp, tls_ca="system") as session:
+        assert int(session.put(1) + 1) == 2
 
 
 def test_mutual_tls_admits_only_known_certificates():

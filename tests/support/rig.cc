@@ -72,7 +72,7 @@ void Rig::Start(std::int64_t memory_limit, std::int64_t gpu_limit) {
 void Rig::TearDown() {
   if (engine_ == nullptr) return;
   session_ = OpenSession();
-  for (const NameInfo& named : tenant_->names.List("", "", kMaxNames))
+  for (const NameInfo& named : tenant_->visible.List("", "", kMaxNames))
     Ok(Update(*session_, {.name = named.name, .kind = Change::Kind::kDelete}, {}));
   session_.reset();
   // A worker may still be dropping a session's last step.
