@@ -25,6 +25,8 @@ struct Invocation {
     kGet,
     kList,
     kRemove,
+    kBackup,
+    kRestore,
     kInfo,
     kTop,
     kHealth
@@ -42,7 +44,7 @@ struct Invocation {
   std::string trace_file;
 
   Command command = Command::kOp;
-  // The op's or the program's; for kList a prefix.
+  // The op's or the program's; for kList a prefix, and for a backup its folder.
   std::string name;
   // For the commands that change names, pairs of a name and an operand.
   std::vector<std::string> operands;
@@ -66,6 +68,10 @@ struct Invocation {
   // For kTop.
   double interval_seconds = 1;
   std::optional<std::int64_t> count;
+
+  // For kRestore.
+  bool check_only = false;
+  bool skip_damaged = false;
 
   // For stored tensors.
   std::optional<std::uint64_t> if_version;

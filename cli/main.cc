@@ -4,6 +4,7 @@
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "absl/strings/str_cat.h"
+#include "cli/backup/commands.h"
 #include "cli/commands.h"
 #include "cli/interruption.h"
 #include "cli/usage.h"
@@ -31,11 +32,15 @@ absl::Status RunAt(const std::string& address, const Invocation& invocation) {
   const CancelOnInterruption cancel(session);
   TY_RETURN_IF_ERROR(CheckNotInterrupted());
   if (invocation.check_finite) TY_RETURN_IF_ERROR(session.CheckFinite());
+  if (invocation.command == Invocation::Command::kBackup)
+    return RunBackup(invocation, session, address, options);
+  if (invocation.command == Invocation::Command::kRestore) return RunRestore(invocation, session);
   return RunCommand(invocation, session, address);
 }
 
 absl::Status Execute(const Invocation& invocation) {
   TY_RETURN_IF_ERROR(CheckUsage(invocation));
+  if (invocation.check_only) return CheckBackup(invocation);
   std::unique_ptr<client::LocalServer> local;
   if (invocation.local) {
     const std::string device = invocation.device.empty() ? "auto" : invocation.device;

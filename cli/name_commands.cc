@@ -183,8 +183,13 @@ absl::Status CheckNameUsage(const Invocation& invocation) {
     return InvalidArgument("remove-rows needs --rows");
   if (invocation.command == kRemove && invocation.operands.empty() && !invocation.prefix)
     return InvalidArgument("rm needs a NAME or --prefix");
+  const bool copies = invocation.command == kBackup || invocation.command == kRestore;
+  if (copies && invocation.local && !invocation.check_only)
+    return InvalidArgument(
+        "a --local server starts empty and stops after this command; start tensoryard-server "
+        "instead");
   // An unset variable in a script must not delete everything.
-  if (invocation.prefix && StoredName(*invocation.prefix).empty())
+  if (invocation.command == kRemove && invocation.prefix && StoredName(*invocation.prefix).empty())
     return InvalidArgument("--prefix is empty, and so would delete every name");
   if (invocation.index && !ParseIndex(*invocation.index)) {
     return InvalidArgument("--index takes integers and slices, such as 7,100:200,::2, got %s",

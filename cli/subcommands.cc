@@ -309,6 +309,18 @@ void AddServerCommands(CLI::App& app, Invocation& invocation) {
   add(Command::kOps, "ops", "List the server's ops, or describe one", "ops svd")
       .Name("NAME", "An op", /*required=*/false);
   AddNameCommands(app, invocation);
+  add(Command::kBackup, "backup", "Save the tenant's names, as of one moment, in a folder",
+      "backup /backups/research\nbackup /backups/models --prefix model/")
+      .Name("DIR", "A new folder, or an earlier backup, to which only what changed is sent")
+      .Text("--prefix", invocation.prefix, "PREFIX", "Only the names that start with this");
+  add(Command::kRestore, "restore", "Check a backup, and store its names over any that exist",
+      "restore /backups/research\nrestore /backups/research --check")
+      .Name("DIR", "A backup")
+      .Text("--prefix", invocation.prefix, "PREFIX", "Only the names that start with this")
+      .Switch("--check", invocation.check_only, true, "Only check it, which needs no server")
+      .Switch("--skip-damaged", invocation.skip_damaged, true,
+              "Restore the rest of a damaged backup")
+      .Excludes("--check", "--skip-damaged");
   add(Command::kInfo, "info", "Show the server's devices, memory and counters", "--json info");
   add(Command::kTop, "top", "Watch sessions, memory, ops and transfers",
       "top\n--json top --count 60")

@@ -143,7 +143,8 @@ class ForPeople final : public Printer {
             const client::Stats& stats) override {
     Table rows = {{"server", absl::StrFormat("tensoryard %s at %s, up %s", info.version, address,
                                              FormatAge(stats.uptime_seconds))}};
-    rows.push_back({"tenant", info.tenant});
+    rows.push_back({"tenant", info.tenant + (info.read_only ? ", read-only" : "")});
+    for (const std::string& share : info.shares) rows.push_back({"shared", Quoted(share)});
     for (const auto& device : info.devices) rows.push_back({device.name, device.description});
     for (const auto& memory : stats.memory) {
       rows.push_back(
@@ -159,6 +160,11 @@ class ForPeople final : public Printer {
         {"stored tensors",
          absl::StrFormat("%d, of %s, %s", stats.stored_tensors, FormatBytes(stats.stored_bytes),
                          info.durable ? "on disk" : "in memory only")});
+    if (stats.disk_quota_bytes > 0) {
+      rows.push_back(
+          {"disk quota", absl::StrFormat("%s of %s in use", FormatBytes(stats.disk_used_bytes),
+                                         FormatBytes(stats.disk_quota_bytes))});
+    }
     rows.push_back({"ops run", absl::StrCat(stats.ops_run)});
     rows.push_back(
         {"transfers", absl::StrFormat("%s received, %s sent", FormatBytes(stats.bytes_received),

@@ -35,6 +35,8 @@ struct ServerInfo {
   std::vector<Device> devices;
   std::string tenant;
   bool durable = false;
+  bool read_only = false;
+  std::vector<std::string> shares;
 };
 
 struct Profile {
@@ -86,6 +88,9 @@ struct Stats {
   // Only when asked for in detail.
   std::map<std::string, std::int64_t> ops;
   std::vector<Session> busiest;
+  std::int64_t disk_used_bytes = 0;
+  // Zero means none.
+  std::int64_t disk_quota_bytes = 0;
 };
 
 }  // namespace tensoryard::client

@@ -78,8 +78,11 @@ absl::StatusOr<std::vector<OpInfo>> Session::ListOps() const {
 
 absl::StatusOr<ServerInfo> Session::GetServerInfo() const {
   TY_ASSIGN_OR_RETURN(const auto response, renewer_->Query(&Stub::GetServerInfo));
-  ServerInfo info = {
-      .version = response.version(), .tenant = response.tenant(), .durable = response.durable()};
+  ServerInfo info = {.version = response.version(),
+                     .tenant = response.tenant(),
+                     .durable = response.durable(),
+                     .read_only = response.read_only(),
+                     .shares = {response.shares().begin(), response.shares().end()}};
   for (const auto& device : response.devices()) {
     info.devices.push_back({device.name(), device.description(), device.memory_limit_bytes()});
   }
@@ -100,7 +103,9 @@ absl::StatusOr<Stats> Session::GetStats(bool in_detail) const {
                  .bytes_shared = response.bytes_shared(),
                  .bytes_pulled = response.bytes_pulled(),
                  .uptime_seconds = response.uptime_seconds(),
-                 .stored_bytes = response.stored_bytes()};
+                 .stored_bytes = response.stored_bytes(),
+                 .disk_used_bytes = response.disk_used_bytes(),
+                 .disk_quota_bytes = response.disk_quota_bytes()};
   for (const auto& copies : response.copies())
     stats.copies.push_back({copies.direction(), copies.bytes(), copies.seconds()});
   for (const auto& memory : response.memory()) {

@@ -1,0 +1,79 @@
+#pragma once
+
+// The file that lists a backup's names and their blocks. docs/backups.md gives its format.
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/server_info.h"
+#include "proto/blocks.h"
+
+namespace tensoryard::cli {
+
+// What a backup is of.
+struct BackupSource {
+  std::string tenant;
+  std::string prefix;
+  std::string server;
+  std::chrono::system_clock::time_point time;
+};
+
+struct SavedName {
+  client::StoredTensor tensor;
+  // One for each block.
+  std::vector<wire::Checksum> checksums;
+};
+
+std::string AsHex(const wire::Checksum& checksum);
+std::optional<wire::Checksum> ChecksumFromHex(std::string_view text);
+
+class ManifestWriter {
+ public:
+  ManifestWriter(const std::filesystem::path& path, const BackupSource& source);
+
+  // In the order of the names.
+  void Add(const SavedName& saved);
+  // Ends the file, and says whether all of it could be written. It does not sync.
+  absl::Status Finish();
+
+ private:
+  void WriteLine(const std::string& line);
+
+  const std::filesystem::path path_;
+  std::ofstream file_;
+  wire::Checksum running_ = {};
+};
+
+class ManifestReader {
+ public:
+  // Checks all of it first. DATA_LOSS if it is damaged, and FAILED_PRECONDITION if it is from a
+  // later release or is no manifest at all.
+  static absl::StatusOr<ManifestReader> Open(const std::filesystem::path& path);
+
+  const BackupSource& source() const { return source_; }
+  // Gives the names in order, and then nothing.
+  absl::StatusOr<std::optional<SavedName>> Next();
+  // Goes back to the first name.
+  absl::Status Rewind();
+
+ private:
+  explicit ManifestReader(const std::filesystem::path& path) : path_(path), file_(path) {}
+
+  absl::StatusOr<std::vector<std::string>> ReadFields();
+  absl::Status Damaged() const;
+
+  std::filesystem::path path_;
+  std::ifstream file_;
+  std::int64_t line_number_ = 0;
+  wire::Checksum running_ = {};
+  BackupSource source_;
+  bool has_ended_ = false;
+};
+
+}  // namespace tensoryard::cli
