@@ -45,6 +45,22 @@ services:
       - prometheus:/prometheus
     restart: unless-stopped
 
+  grafana:
+    image: grafana/grafana:12.1.0
+    environment:
+      # Like Prometheus, it is published to this machine alone. Nobody logs in, or can change it.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/tensoryard.json
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./grafana/datasources.yml:/etc/grafana/provisioning/datasources/tensoryard.yml:ro
+      - ./grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/tensoryard.yml:ro
+      - ./grafana/tensoryard.json:/etc/grafana/dashboards/tensoryard.json:ro
+    restart: unless-stopped
+
 volumes:
   data:
   prometheus:

@@ -1,13 +1,15 @@
 """Run by ./dev check-deploy, which brings the tools."""
 
+import json
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
 
-from harness import ROOT, serve
+from harness import ROOT, Daemon, serve
 
 CHART = ROOT / "deploy/helm/tensoryard"
 SECURE = ["tokenSecret=t", "tls.secret=c"]
@@ -33,6 +35,7 @@ def assert_the_daemon_takes(flags, secrets, **options):
     def moved(flag):
         flag = re.sub(r"0\.0\.0\.0:\d+", "127.0.0.1:0", flag).replace("cuda:0", "cpu")
         flag = flag.replace("/ca.crt", "/tls.crt").replace("/password", "/metrics-password")
+        flag = flag.replace("/config/", "/secrets/")
         return re.sub(r"(/run)?/secrets/(\w+/)?", f"{secrets}/", flag)
 
     result = serve("--listen=127.0.0.1:0", *map(moved, flags), **options)
@@ -48,7 +51,8 @@ def test_the_workflow():
     run("actionlint", ".github/workflows/ci.yml")
 
 
-def stateful_set(*settings):
+def stateful_set(*settings, secrets=None):
+    """If given a folder of secrets, this writes the ConfigMap's file there."""
     flags = [f"--set={setting}" for setting in settings]
     run("helm", "lint", "--strict", CHART, *flags)
     kinds = {
@@ -56,6 +60,8 @@ def stateful_set(*settings):
     }
     assert kinds["Service"]["spec"]["clusterIP"] == "None"
     assert kinds["Service"]["metadata"]["name"] == kinds["StatefulSet"]["spec"]["serviceName"]
+    if secrets:
+        (secrets / "server.toml").write_text(kinds["ConfigMap"]["data"]["server.toml"])
     return kinds["StatefulSet"]["spec"]
 
 
@@ -68,7 +74,7 @@ def stateful_set(*settings):
     ],
 )
 def test_the_chart_gives_flags_that_the_daemon_takes_and_mounts_that_exist(settings, compose):
-    spec = stateful_set(*settings)
+    spec = stateful_set(*settings, secrets=compose / "secrets")
     pod = spec["template"]["spec"]
     (server,) = pod["containers"]
     assert_the_daemon_takes(server["args"], compose / "secrets")
@@ -80,7 +86,9 @@ def test_the_chart_gives_flags_that_the_daemon_takes_and_mounts_that_exist(setti
 
 def test_a_dask_worker_uses_the_address_that_the_other_replicas_may_copy_from(compose):
     dask = ["dask.enabled=true", "dask.image=i", "dask.scheduler=tcp://s:1", "dask.tokenSecret=w"]
-    pod = stateful_set(*SECURE, *dask, "replicas=3")["template"]["spec"]
+    pod = stateful_set(*SECURE, *dask, "replicas=3", secrets=compose / "secrets")["template"][
+        "spec"
+    ]
     server, worker = pod["containers"]
     assert_the_daemon_takes(server["args"], compose / "secrets")
     own = {each["name"]: each.get("value") for each in worker["env"]}["TENSORYARD_SERVER"]
@@ -89,12 +97,29 @@ def test_a_dask_worker_uses_the_address_that_the_other_replicas_may_copy_from(co
     ]
     volumes = {volume["name"] for volume in pod["volumes"]}
     assert {mount["name"] for mount in worker["volumeMounts"]} <= volumes
+    assert "--memory-limit=$(MEMORY_LIMIT)" in worker["args"]
+    sources = {each["name"]: each.get("valueFrom") for each in worker["env"]}
+    assert sources["MEMORY_LIMIT"] == {"resourceFieldRef": {"resource": "limits.memory"}}
     usage = run(*worker["command"], "--help")
     assert all(flag.partition("=")[0] in usage for flag in worker["args"][1:])
 
 
+def test_the_charts_quotas_and_shares_reach_the_daemon_and_leave_the_pods_as_they_are(tmp_path):
+    rules = [
+        "quotas.default=4MiB",
+        "diskQuotas.default=5000000000",
+        "shares={default:a/,default:b}",
+    ]
+    assert stateful_set(*SECURE, *rules, secrets=tmp_path) == stateful_set(*SECURE)
+    with Daemon(f"--config={tmp_path}/server.toml", f"--data-dir={tmp_path}/data") as daemon:
+        info = json.loads(run("tensoryard", "--server", daemon.unix, "--json", "info"))
+    assert info["devices"][0]["limit_bytes"] == 4 << 20
+    assert (info["disk_quota_bytes"], info["shares"]) == (5 * 10**9, ["default:a/", "default:b"])
+
+
 def test_the_chart_gives_each_replica_a_gpu():
-    spec = stateful_set(*SECURE, "replicas=5", "gpu.enabled=true")
+    spec = stateful_set(*SECURE, "replicas=5", "gpu.enabled=true", "gpu.runtimeClassName=nvidia")
+    assert spec["template"]["spec"]["runtimeClassName"] == "nvidia"
     (server,) = spec["template"]["spec"]["containers"]
     assert spec["replicas"] == 5
     assert server["resources"]["limits"] == {"memory": "8Gi", "nvidia.com/gpu": 1}
@@ -112,20 +137,58 @@ def test_the_chart_refuses_an_unprotected_port(settings):
 def test_compose(compose, profile):
     config = run("docker-compose", "-f", compose / "compose.yaml", "--profile", profile, "config")
     services = yaml.safe_load(config)["services"]
-    assert services.keys() == {profile, "prometheus"}
+    assert services.keys() == {profile, "prometheus", "grafana"}
+    mounts = [mount for service in services.values() for mount in service["volumes"]]
+    assert all(Path(mount["source"]).is_file() for mount in mounts if mount["type"] == "bind")
     assert_the_daemon_takes(services[profile]["command"], compose / "secrets")
 
 
-@pytest.mark.skipif(
+needs_promtool = pytest.mark.skipif(
     not shutil.which("promtool"), reason="promtool, of Prometheus, is not installed"
 )
-def test_prometheus_takes_its_config_and_the_alerts_use_metrics_that_exist(compose):
+
+
+@needs_promtool
+def test_prometheus_takes_its_config_and_the_dashboards_queries(compose):
     config = compose / "prometheus.yml"
     config.write_text(config.read_text().replace("/run/secrets", str(compose / "secrets")))
-    assert "5 rules found" in run("promtool", "check", "config", config)
-    source = (ROOT / "server/metrics.cc").read_text()
-    for name in re.findall(r"tensoryard_(\w+)", (compose / "alerts.yml").read_text()):
-        assert f'{name}"' in source
+    assert "11 rules found" in run("promtool", "check", "config", config)
+    panels = json.loads((compose / "grafana/tensoryard.json").read_text())["panels"]
+    queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    rules = [
+        {"record": f"query{i}", "expr": query.replace("$__rate_interval", "1m")}
+        for i, query in enumerate(queries)
+    ]
+    (compose / "queries.yml").write_text(json.dumps({"groups": [{"name": "all", "rules": rules}]}))
+    assert f"{len(queries)} rules found" in run(
+        "promtool", "check", "rules", compose / "queries.yml"
+    )
+
+
+@needs_promtool
+@pytest.mark.parametrize(
+    ("series", "values", "alerts"),
+    [
+        ('failures_total{code="RESOURCE_EXHAUSTED"}', "0x28 20x2", ["RefusingWork"]),
+        ('failures_total{code="RESOURCE_EXHAUSTED"}', "0x28 1x2", []),
+        ('failures_total{code="DATA_LOSS"}', "0x28 1x2", ["Fault"]),
+        ('failures_total{code="UNAUTHENTICATED"}', "0+5x30", ["TokensRefused"]),
+        ('failures_total{code="INVALID_ARGUMENT"}', "0+1000x30", ["ClientsFailing"]),
+        ('failures_total{code="NOT_FOUND"}', "0+60x30", []),
+        ("settings_stale", "0x20 1x10", ["ReloadFailed"]),
+        ("certificate_expiry_timestamp_seconds", "86400x30", ["CertificateExpiring"]),
+    ],
+)
+def test_the_alerts_fire_on_failures(compose, series, values, alerts):
+    firing = [{"labels": f'{{alertname="Tensoryard{name}"}}', "value": 1} for name in alerts]
+    query = 'count by (alertname) (ALERTS{alertstate="firing"})'
+    case = {
+        "interval": "1m",
+        "input_series": [{"series": f"tensoryard_{series}", "values": values}],
+        "promql_expr_test": [{"expr": query, "eval_time": "30m", "exp_samples": firing}],
+    }
+    (compose / "test.yml").write_text(json.dumps({"rule_files": ["alerts.yml"], "tests": [case]}))
+    assert "SUCCESS" in run("promtool", "test", "rules", compose / "test.yml")
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")

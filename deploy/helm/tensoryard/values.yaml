@@ -34,14 +34,23 @@ persistence:
 gpu:
   enabled: false
   resource: nvidia.com/gpu
+  # "nvidia" on k3s, and wherever else NVIDIA's runtime is not the node's default.
+  runtimeClassName: ""
 
 # The daemon takes 80% of the memory limit for tensors, and a thread for each CPU of the limit.
 resources:
   requests: { cpu: "2", memory: 8Gi }
   limits: { memory: 8Gi }
 
+# These three, and the Secrets' contents, change without a restart.
+# By tenant, as in { interns: 4GiB }.
+quotas: {}
+diskQuotas: {}
+# Such as research:models/.
+shares: []
+
 drainSeconds: 20
-# More flags for tensoryard-server, such as --quota=interns=4GiB.
+# More flags for tensoryard-server, such as --stall-timeout=120.
 extraArgs: []
 
 # A Dask worker beside each replica. The replicas may then copy from one another, so with TLS the

@@ -28,3 +28,8 @@ allowPrivilegeEscalation: false
 readOnlyRootFilesystem: true
 capabilities: { drop: [ALL] }
 {{- end }}
+
+{{/* Takes a list of a tenant and a size. Helm would print a large plain number with an exponent. */}}
+{{- define "tensoryard.quota" -}}
+{{ first . }}={{ if kindIs "string" (last .) }}{{ last . }}{{ else }}{{ int64 (last .) }}{{ end }}
+{{- end }}

@@ -9,12 +9,15 @@
     # The kubelet restarts it, and the daemon does the computing.
     - --no-nanny
     - --nthreads=2
+    # Left to itself, Dask takes the pod's limit times its threads over the node's cores.
+    - --memory-limit=$(MEMORY_LIMIT)
     - --no-dashboard
     {{- range .Values.dask.extraArgs }}
     - {{ quote . }}
     {{- end }}
   env:
     - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
+    - { name: MEMORY_LIMIT, valueFrom: { resourceFieldRef: { resource: limits.memory } } }
     - { name: TENSORYARD_SERVER, value: {{ include "tensoryard.address" (list . "$(POD_NAME)") | quote }} }
     {{- if .Values.tokenSecret }}
     - name: TENSORYARD_TOKEN

@@ -27,6 +27,9 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
+      {{- if and .Values.gpu.enabled .Values.gpu.runtimeClassName }}
+      runtimeClassName: {{ quote .Values.gpu.runtimeClassName }}
+      {{- end }}
       terminationGracePeriodSeconds: {{ add .Values.drainSeconds 10 }}
       imagePullSecrets: {{- toYaml .Values.image.pullSecrets | nindent 8 }}
       nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
@@ -46,6 +49,7 @@ spec:
           args:
             # The kubelet's gRPC probes cannot use TLS.
             - --health-listen=0.0.0.0:7434
+            - --config=/config/server.toml
             - --log-format=json
             - --drain-timeout={{ .Values.drainSeconds }}
             - --device={{ ternary "cuda:0" "cpu" .Values.gpu.enabled }}
@@ -91,6 +95,7 @@ spec:
           securityContext: {{- include "tensoryard.confined" . | nindent 12 }}
           volumeMounts:
             - { name: data, mountPath: /data }
+            - { name: config, mountPath: /config, readOnly: true }
             {{- range $name, $secret := $secrets }}{{ if $secret }}
             - { name: {{ $name }}, mountPath: /secrets/{{ $name }}, readOnly: true }
             {{- end }}{{ end }}
@@ -98,6 +103,7 @@ spec:
         {{- include "tensoryard.worker" . | nindent 8 }}
         {{- end }}
       volumes:
+        - { name: config, configMap: { name: {{ include "tensoryard.name" . }} } }
         {{- if .Values.dask.enabled }}
         - { name: scratch, emptyDir: {} }
         {{- end }}
