@@ -1,28 +1,13 @@
-import base64
-import http.client
 import json
+import re
 import subprocess
 
 import numpy as np
 import pytest
+from operated import OperatedDaemon, make_certificate, scrape
 
 import tensoryard as ty
-from harness import Daemon, eventually
-
-
-def scrape(address, password=None):
-    login = base64.b64encode(f"any:{password}".encode()).decode()
-    connection = http.client.HTTPConnection(address, timeout=20)
-    connection.request(
-        "GET", "/metrics", headers={"Authorization": f"Basic {login}"} if password else {}
-    )
-    response = connection.getresponse()
-    lines = response.read().decode().splitlines()
-    connection.close()
-    if response.status != 200:
-        return response.status
-    samples = (line.rsplit(" ", 1) for line in lines if line.startswith("tensoryard_"))
-    return {name.removeprefix("tensoryard_"): float(value) for name, value in samples}
+from harness import ROOT, Daemon, eventually
 
 
 def test_metrics_count_what_was_done():
@@ -52,6 +37,26 @@ def test_metrics_count_what_was_done():
     assert {name: metrics.get(name) for name in expected} == expected
     assert metrics['op_seconds_sum{device="cpu",op="dot"}'] > 0
     assert f"queued_commands{{{tenant}}}" in metrics
+
+
+def test_the_alerts_the_dashboard_and_the_docs_name_the_metrics_that_there_are(tmp_path):
+    make_certificate(tmp_path, "tls")
+    flags = [
+        f"--tls-cert={tmp_path}/tls.pem",
+        f"--tls-key={tmp_path}/tls.key",
+        "--disk-quota=ann=1GiB",
+    ]
+    with OperatedDaemon(tmp_path, f"--data-dir={tmp_path}/data", *flags) as daemon:
+        with daemon.connect("ann") as session, pytest.raises(ty.linalg.LinAlgError):
+            ty.linalg.svdvals(session.put([[np.nan]]) + 1).numpy()
+        served = {name.partition("{")[0] for name in daemon.metrics()}
+    for file in ("alerts.yml", "grafana/tensoryard.json"):
+        assert (
+            set(re.findall(r"tensoryard_(\w+)", (ROOT / "deploy/compose" / file).read_text()))
+            <= served
+        )
+    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/operating.md").read_text()))
+    assert {re.sub("_(bucket|sum|count)$", "", name) for name in served} <= documented
 
 
 def test_metrics_can_need_a_password(tmp_path):
