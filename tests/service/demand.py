@@ -11,33 +11,42 @@ import numpy as np
 import tensoryard as ty
 
 
-def one_round(session, share, choices):
+@ty.compile
+def doubled(x):
+    return x + x
+
+
+def one_round(session, share, choices, pace):
     """Holds `share` bytes for a moment: a quarter uploaded, and the rest computed."""
     value = choices.randrange(100)
     count = int(share / 16 * choices.uniform(0.75, 1.25))
     x = session.put(np.broadcast_to(np.float32(value), count))
-    twice = x + x
+    twice = doubled(x) if choices.random() < 0.3 else x + x
     joined = ty.concat([x, twice])
     assert float(joined[-1]) == 2 * value
     if choices.random() < 0.2:
         assert (twice.numpy() == 2 * value).all()
-    time.sleep(choices.uniform(0.5, 3))
+    # Every row of the board has one value all along it, whoever assigned it last.
+    row = choices.randrange(1000)
+    session.assign("board", row, x[0])
+    assert len(set(session.load("board")[row].numpy())) == 1
+    time.sleep(pace * choices.uniform(0.5, 3))
 
 
-def main(address, threads, share, end, seed):
+def main(address, threads, share, end, seed, pace):
     def client(number):
         choices, outcomes = random.Random(seed + number), Counter()
-        with ty.connect(address, lease=8) as session:
+        with ty.connect(address, "ann", lease=8) as session:
             while time.time() < end:
                 try:
-                    one_round(session, share, choices)
+                    one_round(session, share, choices, pace)
                     outcomes["right"] += 1
                 except ty.OutOfMemoryError as error:
                     assert "memory limit is in use" in str(error)  # noqa: PT017
                     outcomes["out of memory"] += 1
                 if outcomes["out of memory"]:
                     session.stats()
-                    time.sleep(choices.uniform(0, 0.5))
+                    time.sleep(pace * choices.uniform(0, 0.5))
         return outcomes
 
     with ThreadPoolExecutor(threads) as pool:

@@ -3,12 +3,15 @@
 import contextlib
 import os
 import random
+import signal
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from data_files import chunk_files, query
+from operated import replace, run_cli
 
 import tensoryard as ty
 from harness import Daemon, assert_same
@@ -22,7 +25,7 @@ class Writers:
     WIDTH = 3000
 
     def __init__(self):
-        self.acknowledged = {"stored": 0, "log": 0, "sum": 0, "field": 0}
+        self.acknowledged = {"stored": 0, "log": 0, "sum": 0, "field": 0, "program": 0}
         self.field, self.field_version = np.zeros((30, self.WIDTH), np.int64), 1
 
     def pattern(self, version):
@@ -35,6 +38,9 @@ class Writers:
             ]
         if name == "log":
             return session.append(name, np.full((1, self.WIDTH), version), keep_last=20)
+        if name == "program":
+            add = ty.compile(lambda x: x + session.load("sum")[0] * 0 + version)
+            return session.store(name, add.trace(session.put(0)))
         if name == "field":
             return self.change_field(session, version)
         return session.accumulate(name, np.ones(self.WIDTH, np.int64))
@@ -90,6 +96,14 @@ class Writers:
             # The one in flight may have landed too.
             assert found.get(name, 0) - acknowledged in (0, 1), name
             self.acknowledged[name] = found.get(name, 0)
+        if version := found.get("field"):
+            assert_same(session.load("field"), self.field_at(version))
+        self.check_one_moment(session, found)
+
+    def check_one_moment(self, session, found):
+        """`found` has the versions that the names had at that moment."""
+        if version := found.get("program"):
+            assert int(session.call("program", 1)) == 1 + version
         if version := found.get("stored"):
             assert_same(session.load("stored"), self.pattern(version))
             assert_same(session.load("twin"), -self.pattern(version))
@@ -99,7 +113,6 @@ class Writers:
         if version := found.get("sum"):
             assert_same(session.load("sum"), np.full(self.WIDTH, version))
         if version := found.get("field"):
-            assert_same(session.load("field"), self.field_at(version))
             assert session.list("field")[0].attrs == {"v": version - (version - 1) % 4}
         pair = sorted(found.keys() & PAIRS)
         assert pair in (["p", "q"], ["P", "Q"])
@@ -107,35 +120,55 @@ class Writers:
         assert len(session.load_all("run/")) in (0, 3)
 
 
-@pytest.mark.timeout(1200)
-def test_kill_9_loses_nothing_acknowledged_and_tears_nothing(tmp_path, at_length):
-    writers, delays = Writers(), random.Random(1)
+def check_backup(writers, folder, scratch):
+    """Whenever it was cut short, the folder has one whole backup. This gives that one's time."""
+    with ty.connect(scratch.unix) as session:
+        session.delete_all("")
+        result = run_cli(scratch.unix, "", "restore", folder)
+        assert result.returncode == 0, result.stderr
+        lines = [line.split("\t") for line in (folder / "manifest").read_text().splitlines()]
+        writers.check_one_moment(session, {x[1]: int(x[5]) for x in lines if x[0] == "name"})
+    return lines[1][4]
+
+
+@pytest.mark.timeout(7200)
+def test_kill_9_loses_nothing_acknowledged_and_tears_nothing(tmp_path, tmp_path_factory, at_length):
+    writers, delays, backups = Writers(), random.Random(1), set()
+    operator = tmp_path_factory.mktemp("operator")
+    config, backup = operator / "server.toml", operator / "backup"
+    config.write_text("")
     with ty.local(data_dir=tmp_path) as session:
         session.store({"p": 1, "q": 2})
         # After any delete, a new name would not start at version 1.
         for name in writers.acknowledged:
             writers.acknowledged[name] = writers.change(session, name, 1)
+        assert run_cli(session.address, "", "backup", backup).returncode == 0
     # Low thresholds keep compaction at work.
     environment = {**os.environ, "TENSORYARD_LOW_THRESHOLDS": "1"}
-    for _ in range(at_length(15, 200)):
-        with (
-            Daemon(f"--data-dir={tmp_path}", env=environment) as daemon,
-            ThreadPoolExecutor(5) as pool,
-        ):
-            with ty.connect(daemon.unix) as session:
-                writers.check(session)
-            running = [
-                pool.submit(writers.write_until_disconnected, daemon.unix, name)
-                for name in writers.acknowledged
-            ]
-            running.append(pool.submit(writers.move_until_disconnected, daemon.unix))
-            time.sleep(delays.uniform(0.02, 0.4))
-            daemon.kill()
-            for each in running:
-                each.result()
+    flags = [f"--data-dir={tmp_path}", f"--config={config}", "--log-level=warn"]
+    with Daemon("--log-level=warn") as scratch:
+        for turn in range(at_length(15, 2000)):
+            with Daemon(*flags, env=environment) as daemon, ThreadPoolExecutor(6) as pool:
+                with ty.connect(daemon.unix) as session:
+                    writers.check(session)
+                running = [
+                    pool.submit(writers.write_until_disconnected, daemon.unix, name)
+                    for name in writers.acknowledged
+                ]
+                running.append(pool.submit(writers.move_until_disconnected, daemon.unix))
+                command = ["tensoryard", "--server", daemon.unix, "-q", "backup", backup]
+                with subprocess.Popen(command, stderr=subprocess.DEVNULL) as saving:
+                    replace(config, f'disk-quota = ["default={1 + turn % 5}GiB"]')
+                    daemon.process.send_signal(signal.SIGHUP)
+                    time.sleep(delays.uniform(0.02, 0.4))
+                    daemon.kill()
+                    saving.kill()
+                for each in running:
+                    each.result()
+            backups.add(check_backup(writers, backup, scratch))
     with ty.local(data_dir=tmp_path) as session:
         writers.check(session)
-    print(f"changes that landed: {writers.acknowledged}")
+    print(f"{turn + 1} kills, {len(backups)} backups; changes that landed: {writers.acknowledged}")
     assert min(writers.acknowledged.values()) > 1
     # Files that a kill left half written are swept.
     assert len(chunk_files(tmp_path)) == query(tmp_path, "SELECT count(*) FROM files")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from operated import OperatedDaemon, run_cli
 
 import tensoryard as ty
 from harness import Daemon, eventually, sample, start_python, status_bytes, used_bytes
@@ -20,18 +21,21 @@ def cpu_seconds(daemon):
 
 
 @pytest.mark.timeout(1200)
-def test_twice_the_memory_in_demand_gives_only_clear_errors(at_length):
-    processes, threads, seconds = at_length((4, 8, 8), (16, 16, 600))
+def test_twice_the_memory_in_demand_gives_only_clear_errors(tmp_path, at_length):
+    # The more clients there are, the longer each holds its memory, so that two cores suffice.
+    processes, threads, seconds, pace = at_length((4, 8, 8, 1), (20, 50, 600, 4))
     limit = 2 << 30
     share = 2 * limit // (processes * threads)
     choices, outcomes, killed = random.Random(1), Counter(), 0
-    with Daemon(f"--memory-limit={limit}", "--device=cpu") as daemon:
+    with OperatedDaemon(tmp_path, f"--memory-limit={limit}") as daemon:
+        with daemon.connect("ann") as session:
+            session.store("board", np.zeros((1000, 100), np.float32))
         idle = status_bytes(daemon.process.pid, "VmRSS")
         end = time.time() + seconds
 
         def start():
             address = choices.choice([daemon.tcp, daemon.unix])
-            arguments = f"{address!r}, {threads}, {share}, {end}, {choices.random()}"
+            arguments = f"{address!r}, {threads}, {share}, {end}, {choices.random()}, {pace}"
             return start_python(f"from service.demand import main; main({arguments})")
 
         clients = [start() for _ in range(processes)]
@@ -41,12 +45,16 @@ def test_twice_the_memory_in_demand_gives_only_clear_errors(at_length):
                 victim.kill()
             clients.append(start())
             killed += threads
+            daemon.reload(tokens=f"ann ann\nbob guest{killed}\n")
+            saved = run_cli(daemon.unix, "ann", "backup", tmp_path / "backup")
+            assert saved.returncode == 0, saved.stderr
         for client in clients:
             outcomes.update(json.loads(client.communicate(timeout=120)[0]))
             assert client.returncode == 0
         peak = status_bytes(daemon.process.pid, "VmHWM")
 
-        with ty.connect(daemon.tcp) as session:
+        with daemon.connect("ann") as session:
+            session.delete("board")
             eventually(lambda: session.stats()["sessions"] == 1 and used_bytes(session) == 0, 60)
         eventually(lambda: status_bytes(daemon.process.pid, "VmRSS") < idle + (100 << 20), 60)
         after = status_bytes(daemon.process.pid, "VmRSS")
