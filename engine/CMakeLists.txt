@@ -1,7 +1,7 @@
 # Each folder depends only on those above it.
 
-tensoryard_library(core IN core TOGETHER assertion.cc attributes.cc byte_units.cc dtype.cc host_array.cc shape.cc
-                   status.cc suggestion.cc)
+tensoryard_library(core IN core TOGETHER assertion.cc attributes.cc byte_units.cc dtype.cc host_array.cc marks.cc
+                   shape.cc sparse_layout.cc status.cc suggestion.cc)
 target_link_libraries(tensoryard_core PUBLIC absl::inlined_vector absl::statusor absl::str_format
                       absl::strings)
 
@@ -55,8 +55,9 @@ tensoryard_library(ops IN ops TOGETHER blas_layout.cc compression.cc composer.cc
                    settings.cc slicing.cc strided.cc svd.cc tall_qr.cc truncated_svd.cc)
 # These only choose and call other ops or a kernel, and optimizing them fully would take long.
 set(compositions arrangement.cc blas.cc creation.cc decompositions.cc eigenvalues.cc fourier.cc
-    linear_algebra.cc norms.cc random.cc searching.cc sets.cc sorting.cc sparse.cc statistics.cc
-    systems.cc quantized.cc bins.cc correlation.cc softmax.cc)
+    linear_algebra.cc norms.cc random.cc searching.cc sets.cc sorting.cc statistics.cc
+    systems.cc quantized.cc bins.cc correlation.cc softmax.cc lanczos.cc sparse_matrices.cc
+    sparse_operands.cc sparse_packing.cc sparse_svd.cc sparse_vectors.cc)
 list(TRANSFORM compositions PREPEND ops/)
 add_library(tensoryard_compositions OBJECT ${compositions})
 tensoryard_compile_together(tensoryard_compositions compositions ${compositions})

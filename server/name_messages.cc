@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/core/byte_units.h"
+#include "engine/core/marks.h"
 #include "proto/conversions.h"
 #include "server/tensor_messages.h"
 
@@ -48,17 +49,6 @@ absl::Status CheckAttrs(const std::string& text) {
   return InvalidArgument("attrs may be nested %d deep, got %d", kDeepest, deepest);
 }
 
-// Of a name's attrs, the member that says that it is a quantized matrix, as an object by itself.
-// Empty if they do not begin with one. It is short, so every answer about the name can have it.
-std::string QuantizationMark(std::string_view attrs) {
-  constexpr std::string_view kStart = R"({"tensoryard.quantized":[)";
-  constexpr std::size_t kLongest = 64;
-  if (!attrs.starts_with(kStart)) return "";
-  const std::size_t end = attrs.substr(0, kLongest).find_first_not_of("0123456789,", kStart.size());
-  if (end == std::string_view::npos || attrs[end] != ']') return "";
-  return std::string(attrs.substr(0, end)) + "]}";
-}
-
 }  // namespace
 
 void ToWire(const Engine& engine, const NameInfo& info, v1::StoredTensor& out) {
@@ -72,7 +62,7 @@ void ToWire(const Engine& engine, const NameInfo& info, v1::StoredTensor& out) {
   out.set_device(DeviceName(engine, info.placement));
   out.set_version(info.version);
   out.set_stored_at_unix_ms(unix_ms(info.stored_at));
-  if (info.attrs) out.set_attrs(QuantizationMark(*info.attrs));
+  if (info.attrs) out.set_attrs(MarkOf(*info.attrs));
   out.set_needs_disk(!info.in_memory);
   if (info.expires_at) out.set_expires_at_unix_ms(unix_ms(*info.expires_at));
 }

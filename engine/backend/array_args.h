@@ -186,15 +186,29 @@ struct SparseEntries {
   std::int64_t extent;  // What every index must be below.
 };
 
-// out = a @ x, where `a` is in compressed sparse rows and `x` has `width` columns, which may be
-// zero.
-struct CsrArgs {
+// A matrix in compressed sparse rows, of which there may be none. The kernels check the pointers.
+// Entries before the first row or after the last belong to none.
+struct CsrMatrix {
   SparseEntries a;
   std::int64_t rows;
   const void* pointers;  // Of the indices' dtype.
+};
+
+// out = a @ x, or transpose(a) @ x, where `x` has `width` columns, which may be zero.
+struct CsrArgs : CsrMatrix {
+  bool transpose;
   std::int64_t width;
   const void* x;
   void* out;
+};
+
+// Gives the rows of the transpose, each in the order of its indices. The values may have any dtype,
+// and the indices' dtype must hold the numbers of rows and of entries. Entries that belong to no
+// row become zeros at the end.
+struct CsrTransposeArgs : CsrMatrix {
+  void* out_values;
+  void* out_indices;
+  void* out_pointers;
 };
 
 // A triangle of an n by n matrix, packed by columns, and a vector. Both have a dtype that products

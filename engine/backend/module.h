@@ -12,7 +12,7 @@
 namespace tensoryard {
 
 // Raise this whenever Device, Stream or a kernel's arguments change.
-inline constexpr int kModuleVersion = 10;
+inline constexpr int kModuleVersion = 11;
 
 struct DeviceModule {
   int version;  // Stays first, so that any daemon can read it.

@@ -146,6 +146,7 @@ class Stream {
   virtual absl::Status Correlate(const CorrelateArgs& args) = 0;
   virtual absl::Status Fourier(const FourierArgs& args) = 0;
   virtual absl::Status CsrProduct(const CsrArgs& args) = 0;
+  virtual absl::Status CsrTranspose(const CsrTransposeArgs& args) = 0;
   virtual absl::Status ScatterAdd(const SparseEntries& entries, void* to) = 0;
   virtual absl::Status PackedUpdate(const PackedUpdateArgs& args) = 0;
   virtual absl::Status PackedProduct(const PackedProductArgs& args) = 0;

@@ -76,6 +76,7 @@ class CpuStream final : public Stream {
   absl::Status Correlate(const CorrelateArgs& args) override;
   absl::Status Fourier(const FourierArgs& args) override;
   absl::Status CsrProduct(const CsrArgs& args) override;
+  absl::Status CsrTranspose(const CsrTransposeArgs& args) override;
   absl::Status ScatterAdd(const SparseEntries& entries, void* to) override;
   absl::Status PackedUpdate(const PackedUpdateArgs& args) override;
   absl::Status PackedProduct(const PackedProductArgs& args) override;

@@ -57,8 +57,17 @@ struct Tiles {
   std::int64_t count;
   void* sums;  // For each tile and column, in double precision.
 };
+cudaError_t LaunchRowPointerCheck(cudaStream_t stream, const CsrMatrix& matrix,
+                                  const FaultReporter& reporter);
+// These two follow that check, with the same reporter. The product is not transposed, and the
+// targets are the entries' columns.
 cudaError_t LaunchCsrProduct(cudaStream_t stream, const CsrArgs& args, const Tiles& tiles,
                              const FaultReporter& reporter);
+cudaError_t LaunchCsrTargets(cudaStream_t stream, const CsrMatrix& matrix, const Targets& targets,
+                             const FaultReporter& reporter);
+// The targets are sorted.
+cudaError_t LaunchCsrTranspose(cudaStream_t stream, const CsrTransposeArgs& args,
+                               const Targets& targets);
 cudaError_t LaunchSparseTargets(cudaStream_t stream, const SparseEntries& entries,
                                 const Targets& targets, const FaultReporter& reporter);
 // The targets are sorted.

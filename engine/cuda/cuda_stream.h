@@ -126,6 +126,7 @@ class CudaStream final : public Stream {
   absl::Status AddOffsets(const PickArgs& args) override;
   absl::Status Nonzero(const NonzeroArgs& args) override;
   absl::Status CsrProduct(const CsrArgs& args) override;
+  absl::Status CsrTranspose(const CsrTransposeArgs& args) override;
   absl::Status ScatterAdd(const SparseEntries& entries, void* to) override;
   absl::Status TotalBins(const BinArgs& args) override;
 
@@ -177,6 +178,7 @@ class CudaStream final : public Stream {
   absl::StatusOr<Block> SortTargets(Targets& targets, std::int64_t extent,
                                     absl::FunctionRef<cudaError_t()> fill);
   // Adds each entry's value to the element of `to` that `fill` gives as its target.
+  absl::Status TransposedCsrProduct(const CsrArgs& args);
   absl::Status AddAtTargets(const SparseEntries& entries, void* to,
                             absl::FunctionRef<cudaError_t(const Targets&)> fill);
   // Gives the array this dtype. Its values are in the block, unless they had it already.

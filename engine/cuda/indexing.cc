@@ -108,8 +108,42 @@ absl::Status CudaStream::TotalBins(const BinArgs& args) {
   });
 }
 
-absl::Status CudaStream::CsrProduct(const CsrArgs& args) {
+absl::Status CudaStream::CsrTranspose(const CsrTransposeArgs& args) {
   TY_ASSIGN_OR_RETURN(const FaultReporter reporter, checks_->Open(Activate()));
+  if (args.rows > 0) TY_RETURN_IF_ERROR(Check(LaunchRowPointerCheck(Activate(), args, reporter)));
+  Targets targets = {.count = args.a.count};
+  Block memory;
+  if (targets.count > 0) {
+    TY_ASSIGN_OR_RETURN(memory, SortTargets(targets, args.a.extent, [&] {
+                          return LaunchCsrTargets(Activate(), args, targets, reporter);
+                        }));
+  }
+  return Check(LaunchCsrTranspose(Activate(), args, targets));
+}
+
+// Atomic sums of floats would round differently from one run to the next, so this sorts the entries
+// by their columns first.
+absl::Status CudaStream::TransposedCsrProduct(const CsrArgs& args) {
+  const std::int64_t count = std::max<std::int64_t>(args.a.count, 1);
+  const std::int64_t index_bytes = ItemSize(args.a.index_dtype);
+  TY_ASSIGN_OR_RETURN(const Block values, Scratch(count * ItemSize(args.a.dtype)));
+  TY_ASSIGN_OR_RETURN(const Block indices, Scratch(count * index_bytes));
+  TY_ASSIGN_OR_RETURN(const Block pointers, Scratch((args.a.extent + 1) * index_bytes));
+  TY_RETURN_IF_ERROR(CsrTranspose({args, values.get(), indices.get(), pointers.get()}));
+  CsrArgs plain = args;
+  plain.transpose = false;
+  plain.a.values = values.get();
+  plain.a.indices = indices.get();
+  plain.pointers = pointers.get();
+  std::swap(plain.rows, plain.a.extent);
+  return CsrProduct(plain);
+}
+
+absl::Status CudaStream::CsrProduct(const CsrArgs& args) {
+  if (args.transpose) return TransposedCsrProduct(args);
+  if (args.rows == 0) return absl::OkStatus();
+  TY_ASSIGN_OR_RETURN(const FaultReporter reporter, checks_->Open(Activate()));
+  TY_RETURN_IF_ERROR(Check(LaunchRowPointerCheck(Activate(), args, reporter)));
   Tiles tiles = TilesOver(args.a.count);
   const std::int64_t row_bytes =
       std::max<std::int64_t>(args.width, 1) * 8 * ComponentCount(args.a.dtype);

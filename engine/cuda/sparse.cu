@@ -1,4 +1,5 @@
-// Sums over runs of sparse entries. No atomics are used, so every run gives the same bits.
+// Sums over runs of sparse entries, and transposes. No atomics are used, so every run gives the
+// same bits.
 
 #include "engine/backend/scalar_math.h"
 #include "engine/cuda/array_kernels.h"
@@ -10,6 +11,24 @@ namespace {
 TY_HOST_DEVICE std::int64_t IndexAt(DType dtype, const void* indices, std::int64_t at) {
   return dtype == DType::kInt32 ? static_cast<const std::int32_t*>(indices)[at]
                                 : static_cast<const std::int64_t*>(indices)[at];
+}
+
+TY_HOST_DEVICE void SetIndex(DType dtype, void* indices, std::int64_t at, std::int64_t index) {
+  if (dtype == DType::kInt32) {
+    static_cast<std::int32_t*>(indices)[at] = static_cast<std::int32_t>(index);
+  } else {
+    static_cast<std::int64_t*>(indices)[at] = index;
+  }
+}
+
+TY_HOST_DEVICE std::int64_t RowPointer(const CsrMatrix& matrix, std::int64_t row) {
+  return IndexAt(matrix.a.index_dtype, matrix.pointers, row);
+}
+
+// An entry that belongs to no row gives the first or the last.
+TY_HOST_DEVICE std::int64_t RowOfEntry(const CsrMatrix& matrix, std::int64_t entry) {
+  const auto has_begun = [&](std::int64_t row) { return RowPointer(matrix, row) <= entry; };
+  return Bisect(1, matrix.rows, has_begun) - 1;
 }
 
 // The entries from `first` and before `end`, which all belong to the sum with this number.
@@ -24,16 +43,13 @@ template <typename T>
 struct CsrRuns {
   static constexpr bool kAddsToTargets = false;
 
-  TY_HOST_DEVICE std::int64_t Pointer(std::int64_t row) const {
-    return IndexAt(args.a.index_dtype, args.pointers, row);
-  }
   // Bad pointers could lead anywhere, so they leave every row empty.
   TY_HOST_DEVICE EntryRun RunAt(std::int64_t row) const {
     if (reporter.has_reported()) return {row, 0, 0};
-    return {row, Pointer(row), Pointer(row + 1)};
+    return {row, RowPointer(args, row), RowPointer(args, row + 1)};
   }
   TY_HOST_DEVICE EntryRun RunAround(std::int64_t entry) const {
-    return RunAt(Bisect(1, args.rows, [&](std::int64_t row) { return Pointer(row) <= entry; }) - 1);
+    return RunAt(RowOfEntry(args, entry));
   }
   TY_HOST_DEVICE T Term(const EntryRun& run, std::int64_t entry, std::int64_t column) const {
     const std::int64_t index = IndexAt(args.a.index_dtype, args.a.indices, entry);
@@ -168,14 +184,51 @@ cudaError_t LaunchRunSums(cudaStream_t stream, const Runs& runs, const Tiles& ti
 // Pointers that never fall give each entry to one row at most, which bounds the work.
 struct RowPointerCheckKernel {
   TY_HOST_DEVICE void operator()(std::int64_t row) const {
-    const std::int64_t first = IndexAt(args.a.index_dtype, args.pointers, row);
-    const std::int64_t end = IndexAt(args.a.index_dtype, args.pointers, row + 1);
-    if (first < 0 || first > end || end > args.a.count)
-      reporter.Report({IndexFault::Kind::kRowPointers, first, args.a.count, row, end});
+    const std::int64_t first = RowPointer(matrix, row);
+    const std::int64_t end = RowPointer(matrix, row + 1);
+    if (first < 0 || first > end || end > matrix.a.count)
+      reporter.Report({IndexFault::Kind::kRowPointers, first, matrix.a.count, row, end});
   }
 
-  CsrArgs args;
+  CsrMatrix matrix;
   FaultReporter reporter;
+};
+
+// An entry that belongs to no row has the extent as its target, as one with a bad index does.
+struct CsrTargetsKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t entry) const {
+    const std::int64_t extent = matrix.a.extent;
+    const std::int64_t index = IndexAt(matrix.a.index_dtype, matrix.a.indices, entry);
+    const bool is_used = entry >= RowPointer(matrix, 0) && entry < RowPointer(matrix, matrix.rows);
+    const bool is_valid = index >= 0 && index < extent;
+    if (is_used && !is_valid)
+      reporter.Report({IndexFault::Kind::kSparseInRow, index, extent, RowOfEntry(matrix, entry)});
+    targets.Set(entry, is_used && is_valid ? index : extent);
+  }
+
+  CsrMatrix matrix;
+  Targets targets;
+  FaultReporter reporter;
+};
+
+// Thread i writes the transpose's entry i and its pointer i, where it has them.
+template <typename T>
+struct CsrTransposeKernel {
+  TY_HOST_DEVICE void operator()(std::int64_t i) const {
+    if (i <= args.a.extent) {
+      const auto is_earlier = [&](std::int64_t at) { return targets.At(at) < i; };
+      SetIndex(args.a.index_dtype, args.out_pointers, i, Bisect(0, targets.count, is_earlier));
+    }
+    if (i >= targets.count) return;
+    const bool is_used = targets.At(i) < args.a.extent;
+    const std::int64_t entry = targets.writes[i];
+    SetIndex(args.a.index_dtype, args.out_indices, i, is_used ? RowOfEntry(args, entry) : 0);
+    static_cast<T*>(args.out_values)[i] =
+        is_used ? static_cast<const T*>(args.a.values)[entry] : T{};
+  }
+
+  CsrTransposeArgs args;
+  Targets targets;
 };
 
 struct SparseTargetsKernel {
@@ -193,14 +246,30 @@ struct SparseTargetsKernel {
 
 }  // namespace
 
+cudaError_t LaunchRowPointerCheck(cudaStream_t stream, const CsrMatrix& matrix,
+                                  const FaultReporter& reporter) {
+  return Launch(stream, matrix.rows, RowPointerCheckKernel{matrix, reporter});
+}
+
 cudaError_t LaunchCsrProduct(cudaStream_t stream, const CsrArgs& args, const Tiles& tiles,
                              const FaultReporter& reporter) {
-  const cudaError_t error = Launch(stream, args.rows, RowPointerCheckKernel{args, reporter});
-  if (error != cudaSuccess) return error;
   // With no columns, the indices are still checked.
   return VisitAccumulator(args.a.dtype, [&]<typename T>(T) {
     return LaunchRunSums<T>(stream, CsrRuns<T>{args, reporter}, tiles, args.rows,
                             std::max<std::int64_t>(args.width, 1));
+  });
+}
+
+cudaError_t LaunchCsrTargets(cudaStream_t stream, const CsrMatrix& matrix, const Targets& targets,
+                             const FaultReporter& reporter) {
+  return Launch(stream, matrix.a.count, CsrTargetsKernel{matrix, targets, reporter});
+}
+
+cudaError_t LaunchCsrTranspose(cudaStream_t stream, const CsrTransposeArgs& args,
+                               const Targets& targets) {
+  return VisitWidth(ItemSize(args.a.dtype), [&]<typename T>(T) {
+    return Launch(stream, std::max(args.a.count, args.a.extent + 1),
+                  CsrTransposeKernel<T>{args, targets});
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/core/sparse_layout.h"
 #include "engine/memory/paging.h"
 #include "engine/store/accumulation.h"
 
@@ -153,6 +154,13 @@ absl::StatusOr<Edit> PlanEdit(const Change& change, std::span<const Tensor> oper
     return edit;
   };
   if (change.kind == Change::Kind::kStore) return doing("store", planner.Store(operands[0]));
+  if (existing && existing->info.attrs != nullptr && change.kind != Change::Kind::kDelete &&
+      SparseLayout::OfName(existing->info.type, *existing->info.attrs)) {
+    return TypeError(
+        "%s holds a sparse matrix, and a change to part of a name cannot take a sparse matrix; "
+        "store it whole",
+        Quoted(change.name));
+  }
   if (change.kind == Change::Kind::kAppend) return doing("append to", planner.Append(operands[0]));
   if (change.kind == Change::Kind::kAccumulate) {
     const absl::StatusOr<Tensor> sum = Accumulated(existing, operands[0], change.alpha, streams);

@@ -119,6 +119,12 @@ TEST_P(GpuPaths, SparseSumsOfLongAndShortRuns) {
     const ValuePtr pointers = Put(Vector(DType::kInt64, {2, 2, 5, 1700, 1701, 2300, 3990}));
     for (const Shape& shape : std::vector<Shape>{{90}, {90, 3}, {90, 33}, {90, 0}})
       Expect("csr_matmul", {values, Put(Indices({4000}, 0, 90)), pointers, Any(dtype, shape)});
+    const Values matrix = {values, Put(Indices({4000}, 0, 90)), pointers};
+    Expect("csr_transpose", matrix, {Integer("columns", 95)});
+    for (const Shape& shape : std::vector<Shape>{{6}, {6, 3}, {6, 0}}) {
+      Expect("csr_matmul", {values, matrix[1], pointers, Any(dtype, shape)},
+             {Integer("columns", 95), {"trans", true}});
+    }
     for (const std::int64_t length : {3, 5000})
       Expect("scatter_add", {values, Put(Indices({4000}, 0, length)), Any(dtype, {length})});
     for (const bool lower : {false, true}) {
@@ -163,6 +169,7 @@ TEST_P(GpuPaths, BadIndicesGiveTheHostsErrors) {
     EXPECT_FALSE(Compare("bincount", {indices}, {Integer("length", 4)}));
     EXPECT_FALSE(Compare("bincount", {indices, x}, {Integer("length", 4)}));
     EXPECT_FALSE(Compare("csr_matmul", {x, indices, pointers, x}));
+    EXPECT_FALSE(Compare("csr_transpose", {x, indices, pointers}, {Integer("columns", 4)}));
     EXPECT_FALSE(Compare("csr_matmul", {x, Put(Indices({4}, 0, 4)),
                                         Put(Vector(DType::kInt64, {0, 1, bad + 1})), x}));
   }

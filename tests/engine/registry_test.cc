@@ -59,6 +59,7 @@ class Registry : public BesideHost {
                 name == "a" ? 0 : 1);
       return side;
     }
+    if (op == "csr_gemv" && name == "y?") return Random(dtype, {3});
     if (op == "cross") return Random(dtype, {2, 3});
     if (op == "squeeze") return Random(dtype, {1, 7});
     if (op == "cholesky") return Reshaped(Vector(dtype, {4, 1, 1, 3}), {2, 2});
@@ -77,17 +78,22 @@ class Registry : public BesideHost {
   ValuePtr Operand(std::string_view op, const std::string& name, DType dtype, const Shape& shape,
                    Layout layout) {
     if (name == "blocks") return Put(Call("quantize", {Put(Random(DType::kFloat32, {5, 7}))}));
+    if (name == "bytes") {
+      Values parts;
+      for (const char* part : {"values", "indices", "pointers"})
+        parts.push_back(Put(Call("convert", {Put(Sample(op, part, DType::kInt32, {7}))},
+                                 {{"dtype", std::string(parts.empty() ? "float64" : "int32")}})));
+      return Put(Call("csr_pack", parts, {{"columns", std::int64_t{7}}}), layout);
+    }
     const ValuePtr value = Put(Sample(op, name, dtype, shape), layout);
     return name == "blob" ? Put(Call("compress", {value})) : value;
   }
-};
 
-TEST_P(Registry, EveryOpGivesWhatItDoesOnTheHost) {
-  const std::vector<std::array<Shape, 2>> shapes = {{Shape{7}, Shape{7}},
-                                                    {Shape{7, 7}, Shape{7}},
-                                                    {Shape{7, 7}, Shape{7, 7}},
-                                                    {Shape{0, 7}, Shape{7}}};
-  for (const Op& op : AllOps()) {
+  void CompareOnSamples(const Op& op) {
+    const std::vector<std::array<Shape, 2>> shapes = {{Shape{7}, Shape{7}},
+                                                      {Shape{7, 7}, Shape{7}},
+                                                      {Shape{7, 7}, Shape{7, 7}},
+                                                      {Shape{0, 7}, Shape{7}}};
     int taken = 0;
     for (const DType dtype : kAllDTypes) {
       for (const auto& [first, later] : shapes) {
@@ -101,6 +107,23 @@ TEST_P(Registry, EveryOpGivesWhatItDoesOnTheHost) {
       }
     }
     EXPECT_GT(taken, 0) << op.info.name << " took none of the sample operands";
+  }
+};
+
+// These have a test of their own, and so their own random samples.
+bool NeedsSparseWidth(const Op& op) {
+  return op.info.name.starts_with("csr_") && !RequiredAttributes(op.info).empty();
+}
+
+TEST_P(Registry, EveryOpGivesWhatItDoesOnTheHost) {
+  for (const Op& op : AllOps()) {
+    if (!NeedsSparseWidth(op)) CompareOnSamples(op);
+  }
+}
+
+TEST_P(Registry, EveryOpOnASparseMatrixGivesWhatItDoesOnTheHost) {
+  for (const Op& op : AllOps()) {
+    if (NeedsSparseWidth(op)) CompareOnSamples(op);
   }
 }
 

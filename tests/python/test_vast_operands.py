@@ -9,7 +9,8 @@ SHAPES = [(0, VAST), (VAST, 0), (VAST, 0, 0), (VAST,), (2**20, 2**20), (VAST, 1,
 FITTING = {
     "assign_at": [(VAST,), (), ()],
     "cross": [(VAST, 3)] * 2,
-    "csr_matmul": [(VAST,)] * 4,
+    # A header, 2**20 + 1 pointers and their padding, and VAST entries.
+    "csr_unpack": [(48 + 4 * 2**20 + 16 + 12 * VAST,)],
     "decompress": [(VAST,)],
     "dequantize": [(0, VAST // 64, 72)],
     **{name: [(2**20,)] * 2 for name in ("ger", "gerc", "geru", "outer")},
@@ -23,7 +24,7 @@ FITTING = {
 
 
 def fill_for(op, operand):
-    if operand in ("blob", "blocks"):
+    if operand in ("blob", "blocks", "bytes"):
         return ty.uint8.type(0)
     is_integral = operand.startswith(("indices", "counts", "pointers", "seed"))
     return 0 if is_integral or op.name.startswith("bitwise") else 1.0

@@ -54,7 +54,8 @@ class BesideHost : public Rig {
     const std::int64_t before = downloaded;
     const Values actual = Queue(*session_, op, on_gpu, attributes);
     Queued(actual.back());
-    if (!bound.uses_host()) {
+    // These two read a header, and a few lengths for each step of an iteration.
+    if (!bound.uses_host() && op != "csr_unpack" && op != "csr_truncated_svd") {
       EXPECT_LE(downloaded - before, kMostDownloaded);
     }
     const absl::Status status = Fetch(expected[0]).status();
