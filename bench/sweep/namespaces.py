@@ -62,8 +62,9 @@ def _selections(partition: Any) -> Names:
 
 
 def _tensoryard(ty: Any) -> Names:
-    def csr_rows(values: Any, indices: Any, x: Any) -> Any:
-        return ty.call("csr_matmul", values, indices, ty.arange(0, len(values) + 1, 16), x)[0]
+    def by_rows(values: Any, indices: Any, width: int) -> Any:
+        pointers = ty.arange(0, len(values) + 1, 16)
+        return ty.sparse.CSR(values, indices, pointers, (len(pointers) - 1, width))
 
     def every_other(op: str) -> Any:
         return lambda x, *values: ty.call(op, x, *values, shape=[len(x) // 2], strides=[2])[0]
@@ -83,7 +84,10 @@ def _tensoryard(ty: Any) -> Names:
             name: (lambda *x, op=name: ty.call(op, *x)[0])
             for name in ("dft", "repeat_indices", "scatter_add")
         },
-        "csr_rows": csr_rows,
+        "by_rows": by_rows,
+        "sparse_gemv": ty.gemv,
+        "repacked": lambda a: a._as_one_array().unpacked(),
+        "sparse_low_rank": lambda a, k: ty.linalg.truncated_svd(a, k).S,
         "dense": ty.blas.copy,
         "on_host": lambda x: x._apply("to_device", device="cpu"),
         "pack": lambda x: ty.compress(x, "float16"),
@@ -122,9 +126,9 @@ def _numpy() -> Names:
         np.add.at(y, indices, values)
         return y
 
-    def csr_rows(values: Any, indices: Any, x: Any) -> Any:
+    def by_rows(values: Any, indices: Any, width: int) -> Any:
         pointers = np.arange(0, len(values) + 1, 16)
-        return sparse.csr_array((values, indices, pointers), (len(pointers) - 1, len(x))) @ x
+        return sparse.csr_array((values, indices, pointers), (len(pointers) - 1, width))
 
     def quantize(w: Any, group: int) -> Any:
         """The values that 8-bit codes would stand for."""
@@ -163,7 +167,10 @@ def _numpy() -> Names:
         "sparse_axpy": lambda alpha, values, indices, y: scatter_add(alpha * values, indices, y),
         "sparse_asum": lambda values, indices: np.abs(np.bincount(indices, values)).sum(),
         "scatter_add": scatter_add,
-        "csr_rows": csr_rows,
+        "by_rows": by_rows,
+        "sparse_gemv": lambda a, x: a @ x,
+        "repacked": lambda a: a.copy(),
+        "sparse_low_rank": lambda a, k: sparse.linalg.svds(a, k, rng=0)[1][::-1],
         "quantize": quantize,
         "dequantize": lambda values: values,
         "repeat_indices": lambda counts: np.repeat(np.arange(len(counts)), counts),

@@ -204,7 +204,12 @@ _ALGEBRA = [
         ger(2, row, row_b, square); spr(2, row, packed); tpmv(packed, row)
         sparse_dot(entries, distinct, long); sparse_axpy(2, entries, distinct, long)
         sparse_asum(entries, distinct); scatter_add(entries, distinct, long)
-        csr_rows(entries, distinct, long)""",
+        by_rows(entries, distinct, len(long)) @ long
+        sparse_gemv(by_rows(entries, repeated, len(row)), row)
+        by_rows(entries, repeated, len(row)).sum(axis=0)
+        by_rows(entries, repeated, len(row)).T.tocsr().data
+        repacked(by_rows(entries, repeated, len(row))).data
+        sparse_low_rank(by_rows(entries, repeated, len(row)), 2)""",
     ),
     *_cases(
         "products", "complex64",

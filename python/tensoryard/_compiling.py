@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensoryard import _trees, _wire
+from tensoryard import _names, _trees, _wire
 from tensoryard._array import Argument, Array
 from tensoryard._commands import frame_for, scalar_header
 from tensoryard._connecting import current_session
 from tensoryard._dtypes import HostArray, TensorType, int64
 from tensoryard._errors import DTypeError, InvalidArgumentError, TraceError
+from tensoryard._marks import SparseMark
 from tensoryard._plans import weight_of
 from tensoryard._scalars import holds
 from tensoryard._session import Session, entered
@@ -63,7 +64,8 @@ def find_session(leaves: Sequence[Any], *functions: Callable[..., Any]) -> Sessi
                 outside.insert(0, cell.cell_contents)
         for each in outside:
             if isinstance(each, _trees.Wrapper):
-                each = each._unwrap()[0]
+                contents = each._unwrap()[0]
+                each = contents[0] if isinstance(contents, tuple) else contents
             if isinstance(each, (Array, Session)):
                 return each if isinstance(each, Session) else each._session
     return current_session()
@@ -92,12 +94,14 @@ class _Recording:
     def run(self, function: Callable[..., Any]) -> _Recording:
         pairs = zip(self._call.firsts, self._call.leaves, strict=True)
         leaves = (self.operands.get(first, leaf) for first, leaf in pairs)
-        arguments, keywords = _trees.unflatten(self._call.structure, leaves)
+        given: list[Any] = []
         with self.resumed():
+            arguments, keywords = _trees.unflatten(self._call.structure, leaves)
+            _trees.flatten((arguments, keywords), given)
             self.structure = _trees.flatten(function(*arguments, **keywords), self.returned)
         kept: list[Any] = []
         _trees.flatten((arguments, keywords), kept)
-        known = set(map(id, [*self.operands.values(), *self.returned]))
+        known = set(map(id, [*self.operands.values(), *given, *self.returned]))
         if any(isinstance(leaf, Array) and id(leaf) not in known for leaf in kept):
             raise TraceError(
                 "the function put a new array in a list or dict that it was given, which its "
@@ -191,9 +195,15 @@ class _Call(NamedTuple):
     firsts: list[int]
 
     @classmethod
-    def of(cls, function: Callable[..., Any], tree: object, session: Session | None) -> _Call:
+    def of(
+        cls,
+        function: Callable[..., Any],
+        tree: object,
+        session: Session | None,
+        packs: bool = False,
+    ) -> _Call:
         leaves: list[Any] = []
-        structure = _trees.flatten(tree, leaves)
+        structure = _trees.flatten(tree, leaves, packs)
         session = session or find_session(leaves, function)
         firsts = list(range(len(leaves)))
         seen: dict[int, int] = {}
@@ -246,7 +256,9 @@ class _Program:
         self._captured_types = self._types_of_captured()
         stored = [x for x in trace.inputs if x.stored_name]
         self._shaped_names = {
-            x.stored_name: x.slot.type for x in stored if x.slot.inputs & trace.shaped_inputs
+            x.stored_name: (x.slot.type, x.mark)
+            for x in stored
+            if x.slot.inputs & trace.shaped_inputs or isinstance(x.mark, SparseMark)
         }
         # A name may have another shape at each call, and so may what is computed from it.
         variable = sum(x.slot.inputs for x in stored) & ~trace.shaped_inputs
@@ -266,10 +278,8 @@ class _Program:
         """Whether what it reads besides its operands still has the types that were traced."""
         if self._types_of_captured() != self._captured_types:
             return False
-        loaded: list[Array] = []
-        if self._shaped_names:
-            _trees.flatten(session.load(list(self._shaped_names)), loaded)
-        return [x._full_type() for x in loaded] == list(self._shaped_names.values())
+        names = self._shaped_names
+        return not names or _names.types_and_marks(session, list(names)) == list(names.values())
 
     def run(self, call: _Call) -> Any:
         if not self._assigned:
@@ -335,7 +345,7 @@ class Compiled:
         """
         if current_trace() is not None:
             raise TraceError("trace() cannot be called within another trace")
-        call = _Call.of(self._function, (examples, keywords), None)
+        call = _Call.of(self._function, (examples, keywords), None, packs=True)
         # One example may stand for several operands.
         call = call._replace(firsts=list(range(len(call.leaves))))
         if any(type(leaf) is int and not is_number(leaf) for leaf in call.leaves):

@@ -63,6 +63,15 @@ make_type: Callable[[tuple[DType, tuple[int, ...]]], TensorType] = functools.par
 )
 
 
+def number_of(dtype: DType) -> int:
+    """Its number on the wire."""
+    return _NUMBERS[dtype]
+
+
+def dtype_numbered(number: int) -> DType | None:
+    return _ALL[number - 1] if 1 <= number <= len(_ALL) else None
+
+
 def is_ours(dtype: DType) -> bool:
     return dtype in _NUMBERS
 

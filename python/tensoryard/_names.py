@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensoryard import _quantized_names, _wire
+from tensoryard import _marks, _wire
 from tensoryard._array import Array
 from tensoryard._dtypes import DType, TensorType
 from tensoryard._errors import (
@@ -24,14 +24,16 @@ from tensoryard._errors import (
     TraceError,
 )
 from tensoryard._indexing import basic_index
+from tensoryard._marks import Mark, SparseMark
 from tensoryard._quantized import Quantization, Quantized
 from tensoryard._renewing import outlives_restarts
+from tensoryard._sparse_matrices import SparseMatrix, from_scipy
 from tensoryard._tracing import current_trace
 
 if TYPE_CHECKING:
     from tensoryard._session import Session
 
-Storable = Array | Quantized | ArrayLike
+Storable = Array | Quantized | SparseMatrix | ArrayLike
 Group = Mapping[str, Storable]
 # One for every name, or one for each name that has a condition.
 Versions = int | Mapping[str, int | None] | None
@@ -61,6 +63,8 @@ class StoredName(str):
     expires: datetime | None
     # None unless it is a quantized matrix. The shape is then the matrix's, and not its blocks'.
     quantization: Quantization | None
+    # None unless it is a sparse matrix, whose entries this counts. The dtype and shape are its own.
+    nnz: int | None
 
     @classmethod
     def from_wire(cls, stored: Any) -> StoredName:
@@ -69,10 +73,13 @@ class StoredName(str):
         name.dtype, name.shape = TensorType.from_wire(stored.type)
         name.device, name.version = stored.device, stored.version
         name.attrs = json.loads(stored.attrs) if stored.attrs else {}
-        name.quantization = _quantized_names.quantization_of(stored)
-        if name.quantization is not None:
-            name.shape = (name.shape[0], name.quantization.columns)
-            del name.attrs[_quantized_names.KEY]
+        name.quantization = name.nnz = None
+        if (mark := _marks.mark_of(stored)) is not None:
+            name.attrs = _marks.without_mark(name.attrs)
+        if isinstance(mark, Quantization):
+            name.quantization, name.shape = mark, (name.shape[0], mark.columns)
+        elif isinstance(mark, SparseMark):
+            name.nnz, name.dtype, name.shape = mark.entries, mark.layout.dtype, mark.layout[:2]
         name.modified = _time(stored.stored_at_unix_ms)
         name.expires = _time(stored.expires_at_unix_ms) if stored.expires_at_unix_ms else None
         return name
@@ -168,21 +175,26 @@ def _versions(name: Any, versions: dict[str, int]) -> Any:
 
 def _writing(session: Session, name: str, value: Storable, rule: Change) -> Change:
     """The change that stores, appends or accumulates one value."""
+    if hasattr(value, "tocsr") and rule["kind"] == "KIND_STORE":
+        matrix = value if isinstance(value, SparseMatrix) else from_scipy(value, session.put)
+        marked, packed = _marks.to_store(rule.get("attrs"), matrix)
+        return {**rule, "attrs": marked, "handle": _own(session, packed)}
     if not isinstance(value, Quantized) or rule["kind"] == "KIND_ACCUMULATE":
         return {**rule, "handle": _own(session, value)}
-    attrs: str | None = _quantized_names.marked(rule.get("attrs"), value)
+    attrs: str | None
+    attrs, blocks = _marks.to_store(rule.get("attrs"), value)
     if rule["kind"] == "KIND_APPEND":
         # Of the names with this prefix, the name itself comes first.
         for stored in session._ask("ListTensors", prefix=name).tensors[:1]:
             if stored.name != name:
                 break
-            if (held := _quantized_names.quantization_of(stored)) != value.quantization:
+            if (held := _marks.mark_of(stored)) != value.quantization:
                 raise InvalidArgumentError(
                     f"{name!r} holds {held or 'an array'}, but the rows are {value.quantization}"
                 )
             if "attrs" not in rule:
                 attrs = None
-    return {**rule, "attrs": attrs, "handle": _own(session, value.blocks)}
+    return {**rule, "attrs": attrs, "handle": _own(session, blocks)}
 
 
 def write(
@@ -255,7 +267,7 @@ def _checked_prefix(prefix: str) -> str:
 
 def _load_into_new_arrays(
     session: Session, count: int, kind: str, **fields: Any
-) -> list[tuple[str, Array, Quantization | None]]:
+) -> list[tuple[str, Array, Mark | None]]:
     # Made first, so that the handles are released however the request ends.
     arrays = [session._new_array("", None, 0) for _ in range(count)]
     command = _command(**{kind: {**fields, "handles": [a._value.handle for a in arrays]}})
@@ -266,15 +278,22 @@ def _load_into_new_arrays(
         value = array._value
         value.type = TensorType.from_wire(stored.type)
         value.device, value.weight, array.version = stored.device, array.nbytes, stored.version
-        loaded.append((stored.name, array, _quantized_names.quantization_of(stored)))
+        loaded.append((stored.name, array, _marks.mark_of(stored)))
     return loaded
 
 
-def _given(name: str, loaded: Array, quantization: Quantization | None) -> Any:
+def _given(name: str, loaded: Array, mark: Mark | None) -> Any:
     """What a load returns for a name. In a trace, it stands for the name at each call."""
     if (trace := current_trace()) is not None:
-        loaded = trace.stored_input(name, loaded)
-    return _quantized_names.as_stored(loaded, quantization)
+        loaded = trace.stored_input(name, loaded, mark)
+    return _marks.as_stored(loaded, mark)
+
+
+def types_and_marks(session: Session, names: Sequence[str]) -> list[tuple[TensorType, Mark | None]]:
+    """What the names hold at one moment."""
+    wanted = [{"name": name} for name in names]
+    loaded = _load_into_new_arrays(session, len(names), "load_group", names=wanted)
+    return [(array._full_type(), mark) for _, array, mark in loaded]
 
 
 def load_all(session: Session, prefix: str) -> dict[str, Array]:

@@ -13,6 +13,7 @@ from tensoryard._attributes import attributes_from
 from tensoryard._connecting import current_session
 from tensoryard._dtypes import name_of
 from tensoryard._errors import InvalidArgumentError
+from tensoryard._sparse_matrices import SparseMatrix
 from tensoryard._trees import StandIn, plain
 from tensoryard._views import view_of
 
@@ -44,6 +45,8 @@ def view(op: str, x: Operand, /, **settings: Any) -> Array:
 
 
 def _call(op: str, operands: Sequence[Operand], settings: dict[str, Any]) -> list[Array]:
+    if operands and isinstance(operands[0], SparseMatrix):
+        return operands[0]._as_first_operand(op, operands[1:], **settings)
     for anchor in operands:
         if isinstance(anchor, Array) and not anchor._value.is_weak:
             break
@@ -107,6 +110,8 @@ def matmul(x1: Operand, x2: Operand, /, *, dtype: DTypeLike | None = None) -> Ar
     >>> print(ty.matmul([[1, 2], [3, 4]], [1, 1]))
     [3 7]
     """
+    if isinstance(x2, SparseMatrix):
+        return x2._from_the_left(x1, **optional_dtype(dtype))
     return call("matmul", x1, x2, **optional_dtype(dtype))[0]
 
 

@@ -27,6 +27,7 @@ from tensoryard._names import After, Attrs, Group, Storable, StoredName, Version
 from tensoryard._plans import Plan, Planner, Repeats
 from tensoryard._profile import Profile
 from tensoryard._renewing import latest, outlives_restarts
+from tensoryard._sparse_matrices import cannot_take
 from tensoryard._tracing import current_trace
 from tensoryard._trees import plain
 from tensoryard._value import Value
@@ -306,7 +307,7 @@ class Session:
         Waits up to `timeout` seconds, or without end for None, until each name exists at a version
         newer than `after`. In a trace, the program reads the name anew at each call.
 
-        A name under which a Quantized was stored gives a Quantized.
+        A name that holds a quantized or a sparse matrix gives a Quantized or a sparse.CSR.
         """
         if isinstance(name, str):
             return _names.load(self, [name], after, timeout, time.monotonic())[0]
@@ -475,6 +476,8 @@ def _through_dlpack(array: Any) -> HostArray:
 def _to_host(array: Any) -> HostArray:
     if type(array) is np.ndarray and array.ndim <= _MAX_RANK:
         return array
+    if hasattr(array, "tocsr"):
+        raise cannot_take("this op", array)
     if isinstance(array, np.ma.MaskedArray):
         raise InvalidArgumentError("a masked array would lose its mask; pass its .filled()")
     if callable(array) and hasattr(array, "trace") and not hasattr(array, "shape"):

@@ -39,7 +39,7 @@ class Results(tuple[Array, ...]):
 def _flattened(operand: Any) -> list[Any]:
     """The arrays and numbers in nested dicts and tuples. A list of numbers is one array."""
     if isinstance(operand, Wrapper):
-        return [operand._unwrap()[0]]
+        return [operand._as_one_array()._unwrap()[0]]
     has_arrays = isinstance(operand, list) and any(
         isinstance(x, (Array, dict, Wrapper)) for x in operand
     )

@@ -150,6 +150,8 @@ class Input:
     slot: Slot
     label: str = ""
     stored_name: str = ""
+    # The name's mark, if it holds a quantized or a sparse matrix.
+    mark: object = None
     # An array that the function found outside its operands.
     captured: Array | None = None
 
@@ -206,12 +208,12 @@ class Trace:
         self.inputs.append(Input(slot, **source))
         return slot
 
-    def stored_input(self, name: str, loaded: Array) -> Array:
+    def stored_input(self, name: str, loaded: Array, mark: object) -> Array:
         """Stands for a name that each call reads, and that now holds `loaded`."""
         self.session._check_own(loaded)
         if name not in self._outside:
             known, device = loaded._full_type(), loaded._value.device
-            self._outside[name] = self.add_input(known, device, stored_name=name)
+            self._outside[name] = self.add_input(known, device, stored_name=name, mark=mark)
         return self.array(self._outside[name])
 
     def slot_of(self, argument: Argument) -> Slot:

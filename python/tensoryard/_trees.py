@@ -11,17 +11,21 @@ Structure = tuple[type, tuple[Any, ...], tuple["Structure", ...]] | None
 
 
 class Wrapper:
-    """A container of one array, with hashable settings that say what the array means."""
+    """A container of an array or a tuple of them, with hashable settings for what they mean."""
 
     __slots__ = ()
 
     def _unwrap(self) -> tuple[Any, tuple[Any, ...]]:
-        """The array and the settings, from which `_rewrap` makes it again."""
+        """The contents and the settings, from which `_rewrap` makes it again."""
         raise NotImplementedError
 
     @classmethod
     def _rewrap(cls, *array_and_settings: Any) -> Any:
         return cls(*array_and_settings)
+
+    def _as_one_array(self) -> "Wrapper":
+        """The same, wrapping one array. That is how a stored program takes it."""
+        return self
 
 
 class StandIn(Wrapper):
@@ -39,16 +43,17 @@ def plain(operand: Any) -> Any:
     return operand._snapshot() if isinstance(operand, StandIn) else operand
 
 
-def flatten(tree: Any, leaves: list[Any]) -> Structure:
-    """Appends the leaves."""
+def flatten(tree: Any, leaves: list[Any], packs: bool = False) -> Structure:
+    """Appends the leaves. With `packs`, each wrapper gives just one."""
     kind = type(tree)
     if kind is dict:
-        return kind, tuple(tree), tuple([flatten(item, leaves) for item in tree.values()])
+        return kind, tuple(tree), tuple([flatten(item, leaves, packs) for item in tree.values()])
     if kind is list or kind is tuple or (isinstance(tree, tuple) and hasattr(kind, "_fields")):
-        return kind, (), tuple([flatten(item, leaves) for item in tree])
+        return kind, (), tuple([flatten(item, leaves, packs) for item in tree])
     if isinstance(tree, Wrapper):
-        array, settings = tree._unwrap()
-        return kind, settings, (flatten(array, leaves),)
+        wrapper = tree._as_one_array() if packs else tree
+        contents, settings = wrapper._unwrap()
+        return type(wrapper), settings, (flatten(contents, leaves),)
     leaves.append(tree)
     return None
 
@@ -85,7 +90,7 @@ def leaves_like(structure: Structure, tree: Any, problem: str) -> list[Any]:
     kind, keys, children = structure
     if issubclass(kind, Wrapper):
         if isinstance(tree, kind) and tree._unwrap()[1] == keys:
-            return [tree._unwrap()[0]]
+            return leaves_like(children[0], tree._unwrap()[0], problem)
         raise TraceError(f"{problem}: a {kind.__name__} with {keys} was wanted, got {tree!r}")
     if kind is dict and isinstance(tree, dict) and tree.keys() == set(keys):
         items = [tree[key] for key in keys]
@@ -100,9 +105,11 @@ def leaves_like(structure: Structure, tree: Any, problem: str) -> list[Any]:
 
 def paths(structure: Structure, prefix: str = "") -> list[str]:
     """A name for each leaf, such as "weights/0". A lone leaf's is the prefix."""
-    if structure is None or issubclass(structure[0], Wrapper):
+    if structure is None:
         return [prefix]
     kind, keys, children = structure
+    if issubclass(kind, Wrapper):
+        return paths(children[0], prefix)
     labels = keys or getattr(kind, "_fields", ()) or tuple(range(len(children)))
     return [
         path

@@ -89,16 +89,20 @@ def truncated_svd(
     *,
     iterations: int | None = None,
     oversamples: int | None = None,
+    tolerance: float | None = None,
 ) -> SVDResult:
     """Approximately, the k largest singular values of a matrix and their vectors.
 
     The same seed gives the same random start. More iterations come nearer; the default is 4.
 
+    A sparse matrix is iterated on until each triplet's relative residual is below `tolerance`, by
+    default 1e-10 or 1e-6 in single precision, or for `iterations` restarts, by default 100.
+
     >>> print(ty.linalg.truncated_svd(ty.eye(4) * ty.arange(4), 2).S)
     [3. 2.]
     """
     settings = {"k": k, "seed": seed, "iterations": iterations, "oversamples": oversamples}
-    return SVDResult(*call("truncated_svd", x, **settings))
+    return SVDResult(*call("truncated_svd", x, tolerance=tolerance, **settings)[:3])
 
 
 def qr(x: Operand, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:

@@ -1,34 +1,18 @@
 """Sparse matrices and vectors. The daemon checks every index."""
 
-from dataclasses import dataclass
+import functools
 from typing import Any
 
 from tensoryard._array import Array
 from tensoryard._creation import Where, asarray
-from tensoryard._errors import DTypeError, InvalidArgumentError
 from tensoryard._hiding import public_names
 from tensoryard._ops import Operand, one
+from tensoryard._sparse_matrices import CSC, CSR, SparseMatrix, from_scipy
 
 __all__ = [
-    "CSR", "asum", "axpy", "csr", "dot", "matmul",
+    "CSC", "CSR", "SparseMatrix", "asum", "axpy", "csr", "dot", "matmul",
 ]  # fmt: skip
 __dir__ = public_names(__name__)
-
-
-@dataclass(frozen=True, eq=False)
-class CSR:
-    """A resident matrix in compressed sparse rows, with the fields of SciPy's."""
-
-    data: Array
-    indices: Array
-    indptr: Array
-    shape: tuple[int, int]
-
-    def __matmul__(self, x: Operand) -> Array:
-        x = self.data._beside(x)
-        if x.shape[:1] != self.shape[1:]:
-            raise InvalidArgumentError(f"cannot multiply shapes {self.shape} and {x.shape}")
-        return one("csr_matmul", self.data, self.indices, self.indptr, x)
 
 
 def csr(matrix: Any, /, *, device: Where = None) -> CSR:
@@ -39,26 +23,21 @@ def csr(matrix: Any, /, *, device: Where = None) -> CSR:
     >>> print(a @ ty.ones(2))
     [1. 2.]
     """
-    if not hasattr(matrix, "tocsr") or len(matrix.shape) != 2:
-        raise DTypeError(f"csr: needs a scipy.sparse matrix, got {type(matrix).__name__}")
-    rows = matrix.tocsr()
-    data, indices, indptr = (
-        asarray(part, device=device) for part in (rows.data, rows.indices, rows.indptr)
-    )
-    return CSR(data, indices, indptr, rows.shape)
+    if isinstance(matrix, SparseMatrix):
+        return matrix.tocsr() if device is None else matrix.to_device(device).tocsr()
+    return from_scipy(matrix, functools.partial(asarray, device=device))
 
 
 def matmul(a: Any, x: Operand, /) -> Array:
-    """A CSR or scipy.sparse matrix times a vector or a matrix.
+    """A sparse matrix, ours or SciPy's, times a vector or a matrix.
 
     >>> import scipy.sparse
     >>> print(ty.sparse.matmul(scipy.sparse.diags([1.0, 2.0]), ty.ones(2)))
     [1. 2.]
     """
-    resident = (
-        a if isinstance(a, CSR) else csr(a, device=x.device if isinstance(x, Array) else None)
-    )
-    return resident @ x
+    if isinstance(a, SparseMatrix):
+        return a @ x
+    return csr(a, device=x.device if isinstance(x, Array) else None) @ x
 
 
 def dot(values: Operand, indices: Operand, y: Operand, /) -> Array:
