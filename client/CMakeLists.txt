@@ -1,6 +1,6 @@
 tensoryard_library(client TOGETHER array.cc calls.cc connection.cc inference.cc link.cc
                    local_server.cc names.cc numbers.cc ops.cc pipeline.cc renewer.cc session.cc
-                   shape_rules.cc snapshot.cc stored_messages.cc transfers.cc)
+                   shape_rules.cc snapshot.cc sparse.cc stored_messages.cc transfers.cc)
 target_link_libraries(tensoryard_client PUBLIC tensoryard_core
                       PRIVATE tensoryard_proto absl::flat_hash_map utf8_range::utf8_validity)
 

@@ -10,6 +10,7 @@ if(TARGET tensoryard_cuda)
 endif()
 
 install(FILES client/client.h client/local_server.h client/ops.h client/server_info.h
+        client/sparse.h
         DESTINATION include/tensoryard/client)
 install(DIRECTORY engine/core DESTINATION include/tensoryard/engine FILES_MATCHING PATTERN *.h)
 install(FILES client/c/tensoryard.h ${PROJECT_BINARY_DIR}/include/tensoryard.f90 DESTINATION include)

@@ -59,7 +59,7 @@ if(CUDAToolkit_FOUND)
 endif()
 
 set(client_tests client/batching_test.cc client/client_test.cc client/inference_test.cc
-    client/numbers_test.cc client/programs_test.cc)
+    client/numbers_test.cc client/programs_test.cc client/sparse_test.cc)
 add_executable(client_test ${client_tests})
 target_link_libraries(client_test PRIVATE tensoryard_client tensoryard_proto GTest::gtest_main)
 tensoryard_compile_together(client_test client_tests ${client_tests})

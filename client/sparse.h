@@ -1,0 +1,91 @@
+#pragma once
+
+// Sparse matrices. docs/sparse.md describes them.
+//
+//   TY_ASSIGN_OR_RETURN(SparseMatrix a, SparseMatrix::Of(values, indices, pointers, columns));
+//   TY_ASSIGN_OR_RETURN(Array y, Matmul(a.Transposed(), x));
+//   TY_RETURN_IF_ERROR(StoreSparse(session, "a", a).status());
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/ops.h"
+#include "engine/core/sparse_layout.h"
+
+namespace tensoryard::client {
+
+// A matrix on the server in compressed sparse rows, or the transpose of one. Cheap to copy.
+class SparseMatrix {
+ public:
+  // Row i has the entries from pointers[i] to before pointers[i + 1], and `indices` has their
+  // columns. The server checks both as it reads them.
+  static absl::StatusOr<SparseMatrix> Of(const Array& values, const Array& indices,
+                                         const Array& pointers, std::int64_t columns);
+  // The matrix whose bytes these are, or nothing if they are any other tensor.
+  static absl::StatusOr<std::optional<SparseMatrix>> Unpack(const Array& packed);
+
+  // Its own shape and dtypes, and so the layout that Pack gives it.
+  const SparseLayout& layout() const { return layout_; }
+
+  // If this is set, the three parts are those of the transpose.
+  bool is_by_columns() const { return is_by_columns_; }
+  const Array& values() const { return parts_[0]; }
+  const Array& indices() const { return parts_[1]; }
+  const Array& pointers() const { return parts_[2]; }
+
+  // Copies nothing.
+  SparseMatrix Transposed() const;
+  // The same matrix with the parts of its own rows, which may take a sort on the server.
+  absl::StatusOr<SparseMatrix> ByRows() const;
+  // The same entries with other values, such as those that Convert gives.
+  absl::StatusOr<SparseMatrix> WithValues(const Array& values) const;
+  // One vector of bytes, which is how a name holds it and how a stored program takes it.
+  absl::StatusOr<Array> Pack() const;
+
+  // Runs gemv, matmul, sum or truncated_svd with this as the first operand. Any other op is
+  // refused.
+  absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Array> others,
+                                           Attributes attributes = {}) const;
+
+ private:
+  SparseMatrix(std::array<Array, 3> parts, const SparseLayout& layout)
+      : parts_(std::move(parts)), layout_(layout) {}
+
+  // The attribute that gives the width of the matrix whose rows the parts are.
+  Attributes::value_type Width() const;
+
+  std::array<Array, 3> parts_;
+  SparseLayout layout_;
+  bool is_by_columns_ = false;
+};
+
+// The error of an op, or of anything else, that takes only arrays.
+absl::Status CannotTakeSparse(std::string_view what);
+
+// `factor` is a number or a scalar.
+absl::StatusOr<SparseMatrix> Scale(const SparseMatrix& a, const Operand& factor);
+// Of each column for axis 0, of each row for axis 1, and by default of all.
+absl::StatusOr<Array> Sum(const SparseMatrix& a, std::optional<std::int64_t> axis = {});
+// `x` is a vector or a matrix.
+absl::StatusOr<Array> Matmul(const SparseMatrix& a, const Array& x);
+absl::StatusOr<Array> Matmul(const Array& x, const SparseMatrix& a, Attributes attributes = {});
+absl::StatusOr<SvdFactors> TruncatedSvd(const SparseMatrix& a, std::int64_t k,
+                                        std::int64_t seed = 0);
+
+// Makes `change`, which has no value yet, store the matrix. It can then be one of a group.
+absl::StatusOr<Change> Storing(Change change, const SparseMatrix& a);
+absl::StatusOr<StoredTensor> StoreSparse(const Session& session, std::string_view name,
+                                         const SparseMatrix& a);
+absl::StatusOr<SparseMatrix> LoadSparse(const Session& session, std::string_view name);
+// Nothing unless the array is a packed matrix. For a vector of uint8, this waits to read its start.
+absl::StatusOr<std::optional<SparseLayout>> SparseLayoutOf(const Array& packed);
+// Nothing unless the name holds a sparse matrix. `stored.type` is then that of its bytes.
+inline std::optional<SparseLayout> SparseLayoutOf(const StoredTensor& stored) {
+  return SparseLayout::OfName(stored.type, stored.attrs);
+}
+
+}  // namespace tensoryard::client
