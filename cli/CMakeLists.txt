@@ -1,5 +1,5 @@
 set(sources array_text.cc attribute_text.cc codec_trials.cc commands.cc delivery.cc index_text.cc
-    interruption.cc main.cc name_commands.cc operands.cc progress.cc spectrum.cc
+    interruption.cc main.cc name_commands.cc operands.cc progress.cc sparse_operands.cc spectrum.cc
     spectrum_plot.cc terminal.cc text_printer.cc top.cc whole_files.cc)
 set(backup_sources backup/folder.cc backup/manifest.cc backup/restoring.cc backup/saving.cc)
 set(parser_sources file_options.cc hints.cc invocation.cc subcommands.cc)

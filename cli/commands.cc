@@ -10,6 +10,7 @@
 #include "cli/name_commands.h"
 #include "cli/operands.h"
 #include "cli/printer.h"
+#include "cli/sparse_operands.h"
 #include "cli/spectrum.h"
 #include "cli/terminal.h"
 #include "cli/top.h"
@@ -63,17 +64,19 @@ class CommandRunner {
       return reader_.ReadWhole(
           invocation_.operands[0],
           [&](const auto& group) { return ConvertGroup(group, *attributes, reader_, *printer_); },
-          [&](Array array) { return RunOpOn(op, {&array, 1}, *attributes); });
+          [&](Array array) { return RunOpOn(op, {std::move(array)}, *attributes); });
     }
     TY_ASSIGN_OR_RETURN(std::vector<Array> operands, ReadOperands());
+    return RunOpOn(op, std::move(operands), *attributes);
+  }
+
+  absl::Status RunOpOn(const OpInfo& op, std::vector<Array> operands,
+                       const Attributes& attributes) {
+    TY_ASSIGN_OR_RETURN(const bool has_sparse, HasSparse(operands));
+    if (has_sparse) return RunOpOnSparse(op.name, operands, attributes);
     if (invocation_.centers) {
       TY_ASSIGN_OR_RETURN(operands[0], Centered(std::move(operands[0])));
     }
-    return RunOpOn(op, operands, *attributes);
-  }
-
-  absl::Status RunOpOn(const OpInfo& op, std::span<const Array> operands,
-                       const Attributes& attributes) {
     if (ComparesCodecs(invocation_)) {
       TY_ASSIGN_OR_RETURN(const auto trials, TryAllCodecs(session_, operands[0], attributes));
       printer_->Codecs(trials);
@@ -121,13 +124,32 @@ class CommandRunner {
     return !invocation_.json && !invocation_.quiet && invocation_.output != "-";
   }
 
+  absl::Status RunOpOnSparse(const std::string& op, std::span<const Array> operands,
+                             Attributes attributes) {
+    if (invocation_.centers) attributes.emplace_back("center", true);
+    TY_ASSIGN_OR_RETURN(std::vector<Result> results,
+                        Traced([&] { return CallWithSparse(op, operands, attributes); }));
+    if (op != "truncated_svd") return Deliver(results, invocation_, session_, *printer_);
+    TY_ASSIGN_OR_RETURN(const HostArray residual, results.back().array.Get());
+    results.pop_back();
+    TY_RETURN_IF_ERROR(Deliver(results, invocation_, session_, *printer_));
+    if (const double reached = residual.as<double>()[0]; reached > 1e-6) {
+      reader_.Note(absl::StrFormat(
+          "the singular values lie close together, and it stopped at a residual of %.2g; each is "
+          "within that share of a true one, and more --iterations would come nearer",
+          reached));
+    }
+    return ShowSpectrum(operands[0], results);
+  }
+
   absl::StatusOr<std::vector<Array>> ReadOperands() {
     std::vector<Array> operands;
     for (const std::string& text : invocation_.operands) {
       const OperandRole role = invocation_.command == Invocation::Command::kOp
                                    ? RoleOf(invocation_.name, operands.size())
                                    : OperandRole::kAny;
-      TY_ASSIGN_OR_RETURN(Array operand, reader_.Read(text, role));
+      TY_ASSIGN_OR_RETURN(Array operand,
+                          reader_.Read(text, role, SparseFilesFor(invocation_, operands.size())));
       operands.push_back(std::move(operand));
     }
     return operands;
@@ -155,11 +177,15 @@ class CommandRunner {
 
   absl::Status ShowSpectrum(const Array& matrix, const std::vector<Result>& results) const {
     TY_ASSIGN_OR_RETURN(const TensorType type, matrix.Type());
-    const bool draws_bars = talks_to_people() && isatty(STDOUT_FILENO) != 0 && type.rank() == 2;
+    TY_ASSIGN_OR_RETURN(const auto sparse, client::SparseLayoutOf(matrix));
+    const bool is_matrix = type.rank() == 2 || sparse;
+    const bool draws_bars = talks_to_people() && isatty(STDOUT_FILENO) != 0 && is_matrix;
     if (!draws_bars && invocation_.plot_file.empty()) return absl::OkStatus();
-    if (type.rank() != 2) return InvalidArgument("--plot needs one matrix, got %v", type);
-    TY_ASSIGN_OR_RETURN(const Spectrum spectrum,
-                        SpectrumOf(matrix, results[results.size() / 2].array));
+    if (!is_matrix) return InvalidArgument("--plot needs one matrix, got %v", type);
+    const Array& s = results[results.size() / 2].array;
+    TY_ASSIGN_OR_RETURN(
+        const Spectrum spectrum,
+        sparse ? SparseSpectrumOf(matrix, *sparse, invocation_.centers, s) : SpectrumOf(matrix, s));
     if (draws_bars)
       absl::PrintF("\n%s", SpectrumAsBars(spectrum, SizeOfTerminal(STDOUT_FILENO).columns));
     return invocation_.plot_file.empty()

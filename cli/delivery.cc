@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "cli/operands.h"
 #include "cli/progress.h"
+#include "cli/sparse_operands.h"
 #include "cli/usage.h"
 
 namespace tensoryard::cli {
@@ -19,6 +20,7 @@ absl::Status StoreResults(std::span<const client::Result> results, std::string_v
         {.name = results.size() == 1 ? std::string(name) : absl::StrCat(name, "/", result.name),
          .value = result.array});
   }
+  TY_RETURN_IF_ERROR(MarkSparse(changes));
   return session.Update(changes).status();
 }
 
@@ -27,7 +29,9 @@ absl::StatusOr<std::vector<formats::OutputArray>> AsOutputs(
   std::vector<formats::OutputArray> arrays;
   for (const auto& [name, array] : results) {
     TY_ASSIGN_OR_RETURN(const TensorType type, array.Type());
-    arrays.push_back({.name = name, .type = type, .send = std::bind_front(Receive, array)});
+    TY_ASSIGN_OR_RETURN(const auto layout, client::SparseLayoutOf(array));
+    arrays.push_back(
+        {.name = name, .type = type, .send = std::bind_front(Receive, array), .sparse = layout});
   }
   return arrays;
 }
@@ -46,6 +50,14 @@ absl::Status WriteResults(std::span<const client::Result> results, const Invocat
   // So that nothing is half written while we wait, and an op's error is not taken for the file's.
   TY_RETURN_IF_ERROR(session.Sync());
   TY_ASSIGN_OR_RETURN(const auto arrays, AsOutputs(results));
+  destination.keeps_names =
+      destination.holds_several() && (results.size() > 1 || results[0].name != "result");
+  for (const formats::OutputArray& array : arrays) {
+    if (!array.sparse || !destination.keeps_names || invocation.quiet) continue;
+    absl::FPrintF(stderr,
+                  "tensoryard: %s is sparse, and goes as its packed bytes, which put reads\n",
+                  Quoted(array.name));
+  }
   return formats::WriteArrays(arrays, destination);
 }
 
@@ -90,7 +102,10 @@ absl::Status Deliver(std::span<const client::Result> results, const Invocation& 
                      const client::Session& session, Printer& printer,
                      const formats::Metadata& metadata) {
   const std::string& target = invocation.output;
-  if (target.empty()) return printer.Values(results);
+  if (target.empty()) {
+    TY_ASSIGN_OR_RETURN(const auto shown, WithSparseInParts(results, session));
+    return printer.Values(shown);
+  }
   TY_RETURN_IF_ERROR(target.starts_with('@')
                          ? StoreResults(results, StoredName(target), session)
                          : WriteResults(results, invocation, session, metadata));

@@ -130,6 +130,8 @@ void AddReadingOptions(CLI::App& command, Invocation& invocation) {
   AddParsed(command, "--max-expanded", options.max_expanded, ParseBytes,
             "The most that a .gz or .zst may expand to, as in 20GiB")
       ->type_name("SIZE");
+  command.add_flag("--sparse", invocation.sparse,
+                   "Keep only the matrix's entries, and never make it dense");
   AddRawOptions(command, invocation);
   command.option_defaults()->group("OPTIONS");
 }

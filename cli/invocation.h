@@ -64,6 +64,7 @@ struct Invocation {
   // Of the raw operands, in order. The last serves for the rest.
   std::vector<Shape> shapes;
   std::optional<DType> operand_dtype;
+  bool sparse = false;
 
   // For kTop.
   double interval_seconds = 1;

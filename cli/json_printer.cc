@@ -4,6 +4,8 @@
 #include "absl/strings/str_join.h"
 #include "cli/array_text.h"
 #include "cli/printer.h"
+#include "client/sparse.h"
+#include "engine/core/marks.h"
 
 namespace tensoryard::cli {
 namespace {
@@ -16,6 +18,12 @@ std::string Dump(const Json& json) {
 
 Json TypeJson(const TensorType& type) {
   return {{"dtype", Name(type.dtype)}, {"shape", IntList(type.shape.begin(), type.shape.end())}};
+}
+
+Json TypeJson(const TensorType& type, const std::optional<SparseLayout>& sparse) {
+  Json json = TypeJson(sparse ? sparse->type() : type);
+  if (sparse) json["nnz"] = sparse->entries;
+  return json;
 }
 
 Json AttributeJson(const AttributeSpec& spec) {
@@ -55,7 +63,7 @@ class ForPrograms final : public Printer {
   void Saved(std::span<const formats::OutputArray> results, std::string_view target) override {
     Json json;
     for (const formats::OutputArray& result : results)
-      (json[result.name] = TypeJson(result.type))["output"] = target;
+      (json[result.name] = TypeJson(result.type, result.sparse))["output"] = target;
     Print(json);
   }
 
@@ -80,15 +88,17 @@ class ForPrograms final : public Printer {
     Json list = Json::array();
     for (const client::StoredTensor& tensor : tensors) {
       Json& json = list.emplace_back(Json{{"name", tensor.name}});
-      json.update(TypeJson(tensor.type));
+      const std::optional<SparseLayout> sparse = client::SparseLayoutOf(tensor);
+      json.update(TypeJson(tensor.type, sparse));
       json.update({{"bytes", tensor.type.byte_size()},
                    {"device", tensor.device},
                    {"needs_disk", tensor.needs_disk},
                    {"version", tensor.version},
                    {"stored_at_unix_ms",
                     tensor.stored_at.time_since_epoch() / std::chrono::milliseconds(1)}});
-      if (!tensor.attrs.empty())
-        json["attrs"] = Json::parse(tensor.attrs, nullptr, /*allow_exceptions=*/false);
+      if (const std::string attrs = sparse ? WithoutMark(tensor.attrs) : tensor.attrs;
+          !attrs.empty())
+        json["attrs"] = Json::parse(attrs, nullptr, /*allow_exceptions=*/false);
       if (tensor.expires_at) {
         json["expires_at_unix_ms"] =
             tensor.expires_at->time_since_epoch() / std::chrono::milliseconds(1);

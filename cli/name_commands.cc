@@ -6,6 +6,7 @@
 #include "cli/index_text.h"
 #include "cli/operands.h"
 #include "cli/printer.h"
+#include "cli/sparse_operands.h"
 #include "cli/whole_files.h"
 
 namespace tensoryard::cli {
@@ -41,7 +42,9 @@ class NameCommandRunner {
       if (change.name.ends_with('/')) {
         TY_RETURN_IF_ERROR(reader_.ReadWhole(operand, add_all, add_one));
       } else {
-        TY_ASSIGN_OR_RETURN(changes.emplace_back(change).value, reader_.Read(operand));
+        TY_ASSIGN_OR_RETURN(
+            changes.emplace_back(change).value,
+            reader_.Read(operand, OperandRole::kAny, SparseFilesFor(invocation_, 0)));
       }
     }
     TY_RETURN_IF_ERROR(Update(changes));
@@ -69,6 +72,8 @@ class NameCommandRunner {
     TY_ASSIGN_OR_RETURN(LoadedNames loaded, Load());
     TY_ASSIGN_OR_RETURN(const Change part, ChangeByOptions(Change::Kind::kAssign));
     for (client::Result& result : loaded.arrays) {
+      if (part.rows || !part.index.empty())
+        TY_RETURN_IF_ERROR(RefuseSparse("--rows and --index", result.array));
       if (part.rows) {
         TY_ASSIGN_OR_RETURN(result.array, Rows(result.array, *part.rows));
       } else if (!part.index.empty()) {
@@ -132,7 +137,8 @@ class NameCommandRunner {
     return results[0].array;
   }
 
-  absl::Status Update(const std::vector<Change>& changes) {
+  absl::Status Update(std::vector<Change> changes) {
+    TY_RETURN_IF_ERROR(MarkSparse(changes));
     const auto stored = session_.Update(changes);
     std::vector<std::string> names(changes.size());
     std::ranges::transform(changes, names.begin(), &Change::name);

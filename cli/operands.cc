@@ -5,7 +5,9 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "cli/delivery.h"
 #include "cli/progress.h"
+#include "cli/sparse_operands.h"
 #include "cli/usage.h"
 #include "client/ops.h"
 #include "engine/core/suggestion.h"
@@ -24,7 +26,32 @@ void FitToRole(formats::InputArray& input, OperandRole role) {
   if (role == OperandRole::kVector && shape.size() == 2 && shape[0] == 1) shape = {shape[1]};
 }
 
+// The file's one array, as a packed sparse matrix.
+absl::StatusOr<formats::InputArray> PackedOf(const formats::InputGroup& group) {
+  if (group.sparse != nullptr) return formats::AsPacked(std::move(*group.sparse));
+  TY_ASSIGN_OR_RETURN(const formats::InputArray dense, formats::PickArray(group, ""));
+  TY_ASSIGN_OR_RETURN(formats::SparseEntries entries, formats::SparseEntries::OfDense(dense));
+  TY_ASSIGN_OR_RETURN(formats::InputArray packed, formats::AsPacked(std::move(entries)));
+  packed.notes = dense.notes;
+  return packed;
+}
+
 }  // namespace
+
+SparseFiles SparseFilesFor(const Invocation& invocation, std::size_t position) {
+  using enum Invocation::Command;
+  using enum SparseFiles;
+  if (invocation.command == kCall) return invocation.sparse ? kAllSparse : kFromScipy;
+  if (invocation.command == kOp && position > 0) return kNone;
+  if (invocation.sparse) return kAll;
+  if (invocation.command != kOp) return invocation.command == kPut ? kFromScipy : kNone;
+  if (invocation.name == "gemv" || invocation.name == "truncated_svd") return kAllSparse;
+  if (invocation.name == "matmul" || invocation.name == "sum") return kFromScipy;
+  if (invocation.name != "convert") return kNone;
+  if (invocation.output.empty() || invocation.output.starts_with('@')) return kFromScipy;
+  const absl::StatusOr<formats::Destination> destination = DestinationOf(invocation);
+  return destination.ok() && destination->holds_sparse() ? kFromScipy : kNone;
+}
 
 OperandRole RoleOf(std::string_view op, std::size_t position) {
   constexpr auto kStartWithMatrix = std::to_array<std::string_view>(
@@ -54,25 +81,52 @@ absl::StatusOr<client::Array> Apply(std::string_view op, const client::Array& op
   return results[0].array;
 }
 
-absl::StatusOr<client::Array> OperandReader::Read(const std::string& text, OperandRole role) {
-  if (text.starts_with('@')) return Converted(Load(text));
-  TY_ASSIGN_OR_RETURN(const formats::InputGroup group, Open(text));
-  TY_ASSIGN_OR_RETURN(formats::InputArray input, formats::PickArray(group, ""));
-  FitToRole(input, role);
-  return Converted(Send(input));
+absl::StatusOr<client::Array> OperandReader::Read(const std::string& text, OperandRole role,
+                                                  SparseFiles sparse) {
+  if (!text.starts_with('@')) {
+    TY_ASSIGN_OR_RETURN(const formats::InputGroup group, Open(text));
+    return Converted(SendOnly(group, role, sparse));
+  }
+  TY_ASSIGN_OR_RETURN(const client::Array stored, Load(text));
+  if (sparse == SparseFiles::kAll) {
+    TY_ASSIGN_OR_RETURN(const bool is_sparse, HasSparse({&stored, 1}));
+    if (!is_sparse)
+      return InvalidArgument("%s holds no sparse matrix, and --sparse converts only files",
+                             Quoted(text));
+  }
+  return Converted(stored);
+}
+
+absl::StatusOr<client::Array> OperandReader::SendOnly(const formats::InputGroup& group,
+                                                      OperandRole role, SparseFiles sparse) const {
+  if (sparse == SparseFiles::kAll ||
+      (sparse == SparseFiles::kAllSparse && group.sparse != nullptr) ||
+      (sparse == SparseFiles::kFromScipy && group.prefers_sparse)) {
+    TY_ASSIGN_OR_RETURN(const formats::InputArray packed, PackedOf(group));
+    return Send(packed);
+  }
+  absl::StatusOr<formats::InputArray> input = formats::PickArray(group, "");
+  if (input.ok()) FitToRole(*input, role);
+  absl::StatusOr<client::Array> sent = input.ok() ? Send(*input) : input.status();
+  const bool is_too_large = !input.ok() || absl::IsResourceExhausted(sent.status());
+  if (group.sparse == nullptr || !is_too_large) return sent;
+  return WithContext(
+      "this command cannot take a sparse matrix, as gemv, svd --rank, put --sparse and convert "
+      "--sparse do, and it is too large to be made dense",
+      sent.status());
 }
 
 absl::Status OperandReader::ReadWhole(
     const std::string& text, absl::FunctionRef<absl::Status(const formats::InputGroup&)> read_all,
     absl::FunctionRef<absl::Status(client::Array)> read_one) {
+  const SparseFiles sparse = SparseFilesFor(invocation_, 0);
   absl::StatusOr<client::Array> array;
   if (text.starts_with('@')) {
-    array = Read(text);
+    array = Read(text, OperandRole::kAny, sparse);
   } else {
     TY_ASSIGN_OR_RETURN(const formats::InputGroup group, Open(text));
-    if (group.is_keyed) return read_all(group);
-    TY_ASSIGN_OR_RETURN(const formats::InputArray input, formats::PickArray(group, ""));
-    array = Converted(Send(input));
+    if (group.is_keyed && sparse != SparseFiles::kAll) return read_all(group);
+    array = Converted(SendOnly(group, OperandRole::kAny, sparse));
   }
   return array.ok() ? read_one(*std::move(array)) : array.status();
 }
@@ -83,7 +137,7 @@ void OperandReader::Note(std::string_view note) const {
 
 absl::StatusOr<client::Array> OperandReader::Converted(absl::StatusOr<client::Array> array) const {
   if (!array.ok() || !invocation_.operand_dtype) return array;
-  return client::Convert(*array, *invocation_.operand_dtype);
+  return ConvertValues(*array, {{"dtype", std::string(Name(*invocation_.operand_dtype))}});
 }
 
 absl::StatusOr<client::Array> OperandReader::Load(const std::string& text) const {

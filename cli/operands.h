@@ -26,6 +26,12 @@ enum class OperandRole : std::uint8_t { kAny, kVector, kMatrix };
 
 OperandRole RoleOf(std::string_view op, std::size_t position);
 
+// Which files give a sparse matrix, packed, and not a dense one. A name gives what it holds.
+enum class SparseFiles : std::uint8_t { kNone, kFromScipy, kAllSparse, kAll };
+
+// For a command's operand, or for put's values.
+SparseFiles SparseFilesFor(const Invocation& invocation, std::size_t position);
+
 // Gets a command's operands to the server, in order, and says what it skipped in their files.
 class OperandReader {
  public:
@@ -34,7 +40,8 @@ class OperandReader {
         session_(session),
         device_(invocation.device == "auto" ? "" : invocation.device) {}
 
-  absl::StatusOr<client::Array> Read(const std::string& text, OperandRole role = OperandRole::kAny);
+  absl::StatusOr<client::Array> Read(const std::string& text, OperandRole role = OperandRole::kAny,
+                                     SparseFiles sparse = SparseFiles::kNone);
 
   // For a command that can take all of a file's arrays. Any other operand goes to `read_one`.
   absl::Status ReadWhole(const std::string& text,
@@ -48,6 +55,8 @@ class OperandReader {
   const Invocation& invocation() const { return invocation_; }
 
  private:
+  absl::StatusOr<client::Array> SendOnly(const formats::InputGroup& group, OperandRole role,
+                                         SparseFiles sparse) const;
   absl::StatusOr<client::Array> Converted(absl::StatusOr<client::Array> array) const;
   absl::StatusOr<client::Array> Load(const std::string& text) const;
   absl::StatusOr<formats::InputGroup> Open(const std::string& text);

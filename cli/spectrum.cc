@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "cli/delivery.h"
 #include "cli/terminal.h"
 #include "client/ops.h"
 
@@ -13,6 +14,18 @@ absl::StatusOr<std::vector<double>> AsDoubles(const client::Array& array) {
   TY_ASSIGN_OR_RETURN(const client::Array wide, client::Convert(array, DType::kFloat64));
   TY_ASSIGN_OR_RETURN(const HostArray host, wide.Get());
   return std::vector(host.as<double>().begin(), host.as<double>().end());
+}
+
+// The squares of `all`, of which the first is the largest, add up to those of the whole matrix.
+Spectrum WithShares(Spectrum spectrum, const std::vector<double>& all) {
+  const auto squared = [&](double value) {
+    return all[0] > 0 ? (value / all[0]) * (value / all[0]) : 0;
+  };
+  double total = 0;
+  for (const double value : all) total += squared(value);
+  for (const double value : spectrum.values)
+    spectrum.shares.push_back(total > 0 ? squared(value) / total : 0);
+  return spectrum;
 }
 
 }  // namespace
@@ -47,14 +60,18 @@ absl::StatusOr<Spectrum> SpectrumOf(const client::Array& matrix, const client::A
     TY_ASSIGN_OR_RETURN(const client::Array norm, client::SingularValues(row[0].array));
     TY_ASSIGN_OR_RETURN(all, AsDoubles(norm));
   }
-  const auto squared = [&](double value) {
-    return all[0] > 0 ? (value / all[0]) * (value / all[0]) : 0;
-  };
-  double total = 0;
-  for (const double value : all) total += squared(value);
-  for (const double value : spectrum.values)
-    spectrum.shares.push_back(total > 0 ? squared(value) / total : 0);
-  return spectrum;
+  return WithShares(std::move(spectrum), all);
+}
+
+absl::StatusOr<Spectrum> SparseSpectrumOf(const client::Array& packed, const SparseLayout& layout,
+                                          bool centered, const client::Array& s) {
+  Spectrum spectrum;
+  TY_ASSIGN_OR_RETURN(spectrum.values, AsDoubles(s));
+  const formats::OutputArray bytes = {.type = {DType::kUint8, {layout.byte_size()}},
+                                      .send = std::bind_front(Receive, packed)};
+  TY_ASSIGN_OR_RETURN(auto matrix, formats::SparseEntries::OfPacked(bytes, layout));
+  matrix.SortByColumns();
+  return WithShares(std::move(spectrum), {matrix.Norm(centered)});
 }
 
 std::string SpectrumAsBars(const Spectrum& spectrum, int columns) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "client/client.h"
+#include "client/sparse.h"
 
 namespace tensoryard::cli {
 
@@ -19,6 +19,9 @@ absl::StatusOr<client::Array> Centered(client::Array matrix);
 
 // `s` may be only the largest values of `matrix`.
 absl::StatusOr<Spectrum> SpectrumOf(const client::Array& matrix, const client::Array& s);
+// The same for a packed sparse matrix, which this downloads. `s` may be of its centred columns.
+absl::StatusOr<Spectrum> SparseSpectrumOf(const client::Array& packed, const SparseLayout& layout,
+                                          bool centered, const client::Array& s);
 
 std::string SpectrumAsBars(const Spectrum& spectrum, int columns);
 std::string SpectrumAsSvg(const Spectrum& spectrum);

@@ -183,9 +183,11 @@ void AddLinearAlgebraCommands(CLI::App& app, Invocation& invocation) {
               "Subtract each column's mean first, as PCA does")
       .OtherOp("--rank", "truncated_svd", "k", "Approximate only the K largest, which is faster")
       .Attribute("seed", "N", "For --rank: of its random start; 0 by default")
+      .Attribute("iterations", "N", "For --rank: more come nearer; 4 by default, or 100 if sparse")
       .Option("--plot", invocation.plot_file, "FILE", "Draw the spectrum in this .svg")
       .Excludes("--rank", "--full")
       .Needs("--seed", "--rank")
+      .Needs("--iterations", "--rank")
       .Output()
       .Reads();
 }
@@ -251,6 +253,7 @@ void AddNameCommands(CLI::App& app, Invocation& invocation) {
   changing(Command::kPut, "put", "Store a tensor on the server, for use as @NAME",
            R"(put matrix a.npy
 put model/ model.safetensors
+put graph links.mtx --sparse
 put wind u.npy --attrs '{"units": "m/s"}' --ttl 3600)")
       .CarriesMetadata();
   changing(Command::kAppend, "append", "Add rows to a stored tensor",

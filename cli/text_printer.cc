@@ -9,7 +9,9 @@
 #include "cli/array_text.h"
 #include "cli/printer.h"
 #include "cli/terminal.h"
+#include "client/sparse.h"
 #include "engine/core/byte_units.h"
+#include "engine/core/marks.h"
 
 namespace tensoryard::cli {
 namespace {
@@ -33,6 +35,15 @@ std::string AbridgedAttrs(std::string attrs) {
   const auto continues_a_character = [](char byte) { return (byte & 0xc0) == 0x80; };
   while (continues_a_character(attrs[end])) --end;
   return attrs.substr(0, end) + "...";
+}
+
+std::string Described(const TensorType& type, const std::optional<SparseLayout>& sparse) {
+  return sparse ? sparse->Describe() : absl::StrCat(type);
+}
+
+// A sparse matrix's mark is shown in the other columns.
+std::string ShownAttrs(const client::StoredTensor& tensor) {
+  return client::SparseLayoutOf(tensor) ? WithoutMark(tensor.attrs) : tensor.attrs;
 }
 
 std::string SpeedOf(const CodecTrial& trial, double seconds) {
@@ -73,11 +84,11 @@ class ForPeople final : public Printer {
   void Saved(std::span<const formats::OutputArray> results, std::string_view target) override {
     for (const formats::OutputArray& result : results) {
       const std::string_view joint = target.starts_with('@') ? "/" : ":";
-      absl::PrintF("%s: %v\n",
+      absl::PrintF("%s: %s\n",
                    results.size() == 1
                        ? std::string(target)
                        : absl::StrCat(target, joint, absl::Utf8SafeCEscape(result.name)),
-                   result.type);
+                   Described(result.type, result.sparse));
     }
   }
 
@@ -100,7 +111,8 @@ class ForPeople final : public Printer {
 
   void Changed(std::span<const client::StoredTensor> tensors) override {
     for (const client::StoredTensor& tensor : tensors)
-      absl::PrintF("@%s: %v, version %d\n", tensor.name, tensor.type, tensor.version);
+      absl::PrintF("@%s: %s, version %d\n", tensor.name,
+                   Described(tensor.type, client::SparseLayoutOf(tensor)), tensor.version);
   }
 
   void Tensors(std::span<const client::StoredTensor> tensors) override {
@@ -108,17 +120,20 @@ class ForPeople final : public Printer {
     Table rows = {{"NAME", "DTYPE", "SHAPE", "SIZE", "PLACE", "VERSION", "AGE"}};
     const bool has_ttl =
         std::ranges::any_of(tensors, [](auto& x) { return x.expires_at.has_value(); });
-    const bool has_attrs = std::ranges::any_of(tensors, [](auto& x) { return !x.attrs.empty(); });
+    const bool has_attrs =
+        std::ranges::any_of(tensors, [](auto& x) { return !ShownAttrs(x).empty(); });
     if (has_ttl) rows[0].emplace_back("TTL");
     if (has_attrs) rows[0].emplace_back("ATTRS");
     for (const client::StoredTensor& tensor : tensors) {
       const std::chrono::duration<double> age = std::chrono::system_clock::now() - tensor.stored_at;
-      rows.push_back({tensor.name, std::string(Name(tensor.type.dtype)),
-                      FormatShape(tensor.type.shape), FormatBytes(tensor.type.byte_size()),
+      const std::optional<SparseLayout> sparse = client::SparseLayoutOf(tensor);
+      const TensorType type = sparse ? sparse->type() : tensor.type;
+      rows.push_back({tensor.name, absl::StrCat(sparse ? "sparse " : "", type.dtype),
+                      FormatShape(type.shape), FormatBytes(tensor.type.byte_size()),
                       tensor.needs_disk ? "disk" : tensor.device, absl::StrCat(tensor.version),
                       FormatAge(age.count())});
       if (has_ttl) rows.back().push_back(TimeLeft(tensor));
-      if (has_attrs) rows.back().push_back(AbridgedAttrs(tensor.attrs));
+      if (has_attrs) rows.back().push_back(AbridgedAttrs(ShownAttrs(tensor)));
     }
     PrintTable(rows);
   }

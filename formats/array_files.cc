@@ -16,6 +16,7 @@
 #include "formats/npz.h"
 #include "formats/raw.h"
 #include "formats/safetensors.h"
+#include "formats/scipy_sparse.h"
 #include "formats/shards.h"
 #include "formats/table.h"
 
@@ -76,8 +77,7 @@ absl::StatusOr<InputGroup> ReadText(InputFile& file, const std::string& path,
   if (absl::StrContains(whole, '\0')) return not_text(whole);
   const std::string_view text = absl::StripLeadingAsciiWhitespace(whole);
   const std::optional<Format> named = FormatOfPath(path);
-  if (named == Format::kMatrixMarket || LooksLikeMatrixMarket(text))
-    return GroupOfOne(ReadMatrixMarket(text));
+  if (named == Format::kMatrixMarket || LooksLikeMatrixMarket(text)) return ReadMatrixMarket(text);
   const bool is_bracketed =
       text.starts_with('{') ||
       (text.starts_with('[') && absl::StripTrailingAsciiWhitespace(text).ends_with(']'));
@@ -188,6 +188,20 @@ absl::Status WriteFile(std::span<const OutputArray> arrays, const Destination& t
   return file->Commit();
 }
 
+absl::Status WriteSparseFile(const OutputArray& packed, const SparseLayout& layout,
+                             const Destination& to) {
+  if (!to.holds_sparse())
+    return InvalidArgument("this format cannot take a sparse matrix; use .mtx or .npz");
+  if (to.format == Format::kNpz && IsNarrowFloat(layout.dtype))
+    return InvalidArgument("SciPy has no sparse %v; convert it with --dtype float32", layout.dtype);
+  TY_ASSIGN_OR_RETURN(SparseEntries matrix, SparseEntries::OfPacked(packed, layout));
+  matrix.SortByRows();
+  if (to.format == Format::kNpz) return WriteFile(ScipySparseArrays(matrix), to);
+  TY_ASSIGN_OR_RETURN(const auto file, OutputFile::Create(to.path, to.compression));
+  TY_RETURN_IF_ERROR(WriteMatrixMarket(matrix, *file));
+  return file->Commit();
+}
+
 }  // namespace
 
 std::optional<Format> FormatByExtension(std::string_view path) {
@@ -224,7 +238,10 @@ absl::StatusOr<InputGroup> ReadGroup(const std::string& source, const ReadOption
 }
 
 absl::Status WriteArrays(std::span<const OutputArray> arrays, const Destination& destination) {
-  absl::Status status = WriteFile(arrays, destination);
+  const std::optional<SparseLayout> sparse =
+      arrays.size() == 1 && !destination.keeps_names ? arrays[0].sparse : std::nullopt;
+  absl::Status status =
+      sparse ? WriteSparseFile(arrays[0], *sparse, destination) : WriteFile(arrays, destination);
   if (status.ok()) return status;
   return WithContext(destination.path == "-" ? "standard output" : Quoted(destination.path),
                      status);

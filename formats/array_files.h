@@ -45,10 +45,14 @@ struct Destination {
   Compression compression = Compression::kNone;
   // Only a format that holds several arrays keeps this.
   Metadata metadata;
+  // Whether the arrays are the names under a prefix. A sparse matrix among those, or among any
+  // several arrays, is written as its packed bytes.
+  bool keeps_names = false;
 
   bool is_text() const {
     return format >= Format::kMatrixMarket && compression == Compression::kNone;
   }
+  bool holds_sparse() const { return format == Format::kNpz || format == Format::kMatrixMarket; }
   bool holds_several() const { return format == Format::kNpz || format == Format::kSafetensors; }
 };
 

@@ -11,6 +11,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "engine/core/host_array.h"
+#include "engine/core/sparse_layout.h"
 #include "formats/input_file.h"
 #include "formats/metadata.h"
 
@@ -47,6 +48,10 @@ struct OutputArray {
   TensorType type;
   // Gives all the bytes to the sink, in pieces of any size. May be called on another thread.
   std::function<absl::Status(Sink sink, bool column_major)> send;
+  // Set if these bytes are a packed sparse matrix.
+  std::optional<SparseLayout> sparse;
+  // For .npz: whether this vector of uint8 is to be written as one string.
+  bool is_text = false;
 };
 
 // Gives `write` a text for each piece, made by `append(element, index, text)`.

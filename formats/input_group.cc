@@ -67,6 +67,14 @@ absl::StatusOr<InputGroup> GroupOfOne(absl::StatusOr<InputArray> array) {
   return InputGroup{.members = {OpenedMember("", std::move(array))}, .is_keyed = false};
 }
 
+absl::StatusOr<InputGroup> GroupOfSparse(absl::StatusOr<SparseEntries> matrix) {
+  if (!matrix.ok()) return matrix.status();
+  const auto shared = std::make_shared<SparseEntries>(*std::move(matrix));
+  const InputGroup::Member dense = {.type = [shared] { return shared->DenseType(); },
+                                    .open = [shared] { return AsDense(std::move(*shared)); }};
+  return InputGroup{.members = {dense}, .is_keyed = false, .sparse = shared};
+}
+
 absl::StatusOr<InputArray> PickArray(const InputGroup& group, const std::string& key) {
   const absl::StatusOr<std::size_t> index = IndexOfKey(group, key);
   if (!index.ok()) return WithContext(group.label, index.status());

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "formats/arrays.h"
+#include "formats/sparse_entries.h"
 
 namespace tensoryard::formats {
 
@@ -21,6 +22,10 @@ struct InputGroup {
   std::vector<Member> members;
   // False for a format that holds one array, and has no name for it.
   bool is_keyed = true;
+  // Set if the file is a sparse matrix. Its one member then makes that dense, and uses it up.
+  std::shared_ptr<SparseEntries> sparse;
+  // Whether it stays sparse where it can. A coordinate .mtx has always been made dense.
+  bool prefers_sparse = false;
   Metadata metadata;
   // What messages call the file.
   std::string label;
@@ -34,6 +39,7 @@ struct InputGroup {
 InputGroup::Member OpenedMember(std::string key, absl::StatusOr<InputArray> array);
 // For a format that holds one array.
 absl::StatusOr<InputGroup> GroupOfOne(absl::StatusOr<InputArray> array);
+absl::StatusOr<InputGroup> GroupOfSparse(absl::StatusOr<SparseEntries> matrix);
 
 // Opens the member with this key, or for an empty key the only one. Reading its last byte verifies
 // the file.

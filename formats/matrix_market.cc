@@ -1,7 +1,7 @@
 #include "formats/matrix_market.h"
 
 #include <algorithm>
-#include <cstring>
+#include <bit>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -53,18 +53,12 @@ absl::StatusOr<Banner> ReadBanner(std::string_view text) {
                 .imaginary_mirror = symmetry == "symmetric" ? 1 : -1};
 }
 
-struct MatrixEntry {
-  std::int64_t index;  // Column-major.
-  Complex<double> value;
-  std::uint64_t integer;
-};
-
 class MatrixMarketReader {
  public:
   MatrixMarketReader(std::string_view text, const Banner& banner)
       : records_(text, ' '), banner_(banner) {}
 
-  absl::StatusOr<InputArray> Read() {
+  absl::StatusOr<SparseEntries> Read() {
     TY_ASSIGN_OR_RETURN(const std::int64_t count, ReadSizes());
     for (std::int64_t i = 0; i < count; ++i) {
       if (!records_.Next(record_))
@@ -73,35 +67,11 @@ class MatrixMarketReader {
     }
     if (records_.Next(record_))
       return AtLine(InvalidArgument("it should have only %d entries", count));
-    if (banner_.is_coordinate || !banner_.is_general)
-      std::ranges::stable_sort(entries_, {}, &MatrixEntry::index);
-    const DType dtype = has_huge_integer_ ? DType::kUint64 : banner_.dtype;
-    return InputArray{.type = {dtype, columns_ == 1 ? Shape{rows_} : Shape{rows_, columns_}},
-                      .column_major = true,
-                      .is_table = true,
-                      .fill = [entries = std::move(entries_), dtype](auto offset, auto to) {
-                        Scatter(entries, dtype, offset, to);
-                        return absl::OkStatus();
-                      }};
+    return SparseEntries{rows_, columns_, has_huge_integer_ ? DType::kUint64 : banner_.dtype,
+                         std::move(entries_)};
   }
 
  private:
-  static void Scatter(std::span<const MatrixEntry> entries, DType dtype, std::int64_t offset,
-                      std::span<std::byte> to) {
-    const std::int64_t width = ItemSize(dtype);
-    std::ranges::fill(to, std::byte{0});
-    auto next = std::ranges::lower_bound(entries, offset / width, {}, &MatrixEntry::index);
-    while (next != entries.end() && next->index * width < offset + std::ssize(to)) {
-      MatrixEntry sum = *next;
-      for (++next; next != entries.end() && next->index == sum.index; ++next) {
-        sum.value = sum.value + next->value;
-        sum.integer += next->integer;
-      }
-      std::memcpy(&to[(sum.index * width) - offset],
-                  IsIntegerOrBool(dtype) ? static_cast<void*>(&sum.integer) : &sum.value, width);
-    }
-  }
-
   absl::Status AtLine(const absl::Status& status) const {
     return status.ok() ? status : WithContext(absl::StrCat("line ", record_.line), status);
   }
@@ -116,7 +86,9 @@ class MatrixMarketReader {
       return AtLine(InvalidArgument("expected the numbers of rows, columns%s",
                                     banner_.is_coordinate ? " and entries" : ""));
     }
-    TY_RETURN_IF_ERROR(AtLine(Validate({banner_.dtype, {rows_, columns_}})));
+    TY_RETURN_IF_ERROR(AtLine(banner_.is_coordinate
+                                  ? SparseLayout{rows_, columns_}.Check()
+                                  : Validate({banner_.dtype, {rows_, columns_}})));
     if (!banner_.is_general && rows_ != columns_) {
       return AtLine(InvalidArgument("a matrix with symmetry is square, and this is %d by %d", rows_,
                                     columns_));
@@ -146,22 +118,29 @@ class MatrixMarketReader {
       --column_;
       fields = fields.subspan(2);
     }
-    MatrixEntry entry = {.index = (column_ * rows_) + row_, .value = {1, 0}, .integer = 0};
+    Complex<double> value = {1, 0};
+    std::uint64_t integer = 0;
     for (std::size_t part = 0; part < fields.size(); ++part) {
       TY_ASSIGN_OR_RETURN(const Number number, ReadPart(fields[part]));
       if (IsIntegerOrBool(banner_.dtype)) TY_RETURN_IF_ERROR(NoteRange(number, fields[part]));
-      (part == 0 ? entry.value.real : entry.value.imag) = number.value.real;
-      entry.integer = number.integer;
+      (part == 0 ? value.real : value.imag) = number.value.real;
+      integer = number.integer;
     }
-    entries_.push_back(entry);
+    Keep(row_, column_, value, integer);
     if (!banner_.is_general && row_ != column_) {
-      entries_.push_back({.index = (row_ * rows_) + column_,
-                          .value = {banner_.real_mirror * entry.value.real,
-                                    banner_.imaginary_mirror * entry.value.imag},
-                          .integer = banner_.real_mirror * entry.integer});
+      Keep(column_, row_, {banner_.real_mirror * value.real, banner_.imaginary_mirror * value.imag},
+           banner_.real_mirror * integer);
     }
     if (++row_ == rows_) row_ = FirstStoredRow(++column_);
     return absl::OkStatus();
+  }
+
+  void Keep(std::int64_t row, std::int64_t column, Complex<double> value, std::uint64_t integer) {
+    using Bytes = decltype(SparseEntries::Entry::value);
+    entries_.push_back({row, column,
+                        IsIntegerOrBool(banner_.dtype)
+                            ? std::bit_cast<Bytes>(std::array<std::uint64_t, 2>{integer})
+                            : std::bit_cast<Bytes>(value)});
   }
 
   absl::StatusOr<Number> ReadPart(std::string_view field) const {
@@ -195,10 +174,25 @@ class MatrixMarketReader {
   // Of the next entry, from 0.
   std::int64_t row_ = 0;
   std::int64_t column_ = 0;
-  std::vector<MatrixEntry> entries_;
+  std::vector<SparseEntries::Entry> entries_;
   bool has_negative_integer_ = false;
   bool has_huge_integer_ = false;
 };
+
+const char* FieldOf(DType dtype) {
+  if (IsComplex(dtype)) return "complex";
+  if (dtype == DType::kUint64) return "unsigned-integer";
+  return IsIntegerOrBool(dtype) ? "integer" : "real";
+}
+
+// With the end of its line.
+void AppendValue(DType dtype, const void* element, std::string& text) {
+  const DType part = dtype == DType::kBool ? DType::kUint8 : ComponentType(dtype);
+  text += FormatExactly(part, element);
+  if (IsComplex(dtype))
+    text += ' ' + FormatExactly(part, static_cast<const std::byte*>(element) + ItemSize(part));
+  text += '\n';
+}
 
 }  // namespace
 
@@ -207,29 +201,37 @@ bool LooksLikeMatrixMarket(std::string_view text) {
          absl::StartsWithIgnoreCase(text, "%MatrixMarket");
 }
 
-absl::StatusOr<InputArray> ReadMatrixMarket(std::string_view text) {
+absl::StatusOr<InputGroup> ReadMatrixMarket(std::string_view text) {
   TY_ASSIGN_OR_RETURN(const Banner banner, ReadBanner(text));
-  return MatrixMarketReader(text, banner).Read();
+  TY_ASSIGN_OR_RETURN(SparseEntries matrix, MatrixMarketReader(text, banner).Read());
+  if (banner.is_coordinate) return GroupOfSparse(std::move(matrix));
+  return GroupOfOne(AsDense(std::move(matrix)));
 }
 
 absl::Status WriteMatrixMarket(const OutputArray& array, OutputFile& file) {
   const auto& [dtype, shape] = array.type;
-  const char* field = IsComplex(dtype)          ? "complex"
-                      : dtype == DType::kUint64 ? "unsigned-integer"
-                      : IsIntegerOrBool(dtype)  ? "integer"
-                                                : "real";
-  TY_RETURN_IF_ERROR(
-      file.Write(absl::StrFormat("%%%%MatrixMarket matrix array %s general\n%d %d\n", field,
-                                 shape.empty() ? 1 : shape[0], shape.size() == 2 ? shape[1] : 1)));
-  const DType part = ComponentType(dtype);
+  TY_RETURN_IF_ERROR(file.Write(absl::StrFormat("%%%%MatrixMarket matrix array %s general\n%d %d\n",
+                                                FieldOf(dtype), shape.empty() ? 1 : shape[0],
+                                                shape.size() == 2 ? shape[1] : 1)));
   const auto append = [&](const void* element, std::int64_t, std::string& text) {
-    text += FormatExactly(part, element);
-    if (part != dtype)
-      text += ' ' + FormatExactly(part, static_cast<const std::byte*>(element) + ItemSize(part));
-    text += '\n';
+    AppendValue(array.type.dtype, element, text);
   };
   return SendAsText(array, /*column_major=*/true, append,
                     [&](auto text) { return file.Write(text); });
+}
+
+absl::Status WriteMatrixMarket(const SparseEntries& matrix, OutputFile& file) {
+  std::string text =
+      absl::StrFormat("%%%%MatrixMarket matrix coordinate %s general\n%d %d %d\n",
+                      FieldOf(matrix.dtype), matrix.rows, matrix.columns, matrix.entries.size());
+  for (const SparseEntries::Entry& entry : matrix.entries) {
+    absl::StrAppend(&text, entry.row + 1, " ", entry.column + 1, " ");
+    AppendValue(matrix.dtype, entry.value.data(), text);
+    if (std::ssize(text) < kMiB) continue;
+    TY_RETURN_IF_ERROR(file.Write(text));
+    text.clear();
+  }
+  return file.Write(text);
 }
 
 }  // namespace tensoryard::formats

@@ -63,6 +63,17 @@ absl::StatusOr<StreamLayout> ParseHeader(std::string_view header) {
   return layout;
 }
 
+std::string HeaderFor(std::string_view descr, const Shape& shape) {
+  std::string dict = absl::StrFormat("{'descr': '%s', 'fortran_order': False, 'shape': %s, }",
+                                     descr, FormatShape(shape));
+  constexpr std::int64_t kPrefixBytes = 10;
+  dict.resize(RoundUp(kPrefixBytes + std::ssize(dict) + 1, 64) - kPrefixBytes, ' ');
+  dict.back() = '\n';
+  const std::string version_and_length = {1, 0, static_cast<char>(dict.size()),
+                                          static_cast<char>(dict.size() >> 8)};
+  return absl::StrCat(kNpyMagic, version_and_length, dict);
+}
+
 }  // namespace
 
 absl::StatusOr<InputArray> ReadNpy(std::shared_ptr<ByteSource> source) {
@@ -82,15 +93,20 @@ absl::StatusOr<InputArray> ReadNpy(std::shared_ptr<ByteSource> source) {
 bool NumpyHas(DType dtype) { return !IsNarrowFloat(dtype) || dtype == DType::kFloat16; }
 
 std::string NpyHeader(const TensorType& type) {
-  std::string dict = absl::StrFormat("{'descr': '%s%s', 'fortran_order': False, 'shape': %s, }",
-                                     ItemSize(type.dtype) == 1 ? "|" : "<", TypeCode(type.dtype),
-                                     FormatShape(type.shape));
-  constexpr std::int64_t kPrefixBytes = 10;
-  dict.resize(RoundUp(kPrefixBytes + std::ssize(dict) + 1, 64) - kPrefixBytes, ' ');
-  dict.back() = '\n';
-  const std::string version_and_length = {1, 0, static_cast<char>(dict.size()),
-                                          static_cast<char>(dict.size() >> 8)};
-  return absl::StrCat(kNpyMagic, version_and_length, dict);
+  return HeaderFor((ItemSize(type.dtype) == 1 ? "|" : "<") + TypeCode(type.dtype), type.shape);
+}
+
+std::string NpyTextHeader(std::int64_t bytes) { return HeaderFor(absl::StrCat("|S", bytes), {}); }
+
+std::string TextInNpy(std::string_view file) {
+  const std::string_view descr = AfterKey(file, "descr");
+  const std::size_t end = file.find('\n', file.find('}'));
+  if (end == std::string_view::npos || descr.size() < 3 || (descr[2] != 'S' && descr[2] != 'U'))
+    return "";
+  // A character of a Unicode string takes four bytes.
+  std::string text(file.substr(end + 1));
+  std::erase(text, '\0');
+  return text;
 }
 
 }  // namespace tensoryard::formats

@@ -17,5 +17,9 @@ absl::StatusOr<InputArray> ReadNpy(std::shared_ptr<ByteSource> source);
 bool NumpyHas(DType dtype);
 // What comes before the elements.
 std::string NpyHeader(const TensorType& type);
+// The same for one string of so many bytes.
+std::string NpyTextHeader(std::int64_t bytes);
+// The ASCII of a whole file that holds one short string, or nothing.
+std::string TextInNpy(std::string_view file);
 
 }  // namespace tensoryard::formats

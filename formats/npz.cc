@@ -16,6 +16,7 @@
 #include "engine/core/byte_units.h"
 #include "engine/core/status.h"
 #include "formats/npy.h"
+#include "formats/scipy_sparse.h"
 
 namespace tensoryard::formats {
 namespace {
@@ -59,7 +60,9 @@ class ZipEntry final : public ByteSource {
 // libzip pulls the bytes that an array pushes, so a thread sends them through a socket.
 class EntryFeed {
  public:
-  explicit EntryFeed(const OutputArray& array) : array_(array), header_(NpyHeader(array.type)) {}
+  explicit EntryFeed(const OutputArray& array)
+      : array_(array),
+        header_(array.is_text ? NpyTextHeader(array.type.byte_size()) : NpyHeader(array.type)) {}
 
   static zip_int64_t Answer(void* self, void* data, zip_uint64_t length, zip_source_cmd_t command) {
     auto& feed = *static_cast<EntryFeed*>(self);
@@ -130,6 +133,18 @@ absl::StatusOr<TensorType> TypeOfZipped(const std::shared_ptr<zip_t>& archive, z
   return std::move(array.type);
 }
 
+// The name that scipy.sparse.save_npz gave the matrix's format, or nothing for any other archive.
+std::string SparseFormatOf(const std::shared_ptr<zip_t>& archive) {
+  for (const char* name : {"data.npy", "shape.npy"}) {
+    if (zip_name_locate(archive.get(), name, 0) < 0) return "";
+  }
+  zip_file_t* entry = zip_fopen(archive.get(), "format.npy", 0);
+  if (entry == nullptr) return "";
+  std::string file(256, '\0');
+  file.resize(ZipEntry(archive, entry).Read(BytesOf(file)).value_or(0));
+  return TextInNpy(file);
+}
+
 absl::Status SetMetadata(zip_t* archive, const Metadata& metadata) {
   if (metadata.empty()) return absl::OkStatus();
   const std::string comment = MetadataAsJson(metadata);
@@ -161,6 +176,10 @@ absl::StatusOr<InputGroup> ReadNpz(InputFile& file, const KeyedPath& source) {
     group.members.push_back({.key = std::string(absl::StripSuffix(name, ".npy")),
                              .type = std::bind_front(TypeOfZipped, archive, i),
                              .open = std::bind_front(OpenZipped, archive, i)});
+  }
+  if (const std::string format = SparseFormatOf(archive); !format.empty() && source.key.empty()) {
+    TY_ASSIGN_OR_RETURN(group, GroupOfSparse(ReadScipySparse(group, format)));
+    group.prefers_sparse = true;
   }
   if (const char* comment = zip_get_archive_comment(archive.get(), nullptr, ZIP_FL_ENC_RAW))
     group.metadata = MetadataFromJson(comment);

@@ -122,7 +122,9 @@ absl::Status WriteSafetensors(std::span<const OutputArray> arrays, const Metadat
   Json entries;
   if (!metadata.empty()) entries[kMetadataKey] = metadata;
   std::int64_t offset = 0;
-  for (const auto& [name, type, send] : ordered) {
+  for (const OutputArray& array : ordered) {
+    const std::string& name = array.name;
+    const TensorType& type = array.type;
     if (name == kMetadataKey) return InvalidArgument("the name %s is reserved; use .npz", name);
     if (entries.contains(name)) return InvalidArgument("it would hold %s twice", Quoted(name));
     entries[name] = {{"dtype", kSafetensorsNames.at(static_cast<int>(type.dtype) - 1)},

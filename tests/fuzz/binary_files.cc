@@ -6,8 +6,10 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
+#include "engine/core/element_cast.h"
 #include "formats/npy.h"
 #include "formats/npz.h"
+#include "formats/scipy_sparse.h"
 #include "tests/fuzz/read_file.h"
 
 namespace tensoryard::fuzz {
@@ -45,7 +47,29 @@ bool Change(std::string& file, FuzzedDataProvider& input) {
   return input.remaining_bytes() > 0;
 }
 
+// An archive's checksums would keep changed bytes from reaching this reader, so it gets arrays.
+void ReadScipyArrays(FuzzedDataProvider& input) {
+  const std::string format = input.PickValueInArray({"csr", "csc", "coo", "bsr", "dia"});
+  formats::InputGroup archive;
+  for (const std::string key : {"shape", "data", "indices", "indptr", "row", "col", "offsets"}) {
+    TensorType type = {key == "data" ? input.PickValueInArray(kAllDTypes) : DType::kInt64};
+    type.shape.resize(key == "data" ? input.ConsumeIntegralInRange(1, 3) : 1);
+    for (std::int64_t& extent : type.shape) extent = input.ConsumeIntegralInRange(0, 3);
+    const HostArray array = Require(HostArray::Allocate(type));
+    for (std::int64_t i = 0; i < type.element_count(); ++i) {
+      const auto small = input.ConsumeIntegralInRange<std::int64_t>(-1, 7);
+      StoreAs(type.dtype, array.data.get(), i,
+              small == 7 ? input.ConsumeIntegral<std::int64_t>() : small);
+    }
+    archive.members.push_back(formats::OpenedMember(key, formats::InMemory(array)));
+  }
+  const auto matrix = formats::ReadScipySparse(archive, format);
+  if (!matrix.ok()) return RequireClear(matrix.status());
+  ReadPacked(*matrix);
+}
+
 void ReadBinary(FuzzedDataProvider input) {
+  if (input.ConsumeIntegralInRange(0, 3) == 3) return ReadScipyArrays(input);
   static const std::array<std::string, 4> true_files = {
       formats::NpyHeader({DType::kFloat32, {2, 3}}) + kElements, TrueSafetensors(), TrueNpz(false),
       TrueNpz(true)};

@@ -42,6 +42,23 @@ inline std::string Compressed(std::string_view contents, formats::Compression co
   return packed;
 }
 
+// What is packed must unpack to as many entries.
+inline void ReadPacked(const formats::SparseEntries& matrix) {
+  const absl::StatusOr<formats::InputArray> packed = formats::AsPacked(matrix);
+  if (!packed.ok() || packed->type.byte_size() > kMiB) return RequireClear(packed.status());
+  std::vector<std::byte> bytes(packed->type.byte_size());
+  const std::span<std::byte> start = std::span(bytes).first(bytes.size() / 3);
+  Require(packed->fill(0, start));
+  Require(packed->fill(std::ssize(start), std::span(bytes).subspan(start.size())));
+  SparseLayout::Header header;
+  std::copy_n(bytes.begin(), header.size(), header.begin());
+  const std::optional<SparseLayout> layout = SparseLayout::OfHeader(packed->type, header);
+  if (!layout) std::abort();
+  const formats::OutputArray sent = {.type = packed->type,
+                                     .send = [&](formats::Sink sink, bool) { return sink(bytes); }};
+  if (Require(formats::SparseEntries::OfPacked(sent, *layout)).layout() != *layout) std::abort();
+}
+
 // Reads `contents` as `put PREFIX/ FILE` does, until an array has more than a megabyte of elements.
 inline void ReadAsFile(std::string_view contents, formats::ReadOptions options) {
   const MemoryFile file(contents);
@@ -51,6 +68,7 @@ inline void ReadAsFile(std::string_view contents, formats::ReadOptions options) 
   const std::string attrs = Require(formats::AttrsWithMetadata(std::nullopt, group->metadata));
   if (formats::MetadataInAttrs(attrs) != group->metadata)
     Require(absl::InternalError("the metadata changed on its way through attrs"));
+  if (group->sparse != nullptr) ReadPacked(*group->sparse);
   for (const formats::InputGroup::Member& member : group->members) {
     const absl::StatusOr<TensorType> promised = member.type();
     const absl::StatusOr<formats::InputArray> array = member.open();
