@@ -20,6 +20,7 @@ import quantized
 import report
 import scaling
 import sharing
+import sparse_matrices
 import timing
 import transport
 from programs import single_ops, whole
@@ -41,6 +42,7 @@ SUITES: dict[str, Callable[[], Iterable[Row]]] = {
     "names": live_names.costs,
     "rows": few_rows.against_one_row_and_libraries,
     "sharing": sharing.many_clients,
+    "sparse": sparse_matrices.against_scipy,
     "quantized": quantized.products,
     "generate": quantized.generation,
     "text": parsing.against_loadtxt,
