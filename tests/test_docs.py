@@ -63,6 +63,13 @@ def test_the_example_of_hdf5(daemon, tmp_path):
         assert file["squares"][()].tolist() == [1, 4, 9]
 
 
+def test_the_example_of_sparse_matrices(daemon):
+    code = code_block("docs/sparse.md", "ty.sparse.csr").replace(ADDRESS, daemon.tcp)
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == (
+        "(100000, 100000) 100000 [2. 1.]\n[1.  0.5]\n"
+    )
+
+
 def test_the_readmes_python_example():
     code = code_block("README.md", "import tensoryard")
     assert len(code.splitlines()) <= 10
