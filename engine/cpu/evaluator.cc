@@ -106,7 +106,9 @@ void EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
     if (instruction.function == ScalarFunction::kConvert) {
       steps_[i].converter.emplace(instruction.result_dtype, instruction.dtype);
     } else {
-      const auto find = IsNarrowFloat(instruction.dtype) ? NarrowLoopFor : LoopFor;
+      const auto find = TakesMultiple(instruction)         ? LoopWithMultipleFor
+                        : IsNarrowFloat(instruction.dtype) ? NarrowLoopFor
+                                                           : LoopFor;
       steps_[i].loop = steps_[i].loop_in_row = find(instruction.function, instruction.dtype);
     }
     const bool keeps_block = steps_[i].is_constant = is_constant[kMaxInputs + i] =
@@ -137,6 +139,7 @@ void EvaluationPlan::PlanSingles() {
     if (is_single_[kMaxInputs + i]) continue;
     const auto& [a, b, c] = instructions_[i].operands;
     is_single_[a] = is_single_[c] = false;
+    if (TakesMultiple(instructions_[i])) continue;
     const ScalarLoop with_one =
         is_uniform[b] ? LoopWithOneFor(instructions_[i].function, instructions_[i].dtype) : nullptr;
     if (with_one == nullptr) {

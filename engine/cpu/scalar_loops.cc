@@ -57,6 +57,36 @@ ScalarLoop VectorLoopFor([[maybe_unused]] ScalarFunction function, [[maybe_unuse
   return loop;
 }
 
+template <typename F, typename T>
+void MultipleLoop(void* out, const void* a, const void* b, const void* c, std::int64_t count) {
+  const T factor = *static_cast<const T*>(b);
+  constexpr std::int64_t kStep = 64;
+  for (std::int64_t first = 0; first < count; first += kStep) {
+    PrefetchAhead<2>(static_cast<const T*>(a) + first, kStep);
+    PrefetchAhead<2>(static_cast<const T*>(c) + first, kStep);
+    const std::int64_t end = std::min(count, first + kStep);
+#if HWY_COMPILER_GCC_ACTUAL
+#pragma GCC ivdep
+#endif
+    for (std::int64_t i = first; i < end; ++i) {
+      static_cast<T*>(out)[i] =
+          F::Apply(static_cast<const T*>(a)[i], factor * static_cast<const T*>(c)[i], T{});
+    }
+  }
+}
+
+ScalarLoop VectorLoopWithMultipleFor(ScalarFunction function, DType dtype) {
+  ScalarLoop loop = nullptr;
+  const auto offer = [&]<typename F>(F) HWY_ATTR {
+    if (function != scalar::AllFunctions::NumberOf<F>()) return;
+    if (dtype == DType::kFloat32) loop = MultipleLoop<F, float>;
+    if (dtype == DType::kFloat64) loop = MultipleLoop<F, double>;
+  };
+  offer(scalar::Add());
+  offer(scalar::Subtract());
+  return loop;
+}
+
 ScalarLoop VectorLoopWithOneFor(ScalarFunction function, DType dtype) {
   ScalarLoop loop = nullptr;
   const auto offer = [&]<typename F>(F) HWY_ATTR {
@@ -79,6 +109,7 @@ HWY_AFTER_NAMESPACE();
 namespace tensoryard::cpu {
 namespace {
 HWY_EXPORT(VectorLoopFor);
+HWY_EXPORT(VectorLoopWithMultipleFor);
 HWY_EXPORT(VectorLoopWithOneFor);
 }  // namespace
 
@@ -86,6 +117,10 @@ ScalarLoop LoopFor(ScalarFunction function, DType dtype) {
   ScalarLoop loop = HWY_DYNAMIC_DISPATCH(VectorLoopFor)(function, dtype);
   if (loop == nullptr) loop = (IsComplex(dtype) ? ComplexLoopFor : RealLoopFor)(function, dtype);
   return loop != nullptr ? loop : PlainLoopFor(function, dtype);
+}
+
+ScalarLoop LoopWithMultipleFor(ScalarFunction function, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(VectorLoopWithMultipleFor)(function, dtype);
 }
 
 ScalarLoop LoopWithOneFor(ScalarFunction function, DType dtype) {

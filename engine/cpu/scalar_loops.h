@@ -17,6 +17,10 @@ ScalarLoop LoopFor(ScalarFunction function, DType dtype);
 // The same loop, for a `b` of one element that goes with every `a`. Null for most functions.
 ScalarLoop LoopWithOneFor(ScalarFunction function, DType dtype);
 
+// For adding or subtracting in float32 or float64: gives function(a, b * c), for a `b` of one
+// element, with the product rounded first. Otherwise null.
+ScalarLoop LoopWithMultipleFor(ScalarFunction function, DType dtype);
+
 // For float16 or bfloat16: gives what converting to float32 and back around LoopFor would. Null for
 // most functions.
 ScalarLoop NarrowLoopFor(ScalarFunction function, DType dtype);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "engine/backend/scalar_functions.h"
 #include "engine/core/element_cast.h"
@@ -60,6 +61,41 @@ void ComputeNarrowIfRounding(std::span<const Instruction> instructions, Instruct
   rounding = direct;
 }
 
+// The step of most solvers, y + alpha * x, then takes one loop and stores no product.
+void JoinMultiples(const ExpressionArgs& args, std::span<Instruction> instructions) {
+  std::array<bool, kMaxInputs + kMaxInstructions> is_scalar = {};
+  std::array<bool, kMaxInputs + kMaxInstructions> varies_in_row = {};
+  for (int i = 0; i < args.input_count; ++i) {
+    is_scalar[i] = std::all_of(args.walk.axes, args.walk.axes + args.walk.rank,
+                               [&](const auto& axis) { return axis.stride[i] == 0; });
+    varies_in_row[i] = args.walk.inner().stride[i] != 0;
+  }
+  // For a node that is a product with a scalar, which of its operands that is.
+  const auto factor_of = [&](int node) -> std::optional<int> {
+    if (node < kMaxInputs) return std::nullopt;
+    const Instruction& product = instructions[node - kMaxInputs];
+    const int factor = is_scalar[product.operands[0]] ? 0 : 1;
+    const bool is_plain =
+        product.function == ScalarFunction::kMultiply && !IsNarrowFloat(product.dtype);
+    return is_plain && is_scalar[product.operands[factor]] ? std::optional(factor) : std::nullopt;
+  };
+  for (std::size_t i = 0; i < instructions.size(); ++i) {
+    Instruction& sum = instructions[i];
+    auto [a, b, c] = sum.operands;
+    is_scalar[kMaxInputs + i] = is_scalar[a] && is_scalar[b] && is_scalar[c];
+    varies_in_row[kMaxInputs + i] = varies_in_row[a] || varies_in_row[b] || varies_in_row[c];
+    if (!varies_in_row[a] || !varies_in_row[b]) continue;
+    if (sum.function == ScalarFunction::kAdd && !factor_of(b)) std::swap(a, b);
+    const std::optional<int> factor = factor_of(b);
+    if (!factor || LoopWithMultipleFor(sum.function, sum.dtype) == nullptr) continue;
+    const Instruction& product = instructions[b - kMaxInputs];
+    if (product.operands[1 - *factor] == a) continue;
+    sum.operands[0] = a;
+    sum.operands[1] = product.operands[*factor];
+    sum.operands[2] = product.operands[1 - *factor];
+  }
+}
+
 std::span<Instruction> WithoutUnread(std::span<Instruction> instructions) {
   std::array<bool, kMaxInputs + kMaxInstructions> is_read = {};
   is_read[kMaxInputs + instructions.size() - 1] = true;
@@ -89,7 +125,9 @@ std::span<const Instruction> WithShortcuts(const ExpressionArgs& args,
     SquareIfExponentIsTwo(args, instructions, instruction);
     ComputeNarrowIfRounding(instructions, instruction);
   }
-  return instructions.size() > 1 ? WithoutUnread(instructions) : instructions;
+  if (instructions.size() <= 1) return instructions;
+  JoinMultiples(args, instructions);
+  return WithoutUnread(instructions);
 }
 
 }  // namespace tensoryard::cpu

@@ -11,4 +11,11 @@ namespace tensoryard::cpu {
 std::span<const Instruction> WithShortcuts(const ExpressionArgs& args,
                                            std::span<Instruction, kMaxInstructions> room);
 
+// Whether a shortcut made this a sum or a difference of three operands, for a LoopWithMultipleFor.
+inline bool TakesMultiple(const Instruction& instruction) {
+  const bool adds = instruction.function == ScalarFunction::kAdd ||
+                    instruction.function == ScalarFunction::kSubtract;
+  return adds && instruction.operands[2] != instruction.operands[0];
+}
+
 }  // namespace tensoryard::cpu

@@ -38,6 +38,23 @@ def test_a_reduction_takes_a_hundredth_of_its_operand_at_most(tight, program, dt
     np.testing.assert_allclose(eval(program, {"xp": ty, "x": x}), expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize("shape", [(100_003,), (300, 131), (9000, 3)], ids=str)
+def test_a_multiple_is_rounded_before_it_is_added(session, dtype, shape):
+    def steps(x, y, alpha):
+        multiple = alpha * x
+        return [
+            y + alpha * x, x * alpha + y, y - alpha * x, alpha * x - y, x + alpha * x,
+            y[0] + alpha / 3 * x, y[..., :1] - alpha * x, y + y[..., :1] * x,
+            (y + multiple) / multiple,
+            (alpha * y + alpha * x) * 3 + x[::-1] * 0.1, (y.T + 0.3 * x.T).T,
+        ]  # fmt: skip
+
+    operands = sample(dtype, shape), sample(dtype, shape, 1), dtype.type(0.7)
+    for ours, theirs in zip(ty.compile(steps)(*operands), steps(*operands), strict=True):
+        assert_same(ours, theirs)
+
+
 def test_all_pairs_by_broadcasting_need_no_cube(tight):
     x, y = sample(ty.float32, (700, 128)), sample(ty.float32, (600, 128), 1)
     a, b = tight.put(x), tight.put(y)
