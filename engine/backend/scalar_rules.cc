@@ -6,7 +6,12 @@
 
 namespace tensoryard {
 
-std::span<const ScalarInfo> AllScalarFunctions() { return scalar::AllFunctions::kInfos; }
+std::span<const ScalarInfo> AllScalarFunctions() {
+  static constexpr std::array kInfos = []<typename... F>(scalar::FunctionList<F...>) {
+    return std::array{F::kInfo...};
+  }(scalar::AllFunctions{});
+  return kInfos;
+}
 
 int NanosecondsFor(ScalarFunction function, DType dtype) {
   if (function == ScalarFunction::kConvert || !InfoOf(function).has(kCostly)) return 1;

@@ -1,7 +1,7 @@
 #pragma once
 
-// What the elementwise functions take and give. scalar_functions.h has their arithmetic. Every
-// CUDA kernel includes this, and would take three times as long to compile if it included Abseil.
+// The dtypes that the elementwise functions take and give. Every CUDA kernel includes this file,
+// and would take three times as long to compile if it included Abseil.
 
 #include <array>
 #include <cstdint>
@@ -11,17 +11,12 @@
 
 namespace tensoryard {
 
-// An index into AllScalarFunctions. Those that the engine itself uses have names.
+// Names each elementwise function, and is its index in AllScalarFunctions. kConvert, which changes
+// the dtype, is not among those.
 enum class ScalarFunction : std::uint8_t {
-  kAdd,
-  kMultiply,
-  kMaximum,
-  kMinimum,
-  kSubtract,
-  kLogicalNot,
-  kWhere,
-  kSignBit,
-  kPow,
+#define TY_FUNCTION(Name, ...) k##Name,
+#define TY_LIBRARY_FUNCTION(Name, ...) k##Name,
+#include "engine/backend/scalar_functions.inc"
   kConvert = 255
 };
 
@@ -31,13 +26,13 @@ enum ScalarTrait : std::uint16_t {
   kTakesIntegers = 1 << 1,
   kTakesReals = 1 << 2,
   kTakesComplex = 1 << 3,
-  kTakesTruths = 1 << 4,  // Anything, as a bool.
+  kTakesTruths = 1 << 4,  // It takes every dtype, and reads each value as a bool.
   kGivesBool = 1 << 5,
-  kGivesReal = 1 << 6,
-  kKeepsIntegers = 1 << 7,  // They are their own results.
-  kNegatesBools = 1 << 8,
-  kRefusesNarrow = 1 << 9,
-  kCostly = 1 << 10,  // It takes many times as long as an addition.
+  kGivesReal = 1 << 6,      // A complex operand gives a real result.
+  kKeepsIntegers = 1 << 7,  // An integer operand is the result, unchanged.
+  kNegatesBools = 1 << 8,   // For bools it is logical_not.
+  kRefusesNarrow = 1 << 9,  // It refuses floats of 16 bits or fewer.
+  kCostly = 1 << 10,        // It takes many times as long as an addition.
 };
 
 struct ScalarInfo {
@@ -54,7 +49,7 @@ inline const ScalarInfo& InfoOf(ScalarFunction function) {
   return AllScalarFunctions()[static_cast<int>(function)];
 }
 
-// Roughly what one core takes to compute one element in this dtype.
+// Returns roughly how long one core takes to compute one element in this dtype.
 int NanosecondsFor(ScalarFunction function, DType dtype);
 
 // Narrow floats compute in float32, and bools as 0 and 1.

@@ -272,8 +272,7 @@ void FormulaLoop(void* out, const void* a, const void* b, const void* /*c*/, std
     if (HWY_LIKELY(is_whole)) continue;
     const std::uint64_t is_covered = hn::BitsFromMask(d, covered);
     static const ScalarLoop plain =
-        PlainLoopFor(scalar::AllFunctions::NumberOf<F>(),
-                     sizeof(T) == 4 ? DType::kComplex64 : DType::kComplex128);
+        PlainLoopFor(F::kId, sizeof(T) == 4 ? DType::kComplex64 : DType::kComplex128);
     HWY_UNROLL(1)
     for (std::int64_t k = 0; k < lanes; ++k) {
       if ((is_covered >> k & 1) == 0) plain(fast + k, first + k, second + k, first + k, 1);

@@ -65,7 +65,7 @@ ScalarLoop FindNarrowLoop([[maybe_unused]] ScalarFunction function, [[maybe_unus
   ScalarLoop loop = nullptr;
 #if HWY_TARGET != HWY_EMU128
   const auto offer = [&]<typename F>(F) HWY_ATTR {
-    if (function != scalar::AllFunctions::NumberOf<F>()) return;
+    if (function != F::kId) return;
     if (dtype == DType::kFloat16) loop = NarrowLoop<F, Float16>;
     if (dtype == DType::kBFloat16) loop = NarrowLoop<F, BFloat16>;
   };

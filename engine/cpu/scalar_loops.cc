@@ -90,7 +90,7 @@ ScalarLoop VectorLoopWithMultipleFor(ScalarFunction function, DType dtype) {
 ScalarLoop VectorLoopWithOneFor(ScalarFunction function, DType dtype) {
   ScalarLoop loop = nullptr;
   const auto offer = [&]<typename F>(F) HWY_ATTR {
-    if (function != scalar::AllFunctions::NumberOf<F>()) return;
+    if (function != F::kId) return;
     if (dtype == DType::kFloat32) loop = VectorLoop<F, float, true>;
     if (dtype == DType::kFloat64) loop = VectorLoop<F, double, true>;
   };

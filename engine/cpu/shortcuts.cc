@@ -34,12 +34,11 @@ bool IsTwoThroughout(const ExpressionArgs& args, std::span<const Instruction> in
 
 void SquareIfExponentIsTwo(const ExpressionArgs& args, std::span<const Instruction> instructions,
                            Instruction& power) {
-  using scalar::AllFunctions;
-  if (power.function != AllFunctions::NumberOf<scalar::Pow>() || IsComplex(power.dtype) ||
+  if (power.function != ScalarFunction::kPow || IsComplex(power.dtype) ||
       !IsTwoThroughout(args, instructions, power.operands[1])) {
     return;
   }
-  power.function = AllFunctions::NumberOf<scalar::Square>();
+  power.function = ScalarFunction::kSquare;
   power.operands[1] = power.operands[0];
 }
 

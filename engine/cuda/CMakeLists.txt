@@ -17,7 +17,8 @@ endif()
 # What NVRTC reads, as initializers of {name, text}.
 set(embedded "")
 foreach(name backend/complex_math.h backend/kernel_args.h backend/powers_of_two.h backend/reducers.h
-        backend/scalar_functions.h backend/scalar_math.h backend/scalar_rules.h backend/walk.h
+        backend/scalar_functions.h backend/scalar_functions.inc
+        backend/scalar_math.h backend/scalar_rules.h backend/walk.h
         core/dtype.h core/element.h core/element_cast.h core/narrow_float.h core/portability.h
         core/sizes.h cuda/block.h cuda/fused_args.h cuda/fused_kernel.h cuda/pack.h
         cuda/reduction_kernel.h cuda/standard_library.cuh)

@@ -40,9 +40,6 @@ using Element =
                  std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, Float8E4M3, Float8E5M2,
                  Float16, BFloat16, float, double, Complex<float>, Complex<double>>::Type;
 
-template <int kFunction, typename... Functions>
-typename Nth<kFunction, Functions...>::Type FunctionIn(scalar::FunctionList<Functions...>);
-
 // What one thread works on: `kLanes` neighbours along the inner axis. Every index into `nodes` is
 // a constant, so they live in registers.
 template <int kLanes>
@@ -103,7 +100,7 @@ template <int kNode, int kFunction, int kDType, int... kOperands>
 struct Apply {
   template <int kLanes>
   TY_HOST_DEVICE static void Run(Thread<kLanes>& thread) {
-    using Function = decltype(FunctionIn<kFunction>(scalar::AllFunctions{}));
+    using Function = scalar::FunctionWithId<static_cast<ScalarFunction>(kFunction)>;
     TY_UNROLL
     for (int lane = 0; lane < kLanes; ++lane) {
       thread.nodes[kNode][lane].Set(
