@@ -36,7 +36,7 @@ _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 def _read_template(max_bytes: int) -> bytes:
     """A Read command that lacks only its last 8 bytes, the handle."""
     fields = _wire.encode("Read", max_bytes=max_bytes) + _wire.encode("Read", handle=1)
-    return _wire.nested((3, 5), fields)[:-8]
+    return _wire.command_header("read", len(fields)) + fields[:-8]
 
 
 _READ_TYPE = _read_template(0)

@@ -56,6 +56,9 @@ _FLUSH = b""
 _SYNC = _wire.command(sync={})
 # The daemon answers such a question on receipt.
 _PING = _wire.command(infer={"name": "convert", "operands": [{}]})
+_FIRST_SEQUENCE = _wire.tag("RunRequest", "first_sequence")
+_ACKNOWLEDGED = _wire.tag("RunRequest", "acknowledged")
+_HANDLES = _wire.tag("Release", "handles")
 _parse_response = _wire.message("RunResponse").FromString
 
 
@@ -309,14 +312,15 @@ class Pipeline:
         if count := min(len(self._releases), _MAX_RELEASES_PER_COMMAND):
             self._released_weight = 0
             handles = struct.pack(f"<{count}Q", *[self._releases.popleft() for _ in range(count)])
-            self._commands.append(_wire.nested((3, 2, 1), handles))
+            release = _wire.delimited(_HANDLES, handles)
+            self._commands.append(_wire.command_header("release", len(release)) + release)
 
     def _seal(self) -> None:
         self._add_releases()
         if commands := self._commands:
             # If we are interrupted after this, they are sent again, and the daemon drops repeats.
             first, seen = _wire.varint(self._first_sequence), _wire.varint(self._last_response)
-            batch = b"".join([b"\x10", first, b"\x20", seen, *commands])
+            batch = b"".join([_FIRST_SEQUENCE, first, _ACKNOWLEDGED, seen, *commands])
             self._unconfirmed.append((self._first_sequence + len(commands) - 1, batch))
             self._unsent.put(batch)
             self._commands, self._first_sequence = [], self._first_sequence + len(commands)

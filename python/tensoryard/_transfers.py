@@ -30,8 +30,8 @@ _TRIMMED_TAIL_BYTES = 96 << 20
 _CHUNKS_BETWEEN_TRIMS = 4
 _CHUNKS_READ_AHEAD = 4
 
-_UPLOAD_DATA_FIELD = 2
-_CHUNK_DATA_FIELD = 4
+_UPLOAD_DATA = _wire.tag("UploadRequest", "data")
+_CHUNK_DATA = _wire.tag("TensorChunk", "data")
 
 
 def _pieces(array: HostArray, limit: int) -> Iterator[HostArray]:
@@ -59,7 +59,7 @@ def _chunks(blocks: Iterable[HostArray]) -> Iterator[bytes]:
     """The UploadRequests that carry the blocks' elements."""
     for piece in _pieces_of_each(blocks, _CHUNK_BYTES):
         data = _bytes_of(np.ascontiguousarray(piece, as_dtype(piece.dtype))).data
-        yield _wire.field_header(_UPLOAD_DATA_FIELD, piece.nbytes) + data
+        yield _UPLOAD_DATA + _wire.varint(piece.nbytes) + data
 
 
 class Transfers:
@@ -162,7 +162,7 @@ class Transfers:
             try:
                 with running(channel.receive_stream("Download", request)) as chunks:
                     for count, chunk in enumerate(chunks, start=1):
-                        append(np.frombuffer(_wire.find_field(chunk, _CHUNK_DATA_FIELD), np.uint8))
+                        append(np.frombuffer(_wire.find_field(chunk, _CHUNK_DATA), np.uint8))
                         is_due = count % _CHUNKS_BETWEEN_TRIMS == 0
                         if is_wide and is_due and len(rest) <= _TRIMMED_TAIL_BYTES:
                             _malloc.trim()

@@ -86,23 +86,11 @@ def varint(value: int) -> bytes:
     return bytes(encoded)
 
 
-def field_header(number: int, length: int) -> bytes:
-    """What goes before `length` bytes of a message, bytes or packed field."""
-    return varint(number << 3 | 2) + varint(length)
-
-
-def nested(numbers: tuple[int, ...], payload: bytes) -> bytes:
-    """`payload` as the field that `numbers` lead to, outermost first."""
-    for number in reversed(numbers):
-        payload = field_header(number, len(payload)) + payload
-    return payload
-
-
-def find_field(encoded: bytes, number: int) -> memoryview:
-    """A field's bytes, uncopied. All fields must have lengths, and numbers below 16."""
+def find_field(encoded: bytes, field_tag: bytes) -> memoryview:
+    """A field's bytes, uncopied. All fields must have lengths, and tags of one byte."""
     position = 0
     while position < len(encoded):
-        found = encoded[position] >> 3 == number
+        found = encoded[position] == field_tag[0]
         length = shift = 0
         while True:
             position += 1
