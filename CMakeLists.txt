@@ -4,6 +4,7 @@ configure_file(VERSION ${CMAKE_CURRENT_SOURCE_DIR}/python/tensoryard/VERSION COP
 project(tensoryard VERSION ${version} LANGUAGES CXX)
 
 option(TENSORYARD_WERROR "Treat warnings as errors" OFF)
+option(TENSORYARD_UNITY "Compile the sources of each folder as one unit, which is faster" ON)
 option(TENSORYARD_TESTS "Build the tests and benchmarks" ON)
 set(TENSORYARD_SANITIZER "" CACHE STRING "address (with undefined), thread, or fuzzer (address, for Clang)")
 

@@ -1,7 +1,7 @@
 # Compiles the given sources as one unit. Parsing the headers of Abseil, gRPC or GoogleTest takes
 # far longer than the code that uses them. File-local names must differ within a group.
 function(tensoryard_compile_together target group)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TENSORYARD_UNITY} UNITY_BUILD_MODE GROUP)
   set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${group})
 endfunction()
 

@@ -1,9 +1,12 @@
 #!/usr/bin/env bash
-# Run by ./dev lint. With --fix, reformats instead of complaining about format.
+# Run by ./dev lint. With --fix, reformats instead of complaining about format. With --alone, runs
+# only the slowest check, which the others leave out.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
+
+if [[ ${1:-} == --alone ]]; then exec python tools/compile_alone.py; fi
 
 if [[ ${1:-} == --fix ]]; then
   files '*.c' '*.cc' '*.h' '*.cu' '*.cuh' | xargs clang-format -i
