@@ -29,6 +29,7 @@
 #include "absl/functional/function_ref.h"
 #include "client/server_info.h"
 #include "engine/core/attributes.h"
+#include "engine/core/change_kind.h"
 #include "engine/core/host_array.h"
 #include "engine/core/status.h"
 
@@ -108,8 +109,7 @@ constexpr DType DTypeOf() {
   if constexpr (std::is_same_v<T, bool>) {
     return DType::kBool;
   } else if constexpr (std::is_integral_v<T>) {
-    const auto narrowest = static_cast<int>(std::is_signed_v<T> ? DType::kInt8 : DType::kUint8);
-    return static_cast<DType>(narrowest + std::countr_zero(sizeof(T)));
+    return IntegerDType(std::is_signed_v<T>, sizeof(T));
   } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
     return sizeof(T) == 4 ? DType::kFloat32 : DType::kFloat64;
   } else {
@@ -160,15 +160,7 @@ absl::StatusOr<Array> Index(const Array& array, const std::vector<Slice>& index)
 
 // One name's part in Session::Update. ChangeRule in names.proto has the rules.
 struct Change {
-  enum class Kind : std::uint8_t {
-    kStore = 1,
-    kAppend,
-    kAccumulate,
-    kDelete,
-    kAssign,
-    kRemoveRows,
-    kRename
-  };
+  using Kind = ChangeKind;
 
   std::string name;
   std::optional<Array> value;  // For a store, an append, an accumulate or an assign.

@@ -18,21 +18,20 @@ v1::BasicIndex::Range RangeOf(const Slice& slice) {
 
 absl::Status ChangeToWire(const Connection& connection, const Change& change,
                           v1::Update::Change& out) {
-  using enum Change::Kind;
   for (const std::string& text : {change.name, change.new_name, change.attrs.value_or("")})
     TY_RETURN_IF_ERROR(CheckIsText(text));
   out.set_name(change.name);
   if (change.value) {
     TY_ASSIGN_OR_RETURN(const std::uint64_t handle, connection.HandleOf(*change.value));
     out.set_handle(handle);
-  } else if (change.kind != kDelete && change.kind != kRemoveRows && change.kind != kRename) {
+  } else if (TakesValues(change.kind)) {
     return InvalidArgument("the change of %s has no value", Quoted(change.name));
   }
   v1::ChangeRule& rule = *out.mutable_rule();
   if (change.rows) {
     TY_ASSIGN_OR_RETURN(const std::uint64_t handle, connection.HandleOf(*change.rows));
     out.set_rows(handle);
-  } else if (change.kind == kAssign || change.kind == kRemoveRows || !change.index.empty()) {
+  } else if (TakesPart(change.kind) || !change.index.empty()) {
     v1::BasicIndex& index = *rule.mutable_index();
     for (const Slice& slice : change.index) *index.add_ranges() = RangeOf(slice);
   }

@@ -12,20 +12,9 @@ namespace tensoryard::server {
 namespace {
 
 absl::StatusOr<Change::Kind> KindFromWire(v1::ChangeRule::Kind kind) {
-  using enum Change::Kind;
-  switch (kind) {
-    case v1::ChangeRule::KIND_UNSPECIFIED:
-    case v1::ChangeRule::KIND_STORE: return kStore;
-    case v1::ChangeRule::KIND_APPEND: return kAppend;
-    case v1::ChangeRule::KIND_ACCUMULATE: return kAccumulate;
-    case v1::ChangeRule::KIND_DELETE: return kDelete;
-    case v1::ChangeRule::KIND_ASSIGN: return kAssign;
-    case v1::ChangeRule::KIND_REMOVE_ROWS: return kRemoveRows;
-    case v1::ChangeRule::KIND_RENAME: return kRename;
-    case v1::ChangeRule::KIND_DELETE_ALL: return kDeleteAll;
-    default:
-      return absl::UnimplementedError(absl::StrFormat("there is no change of kind %d", kind));
-  }
+  if (kind == v1::ChangeRule::KIND_UNSPECIFIED) return Change::Kind::kStore;
+  if (const std::optional<ChangeKind> known = ChangeKindFromNumber(kind)) return *known;
+  return absl::UnimplementedError(absl::StrFormat("there is no change of kind %d", kind));
 }
 
 // Every client that lists the name will parse this, and some do so by recursion.

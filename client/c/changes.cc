@@ -10,17 +10,9 @@ namespace {
 using Kind = client::Change::Kind;
 
 absl::StatusOr<Kind> KindFrom(int kind) {
-  switch (kind) {
-    case TY_STORE: return Kind::kStore;
-    case TY_APPEND:
-    case TY_APPEND_STEP: return Kind::kAppend;
-    case TY_ACCUMULATE: return Kind::kAccumulate;
-    case TY_DELETE: return Kind::kDelete;
-    case TY_ASSIGN: return Kind::kAssign;
-    case TY_REMOVE_ROWS: return Kind::kRemoveRows;
-    case TY_RENAME: return Kind::kRename;
-    default: return InvalidArgument("there is no kind of change %d", kind);
-  }
+  if (kind == TY_APPEND_STEP) return Kind::kAppend;
+  if (const std::optional<Kind> known = ChangeKindFromNumber(kind)) return *known;
+  return InvalidArgument("there is no kind of change %d", kind);
 }
 
 absl::Status ReadOptions(const ty_option* options, client::Change& change) {

@@ -233,7 +233,7 @@ enum {
   TY_ASSIGN = 5,
   TY_REMOVE_ROWS = 6,
   TY_RENAME = 7,
-  TY_APPEND_STEP = 8
+  TY_APPEND_STEP = 1000
 };
 
 /* One of the changes above. Leave at zero what its kind does not take. */

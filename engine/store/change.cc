@@ -25,7 +25,7 @@ absl::Status CheckAttrsAndTtl(const Change& change) {
 
 absl::Status CheckIndex(const Change& change) {
   if (!change.index) return absl::OkStatus();
-  if (change.kind != Change::Kind::kAssign && change.kind != Change::Kind::kRemoveRows)
+  if (!TakesPart(change.kind))
     return InvalidArgument("an index is only for assign and remove_rows");
   const std::size_t count = change.index->ranges.size();
   if (count > kMaxRank) return InvalidArgument("%d indices are too many for any tensor", count);

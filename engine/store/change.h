@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "engine/core/change_kind.h"
 #include "engine/memory/tensor.h"
 
 namespace tensoryard {
@@ -59,23 +60,11 @@ struct BasicIndex {
 };
 
 struct Change {
-  enum class Kind : std::uint8_t {
-    kStore,
-    kAppend,
-    kAccumulate,
-    kDelete,
-    kAssign,
-    kRemoveRows,
-    kRename,
-    kDeleteAll,
-  };
+  using Kind = ChangeKind;
 
   // Whether it takes a tensor of values, and one of row numbers. They come in that order.
-  bool takes_values() const {
-    return kind == Kind::kStore || kind == Kind::kAppend || kind == Kind::kAccumulate ||
-           kind == Kind::kAssign;
-  }
-  bool takes_rows() const { return (kind == Kind::kAssign || kind == Kind::kRemoveRows) && !index; }
+  bool takes_values() const { return TakesValues(kind); }
+  bool takes_rows() const { return TakesPart(kind) && !index; }
 
   std::string name;  // For kDeleteAll, a prefix.
   Kind kind = Kind::kStore;
