@@ -50,7 +50,10 @@ struct Destination {
   bool keeps_names = false;
 
   bool is_text() const {
-    return format >= Format::kMatrixMarket && compression == Compression::kNone;
+    const bool is_table =
+        format == Format::kCsv || format == Format::kTsv || format == Format::kSpaced;
+    return (is_table || format == Format::kJson || format == Format::kMatrixMarket) &&
+           compression == Compression::kNone;
   }
   bool holds_sparse() const { return format == Format::kNpz || format == Format::kMatrixMarket; }
   bool holds_several() const { return format == Format::kNpz || format == Format::kSafetensors; }

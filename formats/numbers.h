@@ -15,7 +15,14 @@ namespace tensoryard::formats {
 
 struct Number {
   // In the order in which a mix of them promotes.
-  enum class Kind : std::uint8_t { kBool, kInteger, kHugeInteger, kReal, kComplex };
+  // A kind of a higher number can stand for every value of a lower one.
+  enum class Kind : std::uint8_t {
+    kBool = 0,
+    kInteger = 1,
+    kHugeInteger = 2,
+    kReal = 3,
+    kComplex = 4
+  };
 
   Kind kind;
   Complex<double> value;

@@ -10,10 +10,17 @@
 namespace tensoryard::formats {
 namespace {
 
-// In the order of kAllDTypes.
-constexpr std::array<std::string_view, 16> kSafetensorsNames = {
-    "BOOL", "I8",      "I16",     "I32", "I64",  "U8",  "U16", "U32",
-    "U64",  "F8_E4M3", "F8_E5M2", "F16", "BF16", "F32", "F64", "C64"};
+using SafetensorsName = std::pair<DType, std::string_view>;
+// Every dtype but complex128, which the format lacks.
+constexpr SafetensorsName kSafetensorsNames[] = {
+    {DType::kBool, "BOOL"},          {DType::kInt8, "I8"},
+    {DType::kInt16, "I16"},          {DType::kInt32, "I32"},
+    {DType::kInt64, "I64"},          {DType::kUint8, "U8"},
+    {DType::kUint16, "U16"},         {DType::kUint32, "U32"},
+    {DType::kUint64, "U64"},         {DType::kFloat8E4M3, "F8_E4M3"},
+    {DType::kFloat8E5M2, "F8_E5M2"}, {DType::kFloat16, "F16"},
+    {DType::kBFloat16, "BF16"},      {DType::kFloat32, "F32"},
+    {DType::kFloat64, "F64"},        {DType::kComplex64, "C64"}};
 constexpr std::string_view kMetadataKey = "__metadata__";
 
 struct TensorEntry {
@@ -28,13 +35,12 @@ struct TensorEntry {
 // Throws if a member is missing or of the wrong kind.
 absl::StatusOr<TensorType> ReadEntryType(const Json& json, std::int64_t first, std::int64_t end) {
   const auto name = json.at("dtype").get<std::string>();
-  const auto* known = std::ranges::find(kSafetensorsNames, name);
-  if (known == kSafetensorsNames.end()) {
+  const auto* known = std::ranges::find(kSafetensorsNames, name, &SafetensorsName::second);
+  if (known == std::end(kSafetensorsNames)) {
     return InvalidArgument("its dtype %s is not one that tensoryard has", Quoted(name));
   }
   const auto shape = json.at("shape").get<std::vector<std::int64_t>>();
-  TensorType type = {.dtype = kAllDTypes[known - kSafetensorsNames.begin()],
-                     .shape = Shape(shape.begin(), shape.end())};
+  TensorType type = {.dtype = known->first, .shape = Shape(shape.begin(), shape.end())};
   TY_RETURN_IF_ERROR(Validate(type));
   if (first < 0 || end < first || end - first != type.byte_size()) {
     return InvalidArgument("%v takes %d bytes, and its header gives it those from %d to %d", type,
@@ -127,9 +133,11 @@ absl::Status WriteSafetensors(std::span<const OutputArray> arrays, const Metadat
     const TensorType& type = array.type;
     if (name == kMetadataKey) return InvalidArgument("the name %s is reserved; use .npz", name);
     if (entries.contains(name)) return InvalidArgument("it would hold %s twice", Quoted(name));
-    entries[name] = {{"dtype", kSafetensorsNames.at(static_cast<int>(type.dtype) - 1)},
-                     {"shape", std::vector(type.shape.begin(), type.shape.end())},
-                     {"data_offsets", {offset, offset + type.byte_size()}}};
+    entries[name] = {
+        {"dtype",
+         std::ranges::find(kSafetensorsNames, type.dtype, &SafetensorsName::first)->second},
+        {"shape", std::vector(type.shape.begin(), type.shape.end())},
+        {"data_offsets", {offset, offset + type.byte_size()}}};
     offset += type.byte_size();
   }
   std::string header = JsonText(entries);

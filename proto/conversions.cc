@@ -92,7 +92,7 @@ OpInfo FromWire(const v1::OpInfo& info) {
                    .family = info.family()};
   for (const v1::AttributeInfo& attribute : info.attributes()) {
     result.attributes.push_back({.name = attribute.name(),
-                                 .type = static_cast<AttributeType>(attribute.type() - 1),
+                                 .type = static_cast<AttributeType>(attribute.type()),
                                  .summary = attribute.summary(),
                                  .default_value = ValueOf(attribute.default_value()),
                                  .required = attribute.required(),
@@ -111,7 +111,7 @@ void ToWire(const OpInfo& info, v1::OpInfo& out) {
   for (const AttributeSpec& spec : info.attributes) {
     v1::AttributeInfo& attribute = *out.add_attributes();
     attribute.set_name(spec.name);
-    attribute.set_type(static_cast<int>(spec.type) + 1);
+    attribute.set_type(static_cast<int>(spec.type));
     attribute.set_summary(spec.summary);
     attribute.set_required(spec.required);
     attribute.set_neutral(spec.neutral);

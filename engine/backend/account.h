@@ -13,9 +13,14 @@
 namespace tensoryard {
 
 // Where a tensor's ops run. An op with any operand on the accelerator runs there.
-enum class Placement : std::uint8_t { kHost, kAccelerator };
+enum class Placement : std::uint8_t { kHost = 0, kAccelerator = 1 };
 
-enum class Direction : std::uint8_t { kHostToHost, kHostToDevice, kDeviceToHost, kDeviceToDevice };
+enum class Direction : std::uint8_t {
+  kHostToHost = 0,
+  kHostToDevice = 1,
+  kDeviceToHost = 2,
+  kDeviceToDevice = 3
+};
 inline constexpr std::array<std::string_view, 4> kDirectionNames = {
     "host_to_host", "host_to_device", "device_to_host", "device_to_device"};
 

@@ -1,7 +1,5 @@
 #include "engine/core/attributes.h"
 
-#include <array>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "engine/core/shape.h"
@@ -25,9 +23,15 @@ struct Formatter {
 }  // namespace
 
 std::string_view Name(AttributeType type) {
-  constexpr std::array<std::string_view, 6> kNames = {"bool",    "int",    "float",
-                                                      "complex", "string", "int list"};
-  return kNames[static_cast<int>(type)];
+  switch (type) {
+    case AttributeType::kBool: return "bool";
+    case AttributeType::kInt: return "int";
+    case AttributeType::kFloat: return "float";
+    case AttributeType::kComplex: return "complex";
+    case AttributeType::kString: return "string";
+    case AttributeType::kIntList: return "int list";
+  }
+  return "an unknown type";
 }
 
 std::string FormatAttribute(const AttributeValue& value) { return std::visit(Formatter{}, value); }

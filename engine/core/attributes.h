@@ -16,11 +16,21 @@ using IntList = std::vector<std::int64_t>;
 using AttributeValue =
     std::variant<bool, std::int64_t, double, Complex<double>, std::string, IntList>;
 
-// In the order of AttributeValue's alternatives.
-enum class AttributeType : std::uint8_t { kBool, kInt, kFloat, kComplex, kString, kIntList };
+// The numbers are those of the fields of the protocol's Attribute.
+enum class AttributeType : std::uint8_t {
+  kBool = 1,
+  kInt = 2,
+  kFloat = 3,
+  kComplex = 4,
+  kString = 5,
+  kIntList = 6
+};
 
 inline AttributeType TypeOf(const AttributeValue& value) {
-  return static_cast<AttributeType>(value.index());
+  using enum AttributeType;
+  // This follows the variant's alternatives.
+  constexpr AttributeType kTypes[] = {kBool, kInt, kFloat, kComplex, kString, kIntList};
+  return kTypes[value.index()];
 }
 
 std::string_view Name(AttributeType type);

@@ -130,7 +130,7 @@ struct ConvertKernel {
     // Each of these types holds its sources exactly, so there is still only one rounding.
     if (args.from_dtype == DType::kUint64) {
       Store(i, static_cast<const std::uint64_t*>(args.from)[i]);
-    } else if (args.from_dtype < DType::kUint64) {
+    } else if (IsIntegerOrBool(args.from_dtype)) {
       Store(i, LoadAs<std::int64_t>(args.from_dtype, args.from, i));
     } else {
       Store(i, LoadAs<Complex<double>>(args.from_dtype, args.from, i));

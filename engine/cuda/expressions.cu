@@ -28,7 +28,7 @@ TY_HOST_DEVICE void ConvertSlot(const Instruction& instruction, const Slot& from
   });
   VisitDType(instruction.result_dtype, [&]<typename To>(To) {
     to.Set(instruction.dtype == DType::kUint64  ? Cast<To>(to.Get<std::uint64_t>())
-           : instruction.dtype < DType::kUint64 ? Cast<To>(to.Get<std::int64_t>())
+           : IsIntegerOrBool(instruction.dtype) ? Cast<To>(to.Get<std::int64_t>())
                                                 : Cast<To>(to.Get<Complex<double>>()));
   });
 }
@@ -112,7 +112,7 @@ cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args,
   const Instruction& only = args.instructions[0];
   const bool is_float = only.dtype == DType::kFloat32 || only.dtype == DType::kFloat64;
   if (first == 0 && args.instruction_count == 1 && args.out_walk.rank == 0 && is_float &&
-      only.function <= ScalarFunction::kSubtract)
+      Arithmetic::Has(only.function))
     return LaunchArithmetic(stream, args);
   return Launch(stream, args.walk.count() - first, InterpreterKernel{args, first});
 }

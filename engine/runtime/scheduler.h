@@ -16,13 +16,13 @@
 
 namespace tensoryard {
 
-// Where work runs. Each lane may also run the work of those before it.
+// Where work runs. Each lane may also run the work of those with lower numbers.
 enum class Lane : std::uint8_t {
-  kCaller,       // The thread that queued it: for work too small to be worth a handover.
-  kSmall,        // Any worker. Some are kept free of large work.
-  kAccelerator,  // On workers that launch kernels or wait, as AcceleratorShares hands them out.
-  kDisk,         // A few at a time, on workers of their own, since they mostly wait.
-  kLarge,        // On the cores, as CoreShares divides them.
+  kCaller = 0,       // The thread that queued it: for work too small to be worth a handover.
+  kSmall = 1,        // Any worker. Some are kept free of large work.
+  kAccelerator = 2,  // On workers that launch kernels or wait, as AcceleratorShares hands them out.
+  kDisk = 3,         // A few at a time, on workers of their own, since they mostly wait.
+  kLarge = 4,        // On the cores, as CoreShares divides them.
 };
 
 // Whose large work could give back the memory that a task lacks. They are the task's rivals.

@@ -58,7 +58,7 @@ class Composer {
   }
 
   AttributeValue Value(const AttributeSpec& spec) {
-    switch (Rarely() ? static_cast<AttributeType>(Between(0, 5)) : spec.type) {
+    switch (Rarely() ? static_cast<AttributeType>(Between(1, 6)) : spec.type) {
       case AttributeType::kBool: return input_.ConsumeBool();
       case AttributeType::kInt: return Number();
       case AttributeType::kFloat: return Real();
