@@ -18,6 +18,16 @@ std::shared_ptr<Connection> Renewer::Current() {
   return current_;
 }
 
+absl::Status Renewer::Cancel() {
+  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
+  ++cancels_;
+  const std::shared_ptr<Connection> connection = Current();
+  // A session that is lost has no work left.
+  if (options_.restart_timeout.count() > 0 && !connection->pipeline().CheckOpen().ok())
+    return absl::OkStatus();
+  return connection->Cancel();
+}
+
 bool Renewer::ShouldRepeat(const absl::Status& status, Connection& connection) {
   if (KindOf(status) == ErrorKind::kOutcomeUnknown) return false;
   // A server that has restarted answers a transfer with NOT_FOUND, for the session.
@@ -25,9 +35,11 @@ bool Renewer::ShouldRepeat(const absl::Status& status, Connection& connection) {
   return !connection.pipeline().Ping().ok();
 }
 
-absl::StatusOr<std::shared_ptr<Connection>> Renewer::Replace(const Connection& lost) {
+absl::StatusOr<std::shared_ptr<Connection>> Renewer::Replace(const Connection& lost, int cancels) {
   constexpr auto kPause = std::chrono::milliseconds(100);
   for (const auto start = Link::Clock::now();; std::this_thread::sleep_for(kPause)) {
+    if (cancels_ != cancels)
+      return WithKind(absl::CancelledError("the wait was cancelled"), ErrorKind::kCancelled);
     if (std::shared_ptr<Connection> current = Current(); current.get() != &lost) return current;
     const auto opened = Connection::Open(address_, options_);
     if (opened.ok()) {

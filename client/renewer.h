@@ -23,9 +23,10 @@ class Renewer {
     TY_RETURN_IF_ERROR(Connection::CheckNotForked());
     std::shared_ptr<Connection> connection = Current();
     if (options_.restart_timeout.count() <= 0) return attempt(*connection);
+    const int cancels = cancels_;
     for (bool is_lost = !connection->pipeline().CheckOpen().ok();; is_lost = true) {
       if (is_lost) {
-        TY_ASSIGN_OR_RETURN(connection, Replace(*connection));
+        TY_ASSIGN_OR_RETURN(connection, Replace(*connection, cancels));
       }
       auto outcome = attempt(*connection);
       if (!ShouldRepeat(StatusOf(outcome), *connection)) return outcome;
@@ -39,14 +40,18 @@ class Renewer {
   }
 
   std::shared_ptr<Connection> Current();
+  // Cancels the work of the current connection, and any wait for the next.
+  absl::Status Cancel();
 
  private:
   static bool ShouldRepeat(const absl::Status& status, Connection& connection);
   // Gives the connection that another thread has put in its place, or else waits for a server.
-  absl::StatusOr<std::shared_ptr<Connection>> Replace(const Connection& lost);
+  // `cancels` is how often Cancel had been called when the caller began.
+  absl::StatusOr<std::shared_ptr<Connection>> Replace(const Connection& lost, int cancels);
 
   const std::string address_;
   const ConnectOptions options_;
+  std::atomic<int> cancels_ = 0;
   Mutex mutex_;
   std::shared_ptr<Connection> current_ ABSL_GUARDED_BY(mutex_);
 };

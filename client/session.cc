@@ -42,10 +42,7 @@ absl::Status Session::Sync() const {
   });
 }
 
-absl::Status Session::Cancel() const {
-  TY_RETURN_IF_ERROR(Connection::CheckNotForked());
-  return renewer_->Current()->Cancel();
-}
+absl::Status Session::Cancel() const { return renewer_->Cancel(); }
 
 absl::Status Session::CheckFinite(bool enabled) const {
   return renewer_->Run([&](Connection& each) { return each.CheckFinite(enabled); });

@@ -1,4 +1,5 @@
-set(sources arrays.cc boundary.cc changes.cc loads.cc memory.cc options.cc sessions.cc values.cc)
+set(sources arrays.cc boundary.cc changes.cc handles.cc loads.cc memory.cc options.cc sessions.cc
+    values.cc)
 add_library(tensoryard_c SHARED ${sources})
 tensoryard_compile_together(tensoryard_c c_client ${sources})
 target_link_libraries(tensoryard_c PRIVATE tensoryard_client utf8_range::utf8_validity)

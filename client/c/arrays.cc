@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/c/boundary.h"
+#include "client/c/handles.h"
 #include "client/c/memory.h"
 #include "client/c/options.h"
 #include "client/c/values.h"
@@ -17,19 +18,15 @@ absl::Status CallOn(
     const ty_session* session, std::string_view callee, int count, const ty_value* operands,
     std::span<ty_array*> results,
     absl::FunctionRef<Results(const client::Session&, const std::vector<client::Operand>&)> call) {
-  TY_RETURN_IF_ERROR(CheckGiven(session, "session"));
-  return session->session.RepeatIfLost([&](const client::Session& each) -> absl::Status {
-    TY_ASSIGN_OR_RETURN(const auto sent,
-                        Uploader(each, session->device).OperandsOf(count, operands));
+  TY_ASSIGN_OR_RETURN(const OpenSession open, Find(session));
+  return open.session.RepeatIfLost([&](const client::Session& each) -> absl::Status {
+    TY_ASSIGN_OR_RETURN(const auto sent, Uploader(each, open.device).OperandsOf(count, operands));
     TY_ASSIGN_OR_RETURN(const std::vector<client::Result> given, call(each, sent));
     if (given.size() < results.size()) {
       return InvalidArgument("%s gives %d results, and %d were asked for", Quoted(callee),
                              given.size(), results.size());
     }
-    std::vector<client::Array> arrays;
-    arrays.reserve(given.size());
-    for (const client::Result& result : given) arrays.push_back(result.array);
-    HandOver(arrays, results);
+    for (std::size_t i = 0; i < results.size(); ++i) results[i] = NewHandle(given[i].array);
     return absl::OkStatus();
   });
 }
@@ -41,10 +38,10 @@ extern "C" {
 ty_status ty_put(ty_session* session, ty_value value, ty_array** array) {
   return Guarded([&]() -> absl::Status {
     TY_RETURN_IF_ERROR(ResultsAt(array).status());
-    TY_RETURN_IF_ERROR(CheckGiven(session, "session"));
-    return session->session.RepeatIfLost([&](const client::Session& each) -> absl::Status {
-      TY_ASSIGN_OR_RETURN(client::Array made, Uploader(each, session->device).ArrayOf(value));
-      *array = new ty_array{std::move(made)};
+    TY_ASSIGN_OR_RETURN(const OpenSession open, Find(session));
+    return open.session.RepeatIfLost([&](const client::Session& each) -> absl::Status {
+      TY_ASSIGN_OR_RETURN(client::Array made, Uploader(each, open.device).ArrayOf(value));
+      *array = NewHandle(std::move(made));
       return absl::OkStatus();
     });
   });
@@ -52,27 +49,27 @@ ty_status ty_put(ty_session* session, ty_value value, ty_array** array) {
 
 ty_status ty_get(const ty_array* array, ty_value memory) {
   return Guarded([&]() -> absl::Status {
-    TY_RETURN_IF_ERROR(CheckGiven(array, "array"));
+    TY_ASSIGN_OR_RETURN(const client::Array found, Find(array));
     TY_ASSIGN_OR_RETURN(const Memory to, Memory::From(memory));
-    return to.Get(array->array);
+    return to.Get(found);
   });
 }
 
 ty_status ty_copy_handle(const ty_array* array, ty_array** copy) {
-  return Guarded([&] {
+  return Guarded([&]() -> absl::Status {
     TY_RETURN_IF_ERROR(ResultsAt(copy).status());
-    TY_RETURN_IF_ERROR(CheckGiven(array, "array"));
-    *copy = new ty_array(*array);
+    TY_ASSIGN_OR_RETURN(const client::Array found, Find(array));
+    *copy = NewHandle(found);
     return absl::OkStatus();
   });
 }
 
-void ty_free(ty_array* array) { Destroy(array); }
+void ty_free(ty_array* array) { Release(array); }
 
 ty_status ty_describe(const ty_array* array, ty_dtype* dtype, int* rank, int64_t* shape) {
   return Guarded([&]() -> absl::Status {
-    TY_RETURN_IF_ERROR(CheckGiven(array, "array"));
-    TY_ASSIGN_OR_RETURN(const TensorType type, array->array.Type());
+    TY_ASSIGN_OR_RETURN(const client::Array found, Find(array));
+    TY_ASSIGN_OR_RETURN(const TensorType type, found.Type());
     if (dtype != nullptr) *dtype = static_cast<ty_dtype>(type.dtype);
     if (rank != nullptr) *rank = type.rank();
     if (shape != nullptr) std::ranges::copy(type.shape, shape);
@@ -81,16 +78,22 @@ ty_status ty_describe(const ty_array* array, ty_dtype* dtype, int* rank, int64_t
 }
 
 uint64_t ty_array_version(const ty_array* array) {
-  return array == nullptr ? 0 : array->array.version();
+  std::uint64_t version = 0;
+  Guarded([&]() -> absl::Status {
+    TY_ASSIGN_OR_RETURN(const client::Array found, Find(array));
+    version = found.version();
+    return absl::OkStatus();
+  });
+  return version;
 }
 
 ty_status ty_index(const ty_array* array, int count, const ty_slice* index, ty_array** part) {
   return Guarded([&]() -> absl::Status {
     TY_RETURN_IF_ERROR(ResultsAt(part).status());
-    TY_RETURN_IF_ERROR(CheckGiven(array, "array"));
+    TY_ASSIGN_OR_RETURN(const client::Array found, Find(array));
     TY_ASSIGN_OR_RETURN(const auto slices, IndexFrom(count, index));
-    TY_ASSIGN_OR_RETURN(client::Array view, client::Index(array->array, slices));
-    *part = new ty_array{std::move(view)};
+    TY_ASSIGN_OR_RETURN(client::Array view, client::Index(found, slices));
+    *part = NewHandle(std::move(view));
     return absl::OkStatus();
   });
 }

@@ -2,10 +2,8 @@
 
 #include <utf8_validity.h>
 
-#include <algorithm>
 #include <array>
 #include <cfenv>
-#include <memory>
 #include <new>
 
 #include "absl/cleanup/cleanup.h"
@@ -78,12 +76,6 @@ absl::StatusOr<std::string_view> TextFrom(const char* text, std::string_view wha
   const std::string_view view = text;
   if (utf8_range::IsStructurallyValid(view)) return view;
   return InvalidArgument("the %s '%s' is not UTF-8", what, absl::CHexEscape(view.substr(0, 120)));
-}
-
-void HandOver(std::span<const client::Array> arrays, std::span<ty_array*> to) {
-  std::vector<std::unique_ptr<ty_array>> made(to.size());
-  for (std::size_t i = 0; i < to.size(); ++i) made[i] = std::make_unique<ty_array>(arrays[i]);
-  std::ranges::transform(made, to.begin(), [](auto& each) { return each.release(); });
 }
 
 }  // namespace tensoryard::c_client

@@ -3,38 +3,16 @@
 // What every function of the C client does on the way in from C, and on the way back.
 
 #include <span>
-#include <string>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "client/c/tensoryard.h"
-#include "client/client.h"
-
-// NOLINTBEGIN(readability-identifier-naming): The C header names these.
-struct ty_session {
-  tensoryard::client::Session session;
-  // Where the caller's memory is put. Empty means the server's default.
-  std::string device;
-};
-
-struct ty_array {
-  tensoryard::client::Array array;
-};
-// NOLINTEND(readability-identifier-naming)
+#include "engine/core/status.h"
 
 namespace tensoryard::c_client {
 
 // Runs `body`, and turns its error or its exception into a code and this thread's last message.
 ty_status Guarded(absl::FunctionRef<absl::Status()> body) noexcept;
-
-// For the functions that free a handle, which may write to the server.
-template <typename Handle>
-void Destroy(Handle* handle) {
-  Guarded([&] {
-    delete handle;
-    return absl::OkStatus();
-  });
-}
 
 absl::Status CheckGiven(const void* pointer, std::string_view what);
 
@@ -55,8 +33,5 @@ absl::StatusOr<std::span<Handle*>> ResultsAt(Handle** places, int count = 1) {
   for (Handle*& result : results) result = nullptr;
   return results;
 }
-
-// Gives the caller a handle on each of the first arrays, or if memory runs out, on none.
-void HandOver(std::span<const client::Array> arrays, std::span<ty_array*> to);
 
 }  // namespace tensoryard::c_client

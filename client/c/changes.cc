@@ -1,6 +1,7 @@
 // The C functions that change names.
 
 #include "client/c/boundary.h"
+#include "client/c/handles.h"
 #include "client/c/options.h"
 #include "client/c/values.h"
 
@@ -59,12 +60,12 @@ extern "C" {
 
 ty_status ty_update(ty_session* session, int count, const ty_change* changes, uint64_t* versions) {
   return Guarded([&]() -> absl::Status {
-    TY_RETURN_IF_ERROR(CheckGiven(session, "session"));
+    TY_ASSIGN_OR_RETURN(const OpenSession open, Find(session));
     TY_ASSIGN_OR_RETURN(const auto given, ListFrom(changes, count, "changes"));
-    return session->session.RepeatIfLost([&](const client::Session& each) -> absl::Status {
+    return open.session.RepeatIfLost([&](const client::Session& each) -> absl::Status {
       std::vector<client::Change> group;
       for (const ty_change& change : given) {
-        TY_ASSIGN_OR_RETURN(group.emplace_back(), ChangeFrom(change, {each, session->device}));
+        TY_ASSIGN_OR_RETURN(group.emplace_back(), ChangeFrom(change, {each, open.device}));
       }
       TY_ASSIGN_OR_RETURN(const std::vector<client::StoredTensor> stored, each.Update(group));
       for (int i = 0; versions != nullptr && i < count; ++i) versions[i] = stored[i].version;
@@ -130,9 +131,9 @@ ty_status ty_delete(ty_session* session, const char* name, const ty_option* opti
 
 ty_status ty_delete_all(ty_session* session, const char* prefix, int64_t* count) {
   return Guarded([&]() -> absl::Status {
-    TY_RETURN_IF_ERROR(CheckGiven(session, "session"));
+    TY_ASSIGN_OR_RETURN(const OpenSession open, Find(session));
     TY_ASSIGN_OR_RETURN(const std::string_view text, TextFrom(prefix, "prefix"));
-    TY_ASSIGN_OR_RETURN(const std::int64_t deleted, session->session.DeleteAll(text));
+    TY_ASSIGN_OR_RETURN(const std::int64_t deleted, open.session.DeleteAll(text));
     if (count != nullptr) *count = deleted;
     return absl::OkStatus();
   });

@@ -1,15 +1,22 @@
 // The C functions that read and list names.
 
+#include <algorithm>
 #include <memory>
 
 #include "client/c/boundary.h"
+#include "client/c/handles.h"
 #include "client/c/memory.h"
 #include "client/c/values.h"
 
 struct ty_listing {  // NOLINT(readability-identifier-naming): The C header names it.
-  // The entries point into the other two. There are no arrays unless the names were loaded.
+  ty_listing() = default;
+  ty_listing(const ty_listing&) = delete;
+  ty_listing& operator=(const ty_listing&) = delete;
+  ~ty_listing() { std::ranges::for_each(arrays, ty_free); }
+
+  // The entries point into the tensors. There are no arrays unless the names were loaded.
   std::vector<tensoryard::client::StoredTensor> tensors;
-  std::vector<ty_array> arrays;
+  std::vector<ty_array*> arrays;
   std::vector<ty_entry> entries;
 };
 
@@ -38,13 +45,13 @@ ty_status MakeListing(const ty_session* session, const char* prefix, ty_listing*
                       absl::FunctionRef<absl::Status(std::string_view, ty_listing&)> fill) {
   return Guarded([&]() -> absl::Status {
     TY_RETURN_IF_ERROR(ResultsAt(result).status());
-    TY_RETURN_IF_ERROR(CheckGiven(session, "session"));
+    TY_ASSIGN_OR_RETURN(const OpenSession open, Find(session));
     TY_ASSIGN_OR_RETURN(const std::string_view text, TextFrom(prefix, "prefix"));
     auto listing = std::make_unique<ty_listing>();
     TY_RETURN_IF_ERROR(fill(text, *listing));
     for (std::size_t i = 0; i < listing->tensors.size(); ++i) {
       listing->entries.push_back(
-          EntryFor(listing->tensors[i], listing->arrays.empty() ? nullptr : &listing->arrays[i]));
+          EntryFor(listing->tensors[i], listing->arrays.empty() ? nullptr : listing->arrays[i]));
     }
     *result = listing.release();
     return absl::OkStatus();
@@ -59,7 +66,7 @@ ty_status ty_load_group(ty_session* session, int count, const char* const* names
                         const uint64_t* after, double timeout, ty_array** arrays) {
   return Guarded([&]() -> absl::Status {
     TY_ASSIGN_OR_RETURN(const auto places, ResultsAt(arrays, count));
-    TY_RETURN_IF_ERROR(CheckGiven(session, "session"));
+    TY_ASSIGN_OR_RETURN(const OpenSession open, Find(session));
     TY_ASSIGN_OR_RETURN(const auto given, ListFrom(names, count, "names"));
     if (!(timeout >= 0))
       return InvalidArgument("a timeout is zero or more seconds, got %g", timeout);
@@ -69,10 +76,10 @@ ty_status ty_load_group(ty_session* session, int count, const char* const* names
       wanted[i].after = after == nullptr ? 0 : after[i];
     }
     TY_ASSIGN_OR_RETURN(const std::vector<client::Array> loaded,
-                        session->session.Load(wanted, std::chrono::duration<double>(timeout)));
+                        open.session.Load(wanted, std::chrono::duration<double>(timeout)));
     if (loaded.size() != wanted.size())
       return absl::InternalError("the server did not load every name");
-    HandOver(loaded, places);
+    for (int i = 0; i < count; ++i) places[i] = NewHandle(loaded[i]);
     return absl::OkStatus();
   });
 }
@@ -85,17 +92,18 @@ ty_status ty_load(ty_session* session, const char* name, uint64_t after, double 
 ty_status ty_fetch(ty_session* session, const char* name, int count, const ty_slice* index,
                    ty_value memory, uint64_t* version) {
   return Guarded([&]() -> absl::Status {
-    TY_RETURN_IF_ERROR(CheckGiven(session, "session"));
+    TY_ASSIGN_OR_RETURN(const OpenSession open, Find(session));
     TY_ASSIGN_OR_RETURN(const std::string_view text, TextFrom(name, "name"));
     TY_ASSIGN_OR_RETURN(const auto slices, IndexFrom(count, index));
     TY_ASSIGN_OR_RETURN(const Memory to, Memory::From(memory));
-    return session->session.RepeatIfLost([&](const client::Session& each) -> absl::Status {
+    return open.session.RepeatIfLost([&](const client::Session& each) -> absl::Status {
       TY_ASSIGN_OR_RETURN(client::Array array, each.Load(text));
-      if (version != nullptr) *version = array.version();
+      const std::uint64_t loaded = array.version();
       if (!slices.empty()) {
         TY_ASSIGN_OR_RETURN(array, client::Index(array, slices));
       }
       const absl::Status status = to.Get(std::move(array));
+      if (status.ok() && version != nullptr) *version = loaded;
       return status.ok() ? status : WithContext(Quoted(text), status);
     });
   });
@@ -104,7 +112,7 @@ ty_status ty_fetch(ty_session* session, const char* name, int count, const ty_sl
 ty_status ty_list(ty_session* session, const char* prefix, ty_listing** listing) {
   return MakeListing(session, prefix, listing,
                      [&](std::string_view text, ty_listing& to) -> absl::Status {
-                       TY_ASSIGN_OR_RETURN(to.tensors, session->session.List(text));
+                       TY_ASSIGN_OR_RETURN(to.tensors, open.session.List(text));
                        return absl::OkStatus();
                      });
 }
@@ -112,12 +120,11 @@ ty_status ty_list(ty_session* session, const char* prefix, ty_listing** listing)
 ty_status ty_load_all(ty_session* session, const char* prefix, ty_listing** listing) {
   return MakeListing(
       session, prefix, listing, [&](std::string_view text, ty_listing& to) -> absl::Status {
-        TY_ASSIGN_OR_RETURN(const std::vector<client::Result> loaded,
-                            session->session.LoadAll(text));
+        TY_ASSIGN_OR_RETURN(const std::vector<client::Result> loaded, open.session.LoadAll(text));
         for (const auto& [name, array] : loaded) {
           TY_ASSIGN_OR_RETURN(TensorType type, array.Type());
           to.tensors.push_back({.name = name, .type = std::move(type), .version = array.version()});
-          to.arrays.push_back({array});
+          to.arrays.push_back(NewHandle(array));
         }
         return absl::OkStatus();
       });
@@ -132,7 +139,7 @@ const ty_entry* ty_listing_entry(const ty_listing* listing, int64_t position) {
                                                               : nullptr;
 }
 
-void ty_free_listing(ty_listing* listing) { Destroy(listing); }
+void ty_free_listing(ty_listing* listing) { delete listing; }
 
 }  // extern "C"
 

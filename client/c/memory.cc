@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 #include <ranges>
+#include <utility>
 
 #include "client/c/boundary.h"
 #include "client/c/values.h"
@@ -47,6 +48,13 @@ absl::StatusOr<Memory> Memory::From(const ty_value& value) {
     return InvalidArgument("a rank is from 0 to %d, got %d", TY_MAX_RANK, value.rank);
   TensorType type = {.dtype = *dtype, .shape = Shape(value.shape, value.shape + value.rank)};
   TY_RETURN_IF_ERROR(Validate(type));
+  for (int axis = 0; axis < value.rank && type.element_count() > 0; ++axis) {
+    const std::uint64_t stride = Magnitude(value.strides[axis]);
+    if (value.shape[axis] == 1 || stride == 0 || std::cmp_greater_equal(stride, ItemSize(*dtype)))
+      continue;
+    return InvalidArgument("strides are in bytes, and %d is less than one %v", value.strides[axis],
+                           *dtype);
+  }
   if (type.element_count() > 0) TY_RETURN_IF_ERROR(CheckGiven(value.data, "data"));
   return Memory(std::move(type), value);
 }

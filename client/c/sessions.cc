@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "client/c/boundary.h"
+#include "client/c/handles.h"
 #include "client/c/options.h"
 #include "proto/transport.h"
 
@@ -53,24 +54,24 @@ ty_status ty_connect(const char* address, const ty_option* options, ty_session**
       TY_RETURN_IF_ERROR(opened.Sync());
     }
     if (checks_finite) TY_RETURN_IF_ERROR(opened.CheckFinite());
-    *session = new ty_session{.session = opened, .device = device};
+    *session = NewHandle(OpenSession{.session = opened, .device = device});
     return absl::OkStatus();
   });
 }
 
-void ty_close(ty_session* session) { Destroy(session); }
+void ty_close(ty_session* session) { Release(session); }
 
 ty_status ty_sync(ty_session* session) {
-  return Guarded([&] {
-    TY_RETURN_IF_ERROR(CheckGiven(session, "session"));
-    return session->session.Sync();
+  return Guarded([&]() -> absl::Status {
+    TY_ASSIGN_OR_RETURN(const OpenSession open, Find(session));
+    return open.session.Sync();
   });
 }
 
 ty_status ty_cancel(ty_session* session) {
-  return Guarded([&] {
-    TY_RETURN_IF_ERROR(CheckGiven(session, "session"));
-    return session->session.Cancel();
+  return Guarded([&]() -> absl::Status {
+    TY_ASSIGN_OR_RETURN(const OpenSession open, Find(session));
+    return open.session.Cancel();
   });
 }
 

@@ -81,7 +81,8 @@ enum {
 
 #define TY_MAX_RANK 32
 
-/* A tensor in the daemon. It never changes. */
+/* A tensor in the daemon. It never changes. Using a handle after freeing it is an error, and safe.
+ */
 typedef struct ty_array ty_array;
 
 /* Something to pass to a call: your memory, an array in the daemon, a number or text. Make one with
@@ -152,11 +153,11 @@ typedef struct ty_session ty_session;
  * "token", "tls_ca", "tls_cert", "tls_key"  By default TENSORYARD_TOKEN, TENSORYARD_TLS_CA, ...
  * "device"             Where your memory is put: "cpu", "cuda" or "cuda:N".
  * "reconnect_timeout"  For how many seconds a broken connection is retried; by default 10.
- * "restart_timeout"    Above zero, the session outlives its daemon, and waits this long for the
- * next. "lease"              For how many seconds the daemon keeps the session without a
- * connection. "shared_memory"      False keeps large transfers on a Unix socket out of shared
- * memory. "check_finite"       True makes an op fail if it produces NaN or Inf. "tune_malloc" True
- * tells malloc, for the whole process, to keep 32 MiB of freed memory. */
+ * "restart_timeout"    Above zero, the session outlives its daemon, and waits so long for another.
+ * "lease"              For how many seconds the daemon keeps the session without a connection.
+ * "shared_memory"      False keeps large transfers on a Unix socket out of shared memory.
+ * "check_finite"       True makes an op fail if it produces NaN or Inf.
+ * "tune_malloc"        True tells malloc, for the whole process, to keep 32 MiB of freed memory. */
 ty_status ty_connect(const char* address, const ty_option* options, ty_session** session);
 /* The session ends once its arrays have been freed too. NULL is allowed. */
 void ty_close(ty_session* session);

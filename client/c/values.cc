@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/c/boundary.h"
+#include "client/c/handles.h"
 #include "client/c/memory.h"
 
 namespace tensoryard::c_client {
@@ -55,10 +56,7 @@ std::string_view Describe(const ty_value& value) {
 }
 
 absl::StatusOr<client::Array> Uploader::ArrayOf(const ty_value& value) const {
-  if (Is(ValueKind::kResident, value)) {
-    TY_RETURN_IF_ERROR(CheckGiven(value.data, "array"));
-    return static_cast<const ty_array*>(value.data)->array;
-  }
+  if (Is(ValueKind::kResident, value)) return Find(static_cast<const ty_array*>(value.data));
   if (const std::optional<client::Operand> number = NumberOf(value)) {
     return std::visit([&](auto each) { return session_.Put(std::span(&each, 1), {}, device_); },
                       *number->number());

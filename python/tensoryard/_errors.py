@@ -51,6 +51,10 @@ class BrokenConnectionError(DisconnectedError):
     """The connection failed, and another may work."""
 
 
+class NoDaemonError(DisconnectedError):
+    """The session was lost, and no daemon came within the restart timeout."""
+
+
 class OutcomeUnknownError(DisconnectedError):
     """The session was lost during a change to names, which may or may not have been made."""
 

@@ -11,7 +11,13 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
-from tensoryard._errors import DisconnectedError, NotFoundError, OutcomeUnknownError
+from tensoryard._errors import (
+    CancelledError,
+    DisconnectedError,
+    NoDaemonError,
+    NotFoundError,
+    OutcomeUnknownError,
+)
 
 if TYPE_CHECKING:
     from tensoryard._session import Session
@@ -20,10 +26,6 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 _PAUSE_SECONDS = 0.1
-
-
-class _NoSuccessorError(DisconnectedError):
-    """No daemon came in time. A call that this one is part of must not wait all over again."""
 
 
 def latest(session: Session) -> Session:
@@ -36,18 +38,23 @@ def latest(session: Session) -> Session:
     return found
 
 
-def _replace(lost: Session) -> Session:
-    """Gives the successor that another thread has found, or else waits for a daemon."""
+def _replace(lost: Session, cancels: int) -> Session:
+    """Gives the successor that another thread has found, or else waits for a daemon.
+
+    `cancels` is how often the session had been cancelled when the caller began.
+    """
     timeout = lost._connection.restart_timeout
     give_up = time.monotonic() + timeout
     while lost._successor is None:
+        if lost._cancels != cancels:
+            raise CancelledError("the wait was cancelled")
         if lost._is_closed:
-            raise _NoSuccessorError("the session is closed")
+            raise NoDaemonError("the session is closed")
         try:
             new = type(lost)(lost._connection.reopen())
         except DisconnectedError as error:
             if time.monotonic() >= give_up:
-                raise _NoSuccessorError(
+                raise NoDaemonError(
                     f"lost the session, and waited {timeout:g} s for another: {error}"
                 ) from None
             time.sleep(_PAUSE_SECONDS)
@@ -73,14 +80,16 @@ def outlives_restarts(
             return method(self, *args, **keywords)
         session = latest(self)
         while True:
+            cancels = session._cancels
             try:
                 return method(session, *args, **keywords)
-            except (OutcomeUnknownError, _NoSuccessorError):
+            # The second comes from a call inside this one, which has done the waiting.
+            except (OutcomeUnknownError, NoDaemonError):
                 raise
             # A daemon that has restarted answers a transfer with the second, for the session.
             except (DisconnectedError, NotFoundError):
                 if session._pipeline.answers():
                     raise
-            session = _replace(session)
+            session = _replace(session, cancels)
 
     return call

@@ -69,6 +69,7 @@ class Session:
         # Whether close was called. A session that was lost is not closed.
         self._is_closed = False
         self._checks_finite = False
+        self._cancels = 0
         # With a restart timeout, the session that took this one's place when it was lost.
         self._successor: Session | None = None
         # Held to set a successor or to close, so that no successor is left open.
@@ -183,7 +184,12 @@ class Session:
 
     def cancel(self) -> None:
         """Stops queued and running work, whose results, and any waits, raise CancelledError."""
-        latest(self)._connection.cancel()
+        session = latest(self)
+        session._cancels += 1
+        # A session that is waiting for a restart has no work left.
+        may_wait = session._connection.restart_timeout > 0 and not session._is_closed
+        if not may_wait or session._pipeline.is_alive():
+            session._connection.cancel()
 
     @outlives_restarts
     def store(

@@ -230,6 +230,8 @@ static void try_mistakes(const char* address) {
         TY_INVALID_ARGUMENT, "1.5");
   CHECK(ty_connect(address, (ty_option[]){{"device", ty_text("tpu")}, {0}}, &other) != TY_OK);
   CHECK(other == NULL && strstr(ty_last_error(), "tpu") != NULL);
+  FAILS(ty_put(yard, ty_strided(&one, TY_FLOAT64, 1, SHAPE(2), SHAPE(1)), &array),
+        TY_INVALID_ARGUMENT, "in bytes");
   FAILS(ty_sync(NULL), TY_INVALID_ARGUMENT, "session");
   FAILS(ty_put(yard, ty_real(1), NULL), TY_INVALID_ARGUMENT, "result");
   FAILS(ty_put(yard, ty_row_major(NULL, TY_FLOAT64, 0, NULL), &array), TY_INVALID_ARGUMENT, "data");
@@ -254,6 +256,8 @@ static void try_mistakes(const char* address) {
         "another session");
   ty_close(other);
   ty_free(array);
+  ty_free(array);
+  FAILS(ty_describe(array, NULL, NULL, NULL), TY_INVALID_ARGUMENT, "freed");
   OK(ty_cancel(yard));
   OK(ty_sync(yard));
 }

@@ -15,6 +15,7 @@ program fortran_client
   call try_kinds_and_ranks()
   call try_indices()
   call try_ops()
+  call try_copies_of_handles()
   call try_changes()
   call try_groups()
   call try_mistakes()
@@ -142,7 +143,7 @@ contains
 
     call yard%put(reshape([3d0, 0d0, 1d0, 4d0], [2, 2]), a)
     call yard%put([1d0, 2d0], x)
-    kept = x
+    call x%copy(kept)
     call yard%call_op("gemv", [a, x], x, [ty_attribute("alpha", 2), ty_attribute("trans", .true.)])
     call x%get(y)
     call check(all(y == 2*[3, 9]), "gemv")
@@ -165,6 +166,34 @@ contains
     call x%free()
     call kept%free()
     call yard%sync()
+  end subroutine
+
+  subroutine try_copies_of_handles()
+    type(ty_array) :: levels(2), other
+    type(ty_array), allocatable :: held_too(:)
+    type(ty_session) :: first, alias
+    integer :: step, held(2)
+
+    do step = 1, 5
+      levels = cshift(levels, 1)
+      call yard%put(step, levels(2))
+    end do
+    allocate (held_too(0))
+    held_too = [held_too, levels]
+    call held_too(1)%get(held(1))
+    call held_too(2)%get(held(2))
+    call check(held(1) == 4 .and. held(2) == 5, "rotated levels")
+    call levels%free()
+    call yard%put(7, other)
+    call held_too(1)%get(held(1), stat, message)
+    call check_error(TY_INVALID_ARGUMENT, "was freed")
+    call held_too%free()
+    call other%free()
+    call first%connect(address)
+    alias = first
+    call first%close()
+    call alias%sync(stat, message)
+    call check_error(TY_INVALID_ARGUMENT, "was closed")
   end subroutine
 
   subroutine expect(name, expected)
@@ -197,6 +226,9 @@ contains
     call check(array%version() == version, "a load")
     call yard%load("t/new", array, after=version, timeout=0.01d0, stat=stat, errmsg=message)
     call check_error(TY_TIMED_OUT, "t/new")
+    call yard%store("t/new", 0, if_version=0, version=version, stat=stat)
+    call check(array%version() == version, "a failure leaves the results as they were")
+    call array%free()
     call yard%list("t/", entries)
     call check(size(entries) == 1 .and. entries(1)%name == "t/new", "a list")
     call check(entries(1)%attrs == '{"a":1}' .and. all(entries(1)%shape == [3]), "an entry")
@@ -222,10 +254,14 @@ contains
     call yard%store("t/g2", arrays(2), if_version=0, group=group)
     call yard%commit(group, stat=stat, errmsg=message)
     call check_error(TY_VERSION_CONFLICT, "t/g2")
+    call yard%commit(group, stat=stat, errmsg=message)
+    call check_error(TY_VERSION_CONFLICT, "t/g2")
+    call group%discard()
     call yard%delete("t/g1", group=group)
     call yard%assign("t/new", [ty_at(0)], 1, group=group, stat=stat)
     call yard%commit(group, stat=stat, errmsg=message)
     call check_error(TY_FAILED, "none was made")
+    call group%discard()
     call arrays%free()
     call yard%load_all("t/g", entries)
     call entries(3)%array%get(held)

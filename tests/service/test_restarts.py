@@ -109,6 +109,17 @@ def test_a_call_gives_up_on_a_daemon_that_stays_away_and_a_later_one_finds_it(ya
         assert session.list() == []
 
 
+def test_cancel_ends_the_wait_for_a_daemon(yard):
+    with (
+        ty.connect(yard.address, restart_timeout=200, reconnect_timeout=0.05) as session,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        yard.end()
+        wait = pool.submit(session.list)
+        eventually(lambda: session.cancel() or wait.done())
+        assert isinstance(wait.exception(), ty.CancelledError)
+
+
 def test_without_the_option_the_session_stays_lost(yard):
     with ty.connect(yard.address) as session:
         restart_unseen(yard, session)
