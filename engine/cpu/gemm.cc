@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "engine/backend/core_turn.h"
+#include "engine/backend/device.h"
 #include "engine/core/status.h"
 #include "engine/cpu/blas.h"
 #include "engine/cpu/blas_threads.h"

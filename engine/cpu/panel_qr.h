@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "engine/backend/device.h"
 #include "engine/cpu/blas.h"
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/cpu_stream.h"

@@ -6,6 +6,7 @@
 
 #include "engine/backend/device.h"
 #include "engine/backend/ordering.h"
+#include "engine/core/status.h"
 #include "engine/cpu/bisection.h"
 #include "engine/cpu/cpu_stream.h"
 

@@ -13,6 +13,7 @@
 #include "engine/backend/ordering.h"
 #include "engine/backend/reducers.h"
 #include "engine/backend/scalar_math.h"
+#include "engine/core/status.h"
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/pivoting.h"
 #include "hwy/contrib/sort/vqsort.h"
