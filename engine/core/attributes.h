@@ -39,6 +39,7 @@ std::string FormatAttribute(const AttributeValue& value);
 // An op's settings, by name.
 using Attributes = std::vector<std::pair<std::string, AttributeValue>>;
 
+// Describes one attribute that an op accepts.
 struct AttributeSpec {
   std::string name;
   AttributeType type = AttributeType::kBool;
@@ -49,14 +50,14 @@ struct AttributeSpec {
   bool neutral = false;
 };
 
-// What callers can know of an op.
+// The description of an op that clients can list.
 struct OpInfo {
   std::string name;
   std::string summary;
-  // A trailing "?" marks an optional operand, and "..." one or more.
+  // The operands' names. A trailing "?" marks an optional operand, and "..." one or more.
   std::vector<std::string> operands;
   std::vector<AttributeSpec> attributes;
-  // Says so where an op, or part of one, runs on the host even for operands on the GPU.
+  // If the op, or part of it, runs on the host even for operands on the GPU, this says so.
   std::string host_note;
   // The names of its results. An attribute may leave some out.
   std::vector<std::string> results;

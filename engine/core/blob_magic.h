@@ -4,7 +4,7 @@
 
 namespace tensoryard {
 
-// How a compressed tensor begins. As in PNG, the odd bytes expose a transfer in text mode.
+// The first bytes of a compressed tensor. As in PNG, the odd bytes expose a transfer in text mode.
 inline constexpr std::string_view kBlobMagic = "\x89TYARD\r\n";
 
 }  // namespace tensoryard

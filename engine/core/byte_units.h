@@ -8,7 +8,7 @@
 
 namespace tensoryard {
 
-// "512 B", "1.5 GiB".
+// Formats a size for people, as in "512 B" or "1.5 GiB".
 std::string FormatBytes(std::int64_t bytes);
 
 // Reads "8GiB", "500 MB" or "4096". KiB, MiB, GiB and TiB are powers of 1024, as are K, M, G and T;

@@ -13,7 +13,7 @@ namespace tensoryard {
 // Clients may send any byte as a bool, which C++'s bool cannot hold. All but zero are true.
 enum class BoolByte : std::uint8_t {};
 
-// Laid out as std::complex, and usable in CUDA kernels.
+// A complex number that has the layout of std::complex and is usable in CUDA kernels.
 template <typename T>
 struct Complex {
   using Component = T;
@@ -52,7 +52,7 @@ using RealOf = typename std::conditional_t<kIsComplex<T>, T, Complex<T>>::Compon
 template <typename T>
 using BitsOf = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
 
-// The float32 or float64 with these bits.
+// Returns the value of the float32 or float64 that has these bits.
 inline double RealFromBits(DType dtype, std::uint64_t bits) {
   return dtype == DType::kFloat32 ? BitsAs<float>(static_cast<std::uint32_t>(bits))
                                   : BitsAs<double>(bits);
@@ -97,7 +97,7 @@ decltype(auto) VisitBlasType(DType dtype, Visitor&& visit) {
   return dtype == DType::kComplex64 ? visit(Complex<float>{}) : visit(Complex<double>{});
 }
 
-// As VisitBlasType, and int64 too, which accumulates unsigned so that it wraps.
+// Like VisitBlasType, but also takes int64, which is visited as unsigned so that sums wrap.
 template <typename Visitor>
 decltype(auto) VisitAccumulator(DType dtype, Visitor&& visit) {
   return dtype == DType::kInt64 ? visit(std::uint64_t{}) : VisitBlasType(dtype, visit);

@@ -15,15 +15,15 @@ inline constexpr T kLargest = std::numeric_limits<T>::max();
 template <typename T>
 inline constexpr T kLowest = std::numeric_limits<T>::lowest();
 
-// Keeps NaN.
+// Clamps `value` to [low, high]. A NaN stays NaN.
 template <typename T>
 TY_HOST_DEVICE T Clamped(T value, T low, T high) {
   value = value < low ? low : value;
   return value > high ? high : value;
 }
 
-// To float32, setting the last bit when inexact. Rounding that again to a narrower float gives
-// what one rounding of the original would.
+// Converts to float32, setting the last bit when the result is inexact. Rounding that again to a
+// narrower float gives what one rounding of the original would.
 TY_HOST_DEVICE float RoundToOdd(double value) {
   const auto nearest = static_cast<float>(value);
   const double back = nearest;
@@ -50,7 +50,7 @@ TY_HOST_DEVICE float RoundToOdd(Integer value) {
   }
 }
 
-// Truncates, clamps, and maps NaN to 0.
+// Rounds towards zero, clamps to the range of `To`, and maps NaN to 0.
 template <typename To, typename From>
 TY_HOST_DEVICE To FloatToInteger(From value) {
   constexpr From kLow = static_cast<From>(kLowest<To>);
@@ -72,8 +72,8 @@ TY_HOST_DEVICE To SaturateInteger(From value) {
   return static_cast<To>(value);
 }
 
-// Converts by the rules in docs/operations.md. Ops refuse complex to real; here it is the real
-// part.
+// Converts by the rules in docs/operations.md. Ops refuse to convert complex to real, but this
+// function takes the real part.
 template <typename To, typename From>
 TY_HOST_DEVICE To Cast(From value, bool saturate = false) {
   if constexpr (std::is_same_v<From, BoolByte>) {
@@ -103,7 +103,7 @@ TY_HOST_DEVICE To Cast(From value, bool saturate = false) {
   }
 }
 
-// Element `index` of an array whose dtype is known only at run time.
+// Returns element `index` of an array whose dtype is known only at run time.
 template <typename To>
 TY_HOST_DEVICE To LoadAs(DType dtype, const void* array, std::int64_t index) {
   return VisitDType(

@@ -11,7 +11,7 @@ namespace tensoryard {
 
 // A dense, row-major array in a client's own memory. Copies share their bytes.
 struct HostArray {
-  // Uninitialized.
+  // Allocates an array whose elements are uninitialized.
   static absl::StatusOr<HostArray> Allocate(TensorType type);
 
   std::span<std::byte> bytes() const {

@@ -23,7 +23,7 @@ struct NarrowFloat {
   static constexpr int kWidth = 8 * sizeof(Storage);
   static constexpr std::uint32_t kBias = (1U << (kWidth - kMantissaBits - 2)) - 1;
   static constexpr std::uint32_t kNan = (1U << (kWidth - 1)) - 1;
-  // Infinity, or NaN in a format that has none: either way, the code after the largest number.
+  // The code after the largest finite number: infinity, or NaN in a format that has no infinity.
   static constexpr std::uint32_t kOverflow =
       kHasInfinity ? kNan >> kMantissaBits << kMantissaBits : kNan;
   static constexpr int kDroppedBits = 23 - kMantissaBits;
@@ -57,7 +57,7 @@ struct NarrowFloat {
     return {static_cast<Storage>(code | (all >> 31 << (kWidth - 1)))};
   }
 
-  // Exact.
+  // The conversion is exact.
   TY_HOST_DEVICE float ToFloat() const {
     const std::uint32_t all = bits;
     if constexpr (kRebias == 0) {

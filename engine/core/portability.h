@@ -3,11 +3,11 @@
 // Marks arithmetic that is written once and compiled into both CPU loops and CUDA kernels.
 #ifdef __CUDACC__
 #define TY_HOST_DEVICE __host__ __device__ __forceinline__
-// The same for a function that is too long to be copied into each caller.
+// Like TY_HOST_DEVICE, for a function that is too long to be inlined into each caller.
 #define TY_OUT_OF_LINE __host__ __device__ __noinline__ inline
-// For a template that host code also calls, with a host-only argument.
+// Marks a template that host code may also instantiate with a host-only argument.
 #define TY_EITHER_SIDE _Pragma("nv_exec_check_disable")
-// For a loop whose index must become a constant.
+// Marks a loop that must be unrolled so that its index becomes a constant.
 #define TY_UNROLL _Pragma("unroll")
 #define TY_DO_NOT_UNROLL _Pragma("unroll 1")
 #else

@@ -13,10 +13,10 @@ namespace tensoryard {
 
 // One number per axis.
 using Shape = absl::InlinedVector<std::int64_t, 4>;
-// Counted in elements. May be zero (a broadcast) or negative (a reversal).
+// Strides count elements. A stride may be zero (a broadcast) or negative (a reversal).
 using Strides = Shape;
 
-// As Python prints a tuple: "()", "(3,)", "(3, 4)".
+// Formats a shape as Python prints a tuple: "()", "(3,)", "(3, 4)".
 std::string FormatShape(std::span<const std::int64_t> shape);
 
 // These two need a shape that has passed Validate.
@@ -29,6 +29,7 @@ absl::StatusOr<Shape> BroadcastShapes(std::span<const std::int64_t> a,
 // Maps `axis` in [-rank, rank) to [0, rank).
 absl::StatusOr<int> NormalizeAxis(std::int64_t axis, int rank);
 
+// A tensor's dtype and shape.
 struct TensorType {
   DType dtype = DType::kFloat64;
   Shape shape;
@@ -39,7 +40,7 @@ struct TensorType {
 
   friend bool operator==(const TensorType&, const TensorType&) = default;
 
-  // "float32 (3, 4)".
+  // Prints the type as in "float32 (3, 4)".
   template <typename Sink>
   friend void AbslStringify(Sink& sink, const TensorType& type) {
     sink.Append(Name(type.dtype));
@@ -47,7 +48,7 @@ struct TensorType {
   }
 };
 
-// Every type from outside passes through here; afterwards its sizes and strides cannot overflow.
+// Checks a type that came from outside. The sizes and strides of a valid type cannot overflow.
 absl::Status Validate(const TensorType& type);
 
 absl::StatusOr<DType> ParseDType(std::string_view name);

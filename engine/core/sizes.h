@@ -12,7 +12,7 @@ inline constexpr std::int64_t kKiB = std::int64_t{1} << 10;
 inline constexpr std::int64_t kMiB = std::int64_t{1} << 20;
 inline constexpr std::int64_t kGiB = std::int64_t{1} << 30;
 
-// An output this large would not stay in cache, so reading its lines before writing them is waste.
+// An output this large would not stay in cache, so kernels write it with non-temporal stores.
 inline constexpr std::int64_t kStreamingBytes = 8 * kMiB;
 
 // No tensor is larger, which leaves room for sums and small multiples of sizes in 64 bits.

@@ -29,7 +29,7 @@ enum class ErrorKind : std::uint8_t {
 absl::Status WithKind(absl::Status status, ErrorKind kind);
 ErrorKind KindOf(const absl::Status& status);
 
-// Whether memory ran short in a way that other work, by finishing, might mend.
+// Whether the error is a shortage of memory that may pass once other work has finished.
 inline bool IsMemoryPressure(const absl::Status& status) {
   return KindOf(status) == ErrorKind::kMemoryPressure ||
          KindOf(status) == ErrorKind::kQuotaPressure;
@@ -38,7 +38,7 @@ inline bool IsMemoryPressure(const absl::Status& status) {
 // Puts "context: " before the message, keeping the code and the kind.
 absl::Status WithContext(std::string_view context, const absl::Status& status);
 
-// A user's text made safe for a message or a log line: quoted, escaped and of bounded length.
+// Makes a user's text safe for a message or a log line: quoted, escaped and of bounded length.
 std::string Quoted(std::string_view text);
 
 template <typename... Args>

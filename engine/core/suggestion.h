@@ -6,10 +6,11 @@
 
 namespace tensoryard {
 
-// "; did you mean 'X'?" for the candidate nearest to a mistyped word, or nothing if none is near.
+// Returns "; did you mean 'X'?" for the candidate nearest to a mistyped word, or an empty string if
+// none is near.
 std::string DidYouMean(std::string_view word, std::span<const std::string> candidates);
 
-// "'a', 'b', 'c'", cut short if there are many.
+// Lists the words as in "'a', 'b', 'c'". A long list is cut short.
 std::string QuotedList(std::span<const std::string> words);
 
 }  // namespace tensoryard
