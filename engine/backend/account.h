@@ -24,17 +24,19 @@ enum class Direction : std::uint8_t {
 inline constexpr std::array<std::string_view, 4> kDirectionNames = {
     "host_to_host", "host_to_device", "device_to_host", "device_to_device"};
 
-// Whose memory and copies a stream's work counts as. Thread-safe; must outlive the devices.
+// Counts the memory that one tenant uses and the copies that it makes. Each stream charges its work
+// to an account. Thread-safe; must outlive the devices.
 class Account {
  public:
   static constexpr std::int64_t kNoQuota = std::numeric_limits<std::int64_t>::max();
 
+  // The totals of all copies in one direction.
   struct Copies {
     std::atomic<std::int64_t> bytes = 0;
     std::atomic<std::int64_t> nanoseconds = 0;
   };
 
-  // The quota holds on each device.
+  // The quota applies to each device separately.
   explicit Account(std::string name, std::int64_t quota = kNoQuota)
       : name_(std::move(name)), memory_{Budget(quota), Budget(quota)} {}
 

@@ -52,20 +52,21 @@ struct RandomArgs {
 struct PickArgs {
   enum Array : std::uint8_t { kIndexed, kIndices, kPlain };
 
-  std::int64_t width;  // Of an element, in bytes.
-  Walk<3> walk;        // It leaves out the move along the picked axis.
-  // Of the picked axis. A negative index counts from its end.
+  std::int64_t width;  // The size of an element, in bytes.
+  Walk<3> walk;        // The strides of `indexed` leave out the picked axis.
+  // The length and the stride of the picked axis. A negative index counts from the axis's end.
   std::int64_t extent;
   std::int64_t stride;
-  // Whether the indices are instead offsets that AddOffsets gave, and so need no check. For
-  // Scatter they are below the extent.
+  // Whether `indices` holds offsets that AddOffsets computed, which need no bounds check. For
+  // Scatter the offsets are less than `extent`.
   bool has_offsets;
   void* indexed;
   const std::int64_t* indices;
   void* plain;
 };
 
-// Where the `found` true values of a mask lie. `out` has a row of indices for each axis.
+// Finds the positions of a mask's true values, of which there are `found`. `out` gets a row of
+// indices for each axis.
 struct NonzeroArgs {
   int rank;
   const std::int64_t* shape;  // On the host.
@@ -74,15 +75,15 @@ struct NonzeroArgs {
   std::int64_t* out;
 };
 
-// Gives each i as often as ends[i] exceeds ends[i - 1], which it never falls below.
+// Writes each index i to `out` ends[i] - ends[i - 1] times. `ends` never decreases.
 struct RepeatArgs {
   std::int64_t count;
   const std::int64_t* ends;
-  std::int64_t total;  // The last of them.
+  std::int64_t total;  // The last element of `ends`, which is the length of `out`.
   std::int64_t* out;
 };
 
-// These four follow ordering.h, and take an OrderedDType.
+// The next four kernels use the order that ordering.h defines. Their dtype is an OrderedDType.
 
 struct SortArgs {
   DType dtype;
@@ -92,19 +93,20 @@ struct SortArgs {
   void* values;
 };
 
-// Gives the first `count` indices of each line's stable order, and leaves the values as they are.
+// Writes the first `count` indices of each line's stable sort order. The values are not changed.
 struct ArgsortArgs : SortArgs {
   std::int64_t count;
   std::int64_t* out;
 };
 
-// Gives each of the places the value that an ascending sort would, with no larger value before it
-// and no smaller one after it.
+// Rearranges each line so that each position in `places` holds the value that an ascending sort
+// would put there, with no larger value before it and no smaller one after it.
 struct PartitionArgs : SortArgs {
   std::int64_t place_count;
   const std::int64_t* places;  // On the host, ascending and distinct.
 };
 
+// Looks up each of the `count` wanted values among the `length` sorted ones.
 struct SearchArgs {
   // kLeft and kRight give an int64 position, before or after equal values. kMember gives a bool.
   enum class Answer : std::uint8_t { kLeft, kRight, kMember };
@@ -127,8 +129,8 @@ struct Convertible {
 // Counts the values in each bin, or adds up their weights. `bins` may be zero if there are no
 // edges.
 struct BinArgs {
-  // Of the edges, and the OrderedDType in which values are compared with them. Without edges,
-  // int64.
+  // The dtype of the edges, which is the OrderedDType in which values are compared with them. It is
+  // int64 if there are no edges.
   DType dtype;
   std::int64_t count;
   Convertible values;
@@ -150,7 +152,7 @@ using WideSum = std::conditional_t<std::is_integral_v<T>, T,
 struct CorrelateArgs {
   TY_HOST_DEVICE std::int64_t out_length() const { return length - taps + 1; }
 
-  DType dtype;  // One that products accumulate in.
+  DType dtype;  // A dtype that AccumulatorFor can return.
   std::int64_t lines;
   std::int64_t length;
   std::int64_t taps;
@@ -178,12 +180,12 @@ struct FourierArgs {
 // A sparse vector, or the entries of a sparse matrix. There may be none. The kernels check the
 // indices.
 struct SparseEntries {
-  DType dtype;        // One that products accumulate in. ScatterAdd also takes int32, which wraps.
+  DType dtype;  // A dtype that AccumulatorFor can return. ScatterAdd also takes int32, which wraps.
   DType index_dtype;  // int32 or int64.
   std::int64_t count;
   const void* values;
   const void* indices;
-  std::int64_t extent;  // What every index must be below.
+  std::int64_t extent;  // Every index must be less than this.
 };
 
 // A matrix in compressed sparse rows, of which there may be none. The kernels check the pointers.

@@ -18,7 +18,7 @@ class Budget {
     return true;
   }
 
-  // Once what was charged has really been allocated.
+  // Updates the peak. Call this once the charged memory has really been allocated.
   void NotePeak() {
     const std::int64_t now = used();
     std::int64_t highest = peak();
@@ -28,10 +28,11 @@ class Budget {
 
   void Refund(std::int64_t bytes) { used_.fetch_sub(bytes, std::memory_order_relaxed); }
 
-  // Keeps this much of the limit for memory that nothing charges.
+  // Reserves this much of the limit for memory that is never charged to the budget.
   void SetAside(std::int64_t bytes) { set_aside_.store(bytes, std::memory_order_relaxed); }
 
-  // What is in use stays so, even above the new limit. Charges then fail until enough is refunded.
+  // Memory in use stays charged even if it exceeds the new limit. New charges then fail until
+  // enough has been refunded.
   void set_limit(std::int64_t bytes) { limit_.store(bytes, std::memory_order_relaxed); }
 
   std::int64_t room() const { return limit() - set_aside() - used(); }

@@ -28,7 +28,8 @@ TY_HOST_DEVICE Complex<R> Scaled(Complex<R> z, R factor) {
   return {z.real * factor, z.imag * factor};
 }
 
-// A power of two that moves `z` away from the ends of its range, or 1 if it is not near them.
+// Returns a power of two that scales `z` away from overflow and underflow, or 1 if it is near
+// neither.
 template <typename R>
 TY_HOST_DEVICE R InwardFactor(Complex<R> z) {
   const R size = std::fabs(z.real) > std::fabs(z.imag) ? std::fabs(z.real) : std::fabs(z.imag);
@@ -49,12 +50,12 @@ inline constexpr double kHalfPi = 1.57079632679489661923;
 inline constexpr double kSteep = 700;
 
 TY_HOST_DEVICE bool IsFinite(double x) { return std::fabs(x) <= kLargest<double>; }
-// The NaN that an infinity or a NaN gives.
+// Returns NaN, given an infinity or a NaN.
 TY_HOST_DEVICE double NanFrom(double x) { return x * 0; }
-// The functions of the circle are those of the hyperbola with the parts exchanged.
+// Swaps the real and imaginary parts, which turns the hyperbolic functions into the circular ones.
 TY_HOST_DEVICE Number Exchanged(Number z) { return {z.imag, z.real}; }
 
-// exp(x) * z, which may be finite although exp(x) is not.
+// Computes exp(x) * z, which may be finite although exp(x) is not.
 TY_HOST_DEVICE Number TimesExp(Number z, double x) {
   const double factor = std::exp(x > kSteep ? x / 2 : x);
   return Scaled(Scaled(z, factor), x > kSteep ? factor : 1);
@@ -117,7 +118,7 @@ TY_OUT_OF_LINE Number Log1p(Number z) {
   return {std::log1p((x * (2 + x)) + (y * y)) / 2, AngleOf(1 + x, y)};
 }
 
-// {cosh(x) * z.real, sinh(x) * z.imag}
+// Computes {cosh(x) * z.real, sinh(x) * z.imag}.
 TY_OUT_OF_LINE Number TimesCoshAndSinh(Number z, double x) {
   if (std::fabs(x) > kSteep)
     return TimesExp({z.real / 2, z.imag * std::copysign(0.5, x)}, std::fabs(x));

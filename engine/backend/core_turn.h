@@ -4,8 +4,9 @@
 
 namespace tensoryard {
 
-// What a large step's kernels and the scheduler tell each other about the cores. The step's thread
-// holds one core. Threads that run small steps have no turn, and nothing limits them.
+// The state through which the scheduler and a large step's kernels share the cores. The step's
+// thread holds one core, and its *helpers* are further threads that work on its kernel. A thread
+// that runs small steps has no CoreTurn, and nothing limits it.
 class CoreTurn {
  public:
   CoreTurn() = default;
@@ -13,29 +14,29 @@ class CoreTurn {
   CoreTurn& operator=(const CoreTurn&) = delete;
   virtual ~CoreTurn() = default;
 
-  // The calling thread's, or null.
+  // The calling thread's turn, or null if it has none.
   static CoreTurn*& Current() {
     thread_local CoreTurn* current = nullptr;
     return current;
   }
 
-  // For a kernel between two blocks: if the core is wanted for other work, waits to get it back.
+  // Kernels call this between blocks. If other work needs the core, it waits to get the core back.
   static void GiveWayIfAsked() {
     CoreTurn* turn = Current();
     if (turn != nullptr && turn->must_give_way && turn->helpers == 0) turn->TakeCore();
   }
 
-  // These two enclose a wait for another step. Only the second may be called alone.
+  // Call these two around a wait for another step. TakeCore may also be called by itself.
   virtual void LeaveCore() = 0;
   virtual void TakeCore() = 0;
 
-  // The scheduler sets these. A kernel may have the second number of helpers if they can leave
-  // between blocks.
+  // The scheduler sets these. A kernel may use `most_helpers` helpers if they can leave between
+  // blocks, and otherwise `most_bound_helpers`.
   std::atomic<bool> must_give_way = false;
   std::atomic<int> most_bound_helpers = 0;
   std::atomic<int> most_helpers = 0;
 
-  // The kernel sets these. Bound helpers stay until a library call ends.
+  // The kernel sets these. Bound helpers cannot leave until a library call ends.
   std::atomic<int> helpers = 0;
   std::atomic<bool> helpers_are_bound = false;
 };

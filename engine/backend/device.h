@@ -21,27 +21,28 @@ inline constexpr std::int64_t kBlockAlignment = 64;
 // How long a pool keeps memory that nothing is using.
 inline constexpr std::chrono::seconds kIdleMemoryLifetime(10);
 
+// Frees a Block, and refunds its bytes to the device and to the account that owns it.
 struct BlockDeleter {
   Stream* stream = nullptr;
   Account* owner = nullptr;
   std::int64_t bytes = 0;
   void operator()(std::byte* data) const;
 };
-// Device memory. Dropping it frees it in the order of the stream it came from, without blocking.
+// Device memory. Dropping it does not block: it is freed after the work now queued on its stream.
 using Block = std::unique_ptr<std::byte, BlockDeleter>;
 
-// Memory that counts against a device's limit and an account's quota, though its holder gets it
-// from the system by itself. It is refunded when this goes.
+// Counts memory against a device's limit and an account's quota, for a holder that gets the memory
+// from the system itself. The destructor refunds it.
 class Charge {
  public:
   Charge() = default;
-  // Takes over the charge of a block, whose memory the caller must from then on free.
+  // Takes over a block's charge. From then on, the caller must free the block's memory.
   explicit Charge(Block block);
   Charge(Charge&& other) noexcept { *this += std::move(other); }
   Charge& operator=(Charge&&) = delete;
   ~Charge() { Refund(bytes_); }
 
-  // Both must be of one device and one account.
+  // Merges two charges, which must be on the same device and account.
   Charge& operator+=(Charge&& other);
   void Refund(std::int64_t bytes);
   std::int64_t bytes() const { return bytes_; }
@@ -54,6 +55,7 @@ class Charge {
   std::int64_t bytes_ = 0;
 };
 
+// Returns a leased stream to its device's idle streams.
 struct StreamReturner {
   void operator()(Stream* stream) const;
 };
@@ -64,10 +66,10 @@ using StreamLease = std::unique_ptr<Stream, StreamReturner>;
 // A place to keep tensors and compute on them. Thread-safe; must outlive its blocks and leases.
 class Device {
  public:
-  // Frees something that can be had again, in the order of the stream, and says whether it did. If
-  // there is an owner, it must be theirs.
+  // Evicts something that can be recovered later, freeing it in the stream's order, and returns
+  // whether it did. If `owner` is not null, only that account's memory is evicted.
   using Reclaim = std::function<bool(Stream&, const Account* owner)>;
-  // The bytes are negative for a free.
+  // Is told of each allocation, and of each free with negative `bytes`.
   using AllocationLog = std::function<void(const Account&, std::int64_t bytes)>;
 
   Device(std::string name, Placement placement, std::int64_t memory_limit)
@@ -82,37 +84,38 @@ class Device {
   void SetAside(std::int64_t bytes) { budget_.SetAside(bytes); }
   Placement placement() const { return placement_; }
 
-  // These two come before any allocation.
+  // Call these two before any allocation.
   void set_reclaim(Reclaim reclaim) { reclaim_ = std::move(reclaim); }
   void set_allocation_log(AllocationLog log) { allocation_log_ = std::move(log); }
 
   absl::StatusOr<StreamLease> LeaseStream(Account& account);
   void WaitUntilNoStreamIsLeased();
 
-  // Uninitialized memory for work queued on `stream` after this call, and charged to its
-  // account. Fails with RESOURCE_EXHAUSTED, which IsMemoryPressure unless `bytes` could never fit.
+  // Allocates uninitialized memory for work queued on `stream` after this call, and charges it to
+  // the stream's account. Fails with RESOURCE_EXHAUSTED, for which IsMemoryPressure is true unless
+  // `bytes` could never fit.
   absl::StatusOr<Block> Allocate(std::int64_t bytes, Stream& stream);
 
   // Charges as Allocate does, and allocates nothing.
   absl::StatusOr<Charge> Reserve(std::int64_t bytes, Stream& stream);
 
-  // The hardware and libraries in use, for people.
+  // Describes the hardware and libraries in use, for people to read.
   virtual std::string Description() const = 0;
-  // An error once the device has failed in a way that only a new process can recover from.
+  // Returns an error once the device has failed in a way that only a new process can recover from.
   virtual absl::Status Health() const { return absl::OkStatus(); }
   // Whether Gemm takes this narrow float as its input dtype.
   virtual bool MultipliesNatively(DType /*dtype*/) const { return false; }
-  // How many matrices a fast SVD driver has got wrong, so that a slow one had to factor them.
+  // How many matrices the fast SVD driver has failed on, so that the robust one had to factor them.
   virtual std::int64_t SvdFallbacks() const { return 0; }
   // Freed memory that the pool keeps for reuse.
   virtual std::int64_t CachedBytes() const = 0;
-  // The part of what is in use that came from malloc.
+  // The part of the memory in use that came from malloc.
   virtual std::int64_t HeapBytes() const { return 0; }
   // Called a few times a second: gives memory that has lain unused back to the system.
   virtual void ReleaseIdleMemory() = 0;
 
  protected:
-  // For a derived destructor whose streams must go before its own members do.
+  // For a derived class whose streams must be destroyed before its own members are.
   void DestroyStreams() ABSL_NO_THREAD_SAFETY_ANALYSIS { streams_.clear(); }
 
  private:
@@ -121,15 +124,15 @@ class Device {
   friend StreamReturner;
 
   virtual absl::StatusOr<std::unique_ptr<Stream>> NewStream() = 0;
-  // Null when the device itself is out of memory.
+  // Returns null when the device itself is out of memory.
   virtual absl::StatusOr<std::byte*> AllocateBytes(std::int64_t bytes, Stream& stream) = 0;
   virtual void FreeBytes(std::byte* data, std::int64_t bytes, Stream& stream) = 0;
 
   absl::Status TakeFrom(Budget& budget, std::int64_t bytes, Stream& stream);
-  // These take from the account's quota and the device's limit, and give back to both.
+  // These charge and refund both the account's quota and the device's limit.
   absl::Status Take(std::int64_t bytes, Stream& stream);
   void GiveBack(std::int64_t bytes, Account& owner);
-  // A negative number of bytes were freed.
+  // Updates the peaks and the log. `bytes` is negative for a free.
   void NoteAllocation(std::int64_t bytes, Account& owner);
 
   const std::string name_;

@@ -14,7 +14,7 @@ struct GemvEpilogue {
       : alpha(Scalar(alpha)), beta(Scalar(beta)) {}
 
   TY_HOST_DEVICE void Store(T sum, T* y) const {
-    // Even a complex one would turn an infinite part into NaN.
+    // Multiplying by a complex 1 would turn an infinite part into NaN, so that is skipped.
     const T scaled = alpha == Cast<T>(1) ? sum : alpha * sum;
     *y = beta == T{} ? scaled : scaled + (beta * *y);
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What every device says of a bad index.
+// The errors for bad indices, which are the same on every device.
 
 #include <cstdint>
 

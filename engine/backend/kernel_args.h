@@ -12,11 +12,11 @@
 
 namespace tensoryard {
 
-// So many bytes can reach an accelerator as the arguments of a kernel.
+// A copy of up to this many bytes can reach an accelerator as the arguments of a kernel.
 inline constexpr std::int64_t kLargestInlineCopy = 2 * kKiB;
 
 struct CopyArgs {
-  std::int64_t width;  // Of an element, in bytes.
+  std::int64_t width;  // The size of an element, in bytes.
   Walk<2> walk;        // Over `to` and `from`.
   void* to;
   const void* from;
@@ -34,11 +34,13 @@ struct ConvertArgs {
 inline constexpr int kMaxInputs = 8;
 inline constexpr int kMaxInstructions = 24;
 
+// One step of an expression: an elementwise function of inputs or of earlier steps.
 struct Instruction {
   ScalarFunction function;
-  DType dtype;  // Of its operands.
+  DType dtype;  // The dtype of the operands.
   DType result_dtype;
-  // An input's number, or kMaxInputs plus an earlier instruction's. Spare ones repeat the first.
+  // Each is an input's number, or kMaxInputs plus an earlier instruction's number. Unused operands
+  // repeat the first.
   std::uint8_t operands[3];
 };
 
@@ -47,7 +49,7 @@ struct Instruction {
 struct ExpressionArgs {
   struct Input {
     DType dtype;
-    // On an accelerator, an instruction's input of one element may instead come as `value`.
+    // On an accelerator, an input of one element may be passed in `value`, with `data` null.
     const void* data;
     alignas(16) unsigned char value[16];
   };
@@ -67,11 +69,11 @@ struct ExpressionArgs {
 // There is at least one instruction. `out` may be an input that is walked in the same way.
 struct ElementwiseArgs : ExpressionArgs {
   void* out;
-  // Where each step of `walk` goes in `out`. It has no axes if `out` is dense.
+  // The position in `out` of each iteration of `walk`. It has no axes if `out` is dense.
   Walk<1> out_walk;
 };
 
-// reducers.h has the arithmetic of each.
+// reducers.h has the arithmetic of each reduction.
 enum class Reduction : std::uint8_t {
   kSum,
   kProduct,
@@ -81,13 +83,13 @@ enum class Reduction : std::uint8_t {
   kArgMin,
   kSquares,  // The sum of the squared magnitudes.
   kSpread,   // The sum of the squared distances from the terms' own mean, which must be small.
-  kModerateSpread,  // The same, sooner, for terms within the range of float32.
+  kModerateSpread,  // A faster kSpread, for terms within the range of float32.
 };
 
 // What is done to a sum of floats before it is rounded.
 struct Finishing {
   double divisor = 1;
-  bool takes_root = false;  // After dividing. Only for squares and spreads.
+  bool takes_root = false;  // The square root follows the division. Only for squares and spreads.
 };
 
 // Reduces or scans the middle axis of `terms`, whose walk is taken as (outer, length, inner).
@@ -97,22 +99,23 @@ struct ReduceArgs {
   std::int64_t outer;
   std::int64_t length;
   std::int64_t inner;
-  ExpressionArgs terms;  // Of the reduction's TermDType.
+  ExpressionArgs terms;  // Its values have the reduction's TermDType.
   DType out_dtype;
   void* out;  // Dense.
-  // Whether `out` is instead to get the states of PartialTotals. Only the host offers this.
+  // Whether `out` receives the unfinished states of PartialTotals instead of results. Only the host
+  // offers this.
   bool stops_short = false;
 };
 
 // Totals of some of a reduction's terms, which have yet to be finished and rounded.
 struct PartialTotals {
-  // For each total.
+  // The size of each total's state.
   static constexpr std::int64_t kStateBytes = 32;
 
   Reduction reduction;
   DType term_dtype;
   std::int64_t count;
-  std::int64_t length;  // How many terms each has taken.
+  std::int64_t length;  // The number of terms in each total.
   void* states;
 };
 
@@ -120,8 +123,8 @@ struct PartialTotals {
 // Matrices are column-major, as in BLAS. Nothing is conjugated unless it says so.
 
 struct DotArgs {
-  DType accumulator;  // Of `out`.
-  DType input_dtype;  // Of `x` and `y`, converted as they are read.
+  DType accumulator;  // The dtype of `out`.
+  DType input_dtype;  // The dtype of `x` and `y`, which are converted as they are read.
   std::int64_t count;
   void* out;
   const void* x;
@@ -130,8 +133,8 @@ struct DotArgs {
 
 // y = alpha * op(a) * x + beta * y, where `a` is rows by columns. beta = 0 ignores `y`.
 struct GemvArgs {
-  DType accumulator;   // Of `x` and `y`.
-  DType matrix_dtype;  // Converted as it is read.
+  DType accumulator;   // The dtype of `x` and `y`.
+  DType matrix_dtype;  // The dtype of `a`, which is converted as it is read.
   bool transpose;
   std::int64_t rows;
   std::int64_t columns;
@@ -141,15 +144,16 @@ struct GemvArgs {
   std::int64_t lda;  // Zero if every column is the same one.
   const void* x;
   void* y;
-  // Only the host takes several, up to kMostVectors, and only for a real accumulator. They lie one
-  // after another in `x` and in `y`.
+  // The number of vectors, which lie one after another in `x` and in `y`. Only the host takes
+  // several, up to kMostVectors, and only for a real accumulator.
   std::int64_t vectors = 1;
 
   static constexpr std::int64_t kMostVectors = 32;
 };
 
+// A batch of matrices as a factor of Gemm. `leading` is the leading dimension, as in BLAS.
 struct GemmOperand {
-  // Of element (row, column) of op(matrix `index`).
+  // Returns the offset of element (row, column) of op(matrix `index`).
   TY_HOST_DEVICE std::int64_t Offset(std::int64_t index, std::int64_t row,
                                      std::int64_t column) const {
     return (index * batch_stride) +
@@ -165,8 +169,8 @@ struct GemmOperand {
 
 // c[i] = op(a[i]) * op(b[i]) for each of `batch` dense m by n results.
 struct GemmArgs {
-  DType accumulator;  // Of `c`.
-  DType input_dtype;  // The accumulator, or one that Device::MultipliesNatively.
+  DType accumulator;  // The dtype of `c`.
+  DType input_dtype;  // The accumulator, or a dtype that Device::MultipliesNatively.
   std::int64_t m;
   std::int64_t n;
   std::int64_t k;
@@ -177,7 +181,7 @@ struct GemmArgs {
   // Whether `c` instead has the narrow input dtype, to which each sum is rounded once.
   bool narrows = false;
 
-  // In multiply-adds, for each result.
+  // The number of multiply-adds for each matrix of the batch.
   double work() const { return static_cast<double>(m * n) * static_cast<double>(k); }
 };
 
@@ -198,8 +202,8 @@ struct QuantizeArgs {
 
 // Two bits for each of 32 values. Bits past the last value are zero.
 struct ThresholdMarks {
-  std::uint32_t sent;      // |value| >= threshold
-  std::uint32_t negative;  // and value < 0.
+  std::uint32_t sent;      // Set where |value| >= threshold.
+  std::uint32_t negative;  // Set where the value is also negative.
 };
 inline constexpr std::int64_t kValuesPerMarks = 32;
 

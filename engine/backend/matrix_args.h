@@ -10,10 +10,11 @@
 
 namespace tensoryard {
 
-// The number of the first matrix of a batch that a kernel failed on, if it failed on any.
+// The index of the first matrix in a batch that a kernel failed on, or nullopt if none failed.
 using FirstFailure = std::optional<std::int64_t>;
 
-// Overwrites each n by n Hermitian `a` with the lower triangle L of a = L * adjoint(L), and zeros.
+// Overwrites each n by n Hermitian `a` with its lower triangular factor L, where a = L *
+// adjoint(L). The upper triangle becomes zero.
 struct CholeskyArgs {
   DType dtype;
   std::int64_t n;
@@ -53,7 +54,7 @@ struct SvdArgs {
   std::int64_t u_columns() const { return vectors == SvdVectors::kFull ? m : n; }
 };
 
-// Square matrices that are only read, and so may lie by rows.
+// A batch of square matrices. Kernels only read them, so they may also be row-major.
 struct SquareStack {
   DType dtype;
   std::int64_t batch;
@@ -62,7 +63,8 @@ struct SquareStack {
   const void* data;
 };
 
-// x = inverse(a) * x. A general matrix is finite. Of a triangular one, only that triangle is read.
+// Computes x = inverse(a) * x. A general matrix must be finite. Of a triangular matrix, only the
+// triangle is read.
 struct SolveArgs {
   enum class Form : std::uint8_t { kGeneral, kLower, kUpper };
 
@@ -73,14 +75,16 @@ struct SolveArgs {
   void* x;
 };
 
-// Gives n numbers for each matrix, whose product is its determinant: the diagonal of its LU.
+// Writes the diagonal of each matrix's LU factorization: n numbers whose product is the
+// determinant.
 struct PivotArgs {
   SquareStack a;
   void* out;
 };
 
-// Destroys the finite `a`, of which a Hermitian problem reads the lower triangle. Its values are
-// real and its vectors have the dtype of `a`. Otherwise both are complex.
+// Finds the eigenvalues and eigenvectors of each finite `a`, and destroys `a`. For a Hermitian
+// matrix only the lower triangle is read, the values are real, and the vectors have the dtype of
+// `a`. Otherwise both results are complex.
 struct EigenArgs {
   DType dtype;
   bool is_hermitian;

@@ -14,6 +14,7 @@ namespace tensoryard {
 // Raise this whenever Device, Stream or a kernel's arguments change.
 inline constexpr int kModuleVersion = 11;
 
+// The entry point of a loadable back end.
 struct DeviceModule {
   int version;  // Stays first, so that any daemon can read it.
   // A `memory_limit` of zero takes most of what is free.

@@ -1,6 +1,6 @@
 #pragma once
 
-// The order of sort: by value, with the zeros equal and NaN after everything.
+// The order in which values are sorted: -0 equals 0, and NaN comes after everything else.
 
 #include <cstdint>
 
@@ -8,7 +8,8 @@
 
 namespace tensoryard {
 
-// One of six dtypes that holds every value of a real one.
+// Returns the dtype in which a real `dtype` is sorted: one of the six that have sort kernels, wide
+// enough for all of its values.
 constexpr DType OrderedDType(DType dtype) {
   if (IsNarrowFloat(dtype)) return DType::kFloat32;
   return ItemSize(dtype) < 4 ? DType::kInt32 : dtype;
@@ -22,7 +23,7 @@ decltype(auto) VisitOrdered(DType dtype, Visitor&& visit) {
   return dtype == DType::kUint64 ? visit(std::uint64_t{}) : VisitRealFloat(dtype, visit);
 }
 
-// An unsigned integer of the same width and in the same order.
+// Maps a value to an unsigned integer of the same width that sorts in the same order.
 template <typename T>
 TY_HOST_DEVICE BitsOf<T> KeyOf(T value) {
   using Key = BitsOf<T>;

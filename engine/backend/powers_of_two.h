@@ -25,7 +25,7 @@ TY_HOST_DEVICE double ExponentOf(double magnitude) {
   return BitsAs<double>(BitsAs<std::uint64_t>(0x1p52) | biased) - kExponentAnchor;
 }
 
-// `exponent` is any whole number.
+// Returns value * 2^exponent, where `exponent` is any whole number.
 TY_HOST_DEVICE double TimesPowerOfTwo(double value, double exponent) {
   const double last = Clamped(exponent, -1000.0, 1000.0);
   const double middle = Clamped(exponent - last, -1000.0, 1000.0);

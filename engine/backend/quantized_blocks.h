@@ -28,9 +28,9 @@ struct BlockLayout {
         codes(RoundUp(matrix.group, kRunCodes)),
         bytes(static_cast<std::int64_t>(sizeof(BlockScaling)) + (codes * matrix.bits / 8)) {}
 
-  std::int64_t groups;  // In a row.
-  std::int64_t codes;   // In a block, with the padding.
-  std::int64_t bytes;   // Of a block.
+  std::int64_t groups;  // The number of groups in a row.
+  std::int64_t codes;   // The number of codes in a block, including padding.
+  std::int64_t bytes;   // The size of a block.
 };
 
 // Where the group of one block lies among the row-major elements of the matrix.
@@ -68,16 +68,16 @@ TY_HOST_DEVICE float DecodedValue(const std::byte* block, int bits, std::int64_t
   return fmaf(static_cast<float>(code), scaling.scale, scaling.offset);
 }
 
-// Spreads the codes up to `top` from `low` to `high`. The scale is rounded down, so that the top
-// code cannot stand for more than `high`, which might overflow.
+// Returns the scaling that maps codes 0 to `top` onto the range from `low` to `high`. The scale is
+// rounded down, so that the top code cannot stand for more than `high`, which might overflow.
 TY_HOST_DEVICE BlockScaling ScalingBetween(float low, float high, int top) {
   const double exact = (static_cast<double>(high) - low) / top;
   const auto nearest = static_cast<float>(exact);
-  // Adding zero makes a negative zero positive, so the order of the comparisons leaves no trace.
+  // Adding zero turns -0 into 0, so the bytes do not depend on which zero was found first.
   return {(nearest > exact ? nextafterf(nearest, 0.0F) : nearest) + 0.0F, low + 0.0F};
 }
 
-// Writes a whole block for `count` finite values, of which the extremes are given.
+// Writes a whole block for `count` finite values, whose minimum and maximum are `low` and `high`.
 TY_HOST_DEVICE void WriteBlock(const float* values, std::int64_t count, float low, float high,
                                int bits, std::int64_t padded_count, std::byte* block) {
   const int top = (1 << bits) - 1;

@@ -15,6 +15,7 @@
 
 namespace tensoryard::reducer {
 
+// The State of a reducer: a few numbers of one type.
 template <typename T, int kCount>
 struct Parts {
   using Part = T;
@@ -45,7 +46,7 @@ struct Additive {
 template <typename T>
 struct Sum;
 
-// Integers wrap.
+// Integer sums wrap around on overflow.
 template <>
 struct Sum<std::int64_t> : Additive<std::uint64_t, 1> {
   TY_HOST_DEVICE static State Of(std::int64_t term, std::int64_t /*index*/) {
@@ -64,7 +65,7 @@ struct Sum<float> : Additive<double, 1> {
   }
 };
 
-// Terms that could overflow a sum are added up apart, at 2^-64 of their size.
+// Terms that could overflow the sum are added up separately, scaled by 2^-64.
 template <>
 struct Sum<double> : Additive<double, 2> {
   TY_HOST_DEVICE static State Of(double term, std::int64_t /*index*/) {
@@ -138,6 +139,7 @@ struct ScaledSquares : Additive<double, kCenters ? 4 : 3> {
 
 using Spread = ScaledSquares<true>;
 
+// Computes what Spread does, without scaling, for terms whose squares stay within range.
 struct ModerateSpread : Additive<double, 2> {
   TY_HOST_DEVICE static State Of(double term, std::int64_t /*index*/) {
     return {{term * term, term}};
@@ -168,7 +170,7 @@ struct Squares<Complex<T>> : Squares<T> {
   }
 };
 
-// A product of floats is a number near 1, and the power of two that it is to be scaled by.
+// A running product of floats is kept as a factor near 1 and a power of two, so it cannot overflow.
 template <typename T>
 struct Product {
   using State = Parts<double, 2>;
@@ -223,7 +225,7 @@ struct Product<std::int64_t> : Sum<std::int64_t> {
 template <typename T>
 inline constexpr T kInfinity = std::numeric_limits<T>::infinity();
 
-// NaN wins.
+// The maximum or the minimum. It is NaN if any term is.
 template <typename T, bool kIsMaximum>
 struct Extreme {
   using State = Parts<T, 1>;
@@ -244,7 +246,8 @@ struct Extreme {
   }
 };
 
-// A State is a value and its index. NaN wins, and so does the first among equals.
+// The index of the maximum or the minimum. A State is a value and its index. NaN counts as the
+// extreme, and of equal values the first is chosen.
 template <typename T, bool kIsMaximum>
 struct ArgExtreme {
   using Part = std::conditional_t<std::is_floating_point_v<T>, double,
@@ -274,7 +277,7 @@ struct ArgExtreme {
   }
 };
 
-// The reducer of terms of the type T, or nothing if the reduction never takes such terms.
+// Returns the reducer for terms of type T, or void if the reduction never takes such terms.
 template <Reduction kReduction, typename T>
 auto ReducerOf() {
   using enum Reduction;
@@ -304,7 +307,7 @@ void VisitOneOf(Reduction reduction, T term, Visitor& visit) {
   (visit_if_chosen.template operator()<kReductions>(), ...);
 }
 
-// Whether the devices have running totals for this reducer and its terms.
+// Whether the devices have a Scan kernel for this reducer and this type of term.
 template <typename R, typename T>
 inline constexpr bool kIsScanned = std::is_same_v<R, Sum<T>> || std::is_same_v<R, Product<T>> ||
                                    (sizeof(T) >= 4 && (std::is_same_v<R, Extreme<T, true>> ||
@@ -325,8 +328,8 @@ constexpr DType TermDType(Reduction reduction, DType dtype) {
   if (!IsIntegerOrBool(dtype)) return ComputeType(dtype);
   if (reduction == Reduction::kSquares) return DType::kFloat64;
   if (reduction == Reduction::kSum || reduction == Reduction::kProduct) return DType::kInt64;
-  // Any byte but zero is true, so the bytes' extremes are the truths' extremes. Their places are
-  // not.
+  // Any nonzero byte is true, so the minimum and maximum can be taken over the raw bytes. argmin
+  // and argmax cannot, since all true values must tie.
   if (dtype == DType::kBool)
     return reduction == Reduction::kMaximum || reduction == Reduction::kMinimum ? dtype
                                                                                 : DType::kUint8;

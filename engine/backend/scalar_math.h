@@ -10,7 +10,8 @@
 
 namespace tensoryard::scalar {
 
-// Integers compute unsigned and at least as wide as int, so that they wrap.
+// Converts an integer to an unsigned type at least as wide as int, so that arithmetic on it wraps.
+// Other values are returned unchanged.
 template <typename T>
 TY_HOST_DEVICE auto Wrapping(T value) {
   if constexpr (std::is_integral_v<T>) {
@@ -58,7 +59,8 @@ TY_HOST_DEVICE RealOf<T> ImaginaryPart(T value) {
   }
 }
 
-// The terms of a complex product can be somewhat larger than either of its parts.
+// Multiplies. The terms of a complex product can overflow where the product does not, so an
+// infinite product is computed again from halved factors.
 template <typename T>
 TY_HOST_DEVICE T Times(T a, T b) {
   const auto product = static_cast<T>(Wrapping(a) * Wrapping(b));
@@ -82,7 +84,7 @@ TY_HOST_DEVICE T Sign(T value) {
   }
 }
 
-// Smith's method for complex numbers, which never squares the divisor.
+// Divides. Complex numbers use Smith's method, which never squares the divisor.
 template <typename T>
 TY_HOST_DEVICE T Quotient(T a, T b) {
   if constexpr (kIsComplex<T>) {
@@ -103,7 +105,7 @@ TY_HOST_DEVICE T Quotient(T a, T b) {
   }
 }
 
-// With the divisor's sign. An integer's by zero is zero.
+// The remainder has the sign of the divisor. The remainder of an integer divided by zero is zero.
 template <typename T>
 TY_HOST_DEVICE T Remainder(T a, T b) {
   T rest = 0;
@@ -145,7 +147,7 @@ TY_HOST_DEVICE T PowerBySquaring(T base, std::uint64_t exponent) {
 template <typename T>
 TY_HOST_DEVICE T Power(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
-    // The op refuses a negative power of anything but 1 and -1, for which only its parity counts.
+    // The op allows a negative exponent only for the bases 1 and -1, where only its parity matters.
     return PowerBySquaring(a, static_cast<std::uint64_t>(Wrapping(b)));
   } else if constexpr (kIsComplex<T>) {
     if (b.imag == 0 && b.real >= 0 && b.real <= 64 && b.real == std::floor(b.real)) {
@@ -172,7 +174,7 @@ TY_HOST_DEVICE T LogOfSumOfExps(T a, T b) {
   return (a > b ? a : b) + std::log1p(std::exp(-std::fabs(a - b)));
 }
 
-// A count outside the width shifts everything out.
+// Whether a shift by `count` drops every bit, because `count` is negative or at least T's width.
 template <typename T>
 TY_HOST_DEVICE bool ShiftsAllOut(T count) {
   return Wrapping(count) >= 8 * sizeof(T);

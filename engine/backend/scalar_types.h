@@ -7,6 +7,7 @@
 
 namespace tensoryard {
 
+// The dtype to which an elementwise function's operands are promoted, and the dtype of its result.
 struct ScalarTypes {
   DType promoted;
   DType result;

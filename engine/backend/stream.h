@@ -17,12 +17,10 @@ namespace tensoryard {
 class Account;
 class Device;
 
-// An ordered queue of work on one device, and the kernels that the device offers. A call may return
-// before its work has run, unless it returns a value.
+// An ordered queue of kernels on one device. Its methods are the kernels that the device offers.
 //
-// A kernel that a device cannot offer returns UNIMPLEMENTED before it writes anything, and its op
-// then runs on the host.
-//
+// A call may return before its work has run, unless it returns a value. A kernel that a device
+// cannot offer returns UNIMPLEMENTED before it writes anything, and its op then runs on the host.
 // One thread at a time queues kernels. Any thread may call WaitFor and Cancel.
 class Stream {
  public:
@@ -56,14 +54,15 @@ class Stream {
     return cancelled() ? absl::CancelledError("cancelled") : absl::OkStatus();
   }
 
-  // Orders later work here after all that is now queued on `other`, a stream of the same device.
+  // Makes later work on this stream wait for all that is now queued on `other`, a stream of the
+  // same device.
   virtual absl::Status WaitFor(Stream& other) = 0;
   // Calls `done`, on any thread, once all that is now queued has run or failed.
   virtual void WhenIdle(absl::AnyInvocable<void(absl::Status)> done) = 0;
 
-  // Runs `queue`, and later gives `report`, on any thread, the time that the device took over what
-  // it queued. That is before any later WhenIdle calls back. There may be no report after a
-  // failure.
+  // Calls `queue`, which queues kernels, and later calls `report`, on any thread, with the time
+  // that the device spent on them. The report comes before any later WhenIdle callback. After a
+  // failure there may be no report.
   virtual absl::Status Timed(absl::FunctionRef<absl::Status()> queue,
                              absl::AnyInvocable<void(std::chrono::nanoseconds)> report) {
     const auto start = std::chrono::steady_clock::now();
@@ -73,13 +72,14 @@ class Stream {
   }
 
   // A device may check indices only as its kernels run. Such a kernel returns OK, touches nothing
-  // out of range, and leaves a check open. WhenChecked closes them all, and later gives `done`, on
-  // any thread, the first error. That is before any later WhenIdle calls back.
+  // out of range, and leaves its check open. WhenChecked collects all open checks, and later calls
+  // `done`, on any thread, with the first error. That call comes before any later WhenIdle
+  // callback.
   virtual bool has_open_checks() const { return false; }
   virtual void WhenChecked(absl::AnyInvocable<void(absl::Status)> done) { done(absl::OkStatus()); }
 
-  // Returns once `from` may be overwritten. Other streams' copies may have to wait for one of more
-  // than kLargestInlineCopy, so that belongs on a stream that has no kernels queued.
+  // Returns once `from` may be overwritten. A copy of more than kLargestInlineCopy bytes can hold
+  // up other streams' copies, so queue it on a stream that has no kernels waiting.
   virtual absl::Status CopyFromHost(void* to, const void* from, std::int64_t bytes) = 0;
   // Returns once the bytes have arrived.
   virtual absl::Status CopyToHost(void* to, const void* from, std::int64_t bytes) = 0;
@@ -89,8 +89,8 @@ class Stream {
   virtual absl::Status Convert(const ConvertArgs& args) = 0;
   virtual absl::Status Elementwise(const ElementwiseArgs& args) = 0;
   virtual absl::Status Reduce(const ReduceArgs& args) = 0;
-  // With these two, the host reduces terms that are never in memory together. The first adds to
-  // `totals` those of the terms that follow. The second gives the results.
+  // These two let the host reduce terms that are never in memory together. MergeTotals adds the
+  // states of later terms to `totals`, and FinishTotals turns the states into results.
   virtual absl::Status MergeTotals(const PartialTotals& /*totals*/, const void* /*later_states*/) {
     return absl::UnimplementedError("only the host merges totals");
   }
@@ -106,32 +106,33 @@ class Stream {
   // Fails on a matrix that is not positive definite.
   virtual absl::StatusOr<FirstFailure> Cholesky(const CholeskyArgs& args) = 0;
   virtual absl::Status Qr(const QrArgs& args) = 0;
-  // Needs no pointers yet. Fails for sizes that the device's library cannot index.
+  // Fails for sizes that the device's library cannot index. The pointers in `args` may be null.
   virtual absl::Status CheckSvdSize(const SvdArgs& /*args*/) { return absl::OkStatus(); }
   // Returns whether every matrix converged.
   virtual absl::StatusOr<bool> Svd(const SvdArgs& args) = 0;
 
-  // The largest |value|; NaN if any value is.
+  // Returns the largest absolute value, or NaN if any value is NaN.
   virtual absl::StatusOr<double> MaxMagnitude(const Reals& values) = 0;
   virtual absl::Status CountMagnitudes(const HistogramArgs& args, Histogram& counts) = 0;
 
-  // From finite values to ranges and codes, and back.
+  // These convert finite values to ranges and codes, and back.
   virtual absl::Status Quantize(const QuantizeArgs& args) = 0;
   virtual absl::Status Dequantize(const QuantizeArgs& args) = 0;
-  // From values to marks, and back to 0 and plus or minus the threshold.
+  // These convert values to marks, and marks back to 0 or plus or minus the threshold.
   virtual absl::Status MarkThreshold(const ThresholdArgs& args) = 0;
   virtual absl::Status ExpandThreshold(const ThresholdArgs& args) = 0;
 
-  // From finite, row-major values to a quantized matrix, and back.
+  // These convert finite, row-major values to a quantized matrix, and back.
   virtual absl::Status QuantizeRows(const QuantizedMatrix& matrix, const float* values) = 0;
   virtual absl::Status DequantizeRows(const QuantizedMatrix& matrix, float* values) = 0;
   virtual absl::Status QuantizedProduct(const QuantizedProductArgs& args) = 0;
 
-  // Takes sums, products, and the extremes of terms of 32 bits or more.
+  // Computes running sums, running products, and running extremes of terms of 32 bits or more.
   virtual absl::Status Scan(const ReduceArgs& args) = 0;
   virtual absl::Status Range(const RangeArgs& args) = 0;
   virtual absl::Status Random(const RandomArgs& args) = 0;
-  // These copy to `plain` and from it. Of two writes to one element, the later in the walk wins.
+  // Gather copies from `indexed` to `plain`, and Scatter copies the other way. Of two writes to one
+  // element, the later in the walk wins.
   virtual absl::Status Gather(const PickArgs& args) = 0;
   virtual absl::Status Scatter(const PickArgs& args) = 0;
   // Adds to each int64 of `plain` the offset that its index stands for. `indexed` is not used.

@@ -12,7 +12,8 @@ namespace tensoryard {
 // module that is loaded at run time has a copy of its own.
 extern std::atomic<bool> thresholds_are_low;
 
-// The size at which a path begins, or the length of a block.
+// Returns the size at which a code path begins, or the length of a block: `lowered` in tests that
+// lower the thresholds, and otherwise `usual`.
 inline std::int64_t Threshold(std::int64_t usual, std::int64_t lowered) {
   return thresholds_are_low.load(std::memory_order_relaxed) ? lowered : usual;
 }

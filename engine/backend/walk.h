@@ -41,7 +41,7 @@ struct Walk {
     return total;
   }
 
-  // Where step `index` of the nest lies in each array.
+  // Returns the offset in each array of iteration number `index`.
   TY_HOST_DEVICE Offsets Locate(std::int64_t index) const {
     Offsets offsets{};
     for (int i = rank - 1; i >= 0; --i) {
@@ -53,8 +53,8 @@ struct Walk {
     return offsets;
   }
 
-  // Calls `visit(offsets, length)` for each stretch of the inner axis within `count` steps from
-  // step `first`.
+  // Covers `count` iterations from number `first` on, calling `visit(offsets, length)` for each run
+  // along the innermost axis.
   template <typename Visitor>
   void ForEachRun(std::int64_t first, std::int64_t count, Visitor visit) const {
     for (std::int64_t room = inner().extent - (first % inner().extent); count > 0;) {
@@ -84,8 +84,8 @@ Walk<sizeof...(StrideLists)> MakeWalk(const Extents& shape, const StrideLists&..
   return walk;
 }
 
-// Pairs one array of `walk` with a dense array of the same shape. It becomes number `place`, 0
-// or 1.
+// Returns a walk over array number `array` of `walk` and a dense array of the same shape. `place`,
+// which is 0 or 1, is the former's number in the new walk.
 template <int kArrays>
 Walk<2> BesideDense(const Walk<kArrays>& walk, int array, int place) {
   Walk<2> both;
