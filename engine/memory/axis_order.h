@@ -14,7 +14,7 @@ using AxisOrder = absl::InlinedVector<int, 4>;
 
 AxisOrder RowMajorOrder(const Shape& shape);
 
-// Nothing for a broadcast, which suits any order.
+// Returns the order of a view's axes, or nullopt for a broadcast, which suits any order.
 std::optional<AxisOrder> OrderOf(const Shape& shape, const Strides& strides);
 
 // The strides of a tensor that has no gaps when its axes are taken in this order.

@@ -17,14 +17,15 @@
 namespace tensoryard {
 
 // Bytes that lie on the host, on the accelerator or on both. The op that allocates a buffer fills
-// it; after that it changes only if it is claimed, so a copy once made stays valid. Thread-safe.
+// it. After that it changes only through ClaimForWriting, so a copy once made stays valid.
+// Thread-safe.
 //
-// A *paged* buffer has no memory of its own. Views of it cost nothing, and paging.h gives ordinary
-// tensors with the same values.
+// A *paged* buffer has no memory of its own: a Pager supplies its bytes on demand. Views of it cost
+// nothing, and paging.h gives ordinary tensors with the same values.
 class Buffer : public std::enable_shared_from_this<Buffer> {
  public:
-  // Something that was worked out from all the bytes, and is worth keeping for as long as they
-  // last.
+  // Data derived from all of a buffer's bytes and cached with the buffer, such as a decoded
+  // program.
   class Interpretation {
    public:
     Interpretation() = default;
@@ -37,10 +38,10 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
                                                           Streams& streams);
 
   explicit Buffer(std::int64_t bytes) : bytes_(bytes) {}
-  // A paged buffer.
+  // Makes a paged buffer.
   Buffer(std::int64_t bytes, std::shared_ptr<Pager> pager)
       : bytes_(bytes), pager_(std::move(pager)) {}
-  // A buffer over host memory that `lender` keeps valid and unchanged.
+  // Makes a buffer over host memory that `lender` keeps valid and unchanged.
   Buffer(std::span<std::byte> borrowed, std::shared_ptr<const void> lender)
       : bytes_(std::ssize(borrowed)), lender_(std::move(lender)), host_data_(borrowed.data()) {}
   Buffer(const Buffer&) = delete;
@@ -50,39 +51,42 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   std::int64_t bytes() const { return bytes_; }
   // Null unless the buffer is paged.
   const std::shared_ptr<Pager>& pager() const { return pager_; }
-  // Null if it is paged, or while the bytes are only on the accelerator. Once here, they stay.
+  // Null if the buffer is paged, or while its bytes are only on the accelerator. Once the bytes are
+  // on the host, they stay there.
   std::byte* host_data() const { return host_data_.load(std::memory_order_acquire); }
 
   bool is_on_accelerator();
 
-  // The address for work that `streams` queues at `placement`, until it unpins. Copies the bytes
-  // there if they are not, and orders that work after whichever stream wrote them.
+  // Returns the bytes' address on the device at `placement`, which stays valid until `streams`
+  // calls Unpin. Copies the bytes there if needed, and orders the work that `streams` queues next
+  // after whichever stream wrote them.
   absl::StatusOr<std::byte*> Acquire(Placement placement, Streams& streams);
 
-  // Waits for the checks that its bytes depend on, and gives the first error. Bytes that are on the
-  // host have passed them.
+  // Waits for the index checks that the bytes depend on (see doubts.h), and returns the first
+  // error. Bytes on the host have already passed their checks.
   absl::Status ResolveDoubts();
 
-  // Only the ordering, so that a later Acquire need not follow what the writer queues meanwhile.
+  // Makes `streams` wait for the buffer's writer now, without acquiring the buffer. A later Acquire
+  // then need not wait for what the writer queues in the meantime.
   absl::Status OrderAfterWriter(Streams& streams);
 
-  // For its one owner, which may then fill it anew through `streams`. False unless its only bytes
-  // are at `placement`, and are its own.
+  // Lets the buffer's only owner overwrite it through `streams`. Returns false unless the buffer
+  // owns its memory and its only copy is at `placement`.
   bool ClaimForWriting(Placement placement, Streams& streams);
-  // For one that was claimed on the host, and that will not be used again.
+  // Takes the memory out of a buffer that was claimed on the host and will not be used again.
   Block TakeHostBlock();
 
-  // Makes a buffer on the accelerator, whose bytes can be had again, keep itself alive until it is
-  // evicted or is told to stop. Its bytes must be beyond doubt.
+  // Makes a buffer on the accelerator keep itself alive, as a cache, until it is evicted or
+  // StopKeeping is called. Its bytes must be available elsewhere, and have passed their checks.
   void KeepAsCache();
   void StopKeeping();
 
-  // Null unless one was set. A buffer that has one can no longer be claimed.
+  // Null unless one was set. ClaimForWriting refuses a buffer that has an interpretation.
   std::shared_ptr<Interpretation> interpretation();
   void set_interpretation(std::shared_ptr<Interpretation> interpretation);
 
-  // Moves the bytes to the host and frees their block in the order of `stream`. False if they are
-  // in use, or the host has no room.
+  // Moves the bytes to the host, and frees the accelerator's block as `stream`'s next work. Returns
+  // false if the bytes are in use or the host has no room.
   bool Evict(Stream& stream);
 
  private:
@@ -104,11 +108,13 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   Block accelerator_ ABSL_GUARDED_BY(mutex_);
   // The streams, besides its writer, that have read `accelerator_`.
   std::vector<Stream*> readers_ ABSL_GUARDED_BY(mutex_);
-  // Those of the step that filled `accelerator_`.
+  // The pending index checks of the step that filled `accelerator_`.
   std::shared_ptr<const Doubts> doubts_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<Interpretation> interpretation_ ABSL_GUARDED_BY(mutex_);
-  std::shared_ptr<Buffer> self_ ABSL_GUARDED_BY(mutex_);  // Between KeepAsCache and its end.
-  // These three are for a buffer that may be evicted.
+  // The buffer's reference to itself, from KeepAsCache until it is evicted or StopKeeping is
+  // called.
+  std::shared_ptr<Buffer> self_ ABSL_GUARDED_BY(mutex_);
+  // These three are used only while the buffer is on the accelerator and large enough to evict.
   Residency* residency_ ABSL_GUARDED_BY(mutex_) = nullptr;
   Residency::Entry entry_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::weak_ptr<void>> pins_ ABSL_GUARDED_BY(mutex_);

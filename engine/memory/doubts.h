@@ -1,8 +1,9 @@
 #pragma once
 
 // An accelerator checks indices as its kernels run, which is after their op has returned. Until
-// then the op's results, and all that is computed from them, are in doubt. They can be used on the
-// accelerator at once, and whoever takes them anywhere else waits to hear of the checks.
+// then the op's results, and all that is computed from them, are *in doubt*. They can be used on
+// the accelerator at once, but whoever copies them off it first waits for the outcome of the
+// checks.
 
 #include <future>
 #include <memory>
@@ -21,7 +22,7 @@ class Doubts {
  public:
   void Add(Verdict verdict);
   void Inherit(const Doubts& other);
-  // Waits for them all, and gives the first error.
+  // Waits for all the verdicts, and returns the first error.
   absl::Status Resolve() const;
 
  private:

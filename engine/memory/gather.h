@@ -8,12 +8,13 @@
 
 namespace tensoryard {
 
-// Some elements of a tensor that follow each other in row-major order, from the `first` on: the
-// most that make a box, up to `most`. The tensor must have that first element.
+// Returns the largest rectangular view, of at most `most` elements, that covers consecutive
+// elements in row-major order from number `first` on. `first` must be within the tensor.
 Tensor BoxFrom(const Tensor& tensor, std::int64_t first, std::int64_t most);
 
-// Copies `count` elements of a tensor that is on the host, from the `first` in row-major order, to
-// `to`, which is aligned to them. This is how a view of any layout is sent without a whole copy.
+// Copies `count` elements of a tensor on the host, in row-major order from number `first` on, to
+// `to`, which is aligned for the dtype. This is how a view of any layout is sent without copying
+// all of it first.
 absl::Status Gather(const Tensor& tensor, std::int64_t first, std::int64_t count, std::byte* to,
                     Stream& host);
 

@@ -29,7 +29,8 @@ class HostPool {
   HostPool& operator=(const HostPool&) = delete;
   ~HostPool();
 
-  // Null when the system has no memory. Keeps at most `cache_limit` bytes of freed blocks.
+  // Returns null when the system has no memory. Before it maps new pages, it shrinks the cache of
+  // freed blocks to `cache_limit` bytes.
   std::byte* Allocate(std::int64_t bytes, std::int64_t cache_limit);
   void Free(std::byte* data, std::int64_t bytes);
 
@@ -38,7 +39,7 @@ class HostPool {
   void ShrinkTo(std::int64_t cache_limit);
 
   std::int64_t cached_bytes() const;
-  // Of the small blocks in use, which come from malloc.
+  // The total size of the small blocks in use, which come from malloc.
   std::int64_t heap_bytes() const { return heap_bytes_.load(std::memory_order_relaxed); }
 
  private:
@@ -51,7 +52,7 @@ class HostPool {
   std::byte* TakeCached(std::int64_t bytes);
 
   mutable Mutex mutex_;
-  Cache cache_ ABSL_GUARDED_BY(mutex_);  // By size.
+  Cache cache_ ABSL_GUARDED_BY(mutex_);  // Freed blocks, keyed by size.
   std::int64_t cached_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::atomic<std::int64_t> heap_bytes_ = 0;
 };

@@ -1,12 +1,13 @@
 #pragma once
 
-// Passes over expressions that have paged inputs. Those that do not fit in memory go part by part.
+// Passes over expressions that have paged inputs. Inputs that do not fit in memory are read part by
+// part.
 
 #include "engine/memory/reduction.h"
 
 namespace tensoryard {
 
-// The same values, with no paged input.
+// Returns the same expression with each paged input brought into memory.
 absl::StatusOr<Expression> Resident(const Executor& executor, const Expression& values);
 
 // Calls `fill` once or several times, each time with part of `values`, which then has no paged
@@ -15,7 +16,8 @@ absl::Status FillFromPaged(
     const Executor& executor, const Expression& values, const Tensor& to,
     absl::FunctionRef<absl::Status(const Expression& values, const Tensor& to)> fill);
 
-// As Reduce. The parts are reduced on the host, and their totals merged pairwise.
+// Like Reduce, for terms that have paged inputs. Terms that do not fit are reduced part by part on
+// the host, and the parts' totals are merged pairwise.
 absl::StatusOr<Tensor> ReducePaged(const Executor& executor, const Expression& terms,
                                    const Shape& axes, const Totalling& totalling);
 

@@ -14,6 +14,7 @@ class Buffer;
 class Executor;
 class Stream;
 
+// The byte offsets [begin, end).
 struct ByteRange {
   std::int64_t size() const { return end - begin; }
   bool Contains(ByteRange other) const { return begin <= other.begin && other.end <= end; }
@@ -27,10 +28,10 @@ struct ByteRange {
 // places in memory. Thread-safe.
 class Pager {
  public:
-  // Reading a byte from disk costs as much as reading this many.
+  // The unit of reading from disk: one byte costs as much as this many.
   static constexpr std::int64_t kBlockBytes = std::int64_t{64} << 10;
 
-  // An ordinary buffer that has a range of the bytes, from `offset` on.
+  // An ordinary buffer that holds a requested range of the bytes, starting at `offset`.
   struct Loan {
     std::shared_ptr<Buffer> buffer;
     std::int64_t offset = 0;
@@ -40,13 +41,14 @@ class Pager {
   // What an op is about to read.
   struct Need {
     ByteRange range;
-    std::int64_t bytes;    // Of the elements that it takes from the range.
-    std::int64_t touched;  // Of the blocks that those lie in.
+    std::int64_t bytes;    // The size of the elements that the op uses within the range.
+    std::int64_t touched;  // The size of the blocks that contain those elements.
   };
 
+  // Where a range of the bytes is now.
   enum class Whereabouts : std::uint8_t {
-    kTogether,  // In memory, so that Lend has them ready.
-    kPatched,   // In a few pieces of memory, and to join them would take a copy of them all.
+    kTogether,  // Contiguous in memory, so Lend returns it at once.
+    kPatched,   // In a few pieces of memory, which only a copy of them all could join.
     kElsewhere,
   };
 
@@ -55,12 +57,12 @@ class Pager {
   Pager& operator=(const Pager&) = delete;
   virtual ~Pager() = default;
 
-  // This is a hint that never waits.
+  // Says where the range is. It never waits, and the answer is only a hint.
   virtual Whereabouts Locate(ByteRange range) = 0;
-  // Gives the range if it lies together in host memory, where it stays while the loan lasts.
+  // Lends the range if it is contiguous in host memory. It stays there while the loan lasts.
   virtual std::optional<Loan> Lend(ByteRange range) = 0;
-  // As Lend, but first brings the range together on the executor's device, if that is worth its
-  // time and memory.
+  // Like Lend, but first makes the range contiguous on the executor's device, if that is worth the
+  // time and the memory.
   virtual absl::StatusOr<std::optional<Loan>> Fetch(const Executor& executor, const Need& need) = 0;
   // Copies bytes from wherever they are.
   virtual absl::Status Read(std::int64_t offset, std::span<std::byte> to, Stream& host) = 0;

@@ -10,8 +10,8 @@ namespace tensoryard {
 
 class Buffer;
 
-// The buffers that are on the accelerator. When it fills, they move to the host, the longest unused
-// first. Thread-safe; must outlive them.
+// Tracks the buffers that are on the accelerator. When the accelerator fills, they are evicted to
+// the host, least recently used first. Thread-safe; must outlive the buffers.
 class Residency {
  public:
   // Evicting a smaller buffer would free too little to be worth keeping track of it.

@@ -18,7 +18,7 @@ using AxisSlices = absl::InlinedVector<AxisSlice, 4>;
 absl::StatusOr<AxisSlice> SliceAxis(std::int64_t extent, std::int64_t start, std::int64_t stop,
                                     std::int64_t step);
 
-// There is a slice for each axis.
+// Returns the view of `x` that the slices select. There must be a slice for each axis.
 Tensor SliceOf(const Tensor& x, const AxisSlices& slices);
 
 // Whether `values` convert and broadcast to `part`.

@@ -14,39 +14,43 @@ namespace tensoryard {
 
 class Residency;
 
-// One session's streams on each device. Used by one thread at a time, but for host().
+// One session's streams on each device. One thread at a time uses it, but any may call host().
 class Streams {
  public:
   // `residency` is the accelerator's, and null where there is none.
   Streams(StreamLease host, Residency* residency) : host_(std::move(host)), residency_(residency) {}
 
   Stream& host() const { return *host_; }
-  // Null until something has run there.
+  // Null until something has run on the accelerator.
   Stream* accelerator() const { return accelerator_.get(); }
 
   absl::StatusOr<Stream*> For(Placement placement) {
     return placement == Placement::kHost ? host_.get() : Leased(accelerator_);
   }
-  // A second stream on the accelerator, on which copies to it overlap the kernels of the first.
+  // Returns a second stream on the accelerator, so that uploads can overlap the first one's
+  // kernels.
   absl::StatusOr<Stream*> ForUploads() { return Leased(uploads_); }
 
   Residency* residency() const { return residency_; }
   const Device* accelerator_device() const;
 
-  // While this lasts, the buffers that were acquired through these streams stay on the accelerator.
+  // Returns a token that acquired buffers watch. They are not evicted from the accelerator until
+  // Unpin drops the token.
   const std::shared_ptr<void>& Pin();
-  // Once the kernels that use them are queued.
+  // Call this once the kernels that use the acquired buffers have been queued.
   void Unpin() { pin_.reset(); }
 
-  // What the results of the running step depend on. The buffers that it fills share them.
+  // The index checks that the running step's results depend on. The buffers that it fills share
+  // them.
   const std::shared_ptr<Doubts>& doubts();
-  // Waits for those checks, and gives the first error.
+  // Waits for the checks in doubts(), and returns the first error.
   absl::Status ResolveDoubts() const { return doubts_ ? doubts_->Resolve() : absl::OkStatus(); }
-  // These two enclose an op on the accelerator. The checks that it queued join the step's doubts.
+  // Call these two around an op on the accelerator. LeaveOp adds the op's open checks to doubts().
   void EnterOp(std::string_view name) { running_ops_.push_back(name); }
   void LeaveOp();
   void EndStep();
-  // `hear` is told of each check that fails, on any thread, before anyone else can know of it.
+  // `hear` is called with each index check that fails, on any thread, before anyone else learns of
+  // it.
   void OnLateError(std::function<void(const absl::Status&)> hear) { hear_ = std::move(hear); }
 
  private:

@@ -14,10 +14,10 @@ namespace tensoryard {
 // An immutable strided view of a shared buffer. Cheap to copy.
 class Tensor {
  public:
-  // Dense, row-major and uninitialized. `type` must have passed Validate.
+  // Allocates a dense, row-major, uninitialized tensor. `type` must have passed Validate.
   static absl::StatusOr<Tensor> Allocate(TensorType type, Placement placement, Streams& streams);
 
-  // Dense and row-major, from the start of a buffer that is large enough.
+  // Returns a dense, row-major view from the start of `buffer`, which must be large enough.
   static Tensor Over(std::shared_ptr<Buffer> buffer, TensorType type, Placement placement);
 
   const TensorType& type() const { return type_; }
@@ -29,15 +29,15 @@ class Tensor {
   std::int64_t byte_size() const { return type_.byte_size(); }
   Placement placement() const { return placement_; }
   const std::shared_ptr<Buffer>& buffer() const { return buffer_; }
-  // Of the first element, in the buffer.
+  // The offset of the first element in the buffer.
   std::int64_t byte_offset() const { return byte_offset_; }
-  // From its lowest byte in the buffer to its highest.
+  // The range of the buffer from the view's lowest byte to its highest.
   ByteRange span() const;
   bool is_paged() const { return buffer_->pager() != nullptr; }
 
   // Whether the elements lie in row-major order without gaps.
   bool is_dense() const;
-  // Whether it is all of its buffer, with the axes in any order and none of them reversed.
+  // Whether the view covers its whole buffer, with the axes in any order and none of them reversed.
   bool fills_buffer() const;
 
   bool IsSameViewAs(const Tensor& other) const {
@@ -45,24 +45,25 @@ class Tensor {
            strides_ == other.strides_;
   }
 
-  // Another view of the same elements, starting `offset` of them after this one's first.
+  // Returns another view of the same buffer, starting `offset` elements after this one's first.
   Tensor View(Shape shape, Strides strides, std::int64_t offset = 0) const;
-  // The indices from `first` to before `end` of one axis.
+  // Returns the slice [first, end) of one axis.
   Tensor Part(int axis, std::int64_t first, std::int64_t end) const;
-  // The same view of another buffer, in which its first element is at `byte_offset`.
+  // Returns the same view of another buffer, with its first element at `byte_offset`.
   Tensor MovedTo(std::shared_ptr<Buffer> buffer, std::int64_t byte_offset) const;
-  // A dense tensor in another shape.
+  // Returns a view with another shape. This tensor must be dense.
   Tensor Reshaped(Shape shape) const;
-  // With the last two axes exchanged.
+  // Returns a view with the last two axes exchanged.
   Tensor Transposed() const;
   // `shape` must be one that this tensor broadcasts to.
   Tensor BroadcastTo(const Shape& shape) const;
-  // Moves no bytes. Only a tensor whose bytes are on the host may be placed there.
+  // Changes where the tensor's ops run, and moves no bytes. A tensor may be placed on the host only
+  // if its bytes are there.
   Tensor PlacedOn(Placement placement) const;
 
-  // The first element on the host, or null where Buffer::host_data is.
+  // The address of the first element on the host. It is null whenever Buffer::host_data is.
   std::byte* host_data() const;
-  // The first element at `placement`; see Buffer::Acquire.
+  // Returns the address of the first element at `placement`; see Buffer::Acquire.
   absl::StatusOr<std::byte*> Acquire(Placement placement, Streams& streams) const;
 
  private:
