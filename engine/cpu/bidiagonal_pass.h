@@ -1,12 +1,12 @@
 #pragma once
 
-// The one pass over a matrix that each step of Bidiagonalize makes.
+// The one pass over a matrix that each step of Bidiagonalizer makes.
 
 #include <cstdint>
 
 namespace tensoryard::cpu {
 
-// The updates that are pending are two vectors a step, for half this many steps.
+// How many rank-one updates are put off before they are applied together. Each step adds two.
 inline constexpr std::int64_t kPendingUpdates = 32;
 
 // The matrix stands for a - left * right, where `right` has kPendingUpdates dense rows. For each

@@ -1,8 +1,11 @@
 #pragma once
 
-// What LAPACK's gebrd gives for a real matrix with m >= n, and in its layout. At each step gebrd
-// reads the rest of the matrix twice, once for each reflector. The second is a multiple of a row
-// that the first yields an element at a time, so here both products share one pass.
+// Reduces a real matrix with m >= n to a bidiagonal, giving what LAPACK's gebrd does, in its
+// layout.
+//
+// At each step gebrd reads the rest of the matrix twice, once for each reflector. The second
+// reflector is a multiple of a row that the first yields an element at a time, so here both
+// products share one pass.
 
 #include <algorithm>
 #include <array>
@@ -41,7 +44,7 @@ class Bidiagonalizer {
   Bidiagonalizer(const Team::Token& token, std::int64_t m, std::int64_t n, T* a, T* work)
       : token_(token), m_(m), n_(n), ldl_(Padded(m)), a_(a), left_(work) {}
 
-  // `cancelled` is asked between steps.
+  // Calls `cancelled` between steps, and stops if it returns true.
   void Run(const Results& results, absl::FunctionRef<bool()> cancelled) {
     const BlasThreads one;
     for (std::int64_t i = 0; i < n_ && !cancelled(); ++i) {
@@ -65,9 +68,9 @@ class Bidiagonalizer {
   T* Right(std::int64_t j) const { return right_ + (j * kPendingUpdates); }
   T* Sums(int member) const { return sums_ + (member * (ldl_ + kPendingUpdates)); }
 
-  // Calls `job(member, first, count)` on shares of the columns from `from`, which change so slowly
-  // that each core keeps its own in cache. Returns the number of shares. Each first takes in its
-  // part of the last row reflector, whose slot is the one before `slot`.
+  // Splits the columns from `from` on among the cores, calls `job(member, first, count)` on each
+  // share, and returns the number of shares. The shares change so slowly that each core keeps its
+  // own in cache. Each core first stores its part of the last row reflector, in slot `slot - 1`.
   template <typename Job>
   int ShareColumns(std::int64_t i, std::int64_t from, std::int64_t slot, Job job) const {
     const std::int64_t columns = n_ - from;
@@ -142,7 +145,7 @@ class Bidiagonalizer {
       for (std::int64_t k = 0; k <= slot; ++k)
         right_u[k] = (right_u[k] - (beta * Right(next)[k])) * scale;
     } else {
-      // Products with so short a row have underflowed.
+      // The row is so small that the products with it have underflowed, so compute them again.
       BlasGemv<T>(m_ - next, n_ - next, tau, {Column(next) + next, m_}, u_ + next, 0, x + next);
       BlasGemv<T>(slot + 1, n_ - next, tau, {Right(next), kPendingUpdates}, u_ + next, 0, right_u);
     }

@@ -8,10 +8,11 @@
 
 namespace tensoryard::cpu {
 
-// Bisections that go in step wait for memory together, and have no branch to guess.
+// Binary searches that run in lockstep overlap their cache misses, and have no branch to predict.
 inline constexpr std::int64_t kSearchesAtOnce = 16;
 
-// Gives the place of each of kSearchesAtOnce values: before its equals, or with kRight after them.
+// Finds the insertion point of each of kSearchesAtOnce values: before equal values, or with kRight
+// after them.
 template <typename T, bool kRight>
 void Bisect(std::span<const T> sorted, const T* wanted, std::int64_t* places) {
   // NaN comes after everything. It is dealt with last, so that the loop needs one comparison.

@@ -1,6 +1,7 @@
 #pragma once
 
-// BLAS's matrix routines by element type, on column-major matrices. Call them inside BlasThreads.
+// BLAS's matrix routines by element type, on column-major matrices. Call them only while a
+// BlasThreads is in scope.
 
 #include <cblas.h>
 
@@ -25,6 +26,7 @@ inline absl::Status CheckBlasIndices(std::initializer_list<std::int64_t> indices
   return absl::OkStatus();
 }
 
+// A matrix operand, with its leading dimension and whether it is transposed.
 template <typename T>
 struct BlasInput {
   const T* data;

@@ -10,10 +10,11 @@
 
 namespace tensoryard::cpu {
 
-// By the same signs that OpenBLAS goes by.
+// Detects such a processor by the same tests that OpenBLAS uses.
 bool BlasUsesZen4Blocks();
 
-// `kernels` is a name that openblas_get_corename gives.
+// Fails unless the kernels are safe with those block sizes. `kernels` is a name that
+// openblas_get_corename gives.
 absl::Status CheckFitZen4Blocks(std::string_view kernels);
 
 }  // namespace tensoryard::cpu

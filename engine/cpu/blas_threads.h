@@ -10,15 +10,16 @@ namespace tensoryard::cpu {
 // Checks that many threads can safely call OpenBLAS here, and hands its threading to our Team.
 absl::Status SetUpBlas();
 
-// The version and the kernels in use.
+// Describes OpenBLAS's version and the kernels that it uses.
 std::string BlasDescription();
 
-// Every BLAS or LAPACK call is made inside one of these, which says how many threads it may use.
+// Sets how many threads BLAS and LAPACK may use. Every call to them is made while one of these is
+// in scope.
 class BlasThreads {
  public:
-  // One thread.
+  // Allows one thread.
   BlasThreads();
-  // All that `token` stands for.
+  // Allows as many threads as `token` holds.
   explicit BlasThreads(const Team::Token& token);
   BlasThreads(const BlasThreads&) = delete;
   BlasThreads& operator=(const BlasThreads&) = delete;

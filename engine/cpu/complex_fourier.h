@@ -1,6 +1,6 @@
 #pragma once
 
-// Fourier transforms of complex lines of one length, whatever that is and however they lie.
+// Fourier transforms of complex lines that share one length. Any length and any strides will do.
 
 #include <algorithm>
 #include <cmath>
@@ -25,7 +25,7 @@ class ComplexFourier {
         length_(length),
         smooth_(IsSmooth(length) ? length : NextFastLength((2 * length) - 1)) {}
 
-  // Comes before Run, once the memory for the results is known to be there.
+  // Call this before Run, once the memory for the results has been allocated.
   absl::Status Prepare() {
     if (smooth_ != length_) {
       TY_ASSIGN_OR_RETURN(chirp_, Allocate(length_ + smooth_));
@@ -34,7 +34,7 @@ class ComplexFourier {
     return smooth_ == length_ ? absl::OkStatus() : PrepareChirp();
   }
 
-  // The two sets of lines do not overlap. Any thread may call this.
+  // Transforms the lines. `from` and `to` must not overlap. Any thread may call this.
   absl::Status Run(From from, To to, std::int64_t lines, bool inverse, T scale) const {
     if (smooth_ == length_) return RunSmooth(from, to, lines, inverse, scale);
     return ForEachGroup(lines, smooth_, [&](std::int64_t first, std::int64_t count) {
@@ -57,7 +57,7 @@ class ComplexFourier {
     return absl::OkStatus();
   }
 
-  // Calls `task(line, first, end)` on stretches of so many points of each line.
+  // Calls `task(line, first, end)` on ranges that cover the first `points` points of each line.
   template <typename Task>
   absl::Status ForEachStretch(std::int64_t lines, std::int64_t points, Task task) const {
     return stream_.ForEachRange(
@@ -76,11 +76,12 @@ class ComplexFourier {
   static Number* In(const Block& block) { return reinterpret_cast<Number*>(block.get()); }
 
  private:
-  // Beyond this, dense lines are better split, since each half then fits in L1.
+  // Longer dense lines are faster with a SplitPlan, whose shorter lines fit in L1.
   static constexpr std::int64_t kLongestSideBySide = 1024;
 
-  // Interleaved lines each reach every page of a fresh result. The first task would have to fault
-  // them all in, alone and deaf to a cancel. Each point that this writes to is yet to be written.
+  // Faults in the pages of a fresh result on all cores, by writing zeros to points that will be
+  // overwritten. Interleaved lines each reach every page, so the first task would otherwise fault
+  // them all in by itself, and could not be cancelled meanwhile.
   absl::Status TouchPages(Number* line, std::int64_t points, std::int64_t stride) const {
     if (points * stride < kMiB) return absl::OkStatus();
     const std::int64_t step = std::max<std::int64_t>(64 * kKiB / stride, 1);
@@ -136,8 +137,8 @@ class ComplexFourier {
   }
 
   // Bluestein's method takes a length with a large prime factor as a convolution with a chirp,
-  // which can be padded to a smooth length. This sets the chirp, and after it its conjugate's
-  // spectrum.
+  // which can be padded to a smooth length. This fills `chirp_` with the chirp, followed by the
+  // spectrum of its conjugate.
   absl::Status PrepareChirp() {
     TY_ASSIGN_OR_RETURN(const Block memory, Allocate(smooth_));
     TY_RETURN_IF_ERROR(stream_.Zero(memory.get(), smooth_ * std::int64_t{sizeof(Number)}));

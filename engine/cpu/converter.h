@@ -14,7 +14,7 @@ namespace tensoryard::cpu {
 class Converter {
  public:
   using Loop = void (*)(void* to, const void* from, std::int64_t count);
-  // Ends at the first null.
+  // The loops that a conversion runs in turn, up to the first null.
   using Stages = std::array<Loop, 3>;
 
   Converter(DType to, DType from, bool saturate = false);

@@ -12,8 +12,8 @@ struct SharedByStreams {
   explicit SharedByStreams(int cores) : team(cores), second_team(cores) {}
 
   Team team;
-  // With this one, a second kernel can use its share of the cores. It never runs BLAS's own jobs,
-  // since OpenBLAS takes those from one caller at a time.
+  // Lets a second kernel use its share of the cores. It never runs BLAS's own jobs, since OpenBLAS
+  // takes those from one caller at a time.
   Team second_team;
   SharedPasses passes;
 };
@@ -89,17 +89,17 @@ class CpuStream final : public Stream {
   absl::Status ForEachRange(std::int64_t count, std::int64_t item_bytes,
                             absl::FunctionRef<void(std::int64_t, std::int64_t)> task);
 
-  // As ForEach, and lends each task `bytes` of memory that no other is using.
+  // Like ForEach, and lends each task `bytes` of scratch memory that no other task is using.
   absl::Status ForEachWithScratch(std::int64_t count, std::int64_t bytes,
                                   absl::FunctionRef<void(std::int64_t, std::byte*)> task);
 
-  // As ForEachWithScratch, for tasks that can fail. Gives the error of the lowest that does, and
-  // may skip later ones. `bytes` may be zero.
+  // Like ForEachWithScratch, for tasks that can fail. Returns the error of the lowest-numbered task
+  // that fails, and may skip later ones. `bytes` may be zero.
   absl::Status TryEach(std::int64_t count, std::int64_t bytes,
                        absl::FunctionRef<absl::Status(std::int64_t, std::byte*)> task);
 
-  // As TryEach, on consecutive runs of items, each of which takes about `nanoseconds`. The runs
-  // start at multiples of `multiple`.
+  // TryEachRun is like TryEach, with a task for each run of consecutive items. Each item takes
+  // about `nanoseconds`, and the runs start at multiples of `multiple`.
   struct Items {
     std::int64_t count;
     double nanoseconds;
@@ -113,7 +113,7 @@ class CpuStream final : public Stream {
   int cores() const { return team_.size(); }
 
   // Writes `count` elements of `width` bytes at `out` by calling `fill(first, length, to)` for at
-  // most kBlock at a time. A large output is built in L1 and written around the cache.
+  // most kBlock at a time. A large output is built in L1 and written with non-temporal stores.
   absl::Status Produce(void* out, std::int64_t count, std::int64_t width,
                        absl::FunctionRef<void(std::int64_t, std::int64_t, void*)> fill);
 
@@ -126,7 +126,7 @@ class CpuStream final : public Stream {
   };
 
  private:
-  // As ForEach, and tells each task which of the threads at work it runs on, counting from 0.
+  // Like ForEach, and also passes each task the number of the thread that runs it, counting from 0.
   absl::Status ShareOut(std::int64_t count, absl::FunctionRef<void(std::int64_t, int)> task);
 
   SharedByStreams& shared_;

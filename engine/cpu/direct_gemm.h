@@ -26,9 +26,9 @@ struct DirectProduct {
   std::int64_t ldc;
   // Whether the product is added to `c`.
   bool adds = false;
-  // Whether what lies above the diagonal of `c` may be left out.
+  // Whether only the lower triangle of `c` is needed.
   bool is_lower = false;
-  // Memory that the caller will need next, which is fetched along the way.
+  // Memory that the caller will need next, which is prefetched during the product.
   std::array<std::span<const std::byte>, 3> upcoming = {};
 };
 

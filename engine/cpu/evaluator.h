@@ -24,18 +24,20 @@ std::int64_t WidestElement(const ExpressionArgs& args);
 // each instruction, and where in scratch memory each of them leaves its block.
 class EvaluationPlan {
  public:
-  // No call will ask for more than `block` values.
+  // `block` is the most values that any call of Evaluator::Values will ask for.
   EvaluationPlan(const ExpressionArgs& args, std::int64_t block);
   EvaluationPlan(const EvaluationPlan&) = delete;
   EvaluationPlan& operator=(const EvaluationPlan&) = delete;
 
-  // Roughly, for one value.
+  // The estimated time to compute one value.
   std::int64_t nanoseconds() const { return nanoseconds_; }
   // Whether an input has dense rows with gaps between them, or one value for each long row. A call
-  // that stays within one row of the walk reads it where it lies, and any other copies it.
+  // that stays within one row of the walk reads such an input in place, and any other call copies
+  // it.
   bool has_separate_rows() const { return has_separate_rows_; }
 
-  // Where these values lie, if they need no computing and are dense. Otherwise null.
+  // Returns the address of these values if they need no computing and are dense, and otherwise
+  // null.
   const std::byte* Stored(std::int64_t first, std::int64_t count) const {
     return args_.instruction_count == 0 ? inputs_[0].array.InPlace(first, count) : nullptr;
   }
@@ -46,18 +48,19 @@ class EvaluationPlan {
   struct Input {
     StridedArray array;
     // A broadcast input repeats the same `period` elements for `repeats_for` steps of the walk. If
-    // that is long, one block of them is laid out and used again. Otherwise both are zero.
+    // it repeats for long, one block is copied to scratch memory and reused. Otherwise both are
+    // zero.
     std::int64_t period;
     std::int64_t repeats_for;
     std::int64_t scratch_offset;
-    // How far apart its elements lie, in bytes, if prefetching them pays. Otherwise zero.
+    // The bytes between the input's elements, if prefetching them pays. Otherwise zero.
     std::int64_t prefetch_pitch;
   };
   struct Step {
     ScalarLoop loop;
     std::optional<Converter> converter;
     std::int64_t scratch_offset;
-    // Whether it gives one value throughout, so that one block of it serves every call.
+    // Whether the step gives one value throughout, so that one block of it serves every call.
     bool is_constant;
     // The loop for a call within one row, where the second operand may be a single value.
     ScalarLoop loop_in_row;
@@ -85,16 +88,18 @@ class Evaluator {
  public:
   explicit Evaluator(const EvaluationPlan& plan) : plan_(plan) { laid_out_.fill(-1); }
 
-  // Gives `count` values from step `first` of the walk on, densely. They last until the next call.
-  // If there is an `out`, they are there unless they are Stored, and so last longer.
+  // Returns `count` dense values from step `first` of the walk on. They are valid until the next
+  // call. If `out` is given they are written there instead, unless EvaluationPlan::Stored has them,
+  // and so stay valid longer.
   const std::byte* Values(std::int64_t first, std::int64_t count, std::byte* out = nullptr);
 
-  // Starts to fetch the inputs of a later call, whose steps may lie past the end of the walk. The
-  // loops fetch what lies just ahead of them by themselves.
+  // Prefetches the inputs of a later call, whose steps may lie past the end of the walk. The loops
+  // prefetch what lies just ahead of them by themselves.
   void Expect(std::int64_t first, std::int64_t count) const;
 
-  // Where this step lies in an input that is one long stream, with as many bytes for each step as a
-  // value has. Null if there is no such input.
+  // Returns the address of step `first` in an input that is read sequentially, and has as many
+  // bytes for each step as a result has. It is for prefetching, and is null if there is no such
+  // input.
   const std::byte* StreamAt(std::int64_t first) const;
 
  private:
@@ -103,7 +108,7 @@ class Evaluator {
   const std::byte* Read(int input, std::int64_t first, std::int64_t count);
 
   const EvaluationPlan& plan_;
-  // For each input that repeats, the number of the stretch whose elements are in the scratch.
+  // For each input that repeats, which of its runs of `repeats_for` steps is in scratch memory.
   std::array<std::int64_t, kMaxInputs> laid_out_;
   // How many values of each constant step are in the scratch.
   std::int64_t constants_computed_ = 0;

@@ -8,7 +8,7 @@
 
 namespace tensoryard::cpu {
 
-// Strides count complex numbers.
+// Equally spaced lines of equally spaced points. The strides count complex numbers.
 template <typename Number>
 struct StridedLines {
   StridedLines From(std::int64_t line) const {
@@ -20,21 +20,24 @@ struct StridedLines {
   std::int64_t line_stride;
 };
 
-// `to` may be `from` itself.
+// The arguments of transform_lanes. `to` may be `from` itself.
 template <typename T>
 struct LaneJob {
-  // What transform_lanes needs for lines of this length.
+  // The scratch memory that transform_lanes needs for lines of this length.
   static std::int64_t ScratchBytes(std::int64_t length) { return (length + kMostLanes) * 128; }
 
   const LanePlan<T>* plan;
   StridedLines<const Complex<T>> from;
   StridedLines<Complex<T>> to;
   bool inverse;
-  T scale;  // It multiplies the input, so that no sum is larger than the results are.
-  // If the lines are the columns of a split line, their results are twisted.
+  // The scale is applied to the input, so that no partial sum is larger than the results are.
+  T scale;
+  // Set if the lines are the columns of a SplitPlan. Their results are then multiplied by its
+  // twiddle factors.
   const SplitPlan<T>* twist = nullptr;
 };
 
+// The arguments of mix_halves. See HalvingPlan.
 template <typename T>
 struct HalvingJob {
   const HalvingPlan<T>* plan;
@@ -47,11 +50,11 @@ template <typename T>
 struct FourierLoops {
   static FourierLoops Get();
 
-  // `first` is a multiple of kMostLanes.
+  // Transforms `count` lines from line `first` on, which is a multiple of kMostLanes.
   void (*transform_lanes)(const LaneJob<T>& job, std::int64_t first, std::int64_t count,
                           std::byte* scratch);
-  // Changes points k and half - k together, for `count` values of k from `first` + 1 on. `first` is
-  // a multiple of the plan's stretch, and `count` no more than one stretch. `to` may be `from`.
+  // Combines points k and half - k, for `count` values of k from `first` + 1 on. `first` is a
+  // multiple of HalvingPlan::kStretch, and `count` is at most kStretch. `to` may be `from`.
   void (*mix_halves)(const HalvingJob<T>& job, std::int64_t first, std::int64_t count,
                      const Complex<T>* from, Complex<T>* to);
 };

@@ -18,7 +18,8 @@ inline constexpr std::int64_t kLargestRadix = 127;
 inline constexpr std::int64_t kMostLanes = 16;
 
 bool IsSmooth(std::int64_t length);
-// The least product of 2, 3 and 5 that is no smaller.
+// Returns the smallest length of at least `least` that has only the factors 2, 3 and 5. A long one
+// is also a multiple of 64.
 std::int64_t NextFastLength(std::int64_t least);
 
 // exp(-2 pi i k / n) for k in [0, n), as the product of entries from two short tables.
@@ -36,7 +37,7 @@ class RootsOfUnity {
   std::vector<Complex<double>> fine_;
 };
 
-// For transforming several lines side by side, in place, by decimation in frequency.
+// The tables for transforming several lines side by side, in place, by decimation in frequency.
 template <typename T>
 struct LanePlan {
   explicit LanePlan(std::int64_t points);
@@ -48,8 +49,8 @@ struct LanePlan {
   std::vector<std::int32_t> places;
 };
 
-// For taking one line as a matrix: its columns are transformed, then twisted by roots of unity, and
-// then its rows are transformed. This is Bailey's four-step method.
+// The tables for Bailey's four-step method, which treats one line as a matrix. Its columns are
+// transformed, then multiplied by twiddle factors (the *twist*), and then its rows are transformed.
 template <typename T>
 struct SplitPlan {
   SplitPlan(std::int64_t rows, std::int64_t columns);
@@ -62,7 +63,7 @@ struct SplitPlan {
   std::vector<T> twists;
 };
 
-// For a smooth length. At least one of the two is there.
+// The plans for a smooth length. At least one of `whole` and `split` is set.
 template <typename T>
 struct FourierPlan {
   static std::shared_ptr<const FourierPlan> For(std::int64_t length);
@@ -72,13 +73,13 @@ struct FourierPlan {
   std::optional<SplitPlan<T>> split;
 };
 
-// For getting the spectrum of a real signal from that of its pairs taken as complex numbers, and
-// back.
+// The tables for transforming a real signal as a complex one of half the length, whose numbers are
+// the signal's pairs, and for the inverse.
 template <typename T>
 struct HalvingPlan {
   static constexpr std::int64_t kStretch = 2048;
 
-  // The length is even.
+  // The length must be even.
   static std::shared_ptr<const HalvingPlan> For(std::int64_t length);
   explicit HalvingPlan(std::int64_t length);
 

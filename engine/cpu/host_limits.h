@@ -11,7 +11,7 @@ struct HostLimits {
   std::int64_t memory_bytes;
 };
 
-// What this process may use: the machine's cores and memory, less its affinity and cgroup limits.
+// Returns the cores and the memory that this process may use, given its affinity and cgroup limits.
 HostLimits DetectHostLimits();
 
 // Lowers `limits` to those of some cgroups (v2 or v1) below `mount`, and of their ancestors.

@@ -4,7 +4,7 @@
 
 namespace tensoryard::cpu {
 
-// The product of 64-bit integers, which BLAS lacks. It wraps.
+// Multiplies matrices of 64-bit integers, which BLAS cannot. The sums wrap on overflow.
 absl::Status IntegerGemm(CpuStream& stream, const GemmArgs& args);
 
 }  // namespace tensoryard::cpu

@@ -23,8 +23,8 @@ inline std::int64_t JacobiScratchBytes(const SvdArgs& args) {
   return (args.m + args.n) * args.n * kJacobiGroup * std::int64_t{sizeof(double)};
 }
 
-// Factors up to kJacobiGroup matrices from `first` on, and leaves their input as it was. Those of
-// too low a rank or too wide a range are not among the ones that it returns as done.
+// Factors up to kJacobiGroup matrices from `first` on, without changing the input. Returns a bit
+// for each matrix that is done. One of too low a rank, or too wide a range of values, is not.
 std::bitset<kJacobiGroup> JacobiSvds(const SvdArgs& args, std::int64_t first, std::int64_t count,
                                      std::byte* scratch);
 

@@ -51,7 +51,7 @@ HWY_INLINE Pair<V> Over(Pair<V> z, V divisor) {
   return {z.real / divisor, z.imag / divisor};
 }
 
-// This and QuotientOf round as the scalar functions do.
+// ProductOf and QuotientOf round as the scalar functions do.
 template <typename V>
 HWY_INLINE Pair<V> ProductOf(Pair<V> a, Pair<V> b) {
   return {(a.real * b.real) - (a.imag * b.imag), (a.real * b.imag) + (a.imag * b.real)};
@@ -73,7 +73,7 @@ HWY_INLINE Pair<V> QuotientOf(Pair<V> a, Pair<V> b) {
               y.real + (y.imag * ratio));
 }
 
-// Lanes past `count` are zero.
+// Loads `count` complex numbers. The lanes past `count` are zero.
 template <typename D, typename T>
 HWY_INLINE Pair<hn::Vec<D>> LoadPairs(D d, const Complex<T>* from, std::int64_t count) {
   constexpr std::int64_t kLanes = hn::MaxLanes(D());
@@ -101,7 +101,7 @@ HWY_INLINE void StorePairs(D d, Pair<hn::Vec<D>> z, Complex<T>* to, std::int64_t
   hn::StoreN(high, d, parts + kLanes, std::max<std::int64_t>((2 * count) - kLanes, 0));
 }
 
-// Transposes as many vectors as each has lanes.
+// Transposes a square of vectors, which has as many vectors as each has lanes.
 template <typename D>
 HWY_INLINE void TransposeSquare(D d, hn::Vec<D>* rows) {
   constexpr int kLanes = hn::MaxLanes(D());
@@ -118,7 +118,7 @@ HWY_INLINE void TransposeSquare(D d, hn::Vec<D>* rows) {
   }
 }
 
-// Up to a vector's worth of dense lines, `stride` apart.
+// Dense lines that lie `stride` apart, at most one for each lane of a vector.
 template <typename T>
 struct LinesInLanes {
   // How many elements ahead to prefetch: along a long line, or in a later set of short ones.
@@ -135,8 +135,8 @@ struct LinesInLanes {
   std::int64_t length;
 };
 
-// Sets `to[i]` to element i of every line. Spare lanes repeat the last line. `to` has room for the
-// length, rounded up to whole squares.
+// Sets `to[i]` to element i of every line. Spare lanes repeat the last line. `to` must have room
+// for the length, rounded up to a multiple of the lane count.
 template <typename D, typename T>
 HWY_NOINLINE void LoadLines(D d, LinesInLanes<const T> lines, hn::Vec<D>* to) {
   constexpr std::int64_t kLanes = hn::MaxLanes(D());
@@ -156,7 +156,7 @@ HWY_NOINLINE void LoadLines(D d, LinesInLanes<const T> lines, hn::Vec<D>* to) {
   }
 }
 
-// The reverse of LoadLines. It reads `from` to the end of a square.
+// The reverse of LoadLines. It reads `from` up to the next multiple of the lane count.
 template <typename D, typename T>
 HWY_NOINLINE void StoreLines(D d, const hn::Vec<D>* from, LinesInLanes<T> lines) {
   constexpr std::int64_t kLanes = hn::MaxLanes(D());

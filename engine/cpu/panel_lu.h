@@ -1,7 +1,7 @@
 #pragma once
 
-// getrf by panels of columns. Each core updates its own, and whoever updates the next one goes on
-// to factor it, so that no core waits for a pivot search.
+// LU factorization, as by LAPACK's getrf, in panels of columns. Each core updates its own panels,
+// and whoever updates the next one goes on to factor it, so that no core waits for a pivot search.
 
 #include <algorithm>
 
@@ -19,11 +19,11 @@ class PanelLu {
   PanelLu(Stream& host, std::int64_t n, T* a, lapack_int* pivots)
       : host_(host), n_(n), a_(a), pivots_(pivots) {}
 
-  // False if the matrix is singular.
+  // Returns false if the matrix is singular.
   absl::StatusOr<bool> Factor() {
     FactorPanel(0);
     for (std::int64_t done = 0; done + kWidth < n_; done += kWidth) {
-      // The next panel alone, and the rest in shares wide enough to pay for gemm's packing.
+      // One task takes the next panel. The rest go in shares wide enough to pay for gemm's packing.
       const std::int64_t rest = done + (2 * kWidth);
       const std::int64_t share = std::clamp(RoundUp(CeilDiv(n_ - rest, 5), 16), kWidth, 4 * kWidth);
       const std::int64_t shares = CeilDiv(std::max<std::int64_t>(n_ - rest, 0), share);
@@ -72,7 +72,8 @@ class PanelLu {
     });
   }
 
-  // By halves, which leaves most of it to gemm: that is several times as fast as trsm.
+  // Solves with the panel's unit lower triangle by halves. That leaves most of the work to gemm,
+  // which is several times as fast as trsm.
   void Substitute(std::int64_t top, std::int64_t rows, std::int64_t first,
                   std::int64_t count) const {
     if (const std::int64_t half = rows / 2; rows > kFewestRows) {

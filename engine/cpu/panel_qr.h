@@ -13,7 +13,7 @@
 
 namespace tensoryard::cpu {
 
-// Column-major, with an extent that its user knows.
+// A column-major matrix, whose extents the user keeps track of.
 template <typename T>
 struct Columns {
   T* operator[](std::int64_t column) const { return data + (column * leading); }
@@ -35,7 +35,7 @@ class PanelQr {
   PanelQr(CpuStream& stream, std::int64_t m, std::int64_t n, T* a)
       : stream_(stream), m_(m), n_(n), a_{a, m} {}
 
-  // Leaves Q in place of `a`, if it is wanted.
+  // Writes R to `r`. With `wants_q`, it leaves Q in place of `a`.
   absl::Status Factor(T* r, bool wants_q) const {
     const std::int64_t panels = CeilDiv(n_, kWidth);
     TY_ASSIGN_OR_RETURN(
@@ -85,7 +85,8 @@ class PanelQr {
                                       });
   }
 
-  // Moves a panel's part of R out, and leaves its reflectors, with their ones and zeros.
+  // Factors a panel and moves its part of R to `r`. The panel is left holding the reflectors, with
+  // their implicit ones and zeros written out.
   void Reflect(std::int64_t panel, T* mixer, Columns<T> r) const {
     const std::int64_t first = panel * kWidth;
     std::fill_n(mixer, kSquare, T{});

@@ -7,7 +7,7 @@
 
 namespace tensoryard::cpu {
 
-// Dense values of an OrderedDType, and one more to compare them with. None is NaN.
+// Dense values of an OrderedDType, and a pivot to compare them with. None is NaN.
 struct Pivoting {
   DType dtype;
   std::int64_t count;

@@ -1,6 +1,7 @@
 #pragma once
 
-// A loop that works on what it reads keeps the processor from reading far ahead by itself.
+// Software prefetching. A loop that computes on what it reads keeps the processor from reading far
+// ahead by itself.
 
 #include <cstddef>
 #include <cstdint>
@@ -14,28 +15,30 @@ inline constexpr std::int64_t kCacheLineBytes = 64;
 // A core reads memory a fifth faster from this many places side by side than from one.
 inline constexpr int kWays = 4;
 
-// The bytes may lie beyond the array, which does no harm.
+// The range may reach beyond the array, which does no harm.
 HWY_INLINE void Prefetch(const void* from, std::int64_t bytes) {
   for (std::int64_t at = 0; at < bytes; at += kCacheLineBytes)
     hwy::Prefetch(static_cast<const std::byte*>(from) + at);
 }
 
-// For bytes that will not be read until L1 has been filled with others.
+// Prefetches bytes that will not be read until L1 has been filled with others.
 HWY_INLINE void PrefetchToL2(const void* from, std::int64_t bytes) {
   for (std::int64_t at = 0; at < bytes; at += kCacheLineBytes)
     __builtin_prefetch(static_cast<const std::byte*>(from) + at, /*rw=*/0, /*locality=*/2);
 }
 
-// For a loop that is about to read `count` elements `here`, at one of kStreams places side by side.
+// Prefetches for a loop that is about to read `count` elements `here`, and that reads sequentially
+// at kStreams places side by side.
 template <int kStreams = 1, typename T>
 HWY_INLINE void PrefetchAhead(const T* here, std::int64_t count) {
-  // On Zen 4, four streams are a tenth slower if they reach as far as two do.
+  // On Zen 4, reading at four places is a tenth slower with as many bytes in flight as suit two.
   constexpr std::int64_t kBytesInFlight = kStreams == 1 ? 8192 : kStreams == 2 ? 4096 : 2048;
   Prefetch(here + (kBytesInFlight / kStreams / sizeof(T)), count * sizeof(T));
 }
 
-// For a loop that reads one long stream, and is about to read `bytes` of it `here`. A core reads
-// four streams faster than one, so this fetches the next window of memory at four places in turn.
+// Prefetches for a loop that reads one long array sequentially, and is about to read `bytes` of it
+// `here`. A core reads faster at four places than at one, so this fetches the next window of memory
+// at four places in turn.
 HWY_INLINE void PrefetchNextWindow(const void* here, std::int64_t bytes) {
   constexpr std::uintptr_t kWindow = 64 << 10;
   constexpr std::uintptr_t kTurn = 2 * kCacheLineBytes;

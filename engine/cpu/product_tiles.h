@@ -8,18 +8,19 @@
 
 namespace tensoryard::cpu {
 
-// `a` has lines `lda` apart. `x` and `out` have the accumulator's dtype, and `out` is overwritten.
+// Multiplies one tile of a matrix by a vector. The lines of `a` are `lda` apart. `x` and `out` have
+// the accumulator's dtype, and `out` is overwritten.
 using TileProduct = void (*)(std::int64_t outputs, std::int64_t depth, const void* a,
                              std::int64_t lda, const void* x, void* out);
 
-// The same for `count` vectors, two or more, whose results go one after another in `out`. Each has
-// the bits that it would have alone.
+// Like TileProduct, for `count` vectors, two or more, whose results go one after another in `out`.
+// Each result is bit for bit what TileProduct gives.
 using TileProducts = void (*)(std::int64_t outputs, std::int64_t depth, const void* a,
                               std::int64_t lda, const void* const* x, std::int64_t count,
                               void* out);
 
-// The most that all the results of `several_across_lines` may take. They stay in L2, and leave its
-// lines long enough for the memory to be read at full speed.
+// The most bytes that all the results of `several_across_lines` may take. They then stay in L2, and
+// the matrix's lines are still long enough for memory to be read at full speed.
 inline constexpr std::int64_t kMostBytesAcrossLines = 128 << 10;
 
 struct ProductTiles {
@@ -29,7 +30,7 @@ struct ProductTiles {
   TileProduct along_lines;
   // out[i] = sum of a[k * lda + i] * x[k]
   TileProduct across_lines;
-  // These two are null but for real floats.
+  // These two are null except for real floats.
   TileProducts several_along_lines = nullptr;
   TileProducts several_across_lines = nullptr;
 };

@@ -15,39 +15,40 @@ namespace tensoryard::cpu {
 // Room for a State in each of kEvaluatedBlock lanes. Each part of the States is an array.
 struct alignas(64) Totals {
   static constexpr int kMostParts = 4;
-  // The extra line keeps the parts out of each other's cache sets.
+  // The extra cache line keeps the parts out of each other's cache sets.
   std::byte parts[kMostParts][(8 * kEvaluatedBlock) + 64];
 };
 
 // Dense rows of terms that follow one another. Each row's total goes to a lane of its own.
 struct RowRun {
   const void* terms;
-  std::int64_t lane;   // Of the first row.
-  std::int64_t index;  // Of the first term of each row.
+  std::int64_t lane;   // The lane of the first row.
+  std::int64_t index;  // The index of the first term of each row.
 };
 
-// The order in which these combine terms is the same on every processor.
+// The loops for one reduction and one dtype. They combine terms in the same order on every
+// processor.
 struct ReduceLoops {
   int parts;
   std::int64_t part_bytes;
   DType result_dtype;
 
-  // Gives the first `lanes` the total of nothing.
+  // Sets the first `lanes` States to the reducer's identity.
   void (*clear)(Totals& totals, std::int64_t lanes);
-  // Adds one term to each lane. They all have this index, and each lane has taken `turn` terms
-  // since it was cleared. `next` is worth prefetching.
+  // Adds one term to each lane. All the terms have this `index`, and each lane has taken `turn`
+  // terms since it was cleared. `next` is prefetched.
   void (*take)(Totals& totals, std::int64_t lanes, const void* terms, std::int64_t index,
                std::int64_t turn, const void* next);
-  // Gives the same as a call of `take` on each of the lines, whose indices are `index_step` apart.
-  // The first one's turn is a multiple of kWays. What lies `ahead` bytes on is worth prefetching.
+  // Does the same as calling `take` on each of the lines, whose indices are `index_step` apart. The
+  // first line's turn is a multiple of kWays. Memory `ahead` bytes further on is prefetched.
   void (*take_together)(Totals& totals, std::int64_t lanes, std::array<const void*, kWays> lines,
                         std::int64_t index, std::int64_t index_step, std::int64_t ahead);
-  // Totals `rows` rows of `length` terms. `stream` is null, or is where a long stream of memory
-  // gives as many bytes as the terms have.
+  // Totals `rows` rows of `length` terms. `stream` is null, or points into a long input that is
+  // read sequentially at the same pace as the terms, and is prefetched.
   void (*total_rows)(Totals& totals, const RowRun& run, std::int64_t rows, std::int64_t length,
                      const void* stream);
-  // Gives the same as a call of `total_rows` on each of the runs. It is null for the reducers that
-  // arithmetic limits, which would gain nothing.
+  // Does the same as calling `total_rows` on each of the runs. It is null for the reducers that are
+  // limited by arithmetic rather than memory, which would gain nothing.
   void (*total_rows_together)(Totals& totals, const std::array<RowRun, kWays>& runs,
                               std::int64_t rows, std::int64_t length);
   // Merges lanes of `more`, from `lane` on, into the first ones of `totals`. They may be parts of

@@ -33,7 +33,7 @@ void CopyRectangle(std::int64_t width, std::int64_t rows, std::int64_t columns, 
 void CopyTransposed(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,
                     std::int64_t to_stride, const void* from, std::int64_t from_stride);
 
-// The instruction set that the kernels chose on this processor.
+// Names the instruction set that the kernels chose on this processor.
 const char* SimdTargetName();
 
 }  // namespace tensoryard::cpu

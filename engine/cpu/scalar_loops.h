@@ -6,15 +6,15 @@
 
 namespace tensoryard::cpu {
 
-// One function over dense elements. `out` may be an operand itself. Operands beyond the function's
-// arity repeat the first.
+// A loop of one function over dense elements. `out` may be one of the operands. Operands beyond the
+// function's arity repeat the first.
 using ScalarLoop = void (*)(void* out, const void* a, const void* b, const void* c,
                             std::int64_t count);
 
-// For a dtype that the function computes in.
+// Returns the function's loop. `dtype` must be one that the function computes in.
 ScalarLoop LoopFor(ScalarFunction function, DType dtype);
 
-// The same loop, for a `b` of one element that goes with every `a`. Null for most functions.
+// Like LoopFor, for a `b` of one element that goes with every `a`. Null for most functions.
 ScalarLoop LoopWithOneFor(ScalarFunction function, DType dtype);
 
 // For adding or subtracting in float32 or float64: gives function(a, b * c), for a `b` of one
@@ -25,8 +25,8 @@ ScalarLoop LoopWithMultipleFor(ScalarFunction function, DType dtype);
 // most functions.
 ScalarLoop NarrowLoopFor(ScalarFunction function, DType dtype);
 
-// LoopFor has the compiler vectorize the cheap functions, and takes the others from these. Each
-// gives null for a function that it lacks. The last has them all, without vectors.
+// LoopFor has the compiler vectorize the cheap functions, and takes the others from these. The
+// first two return null for a function that they lack. PlainLoopFor has them all, without vectors.
 ScalarLoop RealLoopFor(ScalarFunction function, DType dtype);
 ScalarLoop ComplexLoopFor(ScalarFunction function, DType dtype);
 ScalarLoop PlainLoopFor(ScalarFunction function, DType dtype);

@@ -17,8 +17,8 @@ struct Ones {};
 // stops at an index that is out of range, and returns how many terms it has added.
 template <typename T, typename Index, typename Terms>
 std::int64_t AddAtIndices(std::span<T> totals, std::span<const Index> indices, Terms terms) {
-  // These count terms. The streams are fetched well ahead, and the totals once their indices are
-  // in.
+  // These distances count terms. The indices and terms are prefetched far ahead, and the totals
+  // once their indices have arrived.
   constexpr std::int64_t kStreamsAhead = 256;
   constexpr std::int64_t kTotalsAhead = 48;
   const auto place_of = [&](std::int64_t k) {

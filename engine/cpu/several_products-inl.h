@@ -71,11 +71,11 @@ struct TileOfSeveral {
   Sum* out;
 };
 
-// How far ahead a stream of the matrix is fetched where it is read without a break.
+// How many bytes ahead a line of the matrix is prefetched where it is read without a break.
 inline constexpr std::int64_t kStreamBytesAhead = 512;
 
-// Sums along the lines, three lines and two vectors at a time. More vectors than that go by blocks
-// of their terms, which stay in L1 while a panel of lines passes.
+// Sums along the lines, three lines and two vectors at a time. With more vectors, the terms are
+// taken in blocks, which stay in L1 while a panel of lines is read.
 template <typename T>
 class SeveralAlongLines {
  public:
@@ -84,9 +84,8 @@ class SeveralAlongLines {
     if (tile.count == kVectors) return MultiplyUnblocked(tile, whole);
     HWY_ALIGN Sum copies[GemvArgs::kMostVectors][kBlockDepth + kStep];
     HWY_ALIGN Sum waiting[kPanelLines * GemvArgs::kMostVectors * kStep];
-    // Vectors often compete for the same sets of the cache, and copies that lie side by side do
-    // not. A few fit as they are, and then each line is read to its end, which suits the memory
-    // better.
+    // Vectors often compete for the same cache sets, while copies that lie side by side do not. A
+    // few vectors need no copy, and then each line is read to its end, which memory serves faster.
     const bool is_copied = tile.count > kMostUncopied;
     const std::int64_t panel = whole <= kBlockDepth ? tile.outputs
                                : is_copied          ? kPanelLines
@@ -111,7 +110,7 @@ class SeveralAlongLines {
 
   static constexpr int kLines = 3;
   static constexpr int kVectors = 2;
-  // Each product has two vectors of sums, which take turns.
+  // Each product has two registers of partial sums, which take turns.
   static constexpr std::int64_t kStep = 2 * R::kLanes;
   static constexpr std::int64_t kPanelLines = 22L * kLines;
   static constexpr std::int64_t kBlockDepth = 2048 / sizeof(Sum);
@@ -136,7 +135,7 @@ class SeveralAlongLines {
     const T* data[kLines];
   };
 
-  // For each line, memory to fetch along the way is at `ahead` from it, and moves on by `pace`.
+  // Each line is prefetched at `ahead` elements from its start, which grows by `pace` at each step.
   struct Fetch {
     std::int64_t ahead;
     std::int64_t pace;
@@ -191,7 +190,7 @@ class SeveralAlongLines {
     }
   }
 
-  // The sums start from zero if none are waiting.
+  // Loads the partial sums from `waiting`, or starts them at zero if that is null.
   template <int kCount>
   static HWY_INLINE void Start(const Sum* waiting, Vector* sums) {
     const typename R::Tag d;
@@ -200,7 +199,7 @@ class SeveralAlongLines {
       sums[s] = waiting == nullptr ? hn::Zero(d) : hn::Load(d, waiting + (s * R::kLanes));
   }
 
-  // Each of `x` points at a vector's first term of these.
+  // Each pointer in `x` points at a vector's term number `terms.first`.
   template <int kCount>
   static HWY_INLINE void AddTerms(const Lines& lines, Terms terms, const Sum* const* x, Fetch fetch,
                                   Vector* sums) {
@@ -227,7 +226,8 @@ class SeveralAlongLines {
     }
   }
 
-  // Stores the results of kCount vectors from number `vector` on, with the terms that fill no step.
+  // Adds the terms that are left over after the last whole step, and stores the results of kCount
+  // vectors from number `vector` on.
   template <int kCount>
   static HWY_INLINE void Finish(const TileOfSeveral<T>& tile, const Lines& lines,
                                 std::int64_t vector, const Vector* sums) {
@@ -247,11 +247,13 @@ class SeveralAlongLines {
 };
 
 // Sums across the lines. A few lines at a time are read from end to end, and each strip of their
-// columns is added to the sums of all the vectors. Those wait in the order in which they are used.
+// columns is added to the sums of all the vectors. The sums are kept in the order in which they are
+// used.
 template <typename T>
 class SeveralAcrossLines {
  public:
-  // Gives how many outputs it has computed. The others do not fill a strip.
+  // Returns how many outputs it has computed. The rest do not fill a strip, and are left to the
+  // caller.
   static std::int64_t Multiply(const TileOfSeveral<T>& tile) {
     if (tile.count == 2) return MultiplyInStrips<4, 2>(tile);
     switch (tile.count % kGroup) {

@@ -9,18 +9,18 @@
 
 namespace tensoryard::cpu {
 
-// Lets one tenant's products with the same matrix read it together. A pass goes round and round the
-// matrix, a stretch of outputs at a time. A product joins it wherever it is, and leaves after one
-// lap, so none waits for others to come. One member's thread does the work of all, and the others
-// give their cores up. Thread-safe.
+// Lets one tenant's products with the same matrix share one read of it. A pass cycles through the
+// matrix, a stretch of outputs at a time. A product joins the pass wherever that has got to, and
+// leaves after one full cycle, so none waits for others to come. One member's thread does the work
+// of all, and the others give up their cores. Thread-safe.
 class SharedPasses {
  public:
   // Computes one stretch for all the products, on the caller's stream. It can be run again.
   using Sweep =
       absl::FunctionRef<absl::Status(std::int64_t stretch, std::span<const GemvArgs* const>)>;
 
-  // Returns once the product has had all of its `stretches`. Products with one matrix must agree
-  // on their number. Only this stream's own cancellation or error fails it.
+  // Returns once all of the product's `stretches` are computed. Products with one matrix must agree
+  // on that number. It fails only by this stream's own cancellation or error.
   absl::Status Join(Stream& stream, const GemvArgs& product, std::int64_t stretches, Sweep sweep);
 
  private:
@@ -35,13 +35,13 @@ class SharedPasses {
   };
 
   struct Pass {
-    // The first leads.
+    // The first member is the leader, whose thread does the work.
     std::list<Member*> members;
     std::int64_t next_stretch = 0;
   };
 
   static bool MayJoin(const Pass& pass, const Member& member);
-  // Goes on until the leader has had its lap, or fails. The next member then leads.
+  // Runs the pass until the leader's product is complete or fails. Another member then leads.
   absl::Status Lead(std::list<Pass>::iterator pass, std::int64_t stretches, Sweep sweep);
 
   Mutex mutex_;

@@ -6,8 +6,8 @@
 
 namespace tensoryard::cpu {
 
-// Gives the expression's values, bit for bit, by fewer or quicker instructions. It writes them to
-// the start of `room`. One whose dtype is a narrow float has a NarrowLoopFor.
+// Rewrites the expression's instructions as fewer or faster ones that give the same bits, and puts
+// them at the start of `room`. Any whose dtype is then a narrow float has a NarrowLoopFor.
 std::span<const Instruction> WithShortcuts(const ExpressionArgs& args,
                                            std::span<Instruction, kMaxInstructions> room);
 

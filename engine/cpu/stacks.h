@@ -12,11 +12,11 @@ namespace tensoryard::cpu {
 
 struct StackWork {
   std::int64_t batch;
-  double multiply_adds;  // For each matrix.
+  double multiply_adds;  // The multiply-adds for each matrix.
   std::int64_t scratch_bytes = 0;
 };
 
-// The lowest of the failures that several threads note.
+// Keeps the lowest index among the failed matrices that several threads report.
 class EarliestFailure {
  public:
   void Note(std::int64_t matrix) {
@@ -53,7 +53,7 @@ inline absl::StatusOr<FirstFailure> ForEachMatrix(
   return failure.get();
 }
 
-// The same for a kernel of tiny_matrices.h, which takes a run of matrices in each call.
+// Like ForEachMatrix, for a kernel of tiny_matrices.h, which takes a run of matrices in each call.
 inline absl::StatusOr<FirstFailure> ForEachRunOfMatrices(
     CpuStream& stream, const StackWork& work,
     absl::FunctionRef<FirstFailure(std::int64_t, std::int64_t)> task) {

@@ -22,7 +22,7 @@ struct StridedArray {
     });
   }
 
-  // Where a stretch lies if it is dense already, and null otherwise.
+  // Returns the address of the elements if they are already dense, and otherwise null.
   std::byte* InPlace(std::int64_t first, std::int64_t count) const {
     const auto& row = walk.inner();
     if (count > 1 && row.stride[0] != 1) return nullptr;
@@ -36,7 +36,7 @@ struct StridedArray {
     return {walk.rank > 1 ? walk.axes[walk.rank - 2].stride[0] : 0, walk.inner().stride[0]};
   }
 
-  // Cuts the stretch into parts of a row, and stacks of whole rows.
+  // Cuts the range of elements into rectangles: parts of a row, and stacks of whole rows.
   template <typename Byte, typename Copy>
   void ForEachRectangle(std::int64_t first, std::int64_t count, Byte* dense, Copy copy) const {
     const std::int64_t row_length = walk.inner().extent;
@@ -55,7 +55,7 @@ struct StridedArray {
   }
 
   std::byte* data;
-  std::int64_t width;  // Of an element, in bytes.
+  std::int64_t width;  // The size of an element, in bytes.
   Walk<1> walk;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // Triangular solves. They go by halves, which leaves most of the work to gemm: that is several
-// times as fast as OpenBLAS's own trsm. Call them inside BlasThreads.
+// times as fast as OpenBLAS's own trsm. Call them only while a BlasThreads is in scope.
 
 #include "engine/cpu/blas.h"
 
@@ -11,7 +11,7 @@ namespace tensoryard::cpu {
 template <typename T>
 struct Triangle {
   bool is_lower() const { return (part == CblasLower) == (operation == CblasNoTrans); }
-  // op(matrix) from this element on.
+  // Returns the address of element (row, column) of op(matrix).
   const T* At(std::int64_t row, std::int64_t column) const {
     return operation == CblasNoTrans ? data + (column * leading) + row
                                      : data + (row * leading) + column;

@@ -16,8 +16,8 @@ class Team {
   // Whether helpers must stay to the end of a job, or can leave when the cores are wanted.
   enum class Help : std::uint8_t { kBound, kLoose };
 
-  // The right to run as many of the team as this thread's CoreTurn allows, or, if someone else has
-  // it, a team of one.
+  // The right to use as many of the team's threads as this thread's CoreTurn allows. If another
+  // token holds the team, this one has only the calling thread.
   class Token {
    public:
     explicit Token(Team& team, bool wanted = true, Help help = Help::kBound);
@@ -31,7 +31,7 @@ class Team {
     void RunTogether(int members, absl::FunctionRef<void(int)> job) const {
       team_.Run(members, job, /*needs_everyone=*/true);
     }
-    // As RunTogether, but skips the helpers that have not woken by the time `job(0)` returns.
+    // Like RunTogether, but skips the helpers that have not woken by the time `job(0)` returns.
     void RunWithHelp(int members, absl::FunctionRef<void(int)> job) const {
       team_.Run(members, job, /*needs_everyone=*/false);
     }

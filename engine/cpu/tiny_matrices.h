@@ -11,7 +11,7 @@ namespace tensoryard::cpu {
 // The most elements that any one matrix may have.
 inline constexpr std::int64_t kTinyElements = 576;
 
-// Each does the Stream kernel's work for `count` matrices from `first` on.
+// Each does the work of the matching Stream kernel, for `count` matrices from `first` on.
 struct TinyKernels {
   template <typename Args>
   using Kernel = FirstFailure (*)(const Args& args, std::int64_t first, std::int64_t count);
@@ -23,7 +23,8 @@ struct TinyKernels {
   Kernel<QrArgs> qr;
 };
 
-// Those that do not suit such a stack are null. `elements` are those of its largest matrix.
+// Returns the kernels for a stack whose largest matrix has `elements` elements. Kernels that do not
+// suit the stack are null.
 TinyKernels TinyKernelsFor(DType dtype, std::int64_t batch, std::int64_t elements);
 
 }  // namespace tensoryard::cpu

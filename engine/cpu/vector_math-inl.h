@@ -13,7 +13,7 @@
 
 #include "engine/core/element_cast.h"
 #include "hwy/highway.h"
-// After that one.
+// This header must come after highway.h.
 #include "hwy/contrib/math/math-inl.h"
 
 // Portable C++ has no vectors, and calls the C library instead.
@@ -77,7 +77,7 @@ HWY_INLINE V Like(V /*example*/, double value) {
   return hn::Set(hn::DFromV<V>(), static_cast<hn::TFromV<V>>(value));
 }
 
-// The first number for floats, and the second for doubles.
+// Returns `narrow` for vectors of float, and `wide` for vectors of double.
 template <typename V>
 constexpr double ByWidth(double narrow, double wide) {
   return sizeof(hn::TFromV<V>) == 4 ? narrow : wide;
@@ -94,7 +94,8 @@ HWY_INLINE V KeepingZero(V x, V value) {
   return hn::IfThenElse(x == Like(x, 0), x, value);
 }
 
-// The highest coefficient comes first. Odd and even powers are summed apart, which halves the wait.
+// The highest coefficient comes first. Odd and even powers are summed separately, which halves the
+// latency.
 template <typename V, typename... Rest>
 HWY_INLINE V Polynomial(V x, double highest, double next, Rest... rest) {
   const V square = x * x;
@@ -116,7 +117,7 @@ struct TwoPart {
   V low;
 };
 
-// The first part has so few digits that its product with an exponent is exact.
+// Returns log(2). The high part has so few digits that its product with an exponent is exact.
 template <typename V>
 HWY_INLINE TwoPart<V> LogOfTwo(V like) {
   constexpr double kHigh = ByWidth<V>(0x1.62e4p-1, 0x1.62e42feep-1);
@@ -134,7 +135,7 @@ HWY_INLINE V ExpSeries(V r) {
                           1.0 / 6, 0.5);
 }
 
-// For an x whose exponential is a normal number. Highway's has twice the steps, for other x.
+// Computes exp(x) where that is a normal number. Highway's takes twice the steps, to cover other x.
 template <typename V>
 HWY_INLINE V UsualExp(V x) {
   using T = hn::TFromV<V>;

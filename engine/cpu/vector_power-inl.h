@@ -15,8 +15,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::HWY_NAMESPACE {
 
-// For a positive normal x. It is 2^e * m with m near 1, and log(m) is the series of 2 atanh(s) for
-// s = (m - 1) / (m + 1). The error is a fortieth of a rounding.
+// Computes log(x) for a positive normal x. Here x = 2^e * m with m near 1, and log(m) is the series
+// of 2 atanh(s) for s = (m - 1) / (m + 1). The error is a fortieth of a rounding.
 template <typename V>
 HWY_INLINE TwoPart<V> PreciseLog(V x) {
   using T = hn::TFromV<V>;
@@ -45,8 +45,8 @@ HWY_INLINE TwoPart<V> PreciseLog(V x) {
   return {high, (sum - high) + tail};
 }
 
-// For |t| up to 80. Only the last addition rounds much, so a result that is a float comes out
-// exactly.
+// Computes exp(t) for |t| up to 80. Only the last addition rounds much, so a result that is
+// representable comes out exactly.
 template <typename V>
 HWY_INLINE V PreciseExp(TwoPart<V> t) {
   using T = hn::TFromV<V>;
@@ -76,7 +76,7 @@ HWY_INLINE V GeneralPower(V x, V y) {
                                                 : hn::IfThenElse(is_usual, power, SleefPow(x, y));
 }
 
-// The usual exponents take a product or a root.
+// Computes x^y. The common exponents need only a product or a square root.
 template <typename D, typename V>
 HWY_INLINE V PowerOf(D d, V x, V y) {
   const V one = Like(x, 1);

@@ -24,7 +24,7 @@ struct Factors {
   std::int64_t stride;
 };
 
-// Sums in long double, whose range no product leaves. Keeps the first try if a factor is not
+// Sums in long double, in which no product overflows. Returns `first_try` if a factor is not
 // finite.
 template <typename T>
 T WideDot(const Stream& stream, std::int64_t count, Factors x, Factors y, T first_try) {
