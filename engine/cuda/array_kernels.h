@@ -20,8 +20,8 @@ cudaError_t LaunchSearch(cudaStream_t stream, const SearchArgs& args);
 // Turns the flat positions in the last row of `args.out` into a row for each axis.
 cudaError_t LaunchUnravel(cudaStream_t stream, const NonzeroArgs& args);
 
-// The elements that some writes go to, as uint32 or uint64. A bad index has the extent as its
-// target.
+// The index of the element that each write goes to, as uint32 or uint64. A bad index gets the
+// extent as its target.
 struct Targets {
   TY_HOST_DEVICE std::int64_t At(std::int64_t i) const {
     return is_wide ? static_cast<std::int64_t*>(values)[i] : static_cast<std::uint32_t*>(values)[i];
@@ -37,7 +37,7 @@ struct Targets {
   std::int64_t count;
   bool is_wide;
   void* values;
-  // Once they are sorted, the write that each came from.
+  // After sorting, the number of the write that each target came from.
   std::int64_t* writes;
 };
 
@@ -46,12 +46,14 @@ struct Picking : PickArgs {
 };
 cudaError_t LaunchGather(cudaStream_t stream, const Picking& args);
 cudaError_t LaunchAddOffsets(cudaStream_t stream, const Picking& args);
-// Each write is a row of equally many steps of the walk.
+// Finds the target of each write. A write is a run of steps of the walk, and all are equally long.
 cudaError_t LaunchScatterTargets(cudaStream_t stream, const Picking& args, const Targets& targets);
-// Makes the last write to each of the sorted targets. A single write needs no arrays.
+// Performs only the last write to each of the sorted targets. A single write needs no arrays in
+// `targets`.
 cudaError_t LaunchScatter(cudaStream_t stream, const Picking& args, const Targets& targets);
 
-// A long run of entries is added up from the sums of the whole tiles within it.
+// Partial sums over tiles of `length` entries. A long run of entries is added up from the sums of
+// the whole tiles within it.
 struct Tiles {
   std::int64_t length;
   std::int64_t count;
@@ -70,7 +72,7 @@ cudaError_t LaunchCsrTranspose(cudaStream_t stream, const CsrTransposeArgs& args
                                const Targets& targets);
 cudaError_t LaunchSparseTargets(cudaStream_t stream, const SparseEntries& entries,
                                 const Targets& targets, const FaultReporter& reporter);
-// The targets are sorted.
+// The targets must be sorted.
 cudaError_t LaunchScatterAdd(cudaStream_t stream, const SparseEntries& entries,
                              const Targets& targets, const Tiles& tiles, void* to);
 
@@ -78,15 +80,15 @@ cudaError_t LaunchScatterAdd(cudaStream_t stream, const SparseEntries& entries,
 // target.
 cudaError_t LaunchBinTargets(cudaStream_t stream, const BinArgs& args, const Targets& targets,
                              const FaultReporter& reporter);
-// Adds to the counts.
+// Adds to the counts that are already in `args.out`.
 cudaError_t LaunchBinCounts(cudaStream_t stream, const BinArgs& args,
                             const FaultReporter& reporter);
 
-// Gives each output as `shares` partial sums, which lie side by side.
+// Writes each output as `shares` partial sums, which lie side by side.
 cudaError_t LaunchCorrelate(cudaStream_t stream, const CorrelateArgs& args, std::int64_t shares);
 
 cudaError_t LaunchPackedUpdate(cudaStream_t stream, const PackedUpdateArgs& args);
-// The first pass of the sums.
+// Queues the first pass of the product's sums.
 cudaError_t LaunchPackedProduct(cudaStream_t stream, const ReducePass& pass,
                                 const PackedProductArgs& args);
 
@@ -96,8 +98,8 @@ struct SpectrumCopy {
   std::int64_t count;
   double scale;
   bool conjugates;
-  // If this is not zero, the lines are half spectra of so many points. Those terms which must be
-  // real lose their imaginary parts.
+  // If this is not zero, the lines are the half spectra of signals with this many points. The terms
+  // that must be real then lose their imaginary parts.
   std::int64_t points;
   void* to;
   const void* from;

@@ -20,7 +20,7 @@ TY_HOST_DEVICE void AtomicAdd(T* counter, T amount) {
 #endif
 }
 
-// Returns the value from before.
+// Returns the previous value.
 TY_HOST_DEVICE Counter AtomicMax(Counter* largest, Counter value) {
 #ifdef __CUDA_ARCH__
   return atomicMax(largest, value);

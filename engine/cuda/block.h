@@ -16,12 +16,12 @@ TY_HOST_DEVICE void LastPhase(Phase phase) {
 #ifdef __CUDA_ARCH__
   phase(static_cast<int>(threadIdx.x));
 #else
-  // In a jumbled order, so that nothing can lean on it.
+  // The order is jumbled, so that no kernel can come to depend on it.
   for (int i = 0; i < kBlockThreads; ++i) phase(((i * 167) + 13) % kBlockThreads);
 #endif
 }
 
-// The same, and then they wait for one another.
+// Like LastPhase, followed by a barrier.
 template <typename Phase>
 TY_HOST_DEVICE void EachThread(Phase phase) {
   LastPhase(phase);
@@ -30,7 +30,8 @@ TY_HOST_DEVICE void EachThread(Phase phase) {
 #endif
 }
 
-// Merges the values of each `1 << bits` threads that lie `step` apart into the first of them.
+// Merges the values of each group of `1 << bits` threads that lie `step` apart into the group's
+// first.
 template <typename T, typename Merge>
 TY_HOST_DEVICE void MergeAcross(T* values, int bits, int step, Merge merge) {
   const int span = step << bits;

@@ -6,11 +6,11 @@
 
 namespace tensoryard::cuda {
 
-// It takes a FusedArgs.
+// The name of a compiled kernel's entry point, which takes a FusedArgs.
 inline constexpr const char* kFusedEntryPoint = "RunFused";
 
-// An image for cudaLibraryLoadData, of a kernel that fused_plan.h named. `architecture` is 90 for
-// sm_90.
+// Compiles a kernel that fused_plan.h named, to an image for cudaLibraryLoadData. `architecture` is
+// 90 for sm_90.
 absl::StatusOr<std::string> CompileFusedKernel(const std::string& kernel, int architecture);
 
 }  // namespace tensoryard::cuda

@@ -1,6 +1,6 @@
 #pragma once
 
-// What we take from CUB. Given no workspace, each call only sets `bytes` to what it needs.
+// Our calls of CUB. Given no workspace, each call only sets `bytes` to the size that it needs.
 
 #include <cuda_runtime_api.h>
 
@@ -13,19 +13,19 @@ namespace tensoryard::cuda {
 struct KeyedPositions {
   int count;
   int key_bytes;  // 4 or 8.
-  int key_bits;   // The higher ones are ignored.
-  int current;    // Which of each two arrays has them now.
+  int key_bits;   // Higher bits are ignored.
+  int current;    // Which array of each pair holds the data now.
   void* keys[2];
   std::uint32_t* positions[2];
 };
-// It is stable.
+// Sorts the pairs by key. The sort is stable.
 cudaError_t SortPairs(cudaStream_t stream, KeyedPositions& pairs, void* work, std::size_t& bytes);
 
 struct Selection {
   std::int64_t count;
   const std::uint8_t* mask;
-  std::int64_t* positions;  // Of the bytes that are not zero, in order.
-  std::int64_t* found;      // How many they are.
+  std::int64_t* positions;  // Receives the positions of the nonzero bytes, in order.
+  std::int64_t* found;      // Receives their number.
 };
 cudaError_t SelectTrue(cudaStream_t stream, const Selection& selection, void* work,
                        std::size_t& bytes);

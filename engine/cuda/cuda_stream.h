@@ -37,22 +37,23 @@ T* As(const Block& block) {
   return reinterpret_cast<T*>(block.get());
 }
 
-// A CUDA stream, with the libraries' handles that it makes when it first needs them.
+// A CUDA stream, with the library handles that it creates on first use.
 class CudaStream final : public Stream {
  public:
   CudaStream(Device& device, OwnedStream stream, SharedByStreams& shared)
       : Stream(device), stream_(std::move(stream)), shared_(shared) {}
   ~CudaStream() override { cudaStreamSynchronize(Activate()); }
 
-  // The stream, with its GPU made current on this thread. If that fails, so does the next call.
+  // Makes the stream's GPU current on this thread, and returns the stream. If that fails, so does
+  // the next CUDA call.
   cudaStream_t Activate() const {
     cudaSetDevice(shared_.ordinal);
     return stream_.get();
   }
-  // Memory for work that is queued before the block is dropped.
+  // Allocates memory for the kernels that are queued before the block is dropped.
   absl::StatusOr<Block> Scratch(std::int64_t bytes) { return device().Allocate(bytes, *this); }
   absl::Status CopyBytes(void* to, const void* from, std::int64_t bytes) const;
-  // Zeroes `bytes` of scratch, has `launch` fill it, and brings it to `result`.
+  // Zeroes `bytes` of scratch memory, has `launch` fill it, and copies it to `result` on the host.
   absl::Status Summarize(void* result, std::int64_t bytes,
                          absl::FunctionRef<cudaError_t(void*)> launch);
   absl::StatusOr<cublasHandle_t> Blas(cublasPointerMode_t mode);
@@ -158,10 +159,10 @@ class CudaStream final : public Stream {
   absl::StatusOr<bool> Svd(const SvdArgs& args) override;
 
  private:
-  // Makes a call of CUB twice: to learn the size of its workspace, and then with one.
+  // Calls CUB twice: to learn the size of its workspace, and then with that workspace.
   absl::Status WithWorkspace(absl::FunctionRef<cudaError_t(void*, std::size_t&)> call);
 
-  // Points a pass at dense terms. They are in the block, unless they were dense already.
+  // Points `pass` at dense terms. The returned block holds them, unless they were dense already.
   absl::StatusOr<Block> StoreTerms(const ExpressionArgs& terms, ReducePass& pass);
   // `first` queues the first pass, which reads the terms.
   absl::Status ReduceInPasses(ReducePass pass, DType out_dtype, void* out,
@@ -169,19 +170,20 @@ class CudaStream final : public Stream {
   absl::Status ScanInPasses(ReducePass pass);
 
   absl::Status PlainGemm(const GemmArgs& args);
-  // One product of a batch, as the sum of those over ranges of its terms. cuBLAS's own long sums in
-  // single precision would lose too much.
+  // Computes one product of a batch as the sum of products over ranges of its terms. cuBLAS's own
+  // long sums in single precision would lose too many digits.
   absl::Status GemmByRanges(const GemmArgs& args, std::int64_t index, std::int64_t range);
 
   absl::Status Order(const OrderArgs& args);
-  // Gives the targets their arrays, which the block holds, and sorts them once `fill` has set them.
+  // Allocates the targets' arrays in the returned block, has `fill` set them, and sorts them.
   absl::StatusOr<Block> SortTargets(Targets& targets, std::int64_t extent,
                                     absl::FunctionRef<cudaError_t()> fill);
   // Adds each entry's value to the element of `to` that `fill` gives as its target.
   absl::Status TransposedCsrProduct(const CsrArgs& args);
   absl::Status AddAtTargets(const SparseEntries& entries, void* to,
                             absl::FunctionRef<cudaError_t(const Targets&)> fill);
-  // Gives the array this dtype. Its values are in the block, unless they had it already.
+  // Converts the array to `dtype`. The returned block holds the values, unless they had that dtype
+  // already.
   absl::StatusOr<Block> StoreConverted(Convertible& array, DType dtype, std::int64_t count);
 
   absl::Status FourierOfMiddleAxis(const FourierArgs& args);

@@ -4,7 +4,8 @@
 
 namespace tensoryard::cuda {
 
-// What we take from cuFFT. It is loaded apart from the module, which can run without it.
+// The functions that we use from cuFFT. The library is loaded separately, since the module can run
+// without it.
 struct Cufft {
   decltype(&cufftCreate) create;
   decltype(&cufftDestroy) destroy;
@@ -15,7 +16,7 @@ struct Cufft {
   decltype(&cufftXtExec) execute;
 };
 
-// Null if this machine lacks the library.
+// Returns null if this machine lacks the library.
 const Cufft* LoadCufft();
 
 }  // namespace tensoryard::cuda

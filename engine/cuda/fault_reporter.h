@@ -9,6 +9,7 @@
 
 namespace tensoryard::cuda {
 
+// A bad index or row pointer, with the figures for its error message.
 struct IndexFault {
   enum class Kind : std::uint8_t { kNone, kOffAxis, kSparse, kSparseInRow, kRowPointers };
 
@@ -16,7 +17,7 @@ struct IndexFault {
   std::int64_t index;
   std::int64_t extent;
   std::int64_t row;
-  std::int64_t end;  // Of the row's entries, which begin at `index`.
+  std::int64_t end;  // The end of the row's entries, which begin at `index`.
 };
 
 // One check, which several kernels may share. The first thread to raise `claim` to the check's
@@ -32,8 +33,8 @@ struct FaultReporter {
   }
 
   Counter number;
-  Counter* claim;     // On the device.
-  Counter* earliest;  // There too: the complement of the earliest bad step of a kernel, or zero.
+  Counter* claim;     // In device memory.
+  Counter* earliest;  // In device memory: the complement of a kernel's earliest bad step, or zero.
   IndexFault* fault;  // In pinned host memory.
 };
 

@@ -7,13 +7,14 @@
 
 namespace tensoryard::cuda {
 
-// The cuFFT plans that one stream has used last. Their workspace comes from the pool at each call.
+// The cuFFT plans that one stream has used most recently. Their workspace comes from the pool at
+// each call.
 class FourierPlans {
  public:
   static constexpr std::size_t kCapacity = 16;
 
-  // Transforms as cuFFT does: with no scaling, and destroying a half spectrum that it is given.
-  // `outer` or `inner` is 1. The stream is always the same.
+  // Transforms as cuFFT does: it does not scale, and it destroys an input that is a half spectrum.
+  // `outer` or `inner` must be 1, and every call must pass the same stream.
   absl::Status Run(const Cufft& cufft, Stream& owner, cudaStream_t stream, const FourierArgs& args);
 
  private:
@@ -33,7 +34,7 @@ class FourierPlans {
     std::size_t work_bytes = 0;
   };
 
-  std::list<Plan> plans_;  // The last used first.
+  std::list<Plan> plans_;  // The most recently used first.
 };
 
 }  // namespace tensoryard::cuda

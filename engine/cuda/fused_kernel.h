@@ -50,7 +50,7 @@ struct Thread {
   Slot nodes[kMaxInputs + kMaxInstructions][kLanes];
 };
 
-// Of an input whose lanes are adjacent and aligned.
+// Loads an input whose lanes are adjacent and aligned.
 template <int kNode, int kDType>
 struct LoadPack {
   template <int kLanes>
@@ -73,7 +73,7 @@ struct Load {
   }
 };
 
-// Of an input that comes in the arguments.
+// Loads an input that is passed in the kernel's arguments.
 template <int kNode, int kDType>
 struct Constant {
   template <int kLanes>
@@ -121,7 +121,7 @@ struct Store {
   }
 };
 
-// To where `out_walk` says.
+// Stores the values at the positions that `out_walk` gives.
 template <int kNode, int kDType>
 struct StoreStrided {
   template <int kLanes>
@@ -134,7 +134,7 @@ struct StoreStrided {
   }
 };
 
-// Its last stage stores the values.
+// An elementwise kernel, which runs the stages in order. The last stage stores the values.
 template <int kLanes, typename... Stages>
 struct Kernel {
   struct Shared {};
@@ -149,8 +149,8 @@ struct Kernel {
   }
 };
 
-// Its terms are the values of node `kNode`. The stages can take `kLanes` of them at once, which is
-// one or a whole group.
+// A reduction kernel, whose terms are the values of node `kNode`. The stages compute `kLanes` terms
+// at once, which is either one or a whole group.
 template <int kReduction, int kDType, int kNode, int kLanes, typename... Stages>
 struct Reducing {
   using T = Element<kDType>;

@@ -1,6 +1,6 @@
 #pragma once
 
-// A kernel is named by its type in fused_kernel.h. That holds nothing but numbers from
+// A kernel is named by its type in fused_kernel.h. The name holds nothing but numbers from
 // enumerations, and depends on no extent or address, so it also keys the cache.
 
 #include <string>
@@ -9,19 +9,20 @@
 
 namespace tensoryard::cuda {
 
-// Interpreting fewer elements takes little longer than any launch does.
+// Smaller expressions are interpreted, which takes little longer than the launch itself.
 inline constexpr std::int64_t kFewestCompiled = 256 * kKiB;
 
 struct FusedPlan {
   std::string kernel;
-  // Elements for each thread. Those after the last whole group are left to the caller.
+  // The elements for each thread. Any that are left after the last whole group are the caller's
+  // job.
   int lanes;
 };
 
 FusedPlan PlanFusedKernel(const ElementwiseArgs& args);
 std::string PlanFusedReduction(const ExpressionArgs& terms, const ReducePass& pass);
 
-// Whether a Pack of so many elements may lie at this address.
+// Whether this address is aligned for a Pack of `lanes` elements.
 bool StartsAPack(const void* data, DType dtype, int lanes);
 
 }  // namespace tensoryard::cuda

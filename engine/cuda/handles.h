@@ -43,7 +43,7 @@ absl::Status Ensure(Owner& owner, Create create, Arguments... arguments) {
   return absl::OkStatus();
 }
 
-// With unified addressing, a kernel can use the host's own pointer to this.
+// Allocates pinned host memory. With unified addressing, a kernel can use the host's pointer to it.
 inline cudaError_t AllocatePinned(void** memory, std::size_t bytes) {
   return cudaHostAlloc(memory, bytes, cudaHostAllocDefault);
 }

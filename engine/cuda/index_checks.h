@@ -9,14 +9,14 @@
 
 namespace tensoryard::cuda {
 
-// One stream's checks of indices, which its kernels make long after they were queued.
+// Tracks one stream's index checks, which its kernels make long after they were queued.
 class IndexChecks : public std::enable_shared_from_this<IndexChecks> {
  public:
   bool is_open() const { return is_open_; }
-  // The check that is open, or else a new one. That waits if very many have yet to run.
+  // Returns the open check, or opens a new one. Opening waits if too many checks have yet to run.
   absl::StatusOr<FaultReporter> Open(cudaStream_t stream);
-  // Gives the function to call with the stream's status, in order and on any thread, once the
-  // check's kernels have run. It passes the outcome to `done`.
+  // Closes the open check, and returns a function that passes its outcome to `done`. Call that with
+  // the stream's status once the check's kernels have run: on any thread, but in the checks' order.
   absl::AnyInvocable<void(absl::Status)> Close(absl::AnyInvocable<void(absl::Status)> done);
 
  private:

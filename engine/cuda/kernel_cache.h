@@ -10,8 +10,8 @@
 
 namespace tensoryard::cuda {
 
-// The fused kernels that one GPU has compiled, for all of its streams. When it is full, the one
-// that has lain unused longest goes.
+// The fused kernels that have been compiled for one GPU, shared by all of its streams. When the
+// cache is full, the least recently used kernel is dropped.
 class KernelCache {
  public:
   static constexpr std::size_t kCapacity = 256;
@@ -19,8 +19,8 @@ class KernelCache {
   explicit KernelCache(int architecture, std::size_t capacity = kCapacity)
       : architecture_(architecture), capacity_(capacity) {}
 
-  // Queues a kernel that fused_plan.h named, once it has compiled. Only callers that want the same
-  // kernel wait for one another.
+  // Queues a kernel that fused_plan.h named, compiling it first if needed. Only callers that want
+  // the same kernel wait for one another.
   absl::Status Launch(cudaStream_t stream, const std::string& kernel, std::int64_t blocks,
                       const FusedArgs& args);
 

@@ -11,16 +11,17 @@
 
 namespace tensoryard::cuda {
 
-// From the host, whose bytes go into the kernel's arguments.
+// Copies a few bytes from the host by passing them as the kernel's arguments.
 cudaError_t LaunchInlineCopy(cudaStream_t stream, void* to, const void* from, std::int64_t bytes);
 cudaError_t LaunchCopy(cudaStream_t stream, const CopyArgs& args);
-// The pairs that matter most for speed: between float32 and another float.
+// Whether the conversion has a vectorized kernel. Those between float32 and another float do, since
+// they matter most for speed.
 inline bool HasPackedConversion(const ConvertArgs& args) {
   return IsRealFloat(args.from_dtype) && IsRealFloat(args.to_dtype) &&
          (args.from_dtype == DType::kFloat32) != (args.to_dtype == DType::kFloat32);
 }
 cudaError_t LaunchConvert(cudaStream_t stream, const ConvertArgs& args);
-// From element `first` on.
+// Computes the elements from number `first` on.
 cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args, std::int64_t first);
 
 inline ExpressionArgs DenseValues(DType dtype, const void* data, std::int64_t count) {
@@ -32,13 +33,14 @@ inline ExpressionArgs DenseValues(DType dtype, const void* data, std::int64_t co
   return values;
 }
 
-// Over `pass.input`. A scan's results have the type of its terms, and may take their place.
+// These read `pass.input`. A scan's results have the type of its terms, and may overwrite them.
 cudaError_t LaunchReduce(cudaStream_t stream, const ReducePass& pass);
 cudaError_t LaunchScan(cudaStream_t stream, const ReducePass& pass);
 
-// For the products that cuBLAS lacks: narrow or mixed input, integers, and very long sums.
+// The kernels below compute the products that cuBLAS lacks: narrow or mixed input, integers, and
+// very long sums.
 inline constexpr std::int64_t kMostProductScratchBytes = 16 * kMiB;
-// A partial sum has eight terms at least.
+// Returns the scratch memory for a product's partial sums, each of which has at least eight terms.
 inline std::int64_t ProductScratchBytes(DType accumulator, std::int64_t outputs,
                                         std::int64_t depth) {
   const std::int64_t most = kMostProductScratchBytes / ItemSize(accumulator);

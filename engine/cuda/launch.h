@@ -92,8 +92,8 @@ TY_HOST_DEVICE T Least(T a, T b) {
   return b < a ? b : a;
 }
 
-// The first number from `low` and below `high` that `holds` is false for, or else `high`. It must
-// be true for all before that one, and for none after.
+// Returns the first number in [low, high) for which `holds` is false, or else `high`. `holds` must
+// be true for all numbers before that one, and for none after.
 template <typename Predicate>
 TY_HOST_DEVICE std::int64_t Bisect(std::int64_t low, std::int64_t high, Predicate holds) {
   while (low < high) {

@@ -16,7 +16,7 @@ namespace tensoryard::cuda {
 cudaError_t LaunchAddresses(cudaStream_t stream, void** to, std::int64_t count, void* first,
                             std::int64_t bytes);
 
-// It starts out as zeros.
+// A summary of LAPACK's `info` codes for a batch. It must start out as zeros.
 struct InfoSummary {
   int has_failure;
   int refused_argument;
@@ -24,8 +24,8 @@ struct InfoSummary {
 cudaError_t LaunchSummarizeInfos(cudaStream_t stream, const int* infos, std::int64_t count,
                                  InfoSummary* summary);
 
-// Scales each of `batch` arrays of reals by the power of two that moderates a matrix with these
-// extremes, or else by its inverse.
+// Scales each of `batch` arrays of reals by the power of two that brings a matrix with these
+// extremes into a safe range, or, with `undoes`, by its inverse.
 struct ScaleArgs {
   DType dtype;
   std::int64_t batch;
@@ -46,10 +46,10 @@ struct TriangleArgs {
   bool lower;
   void* to;
   const void* from;
-  std::int64_t rows;  // Of `from`, which has n columns.
+  std::int64_t rows;  // The number of rows of `from`, which has n columns.
 };
 cudaError_t LaunchCopyTriangle(cudaStream_t stream, const TriangleArgs& args);
-// Of n by n matrices.
+// Writes the adjoint of each of `batch` n by n matrices.
 cudaError_t LaunchAdjoints(cudaStream_t stream, DType dtype, std::int64_t batch, std::int64_t n,
                            void* to, const void* from);
 
@@ -58,16 +58,18 @@ cudaError_t LaunchFormQ(cudaStream_t stream, const QrArgs& args, const void* tau
 
 // Sets the info of each matrix that has a zero on its diagonal.
 cudaError_t LaunchFindZeroPivots(cudaStream_t stream, const SquareStack& a, int* infos);
+// The results of getrf.
 struct LuFactors {
   const void* factors;
-  bool has_wide_exchanges;  // Whether they are int64, and not int32.
-  const void* exchanges;    // Of rows, from 1.
+  bool has_wide_exchanges;  // Whether `exchanges` holds int64 rather than int32.
+  const void* exchanges;    // The pivot rows, counted from 1.
 };
-// A matrix whose info is set is singular.
+// Writes the pivots from the factors. A matrix whose info is not zero is singular.
 cudaError_t LaunchPivots(cudaStream_t stream, const PivotArgs& args, const LuFactors& lu,
                          const int* infos);
 
-// From the real vectors of real matrices, where a pair of conjugate eigenvalues shares two columns.
+// Builds complex eigenvectors from the packed real ones of real matrices, in which a pair of
+// conjugate eigenvalues shares two columns.
 cudaError_t LaunchUnpackEigenvectors(cudaStream_t stream, const EigenArgs& args,
                                      const void* packed);
 
@@ -82,10 +84,11 @@ struct JacobiFactors {
   void* u;  // m by m.
   void* v;
 };
-// Every rotation lets the columns' lengths drift. This makes them 1, and takes `s` from them anew.
+// Each Jacobi rotation lets the columns' lengths drift. This normalizes them, and recomputes `s`.
 cudaError_t LaunchPolish(cudaStream_t stream, const JacobiFactors& factors);
 
-// Sets the flaw of each of `batch` matrices in which some element is not as it should be.
+// The arguments of the checks below. Each sets flaws[i] to 1 if an element of product i is wrong by
+// more than the tolerance.
 struct ProductCheck {
   DType dtype;
   std::int64_t batch;

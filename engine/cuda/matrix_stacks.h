@@ -18,7 +18,7 @@ struct Stack {
         bytes_of_each(elements_of_each * ItemSize(dtype)) {}
 
   void* operator[](std::int64_t i) const { return data + (i * bytes_of_each); }
-  // The array of pointers that a batched routine takes.
+  // Builds, on the device, the array of pointers that a batched routine takes.
   absl::StatusOr<Block> Addresses(CudaStream& stream, std::int64_t count) const;
 
   std::byte* data;
@@ -39,7 +39,7 @@ class Infos {
   static absl::StatusOr<Infos> Create(CudaStream& stream, std::int64_t count);
 
   int* at(std::int64_t i) const { return As<int>(block_) + i; }
-  // All wait for the stream. The first two give an error if a routine refused an argument.
+  // These three wait for the stream. The first two fail if a routine refused an argument.
   absl::StatusOr<bool> AreAllZero() const;
   absl::StatusOr<FirstFailure> FirstNonzero() const;
   absl::StatusOr<std::vector<int>> Read() const;
@@ -59,7 +59,7 @@ class Rescaling {
  public:
   static absl::StatusOr<Rescaling> Apply(CudaStream& stream, std::int64_t batch,
                                          const Stack& matrices);
-  // For results that are proportional to their matrices.
+  // Undoes the scaling in results that are proportional to their matrices.
   absl::Status Undo(const Stack& results) const { return Scale(results, /*undoes=*/true); }
 
  private:
@@ -70,7 +70,7 @@ class Rescaling {
 
   CudaStream* stream_;
   std::int64_t batch_;
-  Block extremes_;  // Each matrix's largest real number, and then each one's least.
+  Block extremes_;  // The maximum of each matrix's real numbers, followed by each one's minimum.
 };
 
 }  // namespace tensoryard::cuda

@@ -13,8 +13,8 @@ struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Pack {
   T elements[kCount];
 };
 
-// For a pack of a multiple of 16 bytes, where the compiler would otherwise store each element
-// alone.
+// Stores a pack of a multiple of 16 bytes with wide instructions, where the compiler would
+// otherwise store each element alone.
 template <typename Packed>
 TY_HOST_DEVICE void StorePack(void* to, const Packed& pack) {
 #ifdef __CUDA_ARCH__

@@ -1,7 +1,7 @@
 #pragma once
 
 // The kernel of every reduction, for any source of terms. The order in which it merges them depends
-// on the extents alone, so a fused reduction has the bits of an unfused one.
+// on the extents alone, so a fused reduction gives the same bits as an unfused one.
 
 #include "engine/backend/reducers.h"
 #include "engine/cuda/block.h"
@@ -21,14 +21,15 @@ struct ReducePass {
     return ((lines() - 1) >> slot_bits()) + 1;
   }
   std::int64_t blocks() const { return blocks_per_split() * splits; }
-  // Between the numbers of two threads that share a piece. Neighbours read neighbouring memory.
+  // The difference between the numbers of successive threads that share a piece. It is chosen so
+  // that neighbouring threads read neighbouring memory.
   TY_HOST_DEVICE int way_step() const { return inner == 1 ? 1 : 1 << slot_bits(); }
   // Whether every group is adjacent in memory, and begins at a multiple of its size.
   bool has_even_groups() const { return inner == 1 && (outer == 1 || length % kGroupTerms == 0); }
 
   Reduction reduction;
   Finishing finishing;
-  double term_count;  // For each result, over all the passes.
+  double term_count;  // The number of terms in each result, over all the passes.
   DType term_dtype = DType::kFloat64;
   bool reads_states;
   bool is_packed;  // Whether groups can be loaded as Packs.
@@ -40,7 +41,7 @@ struct ReducePass {
   std::int64_t splits;
   std::int64_t split_length;
   const void* input;
-  // With several splits, a reduction gives (outer, splits, inner) States in place of its results.
+  // With several splits, a reduction writes (outer, splits, inner) States here instead of results.
   void* out;
   // For a scan with several splits, the running totals of those States.
   const void* carries;
@@ -68,13 +69,14 @@ struct Seat {
 
   int way;
   std::int64_t split;
-  std::int64_t start;  // Of the line, among the terms.
-  std::int64_t total;  // The place of the piece's total.
+  std::int64_t start;  // The index of the line's first term.
+  std::int64_t total;  // The index of the piece's total in the output.
   std::int64_t first;  // These two bound the piece, within the line.
   std::int64_t end;
 };
 
-// A source of terms gives one with At. If it `kHasGroups`, it also gives a whole group with Group.
+// A source of terms that lie in memory. Every source gives one term with At, and if it
+// `kHasGroups`, also a whole group with Group.
 template <typename T>
 struct DenseTerms {
   using GroupOfTerms = Pack<T, kGroupTerms>;
@@ -157,7 +159,7 @@ struct BlockTotals {
   typename R::State of[kBlockThreads];
 };
 
-// `share(seat)` gives a thread's TotalOfShare.
+// Runs one block of a reduction. `share(seat)` must return the thread's TotalOfShare.
 template <typename R, typename Share>
 TY_HOST_DEVICE void ReduceBlock(const ReducePass& pass, std::int64_t block, BlockTotals<R>& totals,
                                 Share share) {

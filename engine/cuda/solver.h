@@ -21,18 +21,20 @@ class Solver {
 
   cusolverDnHandle_t handle() const { return handle_.get(); }
   cusolverDnParams_t params() const { return params_.get(); }
-  // The defaults: machine precision, 100 sweeps, and sorted values.
+  // The Jacobi SVD's settings, which are the defaults: machine precision, 100 sweeps, sorted
+  // values.
   gesvdjInfo_t jacobi() const { return jacobi_.get(); }
 
-  // For the 64-bit routines, which take a workspace on each side, in bytes. It calls `run` for each
-  // of `count` matrices, and waits for the GPU only if there is a workspace on the host.
+  // Runs a 64-bit routine, which takes workspaces on the device and the host, sized in bytes. It
+  // calls `run` for each of `count` matrices, and waits for the GPU only if there is a workspace on
+  // the host.
   absl::Status RunEach(
       std::int64_t count,
       absl::FunctionRef<cusolverStatus_t(std::size_t* on_device, std::size_t* on_host)> size,
       absl::FunctionRef<cusolverStatus_t(std::int64_t, void*, std::size_t, void*, std::size_t)>
           run);
 
-  // For the older ones, whose workspace counts elements of `dtype`.
+  // Like RunEach, for the older routines, whose workspace is sized in elements of `dtype`.
   absl::Status RunEachTyped(
       std::int64_t count, DType dtype, absl::FunctionRef<cusolverStatus_t(int* length)> size,
       absl::FunctionRef<cusolverStatus_t(std::int64_t, void* work, int length)> run);

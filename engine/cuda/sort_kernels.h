@@ -8,10 +8,10 @@
 
 namespace tensoryard::cuda {
 
-// Gives the indices, unless `out` is null.
+// The arguments of a sort or an argsort. The indices are written unless `out` is null.
 struct OrderArgs : ArgsortArgs {
   bool sorts_values;
-  int key_bits;  // Every key is zero above these.
+  int key_bits;  // The higher bits of every key are zero.
 };
 
 inline constexpr int kLongestSortedInABlock = 2048;
@@ -25,13 +25,14 @@ cudaError_t LaunchLineKeys(cudaStream_t stream, const OrderArgs& args, const Key
 cudaError_t LaunchOrderResults(cudaStream_t stream, const OrderArgs& args,
                                const KeyedPositions& pairs);
 
-// The first few values of a line all lie in as many chunks: those whose least keys come first.
+// Lines cut into chunks, to find the first k values of each without a full sort. Those values all
+// lie in the k chunks whose least keys come first.
 struct Chunks {
   std::int64_t length;
-  std::int64_t count;    // In each line.
-  void* least_keys;      // For each chunk.
-  std::int64_t* chosen;  // For each line, `args.count` of them, ascending.
-  void* candidates;      // The keys in those, filled up with the last of all keys.
+  std::int64_t count;    // The number of chunks in each line.
+  void* least_keys;      // The least key of each chunk.
+  std::int64_t* chosen;  // For each line, the numbers of `args.count` chunks, ascending.
+  void* candidates;      // The keys in the chosen chunks, padded with the largest key.
 };
 cudaError_t LaunchLeastKeys(cudaStream_t stream, const OrderArgs& args, const Chunks& chunks);
 cudaError_t LaunchCandidates(cudaStream_t stream, const OrderArgs& args, const Chunks& chunks);

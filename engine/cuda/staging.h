@@ -24,7 +24,7 @@ class Staging {
     const void* from;
     std::int64_t bytes;
     cudaStream_t stream;
-    Stream& host;  // Its cores share the copying to and from pinned memory.
+    Stream& host;  // The host's stream, whose cores share the copying to and from pinned memory.
   };
 
   Staging();
@@ -36,7 +36,7 @@ class Staging {
 
  private:
   struct Buffer {
-    // Allocates it, or waits for its last transfer.
+    // Allocates the buffer, or waits for its last transfer to finish.
     absl::Status MakeReady();
     bool IsReady() const;
 
@@ -50,7 +50,7 @@ class Staging {
   std::array<Pair, 8> pairs_;
   Mutex mutex_;
   Condition returned_;
-  // The longest idle first, as its transfers are the likeliest to be over.
+  // The longest idle pair comes first, as its transfers are the likeliest to be over.
   std::deque<Pair*> idle_ ABSL_GUARDED_BY(mutex_);
 };
 

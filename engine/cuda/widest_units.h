@@ -9,7 +9,7 @@ namespace tensoryard::cuda {
 
 // One of the two arrays that a kernel moves elements between.
 struct MovedArray {
-  int number;  // Within the walk.
+  int number;  // The array's number within the walk.
   const void* data;
 };
 
