@@ -11,6 +11,7 @@
 
 namespace tensoryard::codec {
 
+// What a compressed tensor, or blob, says about itself.
 struct BlobHeader {
   std::uint8_t codec_id = 0;
   TensorType type;
@@ -23,9 +24,9 @@ class BlobWriter {
   static absl::StatusOr<BlobWriter> Create(const Executor& executor, const BlobHeader& header,
                                            std::int64_t payload_bytes);
 
-  // Aligned to 8 bytes.
+  // The payload is aligned to 8 bytes.
   std::byte* payload() const { return payload_; }
-  // Adds the checksum.
+  // Adds the checksum, and returns the blob as a vector of bytes.
   absl::StatusOr<Tensor> Finish() &&;
 
  private:
@@ -49,7 +50,7 @@ struct Blob {
   absl::Status ExpectPayloadBytes(std::int64_t expected) const;
 };
 
-// `bytes` is a vector of uint8.
+// Checks a blob's header and checksum. `bytes` is a vector of uint8.
 absl::StatusOr<Blob> OpenBlob(const Executor& executor, const Tensor& bytes);
 
 absl::Status Damaged(std::string_view how);

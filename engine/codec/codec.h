@@ -9,15 +9,18 @@
 
 namespace tensoryard::codec {
 
+// One way to compress a tensor.
 struct Codec {
   std::string_view name;
   std::uint8_t id;  // Stored in blobs: never change one.
   // A lossy codec takes real floats, and works on narrow ones as float32.
   bool lossy;
-  // The attribute that sets it, if any. Its value reaches `encode` as `header.parameter`.
+  // The name of the attribute that tunes the codec, if any. Its value reaches `encode` as
+  // `header.parameter`.
   std::string_view parameter;
 
-  // Both deal in dense, non-empty tensors of the working dtype.
+  // Both functions work on dense, non-empty tensors. For a lossy codec these are float32 or
+  // float64.
   absl::StatusOr<Tensor> (*encode)(const Executor&, const Tensor& values, const BlobHeader& header);
   absl::StatusOr<Tensor> (*decode)(const Executor&, const Blob& blob, const TensorType& type);
 };
@@ -33,7 +36,7 @@ absl::StatusOr<Tensor> Compress(const Executor& executor, const Codec& codec, co
                                 double parameter);
 absl::StatusOr<Tensor> Decompress(const Executor& executor, const Tensor& bytes);
 
-// For codecs that cannot represent NaN or Inf.
+// Refuses NaN and Inf, for the codecs that cannot represent them.
 absl::Status RequireFinite(const Executor& executor, const Tensor& values);
 
 }  // namespace tensoryard::codec

@@ -1,7 +1,7 @@
 #pragma once
 
-// A segment of an index list has an entry for each value sent: its position in the segment,
-// doubled, plus one if it is negative.
+// An index list stores the values that reached a threshold, in segments. A segment has an entry for
+// each such value: twice its position in the segment, plus one if the value is negative.
 
 #include <cstdint>
 #include <span>
@@ -15,7 +15,7 @@ inline constexpr std::int64_t kSegmentValues = 32768;
 inline constexpr std::int64_t kSegmentMarks = kSegmentValues / kValuesPerMarks;
 
 std::int64_t CountSent(std::span<const ThresholdMarks> segment);
-// Writes CountSent entries.
+// Writes the segment's entries, of which there are CountSent(segment).
 void ListSent(std::span<const ThresholdMarks> segment, IndexEntry* to);
 
 }  // namespace tensoryard::codec

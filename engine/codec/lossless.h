@@ -10,7 +10,8 @@ absl::StatusOr<Tensor> EncodeRaw(const Executor& executor, const Tensor& values,
 absl::StatusOr<Tensor> DecodeRaw(const Executor& executor, const Blob& blob,
                                  const TensorType& type);
 
-// Splits each piece into byte planes, so that exponents compress and noisy mantissas are stored.
+// Splits each piece into byte planes, so that exponents compress and noisy mantissas are stored
+// raw.
 absl::StatusOr<Tensor> EncodeLossless(Compressor compressor, const Executor& executor,
                                       const Tensor& values, const BlobHeader& header);
 absl::StatusOr<Tensor> DecodeLossless(Compressor compressor, const Executor& executor,

@@ -12,7 +12,7 @@
 
 namespace tensoryard::codec {
 
-// One thread takes each run of this many pieces, in order.
+// Pieces are coded in runs of this many. One thread codes each run, in order.
 constexpr std::int64_t PiecesPerRun(std::int64_t count) {
   return std::clamp<std::int64_t>(count / 32, 1, 16);
 }
@@ -28,8 +28,8 @@ absl::StatusOr<Tensor> EncodePieces(
     const Executor& executor, const BlobHeader& header, std::int64_t count,
     std::int64_t largest_piece, absl::FunctionRef<std::int64_t(std::int64_t, std::byte*)> encode);
 
-// Allocates a host tensor of `type`, once the table has proved sound, and has `decode(i, piece,
-// tensor's bytes)` fill it. `decode` returns false for a piece that makes no sense.
+// Checks the table of sizes, allocates a host tensor of `type`, and calls `decode(i, piece,
+// tensor's bytes)` for each piece to fill it. `decode` returns false for a damaged piece.
 absl::StatusOr<Tensor> DecodePieces(
     const Executor& executor, const Blob& blob, const TensorType& type, std::int64_t count,
     absl::FunctionRef<bool(std::int64_t, std::span<const std::byte>, std::byte*)> decode);

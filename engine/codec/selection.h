@@ -7,8 +7,8 @@
 
 namespace tensoryard::codec {
 
-// The magnitude, among the nonzero `values`, that as near to `wanted` of them reach as ties allow,
-// and at least one. It is 1 if all are zero.
+// Returns the threshold that about `wanted` of the values reach in magnitude: as nearly as ties
+// allow, and at least one. It is the magnitude of a nonzero value, or 1 if all the values are zero.
 absl::StatusOr<double> ThresholdSending(Stream& stream, const Reals& values, std::int64_t wanted);
 
 }  // namespace tensoryard::codec
