@@ -15,7 +15,7 @@ struct BlasMatrix {
   std::int64_t leading;
 };
 
-// A view where the strides allow and the dtype is already `dtype`, else a copy.
+// Returns a view if the strides allow and the dtype is already `dtype`, and otherwise a copy.
 absl::StatusOr<BlasMatrix> AsBlasMatrix(const Executor& executor, const Tensor& tensor,
                                         DType dtype);
 

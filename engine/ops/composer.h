@@ -1,7 +1,7 @@
 #pragma once
 
-// Ops that are made of other ops. One function gives both the rule and the work: it is run on types
-// alone for the first, and on tensors for the second.
+// Compositions are ops that are made of other ops. One function serves as both the op's rule and
+// its work: it is run on types alone to check a call, and then on tensors to compute it.
 
 #include <limits>
 #include <memory>
@@ -17,8 +17,8 @@ namespace tensoryard {
 
 class BoundOp;
 
-// A value within a composition. Elementwise ops leave theirs pending, until an op that does not
-// fuse or the end of the composition needs it stored.
+// A value within a composition. An elementwise op's result stays an uncomputed expression until an
+// op that does not fuse, or the end of the composition, needs it stored.
 struct Term {
   Term() = default;
   explicit Term(TensorType own_type) : type(std::move(own_type)) {}
@@ -32,14 +32,15 @@ struct Term {
   DType dtype() const { return type.dtype; }
   const Shape& shape() const { return type.shape; }
   int rank() const { return type.rank(); }
-  // Negative counts from the end. 1 for an axis that it lacks.
+  // The length of an axis, where a negative axis counts from the end. A missing axis has length 1.
   std::int64_t extent(int axis) const {
     return axis >= -rank() && axis < rank() ? type.shape[axis < 0 ? axis + rank() : axis] : 1;
   }
 };
 
-// After its first error it does nothing more, and gives scalars. So a composition need check ok()
-// only before it indexes a shape.
+// Calls ops on behalf of a composition: on types alone, or on tensors if it has an executor. After
+// its first error it does nothing more, and every call returns scalars. So a composition needs to
+// check ok() only before it indexes a shape.
 class Composer {
  public:
   static constexpr std::int64_t kEnd = std::numeric_limits<std::int64_t>::max();
@@ -56,7 +57,8 @@ class Composer {
   const absl::Status& status() const { return status_; }
   Terms Fail(const absl::Status& error);
 
-  // At least four, of which any beyond the op's results are scalars.
+  // Runs the op and returns all its results. The list is padded with scalars to at least four, so
+  // that callers can index it after a failure.
   Terms All(std::string_view op, const Terms& operands, Attributes attributes = {});
   Term operator()(std::string_view op, const Terms& operands, Attributes attributes = {}) {
     return std::move(All(op, operands, std::move(attributes))[0]);
@@ -64,16 +66,16 @@ class Composer {
 
   // These check an argument, and fail the composition if it is wrong.
   int Axis(std::int64_t axis, int rank);
-  // In order. Null means all.
+  // Returns the axes sorted and counted from 0. Null means all axes.
   Shape Axes(const IntList* axes, int rank);
   void RequireRank(const Term& x, int least, int most = kMaxRank);
   void RequireSquare(const Term& x);
 
-  // These let an op that is no composition use one for part of its work. They need an executor.
-  // An error fails the composition.
+  // These convert between tensors and terms, so that an op that is not a composition can use one
+  // for part of its work. They need an executor. An error fails the composition.
   Term Given(absl::StatusOr<Tensor> tensor);
   absl::StatusOr<Tensor> Stored(const Term& x);
-  // The value of a scalar, or zero after a failure.
+  // Returns the value of a scalar, or zero after a failure.
   template <typename T>
   T Read(const Term& x) {
     const absl::StatusOr<Tensor> tensor = Stored(x);
@@ -82,8 +84,8 @@ class Composer {
     return value.value_or(T{});
   }
 
-  // Whether some value of `flags` is true, where finding out is cheap. There is no answer in a run
-  // on types alone, nor on the accelerator, which it would make wait.
+  // Returns whether any value of `flags` is true, where finding out is cheap. Returns nullopt in a
+  // run on types alone, and on the accelerator, where the answer would need a wait.
   std::optional<bool> Peek(const Term& flags);
 
   Term Scalar(Complex<double> value, DType dtype);
@@ -98,7 +100,7 @@ class Composer {
   Term Reshape(const Term& x, const Shape& shape);
   Term Flat(const Term& x) { return Reshape(x, {x.type.element_count()}); }
   Term Broadcast(const Term& x, const Shape& shape);
-  // `axis` counts among the result's.
+  // Inserts an axis of length 1, which becomes axis number `axis` of the result.
   Term Expand(const Term& x, int axis);
   Term Slice(const Term& x, int axis, std::int64_t start, std::int64_t stop = kEnd,
              std::int64_t step = 1);
@@ -111,16 +113,17 @@ class Composer {
     return (*this)("concat", parts, {{"axis", std::int64_t{axis}}});
   }
   Term Reduce(std::string_view op, const Term& x, const Shape& axes, bool keepdims = false);
-  // Gives an empty result the value that it is to have, where `op` has none.
+  // Like Reduce, for an op that refuses to reduce no elements. Such a total is `empty` instead.
   Term ReduceOr(double empty, std::string_view op, const Term& x, const Shape& axes,
                 bool keepdims = false);
 
-  // Runs a reduction's kernel over axes that Axes gave. With no terms, every total is `empty`.
+  // Runs a reduction's kernel. `axes` must come from Axes. With no terms, every total is `empty`.
   Term Total(const Term& x, const Shape& axes, bool keepdims, const Totalling& totalling,
              double empty);
   // The running totals along an axis.
   Term RunningTotals(const Term& x, int axis, const Totalling& totalling);
-  // The values at index 0 of these axes, which are kept with length 1. They must not be empty.
+  // Returns the values at index 0 of these axes, which are kept with length 1. The axes must not
+  // have length 0.
   Term First(const Term& x, const Shape& axes);
 
  private:
@@ -131,7 +134,7 @@ class Composer {
 
   const Executor* executor_ = nullptr;
   absl::Status status_;
-  // Set where a type depends on the data, which ends a run on types alone.
+  // Set when a type depends on the data, which ends a run on types alone.
   bool undetermined_ = false;
   double cost_ = 0;
 };
@@ -139,7 +142,8 @@ class Composer {
 inline IntList AsList(const Shape& shape) { return {shape.begin(), shape.end()}; }
 inline Shape AsShape(const IntList& list) { return {list.begin(), list.end()}; }
 
-// The float in which sums of `dtype` are taken, and the one that they are given in.
+// WorkingFloat is the float dtype in which values of `dtype` are summed, and FloatFor is the one in
+// which the results are returned.
 constexpr DType WorkingFloat(DType dtype) {
   return IsIntegerOrBool(dtype) ? DType::kFloat64 : ComputeType(dtype);
 }

@@ -8,13 +8,13 @@
 
 namespace tensoryard {
 
-// For a matrix whose largest element has this size.
+// Whether a matrix whose largest element has this magnitude must be equilibrated.
 inline bool NeedsEquilibrating(DType dtype, double largest) {
   const double limit = ComponentType(dtype) == DType::kFloat32 ? 0x1p40 : 0x1p400;
   return largest > limit || (largest > 0 && largest < 1 / limit);
 }
 
-// Three factors that make up 2 to the power of each whole number, none of which leaves the range.
+// Splits each 2^exponent into three factors, each of which is within the range of float64.
 inline Terms FactorsOfPowerOfTwo(Composer& c, const Term& exponents) {
   const auto number = [&](double value) { return c.Scalar(value, DType::kFloat64); };
   const Term third =
@@ -29,7 +29,8 @@ inline Term ScaledByPowersOfTwo(Composer& c, Term x, const Term& exponents) {
   return x;
 }
 
-// The exponents that bring each line along an axis near 1, once x has been scaled by `first`.
+// Returns the powers of two, as exponents, that bring the largest element of each line along `axis`
+// near 1, after x has been scaled by 2^first.
 inline Term BalancingExponents(Composer& c, const Term& x, const Term& first, int axis) {
   const Term sizes = IsComplex(x.dtype())
                          ? c("maximum", {c("abs", {c("real", {x})}), c("abs", {c("imag", {x})})})
@@ -41,8 +42,8 @@ inline Term BalancingExponents(Composer& c, const Term& x, const Term& first, in
            {c("isfinite", {largest}), c("negative", {largest}), c.Scalar(0, DType::kFloat64)});
 }
 
-// Of a stack of matrices that are not empty. `rows` and `columns` are the exponents that were
-// applied.
+// Equilibrates a stack of non-empty matrices. `rows` and `columns` are the exponents of the powers
+// of two by which the rows and the columns were scaled.
 struct Equilibrated {
   Equilibrated(Composer& c, const Term& a)
       : rows(BalancingExponents(c, a, c.Scalar(0, DType::kFloat64), -1)),

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the ops that work along one axis, or with indices, share.
+// Helpers for the ops that work along one axis, or with indices.
 
 #include <algorithm>
 
@@ -9,34 +9,36 @@
 
 namespace tensoryard {
 
-// A view with one axis moved. Both are from 0.
+// Returns a view with one axis moved. Neither `from` nor `to` may be negative.
 Tensor WithAxisMoved(const Tensor& x, int from, int to);
 
-// A tensor as dense lines of one length.
+// A tensor rearranged so that its lines along one axis are dense and follow each other.
 struct Lines {
-  // With `axis` last. With `to_change`, always a copy.
+  // Moves `axis` last and converts to `dtype`. With `to_change`, the result is always a copy, which
+  // the caller may overwrite.
   static absl::StatusOr<Lines> Of(const Executor& executor, const Tensor& x, int axis, DType dtype,
                                   bool to_change = false);
 
-  // As many lines, of another dtype and length.
+  // Allocates the same number of lines, with another dtype and length.
   absl::StatusOr<Lines> Like(const Executor& executor, DType dtype, std::int64_t new_length) const;
-  // With the axis back in its place.
+  // Returns a view with the axis back in its original position.
   Tensor Restored() const { return WithAxisMoved(tensor, tensor.rank() - 1, axis); }
 
   Tensor tensor;
   int axis;
   std::int64_t length;
-  std::int64_t count;  // Zero if they are empty.
+  std::int64_t count;  // The number of lines, or zero if the lines are empty.
 };
 
-// The `axis` attribute, from 0.
+// Returns the `axis` attribute, counted from 0.
 inline absl::StatusOr<int> AxisOf(const Settings& settings, int rank) {
   return NormalizeAxis(settings.Get<std::int64_t>("axis"), rank);
 }
 
-// Integers of any dtype as dense int64, of which a uint64 that is too large becomes the largest.
+// Converts integers of any dtype to dense int64. A uint64 that is too large becomes the largest
+// int64.
 absl::StatusOr<Tensor> AsIndices(const Executor& executor, const Tensor& x);
-// Looks each of the wanted values up in a sorted vector. Neither is complex.
+// Looks each of the wanted values up in a sorted vector. Neither tensor may be complex.
 absl::StatusOr<Tensor> LookUp(const Executor& executor, SearchArgs::Answer answer,
                               const Tensor& sorted, const Tensor& wanted);
 

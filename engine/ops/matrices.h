@@ -23,27 +23,29 @@ inline TensorType Stacked(const Shape& stack, DType dtype,
   return {.dtype = dtype, .shape = std::move(shape)};
 }
 
-// `count` columns of a matrix, or of each in a stack, from `first` on.
+// Returns `count` columns of a matrix, or of each in a stack, starting at column `first`.
 inline Tensor ColumnsOf(const Tensor& matrix, std::int64_t first, std::int64_t count) {
   return matrix.Part(matrix.rank() - 1, first, first + count);
 }
 
-// The error for matrix `number` of a stack of this shape, or for a single matrix. `why` goes on
-// from the words "the matrix".
+// Returns the error for matrix `number` of a stack of this shape, or for a single matrix. `why`
+// completes a sentence that starts with "the matrix".
 absl::Status NotFactorable(const Shape& stack, std::int64_t number, std::string_view why);
 
-// `type` is that of a square matrix or a stack of them, or is empty.
+// Returns identity matrices. `type` is that of a square matrix or a stack of them, or has no
+// elements.
 absl::StatusOr<Tensor> Identities(const Executor& executor, const TensorType& type);
 
-// The matrix in its FactorDType, dense by rows or by columns. It is copied only if it must be.
+// Returns the matrix in its FactorDType, dense and row- or column-major. It copies only if it must.
 absl::StatusOr<Tensor> ReadyToFactor(const Executor& executor, const Tensor& matrix);
 
-// The largest magnitude among the real and imaginary parts of a tensor that is dense, or whose
-// transpose is. Refuses NaN and Inf: LAPACK can loop forever on them, and cuSOLVER can hide them.
+// Returns the largest magnitude among the real and imaginary parts of a tensor that is dense, or
+// whose transpose is. Refuses NaN and Inf: LAPACK can loop forever on them, and cuSOLVER can hide
+// them.
 absl::StatusOr<double> RequireFinite(const Executor& executor, const Tensor& matrix);
 
-// Whether sums of products can be formed from values up to this size without overflow or
-// underflow. LAPACK's drivers rescale the rest.
+// Whether sums of products can be formed from values up to this size without overflow or underflow.
+// LAPACK's drivers rescale matrices that fail this test.
 bool IsModerate(DType dtype, double magnitude);
 
 }  // namespace tensoryard

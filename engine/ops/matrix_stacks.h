@@ -17,7 +17,8 @@ inline std::int64_t MatrixCount(const Tensor& stack) {
   return ElementCount(std::span(stack.shape()).first(stack.rank() - 2));
 }
 
-// A copy that is dense by columns, as its transpose.
+// Returns a dense copy of the transpose of `a`, which is `a` in column-major order. Refuses NaN and
+// Inf.
 inline absl::StatusOr<Tensor> FiniteColumns(const Executor& executor, const Tensor& a,
                                             DType dtype) {
   TY_ASSIGN_OR_RETURN(Tensor columns, executor.Copy(a.Transposed(), dtype));

@@ -1,7 +1,8 @@
 #pragma once
 
-// Products of tensors of any layout and dtype, on the kernels' column-major terms. Each result is
-// dense and has the dtype `accumulator`, to which the operands must convert. Operands may be paged.
+// Products of tensors of any layout and dtype, expressed as calls to the column-major kernels. Each
+// result is dense and has the dtype `accumulator`, to which the operands must convert. Operands may
+// be paged.
 
 #include <optional>
 
@@ -25,16 +26,18 @@ struct GemvTerms {
   const Tensor* y = nullptr;  // May be null if beta is zero.
 };
 
-// alpha * a @ x + beta * y. The matrix is never converted, and copied only if no axis is dense.
+// Computes alpha * a @ x + beta * y. The matrix is never converted, and is copied only if no axis
+// is dense.
 absl::StatusOr<Tensor> Gemv(const Executor& executor, const Tensor& a, const Tensor& x,
                             DType accumulator, const GemvTerms& terms = {});
 
-// adjoint(a) @ b, for two non-empty matrices of one accumulator dtype. Unlike the others, the
-// result may be dense by columns. Only `a` may be paged, and may then have a narrower dtype.
+// Computes adjoint(a) @ b, for two non-empty matrices of one accumulator dtype. Unlike the other
+// products, the result may be column-major. Only `a` may be paged, and may then have a narrower
+// dtype.
 absl::StatusOr<Tensor> AdjointProduct(const Executor& executor, const Tensor& a, const Tensor& b);
 
-// Both have rank 2 or more, and their leading axes broadcast. If the caller will round the result
-// to `final_dtype`, it may come in that already.
+// Computes a @ b. Both have rank 2 or more, and their leading axes broadcast. If the caller will
+// round the result to `final_dtype`, the result may already have that dtype.
 absl::StatusOr<Tensor> Matmul(const Executor& executor, const Tensor& a, const Tensor& b,
                               DType accumulator, std::optional<DType> final_dtype = std::nullopt);
 

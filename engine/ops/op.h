@@ -15,7 +15,7 @@ namespace tensoryard {
 
 using Tensors = absl::InlinedVector<Tensor, 2>;
 using OperandTypes = std::span<const TensorType>;
-// A missing type depends on the data.
+// The types of an op's results. A type is nullopt if it depends on the data.
 using ResultTypes = absl::InlinedVector<std::optional<TensorType>, 1>;
 using ResultNames = std::span<const std::string_view>;
 
@@ -25,12 +25,14 @@ struct OpCall {
   std::span<const Tensor> operands;
   const Settings& settings;
   const ResultTypes& result_types;
-  // Whether the caller drops the operands after this, so that one may become the result.
+  // Whether the caller drops the operands after this call, so that the result may reuse one's
+  // buffer.
   bool may_consume = false;
-  // An op that fuses gets these in place of `operands`. It may settle them.
+  // An op that fuses gets these in place of `operands`. It may call Settle on them.
   std::span<Expression> expressions = {};
 
-  // A dense copy of an operand for the op to change, which is the operand itself if it is spent.
+  // Returns a dense tensor with the operand's values, which the op may change. That is the operand
+  // itself if nothing else will read it, and otherwise a copy.
   absl::StatusOr<Tensor> Writable(const Tensor& operand) const {
     return may_consume && operand.is_dense() && executor.MayOverwrite(operand)
                ? operand
@@ -50,40 +52,44 @@ using Terms = std::vector<Term>;
 struct Op {
   OpInfo info;
 
-  // Checks the call and gives its results' types. Pure: it sees no data and no device.
+  // The op's *rule*, which checks the call and gives its results' types. It sees no data and no
+  // device.
   absl::StatusOr<ResultTypes> (*rule)(OperandTypes operands, const Settings& settings) = nullptr;
 
-  // Has no effect but its results, so it can be run again if memory was short.
+  // Computes the results. It has no other effect, so it can be run again if memory was short.
   absl::StatusOr<Tensors> (*run)(const OpCall& call) = nullptr;
 
-  // In place of those two, for an op that is made of others.
+  // An op that is made of other ops sets this instead of `rule` and `run`. See composer.h.
   Terms (*compose)(Composer& c, const Terms& operands, const Settings& settings) = nullptr;
 
   std::vector<std::string_view> results = {"result"};
   // For an op whose settings leave some results out: gives those that remain.
   ResultNames (*chosen_results)(ResultNames all, const Settings& settings) = nullptr;
 
-  // Roughly the nanoseconds that it takes for each element of its operands and results. Null for
-  // one. This decides only whether it queues with the small ops or the large.
+  // The estimated nanoseconds for each element of the operands and results. Null means 1. This
+  // decides only whether the op queues with the small ops or the large.
   double (*cost_per_element)(OperandTypes operands) = nullptr;
 
-  // In place of that, for an op that may touch little of its first operand: its nanoseconds,
-  // without the copy of that operand that an assignment or a view sometimes needs.
+  // Replaces `cost_per_element` for an op that may touch little of its first operand. It estimates
+  // the total nanoseconds, without the copy of that operand that an assignment or a view sometimes
+  // needs.
   double (*cost_of_part)(OperandTypes operands, const TensorType& result,
                          const Settings& settings) = nullptr;
 
-  // Whether it takes operands that are yet to be computed, and computes them as it reads them.
+  // Whether the op takes operands that are yet to be computed, and computes them as it reads them.
   bool fuses = false;
-  // For an op that is one elementwise function, or a conversion. Its result can be left pending.
+  // Set for an op that is one elementwise function or a conversion. Its result can be left as an
+  // uncomputed expression.
   std::optional<ScalarFunction> function;
-  // Whether its result is, as a rule, another view of its operand.
+  // Whether the result is usually another view of the operand.
   bool is_view = false;
-  // For a view with a `cost_of_part`: whether it needs no copy of this operand, which is not dense.
+  // For a view op with a `cost_of_part`: whether it can view this non-dense operand without a copy.
   bool (*views_in_place)(const Tensor& operand, const Settings& settings) = nullptr;
-  // Whether it gains from knowing that this is an operand's last use.
+  // Whether the op can reuse an operand's buffer if this is the operand's last use.
   bool consumes = false;
   // Whether `run` takes paged operands as they are, and so can read part of a name, or one that
-  // does not fit. Views, compositions and ops that fuse always do. Other ops get resident ones.
+  // does not fit. Views, compositions and ops that fuse always do. For other ops, paged operands
+  // are first brought into memory.
   bool pages = false;
   // The rule by which clients work out the results' shapes, from those in docs/protocol.md. The
   // results' dtypes must then depend neither on shapes nor on the attributes that the rule reads.
@@ -103,10 +109,10 @@ inline absl::StatusOr<Tensors> OneResult(absl::StatusOr<Tensor> result) {
 }
 
 absl::StatusOr<ResultTypes> ElementwiseRule(ScalarFunction function, OperandTypes operands);
-// The result of an elementwise op, yet to be computed.
+// Returns the result of an elementwise op as an uncomputed expression.
 absl::StatusOr<Expression> ElementwiseExpression(ScalarFunction function, const OpCall& call);
 
-// Each family of ops is a file.
+// Each of these lists the ops of one source file.
 std::vector<Op> ArrangementOps();
 std::vector<Op> BinOps();
 std::vector<Op> BlasOps();

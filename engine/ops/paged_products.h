@@ -9,17 +9,18 @@ namespace tensoryard {
 // Multiplies two tensors that are not paged.
 using Multiplier = absl::FunctionRef<absl::StatusOr<Tensor>(const Tensor& a, const Tensor& b)>;
 
-// What `multiply` gives for the whole of both. Nothing if they, or its work, do not fit.
+// Returns `multiply(a, b)` with both factors wholly in memory, or nullopt if they or the product's
+// workspace do not fit.
 absl::StatusOr<std::optional<Tensor>> MultiplyWhole(const Executor& executor, const Tensor& a,
                                                     const Tensor& b, Multiplier multiply);
 
-// a @ b, dense and of the dtype `accumulator`, from what `multiply` gives for their parts. Both
-// have rank 2 or more, and their leading axes broadcast. Partial sums are added pairwise.
+// Computes a @ b, dense and of the dtype `accumulator`, by calling `multiply` on parts of them.
+// Both have rank 2 or more, and their leading axes broadcast. Partial sums are added pairwise.
 absl::StatusOr<Tensor> MultiplyInParts(const Executor& executor, const Tensor& a, const Tensor& b,
                                        DType accumulator, Multiplier multiply);
 
-// The same for a product with a vector. Sums that come out infinite are taken again with more
-// range.
+// Like MultiplyInParts, for a product with a vector. Sums that overflow are computed again with
+// more range.
 absl::StatusOr<Tensor> MultiplyByVectorInParts(const Executor& executor, const Tensor& matrix,
                                                const Tensor& vector, DType accumulator);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Reading and replacing part of a tensor, however the op names that part.
+// Reading and replacing part of a tensor, whichever way the op selects that part.
 
 #include "absl/functional/function_ref.h"
 #include "engine/memory/slices.h"
@@ -18,7 +18,8 @@ absl::StatusOr<Tensor> AssignToPart(const OpCall& call, const Tensor& x, std::in
                                     absl::FunctionRef<Tensor(const Tensor&)> part_of,
                                     Expression& values);
 
-// The same for a slice. A stencil, whose values are computed from x itself, takes only one pass.
+// Like AssignToPart, for a slice. A stencil, whose values are computed from x itself, takes only
+// one pass.
 absl::StatusOr<Tensor> AssignToSlice(const OpCall& call, const Tensor& x, const AxisSlices& slices,
                                      Expression& values);
 

@@ -11,10 +11,10 @@ namespace tensoryard {
 
 inline constexpr std::size_t kMaxOperands = 16384;
 
-// Sorted by name.
+// Returns every op, sorted by name.
 std::span<const Op> AllOps();
 
-// An op with its attributes. Its errors name the op.
+// An op together with the attributes of one call. Its errors name the op.
 class BoundOp {
  public:
   static absl::StatusOr<BoundOp> Create(std::string_view name, Attributes attributes,
@@ -22,7 +22,7 @@ class BoundOp {
 
   const OpInfo& info() const { return op_->info; }
   const std::string& name() const { return op_->info.name; }
-  // Whether the host does much of its work, wherever its operands are placed.
+  // Whether the host does much of the op's work, wherever its operands are placed.
   bool uses_host() const { return !op_->info.host_note.empty(); }
   std::size_t index() const { return op_ - AllOps().data(); }
   std::int64_t attribute_bytes() const { return settings_.given_bytes(); }
@@ -31,12 +31,12 @@ class BoundOp {
 
   absl::StatusOr<ResultTypes> Rule(OperandTypes operands) const;
 
-  // Roughly, in nanoseconds; infinite where a result's size depends on the data.
+  // The estimated nanoseconds, or infinity if a result's size depends on the data.
   double Cost(OperandTypes operands, const ResultTypes& results) const;
-  // Whether it copies its first operand if that is not dense, or, for an op that consumes it, is
-  // shared. Cost leaves that copy out.
+  // Whether the op may have to copy its first operand: if that is not dense, or if the op would
+  // overwrite it and it is shared. Cost leaves that copy out.
   bool may_copy() const { return op_->cost_of_part != nullptr && (op_->consumes || op_->is_view); }
-  // Whether it is a view that needs no such copy of this operand, though that is not dense.
+  // Whether the op can view this non-dense operand without a copy.
   bool ViewsInPlace(const Tensor& operand) const {
     return op_->views_in_place != nullptr && op_->views_in_place(operand, settings_);
   }
@@ -45,30 +45,32 @@ class BoundOp {
   absl::StatusOr<Tensors> Run(Streams& streams, std::span<const Tensor> operands,
                               const ResultTypes& results, bool may_consume = false) const;
 
-  // Whether it takes operands that are yet to be computed.
+  // Whether the op takes operands that are yet to be computed.
   bool fuses() const { return op_->fuses; }
-  // As Run, for such an op. A buffer that only the operands hold may become a result.
+  // Like Run, for an op that fuses. A result may reuse a buffer that only the operands hold.
   absl::StatusOr<Tensors> RunFused(Streams& streams, std::span<Expression> operands,
                                    const ResultTypes& results) const;
 
   bool is_elementwise() const;
-  // The result of such an op, yet to be computed.
+  // Returns the result of an elementwise op as an uncomputed expression.
   absl::StatusOr<Expression> Pending(Streams& streams, std::span<Expression> operands,
                                      const ResultTypes& results) const;
-  // The same, if Pending would neither compute nor read anything on the way.
+  // Like Pending, but returns nullopt if building the expression would compute or read anything.
   std::optional<Expression> PendingAtNoCost(std::span<const Expression> operands,
                                             const ResultTypes& results) const;
 
   bool is_view() const { return op_->is_view; }
   bool consumes() const { return op_->consumes; }
-  // Whether a client does well to hold it back until it has sent its operands' releases.
+  // Whether a client should hold the op back, to send it together with the releases of its
+  // operands. That lets the op fuse or reuse a buffer.
   bool is_deferrable() const { return op_->fuses || op_->consumes || op_->is_view; }
 
  private:
   BoundOp(const Op& op, Settings settings) : op_(&op), settings_(std::move(settings)) {}
 
   ScalarFunction function() const { return op_->function.value_or(ScalarFunction::kConvert); }
-  // Puts the op's name in its errors, and turns to the host if the accelerator lacks a kernel.
+  // Runs the op, on the host if the accelerator lacks a kernel, and puts the op's name in its
+  // errors.
   absl::StatusOr<Tensors> RunNamed(const OpCall& call) const;
   absl::StatusOr<Tensors> RunHere(const OpCall& call) const;
   absl::StatusOr<Tensors> RunOnHost(const OpCall& call) const;

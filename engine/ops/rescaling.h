@@ -10,7 +10,7 @@
 
 namespace tensoryard {
 
-// A matrix whose largest element is above the first or below the second is rescaled.
+// A matrix is rescaled if its largest magnitude is above HighestUnscaled or below LowestUnscaled.
 inline double HighestUnscaled(DType dtype) {
   return ComponentType(dtype) == DType::kFloat32 ? 0x1p108 : 0x1p1004;
 }
@@ -22,7 +22,8 @@ inline bool NeedsRescaling(DType dtype, double largest) {
   return largest > HighestUnscaled(dtype) || (largest > 0 && largest < LowestUnscaled(dtype));
 }
 
-// The real factor for each matrix of a stack, with the last two axes kept. It is usually 1.
+// Returns the real factor, usually 1, by which to scale each matrix of a stack. The last two axes
+// are kept with length 1.
 inline Term RescalingFactors(Composer& c, const Term& a) {
   const DType dtype = ComponentType(a.dtype());
   const Term largest = c.ReduceOr(1, "max", c("abs", {a}), {-2, -1}, /*keepdims=*/true);

@@ -13,16 +13,16 @@ namespace tensoryard {
 // A call's attributes, checked against its op's, with the defaults filled in.
 class Settings {
  public:
-  // Widens numbers as needed. `specs` must outlive the result.
+  // Checks `given` against `specs`, and widens numbers as needed. `specs` must outlive the result.
   static absl::StatusOr<Settings> Bind(std::span<const AttributeSpec> specs, Attributes given);
 
-  // For an attribute that is required or has a default.
+  // Returns an attribute that is required or has a default.
   template <typename T>
   const T& Get(std::string_view name) const {
     return std::get<T>(*Lookup(name));
   }
 
-  // Null if it was not given and has no default.
+  // Returns null if the attribute was not given and has no default.
   template <typename T>
   const T* Find(std::string_view name) const {
     return std::get_if<T>(Lookup(name));

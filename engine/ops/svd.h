@@ -10,7 +10,7 @@ namespace tensoryard {
 // alone.
 absl::StatusOr<Tensors> Svd(const Executor& executor, const Tensor& a, SvdVectors vectors);
 
-// The first `rank` triplets of one matrix that has at least as many rows as columns.
+// Returns the first `rank` singular triplets of one matrix with at least as many rows as columns.
 absl::StatusOr<Tensors> LeadingSvd(const Executor& executor, const Tensor& a, std::int64_t rank);
 
 // Turns the factors of a matrix into those of its transpose.

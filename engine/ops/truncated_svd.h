@@ -4,8 +4,9 @@
 
 namespace tensoryard {
 
+// The settings of a randomized, truncated SVD.
 struct Truncation {
-  std::int64_t rank;  // From 1 to the shorter side.
+  std::int64_t rank;  // From 1 to the length of the matrix's shorter side.
   std::int64_t oversamples;
   std::int64_t iterations;
   std::uint64_t seed;
