@@ -19,13 +19,14 @@ inline constexpr std::int64_t kMaxProgramBytes = 128 * kMiB;
 // How deep loops and branches may lie within each other.
 inline constexpr int kMaxNesting = 24;
 
-// As a program arrives, each slot is defined once. AssignSlots then renumbers them, so that values
-// which are never alive together share one.
+// The number of a variable. In a program as it arrives, each slot is defined once. AssignSlots then
+// renumbers them, so that values which are never alive together share a slot.
 using Slot = std::uint32_t;
 using Slots = absl::InlinedVector<Slot, 4>;
 // AssignSlots gives this slot to a value that nothing reads.
 inline constexpr Slot kUnread = std::numeric_limits<Slot>::max();
 
+// One read of a slot.
 struct Use {
   Slot slot;
   // Whether the value is taken out of its slot, so that its memory can be freed or overwritten.
@@ -36,12 +37,13 @@ using Uses = absl::InlinedVector<Use, 3>;
 // Whether an elementwise op may leave its result for its readers to compute.
 enum class Deferral : std::uint8_t {
   kNever,
-  kIfCheap,  // Several passes would each compute it.
+  kIfCheap,  // Its readers end up in several passes, each of which would compute it again.
   kAlways,   // All its readers end up in one pass.
 };
 
 struct Statement;
 
+// A list of statements: the body of the program, of a loop, or of one side of a branch.
 struct Block {
   Slots parameters;
   std::vector<Statement> statements;
@@ -55,35 +57,37 @@ struct Statement {
   Uses operands;
   Slots results;
   std::optional<BoundOp> op;
-  // A constant's place in Program::constants.
+  // For a constant, its index in Program::constants.
   std::size_t constant = 0;
-  // The condition and the body; the body alone; or the blocks for true and for false.
+  // A while loop has its condition and its body, a counted loop has its body, and a branch has the
+  // blocks for true and for false.
   std::vector<Block> blocks;
-  // Its place in Program::sources, from 1, or zero.
+  // The statement's position in Program::sources, counted from 1. Zero means that it has none.
   std::uint32_t source = 0;
 
   // AssignSlots sets the rest. The statements of all blocks are numbered together, from 0.
   std::uint32_t number = 0;
   Deferral deferral = Deferral::kNever;
-  // The values that its blocks are the last to read, which are dropped when it ends.
+  // The slots that the statement's blocks are the last to read. They are cleared when it ends.
   Slots last_captures;
 };
 
-// Only for a statement that is an op.
+// Returns the op of a statement whose kind is kOp.
 inline const BoundOp& OpOf(const Statement& statement) {
   return *statement.op;  // NOLINT(bugprone-unchecked-optional-access)
 }
 
+// One of the program's parameters.
 struct Input {
   std::string label;
-  // If not empty, each call reads this name, and no operand is given for it.
+  // If this is not empty, each call loads the input from this name, and passes no operand for it.
   std::string stored_name;
   std::optional<TensorType> type;
   bool has_exact_shape = false;
 };
 
 struct Program {
-  // Puts where the statement came from before the message, if this is an error.
+  // If `status` is an error, puts the statement's source location before its message.
   absl::Status At(const Statement& statement, const absl::Status& status) const {
     if (status.ok() || statement.source == 0) return status;
     return WithContext(sources[statement.source - 1], status);
@@ -94,7 +98,7 @@ struct Program {
   std::vector<std::string> result_names;
   std::vector<std::string> sources;
   std::vector<Tensor> constants;
-  // Roughly, the memory that all this takes besides the constants.
+  // The estimated memory that the program takes, not counting the constants.
   std::int64_t bytes = 0;
 
   // AssignSlots sets these two.
