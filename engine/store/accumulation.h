@@ -4,7 +4,7 @@
 
 namespace tensoryard {
 
-// What a name holds once `alpha` times `x` has been added to it. It need not exist yet.
+// Returns a name's value plus `alpha` times `x`. A name that does not exist yet counts as zero.
 absl::StatusOr<Tensor> Accumulated(const std::optional<Stored>& existing, const Tensor& x,
                                    Complex<double> alpha, Streams& streams);
 

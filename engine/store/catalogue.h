@@ -19,9 +19,11 @@ struct SavedNames {
   std::vector<std::pair<NameInfo, DiskRows>> names;
 };
 
-// Which names there are, and which files hold their rows. For one thread at a time.
+// The SQLite database that records which names exist, and which files hold their rows. For one
+// thread at a time.
 class Catalogue {
  public:
+  // The catalogue's whole contents, as read at start-up.
   struct Saved {
     std::map<std::string, SavedNames> tenants;
     std::vector<std::int64_t> sorted_file_ids;
@@ -29,6 +31,7 @@ class Catalogue {
     std::vector<std::weak_ptr<ChunkFile>> unchecked_files;
   };
 
+  // The changes that one commit records.
   struct Transaction {
     std::string_view tenant;
     std::vector<const NameInfo*> deleted_names;
@@ -38,13 +41,14 @@ class Catalogue {
     std::vector<ChunkFile*> dead_files;
   };
 
-  // An absent or empty one is refused unless it `may_be_new`. An older format is upgraded.
+  // Opens the catalogue, and upgrades an older format. A missing or empty catalogue is refused
+  // unless `may_be_new` is set.
   static absl::StatusOr<Catalogue> Open(const std::filesystem::path& file, bool may_be_new);
 
-  // The files, in `chunk_folder`, are kept.
+  // Reads everything. The files, which are in `chunk_folder`, are marked as kept.
   absl::StatusOr<Saved> Read(const std::filesystem::path& chunk_folder);
 
-  // These two are all or none, and on disk when they return.
+  // Each of these two is atomic, and is on disk when it returns.
   absl::Status Commit(const Transaction& transaction);
   absl::Status RecordChecksums(std::span<const std::shared_ptr<ChunkFile>> files);
 

@@ -10,8 +10,8 @@ namespace tensoryard {
 inline constexpr std::int64_t kCatalogueApplicationId = 0x54594344;  // "TYCD"
 inline constexpr std::int64_t kCatalogueFormatVersion = 2;
 
-// Each of these two is one transaction, so a crash leaves the catalogue as it was or as it should
-// be. The upgrade touches no file of rows.
+// Each of these two is one transaction, so a crash leaves it either done or not begun. The upgrade
+// touches none of the files that hold rows.
 absl::Status CreateCatalogue(Database& database);
 absl::Status UpgradeFromVersion1(Database& database);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What can be asked of named tensors, and what is known of one.
+// The changes that clients can make to named tensors, and the metadata of a name.
 
 #include <chrono>
 #include <cstdint>
@@ -18,16 +18,17 @@
 namespace tensoryard {
 
 inline constexpr std::size_t kMaxNameBytes = 1024;
-// For each tenant.
+// This limit applies to each tenant.
 inline constexpr std::size_t kMaxNames = 1'000'000;
 inline constexpr std::size_t kMaxGroupNames = 4096;
 inline constexpr std::size_t kMaxLoadedByPrefix = 16384;
 inline constexpr std::int64_t kMaxAttrsBytes = 64 * kKiB;
-// For each tenant.
+// This limit applies to each tenant.
 inline constexpr std::int64_t kMaxTotalAttrsBytes = 256 * kMiB;
 
 using WallClock = std::chrono::system_clock;
 
+// The metadata of one version of a name.
 struct NameInfo {
   std::int64_t attrs_bytes() const { return attrs == nullptr ? 0 : std::ssize(*attrs); }
 
@@ -41,11 +42,11 @@ struct NameInfo {
   // A JSON object, or null.
   std::shared_ptr<const std::string> attrs;
   std::optional<WallClock::time_point> expires_at;
-  // In the answer to a kDeleteAll, how many names that deleted.
+  // In the answer to a kDeleteAll, how many names were deleted.
   std::int64_t deleted_names = 0;
 };
 
-// Python's integers and slices, on the leading axes.
+// An index of integers and slices for the leading axes, as in Python.
 struct BasicIndex {
   // A step of zero takes the index at `start`, and drops the axis.
   struct Range {
@@ -59,6 +60,7 @@ struct BasicIndex {
   std::optional<std::size_t> ellipsis_at;
 };
 
+// A request to change one name. ChangeRule in names.proto describes each kind.
 struct Change {
   using Kind = ChangeKind;
 
@@ -70,16 +72,16 @@ struct Change {
   Kind kind = Kind::kStore;
   // The version that the name must have. Zero means that it must not exist.
   std::optional<std::uint64_t> if_version;
-  std::optional<std::int64_t> keep_last;  // Rows, for kAppend.
+  std::optional<std::int64_t> keep_last;  // For kAppend: how many rows to keep.
   Complex<double> alpha = {1, 0};         // For kAccumulate.
   std::optional<BasicIndex> index;        // For kAssign and kRemoveRows, in place of row numbers.
   std::string new_name;                   // For kRename.
-  // These two replace what the name has. A store that lacks them clears them.
+  // If set, these two replace the name's own. A kStore without them clears the name's.
   std::shared_ptr<const std::string> attrs;
   std::optional<double> ttl_seconds;
 };
 
-// A name, at a version newer than `after`.
+// A request for a name at a version newer than `after`.
 struct Wanted {
   std::string name;
   std::uint64_t after = 0;
@@ -87,9 +89,9 @@ struct Wanted {
 
 // A name is 1 to kMaxNameBytes of text without control characters.
 absl::Status CheckName(std::string_view name);
-// A prefix is empty, or a name.
+// A prefix is either empty or a valid name.
 absl::Status CheckPrefix(std::string_view prefix);
-// All that can be checked without the store.
+// Checks all that can be checked about a group of changes without looking at the store.
 absl::Status CheckGroup(std::span<const Change> changes);
 absl::Status CheckGroupSize(std::size_t count);
 

@@ -17,30 +17,31 @@
 namespace tensoryard {
 
 // A file of raw elements that belongs to one name, and is written once. The catalogue has a
-// checksum for each of its blocks. Unless it is kept, the file goes when this does, so a snapshot
-// can still read what a name no longer holds. Thread-safe, once it has been written.
+// checksum for each of its blocks. The destructor deletes the file unless it is marked as kept, so
+// a snapshot that holds this object can still read rows that the name has dropped. Thread-safe,
+// once the file has been written.
 class ChunkFile {
  public:
   static constexpr std::int64_t kBlockBytes = Pager::kBlockBytes;
 
-  // What the catalogue has of the file's contents.
+  // What the catalogue records about the file's contents.
   struct Summary {
     std::int64_t bytes = 0;
     std::vector<std::uint64_t> checksums;
-    // A file from format version 1 has this in their place, until it has been read once.
+    // A file from format version 1 has this instead of `checksums`, until it has been read once.
     std::optional<std::uint64_t> whole_checksum;
   };
 
-  // The folder must outlive this. `list` identifies the name's list of extents.
+  // `folder` must outlive this object. `list` identifies the name's list of extents.
   ChunkFile(const std::filesystem::path& folder, std::int64_t id, std::int64_t list,
             Summary summary);
   ChunkFile(const ChunkFile&) = delete;
   ChunkFile& operator=(const ChunkFile&) = delete;
   ~ChunkFile();
 
-  // Of a file with this name, if it is one of ours.
+  // Returns the id in a chunk file's name, or nullopt for any other file.
   static std::optional<std::int64_t> IdOf(const std::filesystem::path& file);
-  // XXH3 is seeded with this, so that no block can pass for another.
+  // The XXH3 seed for a block's checksum. It differs for each block, so none can pass for another.
   static std::uint64_t SeedOf(std::int64_t id, std::int64_t block) {
     return static_cast<std::uint64_t>(id) + (static_cast<std::uint64_t>(block) << 40);
   }
@@ -49,25 +50,25 @@ class ChunkFile {
   std::int64_t list() const { return list_; }
   std::int64_t bytes() const { return summary_.bytes; }
   std::filesystem::path path() const;
-  // Whether a read has found it so.
+  // Whether a read has found the file damaged.
   bool is_damaged() const { return is_damaged_; }
   void set_kept(bool kept) { kept_ = kept; }
   // For a file that its name no longer has. It is not kept, and counts in `total` until it goes.
   void Retire(const LingeringBytes& total);
 
-  // For its writer, before any other use.
+  // The file's writer calls this before any other use.
   void set_summary(Summary summary) { summary_ = std::move(summary); }
   // Gives a file from format version 1 the checksums of its blocks, by reading all of it.
   absl::Status EnsureChecksums(const Stream& host);
-  // Only once it has them.
+  // Valid once EnsureChecksums has succeeded.
   std::span<const std::uint64_t> checksums() const { return summary_.checksums; }
 
-  // Reads the blocks that the range touches. DATA_LOSS if they are not as written.
+  // Reads and verifies the blocks that the range touches. Fails with DATA_LOSS if one is damaged.
   absl::Status Read(std::int64_t offset, std::span<std::byte> to, const Stream& host);
-  // Asks the system to start on a range that is likely to be read next.
+  // Asks the system to prefetch a range that is likely to be read next.
   void ReadAhead(ByteRange range) const;
 
-  // How many of its bytes the name holds, by the catalogue.
+  // How many of the file's bytes the name still holds, according to the catalogue.
   std::atomic<std::int64_t> live_bytes = 0;
 
  private:
@@ -76,14 +77,14 @@ class ChunkFile {
   // `to` has room for whole blocks, of which the file's last may be short.
   absl::Status ReadBlocks(const Descriptor& file, std::int64_t first,
                           std::span<std::byte> to) const;
-  // The block is valid until this thread's next call.
+  // Reads a block through a small per-thread cache. It is valid until this thread's next call.
   absl::StatusOr<const std::byte*> RecentBlock(const Descriptor& file, std::int64_t block) const;
   absl::Status Damaged(std::string_view how) const;
 
   const std::filesystem::path& folder_;
   const std::int64_t id_;
   const std::int64_t list_;
-  // No other file of this process has it, even in another data directory.
+  // A number that is unique in this process, even across data directories.
   const std::int64_t serial_;
   Summary summary_;
   std::atomic<bool> kept_ = false;
@@ -93,7 +94,8 @@ class ChunkFile {
   Mutex finding_checksums_;
 };
 
-// For an errno from the data directory: RESOURCE_EXHAUSTED where space ran out, else INTERNAL.
+// Turns an errno from the data directory into RESOURCE_EXHAUSTED if space ran out, and otherwise
+// into INTERNAL.
 absl::Status StorageError(int error_number, std::string_view doing);
 
 }  // namespace tensoryard

@@ -10,18 +10,20 @@
 
 namespace tensoryard {
 
-// Writes bytes for one name to new files. They are removed again unless they are made kept.
+// Writes bytes for one name to new files. They are deleted again unless they are marked as kept.
 class ChunkWriter {
  public:
-  // A name's space is given back a file at a time, and compaction rewrites one at a time.
+  // Files are bounded because a name's space is freed, and compacted, one file at a time.
   static constexpr std::int64_t kLargestFile = 64 * kMiB;
 
-  // The files are to join `rows`, which may be empty. They take their ids from `next_id`.
+  // The new files will belong to the same name as `rows`, which may be empty. They take their ids
+  // from `next_id`.
   ChunkWriter(const std::filesystem::path& folder, std::atomic<std::int64_t>& next_id,
               const DiskRows& rows);
 
-  // These add extents to the splice, with addresses from `address` on. The second writes the
-  // elements in row-major order, converted. The tensor is on the host, or is paged.
+  // These write bytes and add their extents to `splice`, with addresses from `address` on. The
+  // second writes a tensor's elements in row-major order, converted to `dtype`. The tensor must be
+  // on the host, or paged.
   absl::Status Write(std::span<const std::byte> bytes, std::int64_t address,
                      Splice<Extent>& splice);
   absl::Status Write(const Executor& host, const Tensor& tensor, DType dtype, std::int64_t address,

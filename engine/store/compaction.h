@@ -1,8 +1,8 @@
 #pragma once
 
-// Changes leave a name in ever more extents, and its files with bytes that it no longer holds.
-// Compaction copies some extents to one new file. It never does so before the changes that made it
-// worthwhile have paid for it, so it multiplies the bytes written by a small factor at most.
+// Changes split a name into ever more extents, and leave dead bytes in its files. Compaction copies
+// some extents to one new file. It waits until the changes have written enough to justify the copy,
+// so it multiplies the bytes written by a small factor at most.
 
 #include <vector>
 
@@ -10,11 +10,12 @@
 
 namespace tensoryard {
 
-// The extents that are now worth copying, in order. They fit in one file, and there may be none.
+// Returns the extents that are now worth copying, in order, if any. They fit in one file.
 std::vector<Extent> ExtentsToCompact(const DiskRows& rows);
 
-// The rows with `copy`, which has the bytes of `originals` one after another, in place of whatever
-// they still hold of those. They may have been changed since the originals were chosen.
+// Returns `rows` with every part of `originals` that it still holds replaced by the matching part
+// of `copy`. `copy` has the originals' bytes one after another. `rows` may have changed since the
+// originals were chosen.
 DiskRows WithCopy(const DiskRows& rows, std::span<const Extent> originals, const Extent& copy);
 
 }  // namespace tensoryard

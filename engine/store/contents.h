@@ -20,7 +20,7 @@ class Contents final : public Pager, public std::enable_shared_from_this<Content
   // The version's place in a data directory.
   struct OnDisk {
     DiskRows rows;
-    std::string name;  // For errors.
+    std::string name;  // The name, for error messages.
     EvictionOrder* order;
   };
 
@@ -32,36 +32,38 @@ class Contents final : public Pager, public std::enable_shared_from_this<Content
   // A small name is loaded as an ordinary tensor, since reading any of it would read it all.
   bool is_small() const;
   bool is_in_memory() const { return is_in_memory_; }
-  // Whether Follow would find rows to apply a change to.
+  // Whether the bytes are in memory in the form that Follow needs.
   bool has_rows_in_memory();
   // Null without a data directory.
   std::shared_ptr<const OnDisk> on_disk() const;
-  // After compaction or a new name.
+  // Call this after a compaction or a rename.
   void set_on_disk(OnDisk on_disk);
 
-  // Before any other use, one of these two may put the bytes in memory. The first shares a tensor
-  // of any layout and device. The second applies a change to the version before, which has been
-  // unfolded; if that has left memory since, this one stays on disk too.
+  // Before any other use, one of these two may put the bytes in memory. Hold shares a tensor of any
+  // layout and device. Follow applies a change to the previous version, on which Unfold was called.
+  // If that version has left memory since, this one stays on disk too.
   void Hold(const Tensor& whole);
   void Follow(Contents& before, const MemoryRows::Splices& splices);
-  // Passes on the earlier version's copy on the accelerator, and what is known of its use.
+  // Takes over the previous version's copy on the accelerator, and its usage statistics.
   void InheritFrom(Contents& before, std::span<const Mirror::Replacement> replacements);
 
-  // What a load gives in place of a paged tensor, if it is ready. This never waits for long.
+  // Returns the ordinary tensor that a load gives instead of a paged one, if there is one. This
+  // never waits for long.
   std::optional<Tensor> plain() const;
-  // Makes that ready, for a small name.
+  // Creates the tensor that plain() returns, for a small name.
   absl::StatusOr<Tensor> MakePlain(const Executor& host, const TensorType& type);
-  // Turns a plain tensor into rows that a change can be applied to.
+  // Turns the plain tensor into MemoryRows, to which a change can be applied.
   absl::Status Unfold(const Executor& host);
-  // For the writer. An op that brings an older version into memory does nothing for this one, so
-  // readers who always lag behind would otherwise read the name from disk every time.
+  // A writer calls this to bring the version into memory if a reader brought an older one there.
+  // Otherwise, readers who always lag behind would read the name from disk every time.
   void LoadIfWanted(const Executor& host);
-  // For the writer, once it has let go of the version before.
+  // Makes the bytes contiguous in memory, if that is due. A writer calls this once it has released
+  // the previous version.
   void Tidy(const Executor& host, const TensorType& type);
 
-  // Counts as a use, which puts off their eviction. This never waits.
+  // Counts as a use, which postpones eviction. This never waits.
   void Touch();
-  // Leaves the bytes on disk only. False if they are in use.
+  // Drops the bytes from memory, leaving them on disk. Returns false if they are in use.
   bool Evict();
 
   Whereabouts Locate(ByteRange range) override;
@@ -105,10 +107,10 @@ class Contents final : public Pager, public std::enable_shared_from_this<Content
   std::atomic<bool> is_joined_ = false;
   EvictionOrder::Place place_;
 
-  // This one is never held for long, and may be taken under the other.
+  // This mutex is never held for long, and may be taken while `mutex_` is held.
   mutable Mutex brief_mutex_;
   std::shared_ptr<const OnDisk> on_disk_ ABSL_GUARDED_BY(brief_mutex_);
-  // The bytes are in memory either as this or as `memory_`.
+  // Bytes in memory are held either by this tensor or by `memory_`.
   std::optional<Tensor> plain_ ABSL_GUARDED_BY(brief_mutex_);
 
   Mutex mutex_;
@@ -116,10 +118,11 @@ class Contents final : public Pager, public std::enable_shared_from_this<Content
   // The last range that an op read from disk, since the next op often wants it too.
   Excerpt excerpt_ ABSL_GUARDED_BY(mutex_);
   Mirror mirror_ ABSL_GUARDED_BY(mutex_);
-  // What ops have spent on reading or uploading parts. Once that would have paid for bringing all
-  // the bytes together, they are.
+  // How many bytes ops have read or uploaded piecemeal. Once that reaches the name's size, the
+  // whole name is brought in.
   std::int64_t spent_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
-  // Versions that followed each other on disk share this. It is set when one comes into memory.
+  // Successive versions that are only on disk share this flag. It is set when one of them is
+  // brought into memory.
   std::shared_ptr<std::atomic<bool>> wanted_in_memory_ ABSL_GUARDED_BY(mutex_);
 };
 

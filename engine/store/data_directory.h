@@ -13,12 +13,12 @@
 
 namespace tensoryard {
 
-// Where names last beyond the daemon. Rows go to new files, and then one transaction of the
-// catalogue makes them the names'; so a crash leaves only files that nothing refers to, which the
-// next start removes. Thread-safe; must outlive every version of a name.
+// The folder in which names outlive the daemon. Rows are written to new files, which one
+// transaction of the catalogue then assigns to the names. So a crash leaves only files that nothing
+// refers to, which the next start removes. Thread-safe; must outlive every version of a name.
 class DataDirectory {
  public:
-  // Creates it if need be, and locks it. Reads no rows.
+  // Creates the directory if needed, and locks it. Reads the catalogue, but no rows.
   static absl::StatusOr<std::unique_ptr<DataDirectory>> Open(const std::filesystem::path& path);
 
   // Once for each tenant, before that tenant's other calls, and on one thread at a time.
@@ -29,8 +29,8 @@ class DataDirectory {
   absl::Status Commit(std::string_view tenant, std::span<Edit> edits,
                       const LingeringBytes& lingering, const Executor& host);
 
-  // These two compact a name. The first copies extents of it to one new file. The second records
-  // that the name has other extents with the same bytes; the caller holds the name's lock.
+  // These two compact a name. Copy writes some of its extents to one new file. Replace records that
+  // the name now has other extents with the same bytes, and its caller holds the name's lock.
   absl::StatusOr<Extent> Copy(std::span<const Extent> originals, Stream& host);
   absl::Status Replace(const DiskRows& before, const DiskRows& after,
                        const LingeringBytes& lingering);
@@ -46,7 +46,7 @@ class DataDirectory {
   explicit DataDirectory(const std::filesystem::path& path) : chunk_path_(path / "chunks") {}
 
   absl::Status Start(const std::filesystem::path& path);
-  // Runs `write`, which adds about so many bytes to the disk, unless there is no room for them.
+  // Runs `write`, which adds about `bytes` to the disk, or fails if there is no room for them.
   absl::Status WithRoomFor(std::int64_t bytes, std::string_view what,
                            absl::FunctionRef<absl::Status()> write);
   absl::Status WriteRows(Edit& edit, const Executor& host);
@@ -57,7 +57,7 @@ class DataDirectory {
   Descriptor lock_;
   Descriptor chunk_folder_;
   std::atomic<std::int64_t> next_id_ = 1;
-  // What writes under way will take.
+  // The disk space that the writes in progress will take.
   std::atomic<std::int64_t> promised_bytes_ = 0;
   Catalogue::Saved saved_;
   EvictionOrder eviction_order_;

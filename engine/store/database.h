@@ -17,7 +17,7 @@ struct sqlite3_stmt;
 
 namespace tensoryard {
 
-// As much of SQLite as the catalogue needs. For one thread at a time.
+// A wrapper for the parts of SQLite that the catalogue needs. For one thread at a time.
 class Database {
  public:
   using Bytes = std::span<const std::byte>;
@@ -38,7 +38,7 @@ class Database {
 
   static absl::StatusOr<Database> Open(const std::string& path);
 
-  // `sql` is one statement, in a string literal.
+  // `sql` is one statement. It must be a string literal, since statements are cached by address.
   absl::Status Query(const char* sql, Parameters parameters,
                      absl::FunctionRef<absl::Status(const Row&)> each_row);
   absl::Status Run(const char* sql, Parameters parameters = {}) {

@@ -23,21 +23,21 @@ struct Extent {
   std::shared_ptr<ChunkFile> file;
   std::int64_t offset;
   std::int64_t bytes;
-  // The catalogue orders a name's extents by this. Each takes one address for each byte. Removed
-  // rows leave a gap, so that the extents after them need not be recorded again.
+  // The key by which the catalogue orders a name's extents. An extent takes one address for each
+  // byte. Removed rows leave a gap, so that the extents after them need not be recorded again.
   std::int64_t address;
 };
 
 using DiskRows = Rope<Extent>;
 
-// The address for bytes that take the place of those at this position, or follow the last.
+// Returns the address for new bytes that replace those at `position`, or that follow the last byte.
 std::int64_t AddressAt(const DiskRows& rows, std::int64_t position);
 
-// Reads on all the cores that it can get, and checks what it reads.
+// Reads on all the cores that it can get, and verifies the checksums.
 absl::Status ReadFromDisk(const DiskRows& rows, std::int64_t offset, std::span<std::byte> to,
                           Stream& host);
 
-// What the catalogue must record for a name to go from some rows to others.
+// The extents that the catalogue must remove and add to take a name from one version to another.
 struct ExtentChanges {
   static ExtentChanges Between(const DiskRows& before, const DiskRows& after);
 

@@ -11,21 +11,22 @@ namespace tensoryard {
 
 class Contents;
 
-// The versions of names that are both in memory and on disk, the longest unused first. Thread-safe;
-// must outlive them.
+// The versions of names that are both in memory and on disk, least recently used first.
+// Thread-safe; must outlive those versions.
 class EvictionOrder {
  public:
   struct Member {
     std::weak_ptr<Contents> contents;
     const Account* owner;
   };
-  // A member's place, which only the order may read or change.
+  // A member's position in the list. Only EvictionOrder may read or change it.
   using Place = std::optional<std::list<Member>::iterator>;
 
   void PutLast(Member member, Place& place);
   void Remove(Place& place);
 
-  // Leaves one version on disk only, and says whether it did. With an owner, it must be theirs.
+  // Evicts one version from memory, and returns whether it did. If `owner` is not null, only that
+  // account's versions are considered.
   bool EvictOne(const Account* owner);
 
  private:

@@ -7,11 +7,12 @@
 
 namespace tensoryard {
 
-// The bytes of one version of a name, in host memory. Most lie in an arena that it shares with the
-// versions before it. What a change brought lies loose, in other buffers, until it is *joined*:
-// moved to its place in the arena, once no other version can see that place.
+// The bytes of one version of a name, in host memory. Most lie in an arena that is shared with
+// earlier versions. The bytes that a change brought stay *loose*, in other buffers, until they are
+// *joined*: moved to their place in the arena, once no other version can see that place.
 class MemoryRows {
  public:
+  // A run of bytes, in the arena or in a loose buffer.
   struct Piece {
     Piece Part(ByteRange range) const { return {loose, offset + range.begin, range.size()}; }
     bool Continues(const Piece& before) const {
@@ -28,15 +29,16 @@ class MemoryRows {
   // Shares the bytes of a dense tensor on the host.
   explicit MemoryRows(const Tensor& dense);
 
-  // Only a splice at the end may add more bytes than it takes away.
+  // Returns the rows with the splices applied. Only a splice at the end may add more bytes than it
+  // removes.
   MemoryRows Spliced(const Splices& splices) const;
 
   std::int64_t size() const { return pieces_.size(); }
   bool is_joined() const { return is_joined_; }
   bool is_in_use() const { return lease_ && lease_->is_in_use(); }
   bool IsTogether(ByteRange range) const { return pieces_.From(range.begin).bytes >= range.size(); }
-  // Whether other versions keep it from joining in place, and it has had few changes since it was
-  // joined.
+  // Whether the rows have had only a few changes since they were joined, and other versions keep
+  // them from being joined in place.
   bool IsLightlyPatched() const;
 
   std::optional<Pager::Loan> Lend(ByteRange range) const;
@@ -44,8 +46,8 @@ class MemoryRows {
 
   // Joins in place if it can, and otherwise copies all the bytes to a new arena.
   absl::Status Join(const Executor& host);
-  // After a change: joins if that costs no more than a few times what the changes since the last
-  // join have.
+  // Call this after a change. It joins if that costs no more than a few times what the changes
+  // since the last join have cost.
   absl::Status JoinIfDue(const Executor& host);
 
  private:
@@ -55,12 +57,13 @@ class MemoryRows {
   void BeJoinedIn(Arena::Lease lease);
 
   Rope<Piece> pieces_;
-  // Its range starts at the place of byte 0. No byte of the arena lies before its place.
+  // The lease starts where byte 0 belongs. A byte that is in the arena lies at or after the place
+  // where it belongs, so joining only moves bytes down.
   std::optional<Arena::Lease> lease_;
   bool is_joined_ = true;
 
-  // The rest describes the changes since the last join.
-  std::int64_t placed_bytes_ = 0;  // So many at the start are in their places.
+  // The remaining members describe the changes since the last join.
+  std::int64_t placed_bytes_ = 0;  // This many leading bytes are already in place.
   std::int64_t splice_count_ = 0;
   std::int64_t replaced_bytes_ = 0;
   std::int64_t appended_bytes_ = 0;

@@ -9,27 +9,27 @@
 
 namespace tensoryard {
 
-// The copy of a version's bytes on the accelerator. After a change it is the copy of an earlier
-// version, with a note of which bytes that lacks, so that only those need be uploaded. It is a
-// cache, which the accelerator may evict at any time.
+// The copy of a version's bytes on the accelerator. After a change it holds an earlier version's
+// copy and records which bytes that copy lacks, so that only those need be uploaded. It is a cache,
+// which the accelerator may evict at any time.
 class Mirror {
  public:
-  // A change replaced a range with so many other bytes.
+  // Records that a change replaced `range` with `bytes` new bytes.
   struct Replacement {
     ByteRange range;
     std::int64_t bytes;
   };
 
   Mirror() = default;
-  // Of a dense tensor that is on the accelerator.
+  // Mirrors a dense tensor that is on the accelerator.
   explicit Mirror(const Tensor& dense);
 
   bool exists() const { return kept_ != nullptr; }
   Mirror After(std::span<const Replacement> replacements) const;
 
-  // Nothing unless it has all of the range in one piece.
+  // Returns nullopt unless the mirror has all of the range in one piece.
   std::optional<Pager::Loan> Lend(ByteRange range) const;
-  // Makes a copy that lacks nothing, and lends all of it. `read` gives bytes on the host.
+  // Brings the copy up to date, and lends all of it. `read` supplies missing bytes from the host.
   absl::StatusOr<Pager::Loan> Complete(const Executor& accelerator, std::int64_t size,
                                        absl::FunctionRef<absl::StatusOr<Tensor>(ByteRange)> read);
 

@@ -12,11 +12,11 @@
 namespace tensoryard {
 
 // Lets one writer at a time change a name, in order of arrival, with no thread held while it waits.
-// A writer joins the lines of all its names at once, so no two can wait for each other.
-// Thread-safe.
+// Each name has a line of waiting writers. A writer joins the lines of all its names at once, so
+// writers cannot deadlock. Thread-safe.
 class NameLocks {
  public:
-  // A place in line, and in time the locks. It leaves when it is destroyed.
+  // One writer's request for locks. The destructor releases the locks, or withdraws the request.
   class Claim {
    public:
     explicit Claim(NameLocks& locks) : locks_(locks) {}
@@ -24,10 +24,10 @@ class NameLocks {
     Claim& operator=(const Claim&) = delete;
     ~Claim();
 
-    // True if the locks were free. Otherwise calls `granted` later, on any thread. The names
-    // differ.
+    // Returns true if the locks were free, and otherwise calls `granted` later, on any thread. The
+    // names must be distinct.
     bool Join(const std::vector<std::string>& names, absl::AnyInvocable<void()> granted);
-    // The same for every name with this prefix, whether it exists or not.
+    // Like Join, for every name with this prefix, whether it exists or not.
     bool JoinAll(const std::string& prefix, absl::AnyInvocable<void()> granted);
 
    private:
@@ -50,7 +50,7 @@ class NameLocks {
 
  private:
   Mutex mutex_;
-  // Claims on prefixes also stand in the line of the empty name, and so are granted in turn.
+  // Claims on prefixes also wait in the line of the empty name, and so are granted one at a time.
   std::map<std::string, Claim::Line> lines_ ABSL_GUARDED_BY(mutex_);
 };
 

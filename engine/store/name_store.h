@@ -19,8 +19,9 @@ namespace tensoryard {
 
 class DataDirectory;
 
-// One tenant's tensors that outlive sessions. A group of names changes, and is read, as one. A name
-// whose time to live has passed is treated as absent, until upkeep deletes it. Thread-safe.
+// One tenant's named tensors, which outlive sessions. A group of names is changed, and is read,
+// atomically. A name whose time to live has passed is treated as absent until Upkeep deletes it.
+// Thread-safe.
 class NameStore {
  public:
   class Watch;
@@ -34,8 +35,9 @@ class NameStore {
   // It counts nothing without a directory.
   DiskQuota& disk_quota() { return disk_quota_; }
 
-  // All or none. The changes have passed CheckGroup, and the caller holds their names' locks.
-  // `operands` has those that each takes, in order. With a directory, this waits for the disk.
+  // Makes all the changes or none. They have passed CheckGroup, and the caller holds their names'
+  // locks. `operands` has each change's operands, in order. With a directory, this waits for the
+  // disk.
   absl::StatusOr<std::vector<NameInfo>> Update(std::span<const Change> changes,
                                                std::span<const Tensor> operands, Streams& streams);
 
@@ -49,8 +51,8 @@ class NameStore {
   void ForEachLive(std::span<const std::string_view> prefixes, std::string_view after,
                    absl::FunctionRef<bool(const Stored&)> visit) const;
 
-  // Calls `ready`, which must not block, once all are as wanted, unless the result is dropped
-  // first.
+  // Calls `ready`, which must not block, once every name has reached its wanted version. Dropping
+  // the returned Watch cancels that.
   std::shared_ptr<Watch> WhenNewer(std::vector<Wanted> wanted, absl::AnyInvocable<void()> ready);
 
   std::size_t size() const;
@@ -70,7 +72,8 @@ class NameStore {
   using Callbacks = std::vector<absl::AnyInvocable<void()>>;
 
   absl::StatusOr<std::vector<NameInfo>> DeleteAll(std::string_view prefix, Streams& streams);
-  // Sets each edit's version and times, and on success leaves its `info` as the name now is.
+  // Sets each edit's version and times, and applies the edits. On success, each `info` describes
+  // its name's new state.
   absl::Status Commit(std::span<Edit> edits, Streams& streams);
   // Gives how much more the names will count as against the disk quota.
   absl::StatusOr<std::int64_t> Stamp(std::span<Edit> edits);
@@ -80,7 +83,7 @@ class NameStore {
 
   const Stored* Live(std::string_view name) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Insert(Stored stored) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Gives what the name held, for the caller to drop once it has released the lock.
+  // Removes a name and returns what it held, for the caller to drop after releasing the lock.
   std::optional<Stored> Extract(const std::string& name) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Wake(const std::string& name, Callbacks& due) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void File(Watch& watch, Callbacks& due) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -92,13 +95,13 @@ class NameStore {
 
   mutable Mutex mutex_;
   Entries entries_ ABSL_GUARDED_BY(mutex_);
-  // Broadcasts can make this sum absurd, so it is unsigned and left to wrap.
+  // The total size of the names. Broadcasts can make it overflow, so it is unsigned and may wrap.
   std::uint64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::int64_t attrs_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::uint64_t retired_version_ ABSL_GUARDED_BY(mutex_) = 0;
   std::set<std::pair<WallClock::time_point, std::string_view>> expiries_ ABSL_GUARDED_BY(mutex_);
   std::set<std::string> changed_ ABSL_GUARDED_BY(mutex_);
-  // Each under the first name that it still waits for.
+  // Each watch is filed under the first name that it still waits for.
   Watches watches_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -11,19 +11,21 @@
 
 namespace tensoryard {
 
+// Replaces one range of a name's bytes.
 struct Patch {
   ByteRange replaced;
-  // Its elements take their place, in row-major order and converted to the name's dtype. It is on
-  // the host, or is paged.
+  // The new elements, which are written in row-major order and converted to the name's dtype. The
+  // tensor is on the host, or is paged. Without it, the range is removed.
   std::optional<Tensor> values;
 };
 
 using PatchSink = absl::FunctionRef<absl::Status(const Patch&)>;
-// Gives its patches in order, one at a time, so that they need never be in memory together. Changed
-// bytes that lie less than 16 KiB apart come in one patch, with the old bytes between them.
+// Produces a change's patches in order, one at a time, so that they need never be in memory
+// together. Changed bytes that lie less than 16 KiB apart come in one patch, with the old bytes
+// between them.
 using Patcher = std::function<absl::Status(PatchSink)>;
 
-// A change to part of a name, checked.
+// A change to part of a name that has been checked and is ready to apply.
 struct PartialChange {
   Patcher patcher;
   TensorType new_type;

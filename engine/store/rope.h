@@ -12,7 +12,7 @@
 
 namespace tensoryard {
 
-// Says to put some pieces in the place of a range of a rope's bytes.
+// Replaces a range of a rope's bytes with some pieces.
 template <typename Piece>
 struct Splice {
   std::int64_t added_bytes() const {
@@ -34,7 +34,7 @@ template <typename Piece>
 class Rope {
  public:
   Rope() = default;
-  // It has exactly these pieces, even where one continues another.
+  // Makes a rope of exactly these pieces, without merging one that continues another.
   explicit Rope(std::span<const Piece> pieces) {
     for (std::size_t first = 0; first < pieces.size(); first += kFullLeaf) {
       const std::span some = pieces.subspan(first, std::min(kFullLeaf, pieces.size() - first));
@@ -53,7 +53,7 @@ class Rope {
       VisitLeaf(*leaf, range, visit);
   }
 
-  // The piece that has the byte at this position, from that byte on.
+  // Returns the rest of the piece that holds the byte at `position`, starting with that byte.
   Piece From(std::int64_t position) const {
     TY_ASSERT(position >= 0 && position < size());
     const Leaf& leaf = *LeafAt(position);
@@ -63,7 +63,7 @@ class Rope {
     return piece->Part({position, piece->bytes});
   }
 
-  // The ranges ascend, and do not overlap.
+  // Returns the rope with the splices applied. Their ranges must ascend and not overlap.
   Rope Spliced(std::span<const Splice<Piece>> splices) const {
     Builder builder;
     std::int64_t position = 0;
@@ -77,7 +77,7 @@ class Rope {
     return std::move(builder).Finish();
   }
 
-  // In order, the pieces of the leaves that the other rope does not share.
+  // Returns, in order, the pieces in the leaves that `other` does not share.
   std::vector<Piece> PiecesApartFrom(const Rope& other) const {
     std::vector<const Pieces*> theirs;
     theirs.reserve(other.leaves_.size());
@@ -101,7 +101,7 @@ class Rope {
     std::shared_ptr<const Pieces> pieces;
   };
 
-  // Neighbouring leaves that would fit in one become one, so the leaves stay few.
+  // Builds a rope, merging neighbouring leaves that fit in one so that the leaves stay few.
   class Builder {
    public:
     void Add(const Piece& piece) {

@@ -8,7 +8,7 @@
 
 namespace tensoryard {
 
-// Some rows of a name, which can be gone through in ascending order.
+// A selection of a name's rows, which can be visited in ascending order.
 class RowChoice {
  public:
   // Rows that follow each other both in the name and in the caller's list.
@@ -19,8 +19,8 @@ class RowChoice {
   };
 
   explicit RowChoice(AxisSlice slice);
-  // From an integer or a vector of them, where a negative one counts from the end, or from a bool
-  // for each of the name's rows. Of a row that is listed twice, the later listing counts.
+  // `rows` is an integer or a vector of them, where a negative one counts from the end, or a bool
+  // for each of the name's rows. If a row is listed twice, the later listing counts.
   static absl::StatusOr<RowChoice> Of(const Executor& host, const Tensor& rows,
                                       std::int64_t row_count);
 
@@ -32,7 +32,8 @@ class RowChoice {
   RowChoice(Tensor listings, std::int64_t listed_rows, std::int64_t distinct_rows)
       : listings_(std::move(listings)), listed_rows_(listed_rows), distinct_rows_(distinct_rows) {}
 
-  // The rows are in one of these two. The second holds sorted pairs of a row and its place.
+  // One of these two holds the rows. `listings_` has sorted pairs of a row and its position in the
+  // caller's list.
   AxisSlice slice_ = {};
   std::optional<Tensor> listings_;
   std::int64_t listed_rows_;

@@ -25,7 +25,8 @@ struct Stored {
 
   // Whether AsTensor has nothing to read.
   bool is_ready() const { return !rows->is_small() || rows->plain(); }
-  // What a load gives.
+  // Returns the tensor that a load gives: an ordinary one if it is ready or small, and otherwise a
+  // paged one.
   absl::StatusOr<Tensor> AsTensor(const Executor& host) const {
     std::optional<Tensor> plain = rows->plain();
     if (!plain && !rows->is_small()) return AsPaged();

@@ -17,13 +17,13 @@ class Upkeep {
   // `on_expiry` is told of each name that is deleted.
   Upkeep(NameStore& names, OnExpiry on_expiry) : names_(names), on_expiry_(std::move(on_expiry)) {}
 
-  // Does a bounded amount of that, and says whether more is waiting. After an error, it has moved
-  // on, and comes back to that name when the name next changes.
+  // Does a bounded amount of that work, and returns whether more is waiting. After an error it
+  // skips the name that failed, and returns to it when the name next changes.
   absl::StatusOr<bool> Step(Streams& streams);
 
  private:
   absl::StatusOr<bool> DeleteExpired(Streams& streams);
-  // Says whether it compacted anything.
+  // Returns whether it compacted anything.
   absl::StatusOr<bool> Compact(const std::string& name, Stream& host);
 
   NameStore& names_;
