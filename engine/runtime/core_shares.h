@@ -12,13 +12,14 @@ class CoreShares {
  public:
   using Seconds = UsedTime::Seconds;
 
-  // A task keeps its core from its own tenant's other sessions for at least this long.
+  // A task keeps its core for at least this long before another session of its tenant may take it.
   static constexpr Seconds kSlice{0.02};
 
   // A task that has a core, or could use one.
   struct Claim {
     const Account* tenant;
-    Seconds* session_time;  // The session keeps this for us, from one task to the next.
+    // The session's total time on the cores, which lasts from one task to the next.
+    Seconds* session_time;
     bool is_short = false;
     bool is_running = false;
     bool is_within_slice = false;
@@ -36,7 +37,8 @@ class CoreShares {
   void Charge(const Account* tenant, Seconds& session_time, Seconds used) {
     used_.Charge(tenant, session_time, used);
   }
-  // Of claims that are otherwise equal, the earlier wins.
+  // Decides which claims get a core, and how many helpers each may use. The earlier claim wins a
+  // tie.
   void Assign(std::span<Claim> claims);
 
  private:

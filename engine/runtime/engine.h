@@ -23,7 +23,8 @@ class Engine {
   // `accelerator` and `directory` may be null.
   Engine(int cores, std::unique_ptr<Device> host, std::unique_ptr<Device> accelerator,
          std::unique_ptr<DataDirectory> directory = nullptr);
-  // A closed session's queues live on in their last callbacks, and give host streams back last.
+  // A closed session's queues live until their last callbacks return. They release their host
+  // streams last, so waiting for the streams waits for the queues.
   ~Engine() { host_->WaitUntilNoStreamIsLeased(); }
 
   // For one thread at a time. A tenant lasts as long as the engine.
@@ -36,7 +37,7 @@ class Engine {
 
   Device& host() const { return *host_; }
   Device* accelerator() const { return accelerator_.get(); }
-  // The default one first.
+  // Returns the devices, with the default one first.
   std::vector<Device*> devices() const;
   DataDirectory* directory() const { return directory_.get(); }
 
@@ -45,7 +46,7 @@ class Engine {
 
   absl::StatusOr<std::shared_ptr<StepQueue>> NewQueue(Tenant& tenant);
 
-  // Each of these may be used by those below it until they are gone.
+  // The order matters: each member may be used by those below it until they are destroyed.
   std::deque<Account> accounts_;
   OpObserver op_observer_;
   const std::unique_ptr<Device> host_;

@@ -6,7 +6,7 @@
 
 namespace tensoryard {
 
-// Fails, naming the op, if a result that it computed has NaN or Inf. Views are passed over.
+// Fails, naming the op, if a result that the op computed has NaN or Inf. Views are not checked.
 absl::Status CheckFinite(const BoundOp& op, std::span<const Tensor> operands,
                          std::span<const Tensor> results, Streams& streams);
 

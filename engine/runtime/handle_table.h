@@ -13,7 +13,8 @@
 
 namespace tensoryard {
 
-// Chosen by the client, so that it can use a result before hearing of it.
+// Identifies a value in a session. The client chooses it, and so can use a result before the daemon
+// has replied.
 using Handle = std::uint64_t;
 
 inline constexpr std::size_t kMaxHandles = 1'000'000;
@@ -23,7 +24,7 @@ class HandleTable {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // Binds all of them or, if one is taken or there are too many, none.
+  // Binds each handle to its value. If a handle is in use, or there would be too many, binds none.
   absl::Status Bind(std::span<const Handle> handles, std::span<const ValuePtr> values);
   absl::Status BindUpload(Handle handle, std::unique_ptr<Upload> upload);
 
@@ -35,7 +36,7 @@ class HandleTable {
   absl::StatusOr<std::unique_ptr<Upload>> TakeUpload(Handle handle);
   void FailUploadsDeclaredBefore(Clock::time_point cutoff);
 
-  // Fails the values still to come, drops everything, and refuses to bind anything more.
+  // Fails the values that are not ready, drops all handles, and makes later calls to Bind fail.
   void Close(const absl::Status& reason);
   std::size_t size() const;
 

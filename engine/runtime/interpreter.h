@@ -9,21 +9,21 @@
 
 namespace tensoryard {
 
-// One run of a planned program. It goes in stretches, between which the thread is free for other
-// work. The program and the plan must outlive it.
+// One run of a planned program. It runs in short *stretches*, between which the thread is free for
+// other work. The program and the plan must outlive the interpreter.
 class Interpreter {
  public:
   Interpreter(const program::Program& program, const program::Plan& plan, Tensors inputs,
               OpOversight oversight, bool has_accelerator);
 
-  // What the next stretch needs.
+  // The resources that the next stretch needs.
   const Step::Demand& demand() const { return demand_; }
-  // Runs for a few milliseconds, or up to an op that needs more than was demanded. After a failure
-  // for memory pressure it can be called again.
+  // Runs for a few milliseconds, or until an op needs more than demand() asked for. After a failure
+  // from memory pressure it can be called again.
   absl::Status RunStretch(Streams& streams);
 
   bool is_finished() const { return frames_.empty(); }
-  // Once it is finished.
+  // Valid once the program has finished.
   Tensors& results() { return results_; }
 
  private:
@@ -33,17 +33,17 @@ class Interpreter {
   // A block that is running.
   struct Frame {
     const program::Block* block = nullptr;
-    // The loop or branch that it belongs to. Null for the program's body.
+    // The loop or branch that the block belongs to. Null for the program's body.
     const Statement* owner = nullptr;
     std::size_t position = 0;
     // A counted loop's next index, and the one that it stops at.
     std::int64_t index = 0;
     std::int64_t stop = 0;
-    // A loop's state, except while its body has it.
+    // A loop's state. It moves into the body's parameters while the body runs.
     Tensors state;
   };
 
-  // Leaves the operands with the runner, and sets `taken_`.
+  // Passes the statement's operands to `runner_`, and sets `taken_`.
   absl::Status TakeOperands(const Statement& statement);
   // These five change nothing if they fail.
   absl::Status RunOp(const Statement& statement, Streams& streams);
@@ -70,13 +70,13 @@ class Interpreter {
   OpRunner runner_;
   std::vector<std::variant<std::monostate, Tensor, Expression>> slots_;
   std::vector<Frame> frames_;
-  // A loop's frame is in this empty block before each round.
+  // A loop's frame points to this empty block before each iteration.
   const program::Block between_rounds_;
   Tensors results_;
 
-  // What is known of the op whose operands the runner holds. Null if it holds none.
+  // The result types and cost of the op whose operands `runner_` holds. Null if it holds none.
   const program::Plan::Op* taken_ = nullptr;
-  // The same for an op that the plan could not cover.
+  // What `taken_` points to for an op whose types were not known until it was reached.
   program::Plan::Op planned_late_;
 
   Step::Demand demand_;

@@ -12,7 +12,7 @@ namespace tensoryard {
 
 using NameInfos = std::vector<NameInfo>;
 
-// `operands` has those that each change takes, in order.
+// Returns a step that applies the changes. `operands` has each change's operands, in order.
 std::unique_ptr<Step> UpdateStep(NameStore& names, std::vector<Change> changes, Values operands,
                                  Callback<absl::StatusOr<NameInfos>> done);
 

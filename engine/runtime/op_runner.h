@@ -12,10 +12,10 @@
 
 namespace tensoryard {
 
-// Hears of every op, on any thread.
+// Is called for every op that runs or fails, on any thread.
 using OpObserver = std::function<void(const OpTiming&)>;
 
-// Who is told of a session's ops, and what is checked of them.
+// Says where a session's ops are counted and timed, and whether their results are checked.
 struct OpOversight {
   Tenant* tenant;
   const OpObserver* observer;  // This and the profile may be null.
@@ -27,17 +27,17 @@ struct OpOversight {
 // asks.
 class OpRunner {
  public:
-  // Is shown an elementwise op's result before it is computed. By returning true it takes that
-  // over.
+  // A callback that is shown an elementwise op's expression before it is computed. If it returns
+  // true, it has taken the expression, and the op computes nothing.
   using Offer = std::optional<absl::FunctionRef<bool(Expression&)>>;
 
   explicit OpRunner(OpOversight oversight) : oversight_(std::move(oversight)) {}
 
   const OpOversight& oversight() const { return oversight_; }
-  // Each op must be seen by itself where they are timed or checked.
+  // Ops are not fused while they are profiled or checked, since each must then be seen by itself.
   bool allows_fusion() const { return oversight_.profile == nullptr && !oversight_.check_finite; }
 
-  // Takes a Tensor, by copy or by move.
+  // Adds a Tensor as the next operand, by copy or by move.
   template <typename Operand>
   void AddOperand(const BoundOp& op, Operand&& operand) {
     if (takes_expressions(op)) {
@@ -46,7 +46,7 @@ class OpRunner {
       tensors_.push_back(std::forward<Operand>(operand));
     }
   }
-  // Only for an op that fuses, where fusion is allowed.
+  // Adds an operand that is not yet computed. The op must fuse, and fusion must be allowed.
   void AddPending(Expression&& pending) { expressions_.push_back(std::move(pending)); }
 
   std::span<const Expression> expressions() const { return expressions_; }
@@ -56,13 +56,13 @@ class OpRunner {
   }
   Step::Demand DemandOf(const BoundOp& op, double cost) const;
 
-  // Gives no results if the offer is taken. It drops the operands, unless it fails.
+  // Runs the op, and drops the operands if it succeeds. Returns no results if `offer` took them.
   absl::StatusOr<Tensors> Run(const BoundOp& op, const ResultTypes& types, double cost,
                               Streams& streams, Offer offer);
   void DropOperands();
 
  private:
-  // A check of the results needs the operands as they were, so it keeps them as tensors.
+  // The check for NaN and Inf needs the operands unchanged, so they are then kept as tensors.
   bool takes_expressions(const BoundOp& op) const { return op.fuses() && !oversight_.check_finite; }
   bool AreOperandsAtHand() const;
   bool MustCopyFirstOperand(const BoundOp& op) const;

@@ -12,11 +12,12 @@ class OpStep;
 // The later steps that read a result.
 struct Readers {
   std::vector<OpStep*> steps;
-  // Whether they all end up in one pass, which would compute the result only once.
+  // Whether the steps all fuse into one pass, which would compute the result only once.
   bool share_a_pass = true;
 };
 
-// Runs one op and sets its results, of which there are as many as the op names.
+// The step that runs one op and sets its results. There is a value for each of the op's result
+// names.
 class OpStep final : public Step {
  public:
   OpStep(BoundOp op, Values operands, Values results, OpOversight oversight);
@@ -32,14 +33,15 @@ class OpStep final : public Step {
   bool can_fuse() const { return op_.fuses() && runner_.allows_fusion(); }
 
  private:
-  // Takes an earlier step's pending result in place of its value, whose `inputs` become null.
+  // Takes an earlier step's uncomputed result in place of `value`, whose entries in `inputs` become
+  // null.
   void Receive(const ValuePtr& value, const Expression& pending);
   bool IsWorthHandingOn(const Expression& pending) const;
 
   const BoundOp op_;
   const Values results_;
   OpRunner runner_;
-  // What earlier steps have handed over, each with its position among the operands.
+  // The expressions that earlier steps have handed over, each with its position among the operands.
   std::vector<std::pair<std::size_t, Expression>> received_;
   ResultTypes result_types_;
   Readers readers_;

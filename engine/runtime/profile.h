@@ -12,12 +12,12 @@
 
 namespace tensoryard {
 
-// One run of an op. The name is the registry's own, and so lasts.
+// One run of an op. `op` points into the registry, and so stays valid.
 struct OpTiming {
   std::string_view op;
   Placement placement = Placement::kHost;
   std::chrono::steady_clock::time_point start;
-  // The device's time. An op that failed has none.
+  // The time that the device took. It is zero for an op that failed.
   std::chrono::nanoseconds duration{};
   bool failed = false;
 };
@@ -35,7 +35,7 @@ class Profile {
   };
   struct Report {
     std::map<std::string_view, Total> totals;
-    // Of the last kMaxEvents ops, in the Trace Event format that Perfetto opens.
+    // The last kMaxEvents ops, in the Trace Event format that Perfetto opens.
     std::string trace_json;
   };
 

@@ -10,24 +10,25 @@
 
 namespace tensoryard {
 
-// What a program will give.
+// The names and types of the results that a program will give.
 struct ProgramResults {
   std::span<const std::string> names;
   const ResultTypes& types;
 };
 
+// A request to run a program.
 struct ProgramCall {
-  // A tensor that holds the program, and how to read that.
+  // The tensor that holds the program's bytes, and the function that decodes them.
   ValuePtr program;
   // The name that the tensor was loaded from, if the call gave one.
   std::string stored_as;
   program::Decoder decoder;
   Values operands;
   // Called once: just before the program starts, or with the error that stops it from starting. It
-  // gives the values that are to hold the results or that error. If it gives the wrong number, the
-  // program does not run.
+  // returns the values that are to hold the results or that error. If it returns the wrong number
+  // of values, the program does not run.
   absl::AnyInvocable<Values(const absl::StatusOr<ProgramResults>&)> on_start;
-  // Whether `on_start` tells the client, so that no Sync need do so.
+  // Whether `on_start` reports an error to the client, so that the next Sync need not.
   bool reports_start = false;
   // If this is set and becomes true, the program stops with CANCELLED.
   std::shared_ptr<const std::atomic<bool>> is_abandoned;

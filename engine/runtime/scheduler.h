@@ -25,37 +25,38 @@ enum class Lane : std::uint8_t {
   kLarge = 4,        // On the cores, as CoreShares divides them.
 };
 
-// Whose large work could give back the memory that a task lacks. They are the task's rivals.
+// A task's rivals are those whose large work could free the memory that the task lacks.
 enum class Rivals : std::uint8_t { kOwnTenant, kEveryone };
 
 // The workers that all sessions share. Thread-safe.
 class Scheduler {
  public:
-  // What a session has had of each device. Only the scheduler touches it.
+  // The time that a session has used on each device. Only the scheduler touches it.
   struct SessionTimes {
     UsedTime::Seconds on_cores{};
     UsedTime::Seconds on_accelerator{};
   };
-  // Who posts a task. The address of its times tells sessions apart.
+  // The session and the tenant that post a task. The address in `session` identifies the session.
   struct Owner {
     SessionTimes* session;
     Account* tenant;
   };
-  // It is told the lane that it runs in.
+  // A task's function. Its argument is the lane that it runs in.
   using Work = absl::AnyInvocable<void(Lane)>;
 
-  // A retry keeps its rivals from starting, so that it can run alone. It does so for at most this
-  // long while it waits, and again while it runs, so that nobody queues behind a stranger's long
+  // A retry holds back its rivals' new work, so that it can run alone. It does so for at most this
+  // long while it waits, and again while it runs, so that nobody waits for another tenant's long
   // op.
   static constexpr std::chrono::milliseconds kLongestHold{100};
 
   Scheduler(int cores, const Budget& host_memory, bool has_accelerator);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
-  // Runs all that was posted first.
+  // Finishes all posted work before it returns.
   ~Scheduler();
 
-  // `lane` is not kCaller. Short work may pass long work, and needs no place on the accelerator.
+  // Queues work in a lane other than kCaller. Short work may overtake long work, and needs no place
+  // on the accelerator.
   void Post(Lane lane, Owner owner, Work work, bool is_short);
   // Posts large work that ran short of memory. It starts once the rivals now running have finished.
   void PostRetry(Rivals rivals, Owner owner, Work work);
@@ -64,23 +65,28 @@ class Scheduler {
   // Whether a task that is running large work may go on to more of it on the same thread. It
   // may if that keeps nobody waiting, and saves a handover to a thread whose cache is cold.
   bool MayKeepCore();
-  // Whether the owner's running task has a place on the accelerator for one long op. It has one if
-  // it was posted as long work, and otherwise takes one if that keeps nobody waiting.
+  // Whether the owner's running task has a place on the accelerator (see AcceleratorShares) for one
+  // long op. It has one if it was posted as long work, and otherwise takes one if that keeps nobody
+  // waiting.
   bool TryTakePlace(Owner owner);
-  // Leaves that place to the kernels that the op has launched. The result must be called once they
-  // have run, and the owner must last until then.
+  // Keeps the task's place taken until the kernels that the op launched have run. Call the returned
+  // function then, to release the place. The owner must live until that call.
   absl::AnyInvocable<void()> LeavePlaceToKernels(Owner owner);
-  // Moves the owner's waiting work to the small lane, and lets work that has given way go on.
+  // Hurries cancelled work to its end: moves the owner's waiting tasks to the small lane, and
+  // resumes any task that has given up its core.
   void Expedite(Owner owner);
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  // The state of a task that runs again after a shortage of memory.
   struct Retry {
     Rivals rivals;
-    // How many large tasks had started when it was posted.
+    // How many large tasks had started when the retry was posted. It waits for its rivals among
+    // them.
     std::uint64_t follows;
-    // Set when it comes to the front of its rivals' retries, and again when it starts.
+    // When the retry stops holding back its rivals. It is set when the retry is next in line, and
+    // again when it starts.
     std::optional<Clock::time_point> holds_until;
   };
   struct Task {
@@ -118,11 +124,12 @@ class Scheduler {
     Clock::time_point got_core = Clock::now();
     Clock::time_point charged_until = got_core;
     Condition has_core;
-    // What it holds of the accelerator.
+    // The task's worker and place on the accelerator, if it has them.
     std::optional<AcceleratorShares::Hold> worker;
     std::optional<AcceleratorShares::Hold> place;
   };
-  // How many large tasks have started, of which so many wait for no other, and so many have a core.
+  // Counts large tasks: those that have started, those of them that are not waiting for another
+  // task, and those that have a core.
   struct Load {
     int started = 0;
     int active = 0;
@@ -155,22 +162,22 @@ class Scheduler {
   AcceleratorShares::Hold Take(AcceleratorShares::Resource resource, Owner owner)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Release(std::optional<AcceleratorShares::Hold>& hold) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // The task that is running the owner's steps. Null if that is in a lane which is not tracked.
+  // Returns the task that is running the owner's steps, or null if that task is not in `running_`.
   Running* LatestOf(Owner owner) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::optional<Choice> Choose() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool MayStartRetry(Task& task) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool IsHeldBack(Owner owner) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Whether the hold has yet to lapse. If so, a worker will wake when it does.
+  // Whether the retry still holds back its rivals. If so, a worker will wake when the hold ends.
   bool StillHolds(const Retry& retry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::list<Running>::iterator StartLarge(const Task& task, Lane lane)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const int cores_;
-  // For small work and the disk.
+  // The number of workers kept for small work and for the disk.
   const std::size_t other_workers_;
   const Budget& host_memory_;
   Mutex mutex_;
-  // One for each worker.
+  // Each worker sleeps on a condition of its own.
   std::deque<Condition> conditions_;
   std::vector<Condition*> idle_ ABSL_GUARDED_BY(mutex_);
   Queue small_ ABSL_GUARDED_BY(mutex_);
@@ -182,13 +189,14 @@ class Scheduler {
   std::list<Running> running_ ABSL_GUARDED_BY(mutex_);
   std::uint64_t large_started_ ABSL_GUARDED_BY(mutex_) = 0;
   int using_disk_ ABSL_GUARDED_BY(mutex_) = 0;
-  // When the first of the holds that Choose last met will lapse.
+  // When Choose may next decide differently, because a hold ends or the cores are due to be
+  // divided.
   std::optional<Clock::time_point> next_lapse_ ABSL_GUARDED_BY(mutex_);
-  // When the idle worker that wakes by itself soonest will do so.
+  // The earliest time at which an idle worker will wake by itself.
   std::optional<Clock::time_point> alarm_ ABSL_GUARDED_BY(mutex_);
   CoreShares shares_ ABSL_GUARDED_BY(mutex_);
   AcceleratorShares accelerator_shares_ ABSL_GUARDED_BY(mutex_);
-  // Set while the division of the cores may change with time alone.
+  // When the cores are next divided. It is set only while tasks compete for them.
   std::optional<Clock::time_point> next_rebalance_ ABSL_GUARDED_BY(mutex_);
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<std::jthread> workers_;

@@ -11,8 +11,9 @@
 
 namespace tensoryard {
 
-// Runs a session's steps in order. It has no thread: whoever finds it idle runs its small steps, it
-// moves to a worker for large ones, and it holds none while it waits. Thread-safe.
+// Runs a session's steps in order. The queue has no thread of its own. Whoever finds it idle runs
+// its small steps, a worker runs the large ones, and no thread is held while a step waits.
+// Thread-safe.
 class StepQueue : public std::enable_shared_from_this<StepQueue> {
  public:
   static constexpr std::size_t kFullAtSteps = 16384;
@@ -23,31 +24,33 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   StepQueue(Scheduler& scheduler, StreamLease host, Residency* residency)
       : scheduler_(scheduler), streams_(std::move(host), residency) {}
 
-  // The step does not start before the next Pump. So it sees the steps and releases that come with
-  // it, however soon the queue gets to it.
+  // Queues a step, which does not start before the next Pump. So the step always sees the steps and
+  // releases that arrived with it, however soon the queue reaches it.
   void Push(std::unique_ptr<Step> step);
-  // May run small steps, and their callbacks, on this thread.
+  // Lets the pushed steps start. It may run small steps, and their callbacks, on this thread.
   void Pump();
 
-  // Calls `resume` once the queue is not full: at once, if it is not. It replaces an earlier one.
+  // Calls `resume` as soon as the queue is not full, which may be at once. It replaces any earlier
+  // callback.
   void WhenNotFull(absl::AnyInvocable<void()> resume);
 
   bool IsFull() const;
 
-  // For callers that cannot be held back, as a stream can: fails once the queue is far past full.
+  // Fails once the queue is far past full. This is for unary calls, which flow control cannot hold
+  // back as it does the Run call.
   absl::Status CheckNotOverrun() const;
 
   // Fails every step from now on with `reason`, and stops a running one at its next block.
   void Close(const absl::Status& reason);
-  // The same for the cancellable steps that are now queued. Later ones run.
+  // Like Close, but only for the cancellable steps that are queued now. Later steps run as usual.
   void CancelQueued();
 
-  // The first error that no client has heard of yet, if any.
+  // Returns and forgets the first error that has not been reported to the client, if any.
   absl::Status TakeUnreportedError();
   void NoteError(const absl::Status& error, bool reported);
 
   std::size_t size() const;
-  // For allocating only.
+  // Other threads may use the streams only to allocate memory.
   Streams& streams() { return streams_; }
 
  private:
@@ -57,7 +60,7 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   absl::Status FrontVerdict() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Wakes or stops the front step, if it is to fail.
   void Interrupt() ABSL_LOCKS_EXCLUDED(mutex_);
-  // Nothing once the step is prepared.
+  // Returns nullopt once the step is ready to run, and otherwise what became of it.
   std::optional<Progress> Prepare(Step& step);
   std::vector<Step*> Following() const;
   Progress Advance(Step& step, Lane lane, double& turn_left);
@@ -66,7 +69,7 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   absl::Status Run(Step& step, Lane lane, const Step::Demand& demand, double& turn_left);
   void Await(const ValuePtr& value);
   void Post(Lane lane);
-  // A cancel that came just before the queue was posted found nothing in the scheduler to hurry.
+  // Covers a cancellation that came just before Post, when the scheduler had no task to expedite.
   void ExpediteIfCancelled();
   Progress RetryOrFail(Step& step, const absl::Status& shortage);
   Scheduler::Owner owner() { return {.session = &times_, .tenant = &streams_.host().account()}; }
@@ -85,7 +88,8 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   std::int64_t held_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   // How many steps at the back have been pushed since the last Pump.
   std::size_t unpumped_ ABSL_GUARDED_BY(mutex_) = 0;
-  bool running_ ABSL_GUARDED_BY(mutex_) = false;  // Or posted, or waiting.
+  // True while the queue is running, posted to the scheduler, or waiting for something.
+  bool running_ ABSL_GUARDED_BY(mutex_) = false;
   absl::Status closed_ ABSL_GUARDED_BY(mutex_);
   // How many steps at the front were cancelled.
   std::size_t cancelled_ ABSL_GUARDED_BY(mutex_) = 0;
@@ -93,7 +97,7 @@ class StepQueue : public std::enable_shared_from_this<StepQueue> {
   ValuePtr awaited_ ABSL_GUARDED_BY(mutex_);
   absl::AnyInvocable<void()> when_not_full_ ABSL_GUARDED_BY(mutex_);
 
-  // Of the front step. Only whoever is running the queue touches these.
+  // The state of the front step. Only the thread that is running the queue touches it.
   std::optional<Step::Demand> demand_;
   int retries_ = 0;
   absl::Status accelerator_status_;

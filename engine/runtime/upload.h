@@ -12,7 +12,7 @@ namespace tensoryard {
 // ever sees, or waits for, bytes that did not arrive. For one thread at a time.
 class Upload {
  public:
-  // `memory` becomes an uninitialized host tensor of `type`.
+  // `memory` is, or will be set to, an uninitialized host tensor of `type`.
   Upload(TensorType type, Placement placement, ValuePtr memory)
       : type_(std::move(type)), placement_(placement), memory_(std::move(memory)) {}
   Upload(const Upload&) = delete;
@@ -21,10 +21,10 @@ class Upload {
 
   const TensorType& type() const { return type_; }
   const ValuePtr& value() const { return value_; }
-  // Wait for this before Claim or Finish.
+  // Wait for this value before calling Claim or Finish.
   const ValuePtr& memory() const { return memory_; }
 
-  // Where the next `bytes` go.
+  // Returns the address to which the next `bytes` must be written.
   absl::StatusOr<std::byte*> Claim(std::int64_t bytes);
   absl::Status Finish();
   void Fail(const absl::Status& error) { value_->Set(error); }

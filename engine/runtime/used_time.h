@@ -8,13 +8,14 @@
 
 namespace tensoryard {
 
-// How much of one device's time each tenant and each session has had. A session keeps its own
-// figure, from one task to the next. For one thread at a time.
+// Records how much of one device's time each tenant and each session has had. A session stores its
+// own total, which it passes in as `session_time`. For one thread at a time.
 class UsedTime {
  public:
   using Seconds = std::chrono::duration<double>;
 
-  // Whoever has been idle is owed at most this much, so it cannot save up time and shut others out.
+  // An idle tenant or session falls at most this far behind the busiest, so it cannot save up time
+  // and then shut others out.
   static constexpr Seconds kMostOwed{0.1};
 
   void Charge(const Account* tenant, Seconds& session_time, Seconds used) {
@@ -25,7 +26,8 @@ class UsedTime {
     busiest_tenant_ = std::max(busiest_tenant_, usage.time);
   }
 
-  // Writes off what the tenant and the session are owed beyond kMostOwed. Gives the tenant's time.
+  // Brings the tenant and the session to within kMostOwed of the busiest. Returns the tenant's
+  // time.
   Seconds CatchUp(const Account* tenant, Seconds& session_time) {
     Usage& usage = usage_[tenant];
     usage.time = std::max(usage.time, busiest_tenant_ - kMostOwed);

@@ -13,17 +13,17 @@
 
 namespace tensoryard {
 
-// A tensor or an error, which may be yet to come. It is set once. Thread-safe.
+// A future that holds a tensor or an error. It is set once. Thread-safe.
 class Value {
  public:
   Value() = default;
   explicit Value(absl::StatusOr<Tensor> outcome) : ready_(true), outcome_(std::move(outcome)) {}
 
   bool ready() const { return ready_.load(std::memory_order_acquire); }
-  // Only once ready.
+  // The value must be ready.
   const absl::StatusOr<Tensor>& get() const { return *outcome_; }  // NOLINT(*-optional-access)
 
-  // Runs the waiters on this thread. Does nothing if the value was already set.
+  // Sets the value and runs the waiters on this thread. Does nothing if it was already set.
   void Set(absl::StatusOr<Tensor> outcome) {
     MutexLock lock(mutex_);
     if (ready()) return;
@@ -34,7 +34,7 @@ class Value {
     for (auto& waiter : waiters) waiter(*this);
   }
 
-  // Calls `waiter` when the value is set: at once, if it is. A waiter must not block.
+  // Calls `waiter` once the value is set, which may be at once. A waiter must not block.
   void WhenReady(absl::AnyInvocable<void(const Value&)> waiter) {
     MutexLock lock(mutex_);
     if (!ready()) return waiters_.push_back(std::move(waiter));
