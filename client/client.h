@@ -41,17 +41,17 @@ class Renewer;
 // A tensor on the server, which is released when the last copy of this is dropped.
 class Array {
  public:
-  // Waits only where the type depends on the data, as a blob's does.
+  // Waits only if the type depends on the data, as that of a compressed tensor does.
   absl::StatusOr<TensorType> Type() const;
 
-  // Of the name that this was loaded from; otherwise zero.
+  // The version of the name that this array was loaded from, or zero if it was not loaded.
   std::uint64_t version() const;
 
-  // These wait for the value.
+  // Get, GetInto and GetPieces wait for the value.
   absl::StatusOr<HostArray> Get() const;
-  // `to` must have exactly its size.
+  // `to` must have exactly the array's size.
   absl::Status GetInto(std::span<std::byte> to) const;
-  // Gives its bytes to `sink` in order, a piece at a time, without holding them all.
+  // Passes the bytes to `sink` in order, a piece at a time, without holding them all.
   absl::Status GetPieces(absl::FunctionRef<absl::Status(std::span<const std::byte>)> sink) const;
 
  private:
@@ -62,6 +62,7 @@ class Array {
   std::shared_ptr<State> state_;
 };
 
+// One named result of an op or a program.
 struct Result {
   std::string name;
   Array array;
@@ -88,7 +89,7 @@ class Operand {
   Operand(std::complex<T> number) : value_(Number(std::complex<double>(number))) {}
   // NOLINTEND(google-explicit-constructor)
 
-  // One of these two is null.
+  // Exactly one of these two returns null.
   const Array* array() const { return std::get_if<Array>(&value_); }
   const Number* number() const { return std::get_if<Number>(&value_); }
 
@@ -99,11 +100,13 @@ class Operand {
 // Runs any op that ListOps names, on arrays of one session.
 absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Array> operands,
                                          const Attributes& attributes = {});
-// The same, where all but one of the operands may be numbers: Call("multiply", {x, 0.5}).
+// Like the Call above, but all except one of the operands may be numbers: Call("multiply", {x,
+// 0.5}).
 absl::StatusOr<std::vector<Result>> Call(std::string_view op,
                                          std::initializer_list<Operand> operands,
                                          const Attributes& attributes = {});
 
+// Returns the dtype whose elements have the C++ type T.
 template <typename T>
 constexpr DType DTypeOf() {
   if constexpr (std::is_same_v<T, bool>) {
@@ -120,7 +123,8 @@ constexpr DType DTypeOf() {
 }
 
 struct ConnectOptions {
-  // How long the server keeps the session if this process vanishes. Zero takes its default.
+  // How long the server keeps the session if this process vanishes. Zero means the server's
+  // default.
   std::uint32_t lease_seconds = 0;
   // Over a Unix socket, move large tensors through shared memory where that works.
   bool shared_memory = true;
@@ -129,15 +133,15 @@ struct ConnectOptions {
   // Above zero, a Session outlives a restart of its server. A call that finds the session lost
   // waits this long for a server, and goes on in a new session. The arrays of the old one fail.
   std::chrono::duration<double> restart_timeout{0};
-  // Tells malloc to keep up to 32 MiB of freed memory, which doubles throughput over TCP. That
-  // holds for the whole process, and for good.
+  // Tells malloc to keep up to 32 MiB of freed memory, which doubles throughput over TCP. The
+  // setting affects the whole process, and is never undone.
   bool tune_malloc = true;
 
   // Where these are empty, they come from TENSORYARD_TOKEN, TENSORYARD_TLS_CA and so on.
   std::string token;
   // Turns TLS on: the PEM file of the authority that signed the server's certificate, or "system".
   std::string tls_ca;
-  // Ours, for mutual TLS.
+  // The PEM files of this client's certificate and key, for mutual TLS.
   std::string tls_cert;
   std::string tls_key;
 };
@@ -147,18 +151,18 @@ struct ConnectOptions {
 struct Slice {
   static Slice At(std::int64_t index) { return {.start = index, .step = 0}; }
 
-  // Negative counts from the end.
+  // A negative start or stop counts from the end.
   std::optional<std::int64_t> start;
   std::optional<std::int64_t> stop;
   // Zero takes the one index at `start`, and drops the axis.
   std::int64_t step = 1;
 };
 
-// A view of part of an array, with a slice for each of the leading axes. Part of a loaded name
-// costs only what it touches.
+// Returns a view of part of an array, with a slice for each of the leading axes. For a loaded name,
+// the server reads only the part that is used.
 absl::StatusOr<Array> Index(const Array& array, const std::vector<Slice>& index);
 
-// One name's part in Session::Update. ChangeRule in names.proto has the rules.
+// A change to one name, for Session::Update. ChangeRule in names.proto describes each kind.
 struct Change {
   using Kind = ChangeKind;
 
@@ -169,7 +173,7 @@ struct Change {
   std::optional<std::uint64_t> if_version;
   std::optional<std::int64_t> keep_last;
   std::complex<double> alpha = 1;
-  // An assign or a removal is for `rows` if they are given, and otherwise for `index`. The rows are
+  // An assign or a removal applies to `rows` if that is given, and otherwise to `index`. `rows` is
   // a vector of row numbers, or of a bool for each row.
   std::vector<Slice> index;
   std::optional<Array> rows;
@@ -179,7 +183,7 @@ struct Change {
   std::optional<std::chrono::duration<double>> ttl;
 };
 
-// A name, at a version newer than `after`.
+// A request for a name at a version newer than `after`.
 struct Wanted {
   std::string name;
   std::uint64_t after = 0;
@@ -187,19 +191,19 @@ struct Wanted {
 
 using Fill = absl::FunctionRef<absl::Status(std::int64_t offset, std::span<std::byte> piece)>;
 
-// OK if the server is serving. It needs no token.
+// Returns OK if the server is serving. It needs no token.
 absl::Status CheckHealth(const std::string& address, const ConnectOptions& options = {});
 
-// One ordered stream of work on a server. Copies share it. It closes when they and all its arrays
-// are gone.
+// One ordered queue of work on a server. Copies share the session, which closes when they and all
+// its arrays are gone.
 class Session {
  public:
   // `address` is HOST:PORT or unix:PATH.
   static absl::StatusOr<Session> Connect(const std::string& address,
                                          const ConnectOptions& options = {});
 
-  // `bytes` are dense and row-major, and may be reused on return. `device` is "cpu", "cuda" or
-  // "cuda:N"; empty means the server's default.
+  // Uploads a tensor. `bytes` are dense and row-major, and may be reused on return. `device` is
+  // "cpu", "cuda" or "cuda:N"; empty means the server's default.
   absl::StatusOr<Array> Put(const TensorType& type, std::span<const std::byte> bytes,
                             std::string_view device = "") const;
   absl::StatusOr<Array> Put(const HostArray& array, std::string_view device = "") const {
@@ -212,18 +216,20 @@ class Session {
                device);
   }
 
-  // Without holding all the bytes: `fill(offset, piece)` writes those from an offset, in order, and
-  // whole elements at a time. If the connection breaks, it is asked again from zero.
+  // Uploads a tensor without holding all its bytes. `fill(offset, piece)` writes the bytes from
+  // `offset` on. It is called in order, for whole elements. If the connection breaks, it is called
+  // again from offset zero.
   absl::StatusOr<Array> PutPieces(const TensorType& type, Fill fill,
                                   std::string_view device = "") const;
 
-  // As the function Call, for operands that may all be numbers.
+  // Like the free function Call, but all the operands may be numbers.
   absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Operand> operands,
                                            const Attributes& attributes = {}) const;
 
-  // With a restart timeout, each call is repeated in a new session if the old one is lost under it,
-  // but its arrays are lost too. This repeats several calls as one, such as a Put and the Append of
-  // its array. `calls` must use the session that it is given, and end with its only change.
+  // With a restart timeout, a call is repeated in a new session if the old session is lost, but the
+  // old session's arrays are lost too. This repeats several calls as one, such as a Put and the
+  // Append of its array. `calls` must use the session that it is given, and may change names only
+  // in its last call.
   absl::Status RepeatIfLost(absl::FunctionRef<absl::Status(const Session&)> calls) const;
 
   // Waits for all queued work, and returns its first error that no call has returned yet.
@@ -234,13 +240,13 @@ class Session {
 
   // Makes later ops fail if they produce NaN or Inf.
   absl::Status CheckFinite(bool enabled = true) const;
-  // Times the ops that are queued between these two.
+  // The profile times the ops that are queued between these two calls.
   absl::Status StartProfile() const;
   absl::StatusOr<Profile> StopProfile() const;
 
-  // Named tensors outlive the session. These return once the server has done it, which with a data
-  // directory means that it is on disk. Update makes all its changes or none. If the
-  // session is lost before the answer comes, the error's kind is ErrorKind::kOutcomeUnknown.
+  // Named tensors outlive the session. These calls return once the server has made the change,
+  // which with a data directory means that it is on disk. Update makes all its changes or none. If
+  // the session is lost before the answer comes, the error's kind is ErrorKind::kOutcomeUnknown.
   absl::StatusOr<std::vector<StoredTensor>> Update(std::span<const Change> changes) const;
   absl::StatusOr<StoredTensor> Store(std::string_view name, const Array& array,
                                      std::optional<std::uint64_t> if_version = {}) const;
@@ -257,15 +263,16 @@ class Session {
   absl::StatusOr<StoredTensor> RemoveRows(std::string_view name, Slice rows) const;
   // Replaces whatever `new_name` held.
   absl::StatusOr<StoredTensor> Rename(std::string_view name, std::string_view new_name) const;
-  // What the names hold at one moment. Waits up to `timeout` until all are as new as is wanted.
+  // Loads the names as they are at one moment. Waits up to `timeout` for each to reach its wanted
+  // version.
   absl::StatusOr<std::vector<Array>> Load(std::span<const Wanted> wanted,
                                           std::chrono::duration<double> timeout = {}) const;
   absl::StatusOr<Array> Load(std::string_view name, std::uint64_t after = 0,
                              std::chrono::duration<double> timeout = {}) const;
   absl::StatusOr<std::vector<StoredTensor>> List(std::string_view prefix = "") const;
   absl::Status Delete(std::string_view name) const;
-  // These two take every name that starts with the prefix, at one moment. The first gives them in
-  // order and without the prefix, and the second gives their number.
+  // These two act on every name that starts with the prefix, at one moment. LoadAll returns the
+  // names in order and without the prefix, and DeleteAll returns how many it deleted.
   absl::StatusOr<std::vector<Result>> LoadAll(std::string_view prefix) const;
   absl::StatusOr<std::int64_t> DeleteAll(std::string_view prefix) const;
 

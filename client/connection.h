@@ -15,7 +15,7 @@
 
 namespace tensoryard::client {
 
-// An open session: what Session and Array are handles to.
+// One open session on a server. Session and Array are handles to it.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   static absl::StatusOr<std::shared_ptr<Connection>> Open(const std::string& address,
@@ -25,7 +25,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection& operator=(const Connection&) = delete;
   ~Connection();
 
-  // gRPC's threads and locks do not survive a fork, so every entry point asks this first.
+  // gRPC's threads and locks do not survive a fork, so every entry point calls this first.
   static absl::Status CheckNotForked();
 
   static Connection& Of(const Array& array);
@@ -34,10 +34,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   absl::StatusOr<Array> Put(const TensorType& type, std::span<const std::byte> bytes,
                             std::string_view device);
   absl::StatusOr<Array> PutPieces(const TensorType& type, Fill fill, std::string_view device);
-  // Without waiting for a newer version.
+  // Loads the names, without waiting for a newer version.
   absl::StatusOr<std::vector<Array>> Load(
       const google::protobuf::RepeatedPtrField<v1::Wanted>& names);
-  // OUT_OF_RANGE if there are more than `most` such names.
+  // Fails with OUT_OF_RANGE if more than `most` names have the prefix.
   absl::StatusOr<std::vector<Result>> LoadAll(std::string_view prefix, int most);
   absl::Status CheckFinite(bool enabled);
   bool checks_finite() const { return checks_finite_; }
@@ -47,7 +47,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   absl::StatusOr<std::vector<Result>> CallProgram(std::string_view name,
                                                   std::span<const Operand> operands);
 
-  // One of the RPCs that are answered at once, and are safe to repeat.
+  // Makes an RPC that is answered at once and is safe to repeat. Retries if the connection breaks.
   template <typename Request, typename Response>
   absl::StatusOr<Response> Query(UnaryMethod<Request, Response> method,
                                  const Request& request = {}) {
@@ -63,7 +63,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   Array Adopt(std::uint64_t handle, std::optional<TensorType> type, std::uint64_t version = 0);
   std::vector<Result> Adopt(std::uint64_t first_handle, const Answer& answer);
-  // `fill` makes a command that loads names to at most `count` handles, and gives its list of them.
+  // `fill` builds a command that loads names into at most `count` handles, and returns the
+  // command's field for those handles.
   absl::StatusOr<std::vector<Result>> LoadToNewHandles(
       int count,
       absl::FunctionRef<google::protobuf::RepeatedField<std::uint64_t>*(v1::Command&)> fill);
@@ -85,13 +86,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
   absl::flat_hash_map<std::string, std::size_t> result_counts_ ABSL_GUARDED_BY(programs_mutex_);
 };
 
+// What the copies of an Array share. The destructor releases the handle.
 struct Array::State {
   // The server's memory for an array and its views, as far as the client can tell.
   struct Memory {
     Memory(std::int64_t bytes, std::uint64_t maker) : bytes(bytes), maker(maker) {}
 
     const std::int64_t bytes;
-    // The memory is not in use, or not ours to free, while the op with this result is held back.
+    // The result handle of the op that last wrote this memory. While that op is held back,
+    // releasing the array frees nothing on the server.
     std::atomic<std::uint64_t> maker;
   };
 
@@ -112,7 +115,7 @@ struct Array::State {
 
   std::int64_t weight() const { return type ? type->byte_size() : Pipeline::kUrgent; }
 
-  // Notes that this is the new result of an op that made such use of `source`.
+  // Records that this array is the result of an op that used `source` as `access` says.
   void DeriveFrom(const State& source, Access access) {
     if (access == Access::kViews || (access == Access::kViewsIfDense && !source.is_strided)) {
       memory = source.memory;

@@ -12,7 +12,7 @@
 
 namespace tensoryard::client {
 
-// What an op or a program gives.
+// The names and types of the results that an op or a program gives.
 struct Answer {
   struct Result {
     std::string name;
@@ -27,8 +27,9 @@ struct Answer {
   Access access = Access::kReadsAll;
 };
 
-// Gives the types of ops' results, and asks the daemon as seldom as it can. For an op of a family,
-// one answer serves all shapes. Every error is the daemon's own. Thread-safe.
+// Works out the types of ops' results, and asks the daemon as seldom as it can. For an op that has
+// a shape rule (a Family), one answer serves all shapes. Every error comes from the daemon.
+// Thread-safe.
 class Inferrer {
  public:
   explicit Inferrer(Pipeline& pipeline) : pipeline_(pipeline) {}
@@ -36,15 +37,15 @@ class Inferrer {
   absl::StatusOr<Answer> Infer(const Question& question);
 
  private:
-  // What the daemon has said of an op, whatever the call.
+  // What the daemon has said about an op that holds for every call.
   struct Traits {
     const Family* family = nullptr;
     std::vector<std::string> neutral;
     Attributes defaults;
   };
 
-  // A string that differs whenever the answer may. Unless it is `exact`, it leaves out all that the
-  // family's rule reads.
+  // Returns a cache key that differs whenever the answer may. Unless `exact` is set, it leaves out
+  // the shapes and attributes that the family's rule reads.
   static std::string KeyFor(const Question& question, const Traits& traits, bool exact);
 
   std::optional<Answer> Recall(const Question& question) const;

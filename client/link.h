@@ -32,7 +32,7 @@ struct CallContext : grpc::ClientContext {
 
 using wire::FromGrpc;
 
-// Whether another connection may succeed where this failed.
+// Whether the error is a broken connection, so that a new connection may succeed.
 inline bool IsBrokenConnection(const absl::Status& status) {
   return absl::IsUnavailable(status) && KindOf(status) == ErrorKind::kNone;
 }
@@ -52,21 +52,22 @@ class Link {
                                                     ConnectOptions options);
 
   Stub& stub() const { return *stub_; }
-  // As far as is known without asking the server.
+  // Whether the channel is connected, as far as is known without asking the server.
   bool IsConnected() const { return channel_->GetState(false) == GRPC_CHANNEL_READY; }
-  // For a transfer of this size. Over a long link, large transfers get a second connection, which
-  // has the wide window. The first of them waits a few round trips while the link is measured.
+  // Returns the stub for a transfer of this size. Over a link with a long round trip, large
+  // transfers get a second connection, which has a wide flow-control window. The first of them
+  // waits a few round trips while the link is measured.
   Stub& StubForTransfer(std::int64_t bytes);
 
-  // For the RPCs that a server answers at once.
+  // Makes an RPC that the server answers at once.
   template <typename Request, typename Response>
   absl::StatusOr<Response> Ask(UnaryMethod<Request, Response> method,
                                const Request& request) const {
     return AskThrough(stub(), method, request);
   }
 
-  // Repeats `attempt` while the connection breaks under it, until `progress` has stayed the same
-  // for the reconnect timeout.
+  // Repeats `attempt` while it fails with a broken connection. Gives up once `progress` has stayed
+  // the same for the reconnect timeout.
   template <typename Attempt>
   auto Persist(
       Attempt attempt, absl::FunctionRef<std::int64_t()> progress = [] { return 0; }) const {
@@ -90,7 +91,7 @@ class Link {
 
   absl::Status CheckHealth() const;
 
-  // Puts gRPC's reason for a first call's failure in words that say what to do.
+  // Rewrites gRPC's error for a failed first call as a message that says what to do.
   absl::Status Unreachable(const absl::Status& cause) const;
 
  private:
@@ -107,7 +108,8 @@ class Link {
   }
 
   std::shared_ptr<grpc::Channel> NewChannel(wire::LinkLength length) const;
-  // Null if the link is short, or if a second connection does not reach the same server.
+  // Returns null if the round trip is short, or if a second connection does not reach the same
+  // server.
   absl::StatusOr<std::unique_ptr<Stub>> OpenWideStub() const;
 
   std::string address_;
@@ -116,7 +118,7 @@ class Link {
   std::shared_ptr<grpc::Channel> channel_;
   std::unique_ptr<Stub> stub_;
   Mutex wide_mutex_;
-  // An error until the link has been measured.
+  // Holds an error until the link has been measured.
   absl::StatusOr<std::unique_ptr<Stub>> wide_stub_ ABSL_GUARDED_BY(wide_mutex_);
   Mutex waits_mutex_;
   std::set<grpc::ClientContext*> waits_ ABSL_GUARDED_BY(waits_mutex_);

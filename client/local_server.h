@@ -11,7 +11,7 @@
 
 namespace tensoryard::client {
 
-// A daemon of our own, which stops when this is destroyed or our process dies.
+// A private daemon, which stops when this object is destroyed or this process dies.
 class LocalServer {
  public:
   // Runs the tensoryard-server that lies beside this program, or else the one on PATH. Without a
@@ -28,7 +28,7 @@ class LocalServer {
  private:
   const pid_t pid_;
   const pid_t owner_ = getpid();
-  // The daemon's standard input.
+  // A pipe to the daemon's standard input. The daemon stops when the pipe closes.
   const Descriptor lifeline_;
   std::string address_;
 };

@@ -21,8 +21,9 @@ struct Scalar {
 // take their dtype from the first array among them.
 bool IsValueOperand(std::string_view op, std::size_t position);
 
-// The number as an operand of `op`. It takes the dtype of the array that it stands beside, if there
-// is one, unless it is of a higher kind. Fails for an integer that the dtype cannot hold.
+// Converts a number to an operand of `op`. It takes the dtype `beside` of the array next to it, if
+// there is one, unless the number is of a higher kind. Fails for an integer that the dtype cannot
+// hold.
 absl::StatusOr<Scalar> ScalarFor(const Operand::Number& number, std::string_view op,
                                  std::optional<DType> beside);
 

@@ -16,15 +16,15 @@
 
 namespace tensoryard::client {
 
-// A session's Run stream. It has no thread: whoever fills a batch sends it, and whoever waits for a
+// A session's Run call. It has no thread: whoever fills a batch sends it, and whoever waits for a
 // reply reads. Small commands are held back until there is a batch of them or someone waits, which
 // no caller can tell from the server being slow. Batches are kept until the server has them, and
-// sent again on a new stream if the connection breaks. Thread-safe.
+// are sent again in a new Run call if the connection breaks. Thread-safe.
 class Pipeline {
  public:
   using Fill = absl::FunctionRef<void(v1::Command&)>;
 
-  // `weight` for a command that should go out at once.
+  // A batch is sent once its weight reaches this. A command of this weight goes out at once.
   static constexpr std::int64_t kUrgent = 256 * kKiB;
 
   Pipeline(Link& link, const std::string& session);
@@ -34,34 +34,37 @@ class Pipeline {
 
   // Decides how long a command may be held back.
   struct Urgency {
-    // The bytes that it carries or computes on.
+    // The bytes that the command carries or computes on.
     std::int64_t weight = 0;
-    // For an op that gains from arriving with the releases after it: its first result.
+    // The handle of the op's first result, if the op gains from arriving with the releases after
+    // it.
     std::optional<std::uint64_t> deferred_result;
-    // For an assignment: the old value, which the server copies unless its release comes too.
+    // For an assignment, the old value's handle. The server copies that value unless its release is
+    // in the same batch.
     std::optional<std::uint64_t> replaced;
   };
 
   // Queues a command that has no reply. Blocks while too much is in flight.
   absl::Status Send(const Urgency& urgency, Fill fill);
-  // The release frees `bytes`, unless the op that gives the handle `maker` is still held back.
+  // Queues the release of a handle. That frees `bytes` on the server, unless the op whose result is
+  // `maker` is still held back.
   void Release(std::uint64_t handle, std::int64_t bytes, std::uint64_t maker);
 
   // Sends a command and waits for its reply.
   absl::StatusOr<v1::Reply> Request(Fill fill);
 
-  // As Request, for a command that changes names. If the session is lost after the command may have
-  // gone out, the error says that its outcome is unknown.
+  // Like Request, for a command that changes names. If the session is lost after the command may
+  // have gone out, the error says that its outcome is unknown.
   absl::StatusOr<v1::Reply> RequestChange(Fill fill);
 
   // Fails if the session is lost. It takes a round trip, but waits for no queued work.
   absl::Status Ping();
-  // The same, but it takes no round trip while the connection seems sound.
+  // Like Ping, but takes no round trip while the connection seems sound.
   absl::Status CheckOpen();
 
-  // Sends what is held back, and returns the point just after it.
+  // Sends the commands that are held back, and returns the point in the session just after them.
   absl::StatusOr<v1::SessionPoint> Flush();
-  // Held back or not. Never blocks.
+  // The number of the last command, whether it has been sent or not. Never blocks.
   std::uint64_t last_sequence() const { return last_sequence_; }
 
  private:
@@ -77,7 +80,7 @@ class Pipeline {
 
   absl::Status Ended();
   absl::Status ReadUntil(absl::FunctionRef<bool()> done);
-  // These are for whoever is reading.
+  // Only the thread that is reading calls these two.
   absl::Status ReadOrReconnect(v1::RunResponse& response);
   // If batches are unconfirmed, this first reads which of them have arrived, and then returns true.
   // Sending them all again could fill each new stream, where a proxy limits a stream's size.
@@ -88,17 +91,19 @@ class Pipeline {
 
   Mutex sending_;
   std::unique_ptr<Batch> batch_ ABSL_GUARDED_BY(sending_) = std::make_unique<Batch>();
-  // In the batch. One list serves all its releases: nothing after them can use those handles.
+  // The handles that the batch releases. One command at its end releases them all, since no later
+  // command can use them.
   std::vector<std::uint64_t> releases_ ABSL_GUARDED_BY(sending_);
   std::int64_t weight_ ABSL_GUARDED_BY(sending_) = 0;
-  // This handle and the later ones have no memory until the batch goes.
+  // The first result of a deferred op in the batch. It and later handles have no memory on the
+  // server until the batch is sent.
   std::optional<std::uint64_t> first_held_back_ ABSL_GUARDED_BY(sending_);
-  // What the batch's last command replaces, until it is released.
+  // The handle that the batch's last command replaces, until that handle is released.
   std::optional<std::uint64_t> awaited_release_ ABSL_GUARDED_BY(sending_);
   std::atomic<std::uint64_t> last_sequence_ = 0;
 
-  // Writers use the stream under this lock. Only the reader replaces the stream, taking the lock to
-  // do so, and so it may read without.
+  // Writers use `stream_` under this lock. Only the reader replaces `stream_`, taking the lock to
+  // do so, and so it may read without the lock.
   Mutex writing_;
   std::unique_ptr<CallContext> context_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::RunRequest, v1::RunResponse>> stream_;

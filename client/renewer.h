@@ -8,16 +8,17 @@
 
 namespace tensoryard::client {
 
-// Holds the connection that a Session's calls go to. Where the options have a restart timeout, it
-// opens another in place of one that is lost. Thread-safe.
+// Holds the connection that a Session's calls go to. If the options have a restart timeout, it
+// replaces a lost connection with a new one. Thread-safe.
 class Renewer {
  public:
-  // With the default options, it keeps to `first`.
+  // With the default options, `first` is never replaced.
   explicit Renewer(std::shared_ptr<Connection> first, std::string address = "",
                    ConnectOptions options = {})
       : address_(std::move(address)), options_(std::move(options)), current_(std::move(first)) {}
 
-  // Calls `attempt(connection)`, and again with the next connection if this one turns out lost.
+  // Calls `attempt(connection)`, and repeats it with a new connection if this one turns out to be
+  // lost.
   template <typename Attempt>
   std::invoke_result_t<Attempt, Connection&> Run(Attempt attempt) {
     TY_RETURN_IF_ERROR(Connection::CheckNotForked());

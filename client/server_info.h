@@ -18,7 +18,7 @@ struct StoredTensor {
   TensorType type;
   std::string device;
   std::uint64_t version = 0;
-  std::chrono::system_clock::time_point stored_at;  // Of the last change.
+  std::chrono::system_clock::time_point stored_at;  // The time of the last change.
   bool needs_disk = false;
   // A JSON object, or empty. Only Session::List gives it.
   std::string attrs;
@@ -46,7 +46,7 @@ struct Profile {
     double seconds = 0;
   };
   std::vector<Total> totals;
-  // For Perfetto.
+  // A trace in the format that Perfetto opens.
   std::string trace_json;
 };
 
@@ -85,7 +85,7 @@ struct Stats {
   double uptime_seconds = 0;
   std::vector<Copies> copies;
   std::int64_t stored_bytes = 0;
-  // Only when asked for in detail.
+  // These two are filled in only if the stats were asked for in detail.
   std::map<std::string, std::int64_t> ops;
   std::vector<Session> busiest;
   std::int64_t disk_used_bytes = 0;

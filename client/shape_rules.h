@@ -1,7 +1,8 @@
 #pragma once
 
 // The rules by which the client works out the shapes of an op's results. The daemon names each op's
-// family, and has the last word: a rule never explains a fault, but leaves that call to the daemon.
+// family, and has the last word: a rule never reports an error itself, but leaves a doubtful call
+// to the daemon.
 
 #include <array>
 #include <cstdint>
@@ -14,7 +15,7 @@
 
 namespace tensoryard::client {
 
-// An op's call, as far as its results' types depend on it.
+// The parts of an op's call that its results' types depend on.
 struct Question {
   std::string_view op;
   // Null for an operand whose type depends on the data.
@@ -33,12 +34,13 @@ enum class Access : std::uint8_t {
 
 class RuleInput;
 
+// A shape rule that several ops share, such as that of the elementwise ops.
 struct Family {
-  // Null for a family that is newer than this client.
+  // Returns null for a family that is newer than this client.
   static const Family* Find(std::string_view name);
 
-  // The shape that all the results have. Nothing if the call is wrong, or may be. The operands'
-  // types must be known, and they must be as many as the op takes.
+  // Returns the shape that all the results have, or nullopt if the call is or may be wrong. The
+  // operands' types must be known, and there must be as many as the op takes.
   std::optional<Shape> ShapeFor(const Question& question, const Attributes& defaults) const;
 
   std::string_view name;

@@ -9,8 +9,8 @@
 
 namespace tensoryard::client {
 
-// Moves large tensors: through shared memory where that works, and through the stream otherwise.
-// Thread-safe.
+// Moves large tensors: through shared memory where that works, and otherwise through a streaming
+// call. Thread-safe.
 class Transfers {
  public:
   using Sink = absl::FunctionRef<absl::Status(std::span<const std::byte>)>;
@@ -18,7 +18,8 @@ class Transfers {
   struct Source {
     std::int64_t bytes;
     Fill fill;
-    // Where all of them lie, if they do. The stream then sends them with no copy.
+    // The address of all the bytes, if they are contiguous. A streaming call then sends them with
+    // no copy.
     const std::byte* data = nullptr;
   };
 

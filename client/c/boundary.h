@@ -16,7 +16,7 @@ ty_status Guarded(absl::FunctionRef<absl::Status()> body) noexcept;
 
 absl::Status CheckGiven(const void* pointer, std::string_view what);
 
-// The text, if it is there and is UTF-8.
+// Returns the text, or fails if it is null or not UTF-8.
 absl::StatusOr<std::string_view> TextFrom(const char* text, std::string_view what);
 
 template <typename T>
@@ -26,7 +26,8 @@ absl::StatusOr<std::span<T>> ListFrom(T* items, int count, std::string_view what
   return std::span(items, count);
 }
 
-// The places for the handles that a call makes. They are null until it succeeds.
+// Checks the output pointers for the handles that a call makes, and sets the handles to null until
+// the call succeeds.
 template <typename Handle>
 absl::StatusOr<std::span<Handle*>> ResultsAt(Handle** places, int count = 1) {
   TY_ASSIGN_OR_RETURN(const std::span<Handle*> results, ListFrom(places, count, "results"));

@@ -9,8 +9,8 @@
 
 namespace tensoryard::c_client {
 
-// An array in the caller's memory, of any layout. It travels in the order in which it lies, a piece
-// at a time, and the server reorders the axes. So the client never holds a copy of it.
+// An array in the caller's memory, of any layout. It is transferred in memory order, a piece at a
+// time, and the server reorders the axes. So the client never holds a copy of it.
 class Memory {
  public:
   static absl::StatusOr<Memory> From(const ty_value& value);
@@ -23,7 +23,7 @@ class Memory {
  private:
   enum class Direction : std::uint8_t { kOut, kIn };
 
-  // An axis of the memory. Neighbours that lie end to end count as one.
+  // An axis of the memory. Neighbouring axes that are contiguous are merged into one.
   struct Axis {
     std::int64_t extent;
     std::int64_t stride;
@@ -32,15 +32,16 @@ class Memory {
   Memory(TensorType type, const ty_value& value);
 
   bool IsReordered() const;
-  // Moves the bytes that come at `offset` in the order of travel, out of the memory or into it.
+  // Copies the bytes at `offset` of the transfer out of the memory into `piece`, or the other way.
   template <Direction kDirection>
   void Move(std::int64_t offset, std::span<std::byte> piece) const;
 
   TensorType type_;
   std::byte* data_;
-  // The array's axes in the order of travel, which has the longest stride first.
+  // The array's axes in the order of the transfer, which has the longest stride first.
   IntList order_;
-  // The memory is runs of this many bytes, along these axes. Dense memory is one run, with no axes.
+  // The memory consists of contiguous runs of this many bytes, laid out along `axes_`. Dense memory
+  // is one run, with no axes.
   std::int64_t run_bytes_;
   std::vector<Axis> axes_;
 };

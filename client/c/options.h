@@ -11,23 +11,23 @@
 
 namespace tensoryard::c_client {
 
-// A list of C's options, as an op's attributes.
+// Converts a list of C options to an op's attributes.
 absl::StatusOr<Attributes> AttributesFrom(const ty_option* options);
 
-// Reads the options that the client itself knows. Each call gives nothing if its option is absent
-// or wrong, and Finish then gives the first error.
+// Reads the options that the client itself knows. Each method returns nullopt if its option is
+// absent or wrong, and Finish then returns the first error.
 class OptionReader {
  public:
   explicit OptionReader(const ty_option* options);
 
   std::optional<std::string> Text(std::string_view name);
   std::optional<bool> Flag(std::string_view name);
-  // From zero to `most`.
+  // Reads an integer from zero to `most`.
   std::optional<std::int64_t> Count(std::string_view name, std::int64_t most = INT64_MAX);
   std::optional<std::chrono::duration<double>> Seconds(std::string_view name);
   std::optional<std::complex<double>> Number(std::string_view name);
 
-  // It also fails for an option that nothing has asked for.
+  // Returns the first error. An option that no method has asked for is an error too.
   absl::Status Finish() const;
 
  private:

@@ -53,7 +53,7 @@ enum {
 /* The message of this thread's last failure. It lasts until this thread's next one. */
 const char* ty_last_error(void);
 
-/* Of this library, as "MAJOR.MINOR.PATCH". */
+/* The version of this library, as "MAJOR.MINOR.PATCH". */
 const char* ty_version(void);
 
 /* ---- Values ---- */
@@ -115,7 +115,7 @@ ty_value ty_boolean(int flag);
 ty_value ty_integer(int64_t number);
 ty_value ty_real(double number);
 ty_value ty_complex(double real, double imaginary);
-/* Only for options. */
+/* Text is a value only for options. */
 ty_value ty_text(const char* text);
 
 /* Options come as NULL, or as a list that ends with a null name:
@@ -145,7 +145,7 @@ ty_slice ty_range(int64_t start, int64_t stop);
 
 /* ---- Sessions ---- */
 
-/* One ordered stream of work in a daemon. */
+/* One ordered queue of work in a daemon. */
 typedef struct ty_session ty_session;
 
 /* `address` is HOST:PORT or unix:PATH. NULL or "" means TENSORYARD_SERVER, or else this machine.
@@ -169,7 +169,7 @@ ty_status ty_cancel(ty_session* session);
 
 /* ---- Arrays ---- */
 
-/* Copies memory or a number to the daemon. Of a resident value, it gives another handle. */
+/* Copies memory or a number to the daemon. For a resident value, it gives another handle. */
 ty_status ty_put(ty_session* session, ty_value value, ty_array** array);
 /* Waits for the array, and copies it into memory of the same shape. The memory's dtype is the
  * array's, or one that the array's promotes to. */
@@ -182,7 +182,7 @@ void ty_free(ty_array* array);
 /* `shape` needs room for the array's rank, which TY_MAX_RANK always is. Any of the three may be
  * NULL. This waits only where the type depends on the data, as a compressed tensor's does. */
 ty_status ty_describe(const ty_array* array, ty_dtype* dtype, int* rank, int64_t* shape);
-/* Of the name that the array was loaded from; otherwise zero. */
+/* The version of the name that the array was loaded from, or zero if it was not loaded. */
 uint64_t ty_array_version(const ty_array* array);
 
 /* A view, with a slice for each of the first `count` axes. */
@@ -287,10 +287,10 @@ typedef struct ty_entry {
 
 /* The names that start with the prefix, in order. */
 ty_status ty_list(ty_session* session, const char* prefix, ty_listing** listing);
-/* Snapshots of them all at one moment. The entries' names lack the prefix. */
+/* Loads all the names with the prefix, at one moment. The entries' names lack the prefix. */
 ty_status ty_load_all(ty_session* session, const char* prefix, ty_listing** listing);
 int64_t ty_listing_size(const ty_listing* listing);
-/* NULL beyond the last. */
+/* Returns NULL for a position beyond the last entry. */
 const ty_entry* ty_listing_entry(const ty_listing* listing, int64_t position);
 /* NULL is allowed. */
 void ty_free_listing(ty_listing* listing);

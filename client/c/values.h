@@ -26,10 +26,10 @@ inline bool Is(ValueKind kind, const ty_value& value) {
   return value.kind == static_cast<int>(kind);
 }
 
-// For a message: "an integer".
+// Names the value's kind for an error message, as in "an integer".
 std::string_view Describe(const ty_value& value);
 
-// Puts values that are not in the server yet there.
+// Uploads the values that are not in the server yet.
 class Uploader {
  public:
   Uploader(const client::Session& session, std::string_view device)
@@ -37,7 +37,7 @@ class Uploader {
 
   // A number becomes a scalar of bool, int64, float64 or complex128.
   absl::StatusOr<client::Array> ArrayOf(const ty_value& value) const;
-  // Numbers stay numbers.
+  // Uploads the values that are in the caller's memory. Numbers stay numbers.
   absl::StatusOr<std::vector<client::Operand>> OperandsOf(int count, const ty_value* values) const;
 
  private:
