@@ -1,6 +1,7 @@
 #pragma once
 
-// Between the protocol's messages and the types of engine/core, for the daemon and the client.
+// Conversions between the protocol's messages and the types of engine/core, for the daemon and the
+// client.
 
 #include <string>
 #include <string_view>
@@ -38,7 +39,7 @@ void ToWire(const OpInfo& info, v1::OpInfo& out);
 absl::Status FromWire(const v1::Error& error);
 void ToWire(const absl::Status& status, v1::Error& out);
 
-// As in v1::Error::kind.
+// Returns the name of the error's kind, as v1::Error::kind spells it.
 std::string_view KindName(const absl::Status& status);
 absl::Status MakeError(int code, std::string_view message, std::string_view kind_name);
 

@@ -36,9 +36,9 @@ inline constexpr std::chrono::milliseconds kLongRoundTrip{4};
 inline constexpr int kNarrowWindowBytes = 4 * kMiB;
 inline constexpr int kWideWindowBytes = 24 * kMiB;
 
-// gRPC channel arguments for either end.
+// Returns the gRPC channel arguments that both ends use.
 std::vector<std::pair<std::string, int>> ChannelSettings(LinkLength length);
-// Those, and more for the end that connects.
+// Returns ChannelSettings plus the arguments for the end that connects.
 std::vector<std::pair<std::string, int>> CallerSettings(LinkLength length = LinkLength::kShort);
 
 // How the error of a stream that was reset begins.
@@ -52,8 +52,8 @@ absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& con
 // doubles throughput. It affects the whole process, so TENSORYARD_TUNE_MALLOC=0 turns it off.
 void TuneMalloc();
 
-// For as long as one of these lasts, malloc keeps little freed memory, where TuneMalloc has it keep
-// much. With the wide window, each of gRPC's threads would otherwise keep a window's worth.
+// While one of these exists, malloc keeps little freed memory, despite TuneMalloc. With the wide
+// window, each of gRPC's threads would otherwise keep a window's worth.
 class FrugalMalloc {
  public:
   FrugalMalloc();
@@ -61,17 +61,17 @@ class FrugalMalloc {
   FrugalMalloc& operator=(const FrugalMalloc&) = delete;
   ~FrugalMalloc();
 
-  // Now and then, this gives back what malloc cannot by itself.
+  // Counts freed bytes, and now and then returns to the system what malloc would keep.
   void NoteFreed(std::int64_t bytes);
 
  private:
   std::int64_t freed_ = 0;
 };
 
-// A certificate, a key or a list of tokens.
+// Reads a certificate, a key or a list of tokens.
 absl::StatusOr<std::string> ReadCredentialFile(const std::string& path);
 
-// From the system's secure generator.
+// Returns bytes from the system's secure generator.
 std::string RandomBytes(std::size_t count);
 
 }  // namespace tensoryard::wire

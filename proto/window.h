@@ -17,8 +17,8 @@
 
 namespace tensoryard::wire {
 
-// A ring of slots, and a socket to say which are full. The other process can change the slots'
-// bytes at any time, but never their size.
+// A ring of slots in shared memory, and a socket to say which are full. The other process can
+// change the slots' bytes at any time, but never their size.
 class Window {
  public:
   struct Geometry {
@@ -30,7 +30,8 @@ class Window {
   // Small enough to stay in the cache that both ends share, which makes each copy twice as fast.
   static constexpr Geometry kOffered = {.slot_bytes = kMiB, .slots = 4};
 
-  // For the daemon. Fails with FAILED_PRECONDITION if the client's mailbox cannot be reached.
+  // The daemon calls this to create a window and hand it to the client's mailbox. Fails with
+  // FAILED_PRECONDITION if the mailbox cannot be reached.
   static absl::StatusOr<std::unique_ptr<Window>> Offer(std::string_view mailbox,
                                                        std::string_view proof,
                                                        std::chrono::nanoseconds stall_timeout);
@@ -41,13 +42,14 @@ class Window {
   Window& operator=(const Window&) = delete;
   ~Window();
 
-  // Each blocks until the transfer is over. `fill(offset, slot)` writes the bytes from `offset`.
+  // Send and Receive block until the transfer is over. `fill(offset, slot)` writes the bytes from
+  // `offset` on.
   absl::Status Send(std::int64_t bytes,
                     absl::FunctionRef<absl::Status(std::int64_t, std::span<std::byte>)> fill) const;
-  // It cannot tell a sender that has finished from one that has died: count the bytes.
+  // Receive cannot tell a sender that has finished from one that has died, so count the bytes.
   absl::Status Receive(absl::FunctionRef<absl::Status(std::span<const std::byte>)> sink) const;
 
-  // From any thread: ends the transfer at both ends.
+  // Ends the transfer at both ends. Any thread may call this.
   void Break() const;
 
  private:
@@ -60,7 +62,7 @@ class Window {
   const Geometry geometry_;
 };
 
-// Where a client waits for its window.
+// The socket on which a client waits for the daemon to hand it a window.
 class Mailbox {
  public:
   static absl::StatusOr<Mailbox> Open();
