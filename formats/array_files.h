@@ -25,19 +25,21 @@ enum class Format : std::uint8_t {
   kSpaced
 };
 
-// Of a path, or of a bare extension such as "csv". Either may have .gz or .zst after it.
+// Returns the format of a path, or of a bare extension such as "csv". Either may have .gz or .zst
+// after it.
 std::optional<Format> FormatByExtension(std::string_view path);
-// Without their dots.
+// Returns the known extensions, without their dots.
 std::vector<std::string> Extensions();
 
-// Whether ReadGroup takes `source` as raw binary, if there is a shape for it or not.
+// Whether ReadGroup takes `source` as raw binary. `has_shape` says whether the user gave a shape.
 bool IsRaw(const std::string& source, bool has_shape);
 
-// `source` is a path, "FILE:KEY" or "-". Unless it is raw, its contents tell its format and whether
-// it is compressed. Errors, notes, and the errors of each array's `fill` start with its name.
-// "FILE:KEY" gives a group of one, which is not keyed.
+// Opens the arrays in `source`, which is a path, "FILE:KEY" or "-". Unless the file is raw, its
+// contents tell its format and whether it is compressed. Errors, notes, and the errors of each
+// array's `fill` start with the file's name. "FILE:KEY" gives a group of one, which is not keyed.
 absl::StatusOr<InputGroup> ReadGroup(const std::string& source, const ReadOptions& options);
 
+// Where to write arrays, and in which format.
 struct Destination {
   std::string path;
   Format format = Format::kNpy;
@@ -59,7 +61,8 @@ struct Destination {
   bool holds_several() const { return format == Format::kNpz || format == Format::kSafetensors; }
 };
 
-// Refuses what the format cannot hold, and names one that can, before anything is written.
+// Writes the arrays. If the format cannot hold them, it fails before writing anything, and names a
+// format that can.
 absl::Status WriteArrays(std::span<const OutputArray> arrays, const Destination& destination);
 
 }  // namespace tensoryard::formats

@@ -1,6 +1,7 @@
 #pragma once
 
-// What every format reads into and writes from. Neither holds all of a binary file's bytes.
+// The arrays that every format reads into and writes from. Neither kind holds all of a binary
+// file's bytes.
 
 #include <functional>
 #include <memory>
@@ -17,21 +18,23 @@
 
 namespace tensoryard::formats {
 
+// An array in a file, whose elements are read on demand.
 struct InputArray {
   TensorType type;
-  // If so, the first axis varies fastest among the bytes.
+  // Whether the first axis varies fastest among the bytes.
   bool column_major = false;
-  // If so, the format has only rows and columns, so a single row or column could be meant as a
-  // vector or as a matrix.
+  // Whether the format has only rows and columns, so that a single row or column could be meant as
+  // a vector or as a matrix.
   bool is_table = false;
-  // Gives the elements from a byte offset: whole ones, little-endian, and in order.
+  // Reads whole, little-endian elements from a byte offset. Calls must come in order.
   std::function<absl::Status(std::int64_t offset, std::span<std::byte> to)> fill;
-  // What was skipped, for the user.
+  // Messages that tell the user what was skipped.
   std::vector<std::string> notes;
 };
 
 InputArray InMemory(HostArray array);
 
+// How an array's elements lie in a ByteSource.
 struct StreamLayout {
   TensorType type;
   bool column_major = false;
@@ -43,6 +46,7 @@ absl::StatusOr<InputArray> Streamed(std::shared_ptr<ByteSource> source, const St
 
 using Sink = absl::FunctionRef<absl::Status(std::span<const std::byte>)>;
 
+// An array to be written, whose elements are fetched on demand.
 struct OutputArray {
   std::string name;
   TensorType type;
@@ -54,7 +58,8 @@ struct OutputArray {
   bool is_text = false;
 };
 
-// Gives `write` a text for each piece, made by `append(element, index, text)`.
+// Writes an array as text. `append(element, index, text)` formats each element, and `write` is
+// called with the text of each piece.
 absl::Status SendAsText(const OutputArray& array, bool column_major,
                         absl::FunctionRef<void(const void*, std::int64_t, std::string&)> append,
                         absl::FunctionRef<absl::Status(std::string_view)> write);

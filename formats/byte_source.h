@@ -15,9 +15,9 @@ class ByteSource {
  public:
   virtual ~ByteSource() = default;
 
-  // Gives fewer than were asked for only at the end.
+  // Returns how many bytes it read, which is fewer than were asked for only at the end.
   virtual absl::StatusOr<std::int64_t> Read(std::span<std::byte> to) = 0;
-  // Unknown for a pipe, and for what is being decompressed.
+  // The bytes that are left. That is unknown for a pipe, and for data that is being decompressed.
   virtual std::optional<std::int64_t> remaining() const = 0;
   virtual absl::Status Skip(std::int64_t bytes);
 

@@ -8,7 +8,8 @@
 
 namespace tensoryard::formats {
 
-// The columns, from 0, that ReadOptions::columns picks. A name wins over a number.
+// Returns the columns, counted from 0, that ReadOptions::columns picks. A choice that is both a
+// column's name and a number is taken as the name.
 absl::StatusOr<std::vector<std::size_t>> ChooseColumns(std::span<const std::string> choices,
                                                        std::span<const std::string> names,
                                                        std::size_t width);

@@ -21,12 +21,12 @@ struct CompressedName {
 };
 CompressedName SplitCompression(std::string_view name);
 
-// What a file's first bytes say.
+// Detects the compression from a file's first bytes.
 Compression CompressionByMagic(std::string_view start);
 
-// The bytes that `packed` expands to, through all of its members or frames. Reading fails if it is
-// cut or damaged, or once it has given more than `limit` bytes. Without a limit, that is both
-// 256 MiB and 200 times the bytes that it has taken.
+// Returns the bytes that `packed` expands to, through all of its members or frames. Reading fails
+// if the data is cut or damaged, or expands to more than `limit` bytes. The default limit is 256
+// MiB or 200 times the compressed bytes read so far, whichever is more.
 std::shared_ptr<ByteSource> Expanded(std::shared_ptr<ByteSource> packed, Compression compression,
                                      std::optional<std::int64_t> limit);
 
@@ -40,7 +40,7 @@ class StreamPacker {
 
   virtual ~StreamPacker() = default;
 
-  // The last call ends the stream with its checksum.
+  // The call with `is_last` ends the compressed data with its checksum.
   virtual absl::Status Pack(std::string_view bytes, bool is_last) = 0;
 };
 

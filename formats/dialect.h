@@ -1,6 +1,6 @@
 #pragma once
 
-// Which marks a table separates its columns and its decimals with.
+// Detects a table's column separator and its decimal mark.
 
 #include <span>
 
@@ -10,13 +10,15 @@
 
 namespace tensoryard::formats {
 
-// How many records show what a table is like.
+// How many records are sampled to work out a table's form.
 inline constexpr int kSampledRecords = 200;
 
-// With the separator that the options or the file name, or else the one that leaves most numbers.
+// Splits the text at the separator that the options or the file's "sep=" line give, or else at the
+// one that leaves the most numbers.
 Records SplitTable(std::string_view text, const ReadOptions& options);
 
-// `body` starts at the numbers. Fails if only cells such as "1,234" could tell.
+// Finds the decimal mark in `body`, which starts at the first row of numbers. Fails if the only
+// evidence is ambiguous cells such as "1,234".
 absl::StatusOr<char> FindDecimalMark(Records body, std::span<const std::size_t> columns,
                                      const ReadOptions& options);
 

@@ -11,7 +11,7 @@
 
 namespace tensoryard::formats {
 
-// Whether the row's cells, from this column on, are 0, 1, 2 and so on, as pandas names columns.
+// Whether the row's cells, from `first_column` on, are 0, 1, 2 and so on, as pandas names columns.
 bool NumbersItsColumns(const SampledRow& row, std::size_t first_column);
 // Whether the first cells of two or more rows go up by one, from 0 or 1.
 bool NumbersItsRows(std::span<const SampledRow> rows);

@@ -16,13 +16,13 @@ struct KeyedPath {
   std::string key;
 };
 
-// OK unless its first bytes or its extension show a foreign format.
+// Fails if the file's first bytes or its extension show a foreign format.
 absl::Status CheckNotForeign(const KeyedPath& source, std::string_view start);
 
-// OK unless it is a folder, such as Zarr's.
+// Fails if the source is a folder, such as a Zarr store.
 absl::Status CheckNotFolder(const KeyedPath& source);
 
-// OK unless an entry of this name shows that a zip archive is something other than .npz.
+// Fails if an entry of this name shows that a zip archive is something other than .npz.
 absl::Status CheckNotForeignEntry(const KeyedPath& source, std::string_view entry);
 
 }  // namespace tensoryard::formats

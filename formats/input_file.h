@@ -13,7 +13,8 @@
 
 namespace tensoryard::formats {
 
-// A file, a pipe or what one of them expands to, whose first bytes can be seen before it is read.
+// A file, a pipe, or the decompressed contents of one, whose first bytes can be seen before it is
+// read.
 class InputFile final : public ByteSource {
  public:
   // The path "-" means standard input.
@@ -28,14 +29,15 @@ class InputFile final : public ByteSource {
   std::optional<std::int64_t> remaining() const override { return remaining_; }
   absl::Status Skip(std::int64_t bytes) override;
 
-  // Its first kilobyte, before any is read.
+  // The first kilobyte. Call this before any Read.
   std::string_view start() const { return start_; }
 
-  // In place of reading: all of it in UTF-8, or as a descriptor that can seek and is at its start.
+  // Either of these replaces reading. Text returns the whole file as UTF-8, and Seekable returns a
+  // descriptor that can seek and is at the file's start.
   absl::StatusOr<std::string> Text();
   absl::StatusOr<Descriptor> Seekable();
 
-  // For a reader that stops before the end, where compressed data keeps its checksum.
+  // Reads compressed data to its end, where its checksum is. For a reader that stops early.
   absl::Status VerifyRest();
 
  private:
@@ -45,7 +47,7 @@ class InputFile final : public ByteSource {
   // The bytes come from one of these two.
   Descriptor file_;
   const std::shared_ptr<ByteSource> decoder_;
-  std::string start_;  // Taken from the file, and yet to be read.
+  std::string start_;  // Bytes taken from the file that Read has yet to give.
   std::optional<std::int64_t> remaining_;
   // A terminal reports its end only once.
   bool has_ended_ = false;

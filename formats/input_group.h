@@ -12,9 +12,10 @@ namespace tensoryard::formats {
 // The arrays of one file. A pipe can be read only once, so they are opened in their order here, and
 // each is read to its end before the next is opened. Any of them may be left out.
 struct InputGroup {
+  // One array of the file.
   struct Member {
     std::string key;
-    // This may be asked at any time, and reads no elements.
+    // This may be called at any time, and reads no elements.
     std::function<absl::StatusOr<TensorType>()> type;
     std::function<absl::StatusOr<InputArray>()> open;
   };
@@ -27,17 +28,17 @@ struct InputGroup {
   // Whether it stays sparse where it can. A coordinate .mtx has always been made dense.
   bool prefers_sparse = false;
   Metadata metadata;
-  // What messages call the file.
+  // The file's name in messages.
   std::string label;
-  // What was skipped, for the user.
+  // Messages that tell the user what was skipped.
   std::vector<std::string> notes;
-  // Call this after the last read, before trusting any of them. It compares what checksums remain.
+  // Checks any remaining checksums. Call it after the last read, before trusting what was read.
   std::function<absl::Status()> verify = absl::OkStatus;
 };
 
-// A member that has been opened already.
+// Wraps an array that has been opened already.
 InputGroup::Member OpenedMember(std::string key, absl::StatusOr<InputArray> array);
-// For a format that holds one array.
+// Makes the group for a format that holds one array.
 absl::StatusOr<InputGroup> GroupOfOne(absl::StatusOr<InputArray> array);
 absl::StatusOr<InputGroup> GroupOfSparse(absl::StatusOr<SparseEntries> matrix);
 
@@ -45,8 +46,8 @@ absl::StatusOr<InputGroup> GroupOfSparse(absl::StatusOr<SparseEntries> matrix);
 // the file.
 absl::StatusOr<InputArray> PickArray(const InputGroup& group, const std::string& key);
 
-// The same group, with `label` before each of its errors and notes. Those of an array also get its
-// key, if `names_keys`.
+// Returns the group with `label` before each of its errors and notes. With `names_keys`, an array's
+// errors and notes also get its key.
 InputGroup Labelled(InputGroup group, const std::string& label, bool names_keys);
 
 }  // namespace tensoryard::formats

@@ -12,7 +12,7 @@ bool LooksLikeMatrixMarket(std::string_view text);
 // entries add up. Integers are int64, or uint64 if one of them needs that.
 absl::StatusOr<InputGroup> ReadMatrixMarket(std::string_view text);
 
-// In the array layout. A vector is one column.
+// Writes the format's dense "array" layout. A vector becomes one column.
 absl::Status WriteMatrixMarket(const OutputArray& array, OutputFile& file);
 // In the coordinate layout.
 absl::Status WriteMatrixMarket(const SparseEntries& matrix, OutputFile& file);

@@ -1,6 +1,7 @@
 #pragma once
 
-// The text that a file of many arrays keeps beside them, and where it lives once they are stored.
+// The key-value text that a file of many arrays keeps beside them. Once the arrays are stored, it
+// lives in their names' attrs.
 
 #include <map>
 #include <optional>
@@ -13,13 +14,13 @@ namespace tensoryard::formats {
 
 using Metadata = std::map<std::string, std::string>;
 
-// As a JSON object.
+// Formats the metadata as a JSON object.
 std::string MetadataAsJson(const Metadata& metadata);
-// The members of a JSON object, with those that are not strings kept as their JSON. Any other text
-// gives none.
+// Returns the members of a JSON object, keeping those that are not strings as JSON text. Any text
+// that is not an object gives no members.
 Metadata MetadataFromJson(std::string_view text);
 
-// A stored name's attrs, with the member "metadata" added unless they have one.
+// Returns a stored name's attrs with the member "metadata" added, unless they have one.
 absl::StatusOr<std::string> AttrsWithMetadata(const std::optional<std::string>& attrs,
                                               const Metadata& metadata);
 Metadata MetadataInAttrs(std::string_view attrs);

@@ -15,7 +15,7 @@ inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 absl::StatusOr<InputArray> ReadNpy(std::shared_ptr<ByteSource> source);
 
 bool NumpyHas(DType dtype);
-// What comes before the elements.
+// Returns the bytes that come before the elements.
 std::string NpyHeader(const TensorType& type);
 // The same for one string of so many bytes.
 std::string NpyTextHeader(std::int64_t bytes);

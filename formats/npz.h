@@ -12,13 +12,13 @@
 
 namespace tensoryard::formats {
 
-// `source` is for the advice on an archive of another kind.
+// `source` is used only in the advice for an archive that is not .npz.
 absl::StatusOr<InputGroup> ReadNpz(InputFile& file, const KeyedPath& source);
 
-// Replaces `path` whole, or not at all.
+// Replaces `path` atomically.
 absl::Status WriteNpz(std::span<const OutputArray> arrays, const Metadata& metadata, bool deflate,
                       const std::string& path);
-// For a pipe or a compressed file. An archive is not written in order, so this goes through a
+// Writes to a pipe or a compressed file. An archive is not written in order, so this goes through a
 // temporary file.
 absl::Status WriteNpz(std::span<const OutputArray> arrays, const Metadata& metadata, bool deflate,
                       OutputFile& file);

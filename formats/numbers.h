@@ -13,6 +13,7 @@
 
 namespace tensoryard::formats {
 
+// A number that was read from text.
 struct Number {
   // In the order in which a mix of them promotes.
   // A kind of a higher number can stand for every value of a lower one.
@@ -26,21 +27,23 @@ struct Number {
 
   Kind kind;
   Complex<double> value;
-  // Exact, for the first three kinds. A huge integer is above int64's range and within uint64's.
+  // The exact value, for the first three kinds. A huge integer is above int64's range and within
+  // uint64's.
   std::int64_t integer = 0;
 };
 
 // Reads "true", "-3", "1.5e3", "nan", "-inf", "1+2j", "1+2i" or "(1+2j)", with no spaces around it.
 std::optional<Number> ParseNumber(std::string_view text);
 
-// The narrowest of bool, int64, uint64, float64 and complex128 that holds all of them.
+// Returns the narrowest of bool, int64, uint64, float64 and complex128 that holds all the numbers.
 DType CommonDType(std::span<const Number> numbers);
 absl::StatusOr<HostArray> ToArray(std::span<const Number> numbers, TensorType type);
 
-// The shortest text that reads back as the same element of the array's dtype; with `digits`, no
-// more significant digits than that.
+// Returns the shortest text that reads back as the same element of the array's dtype, but with no
+// more than `digits` significant digits.
 std::string FormatElement(DType dtype, const void* elements, std::int64_t index, int digits = 17);
-// For files: reads back as the same value in any wider dtype too, and shows a float to be one.
+// Formats an element for a file. The text reads back as the same value in any wider dtype too, and
+// a float never looks like an integer.
 std::string FormatExactly(DType dtype, const void* element);
 
 }  // namespace tensoryard::formats

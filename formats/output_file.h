@@ -10,7 +10,8 @@
 
 namespace tensoryard::formats {
 
-// Appears at its path whole, at Commit, or not at all. The path "-" means standard output.
+// A file that appears at its path whole, at Commit, or not at all. The path "-" means standard
+// output.
 class OutputFile {
  public:
   static absl::StatusOr<std::unique_ptr<OutputFile>> Create(
@@ -30,7 +31,8 @@ class OutputFile {
 
   std::FILE* const file_;
   const std::string path_;
-  // Empty for a pipe or a device, which is written directly.
+  // The temporary file that Commit renames. Empty for a pipe or a device, which is written
+  // directly.
   std::string draft_path_;
   // Null unless the file is compressed.
   std::unique_ptr<StreamPacker> packer_;

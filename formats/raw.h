@@ -5,7 +5,7 @@
 
 namespace tensoryard::formats {
 
-// Little-endian, row-major elements and nothing else. Without a shape, a vector.
+// Reads a file of nothing but little-endian, row-major elements. Without a shape, it is a vector.
 absl::StatusOr<InputArray> ReadRaw(std::shared_ptr<InputFile> file, const ReadOptions& options);
 
 }  // namespace tensoryard::formats

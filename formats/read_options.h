@@ -9,9 +9,10 @@
 
 namespace tensoryard::formats {
 
-// What the user says of a file where the file does not. Messages name these by the CLI's flags.
+// The user's options for what a file does not say about itself. Messages name them by the CLI's
+// flags.
 struct ReadOptions {
-  // Of raw binary. One extent may be -1.
+  // The dtype and the shape of raw binary. One extent may be -1.
   std::optional<DType> dtype;
   std::optional<Shape> shape;
 
@@ -30,7 +31,7 @@ struct ReadOptions {
   bool skips_empty_rows = false;
   // Whether the first row that holds a number is a header.
   std::optional<bool> header;
-  // Names, numbers from 1, and ranges such as "2-5".
+  // The columns to read: names, numbers from 1, and ranges such as "2-5".
   std::vector<std::string> columns;
   // What an empty cell is read as.
   std::optional<double> gaps;

@@ -10,21 +10,22 @@ namespace tensoryard::formats {
 // What a line that starts with a comment's marker, such as "#b,1,2", is taken for.
 enum class MarkedLine : std::uint8_t { kComment, kRow, kDoubtful };
 
+// One row of delimited text, split into fields.
 struct Record {
-  std::int64_t line = 0;  // Where it starts, from 1.
+  std::int64_t line = 0;  // The line that it starts on, counted from 1.
   std::string_view text;
-  // Without their quotes and the spaces around them. A doubled quote stays doubled.
+  // The fields, without their quotes and the spaces around them. A doubled quote stays doubled.
   std::vector<std::string_view> fields;
   bool starts_with_quote = false;
   bool has_open_quote = false;
-  // Set if it starts like a comment.
+  // Set if the line starts with a comment's marker.
   std::optional<MarkedLine> marked;
 
   // The number of fields up to the last that is not empty.
   std::size_t filled() const;
 };
 
-// What a table's rows are like, which tells those that start with a marker from comments.
+// The form of a table's rows, which tells a row that starts with a comment's marker from a comment.
 struct RowPattern {
   // Which columns hold text. Its size is the table's width.
   std::vector<bool> is_text;
@@ -35,25 +36,26 @@ struct RowPattern {
 // same place.
 class Records {
  public:
-  // Leaves each line whole.
+  // A separator that leaves each line whole.
   static constexpr char kNoSeparator = '\n';
 
-  // A space stands for any run of spaces and tabs. Each of `markers` starts a comment wherever one
-  // can start. Without them, #, %, ! and // do, unless the line could be a row.
+  // A space as the separator stands for any run of spaces and tabs. Each of `markers` starts a
+  // comment wherever one can start. Without `markers`, #, %, ! and // do, unless the line could be
+  // a row.
   Records(std::string_view text, char separator, std::optional<std::string_view> markers = {})
       : rest_(text), separator_(separator), markers_(markers) {}
 
-  // Reads other text by the same rules.
+  // Returns a reader of other text that follows the same rules.
   Records Over(std::string_view text) const;
   // From here on, a line that fits the pattern is a record even if it starts with a marker.
   void Expect(RowPattern pattern) { pattern_ = std::move(pattern); }
 
   bool Next(Record& record);
-  // Passes empty lines and comments. False if nothing else is left.
+  // Skips empty lines and comments. Returns false if nothing else is left.
   bool SkipToRecord();
   void SkipLines(std::int64_t count);
 
-  // For a caller that reads the next line itself, and found it to end after `length` bytes.
+  // Skips the next line, for a caller that has read it itself and found it `length` bytes long.
   void PassLine(std::size_t length);
   std::string_view rest() const { return rest_; }
 
@@ -62,11 +64,11 @@ class Records {
 
   std::int64_t comments() const { return comments_; }
   std::int64_t blanks() const { return blanks_; }
-  // Without its marker.
+  // The last comment that was skipped, without its marker.
   std::string_view last_comment() const { return last_comment_; }
 
  private:
-  // Zero unless the text starts with a marker.
+  // Returns zero unless the text starts with a marker.
   std::size_t MarkerLength(std::string_view text) const;
   MarkedLine Classify(std::string_view line) const;
   // Whether a comment starts at `at` and ends the line, after a field that began at `field`.
@@ -74,7 +76,7 @@ class Records {
   std::size_t SkipPadding(std::size_t at) const;
   // Adds the field that starts at `at`, and gives where it ends.
   std::size_t TakeField(std::size_t at, Record& record);
-  // Takes the record that the rest starts with.
+  // Consumes the record that `rest_` starts with.
   void Split(Record& record);
 
   std::string_view rest_;

@@ -8,7 +8,7 @@
 
 namespace tensoryard::formats {
 
-// One column gives a vector. The dtype is float64 unless that would change a value.
+// A table of one column gives a vector. The dtype is float64 unless that would change a value.
 absl::StatusOr<InputArray> ReadTable(std::string_view text, const ReadOptions& options);
 
 // Writes a scalar, a vector (as one column) or a matrix, with no digit lost.

@@ -10,12 +10,14 @@ namespace tensoryard::formats {
 
 enum class CellKind : std::uint8_t { kEmpty, kGap, kNumber, kText };
 
+// One of a table's first rows, with the kind of each of its cells.
 struct SampledRow {
-  // These read on from the end of the last sampled row, and from past any empty rows after that.
+  // Readers that resume just after the previous sampled row, and just before this one. They differ
+  // by any empty rows in between.
   Records after_last;
   Records before;
   Record record;
-  // Without the empty cells at its end.
+  // The kind of each cell, leaving out the empty cells at the row's end.
   std::vector<CellKind> kinds;
 
   std::size_t width() const { return kinds.size(); }
@@ -32,7 +34,7 @@ inline bool IsEmptyColumn(std::span<const SampledRow> rows, std::size_t column) 
   return std::ranges::all_of(rows, [&](auto& row) { return row.kind(column) == CellKind::kEmpty; });
 }
 
-// The first records, but for those that have only separators.
+// Returns the first records, except for those that have only separators.
 std::vector<SampledRow> SampleRows(Records records);
 
 }  // namespace tensoryard::formats
