@@ -6,11 +6,12 @@
 
 namespace tensoryard::cli {
 
-// For people: aligned columns, and only the edges of a large array, which are all that is fetched.
+// Formats an array for people, in aligned columns. Of a large array, only the edges are fetched and
+// shown.
 absl::StatusOr<std::string> ArrayAsText(const client::Array& array);
 
-// Every element, as nested lists. Complex numbers are pairs; "NaN", "Infinity" and "-Infinity" are
-// strings, as in protobuf's JSON.
+// Formats every element, as nested lists. Complex numbers are pairs; "NaN", "Infinity" and
+// "-Infinity" are strings, as in protobuf's JSON.
 std::string ValuesAsJson(const HostArray& array);
 
 }  // namespace tensoryard::cli

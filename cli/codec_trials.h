@@ -17,7 +17,7 @@ struct CodecTrial {
   double compress_seconds = 0;
   double decompress_seconds = 0;
   double largest_error = 0;
-  // The error's norm over the tensor's.
+  // The norm of the error divided by the norm of the tensor.
   double relative_error = 0;
   // Why the codec cannot take this data, if it cannot.
   std::string refusal;
@@ -27,7 +27,7 @@ struct CodecTrial {
   }
 };
 
-// `attributes` are those of compress.
+// `attributes` are those of the op compress.
 absl::StatusOr<CodecTrial> TryCodec(const client::Session& session, const client::Array& x,
                                     const Attributes& attributes);
 

@@ -7,7 +7,7 @@
 
 namespace tensoryard::cli {
 
-// What can be known to be wrong usage without a server.
+// Finds the usage errors that can be detected without a server.
 absl::Status CheckUsage(const Invocation& invocation);
 
 absl::Status RunCommand(const Invocation& invocation, const client::Session& session,

@@ -8,10 +8,10 @@
 
 namespace tensoryard::cli {
 
-// For an output that is a file or standard output.
+// Returns where to write, for an output that is a file or standard output.
 absl::StatusOr<formats::Destination> DestinationOf(const Invocation& invocation);
 
-// Gives an array's bytes to the sink, with a bar if that takes long.
+// Gives an array's bytes to the sink, with a progress bar if that takes long.
 absl::Status Receive(client::Array array, formats::Sink sink, bool column_major);
 
 // Prints the results, stores them or writes them, as the invocation's output says. A file that

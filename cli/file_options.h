@@ -6,7 +6,8 @@
 
 namespace tensoryard::cli {
 
-// For a command with operands. It comes after the command's own --dtype, if it has one.
+// Adds the options for reading operands' files. Call it after adding the command's own --dtype, if
+// it has one.
 void AddReadingOptions(CLI::App& command, Invocation& invocation);
 void AddWritingOptions(CLI::App& command, Invocation& invocation);
 

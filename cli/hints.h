@@ -1,6 +1,6 @@
 #pragma once
 
-// What the command line's own description says that a word could be.
+// Completions and suggestions, drawn from the command line's own description.
 
 #include <CLI/CLI.hpp>
 #include <span>
@@ -9,10 +9,10 @@
 
 namespace tensoryard::cli {
 
-// The words that the last of `words` starts. None where a file would do.
+// Returns the completions of the last of `words`. There are none where a file name is expected.
 std::vector<std::string> Completions(const CLI::App& app, std::span<const std::string> words);
 
-// For an app that has met a word that it does not know.
+// Returns the error message for a command line with a word that `app` does not know.
 std::string DescribeUnknownWord(const CLI::App& app);
 
 std::vector<std::string> DTypeNames();

@@ -8,8 +8,8 @@
 
 namespace tensoryard::cli {
 
-// Reads Python's integers and slices with commas between them, such as "7,100:200,::2". Gives
-// nothing for any other text, a step of zero included.
+// Reads Python's integers and slices with commas between them, such as "7,100:200,::2". Returns
+// nullopt for any other text, and for a step of zero.
 std::optional<std::vector<client::Slice>> ParseIndex(std::string_view text);
 
 }  // namespace tensoryard::cli

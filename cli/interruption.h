@@ -9,10 +9,10 @@
 
 namespace tensoryard::cli {
 
-// Before any thread starts.
+// Call this before any thread starts.
 void CatchInterruptions();
 
-// Cancels the session's work on an interruption, for as long as this lasts.
+// While this object exists, an interruption cancels the session's work.
 class CancelOnInterruption {
  public:
   explicit CancelOnInterruption(const client::Session& session);
@@ -21,10 +21,10 @@ class CancelOnInterruption {
   ~CancelOnInterruption();
 };
 
-// Waits this long, unless there is one.
+// Waits for `wait`, and fails as soon as there has been an interruption.
 absl::Status CheckNotInterrupted(std::chrono::duration<double> wait = {});
 
-// Ends the process by its signal, so that a shell's loop stops too.
+// After an interruption, ends the process by the same signal, so that a shell's loop stops too.
 void DieIfInterrupted();
 
 }  // namespace tensoryard::cli

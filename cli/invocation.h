@@ -10,7 +10,7 @@
 
 namespace tensoryard::cli {
 
-// A command line, read. The six operations and decompress are all kOp.
+// A parsed command line. Every subcommand that runs one op, such as svd, is a kOp.
 struct Invocation {
   enum class Command : std::uint8_t {
     kOp,
@@ -48,9 +48,9 @@ struct Invocation {
   std::string name;
   // For the commands that change names, pairs of a name and an operand.
   std::vector<std::string> operands;
-  // As typed. The op's own description says how to read each.
+  // The op's attributes as typed. The op's own description says how to read each.
   std::vector<std::pair<std::string, std::string>> attributes;
-  // A path, "-" or "@name". Empty prints.
+  // A path, "-" or "@name". If it is empty, the results are printed.
   std::string output;
   std::string format;
   bool deflate = false;
@@ -61,7 +61,7 @@ struct Invocation {
   bool centers = false;
 
   formats::ReadOptions reading;
-  // Of the raw operands, in order. The last serves for the rest.
+  // The shapes of the raw operands, in order. The last also serves for any further ones.
   std::vector<Shape> shapes;
   std::optional<DType> operand_dtype;
   bool sparse = false;
@@ -80,7 +80,7 @@ struct Invocation {
   double alpha = 1;
   std::optional<std::string> attrs;
   std::optional<double> ttl_seconds;
-  // As typed. The second may be any index, and the first only that of axis 0.
+  // Indices as typed. `rows` indexes only axis 0, and `index` may be any index.
   std::optional<std::string> rows;
   std::optional<std::string> index;
   std::optional<std::string> prefix;

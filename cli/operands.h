@@ -13,7 +13,7 @@ namespace tensoryard::cli {
 // Names may be typed with their "@" or without.
 inline std::string_view StoredName(std::string_view text) { return absl::StripPrefix(text, "@"); }
 
-// Adds to the error for a missing name the nearest one that exists.
+// If the error is for a missing name, adds the nearest name that exists.
 absl::Status SuggestingName(const absl::Status& error, const client::Session& session,
                             std::span<const std::string> wanted);
 
@@ -21,7 +21,7 @@ absl::Status SuggestingName(const absl::Status& error, const client::Session& se
 absl::StatusOr<client::Array> Apply(std::string_view op, const client::Array& operand,
                                     const Attributes& attributes = {});
 
-// What an op needs in one place, which settles how a table of one row or column is read.
+// What an op needs as one of its operands, which decides how a table of one row or column is read.
 enum class OperandRole : std::uint8_t { kAny, kVector, kMatrix };
 
 OperandRole RoleOf(std::string_view op, std::size_t position);
@@ -43,14 +43,15 @@ class OperandReader {
   absl::StatusOr<client::Array> Read(const std::string& text, OperandRole role = OperandRole::kAny,
                                      SparseFiles sparse = SparseFiles::kNone);
 
-  // For a command that can take all of a file's arrays. Any other operand goes to `read_one`.
+  // Reads an operand for a command that can take all of a file's arrays. Such a file goes to
+  // `read_all`, and any other operand to `read_one`.
   absl::Status ReadWhole(const std::string& text,
                          absl::FunctionRef<absl::Status(const formats::InputGroup&)> read_all,
                          absl::FunctionRef<absl::Status(client::Array)> read_one);
   // Uploads an array as it is, whatever --dtype says.
   absl::StatusOr<client::Array> Send(const formats::InputArray& input) const;
 
-  // Tells the user, unless the command is quiet.
+  // Prints a note for the user, unless the command is quiet.
   void Note(std::string_view note) const;
   const Invocation& invocation() const { return invocation_; }
 

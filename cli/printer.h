@@ -16,7 +16,7 @@ class Printer {
   virtual ~Printer() = default;
 
   virtual absl::Status Values(std::span<const client::Result> results) = 0;
-  // For results that went to `target`, a path or "@name".
+  // Reports results that went to `target`, a path or "@name".
   virtual void Saved(std::span<const formats::OutputArray> results, std::string_view target) = 0;
   virtual void Codecs(std::span<const CodecTrial> trials) = 0;
 

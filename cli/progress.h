@@ -8,8 +8,8 @@
 
 namespace tensoryard::cli {
 
-// A bar for a transfer that turns out to be long, if standard error is a terminal. It is erased at
-// the end.
+// A progress bar for a transfer that turns out to be long, if standard error is a terminal. It is
+// erased at the end.
 class Progress {
  public:
   Progress(std::string verb, std::int64_t total_bytes)
@@ -18,7 +18,7 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  // Fails after an interruption.
+  // Records how many bytes have been moved in all. Fails after an interruption.
   absl::Status Reach(std::int64_t bytes);
 
  private:

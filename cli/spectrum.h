@@ -13,11 +13,11 @@ struct Spectrum {
   std::vector<double> shares;
 };
 
-// Each column less its mean, in the dtype that svd would factor the matrix in. The shares of its
-// spectrum are then those of the variance in PCA.
+// Subtracts each column's mean, in the dtype that svd would factor the matrix in. The shares of the
+// result's spectrum are then those of the variance in PCA.
 absl::StatusOr<client::Array> Centered(client::Array matrix);
 
-// `s` may be only the largest values of `matrix`.
+// `s` holds the singular values of `matrix`, or only the largest ones.
 absl::StatusOr<Spectrum> SpectrumOf(const client::Array& matrix, const client::Array& s);
 // The same for a packed sparse matrix, which this downloads. `s` may be of its centred columns.
 absl::StatusOr<Spectrum> SparseSpectrumOf(const client::Array& packed, const SparseLayout& layout,

@@ -6,12 +6,12 @@
 
 namespace tensoryard::cli {
 
-// CLI11 would split "[1,2]" in two, and take "-:KEY" for an option, so they pass through it behind
-// a space.
+// CLI11 would split "[1,2]" in two, and take "-:KEY" for an option. Guarded puts a space before
+// such an argument to prevent that, and Unguarded removes it.
 std::string Guarded(const std::string& argument);
 std::string Unguarded(const std::string& argument);
 
-// Each writes its arguments into the invocation.
+// Adds the subcommands, each of which writes its arguments into `invocation`.
 void AddSubcommands(CLI::App& app, Invocation& invocation);
 
 }  // namespace tensoryard::cli

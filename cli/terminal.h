@@ -10,10 +10,10 @@ namespace tensoryard::cli {
 
 using Table = std::vector<std::vector<std::string>>;
 
-// In aligned columns.
+// Formats the rows in aligned columns.
 std::string FormatTable(const Table& rows, std::string_view indent = "");
 
-// `share` of `width` characters, to an eighth of one, and spaces for the rest.
+// Draws a bar that fills `share` of `width` characters, to an eighth of one, padded with spaces.
 std::string Bar(double share, int width);
 
 std::string FormatAge(double seconds);

@@ -5,8 +5,8 @@
 
 namespace tensoryard::cli {
 
-// Redraws the tenant's activity until q is pressed. Away from a terminal, it prints a report for
-// each interval, by default one.
+// Redraws the tenant's activity until q is pressed. If the output is not a terminal, it prints a
+// report after each interval, and by default only one.
 absl::Status RunTop(const Invocation& invocation, const client::Session& session,
                     const std::string& address);
 

@@ -12,13 +12,14 @@
 
 namespace tensoryard::cli {
 
-// Sends each of a file's arrays, and adds a change for it. `model` is all of such a change but its
-// value, and its name is the prefix. A store keeps the file's metadata in the names' attrs.
+// Uploads each of a file's arrays, and adds a change for it. Each change is a copy of `model` with
+// the array as its value and the array's key after its name. A store keeps the file's metadata in
+// the names' attrs.
 absl::Status AddChanges(const formats::InputGroup& group, const client::Change& model,
                         const OperandReader& reader, std::vector<client::Change>& changes);
 
-// Says so if the prefix has other names than those that were just stored, as after a larger
-// checkpoint.
+// Tells the user if the prefix has other names than those that were just stored, such as ones left
+// from a larger checkpoint.
 void NoteOtherNames(const std::string& prefix, std::span<const client::Change> stored,
                     const client::Session& session);
 
@@ -27,12 +28,13 @@ struct LoadedNames {
   formats::Metadata metadata;
 };
 
-// The names under a prefix, and perhaps the metadata that was stored with them, at one moment.
+// Loads the names under a prefix at one moment, and with `with_metadata` also the metadata that was
+// stored with them.
 absl::StatusOr<LoadedNames> LoadPrefix(const std::string& prefix, bool with_metadata,
                                        const client::Session& session);
 
-// Writes a file's arrays to the invocation's output, which must hold several. They go through the
-// server one at a time, so only the largest has to fit there.
+// Writes a file's arrays to the invocation's output, whose format must hold several. They go
+// through the server one at a time, so only the largest has to fit there.
 absl::Status ConvertGroup(const formats::InputGroup& group, const Attributes& attributes,
                           const OperandReader& reader, Printer& printer);
 
