@@ -23,7 +23,7 @@ inline grpc::Status ToGrpc(const absl::Status& status, grpc::CallbackServerConte
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
 }
 
-// Ends a call of any kind before it has begun.
+// Returns a reactor that ends a call of any kind with `error` before it has begun.
 template <typename Reactor>
 Reactor* Refusal(const absl::Status& error, grpc::CallbackServerContext& context) {
   class Refusing final : public Reactor {
@@ -56,7 +56,7 @@ class Call : public Reactor,
 
  protected:
   virtual absl::Status Begin() = 0;
-  // Whatever the call must undo when it ends early.
+  // Undoes whatever the call must undo when it ends early.
   virtual void OnError(const absl::Status& /*error*/) {}
 
   const Caller& caller() const { return caller_; }
@@ -87,7 +87,7 @@ class Call : public Reactor,
   }
 
   // Takes the session that `point` names, or a private one, and runs `step` once the command that
-  // it names has arrived.
+  // `point` names has arrived.
   template <typename Step>
   absl::Status Join(const v1::SessionPoint& point, Step step) {
     TY_ASSIGN_OR_RETURN(session_, point.id().empty() ? state().sessions.OpenPrivate()
@@ -103,7 +103,7 @@ class Call : public Reactor,
     return absl::OkStatus();
   }
 
-  // Between these two, the stall timeout runs.
+  // The stall timeout runs between these two calls.
   void AwaitClient() { awaiting_since_ = Clock::now(); }
   void StopAwaitingClient() { awaiting_since_ = Clock::time_point::max(); }
 
@@ -116,7 +116,7 @@ class Call : public Reactor,
     this->StartWrite(&message);
   }
 
-  // For OnWriteDone.
+  // A subclass calls this from OnWriteDone. It runs `step` if the write succeeded.
   template <typename Step>
   void AfterWrite(bool ok, Step step) {
     const auto self = this->shared_from_this();
@@ -128,7 +128,8 @@ class Call : public Reactor,
     });
   }
 
-  // Saves a round of the event loop, and a packet, over Write and End.
+  // Writes the last message and ends the call. That saves a round of the event loop, and a packet,
+  // over Write and End.
   template <typename Message>
   void WriteLast(const Message& message) {
     outcome_ = absl::OkStatus();
@@ -198,8 +199,8 @@ class Call : public Reactor,
   std::shared_ptr<Sequence::Waiter> waiter_;
 
   std::atomic<Clock::time_point> awaiting_since_ = Clock::time_point::max();
-  bool stalled_ = false;  // Only the watch touches this.
-  // Recursive, in case cancelling runs OnDone on the spot.
+  bool stalled_ = false;  // Only EndIfStalledSince touches this.
+  // This is recursive, in case cancelling runs OnDone on the same thread.
   RecursiveMutex context_mutex_;
   bool done_ ABSL_GUARDED_BY(context_mutex_) = false;
 };

@@ -9,7 +9,7 @@
 
 namespace tensoryard::server {
 
-// A call that answers with a stream of tensors.
+// A streaming call that answers with tensors, a chunk at a time.
 class ChunkCall : public Call<ChunkReactor> {
  public:
   using Call::Call;
@@ -36,7 +36,7 @@ class ChunkCall : public Call<ChunkReactor> {
   std::size_t current_ = 0;
   std::optional<Tensor> tensor_;
   std::int64_t elements_sent_ = 0;
-  // Of a paged tensor: the part that is being sent, and the number of its first element.
+  // For a paged tensor: the part that is being sent, and the number of its first element.
   std::optional<Tensor> part_;
   std::int64_t part_start_ = 0;
   v1::TensorChunk chunk_;

@@ -21,6 +21,7 @@ using Clock = std::chrono::steady_clock;
 // Thread-safe.
 class ClientSession {
  public:
+  // Who opened the session and when, for statistics.
   struct Origin {
     std::int64_t number = 0;
     std::string peer;
@@ -39,13 +40,14 @@ class ClientSession {
   const Origin& origin() const { return origin_; }
   HandleTable& handles() { return handles_; }
   Sequence& sequence() { return sequence_; }
-  // Shared, because a step may outlive the session and still deliver.
+  // The outbox is shared, because a step may outlive the session and still deliver a reply.
   const std::shared_ptr<Outbox>& outbox() const { return outbox_; }
   ReplyLog& sent() { return sent_; }
-  // Batches are applied here, so that an old stream and its replacement cannot interleave.
+  // Batches are applied on this strand, so that an old Run call and its replacement cannot
+  // interleave.
   Strand& commands() { return commands_; }
 
-  // The lease runs while no call is between these two.
+  // The lease runs down only while no call is between BeginCall and EndCall.
   void BeginCall();
   void EndCall();
   bool ExpiredBy(Clock::time_point now) const;
@@ -54,9 +56,9 @@ class ClientSession {
   void Cancel(std::uint64_t through);
   bool IsCancelled(std::uint64_t sequence) const { return sequence <= cancelled_through_; }
 
-  // Cancels its work, frees its handles and ends its Run stream.
+  // Cancels the session's work, frees its handles and ends its Run call.
   void Close(const absl::Status& reason);
-  // OK while it is open.
+  // Returns OK while the session is open, and afterwards the reason that it closed.
   absl::Status closed() const;
 
  private:

@@ -10,7 +10,7 @@
 
 namespace tensoryard::server {
 
-// Paths. No certificate means no TLS.
+// The paths of the TLS files. No certificate means no TLS.
 struct TlsFiles {
   std::string certificate;
   std::string key;
@@ -34,7 +34,7 @@ struct Flags {
   bool use_gpu = true;
   // Set when the user named a GPU, which then must open.
   std::optional<int> gpu_ordinal;
-  // Zero picks a default, for these three.
+  // For these three, zero picks a default.
   std::int64_t memory_limit = 0;
   std::int64_t gpu_memory_limit = 0;
   int threads = 0;

@@ -18,7 +18,7 @@ class GrpcServer {
                                                            const Flags& flags, Metrics* metrics);
   virtual ~GrpcServer() = default;
 
-  // With the ports that were picked for port 0.
+  // The addresses, with the ports that were picked for port 0.
   virtual const std::vector<ListenAddress>& addresses() const = 0;
   // Makes health checks fail from now on.
   virtual void ReportNotServing() = 0;

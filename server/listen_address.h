@@ -21,12 +21,12 @@ class ListenAddress {
   // Whether only this machine can connect.
   absl::StatusOr<bool> IsLocal() const;
 
-  // Says why listening would fail. gRPC itself reports that obscurely, and would take a Unix
-  // socket's path from a daemon that is using it.
+  // Fails with the reason if listening would fail. gRPC itself reports that obscurely, and would
+  // take a Unix socket's path from a daemon that is using it.
   absl::Status CheckFree() const;
 
-  // For HOST:PORT: a non-blocking socket that listens on each of the host's usable addresses. Port
-  // 0 is replaced by the one that was picked.
+  // For HOST:PORT, returns a non-blocking socket that listens on each of the host's usable
+  // addresses. Port 0 is replaced by the one that was picked.
   absl::StatusOr<std::vector<Descriptor>> Listen();
 
   // For a Unix socket that exists, sets its file's permissions. It does nothing for HOST:PORT.

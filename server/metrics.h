@@ -17,7 +17,7 @@ class Metrics {
                                                         const ListenAddress& address);
   virtual ~Metrics() = default;
 
-  // With the port that was picked for port 0.
+  // The address, with the port that was picked for port 0.
   virtual const ListenAddress& address() const = 0;
   virtual void CountCall(std::string_view method, absl::StatusCode code, Clock::duration time) = 0;
 };

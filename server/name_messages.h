@@ -1,6 +1,6 @@
 #pragma once
 
-// Between the protocol's messages and the engine's names.
+// Conversions between the protocol's messages and the engine's names.
 
 #include <string>
 #include <vector>

@@ -16,7 +16,7 @@
 
 namespace tensoryard::server {
 
-// What an op or a program gives.
+// The names and types of the results that an op or a program gives.
 struct Inference {
   struct Result {
     std::string name;
@@ -32,30 +32,32 @@ struct Inference {
 // then.
 struct Reply {
   std::uint64_t sequence;
-  // As it was promised.
+  // The weight that was passed to Outbox::Promise.
   std::size_t weight;
   std::variant<absl::Status, Tensor, TensorType, NameInfo, std::vector<NameInfo>, Inference,
                Profile::Report>
       outcome;
 };
 
-// The replies that a session owes its client. They wait here while no stream is attached.
+// The replies that a session owes its client. They wait here while no Run call is attached.
 // Thread-safe.
 class Outbox {
  public:
-  // Called when the outbox stops being empty, or with an error when the listener's time is up.
+  // Called when the outbox stops being empty, or with an error when the listener is replaced or the
+  // outbox closes.
   using Listener = std::function<void(const absl::Status&)>;
 
-  // Ends the previous listener with ABORTED.
+  // Replaces the listener. The previous one is called with ABORTED.
   void Listen(Listener listener);
   void Close(const absl::Status& reason);
 
-  // Each Promise is followed by one Deliver. A reply that may be large weighs as much as many.
+  // Announces a reply, which one Deliver must follow. A reply that may be large has the weight of
+  // many small ones.
   void Promise(std::size_t weight);
   void Deliver(Reply reply);
   std::optional<Reply> Take();
 
-  // The weight that is promised and not yet taken.
+  // The total weight of the replies that are promised and not yet taken.
   std::size_t owed() const;
 
  private:

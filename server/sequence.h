@@ -10,7 +10,8 @@
 
 namespace tensoryard::server {
 
-// How far a session's commands have arrived, for the calls that must follow one. Thread-safe.
+// Tracks how many of a session's commands have arrived, for the calls that must wait for a given
+// command. Thread-safe.
 class Sequence {
  public:
   struct Waiter {

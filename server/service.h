@@ -8,7 +8,7 @@
 
 namespace tensoryard::server {
 
-// TensorService. Every method passes the gate first.
+// Creates the TensorService. Every method first passes the gate.
 std::unique_ptr<grpc::Service> NewTensorService(const Gate& gate);
 
 }  // namespace tensoryard::server

@@ -25,9 +25,10 @@ class SessionTable {
                                    std::shared_ptr<const Grant> grant);
   absl::Status Close(const std::string& id);
 
-  // Keeps the session's lease from running until the pointer and its copies are dropped.
+  // Returns the session, and keeps its lease from running until the pointer and its copies are
+  // dropped.
   absl::StatusOr<std::shared_ptr<ClientSession>> Hold(const std::string& id) const;
-  // A session that no id names, which closes when it is dropped.
+  // Opens a session that has no id, and that closes when it is dropped.
   absl::StatusOr<std::shared_ptr<ClientSession>> OpenPrivate() const;
 
   void CloseExpired(Clock::time_point now);
@@ -35,7 +36,7 @@ class SessionTable {
   void CloseRevoked();
   // Makes Open and OpenPrivate fail with `reason` from now on.
   void StopOpening(const absl::Status& reason);
-  // Hold then fails with `reason` too.
+  // Closes every session. From then on, Open and Hold fail with `reason`.
   void CloseAll(const absl::Status& reason);
 
   std::vector<std::shared_ptr<ClientSession>> All() const;

@@ -39,7 +39,7 @@ struct State {
   // The errors that were sent to its clients, by status code.
   std::array<std::atomic<std::int64_t>, kStatusCodes> failures = {};
 
-  // Of tensors.
+  // These count the bytes of tensors.
   std::atomic<std::int64_t> bytes_received = 0;
   std::atomic<std::int64_t> bytes_sent = 0;
   std::atomic<std::int64_t> bytes_shared = 0;

@@ -18,7 +18,7 @@ class TcpAcceptor {
   // Takes ownership of a connected, non-blocking socket, from which nothing has been read.
   using Serve = std::function<void(int socket, wire::LinkLength length)>;
 
-  // The sockets are listening and non-blocking.
+  // The sockets must be listening and non-blocking.
   TcpAcceptor(std::vector<Descriptor> listeners, Serve serve);
   TcpAcceptor(const TcpAcceptor&) = delete;
   TcpAcceptor& operator=(const TcpAcceptor&) = delete;
@@ -38,7 +38,7 @@ class TcpAcceptor {
 
   const std::vector<Descriptor> listeners_;
   const Serve serve_;
-  std::vector<Silent> silent_;  // Only the thread uses this.
+  std::vector<Silent> silent_;  // Only `thread_` uses this.
   std::jthread thread_;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Between the protocol's messages and the engine's tensors.
+// Conversions between the protocol's messages and the engine's tensors.
 
 #include <string>
 #include <string_view>
@@ -10,14 +10,15 @@
 
 namespace tensoryard::server {
 
-// Checks that the tensor has as many elements as its type says.
+// Returns an inline tensor's type, after checking that it has as many elements as the type says.
 absl::StatusOr<TensorType> InlineType(const v1::Tensor& tensor);
 void CopyInlineElements(const v1::Tensor& tensor, const TensorType& type, void* to);
 
-// Queues the making of an inline tensor. A bad one gives a value that holds the error.
+// Queues a step that makes a value from an inline tensor. A bad tensor gives a value that holds the
+// error.
 ValuePtr WriteInline(State& state, Session& session, v1::Tensor tensor, std::string_view device);
 
-// The same for a scalar, which stays on the host.
+// Like WriteInline, for a scalar, which stays on the host.
 ValuePtr WriteScalar(Session& session, const v1::Scalar& scalar);
 
 absl::StatusOr<std::unique_ptr<Upload>> BeginUpload(Session& session, const v1::TensorType& type,
@@ -26,7 +27,7 @@ absl::StatusOr<std::unique_ptr<Upload>> BeginUpload(Session& session, const v1::
 // Queues the loading of a name.
 ValuePtr LoadNamed(Session& session, const std::string& name);
 
-// Of a tensor on the host: `count` elements, from the `first` in row-major order.
+// Copies `count` elements of a tensor on the host, in row-major order from number `first` on.
 absl::Status CopyOut(State& state, const Tensor& tensor, std::int64_t first, std::int64_t count,
                      void* to);
 

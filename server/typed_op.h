@@ -9,7 +9,8 @@
 
 namespace tensoryard::server {
 
-// A request as a call of a registered op or a stored program. It points into the request.
+// A request, expressed as a call of a registered op or a stored program. It points into the
+// request.
 struct TypedOp {
   std::string_view name;
   const v1::CallOptions* options;

@@ -11,7 +11,7 @@
 
 namespace tensoryard::server {
 
-// Appends `pieces`, which take `bytes` in all.
+// Appends `pieces`, which take `bytes` in all, to the upload.
 template <typename Pieces>
 absl::Status CopyIn(State& state, Upload& upload, const Pieces& pieces, std::int64_t bytes) {
   TY_ASSIGN_OR_RETURN(std::byte * to, upload.Claim(bytes));
@@ -30,7 +30,7 @@ absl::Status CopyIn(State& state, Upload& upload, const Pieces& pieces, std::int
   return absl::OkStatus();
 }
 
-// What comes before and after an upload's bytes, however they travel. `Base` is a Call.
+// The steps before and after an upload's bytes arrive, however they travel. `Base` is a Call.
 template <typename Base>
 class UploadCall : public Base {
  public:
@@ -38,7 +38,8 @@ class UploadCall : public Base {
       : Base(caller, context), response_(response) {}
 
  protected:
-  // Called when the upload has its memory. It must lead to Complete.
+  // Called when the upload has its memory. It receives the bytes, and must lead to a call of
+  // Complete.
   virtual absl::Status Receive() = 0;
 
   const std::shared_ptr<Upload>& upload() const { return upload_; }
@@ -102,7 +103,7 @@ class UploadCall : public Base {
   }
 
   v1::UploadResponse& response_;
-  std::vector<Change> change_;  // One, for an upload to a name.
+  std::vector<Change> change_;  // Holds one change if the upload is to a name.
   std::shared_ptr<Upload> upload_;
 };
 

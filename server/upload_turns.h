@@ -10,25 +10,25 @@
 
 namespace tensoryard::server {
 
-// Lets a few streamed uploads begin at a time. gRPC buffers a window of each that it is sent,
+// Lets only a few Upload calls receive at a time. gRPC buffers a flow-control window for each,
 // outside any budget, and more at once would go no faster. Thread-safe.
 class UploadTurns {
  public:
   using Clock = std::chrono::steady_clock;
-  // Dropping it passes the turn on.
+  // The right to receive. Dropping it passes the turn on.
   using Turn = std::shared_ptr<void>;
 
-  // After this an upload goes on without its turn, so that slow clients hold up no others.
+  // After this long an upload goes on without its turn, so that slow clients hold up no others.
   static constexpr std::chrono::seconds kLongestTurn{1};
 
   explicit UploadTurns(std::size_t count) : count_(count) {}
 
-  // Calls `begin`, which must not block, in order of asking.
+  // Calls `begin`, which must not block, once a turn is free. Turns are given in order of asking.
   void Await(std::function<void(Turn)> begin);
   void EndLongTurns();
 
  private:
-  // Lets go of the lock while each upload begins.
+  // Releases the lock while each upload begins.
   void GiveFreeTurns() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::size_t count_;

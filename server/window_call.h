@@ -15,11 +15,12 @@ class WindowCall : public Call<UnaryReactor> {
   using Call::Call;
 
  protected:
-  // Comes first, so that a client for whom it fails can still use the stream.
+  // Call this first, so that a client for whom it fails can still fall back to a streaming call.
   absl::Status OpenWindow(const v1::Mailbox& mailbox);
 
-  // Runs `move(window)` and, if it succeeds, `then` on the strand. It waits on the client for every
-  // slot, so it gets a thread of its own rather than a worker; the windows are few.
+  // Runs `move(window)` and, if that succeeds, runs `then` on the strand. `move` waits on the
+  // client for every slot, so it gets a thread of its own rather than a worker; the windows are
+  // few.
   template <typename Move, typename Then>
   void UseWindow(Move move, Then then) {
     std::thread([window = window_, move = std::move(move),
