@@ -14,6 +14,7 @@ namespace tensoryard::client {
 absl::StatusOr<Array> Dot(const Array& x, const Array& y, std::optional<DType> dtype = {});
 absl::StatusOr<Array> Matmul(const Array& a, const Array& b, std::optional<DType> dtype = {});
 
+// The optional arguments of Gemv, which computes alpha * a @ x + beta * y.
 struct GemvOptions {
   std::optional<Array> y;
   std::complex<double> alpha = 1;
@@ -39,6 +40,7 @@ absl::StatusOr<Array> Convert(const Array& x, DType dtype, bool saturate = false
 // `settings` holds the codec's own attribute, as in {{"tolerance", 1e-3}}.
 absl::StatusOr<Array> Compress(const Array& x, const std::string& codec = "zstd",
                                Attributes settings = {});
+// A compressed tensor, and the original minus what that decodes to.
 struct Compressed {
   Array blob;
   Array residual;

@@ -13,6 +13,7 @@
 
 namespace tensoryard::client {
 
+// The metadata of a tensor that is stored under a name.
 struct StoredTensor {
   std::string name;
   TensorType type;
@@ -39,6 +40,7 @@ struct ServerInfo {
   std::vector<std::string> shares;
 };
 
+// The time that a session's ops took, between StartProfile and StopProfile.
 struct Profile {
   struct Total {
     std::string op;
@@ -50,6 +52,7 @@ struct Profile {
   std::string trace_json;
 };
 
+// The resources and the activity of the caller's tenant.
 struct Stats {
   struct Memory {
     std::string device;

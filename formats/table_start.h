@@ -9,6 +9,7 @@
 
 namespace tensoryard::formats {
 
+// Where a table's rows of numbers begin, and what its columns hold.
 struct TableStart {
   // Which columns mostly hold text. Its size is the table's width.
   std::vector<bool> is_text;

@@ -9,6 +9,7 @@
 
 namespace tensoryard::server {
 
+// One line of a token file.
 struct TenantToken {
   std::string tenant;
   Secret token;

@@ -85,6 +85,7 @@ struct RepeatArgs {
 
 // The next four kernels use the order that ordering.h defines. Their dtype is an OrderedDType.
 
+// Sorts each of `lines` dense lines of `length` values in place.
 struct SortArgs {
   DType dtype;
   std::int64_t lines;

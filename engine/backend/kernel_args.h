@@ -15,6 +15,7 @@ namespace tensoryard {
 // A copy of up to this many bytes can reach an accelerator as the arguments of a kernel.
 inline constexpr std::int64_t kLargestInlineCopy = 2 * kKiB;
 
+// Copies elements between two strided arrays of one dtype.
 struct CopyArgs {
   std::int64_t width;  // The size of an element, in bytes.
   Walk<2> walk;        // Over `to` and `from`.
@@ -22,6 +23,7 @@ struct CopyArgs {
   const void* from;
 };
 
+// Converts a dense array from one dtype to another.
 struct ConvertArgs {
   DType to_dtype;
   DType from_dtype;
@@ -122,6 +124,7 @@ struct PartialTotals {
 // Products accumulate in one of int64 (wrapping), float32, float64, complex64 and complex128.
 // Matrices are column-major, as in BLAS. Nothing is conjugated unless it says so.
 
+// Writes the sum of x[i] * y[i] to `out`.
 struct DotArgs {
   DType accumulator;  // The dtype of `out`.
   DType input_dtype;  // The dtype of `x` and `y`, which are converted as they are read.
@@ -207,6 +210,7 @@ struct ThresholdMarks {
 };
 inline constexpr std::int64_t kValuesPerMarks = 32;
 
+// Pairs values with the marks that say which of them reach the threshold.
 struct ThresholdArgs {
   Reals values;
   double threshold;  // Positive, and exact in the values' dtype.

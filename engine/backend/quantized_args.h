@@ -23,7 +23,7 @@ struct QuantizedMatrix {
 // out[v][row] is the dot product of vector v and that row, for each of `count` dense vectors.
 struct QuantizedProductArgs {
   QuantizedMatrix a;
-  DType dtype;  // Of `x` and `out`: float32 or float64.
+  DType dtype;  // The dtype of `x` and `out`: float32 or float64.
   std::int64_t count;
   // A vector has an element for each code of a row's blocks, and zeros where those are padding.
   const void* x = nullptr;

@@ -84,13 +84,13 @@ TY_HOST_DEVICE decltype(auto) VisitDType(DType dtype, Visitor&& visit) {
   return visit(Complex<double>{});
 }
 
-// As VisitDType, for a `dtype` known to be float32 or float64.
+// Like VisitDType, for a `dtype` known to be float32 or float64.
 template <typename Visitor>
 decltype(auto) VisitRealFloat(DType dtype, Visitor&& visit) {
   return dtype == DType::kFloat32 ? visit(float{}) : visit(double{});
 }
 
-// As VisitDType, for a `dtype` known to be float32, float64 or complex.
+// Like VisitDType, for a `dtype` known to be float32, float64 or complex.
 template <typename Visitor>
 decltype(auto) VisitBlasType(DType dtype, Visitor&& visit) {
   if (!IsComplex(dtype)) return VisitRealFloat(dtype, visit);

@@ -12,6 +12,7 @@
 
 namespace tensoryard::cpu {
 
+// Factors one square matrix in place.
 template <typename T>
 class PanelLu {
  public:

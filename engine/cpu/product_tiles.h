@@ -23,6 +23,7 @@ using TileProducts = void (*)(std::int64_t outputs, std::int64_t depth, const vo
 // the matrix's lines are still long enough for memory to be read at full speed.
 inline constexpr std::int64_t kMostBytesAcrossLines = 128 << 10;
 
+// The product loops for one input dtype.
 struct ProductTiles {
   // *out = sum of x[k] * y[k], where both have the input dtype.
   void (*dot)(std::int64_t depth, const void* x, const void* y, void* out);

@@ -10,6 +10,7 @@
 
 namespace tensoryard::cpu {
 
+// The size of the work on a stack, from which its sharing among the cores is decided.
 struct StackWork {
   std::int64_t batch;
   double multiply_adds;  // The multiply-adds for each matrix.

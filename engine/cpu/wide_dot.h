@@ -18,6 +18,7 @@ bool IsFiniteNumber(T value) {
   }
 }
 
+// One strided operand of WideDot.
 struct Factors {
   DType dtype;
   const void* data;

@@ -41,6 +41,7 @@ struct Targets {
   std::int64_t* writes;
 };
 
+// The arguments of a gather or a scatter, with the means to report a bad index.
 struct Picking : PickArgs {
   FaultReporter reporter;
 };

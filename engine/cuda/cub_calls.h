@@ -21,6 +21,7 @@ struct KeyedPositions {
 // Sorts the pairs by key. The sort is stable.
 cudaError_t SortPairs(cudaStream_t stream, KeyedPositions& pairs, void* work, std::size_t& bytes);
 
+// The arguments of SelectTrue.
 struct Selection {
   std::int64_t count;
   const std::uint8_t* mask;

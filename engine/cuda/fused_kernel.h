@@ -62,6 +62,7 @@ struct LoadPack {
   }
 };
 
+// Loads a strided or broadcast input, an element at a time.
 template <int kNode, int kDType, bool kIsBroadcast>
 struct Load {
   template <int kLanes>
@@ -96,6 +97,7 @@ struct Convert {
   }
 };
 
+// Applies an elementwise function to earlier nodes.
 template <int kNode, int kFunction, int kDType, int... kOperands>
 struct Apply {
   template <int kLanes>
@@ -109,6 +111,7 @@ struct Apply {
   }
 };
 
+// Stores the values in a dense, aligned output.
 template <int kNode, int kDType>
 struct Store {
   template <int kLanes>

@@ -12,6 +12,7 @@ namespace tensoryard::cuda {
 // Smaller expressions are interpreted, which takes little longer than the launch itself.
 inline constexpr std::int64_t kFewestCompiled = 256 * kKiB;
 
+// The name of the kernel for one elementwise expression.
 struct FusedPlan {
   std::string kernel;
   // The elements for each thread. Any that are left after the last whole group are the caller's

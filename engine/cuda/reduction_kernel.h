@@ -154,6 +154,7 @@ TY_HOST_DEVICE void StoreTotal(const ReducePass& pass, std::int64_t at, typename
   static_cast<Result*>(pass.out)[at] = result;
 }
 
+// A block's shared memory, which has a State for each thread.
 template <typename R>
 struct BlockTotals {
   typename R::State of[kBlockThreads];

@@ -20,6 +20,7 @@ constexpr DType AccumulatorFor(DType dtype) {
 absl::StatusOr<Tensor> Dot(const Executor& executor, const Tensor& x, const Tensor& y,
                            DType accumulator);
 
+// The scale factors and the added vector of Gemv.
 struct GemvTerms {
   Complex<double> alpha = {1, 0};
   Complex<double> beta = {0, 0};

@@ -50,6 +50,7 @@ struct Block {
   Uses results;
 };
 
+// An op, a constant, a loop or a branch. It reads `operands` and defines `results`.
 struct Statement {
   enum class Kind : std::uint8_t { kOp, kConstant, kWhileLoop, kCountedLoop, kBranch };
 
@@ -86,6 +87,7 @@ struct Input {
   bool has_exact_shape = false;
 };
 
+// A decoded program.
 struct Program {
   // If `status` is an error, puts the statement's source location before its message.
   absl::Status At(const Statement& statement, const absl::Status& status) const {
