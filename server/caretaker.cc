@@ -4,7 +4,7 @@
 
 #include "engine/store/upkeep.h"
 #include "server/housekeeper.h"
-#include "server/log.h"
+#include "server/monitoring/log.h"
 
 namespace tensoryard::server {
 namespace {

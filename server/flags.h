@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "server/listen_address.h"
+#include "server/listening/listen_address.h"
 
 namespace tensoryard::server {
 

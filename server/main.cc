@@ -10,13 +10,13 @@
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_device.h"
 #include "engine/cpu/host_limits.h"
+#include "server/access/peers.h"
+#include "server/access/settings.h"
 #include "server/caretaker.h"
 #include "server/flags.h"
-#include "server/grpc_server.h"
 #include "server/housekeeper.h"
-#include "server/log.h"
-#include "server/peers.h"
-#include "server/settings.h"
+#include "server/listening/grpc_server.h"
+#include "server/monitoring/log.h"
 #include "server/stopping.h"
 
 namespace tensoryard::server {

@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "engine/runtime/engine.h"
-#include "server/audit.h"
-#include "server/grant.h"
-#include "server/live_calls.h"
-#include "server/session_table.h"
-#include "server/upload_turns.h"
+#include "server/access/grant.h"
+#include "server/calls/live_calls.h"
+#include "server/calls/upload_turns.h"
+#include "server/monitoring/audit.h"
+#include "server/sessions/session_table.h"
 
 namespace tensoryard::server {
 

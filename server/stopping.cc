@@ -8,7 +8,7 @@
 #include <csignal>
 
 #include "engine/core/status.h"
-#include "server/log.h"
+#include "server/monitoring/log.h"
 
 namespace tensoryard::server {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "engine/core/descriptor.h"
 #include "server/flags.h"
-#include "server/grpc_server.h"
+#include "server/listening/grpc_server.h"
 
 namespace tensoryard::server {
 

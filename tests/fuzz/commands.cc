@@ -10,8 +10,8 @@
 #include "engine/codec/codec.h"
 #include "engine/cpu/cpu_device.h"
 #include "proto/conversions.h"
-#include "server/commands.h"
-#include "server/replies.h"
+#include "server/sessions/commands.h"
+#include "server/sessions/replies.h"
 #include "tests/fuzz/require.h"
 
 namespace tensoryard::fuzz {

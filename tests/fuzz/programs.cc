@@ -10,7 +10,7 @@
 #include "engine/backend/thresholds.h"
 #include "engine/cpu/cpu_device.h"
 #include "engine/runtime/engine.h"
-#include "server/program_decoding.h"
+#include "server/messages/program_decoding.h"
 #include "tensoryard/v1/program.pb.h"
 #include "tests/fuzz/require.h"
 
