@@ -14,6 +14,7 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(engine)
 add_subdirectory(proto)
+add_subdirectory(wire)
 add_subdirectory(server)
 add_subdirectory(client)
 add_subdirectory(formats)

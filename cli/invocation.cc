@@ -7,7 +7,7 @@
 #include "cli/subcommands.h"
 #include "cli/usage.h"
 #include "engine/core/status.h"
-#include "proto/transport.h"
+#include "wire/transport.h"
 
 namespace tensoryard::cli {
 namespace {

@@ -2,7 +2,7 @@ tensoryard_library(client TOGETHER array.cc calls.cc connection.cc inference.cc 
                    local_server.cc names.cc numbers.cc ops.cc pipeline.cc renewer.cc session.cc
                    shape_rules.cc snapshot.cc sparse.cc stored_messages.cc transfers.cc)
 target_link_libraries(tensoryard_client PUBLIC tensoryard_core
-                      PRIVATE tensoryard_proto absl::flat_hash_map utf8_range::utf8_validity)
+                      PRIVATE tensoryard_wire absl::flat_hash_map utf8_range::utf8_validity)
 
 # What other projects link.
 set_target_properties(tensoryard_client tensoryard_core PROPERTIES CXX_VISIBILITY_PRESET default)

@@ -13,9 +13,9 @@
 
 #include "client/client.h"
 #include "engine/core/mutex.h"
-#include "proto/conversions.h"
-#include "proto/transport.h"
 #include "tensoryard/v1/service.grpc.pb.h"
+#include "wire/conversions.h"
+#include "wire/transport.h"
 
 namespace tensoryard::client {
 

@@ -12,7 +12,7 @@
 namespace tensoryard::client {
 
 // A tenant's names as of one moment, for a backup. It has a connection of its own, and does not
-// outlive a break in that. proto/blocks.h says how names are cut into blocks. For one thread.
+// outlive a break in that. wire/blocks.h says how names are cut into blocks. For one thread.
 class Snapshot {
  public:
   struct Block {

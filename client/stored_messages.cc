@@ -4,7 +4,7 @@
 
 #include "absl/strings/escaping.h"
 #include "engine/core/status.h"
-#include "proto/conversions.h"
+#include "wire/conversions.h"
 
 namespace tensoryard::client {
 

@@ -6,7 +6,7 @@
 
 #include "absl/strings/cord.h"
 #include "engine/core/status.h"
-#include "proto/window.h"
+#include "wire/window.h"
 
 namespace tensoryard::client {
 namespace {

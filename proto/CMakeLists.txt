@@ -26,11 +26,10 @@ add_custom_command(
   COMMENT "Generating the protocol's descriptors")
 add_custom_target(generated DEPENDS ${service_source} ${descriptors})
 
-tensoryard_library(proto TOGETHER blocks.cc conversions.cc transport.cc window.cc)
-target_sources(tensoryard_proto PRIVATE ${message_sources} ${service_source})
+add_library(tensoryard_proto STATIC ${message_sources} ${service_source})
 add_dependencies(tensoryard_proto generated)
 target_include_directories(tensoryard_proto SYSTEM PUBLIC ${out})
-target_link_libraries(tensoryard_proto PUBLIC tensoryard_core gRPC::grpc++ protobuf::libprotobuf
+target_link_libraries(tensoryard_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf
                       PRIVATE PkgConfig::xxhash)
 # Only what each command of a Run stream passes through is worth the time to optimize.
 set(cold_sources ${message_sources} ${service_source})

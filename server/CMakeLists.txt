@@ -5,7 +5,7 @@ tensoryard_library(sessions TOGETHER monitoring/audit.cc sessions/client_session
 # The JSON parser is slow to optimize, and attrs are short.
 target_sources(tensoryard_sessions PRIVATE messages/name_messages.cc)
 set_source_files_properties(messages/name_messages.cc PROPERTIES COMPILE_OPTIONS -O1)
-target_link_libraries(tensoryard_sessions PUBLIC tensoryard_proto tensoryard_runtime
+target_link_libraries(tensoryard_sessions PUBLIC tensoryard_wire tensoryard_runtime
                       PRIVATE nlohmann_json::nlohmann_json)
 
 set(call_sources calls/chunk_call.cc calls/download_calls.cc calls/name_calls.cc calls/pull_call.cc calls/run_call.cc

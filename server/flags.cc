@@ -8,7 +8,7 @@
 #include "absl/strings/strip.h"
 #include "engine/core/byte_units.h"
 #include "engine/core/status.h"
-#include "proto/transport.h"
+#include "wire/transport.h"
 
 namespace tensoryard::server {
 namespace {

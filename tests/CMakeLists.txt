@@ -61,7 +61,7 @@ endif()
 set(client_tests client/batching_test.cc client/client_test.cc client/inference_test.cc
     client/numbers_test.cc client/programs_test.cc client/sparse_test.cc)
 add_executable(client_test ${client_tests})
-target_link_libraries(client_test PRIVATE tensoryard_client tensoryard_proto GTest::gtest_main)
+target_link_libraries(client_test PRIVATE tensoryard_client tensoryard_wire GTest::gtest_main)
 tensoryard_compile_together(client_test client_tests ${client_tests})
 target_compile_options(client_test PRIVATE -O0)
 

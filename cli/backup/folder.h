@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "engine/core/descriptor.h"
-#include "proto/blocks.h"
+#include "wire/blocks.h"
 
 namespace tensoryard::cli {
 

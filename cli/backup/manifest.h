@@ -12,7 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/server_info.h"
-#include "proto/blocks.h"
+#include "wire/blocks.h"
 
 namespace tensoryard::cli {
 

@@ -6,7 +6,7 @@
 #include "client/c/boundary.h"
 #include "client/c/handles.h"
 #include "client/c/options.h"
-#include "proto/transport.h"
+#include "wire/transport.h"
 
 namespace tensoryard::c_client {
 namespace {

@@ -3,7 +3,7 @@
 #include <grpcpp/create_channel.h>
 
 #include "engine/core/status.h"
-#include "proto/transport.h"
+#include "wire/transport.h"
 
 namespace tensoryard::server {
 

@@ -2,8 +2,8 @@
 
 #include "absl/strings/ascii.h"
 #include "engine/core/status.h"
-#include "proto/transport.h"
 #include "server/monitoring/log.h"
+#include "wire/transport.h"
 
 namespace tensoryard::server {
 

@@ -8,7 +8,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "engine/core/status.h"
-#include "proto/transport.h"
+#include "wire/transport.h"
 
 namespace tensoryard::server {
 namespace {

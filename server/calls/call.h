@@ -10,9 +10,9 @@
 
 #include "engine/core/mutex.h"
 #include "engine/core/status.h"
-#include "proto/conversions.h"
-#include "proto/transport.h"
 #include "server/state.h"
+#include "wire/conversions.h"
+#include "wire/transport.h"
 
 namespace tensoryard::server {
 

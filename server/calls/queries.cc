@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "engine/core/status.h"
-#include "proto/conversions.h"
-#include "proto/transport.h"
 #include "server/messages/name_messages.h"
+#include "wire/conversions.h"
+#include "wire/transport.h"
 
 namespace tensoryard::server {
 namespace {

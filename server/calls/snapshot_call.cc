@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <deque>
 
-#include "proto/blocks.h"
 #include "server/calls/call.h"
 #include "server/calls/calls.h"
 #include "server/calls/queries.h"
+#include "wire/blocks.h"
 
 namespace tensoryard::server {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "engine/core/status.h"
-#include "proto/conversions.h"
+#include "wire/conversions.h"
 
 namespace tensoryard::server {
 namespace {

@@ -3,9 +3,9 @@
 #include <memory>
 #include <thread>
 
-#include "proto/window.h"
 #include "server/calls/call.h"
 #include "server/calls/calls.h"
+#include "wire/window.h"
 
 namespace tensoryard::server {
 

@@ -8,11 +8,11 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "engine/core/status.h"
-#include "proto/transport.h"
 #include "server/allocator.h"
 #include "server/calls/service.h"
 #include "server/listening/reflection.h"
 #include "server/listening/tcp_acceptor.h"
+#include "wire/transport.h"
 
 namespace tensoryard::server {
 namespace {

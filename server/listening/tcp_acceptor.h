@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "engine/core/descriptor.h"
-#include "proto/transport.h"
+#include "wire/transport.h"
 
 namespace tensoryard::server {
 

@@ -5,8 +5,8 @@
 
 #include "engine/core/byte_units.h"
 #include "engine/core/marks.h"
-#include "proto/conversions.h"
 #include "server/messages/tensor_messages.h"
+#include "wire/conversions.h"
 
 namespace tensoryard::server {
 namespace {

@@ -10,9 +10,9 @@
 #include "engine/core/byte_units.h"
 #include "engine/core/status.h"
 #include "engine/store/change.h"
-#include "proto/conversions.h"
 #include "server/messages/tensor_messages.h"
 #include "tensoryard/v1/program.pb.h"
+#include "wire/conversions.h"
 
 namespace tensoryard::server {
 namespace {

@@ -5,7 +5,7 @@
 #include "engine/core/element_cast.h"
 #include "engine/core/status.h"
 #include "engine/memory/gather.h"
-#include "proto/conversions.h"
+#include "wire/conversions.h"
 
 namespace tensoryard::server {
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "engine/core/status.h"
-#include "proto/conversions.h"
-#include "proto/transport.h"
 #include "server/messages/name_messages.h"
 #include "server/messages/program_decoding.h"
 #include "server/messages/tensor_messages.h"
 #include "server/sessions/name_changes.h"
+#include "wire/conversions.h"
+#include "wire/transport.h"
 
 namespace tensoryard::server {
 namespace {

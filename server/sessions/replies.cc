@@ -1,10 +1,10 @@
 #include "server/sessions/replies.h"
 
 #include "engine/core/status.h"
-#include "proto/conversions.h"
-#include "proto/transport.h"
 #include "server/messages/name_messages.h"
 #include "server/messages/tensor_messages.h"
+#include "wire/conversions.h"
+#include "wire/transport.h"
 
 namespace tensoryard::server {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "absl/strings/escaping.h"
 #include "engine/core/status.h"
-#include "proto/transport.h"
+#include "wire/transport.h"
 
 namespace tensoryard::server {
 namespace {

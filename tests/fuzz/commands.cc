@@ -9,10 +9,10 @@
 #include "engine/backend/thresholds.h"
 #include "engine/codec/codec.h"
 #include "engine/cpu/cpu_device.h"
-#include "proto/conversions.h"
 #include "server/sessions/commands.h"
 #include "server/sessions/replies.h"
 #include "tests/fuzz/require.h"
+#include "wire/conversions.h"
 
 namespace tensoryard::fuzz {
 namespace {

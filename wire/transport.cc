@@ -1,4 +1,4 @@
-#include "proto/transport.h"
+#include "wire/transport.h"
 
 #include <grpc/impl/channel_arg_names.h>
 #include <grpcpp/client_context.h>
@@ -14,7 +14,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "engine/core/status.h"
-#include "proto/conversions.h"
+#include "wire/conversions.h"
 
 namespace tensoryard::wire {
 namespace {

@@ -1,4 +1,4 @@
-#include "proto/blocks.h"
+#include "wire/blocks.h"
 
 #include <xxhash.h>
 

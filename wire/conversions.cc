@@ -1,4 +1,4 @@
-#include "proto/conversions.h"
+#include "wire/conversions.h"
 
 #include <array>
 #include <optional>

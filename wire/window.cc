@@ -1,4 +1,4 @@
-#include "proto/window.h"
+#include "wire/window.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -13,7 +13,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "engine/core/status.h"
-#include "proto/transport.h"
+#include "wire/transport.h"
 
 namespace tensoryard::wire {
 namespace {
