@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import tensoryard as ty
-from tensoryard import _wire
 from tensoryard._dtypes import TensorType
+from tensoryard._transport import _wire
 
 SERVICE = _wire.message("RunRequest").DESCRIPTOR.file.pool.FindServiceByName(_wire.SERVICE)
 Code = grpc.StatusCode

@@ -12,18 +12,15 @@ from math import e as e, inf as inf, nan as nan, pi as pi
 
 from tensoryard import (
     _dtypes,
-    _hiding,
     blas as blas,
     fft as fft,
     linalg as linalg,
     random as random,
     sparse as sparse,
 )
-from tensoryard._array import Array as Array, Device as Device
-from tensoryard._compiling import *
-from tensoryard._connecting import connect as connect, local as local
-from tensoryard._control import *
-from tensoryard._creation import *
+from tensoryard._arrays import _hiding
+from tensoryard._arrays._array import Array as Array, Device as Device
+from tensoryard._arrays._views import LostWriteWarning as LostWriteWarning
 from tensoryard._dtypes import (
     bfloat16 as bfloat16,
     complex64 as complex64,
@@ -42,7 +39,6 @@ from tensoryard._dtypes import (
     uint32 as uint32,
     uint64 as uint64,
 )
-from tensoryard._elementwise import *
 from tensoryard._errors import (
     CancelledError as CancelledError,
     DeadlineError as DeadlineError,
@@ -61,17 +57,21 @@ from tensoryard._errors import (
     TraceError as TraceError,
     VersionConflictError as VersionConflictError,
 )
-from tensoryard._inspection import *
-from tensoryard._manipulation import *
-from tensoryard._names import StoredName as StoredName
-from tensoryard._ops import *
-from tensoryard._ordering import *
-from tensoryard._profile import Profile as Profile
-from tensoryard._quantizing import *
-from tensoryard._scientific import *
-from tensoryard._session import Session as Session
-from tensoryard._statistics import *
-from tensoryard._views import LostWriteWarning as LostWriteWarning
+from tensoryard._functions._creation import *
+from tensoryard._functions._elementwise import *
+from tensoryard._functions._inspection import *
+from tensoryard._functions._manipulation import *
+from tensoryard._functions._ops import *
+from tensoryard._functions._ordering import *
+from tensoryard._functions._quantizing import *
+from tensoryard._functions._scientific import *
+from tensoryard._functions._statistics import *
+from tensoryard._programs._compiling import *
+from tensoryard._programs._control import *
+from tensoryard._sessions._connecting import connect as connect, local as local
+from tensoryard._sessions._names import StoredName as StoredName
+from tensoryard._sessions._profile import Profile as Profile
+from tensoryard._sessions._session import Session as Session
 from tensoryard.linalg import tensordot as tensordot, vecdot as vecdot
 
 # Stubs that users generate from the .proto files are the package tensoryard.v1, wherever they lie.

@@ -1,8 +1,8 @@
 """BLAS by its own names, for real and complex vectors. Each returns what BLAS would overwrite."""
 
-from tensoryard._array import Array
-from tensoryard._hiding import public_names
-from tensoryard._ops import Operand, call, dot, gemv, one
+from tensoryard._arrays._array import Array
+from tensoryard._arrays._hiding import public_names
+from tensoryard._functions._ops import Operand, call, dot, gemv, one
 
 __all__ = [
     "asum", "axpy", "copy", "dot", "dotc", "gemv", "ger", "gerc", "geru", "iamax", "nrm2", "scal",

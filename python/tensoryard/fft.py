@@ -5,11 +5,11 @@ from typing import Literal
 
 from numpy.typing import DTypeLike
 
-from tensoryard._array import Array
-from tensoryard._attributes import as_ints
-from tensoryard._creation import Where, asarray, astype
-from tensoryard._hiding import public_names
-from tensoryard._ops import Axes, Operand, one
+from tensoryard._arrays._array import Array
+from tensoryard._arrays._hiding import public_names
+from tensoryard._functions._creation import Where, asarray, astype
+from tensoryard._functions._ops import Axes, Operand, one
+from tensoryard._sessions._attributes import as_ints
 
 __all__ = [
     "fft", "fftfreq", "fftn", "fftshift", "hfft", "ifft", "ifftn", "ifftshift", "ihfft", "irfft",

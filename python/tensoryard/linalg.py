@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tensoryard._array import Array
-from tensoryard._attributes import as_ints
+from tensoryard._arrays._array import Array
+from tensoryard._arrays._hiding import public_names
 from tensoryard._errors import InvalidArgumentError, LinAlgError
-from tensoryard._hiding import public_names
-from tensoryard._inspection import finfo, result_type
-from tensoryard._manipulation import matrix_transpose
-from tensoryard._ops import Axes, Operand, call, matmul, one, optional_dtype, view
+from tensoryard._functions._inspection import finfo, result_type
+from tensoryard._functions._manipulation import matrix_transpose
+from tensoryard._functions._ops import Axes, Operand, call, matmul, one, optional_dtype, view
+from tensoryard._sessions._attributes import as_ints
 
 __all__ = [
     "EigResult", "LinAlgError", "LstsqResult", "QRResult", "SVDResult", "SlogdetResult", "cholesky",

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tensoryard._array import Array
-from tensoryard._attributes import as_ints
-from tensoryard._creation import Shape, Wanted, Where, asarray
-from tensoryard._hiding import public_names
-from tensoryard._ops import one, optional_dtype
+from tensoryard._arrays._array import Array
+from tensoryard._arrays._hiding import public_names
+from tensoryard._functions._creation import Shape, Wanted, Where, asarray
+from tensoryard._functions._ops import one, optional_dtype
+from tensoryard._sessions._attributes import as_ints
 
 __all__ = [
     "integers", "normal", "permutation", "uniform",

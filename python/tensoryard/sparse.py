@@ -3,11 +3,11 @@
 import functools
 from typing import Any
 
-from tensoryard._array import Array
-from tensoryard._creation import Where, asarray
-from tensoryard._hiding import public_names
-from tensoryard._ops import Operand, one
-from tensoryard._sparse_matrices import CSC, CSR, SparseMatrix, from_scipy
+from tensoryard._arrays._array import Array
+from tensoryard._arrays._hiding import public_names
+from tensoryard._functions._creation import Where, asarray
+from tensoryard._functions._ops import Operand, one
+from tensoryard._functions._sparse_matrices import CSC, CSR, SparseMatrix, from_scipy
 
 __all__ = [
     "CSC", "CSR", "SparseMatrix", "asum", "axpy", "csr", "dot", "matmul",

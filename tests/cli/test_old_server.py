@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
-from tensoryard import _wire
+from tensoryard._transport import _wire
 
 
 @pytest.fixture

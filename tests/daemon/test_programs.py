@@ -10,7 +10,7 @@ import pytest
 import tensoryard as ty
 from harness import ROOT, Daemon, assert_same, eventually, sample
 from raw_client import Code, assert_error, collect, fails, inline, tensor, write
-from tensoryard import _wire
+from tensoryard._transport import _wire
 
 pytestmark = pytest.mark.sanitized
 

@@ -191,7 +191,7 @@ with ty.connect(os.environ["ADDRESS"]) as session:
 READ_SLOWLY = """
 import os, time
 from harness import status_bytes
-from tensoryard import _wire
+from tensoryard._transport import _wire
 find_field = _wire.find_field
 _wire.find_field = lambda *arguments: time.sleep(0.002) or find_field(*arguments)
 with ty.connect(os.environ["ADDRESS"]) as session:

@@ -8,7 +8,7 @@ import pytest
 
 import tensoryard as ty
 from harness import DTYPES, INTEGERS, NARROW_FLOATS, assert_same, epsilon, sample
-from tensoryard import _elementwise
+from tensoryard._functions import _elementwise
 
 FUNCTIONS = [name for name in _elementwise.__all__ if name not in ("clip", "where")]
 SPECIAL = [0.0, -0.0, 1, -1, 0.5, -2.5, 1e-30, 1e30, 100, -100, 1e4, np.inf, -np.inf, np.nan]

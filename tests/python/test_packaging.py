@@ -40,7 +40,7 @@ def test_the_package_installs_and_runs_with_the_oldest_dependencies_that_it_clai
 def test_malloc_is_left_as_whoever_started_the_process_tuned_it(environment, is_tuned):
     code = """
 import os, harness
-ty._malloc.tune()
+ty._transport._malloc.tune()
 before = harness.status_bytes(os.getpid(), "VmRSS")
 np.ones(2 << 20)
 print(harness.status_bytes(os.getpid(), "VmRSS") - before > 8 << 20)

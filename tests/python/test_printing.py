@@ -5,7 +5,7 @@ import pytest
 
 import tensoryard as ty
 from harness import DTYPES, Daemon, run_python, sample
-from tensoryard._printing import text_of
+from tensoryard._arrays._printing import text_of
 
 SHAPES = [(), (0,), (2, 0), (5,), (1000,), (1001,), (40, 50), (6, 7, 30), (2000, 1), (4,) * 5]
 OPTIONS = [

@@ -218,7 +218,9 @@ def test_every_op_that_fuses_or_gives_a_view_takes_part(low_daemon, ops):
                 operands = [{"dtype": dtype, "shape": shape}] * len(op.operands)
                 reply = session._pipeline.request
                 with contextlib.suppress(ValueError, TypeError, IndexError):
-                    question = ty._wire.command(infer={"name": op.name, "operands": operands})
+                    question = ty._transport._wire.command(
+                        infer={"name": op.name, "operands": operands}
+                    )
                     return reply(question).inference.deferrable
         return False
 

@@ -9,10 +9,10 @@ import pytest
 import tensoryard as ty
 from harness import DTYPES, assert_same
 from raw_client import RawClient
-from tensoryard._attributes import attributes
 from tensoryard._dtypes import TensorType
-from tensoryard._plans import Planner
-from tensoryard._shapes import FAMILIES
+from tensoryard._sessions._attributes import attributes
+from tensoryard._sessions._plans import Planner
+from tensoryard._sessions._shapes import FAMILIES
 
 BOOL, INT, FLOAT, COMPLEX, STRING, INTS = range(1, 7)
 

@@ -8,7 +8,8 @@ import zarr
 
 import tensoryard as ty
 from harness import assert_same, run_python, sample
-from tensoryard import _slicing, _transfers
+from tensoryard._arrays import _slicing
+from tensoryard._transport import _transfers
 
 SHAPE = (50, 12, 30)
 A = sample(ty.float32, SHAPE)

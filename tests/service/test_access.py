@@ -11,7 +11,7 @@ import pytest
 import tensoryard as ty
 from harness import Daemon, assert_same, serve
 from raw_client import SERVICE, Code, RawClient, assert_error, fails, inline, write
-from tensoryard import _wire
+from tensoryard._transport import _wire
 
 TOKENS = {"ann": "token-of-ann", "bob": "token-of-bob"}
 

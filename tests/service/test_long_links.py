@@ -11,7 +11,7 @@ import pytest
 import tensoryard as ty
 from delaying_proxy import DelayingProxy
 from harness import Daemon, assert_same, run_python, sample, status_bytes
-from tensoryard import _channel
+from tensoryard._transport import _channel
 
 MIB = 1 << 20
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
@@ -80,7 +80,7 @@ def test_a_second_connection_that_reaches_another_daemon_is_not_used(far):
 TRANSFER = """
 import os, time
 from harness import status_bytes
-from tensoryard import _wire
+from tensoryard._transport import _wire
 find_field = _wire.find_field
 with ty.connect(os.environ["ADDRESS"]) as session:
     session.sync()

@@ -22,9 +22,9 @@ from raw_client import (
     type_of,
     write,
 )
-from tensoryard import _wire
-from tensoryard._channel import Access, Channel
-from tensoryard._window import through_window
+from tensoryard._transport import _wire
+from tensoryard._transport._channel import Access, Channel
+from tensoryard._transport._window import through_window
 
 TOKENS = "ann full\nann viewer read-only\nbob stranger\n"
 ROWS = np.eye(2)

@@ -59,7 +59,9 @@ def test_both_clients_take_the_systems_authorities_from_the_same_place(monkeypat
 def test_python_trusts_an_authority_that_the_system_has_installed(monkeypatch):
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.delenv("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", raising=False)
-    monkeypatch.setattr("tensoryard._channel._SYSTEM_AUTHORITIES", ("absent.pem", "server.pem"))
+    monkeypatch.setattr(
+        "tensoryard._transport._channel._SYSTEM_AUTHORITIES", ("absent.pem", "server.pem")
+    )
     with Daemon(*SERVER) as daemon, ty.connect(daemon.tcp, tls_ca="system") as session:
         assert int(session.put(1) + 1) == 2
 

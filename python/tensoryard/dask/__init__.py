@@ -6,7 +6,7 @@ u, s, vh = tensoryard.dask.svd(x - x.mean(axis=0))
 print(tensoryard.dask.to_numpy(s))
 """
 
-from tensoryard import _hiding
+from tensoryard._arrays import _hiding
 from tensoryard.dask._arrays import from_dask as from_dask, to_numpy as to_numpy
 from tensoryard.dask._attaching import attach as attach
 from tensoryard.dask._chunk import Chunk as Chunk

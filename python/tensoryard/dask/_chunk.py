@@ -11,11 +11,11 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
-from tensoryard._array import Array
-from tensoryard._creation import astype
+from tensoryard._arrays._array import Array
 from tensoryard._dtypes import DType, HostArray
 from tensoryard._errors import DisconnectedError, Error
-from tensoryard._manipulation import concat
+from tensoryard._functions._creation import astype
+from tensoryard._functions._manipulation import concat
 from tensoryard.dask import _functions, _pairing, _refusals
 from tensoryard.dask._references import Reference
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 import tensoryard as ty
-from tensoryard import _elementwise
-from tensoryard._array import Array
+from tensoryard._arrays._array import Array
+from tensoryard._functions import _elementwise
 
 _UFUNC_NAMES = {
     "absolute": "abs",

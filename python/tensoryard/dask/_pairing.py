@@ -6,9 +6,9 @@ from typing import Any
 
 import distributed
 
-from tensoryard._array import Array
-from tensoryard._connecting import connect
+from tensoryard._arrays._array import Array
 from tensoryard._errors import DisconnectedError, Error, InvalidArgumentError
+from tensoryard._sessions._connecting import connect
 from tensoryard.dask._references import Reference
 
 # By worker's id. There are several only where workers are threads of one process.

@@ -5,11 +5,11 @@ import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tensoryard._array import Array
-from tensoryard._connecting import connect
+from tensoryard._arrays._array import Array
 from tensoryard._dtypes import HostArray, TensorType
 from tensoryard._errors import BrokenConnectionError, NotFoundError, UnlistedPeerError
-from tensoryard._session import Session
+from tensoryard._sessions._connecting import connect
+from tensoryard._sessions._session import Session
 
 
 class Reference(NamedTuple):

@@ -10,7 +10,7 @@ import distributed
 import numpy as np
 
 from tensoryard import linalg
-from tensoryard._array import Array
+from tensoryard._arrays._array import Array
 from tensoryard._errors import DTypeError, InvalidArgumentError
 from tensoryard.dask._arrays import from_dask
 from tensoryard.dask._chunk import compute

@@ -20,7 +20,9 @@ if int(_np.__version__.partition(".")[0]) < 2:
     raise ImportError(f"tensoryard.numpy needs NumPy 2, and this is {_np.__version__}")
 
 from tensoryard import __array_api_version__ as __array_api_version__
-from tensoryard._inspection import NamespaceInfo as __array_namespace_info__  # noqa: F401, N813
+from tensoryard._functions._inspection import (
+    NamespaceInfo as __array_namespace_info__,  # noqa: F401, N813
+)
 
 # Importing a module of functions enters them in the table that `__getattr__` reads.
 from tensoryard.numpy import (  # noqa: F401

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from tensoryard._errors import InvalidArgumentError
-from tensoryard._ops import one
+from tensoryard._functions._ops import one
 from tensoryard.numpy._conversion import asarray, ours, read
 from tensoryard.numpy._creation import empty, vander, zeros_like
 from tensoryard.numpy._dispatch import mirror

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tensoryard._array import Array
+from tensoryard._arrays._array import Array
 from tensoryard._dtypes import HostArray
 from tensoryard.numpy import _strided
 from tensoryard.numpy._conversion import ours

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from tensoryard import _dlpack
-from tensoryard._array import Array, Device
+from tensoryard._arrays import _dlpack
+from tensoryard._arrays._array import Array, Device
 from tensoryard._dtypes import HostArray, as_dtype
 from tensoryard._errors import InvalidArgumentError
-from tensoryard._ops import one
+from tensoryard._functions._ops import one
 from tensoryard.numpy import _layout
 from tensoryard.numpy._dispatch import device_for, mirror
 from tensoryard.numpy._ndarray import holding, holds_ours, ndarray, scalar

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tensoryard import _creation
 from tensoryard._dtypes import as_dtype
 from tensoryard._errors import InvalidArgumentError
+from tensoryard._functions import _creation
 from tensoryard.numpy import _layout
 from tensoryard.numpy._conversion import Where, asarray, converted, ours, read
 from tensoryard.numpy._dispatch import device_for, mirror

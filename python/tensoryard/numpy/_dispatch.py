@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from tensoryard._array import Array, Device
-from tensoryard._connecting import current_session
+from tensoryard._arrays._array import Array, Device
 from tensoryard._errors import DTypeError
+from tensoryard._sessions._connecting import current_session
 from tensoryard.numpy._fallback import run_in_numpy
 from tensoryard.numpy._ndarray import ndarray
 from tensoryard.numpy._protocols import is_foreign

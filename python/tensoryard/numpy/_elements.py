@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tensoryard._array import Array
+from tensoryard._arrays._array import Array
 from tensoryard._dtypes import HostArray
 from tensoryard.numpy import _strided
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tensoryard._array import Array
+from tensoryard._arrays._array import Array
 from tensoryard._dtypes import HostArray, is_ours
-from tensoryard._trees import StandIn
+from tensoryard._programs._trees import StandIn
 from tensoryard.numpy._registry import OURS
 
 _PACKAGE = os.path.dirname(__file__) + os.sep

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from tensoryard._dtypes import DType, as_dtype
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
-from tensoryard._ops import one
+from tensoryard._functions._ops import one
 from tensoryard.numpy._conversion import converted, into, ours
 from tensoryard.numpy._ndarray import holding, ndarray, result
 from tensoryard.numpy._registry import OURS, UnsupportedError

@@ -9,7 +9,7 @@ import numpy as np
 from tensoryard import random as _counters
 from tensoryard._dtypes import as_dtype
 from tensoryard._errors import InvalidArgumentError, TraceError
-from tensoryard._tracing import current_trace
+from tensoryard._programs._tracing import current_trace
 from tensoryard.numpy import _layout
 from tensoryard.numpy._conversion import into, ours
 from tensoryard.numpy._creation import zeros

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tensoryard._array import Array
+from tensoryard._arrays._array import Array
 from tensoryard.numpy._conversion import ours
 from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._ndarray import holds_ours, ndarray, scalar

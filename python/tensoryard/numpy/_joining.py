@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from tensoryard._arrays._indexing import check_indices
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
-from tensoryard._indexing import check_indices
-from tensoryard._ops import one
+from tensoryard._functions._ops import one
 from tensoryard.numpy import _layout
 from tensoryard.numpy._conversion import array, asarray, into, joined, ours, read
 from tensoryard.numpy._creation import arange, ones, zeros

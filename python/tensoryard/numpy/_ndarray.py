@@ -15,13 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from tensoryard import _indexing
-from tensoryard._array import Argument, Array, Device
+from tensoryard._arrays import _indexing
+from tensoryard._arrays._array import Argument, Array, Device
+from tensoryard._arrays._value import Value
 from tensoryard._dtypes import DType, HostArray
 from tensoryard._errors import DTypeError, InvalidArgumentError
-from tensoryard._tracing import current_trace
-from tensoryard._trees import StandIn
-from tensoryard._value import Value
+from tensoryard._programs._tracing import current_trace
+from tensoryard._programs._trees import StandIn
 from tensoryard.numpy import _layout, _one_key, _strided
 from tensoryard.numpy._elements import ElementCache
 from tensoryard.numpy._fallback import run_in_numpy

@@ -3,7 +3,7 @@
 import operator
 from typing import Any
 
-from tensoryard._array import Device
+from tensoryard._arrays._array import Device
 from tensoryard.numpy._surface import ARITHMETIC, COMPARISONS, NUMBERS, Method, binary, reflected
 from tensoryard.numpy._values import Values
 

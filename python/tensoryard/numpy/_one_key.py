@@ -5,9 +5,9 @@ Programs do this far more often than any other indexing by arrays, so it skips t
 
 from typing import Any
 
-from tensoryard._array import Array
+from tensoryard._arrays._array import Array
 from tensoryard._dtypes import TensorType, int64
-from tensoryard._tracing import current_trace
+from tensoryard._programs._tracing import current_trace
 from tensoryard.numpy import _layout, _strided
 
 

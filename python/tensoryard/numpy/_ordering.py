@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from tensoryard._arrays._scalars import scalar_beside
 from tensoryard._errors import InvalidArgumentError
-from tensoryard._ops import one
-from tensoryard._scalars import scalar_beside
+from tensoryard._functions._ops import one
 from tensoryard.numpy._conversion import ours, read
 from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._ndarray import holding, ndarray, result

@@ -7,7 +7,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from tensoryard._dtypes import as_dtype
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
-from tensoryard._ops import one
+from tensoryard._functions._ops import one
 from tensoryard.numpy._conversion import asarray, into, ours, read
 from tensoryard.numpy._creation import arange, full
 from tensoryard.numpy._dispatch import mirror

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from tensoryard._errors import InvalidArgumentError
-from tensoryard._ops import one
+from tensoryard._functions._ops import one
 from tensoryard.numpy._conversion import array, into, ours, read
 from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._ndarray import holding, ndarray

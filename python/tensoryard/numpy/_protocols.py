@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tensoryard._array import Array
+from tensoryard._arrays._array import Array
 from tensoryard.numpy._fallback import run_in_numpy
 from tensoryard.numpy._registry import OURS
 from tensoryard.numpy._surface import NUMBERS

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensoryard._array import Array
-from tensoryard._commands import Frame, frame_for, scalar_header
+from tensoryard._arrays._array import Array
+from tensoryard._arrays._value import Value
 from tensoryard._dtypes import DType, TensorType, float64, make_type
-from tensoryard._session import Session
-from tensoryard._tracing import current_trace
-from tensoryard._value import Value
+from tensoryard._programs._tracing import current_trace
+from tensoryard._sessions._session import Session
+from tensoryard._transport._commands import Frame, frame_for, scalar_header
 from tensoryard.numpy import _strided
 from tensoryard.numpy._layout import Order
 from tensoryard.numpy._ndarray import ndarray, result, scalar

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensoryard._ops import call
+from tensoryard._functions._ops import call
 from tensoryard.numpy._conversion import ours, read
 from tensoryard.numpy._creation import ones
 from tensoryard.numpy._dispatch import mirror

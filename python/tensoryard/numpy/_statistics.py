@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensoryard._errors import InvalidArgumentError
-from tensoryard._ops import one
+from tensoryard._functions._ops import one
 from tensoryard.numpy._conversion import array, asarray, ours, read
 from tensoryard.numpy._creation import zeros
 from tensoryard.numpy._dispatch import mirror

@@ -6,10 +6,10 @@ every write, and never keep the daemon from changing a tensor in place.
 
 import functools
 
-from tensoryard._array import Argument, Array
-from tensoryard._attributes import encode_attribute, layout_encoder
+from tensoryard._arrays._array import Argument, Array
 from tensoryard._dtypes import make_type
-from tensoryard._tracing import current_trace
+from tensoryard._programs._tracing import current_trace
+from tensoryard._sessions._attributes import encode_attribute, layout_encoder
 from tensoryard.numpy._layout import Layout, Shape
 
 

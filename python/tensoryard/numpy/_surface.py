@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tensoryard._array import Array
+from tensoryard._arrays._array import Array
 from tensoryard.numpy._registry import OURS
 
 Method = Callable[..., Any]

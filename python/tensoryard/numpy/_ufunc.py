@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensoryard._array import Argument, Array, Device
+from tensoryard._arrays._array import Argument, Array, Device
+from tensoryard._arrays._scalars import scalar_beside
 from tensoryard._dtypes import DType, as_dtype
 from tensoryard._errors import DTypeError, InvalidArgumentError
-from tensoryard._plans import keep
-from tensoryard._scalars import scalar_beside
+from tensoryard._sessions._plans import keep
 from tensoryard.numpy import _folding, _layout, _repeating
 from tensoryard.numpy._conversion import converted, ours
 from tensoryard.numpy._fallback import run_in_numpy

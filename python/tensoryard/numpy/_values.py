@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tensoryard import _dlpack, _printing
+from tensoryard._arrays import _dlpack, _printing
 from tensoryard._dtypes import HostArray
 from tensoryard._errors import DTypeError, Error, InvalidArgumentError
 from tensoryard.numpy._registry import OURS

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from tensoryard import fft as _frequencies
-from tensoryard._ops import one
+from tensoryard._functions._ops import one
 from tensoryard.numpy._conversion import Where, into, ours, read
 from tensoryard.numpy._dispatch import counterpart, device_for, mirror_of
 from tensoryard.numpy._folding import axes_of

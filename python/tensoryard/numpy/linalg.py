@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from tensoryard._errors import InvalidArgumentError, LinAlgError
-from tensoryard._ops import call
+from tensoryard._functions._ops import call
 from tensoryard.numpy._conversion import asarray, into, ours, read
 from tensoryard.numpy._creation import empty
 from tensoryard.numpy._dispatch import counterpart, mirror_of

@@ -1,0 +1,1 @@
+"""Array: its methods, operators, indexing, iteration and printing, and other libraries' arrays."""

@@ -1,0 +1,1 @@
+"""The functions that the package exports, and the quantized and sparse matrices."""

@@ -1,0 +1,1 @@
+"""Tracing Python functions into programs, and their loops and branches."""
