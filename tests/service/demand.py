@@ -1,6 +1,7 @@
 """Clients for the load test. Anything but a right answer or a lack of memory ends the process."""
 
 import json
+import os
 import random
 import time
 from collections import Counter
@@ -36,6 +37,7 @@ def one_round(session, share, choices, pace):
 def main(address, threads, share, end, seed, pace):
     def client(number):
         choices, outcomes = random.Random(seed + number), Counter()
+        time.sleep(choices.uniform(0, 5 * (pace - 1)))
         with ty.connect(address, "ann", lease=8) as session:
             while time.time() < end:
                 try:
@@ -49,5 +51,7 @@ def main(address, threads, share, end, seed, pace):
                     time.sleep(pace * choices.uniform(0, 0.5))
         return outcomes
 
+    # Real clients have cores of their own. Here their thousands of threads would starve the daemon.
+    os.nice(15)
     with ThreadPoolExecutor(threads) as pool:
         print(json.dumps(sum(pool.map(client, range(threads)), Counter())))

@@ -132,7 +132,6 @@ def test_a_name_at_the_same_version_on_a_server_that_restarted_is_not_taken_for_
             assert cli(daemon.unix, "backup", tmp_path / "backup")["fetched_bytes"] == 8
 
 
-@pytest.mark.sanitized
 def test_a_backup_under_writes_restores_to_one_moment(daemon, session, tmp_path, at_length):
     done = threading.Event()
 

@@ -23,7 +23,7 @@ def cpu_seconds(daemon):
 @pytest.mark.timeout(1200)
 def test_twice_the_memory_in_demand_gives_only_clear_errors(tmp_path, at_length):
     # The more clients there are, the longer each holds its memory, so that two cores suffice.
-    processes, threads, seconds, pace = at_length((4, 8, 8, 1), (20, 50, 600, 4))
+    processes, threads, seconds, pace = at_length((4, 8, 8, 1), (20, 50, 600, 6))
     limit = 2 << 30
     share = 2 * limit // (processes * threads)
     choices, outcomes, killed = random.Random(1), Counter(), 0

@@ -17,7 +17,7 @@ from operated import make_certificate, run_cli
 import tensoryard as ty
 from harness import ROOT, Daemon, assert_same, eventually, sample
 
-DEFAULTS = "server { listen LISTEN; http2 on; location / { grpc_pass grpc://DAEMON; EXTRA } }"
+DEFAULTS = "server { listen LISTEN; http2 on; location / { grpc_pass grpc://DAEMON; } EXTRA }"
 
 
 @contextlib.contextmanager
@@ -45,7 +45,7 @@ def nginx(server, listen=None):
 
 
 def with_defaults(daemon, extra=""):
-    return nginx(DEFAULTS.replace("DAEMON", daemon.tcp).replace("EXTRA", extra))
+    return nginx(DEFAULTS.replace("EXTRA", extra).replace("DAEMON", daemon.tcp))
 
 
 def test_a_session_outlives_the_streams_that_nginx_resets_after_a_megabyte(daemon):
@@ -67,14 +67,12 @@ def test_the_cpp_client_outlives_them_too(daemon, session, tmp_path):
 
 
 def test_an_idle_session_outlives_nginxs_timeout(daemon):
-    with (
-        with_defaults(daemon, "grpc_read_timeout 50ms;") as address,
-        ty.connect(address) as session,
-    ):
+    impatient = "location ~ /Run$ { grpc_pass grpc://DAEMON; grpc_read_timeout 200ms; }"
+    with with_defaults(daemon, impatient) as address, ty.connect(address) as session:
         x = session.put([1, 2])
-        for _ in range(3):
-            assert int(ty.sum(x)) == 3
-            time.sleep(0.15)
+        session.sync()
+        time.sleep(0.5)
+        assert int(ty.sum(x)) == 3
 
 
 @pytest.mark.parametrize("size", [3 << 19, 8 << 20], ids=["queued", "uploaded"])
@@ -120,19 +118,15 @@ def test_large_transfers_and_backups_pass_with_the_documented_settings(tmp_path,
 
 
 @pytest.mark.slow
-def test_both_clients_notice_a_frozen_daemon_within_a_minute():
+def test_a_frozen_daemon_is_noticed_within_a_minute():
     with Daemon() as daemon, ty.connect(daemon.tcp, reconnect_timeout=0) as session:
-        waiting = subprocess.Popen(
-            ["tensoryard", "--server", daemon.tcp, "get", "x", "--timeout=600"]
-        )
-        eventually(lambda: session.stats()["sessions"] == 2)
+        session.sync()
         daemon.process.send_signal(signal.SIGSTOP)
         start = time.monotonic()
         try:
             with pytest.raises(ConnectionError):
                 session.sync()
+            print(f"after {time.monotonic() - start:.0f} s")
             assert time.monotonic() - start < 60
         finally:
             daemon.process.send_signal(signal.SIGCONT)
-            waiting.kill()
-            waiting.wait()

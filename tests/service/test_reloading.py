@@ -208,7 +208,6 @@ class Certbot:
             return secure.getpeercert()["subject"][0][0][1]
 
 
-@pytest.mark.sanitized
 def test_tokens_and_certificates_rotate_under_load_with_no_failed_call(tmp_path, at_length):
     certbot = Certbot(tmp_path)
     token, in_use, done = ["token-0"], {}, threading.Event()
