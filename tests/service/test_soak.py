@@ -6,6 +6,7 @@ import random
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -158,6 +159,7 @@ def test_a_mixed_load_leaves_nothing_behind(tmp_path, at_length):
         counts = load_and_clear(daemon, tmp_path, seconds)
         time.sleep(rest)
         print(f"{dict(counts)}\nbefore: {before}\nafter: {holdings(daemon, tmp_path)}")
+        print([str(each.resolve()) for each in Path(f"/proc/{daemon.process.pid}/fd").iterdir()])
         eventually(lambda: holdings(daemon, tmp_path)["descriptors"] <= before["descriptors"])
         after = holdings(daemon, tmp_path)
     assert after["disk KiB"] <= before["disk KiB"] + 2048
