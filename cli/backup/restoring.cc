@@ -147,6 +147,12 @@ class Restorer {
     return change;
   }
 
+  static Change RemovalOfParts(std::optional<std::uint64_t> version) {
+    return {.name = std::string(kNameBeingRestored),
+            .kind = Change::Kind::kDelete,
+            .if_version = version};
+  }
+
   // Sends the name's bytes from `start` on, as an array of this type.
   absl::StatusOr<client::Array> Send(const SavedName& saved, std::int64_t start,
                                      const TensorType& type) {
@@ -190,10 +196,7 @@ class Restorer {
     absl::Status status = AppendParts(saved, built, version);
     if (status.ok()) status = PutInPlace(saved.tensor, /*is_flat=*/!rows_fit, version);
     if (status.ok() || !version) return status;
-    const Change removal = {.name = std::string(kNameBeingRestored),
-                            .kind = Change::Kind::kDelete,
-                            .if_version = version};
-    session_.Update({&removal, 1}).IgnoreError();
+    session_.Update(std::vector{RemovalOfParts(version)}).IgnoreError();
     return status;
   }
 
@@ -227,10 +230,7 @@ class Restorer {
     TY_ASSIGN_OR_RETURN(const client::Array flat, session_.Load(kNameBeingRestored));
     const IntList shape(tensor.type.shape.begin(), tensor.type.shape.end());
     TY_ASSIGN_OR_RETURN(change.value, Apply("reshape", flat, {{"shape", shape}}));
-    const Change removal = {.name = std::string(kNameBeingRestored),
-                            .kind = Change::Kind::kDelete,
-                            .if_version = version};
-    return session_.Update(std::vector{change, removal}).status();
+    return session_.Update(std::vector{change, RemovalOfParts(version)}).status();
   }
 
   const client::Session& session_;
