@@ -78,7 +78,7 @@ void MultipleLoop(void* out, const void* a, const void* b, const void* c, std::i
 ScalarLoop VectorLoopWithMultipleFor(ScalarFunction function, DType dtype) {
   ScalarLoop loop = nullptr;
   const auto offer = [&]<typename F>(F) HWY_ATTR {
-    if (function != scalar::AllFunctions::NumberOf<F>()) return;
+    if (function != F::kId) return;
     if (dtype == DType::kFloat32) loop = MultipleLoop<F, float>;
     if (dtype == DType::kFloat64) loop = MultipleLoop<F, double>;
   };
