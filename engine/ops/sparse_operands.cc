@@ -5,12 +5,11 @@
 namespace tensoryard {
 namespace {
 
-absl::Status DescribeCsr(const Executor& executor, const CsrTensors& tensors, CsrMatrix& matrix) {
-  TY_ASSIGN_OR_RETURN(matrix.a,
+absl::StatusOr<CsrMatrix> DescribeCsr(const Executor& executor, const CsrTensors& tensors) {
+  TY_ASSIGN_OR_RETURN(const SparseEntries entries,
                       EntriesOf(executor, tensors.values, tensors.indices, tensors.columns));
-  TY_ASSIGN_OR_RETURN(matrix.pointers, executor.Data(tensors.pointers));
-  matrix.rows = tensors.rows();
-  return absl::OkStatus();
+  TY_ASSIGN_OR_RETURN(const std::byte* pointers, executor.Data(tensors.pointers));
+  return CsrMatrix{entries, tensors.rows(), pointers};
 }
 
 }  // namespace
@@ -69,10 +68,8 @@ absl::StatusOr<Tensor> CsrTensors::Times(const Executor& executor, const Tensor&
   type.shape[0] = transpose ? columns : rows();
   TY_ASSIGN_OR_RETURN(const Tensor dense, executor.Dense(x, type.dtype));
   TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate(std::move(type)));
-  CsrArgs args = {};
-  TY_RETURN_IF_ERROR(DescribeCsr(executor, *this, args));
-  args.transpose = transpose;
-  args.width = x.rank() == 1 ? 1 : x.shape()[1];
+  TY_ASSIGN_OR_RETURN(const CsrMatrix matrix, DescribeCsr(executor, *this));
+  CsrArgs args = {matrix, transpose, /*width=*/x.rank() == 1 ? 1 : x.shape()[1]};
   TY_ASSIGN_OR_RETURN(args.x, executor.Data(dense));
   TY_ASSIGN_OR_RETURN(args.out, executor.Data(result));
   TY_RETURN_IF_ERROR(executor.stream().CsrProduct(args));
@@ -84,8 +81,8 @@ absl::StatusOr<CsrTensors> CsrTensors::Transposed(const Executor& executor) cons
   TY_ASSIGN_OR_RETURN(const Tensor new_indices, executor.Allocate(indices.type()));
   TY_ASSIGN_OR_RETURN(const Tensor new_pointers,
                       executor.Allocate({indices.dtype(), {columns + 1}}));
-  CsrTransposeArgs args = {};
-  TY_RETURN_IF_ERROR(DescribeCsr(executor, *this, args));
+  TY_ASSIGN_OR_RETURN(const CsrMatrix matrix, DescribeCsr(executor, *this));
+  CsrTransposeArgs args = {matrix};
   TY_ASSIGN_OR_RETURN(args.out_values, executor.Data(new_values));
   TY_ASSIGN_OR_RETURN(args.out_indices, executor.Data(new_indices));
   TY_ASSIGN_OR_RETURN(args.out_pointers, executor.Data(new_pointers));
