@@ -41,14 +41,15 @@ ty_entry EntryFor(const client::StoredTensor& tensor, const ty_array* array) {
 }
 
 // `fill` gives the listing its tensors and its arrays.
-ty_status MakeListing(const ty_session* session, const char* prefix, ty_listing** result,
-                      absl::FunctionRef<absl::Status(std::string_view, ty_listing&)> fill) {
+ty_status MakeListing(
+    const ty_session* session, const char* prefix, ty_listing** result,
+    absl::FunctionRef<absl::Status(const client::Session&, std::string_view, ty_listing&)> fill) {
   return Guarded([&]() -> absl::Status {
     TY_RETURN_IF_ERROR(ResultsAt(result).status());
     TY_ASSIGN_OR_RETURN(const OpenSession open, Find(session));
     TY_ASSIGN_OR_RETURN(const std::string_view text, TextFrom(prefix, "prefix"));
     auto listing = std::make_unique<ty_listing>();
-    TY_RETURN_IF_ERROR(fill(text, *listing));
+    TY_RETURN_IF_ERROR(fill(open.session, text, *listing));
     for (std::size_t i = 0; i < listing->tensors.size(); ++i) {
       listing->entries.push_back(
           EntryFor(listing->tensors[i], listing->arrays.empty() ? nullptr : listing->arrays[i]));
@@ -110,17 +111,19 @@ ty_status ty_fetch(ty_session* session, const char* name, int count, const ty_sl
 }
 
 ty_status ty_list(ty_session* session, const char* prefix, ty_listing** listing) {
-  return MakeListing(session, prefix, listing,
-                     [&](std::string_view text, ty_listing& to) -> absl::Status {
-                       TY_ASSIGN_OR_RETURN(to.tensors, open.session.List(text));
-                       return absl::OkStatus();
-                     });
+  return MakeListing(
+      session, prefix, listing,
+      [](const client::Session& from, std::string_view text, ty_listing& to) -> absl::Status {
+        TY_ASSIGN_OR_RETURN(to.tensors, from.List(text));
+        return absl::OkStatus();
+      });
 }
 
 ty_status ty_load_all(ty_session* session, const char* prefix, ty_listing** listing) {
   return MakeListing(
-      session, prefix, listing, [&](std::string_view text, ty_listing& to) -> absl::Status {
-        TY_ASSIGN_OR_RETURN(const std::vector<client::Result> loaded, open.session.LoadAll(text));
+      session, prefix, listing,
+      [](const client::Session& from, std::string_view text, ty_listing& to) -> absl::Status {
+        TY_ASSIGN_OR_RETURN(const std::vector<client::Result> loaded, from.LoadAll(text));
         for (const auto& [name, array] : loaded) {
           TY_ASSIGN_OR_RETURN(TensorType type, array.Type());
           to.tensors.push_back({.name = name, .type = std::move(type), .version = array.version()});
