@@ -190,7 +190,9 @@ def test_the_c_client_leaves_malloc_alone_unless_asked(prefix, tmp_path):
     flags = pkg_config(prefix, "--cflags", "--libs")
     run("gcc", "-w", "probe.c", *flags, "-o", "probe", cwd=tmp_path)
     with Daemon() as own:
-        maps_large_blocks = [run(tmp_path / "probe", own.unix, *ask) for ask in ([], ["tune"])]
+        maps_large_blocks = [
+            run(tmp_path / "probe", own.unix, *ask, env={}) for ask in ([], ["tune"])
+        ]
     assert maps_large_blocks == ["1", "0"]
 
 

@@ -197,7 +197,8 @@ def test_ctrl_c_interrupts_any_wait_and_the_session_goes_on():
             time.sleep(0.05)
             process.send_signal(signal.SIGINT)
             assert process.stdout.readline() == "interrupted\n"
-        assert process.communicate(timeout=30)[0] == "1\n"
+        # Unlike communicate, this also gives what readline has buffered.
+        assert process.stdout.read() == "1\n"
     assert process.returncode == 0
 
 

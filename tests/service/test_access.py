@@ -50,7 +50,7 @@ def test_health_needs_no_token_and_reflection_does(guarded):
 def test_the_health_address_knows_the_service_by_name(tmp_path):
     address = f"unix:{tmp_path}/health"
     with Daemon(f"--health-listen={address}"), grpc.insecure_channel(address) as channel:
-        request = _wire.nested((1,), SERVICE.full_name.encode())
+        request = _wire.delimited(b"\x0a", SERVICE.full_name.encode())
         assert (
             channel.unary_unary("/grpc.health.v1.Health/Check")(request, timeout=20) == b"\x08\x01"
         )
