@@ -1,6 +1,7 @@
 #include "formats/dialect.h"
 
 #include <algorithm>
+#include <map>
 #include <span>
 
 #include "absl/strings/match.h"
@@ -11,14 +12,29 @@
 namespace tensoryard::formats {
 namespace {
 
+std::size_t CommonestWidth(Records records) {
+  std::map<std::size_t, int> counts;
+  std::size_t commonest = 0;
+  Record record;
+  for (int i = 0; i < kSampledRecords && records.Next(record); ++i) {
+    const int count = ++counts[record.fields.size()];
+    // Of two that are as common, the later is the likelier to be the rows'.
+    if (count >= counts[commonest]) commonest = record.fields.size();
+  }
+  return commonest;
+}
+
 // The share of each record's cells that are numbers, added up. Nothing if it splits no record.
 double NumberShare(Records records) {
+  const std::size_t width = CommonestWidth(records);
   double total = 0;
   bool splits = records.separator() == Records::kNoSeparator;
   Record record;
   for (int i = 0; i < kSampledRecords && records.Next(record); ++i) {
     const auto filled = std::ssize(record.fields) - std::ranges::count(record.fields, "");
     const auto numbers = std::ranges::count_if(record.fields, IsNumber);
+    // A title such as "Run 7" says nothing about how the rows are separated.
+    if (numbers < filled && record.fields.size() != width) continue;
     if (filled > 0) total += static_cast<double>(numbers) / static_cast<double>(filled);
     splits |= record.fields.size() > 1 && numbers > 0;
   }

@@ -299,3 +299,11 @@ def test_pandas_and_numpy_read_ours_exactly(cli, name, separator):
     assert_same(np.loadtxt(name, delimiter=separator), a.astype(float))
     frame = pd.read_csv(name, sep=separator, header=None, float_precision="round_trip")
     assert_same(frame.to_numpy(), a.astype(float))
+
+
+@pytest.mark.parametrize("title", ["Results 2024", "Run 7\n", "Experiment 3 results"])
+@pytest.mark.parametrize("rows", [[[1, 40], [2, 77]], [[1, 200, 300], [2, 350, 400]]])
+def test_a_number_in_the_title_does_not_choose_the_separator(cli, title, rows):
+    lines = [title, ",".join("tab"[: len(rows[0])]), *(",".join(map(str, row)) for row in rows)]
+    cli("-q", "convert", "-", "-o", "read.npy", stdin="\n".join(lines).encode())
+    assert np.load("read.npy").tolist() == rows
