@@ -162,6 +162,15 @@ class NameCommandRunner {
       return all;
     }
     if (!arrays.ok()) return SuggestingName(arrays.status(), session_, invocation_.operands);
+    if (wanted.size() == 1 && wanted[0].name.ends_with('/')) {
+      TY_ASSIGN_OR_RETURN(const auto names, session_.List(wanted[0].name));
+      if (names.size() > 1) {
+        absl::FPrintF(stderr,
+                      "tensoryard: %s is itself a name, so this leaves out the %d that start with "
+                      "it; rename it to get them\n",
+                      Quoted(wanted[0].name), names.size() - 1);
+      }
+    }
     std::vector<client::Result> results;
     results.reserve(wanted.size());
     for (std::size_t i = 0; i < wanted.size(); ++i)

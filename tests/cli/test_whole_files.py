@@ -158,3 +158,9 @@ def test_the_limits_on_arrays_and_metadata(cli, session):
     for command in (["put", "m/", "-"], ["convert", "-", "-o", "out.npz"]):
         assert "--no-metadata" in cli.error(1, *command, stdin=data)
         cli(*command, "--no-metadata", stdin=data)
+
+
+def test_a_name_that_hides_its_prefix_is_pointed_out(cli):
+    cli("put", "model/w", "[1]", "model/", "[2]")
+    said = cli.run("get", "model/", "-o", "copy.npz").stderr
+    assert b"'model/' is itself a name, so this leaves out the 1 that start with it" in said
