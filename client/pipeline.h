@@ -80,10 +80,12 @@ class Pipeline {
 
   absl::Status Ended();
   absl::Status ReadUntil(absl::FunctionRef<bool()> done);
-  // Only the thread that is reading calls these two.
+  // Only the thread that is reading calls this.
   absl::Status ReadOrReconnect(v1::RunResponse& response);
-  // If batches are unconfirmed, this first reads which of them have arrived, and then returns true.
-  // Sending them all again could fill each new stream, where a proxy limits a stream's size.
+  // Opens a new Run call, for the constructor or the thread that is reading. If batches are
+  // unconfirmed, it reads the first response into `answer`, sends again those that have not
+  // arrived, and returns true. Sending them all could fill each new call, where a proxy limits a
+  // call's size.
   bool OpenStream(v1::RunResponse& answer);
 
   Link& link_;

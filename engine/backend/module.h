@@ -11,7 +11,8 @@
 
 namespace tensoryard {
 
-// Raise this whenever Device, Stream or a kernel's arguments change.
+// Raise this whenever Device, Stream or a kernel's arguments change. A new elementwise function or
+// Reduction is such a change.
 inline constexpr int kModuleVersion = 11;
 
 // The entry point of a loadable back end.

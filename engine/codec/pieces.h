@@ -12,7 +12,8 @@
 
 namespace tensoryard::codec {
 
-// Pieces are coded in runs of this many. One thread codes each run, in order.
+// Returns how many of `count` pieces make a run. One thread codes a run in order, so its pieces can
+// share state, such as what a codec has learnt about the data, without a lock.
 constexpr std::int64_t PiecesPerRun(std::int64_t count) {
   return std::clamp<std::int64_t>(count / 32, 1, 16);
 }

@@ -84,7 +84,8 @@ struct JacobiFactors {
   void* u;  // m by m.
   void* v;
 };
-// Each Jacobi rotation lets the columns' lengths drift. This normalizes them, and recomputes `s`.
+// Jacobi rotations let the columns of `u` and `v` drift from unit length. This normalizes them, and
+// recomputes each s[j] as adjoint(u_j) * a * v_j.
 cudaError_t LaunchPolish(cudaStream_t stream, const JacobiFactors& factors);
 
 // The arguments of the checks below. Each sets flaws[i] to 1 if an element of product i is wrong by

@@ -18,7 +18,8 @@ class Upkeep {
   Upkeep(NameStore& names, OnExpiry on_expiry) : names_(names), on_expiry_(std::move(on_expiry)) {}
 
   // Does a bounded amount of that work, and returns whether more is waiting. After an error it
-  // skips the name that failed, and returns to it when the name next changes.
+  // skips the name that failed, and returns to it when the name next changes. A name with a damaged
+  // file is tried again without that file.
   absl::StatusOr<bool> Step(Streams& streams);
 
  private:
@@ -28,7 +29,8 @@ class Upkeep {
 
   NameStore& names_;
   const OnExpiry on_expiry_;
-  // The names that this round has yet to look at, and those that the next must look at again.
+  // The names that are still to be tried for compaction. When none is left, it is refilled with the
+  // names that have changed, and with `unfinished_`: those that were compacted or found damaged.
   std::set<std::string> due_;
   std::set<std::string> unfinished_;
 };

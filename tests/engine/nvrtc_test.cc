@@ -55,7 +55,8 @@ TEST(Nvrtc, GivesMachineCodeForKnownCardsAndPtxForLaterOnes) {
 }
 
 TEST(Nvrtc, CompilesEveryReduction) {
-  for (int number = 0; number <= static_cast<int>(Reduction::kModerateSpread); ++number) {
+  // VisitReducer passes over the numbers that name no reduction.
+  for (int number = 0; number <= UINT8_MAX; ++number) {
     const auto reduction = static_cast<Reduction>(number);
     for (const DType given : {DType::kBool, DType::kFloat16, DType::kComplex128}) {
       const ReducePass pass = {.reduction = reduction,
