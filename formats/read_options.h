@@ -12,7 +12,8 @@ namespace tensoryard::formats {
 // The user's options for what a file does not say about itself. Messages name them by the CLI's
 // flags.
 struct ReadOptions {
-  // The dtype and the shape of raw binary. One extent may be -1.
+  // The dtype and the shape of raw binary. One extent may be -1. A complex dtype also says that a
+  // table's "(1,234.5)" is a pair.
   std::optional<DType> dtype;
   std::optional<Shape> shape;
 

@@ -122,6 +122,8 @@ class alignas(64) BodyReader {
     records_ = layout_.body;
     keeps_numbers_ = true;
     TY_RETURN_IF_ERROR(ReadRows());
+    if (!has_sure_complex_ && !(options_.dtype && IsComplex(*options_.dtype)))
+      TY_RETURN_IF_ERROR(doubtful_pair_);
     TY_ASSIGN_OR_RETURN(HostArray array, ToArray(numbers_, {CommonDType(numbers_), shape}));
     return InMemory(std::move(array));
   }
@@ -223,11 +225,26 @@ class alignas(64) BodyReader {
     }
     for (const std::size_t column : layout_.columns) {
       TY_ASSIGN_OR_RETURN(const Number number, ReadField(record, column));
+      if (keeps_numbers_ && number.kind == Number::Kind::kComplex) NoteComplex(record, column);
       widest_ = std::max(widest_, number.kind);
       has_large_integer_ |= std::abs(number.value.real) >= kLargestExactInteger;
       keeps_numbers_ ? numbers_.push_back(number) : reals_[0].push_back(number.value.real);
     }
     return absl::OkStatus();
+  }
+
+  // Accountants write a negative amount in brackets, so "(1,234.50)" need not be a complex pair.
+  void NoteComplex(const Record& record, std::size_t column) {
+    const std::string_view cell = record.fields[column];
+    const std::optional<Number> inside =
+        ReadCell(absl::StripSuffix(absl::StripPrefix(cell, "("), ")"), decimal_);
+    if (!inside || inside->kind == Number::Kind::kComplex) {
+      has_sure_complex_ = true;
+    } else if (doubtful_pair_.ok()) {
+      doubtful_pair_ = Unreadable(record, column,
+                                  "could be a negative amount or a complex number; save amounts "
+                                  "with a minus sign, or pass --dtype complex128");
+    }
   }
 
   absl::StatusOr<Number> ReadField(const Record& record, std::size_t column) {
@@ -284,6 +301,8 @@ class alignas(64) BodyReader {
   bool has_large_integer_ = false;
   bool keeps_numbers_ = false;
   std::vector<Number> numbers_;
+  bool has_sure_complex_ = false;
+  absl::Status doubtful_pair_;
   std::int64_t comments_ = 0;
   std::int64_t empty_rows_ = 0;
   std::int64_t gaps_ = 0;
