@@ -11,7 +11,17 @@ from tensoryard._arrays._hiding import public_names
 from tensoryard._errors import InvalidArgumentError, LinAlgError
 from tensoryard._functions._inspection import finfo, result_type
 from tensoryard._functions._manipulation import matrix_transpose
-from tensoryard._functions._ops import Axes, Operand, call, matmul, one, optional_dtype, view
+from tensoryard._functions._ops import (
+    Axes,
+    Operand,
+    as_array,
+    call,
+    matmul,
+    one,
+    optional_dtype,
+    view,
+)
+from tensoryard._functions._sparse_matrices import SparseMatrix
 from tensoryard._sessions._attributes import as_ints
 
 __all__ = [
@@ -90,10 +100,12 @@ def truncated_svd(
     iterations: int | None = None,
     oversamples: int | None = None,
     tolerance: float | None = None,
+    center: bool = False,
 ) -> SVDResult:
     """Approximately, the k largest singular values of a matrix and their vectors.
 
     The same seed gives the same random start. More iterations come nearer; the default is 4.
+    `center` subtracts each column's mean first, as PCA does. A sparse matrix stays sparse.
 
     A sparse matrix is iterated on until each triplet's relative residual is below `tolerance`, by
     default 1e-10 or 1e-6 in single precision, or for `iterations` restarts, by default 100.
@@ -102,7 +114,19 @@ def truncated_svd(
     [3. 2.]
     """
     settings = {"k": k, "seed": seed, "iterations": iterations, "oversamples": oversamples}
+    if center and isinstance(x, SparseMatrix):
+        settings["center"] = True
+    elif center:
+        x = _centered(as_array(x))
     return SVDResult(*call("truncated_svd", x, tolerance=tolerance, **settings)[:3])
+
+
+def _centered(x: Array) -> Array:
+    if x.dtype.kind in "biu" or x.dtype.itemsize < 4:
+        x = x.astype(np.float64 if x.dtype.kind in "biu" else np.float32)
+    # A mean that is large beside the spread is rounded coarsely, so this takes two passes.
+    x = x - x.mean(axis=0)
+    return x - x.mean(axis=0)
 
 
 def qr(x: Operand, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:

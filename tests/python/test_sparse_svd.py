@@ -34,7 +34,7 @@ def test_each_aspect_and_dtype(session, shape, dtype):
         factors = ty.linalg.truncated_svd(ours, 6)
         assert (factors.U.dtype, factors.S.dtype) == (dtype, np.finfo(dtype).dtype)
         assert_leading_triplets(factors, dense, 6, bound)
-        centred = ty.call("truncated_svd", ours, k=3, center=True)
+        centred = ty.linalg.truncated_svd(ours, 3, center=True)
         assert_leading_triplets(centred, dense - dense.mean(0), 3, bound)
 
 
@@ -90,6 +90,14 @@ def test_centring_survives_a_large_mean(session):
         "truncated_svd", ty.sparse.csr(scipy.sparse.csr_array(dense)), k=4, center=True
     )
     assert_leading_triplets(factors, dense - dense.mean(0), 4)
+
+
+@pytest.mark.parametrize(("dtype", "bound"), [(np.int16, 1e-9), (np.float16, 1e-4), (float, 1e-9)])
+def test_a_dense_matrix_can_be_centred_too(session, dtype, bound):
+    dense = (np.random.default_rng(0).integers(0, 9, (300, 8)) + 1000).astype(dtype)
+    exact = np.linalg.svd(dense - dense.mean(0, dtype=float), compute_uv=False)
+    values = ty.linalg.truncated_svd(session.put(dense), 3, center=True).S
+    np.testing.assert_allclose(values.numpy(), exact[:3], rtol=bound)
 
 
 def test_the_residual_says_how_near_it_came(session):
