@@ -100,6 +100,8 @@ class WindowedServer {
     for (const auto& [name, value] : wire::ChannelSettings(length_))
       builder.AddChannelArgument(name, value);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
+    // Or a peer that vanished between calls would keep its connection open for good.
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
     builder.RegisterService(service_.get());
     builder.RegisterCallbackGenericService(&reflection_);
     std::vector<std::unique_ptr<experimental::ServerInterceptorFactoryInterface>> factories;

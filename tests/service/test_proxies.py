@@ -15,7 +15,7 @@ import pytest
 from operated import make_certificate, run_cli
 
 import tensoryard as ty
-from harness import ROOT, Daemon, assert_same, eventually, sample
+from harness import ROOT, Daemon, assert_same, eventually, sample, start_python
 
 DEFAULTS = "server { listen LISTEN; http2 on; location / { grpc_pass grpc://DAEMON; } EXTRA }"
 
@@ -130,3 +130,27 @@ def test_a_frozen_daemon_is_noticed_within_a_minute():
             assert time.monotonic() - start < 60
         finally:
             daemon.process.send_signal(signal.SIGCONT)
+
+
+@pytest.mark.slow
+def test_a_client_that_freezes_between_calls_loses_its_connection():
+    with Daemon() as daemon:
+
+        def descriptors():
+            return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
+
+        before = descriptors()
+        code = f"""
+import grpc, os, signal
+channel = grpc.insecure_channel({daemon.tcp!r})
+channel.unary_unary("/tensoryard.v1.TensorService/GetServerInfo")(b"")
+print(flush=True)
+os.kill(os.getpid(), signal.SIGSTOP)
+"""
+        with start_python(code) as client:
+            try:
+                client.stdout.readline()
+                assert descriptors() > before
+                eventually(lambda: descriptors() == before, 65)
+            finally:
+                client.kill()
