@@ -12,7 +12,9 @@ function(tensoryard_vectorize target)
   set(unused HWY_SSE2 HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2
              HWY_ALL_SVE HWY_NEON_BF16 HWY_NEON_WITHOUT_AES)
   if(TENSORYARD_SANITIZER)
-    list(APPEND options -O1)
+    # In unrolled loops these four checks treble the time to compile. ASan still checks each access.
+    list(APPEND options -O1 -fno-sanitize-address-use-after-scope
+         -fno-sanitize=pointer-overflow,object-size,alignment)
     list(APPEND unused HWY_AVX3)
     if(TENSORYARD_SANITIZER STREQUAL thread)
       list(APPEND unused HWY_AVX2)
