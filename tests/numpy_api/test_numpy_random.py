@@ -53,6 +53,12 @@ def test_integers_and_choices(rng):
     assert rng.choice(tnp.eye(3), (2, 4), axis=1).shape == (3, 2, 4)
 
 
+def test_a_sample_of_a_vast_population_is_distinct_and_even(rng):
+    picks = rng.choice(1 << 50, COUNT, replace=False)
+    assert len(tnp.unique(picks)) == COUNT
+    assert_drawn_with(picks >> 48, [0.25] * 4)
+
+
 def test_arrays_of_parameters(rng):
     covariance = [[2, 0.6], [0.6, 1]]
     pairs = rng.multivariate_normal([1, -1], covariance, COUNT)

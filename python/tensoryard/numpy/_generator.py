@@ -17,6 +17,10 @@ from tensoryard.numpy._dispatch import by_numpy, device_for
 from tensoryard.numpy._ndarray import holding, ndarray
 from tensoryard.numpy._picking import take, take_along_axis
 
+# For a sample of one in this many or fewer, NumPy draws the indices. That takes time and memory in
+# proportion to the sample, where the daemon would shuffle the whole population.
+_FEW_AMONG = 16
+
 
 def _parameter(value: Any) -> Any:
     return value if isinstance(value, (int, float, np.generic)) else ours(value)
@@ -35,6 +39,14 @@ def _shape(size: Any, *parameters: Any) -> _layout.Shape | None:
 def _check_not_negative(name: str, value: Any) -> None:
     if np.any(value < 0):
         raise InvalidArgumentError(f"{name} cannot be negative")
+
+
+def _check_not_traced() -> None:
+    if current_trace() is not None:
+        raise TraceError(
+            "a program would repeat one draw at every call; pass the random array as an "
+            "operand, or use tensoryard.random with a seed that is one"
+        )
 
 
 class Generator(np.random.Generator):
@@ -61,11 +73,7 @@ class Generator(np.random.Generator):
         return [Generator(each) for each in self.bit_generator.spawn(n_children)]
 
     def _drawn(self, draw: Any, *arguments: Any, **settings: Any) -> Any:
-        if current_trace() is not None:
-            raise TraceError(
-                "a program would repeat one draw at every call; pass the random array as an "
-                "operand, or use tensoryard.random with a seed that is one"
-            )
+        _check_not_traced()
         seed = int(self._host.integers(2**64, dtype=np.uint64))
         return holding(draw(*arguments, seed=seed, device=device_for(), **settings))
 
@@ -213,6 +221,9 @@ class Generator(np.random.Generator):
             return pick if is_count else take(a, pick, axis)
         elif replace:
             picks = self.integers(population, size=count)
+        elif count * _FEW_AMONG <= population:
+            _check_not_traced()
+            picks = ours(self._host.choice(population, count, replace=False))
         else:
             picks = self.permutation(population)[:count]
         picks = picks.reshape(shape)[()]
