@@ -179,3 +179,19 @@ def test_ufuncs_promote_and_compute_as_numpys(session, name):
                 pytest.fail(f"{[np.asarray(x).dtype for x in hosts]}: {error}")
         taken += 1
     assert taken or name == "isnat"
+
+
+@pytest.mark.parametrize("kth", [0, 3, -1, -4, [1, 4], [-2, -5], [0, -1], 150])
+@pytest.mark.parametrize(("shape", "axis"), [((70_000,), 0), ((220, 330), 1), ((330, 9, 25), 0)])
+def test_argpartition_of_long_lines_is_a_permutation_that_partitions(session, shape, axis, kth):
+    rng = np.random.default_rng(0)
+    values = rng.integers(0, shape[axis], shape).astype(float)
+    values.flat[rng.integers(0, values.size, 3)] = np.nan
+    # Some of the indices that belong at either end lie at the front already.
+    np.moveaxis(values, axis, 0)[1], np.moveaxis(values, axis, 0)[2] = -1, np.inf
+    order = np.moveaxis(np.asarray(tnp.argpartition(tnp.asarray(values), kth, axis)), axis, -1)
+    assert (np.sort(order) == np.arange(shape[axis])).all()
+    parted = np.nan_to_num(np.take_along_axis(np.moveaxis(values, axis, -1), order, -1), nan=np.inf)
+    for k in np.ravel(kth):
+        assert (parted[..., :k] <= parted[..., k, None]).all()
+        assert (parted[..., k:] >= parted[..., k, None]).all()

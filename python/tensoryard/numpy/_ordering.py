@@ -9,10 +9,18 @@ from tensoryard._arrays._scalars import scalar_beside
 from tensoryard._errors import InvalidArgumentError
 from tensoryard._functions._ops import one
 from tensoryard.numpy._conversion import ours, read
+from tensoryard.numpy._creation import arange, zeros
 from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._ndarray import holding, ndarray, result
-from tensoryard.numpy._picking import take_along_axis
+from tensoryard.numpy._picking import put_along_axis, take_along_axis
 from tensoryard.numpy._registry import UnsupportedError
+from tensoryard.numpy._views import broadcast_to
+
+# A smaller array is sorted in less time than the ops that select take to send.
+_FEWEST_TO_SELECT = 1 << 16
+# Within these two limits, the daemon finds the first few of a line without sorting it.
+_LINE_FOR_EACH_SELECTED = 64
+_MOST_SELECTED = 4096
 
 
 def _lines(a: Any, axis: int | None, fields: Any = None) -> tuple[ndarray, int]:
@@ -94,10 +102,28 @@ def partition(
 def argpartition(
     a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
 ) -> Any:
-    """It sorts fully. For the few largest or smallest, tensoryard.top_k is quicker."""
+    """It sorts fully, unless every rank is near one end of long lines."""
     x, axis = _lines(a, axis, order)
-    _ranks(kth, x.shape[axis])
+    length = x.shape[axis]
+    ranks = [rank % max(length, 1) for rank in _ranks(kth, length)]
+    if ranks and x.size >= _FEWEST_TO_SELECT and x.dtype.kind != "c":
+        least, largest = max(ranks) + 1, length - min(ranks)
+        if min(least, largest) <= min(length // _LINE_FOR_EACH_SELECTED, _MOST_SELECTED):
+            lines = _with_first_in_order(x.swapaxes(axis, -1), min(least, largest), largest < least)
+            return (lines[..., ::-1] if largest < least else lines).swapaxes(axis, -1)
     return argsort(x, axis)
+
+
+def _with_first_in_order(x: ndarray, count: int, descending: bool) -> Any:
+    """A permutation of each last axis, whose first `count` indices are those of argsort."""
+    first = holding(one("argsort", x._read(), axis=-1, descending=descending, count=count))
+    is_taken = zeros((*x.shape[:-1], count + 1), bool, device=x.device)
+    put_along_axis(is_taken, first.clip(max=count), True, -1)
+    # The indices that are pushed out of the front go to the places that `first` has left.
+    lines = broadcast_to(arange(x.shape[-1], device=x.device), x.shape).copy()
+    put_along_axis(lines, sort(first), argsort(~is_taken[..., :count]), -1)
+    lines[..., :count] = first
+    return lines
 
 
 def comparable(value: Any, beside: ndarray, op: str) -> Any:
