@@ -21,6 +21,7 @@ from tensoryard.numpy._views import (
     atleast_3d,
     broadcast_to,
     moveaxis,
+    split,
 )
 
 
@@ -130,7 +131,9 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
     added = array(values, x.dtype, copy=None, ndmin=x.ndim)
     if places.size == 1:
         added = moveaxis(added, 0, axis) if places.ndim == 0 else added
-        places = np.full(added.shape[axis], places.item())
+        added = broadcast_to(added, (*x.shape[:axis], added.shape[axis], *x.shape[axis + 1 :]))
+        before, after = split(x, places.ravel(), axis)
+        return concatenate([before, added, after], axis)
     shape = (*x.shape[:axis], places.size, *x.shape[axis + 1 :])
     # The stable sort puts each new slice before the old one that has its index.
     order = concatenate([asarray(places, device=x.device), arange(length)]).argsort()
