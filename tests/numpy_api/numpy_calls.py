@@ -231,7 +231,9 @@ CALLS = {
         einsum(m, [0, 1], m, [2, 1], [2, 0]); einsum(t, [..., 27, 1]); einsum(",ij", 2, m)
         einsum("ij,kj", b, b); einsum("ij,jk", m[:, :1], m.T); einsum("ij,kj", im, im)
         einsum("ij,ij", m32, m32, dtype=float); einsum("i...->...", t); einsum("ii->i", sq).fill(0)
-        einsum("ij,kj->ik", none, m[:, :3])
+        einsum("ij,kj->ik", none, m[:, :3]); einsum("ijk,j->ik", t, v[:4])
+        einsum("j,ijk", i[:4], t)
+        einsum("ijk,j", t > 0, bv[:4]); einsum("nij,nj->ni", rows.reshape(4, 3, 3), rows[:4])
     """,
     "elementwise": """
         clip(m, -0.5, 0.5); clip(im, 0, None); clip(um, -5, 300); clip(im, 0.5, 3)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensoryard._errors import InvalidArgumentError
+from tensoryard.numpy import _layout
 from tensoryard.numpy._conversion import into, ours
 from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._ndarray import ndarray
@@ -107,18 +108,21 @@ def _contracted(left: Term, right: Term, needed: set[Label], extents: dict[Label
     stack, terms = ([each for each in shared if (each in needed) == kept] for kept in (True, False))
     rows, columns = ([each for each in own if each not in shared] for own in (left[1], right[1]))
     labels = stack + rows + columns
-    if not terms or (stack and not rows and not columns):
+
+    def as_matrices(term: Term, *groups: list[Label]) -> tuple[Any, tuple[int, ...]]:
+        x = _arranged(term, [label for group in (stack, *groups) for label in group])
+        sides = [math.prod([extents[label] for label in group]) for group in groups]
+        return x, (*x.shape[: len(stack)], *sides)
+
+    factors = as_matrices(left, rows, terms), as_matrices(right, terms, columns)
+    needs_copy = any(_layout.reshaped(x._where(), shape) is None for x, shape in factors)
+    reads_once = not rows or not columns
+    if not terms or (stack and not rows and not columns) or (reads_once and needs_copy):
         # The product fuses into the sum, so it takes no memory.
         order = labels + terms
         return _summed((_arranged(left, order) * _arranged(right, order), order), needed)
-
-    def matrices(term: Term, *groups: list[Label]) -> Any:
-        x = _arranged(term, [label for group in (stack, *groups) for label in group])
-        sides = [math.prod([extents[label] for label in group]) for group in groups]
-        return x.reshape((*x.shape[: len(stack)], *sides))
-
-    product = matrices(left, rows, terms) @ matrices(right, terms, columns)
-    return product.reshape([extents[label] for label in labels]), labels
+    a, b = (x.reshape(shape) for x, shape in factors)
+    return (a @ b).reshape([extents[label] for label in labels]), labels
 
 
 def _needed_beyond(terms: list[Term], pair: tuple[int, int], wanted: list[Label]) -> set[Label]:
