@@ -244,8 +244,10 @@ void IntegerDivisionLoop(void* out, const void* a, const void* b, const void* /*
 #pragma GCC ivdep
 #endif
   for (std::int64_t i = 0; i < count; ++i) {
-    const auto x = ExactFloat<Float, T>(divisors[i] == 0 ? 0 : dividends[i]);
-    const auto y = ExactFloat<Float, T>(divisors[i] == 0 ? 1 : divisors[i]);
+    // Dividing by zero gives zero. A choice here would keep narrow integers out of vectors.
+    const T is_zero = divisors[i] == 0;
+    const auto x = ExactFloat<Float, T>(dividends[i] & (is_zero - 1));
+    const auto y = ExactFloat<Float, T>(divisors[i] | is_zero);
     const Float quotient = std::floor(x / y);
     to[i] = ExactInteger<T>(std::is_same_v<F, scalar::Modulo> ? x - (quotient * y) : quotient);
   }
