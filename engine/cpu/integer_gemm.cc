@@ -38,9 +38,35 @@ void MultiplyTile(const Stream& stream, const GemmArgs& args, std::int64_t index
   }
 }
 
+// Result `index`, an element at a time.
+void MultiplyPlainly(const GemmArgs& args, std::int64_t index) {
+  using T = std::uint64_t;
+  const std::int64_t a_step = args.a.Offset(0, 0, 1);
+  const std::int64_t b_step = args.b.Offset(0, 1, 0);
+  T* __restrict c = static_cast<T*>(args.c) + (index * args.m * args.n);
+  for (std::int64_t j = 0; j < args.n; ++j) {
+    const T* b = static_cast<const T*>(args.b.data) + args.b.Offset(index, 0, j);
+    for (std::int64_t i = 0; i < args.m; ++i) {
+      const T* a = static_cast<const T*>(args.a.data) + args.a.Offset(index, i, 0);
+      T sum = 0;
+      for (std::int64_t k = 0; k < args.k; ++k) sum += a[k * a_step] * b[k * b_step];
+      *c++ = sum;
+    }
+  }
+}
+
 }  // namespace
 
 absl::Status IntegerGemm(CpuStream& stream, const GemmArgs& args) {
+  // Such a product would be over before a tile had been set up.
+  constexpr double kMostPlainWork = 128;
+  if (args.work() <= kMostPlainWork) {
+    const auto multiply = [&](std::int64_t first, std::int64_t count, std::byte*) {
+      for (std::int64_t i = first; i < first + count; ++i) MultiplyPlainly(args, i);
+      return absl::OkStatus();
+    };
+    return stream.TryEachRun({args.batch, 5 + args.work()}, multiply);
+  }
   const TileProduct across_lines = TilesFor(DType::kInt64).across_lines;
   const std::int64_t down = CeilDiv(args.m, kIntegerTile);
   const std::int64_t across = CeilDiv(args.n, kIntegerTile);
