@@ -32,6 +32,9 @@ struct Scattering {
   void Row(std::int64_t picked, std::int64_t at, std::int64_t count) const {
     std::memcpy(indexed + picked, plain + at, count * sizeof(T));
   }
+  void FillRow(std::int64_t picked, std::int64_t at, std::int64_t count) const {
+    std::fill_n(indexed + picked, count, T(plain[at]));
+  }
   void Expect(std::int64_t picked) const { __builtin_prefetch(indexed + picked, 1); }
 
   T* indexed;
@@ -116,8 +119,13 @@ class Picker {
     const std::int64_t plain_step = args_.walk.inner().stride[PickArgs::kPlain];
     if (picked_step == 1 && plain_step == 1 && columns > 4)
       return move_.Row(picked, plain, columns);
+    if constexpr (requires { &Move::FillRow; }) {
+      if (picked_step == 1 && plain_step == 0) return move_.FillRow(picked, plain, columns);
+    }
+    // Or each store of a byte would make the compiler load the pointers again.
+    const Move move = move_;
     for (std::int64_t j = 0; j < columns; ++j)
-      move_(picked + (j * picked_step), plain + (j * plain_step));
+      move(picked + (j * picked_step), plain + (j * plain_step));
   }
 
   const PickArgs& args_;
