@@ -47,15 +47,15 @@ class Scanner {
     std::int64_t left_in_slab = 0;
     for (std::int64_t row = first * args_.length; row < end && !stream_.cancelled(); row += step) {
       const std::int64_t rows = std::min(step, end - row);
-      evaluator_.Expect((row + rows) * inner, rows * inner);
       const T* terms = Terms(row * inner, rows * inner);
+      Result* const results = RoomFor(row * inner);
       for (std::int64_t done = 0; done < rows;) {
         if (left_in_slab == 0) {
           std::fill_n(states_, inner, R::Identity());
           left_in_slab = args_.length;
         }
         const std::int64_t some = std::min(left_in_slab, rows - done);
-        AdvanceRows(some, inner, terms + (done * inner), results_ + (done * inner));
+        AdvanceRows(some, inner, terms + (done * inner), results + (done * inner));
         done += some;
         left_in_slab -= some;
       }
@@ -69,7 +69,8 @@ class Scanner {
     for (std::int64_t row = 0; row < args_.length && !stream_.cancelled(); ++row) {
       const std::int64_t first = (((slab * args_.length) + row) * args_.inner) + column;
       evaluator_.Expect(first + args_.inner, columns);
-      AdvanceRows(1, columns, Terms(first, columns), results_);
+      Prefetch(Out(first + args_.inner), columns * ItemSize(args_.out_dtype));
+      AdvanceRows(1, columns, Terms(first, columns), RoomFor(first));
       Store(first, columns);
     }
   }
@@ -98,16 +99,22 @@ class Scanner {
     }
   }
 
+  std::byte* Out(std::int64_t first) const {
+    return static_cast<std::byte*>(args_.out) + (first * ItemSize(args_.out_dtype));
+  }
+
+  // Results that need no rounding are written straight to their place. The others wait for Store.
+  Result* RoomFor(std::int64_t first) {
+    return rounds_ ? results_ : reinterpret_cast<Result*>(Out(first));
+  }
   void Store(std::int64_t first, std::int64_t count) const {
-    const std::int64_t width = ItemSize(args_.out_dtype);
-    std::byte* const to = static_cast<std::byte*>(args_.out) + (first * width);
-    Prefetch(to + (std::max(count, args_.inner) * width), count * width);
-    round_(to, results_, count);
+    if (rounds_) round_(Out(first), results_, count);
   }
 
   const Stream& stream_;
   const ReduceArgs& args_;
   const std::int64_t block_ = Threshold(kEvaluatedBlock, 32);
+  const bool rounds_ = args_.out_dtype != DTypeOf<Result>();
   const Converter round_{args_.out_dtype, DTypeOf<Result>()};
   Evaluator evaluator_;
   typename R::State states_[kEvaluatedBlock];
