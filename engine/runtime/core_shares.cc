@@ -31,7 +31,8 @@ void CoreShares::Assign(std::span<Claim> claims) {
   for (Contender& tenant : tenants) {
     const auto chosen = std::min<std::ptrdiff_t>(cores_, std::ssize(tenant.claims));
     std::ranges::partial_sort(tenant.claims, tenant.claims.begin() + chosen, {}, [](Claim* each) {
-      return std::tuple(!each->is_within_slice, *each->session_time, !each->is_short, each);
+      return std::tuple(!each->is_within_slice, -std::max(each->waited, kLongestWait),
+                        *each->session_time, !each->is_short, each);
     });
   }
   // Each core goes to the tenant that has had least time, counting the cores that it has just got.

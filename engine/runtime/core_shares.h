@@ -14,6 +14,9 @@ class CoreShares {
 
   // A task keeps its core for at least this long before another session of its tenant may take it.
   static constexpr Seconds kSlice{0.02};
+  // A task that has waited this long goes before the rest of its tenant's. New sessions have had
+  // the least time, so an endless run of them would otherwise shut the older ones out.
+  static constexpr Seconds kLongestWait{0.1};
 
   // A task that has a core, or could use one.
   struct Claim {
@@ -21,6 +24,8 @@ class CoreShares {
     // The session's total time on the cores, which lasts from one task to the next.
     Seconds* session_time;
     bool is_short = false;
+    // How long the task has been without a core.
+    Seconds waited{};
     bool is_running = false;
     bool is_within_slice = false;
     int helpers = 0;

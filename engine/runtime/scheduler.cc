@@ -214,6 +214,7 @@ void Scheduler::Rebalance() {
     claims.push_back(
         {.tenant = each.owner.tenant,
          .session_time = &each.owner.session->on_cores,
+         .waited = each.is_on_core() ? Clock::duration() : now - each.asked_for_core,
          .is_running = each.is_on_core(),
          .is_within_slice = each.is_on_core() && now - each.got_core < CoreShares::kSlice,
          .helpers = each.helpers,
@@ -227,7 +228,8 @@ void Scheduler::Rebalance() {
     if (is_new) load->second = LoadOf(task.owner.tenant);
     if (!MayContend(task, load->second)) continue;
     waiting.push_back(&task);
-    claims.push_back({task.owner.tenant, &task.owner.session->on_cores, task.is_short});
+    claims.push_back(
+        {task.owner.tenant, &task.owner.session->on_cores, task.is_short, now - task.posted});
   }
   shares_.Assign(claims);
 
@@ -261,6 +263,7 @@ void Scheduler::Running::TakeCore() {
   const MutexLock lock(scheduler.mutex_);
   scheduler.Charge(*this);
   state = State::kWaitsForCore;
+  asked_for_core = Clock::now();
   scheduler.Rebalance();
   if (scheduler.next_rebalance_) scheduler.WakeWorker();
   while (state != State::kAtWork) has_core.Wait(scheduler.mutex_);

@@ -96,6 +96,7 @@ class Scheduler {
     bool is_short = false;
     // Whether large work may start now.
     bool has_core = false;
+    Clock::time_point posted = Clock::now();
   };
   // A task that has started, on the accelerator or on the cores.
   struct Running final : CoreTurn {
@@ -123,6 +124,7 @@ class Scheduler {
     bool is_expedited = false;
     Clock::time_point got_core = Clock::now();
     Clock::time_point charged_until = got_core;
+    Clock::time_point asked_for_core;
     Condition has_core;
     // The task's worker and place on the accelerator, if it has them.
     std::optional<AcceleratorShares::Hold> worker;

@@ -1,12 +1,15 @@
 """Who gets the cores. These tests look at the order in which work ends, never at its time."""
 
 import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import tensoryard as ty
 from harness import Daemon, assert_same, eventually
+from raw_client import RawClient, collect
 
 
 @pytest.fixture
@@ -44,6 +47,34 @@ def test_short_and_long_work_ends_before_the_long_kernels_that_came_first(connec
     for session in sessions:
         with pytest.raises(TimeoutError):
             session.sync(timeout=0.01)
+
+
+def test_an_endless_run_of_calls_does_not_starve_a_session_that_has_worked_before():
+    with (
+        Daemon("--threads=1", "--device=cpu") as daemon,
+        ty.connect(daemon.unix) as session,
+        contextlib.closing(RawClient(daemon.unix)) as client,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        session.store("stack", np.eye(300) * np.ones((12, 1, 1)))
+        # Each call is a new session, which has had less time than this one.
+        square = session.put(np.ones((1500, 1500)))
+        assert float((square @ square)[0, 0]) == 1500
+        is_over, answered = threading.Event(), []
+
+        def keep_calling():
+            while not is_over.is_set():
+                answered.append(len(collect(client.Call(op="det", operands=[{"name": "stack"}]))))
+
+        callers = [pool.submit(keep_calling) for _ in range(8)]
+        try:
+            eventually(lambda: len(answered) > 8)
+            product = square[:500] @ square
+            session.sync(timeout=20)
+        finally:
+            is_over.set()
+        assert float(product[0, 0]) == 1500
+        assert [each.result() for each in callers] == [None] * 8
 
 
 def test_work_that_has_given_way_can_be_cancelled(connect):
