@@ -50,7 +50,9 @@ Load LoadOf(Daemon& daemon) {
   for (const State* state : daemon.tenants()) {
     for (const auto& session : state->sessions.All()) {
       load.has_sessions = true;
-      load.has_work |= session->work().queue().size() > 0 || session->outbox()->owed() > 0;
+      // A client that has died never takes its replies.
+      const bool is_replying = session->has_calls() && session->outbox()->owed() > 0;
+      load.has_work |= session->work().queue().size() > 0 || is_replying;
     }
   }
   return load;

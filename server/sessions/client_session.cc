@@ -15,6 +15,11 @@ void ClientSession::EndCall() {
   expiry_ = Clock::now() + lease_;
 }
 
+bool ClientSession::has_calls() const {
+  const MutexLock lock(mutex_);
+  return calls_ > 0;
+}
+
 bool ClientSession::ExpiredBy(Clock::time_point now) const {
   const MutexLock lock(mutex_);
   return calls_ == 0 && expiry_ <= now;

@@ -50,6 +50,7 @@ class ClientSession {
   // The lease runs down only while no call is between BeginCall and EndCall.
   void BeginCall();
   void EndCall();
+  bool has_calls() const;
   bool ExpiredBy(Clock::time_point now) const;
 
   // Cancels what is queued. Commands up to `through` are to be cancelled as they arrive.

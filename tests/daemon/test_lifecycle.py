@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tensoryard as ty
-from harness import Daemon, eventually, sample, serve
+from harness import Daemon, eventually, sample, serve, start_python
 
 
 @pytest.mark.parametrize("transport", ["tcp", "unix"])
@@ -71,6 +71,24 @@ def test_a_signal_stops_it_cleanly_even_in_the_middle_of_work(stop):
             s.numpy()
         assert daemon.process.wait(timeout=10) == 0
         assert not Path(daemon.unix.removeprefix("unix:")).exists()
+
+
+def test_sigterm_does_not_wait_for_a_dead_client_to_take_its_reply():
+    with Daemon("--drain-timeout=600") as daemon, ty.connect(daemon.unix) as watcher:
+        code = f"""
+import tensoryard as ty
+with ty.connect({daemon.unix!r}, lease=600) as session:
+    a = ty.eye(1000)
+    for _ in range(20):
+        a = a @ a
+    session.sync()
+"""
+        with start_python(code) as client:
+            eventually(lambda: watcher.stats()["queued_commands"] > 20)
+            client.kill()
+        eventually(lambda: watcher.stats()["queued_commands"] == 0)
+        daemon.process.terminate()
+        assert daemon.process.wait(timeout=30) == 0
 
 
 def test_sigterm_lets_work_in_progress_finish_and_takes_no_new_session(tmp_path):
