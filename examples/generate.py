@@ -134,8 +134,10 @@ def main() -> None:
     if not all(prompts):
         parser.error("a prompt cannot be empty")
     room = config["n_positions"] - max(map(len, prompts))
+    if room < 1:
+        parser.error(f"a prompt must have fewer than the model's {config['n_positions']} tokens")
     if not 1 <= arguments.tokens <= room:
-        parser.error(f"--tokens must be at least 1, and the model has room for {max(room, 0)}")
+        parser.error(f"--tokens must be at least 1, and the model has room for {room}")
 
     with ty.connect(arguments.address) if arguments.address else ty.local() as session:
         prefix = publish(session, folder, arguments.bits)
