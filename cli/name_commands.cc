@@ -8,6 +8,7 @@
 #include "cli/printer.h"
 #include "cli/sparse_operands.h"
 #include "cli/whole_files.h"
+#include "engine/core/marks.h"
 
 namespace tensoryard::cli {
 namespace {
@@ -43,8 +44,14 @@ class NameCommandRunner {
         TY_RETURN_IF_ERROR(reader_.ReadWhole(operand, add_all, add_one));
       } else {
         TY_ASSIGN_OR_RETURN(
-            changes.emplace_back(change).value,
+            const client::Array value,
             reader_.Read(operand, OperandRole::kAny, SparseFilesFor(invocation_, 0)));
+        TY_ASSIGN_OR_RETURN(const std::string source, reader_.QuantizedAttrs(operand, value));
+        if (!source.empty()) {
+          change.attrs = WithMark(change.attrs.value_or(""), kQuantizedMark,
+                                  MarkedNumbers(source, kQuantizedMark));
+        }
+        changes.emplace_back(change).value = value;
       }
     }
     TY_RETURN_IF_ERROR(Update(changes));

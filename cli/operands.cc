@@ -10,6 +10,7 @@
 #include "cli/sparse_operands.h"
 #include "cli/usage.h"
 #include "client/ops.h"
+#include "engine/core/marks.h"
 #include "engine/core/suggestion.h"
 #include "formats/array_files.h"
 #include "formats/literal.h"
@@ -94,7 +95,25 @@ absl::StatusOr<client::Array> OperandReader::Read(const std::string& text, Opera
       return InvalidArgument("%s holds no sparse matrix, and --sparse converts only files",
                              Quoted(text));
   }
+  if (invocation_.command == Invocation::Command::kOp) {
+    TY_ASSIGN_OR_RETURN(const std::string attrs, QuantizedAttrs(text, stored));
+    if (!attrs.empty())
+      Note(absl::StrFormat("%s is %s, and goes as its bytes", Quoted(text),
+                           DescribeQuantized(attrs)));
+  }
   return Converted(stored);
+}
+
+absl::StatusOr<std::string> OperandReader::QuantizedAttrs(const std::string& text,
+                                                          const client::Array& array) const {
+  if (!text.starts_with('@')) return "";
+  TY_ASSIGN_OR_RETURN(const TensorType type, array.Type());
+  if (type.dtype != DType::kUint8 || type.rank() != 3) return "";
+  // Of the names with this prefix, the name itself comes first.
+  TY_ASSIGN_OR_RETURN(const auto listed, session_.List(StoredName(text)));
+  const bool is_quantized =
+      !listed.empty() && listed[0].name == StoredName(text) && IsQuantized(listed[0].attrs);
+  return is_quantized ? listed[0].attrs : "";
 }
 
 absl::StatusOr<client::Array> OperandReader::SendOnly(const formats::InputGroup& group,

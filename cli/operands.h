@@ -51,6 +51,11 @@ class OperandReader {
   // Uploads an array as it is, whatever --dtype says.
   absl::StatusOr<client::Array> Send(const formats::InputArray& input) const;
 
+  // The attrs of the name that an operand was read from, if that holds a quantized matrix.
+  // Otherwise nothing.
+  absl::StatusOr<std::string> QuantizedAttrs(const std::string& text,
+                                             const client::Array& array) const;
+
   // Prints a note for the user, unless the command is quiet.
   void Note(std::string_view note) const;
   const Invocation& invocation() const { return invocation_; }

@@ -71,8 +71,9 @@ target_link_libraries(tensoryard_ops PUBLIC tensoryard_codec)
 tensoryard_library(store IN store
   TOGETHER accumulation.cc catalogue.cc catalogue_schema.cc change.cc chunk_file.cc chunk_writer.cc
            compaction.cc contents.cc data_directory.cc database.cc disk_quota.cc disk_reserve.cc
-           disk_rows.cc edit.cc eviction_order.cc memory_rows.cc mirror.cc name_locks.cc name_store.cc
-           patches.cc row_choice.cc shares.cc stored.cc upkeep.cc visible_names.cc)
+           disk_rows.cc edit.cc eviction_order.cc marked_names.cc memory_rows.cc mirror.cc
+           name_locks.cc name_store.cc patches.cc row_choice.cc shares.cc stored.cc upkeep.cc
+           visible_names.cc)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_sources(tensoryard_store PRIVATE store/avx2_hash.cc)
   set_source_files_properties(store/avx2_hash.cc PROPERTIES COMPILE_OPTIONS "-mavx2;-O3")

@@ -36,6 +36,17 @@ std::vector<std::int64_t> MarkedNumbers(std::string_view attrs, std::string_view
   return numbers;
 }
 
+bool IsQuantized(std::string_view attrs) {
+  return MarkedNumbers(attrs, kQuantizedMark).size() == 3;
+}
+
+std::string DescribeQuantized(std::string_view attrs) {
+  if (!IsQuantized(attrs)) return "a plain tensor";
+  const std::vector<std::int64_t> numbers = MarkedNumbers(attrs, kQuantizedMark);
+  return absl::StrCat("a quantized matrix (bits=", numbers[0], ", group=", numbers[1],
+                      ", columns=", numbers[2], ")");
+}
+
 std::string WithMark(std::string_view attrs, std::string_view key,
                      std::span<const std::int64_t> numbers) {
   const std::string plain = WithoutMark(attrs);

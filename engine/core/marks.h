@@ -21,6 +21,10 @@ std::string MarkOf(std::string_view attrs);
 // The numbers of the mark, if the attrs begin with one that has this key. Otherwise none.
 std::vector<std::int64_t> MarkedNumbers(std::string_view attrs, std::string_view key);
 
+bool IsQuantized(std::string_view attrs);
+// For messages, such as "a quantized matrix (bits=8, group=64, columns=384)", or "a plain tensor".
+std::string DescribeQuantized(std::string_view attrs);
+
 // These two take a JSON object or nothing. The second gives nothing if only the mark was there.
 std::string WithMark(std::string_view attrs, std::string_view key,
                      std::span<const std::int64_t> numbers);

@@ -85,6 +85,8 @@ struct Input {
   std::string stored_name;
   std::optional<TensorType> type;
   bool has_exact_shape = false;
+  // Empty unless the program reads the input as a quantized matrix.
+  std::string mark;
 };
 
 // A decoded program.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "engine/core/marks.h"
 #include "engine/core/status.h"
 #include "engine/ops/composer.h"
 #include "engine/runtime/interpreter.h"
@@ -29,6 +30,16 @@ absl::StatusOr<Tensor> ConvertedOperand(const program::Input& input, const Tenso
   return TypeError(
       "the program was made for operand %s as %v, which does not hold the values of this %v",
       Quoted(input.label), dtype, given.type());
+}
+
+// The bytes of a quantized matrix often have the same shape for another group or width.
+absl::Status CheckMark(const program::Input& input, std::string_view attrs) {
+  if (input.mark.empty() || input.mark == MarkOf(attrs)) return absl::OkStatus();
+  const bool is_operand = input.stored_name.empty();
+  return TypeError("the program was made for %s %s as %s, and it is %s; trace it again",
+                   is_operand ? "operand" : "the name",
+                   Quoted(is_operand ? input.label : input.stored_name),
+                   DescribeQuantized(input.mark), DescribeQuantized(attrs));
 }
 
 class RunningProgram final : public Step {
@@ -105,14 +116,20 @@ class RunningProgram final : public Step {
   absl::StatusOr<Demand> PrepareToLoad() {
     const VisibleNames& names = oversight_.tenant->visible;
     std::vector<Wanted> wanted;
+    std::size_t position = 0;
     for (const program::Input& input : program().inputs) {
-      if (!input.stored_name.empty())
+      if (!input.stored_name.empty()) {
         wanted.push_back({.name = names.InProgram(call_.stored_as, input.stored_name)});
+      } else if (const auto given = call_.marks.find(position++); given != call_.marks.end()) {
+        TY_RETURN_IF_ERROR(CheckMark(input, given->second));
+      }
     }
     if (operands_.size() + wanted.size() != program().inputs.size()) return WrongOperandCount();
     if (wanted.empty()) return Demand{};
     loaded_ = PendingValues(wanted.size());
-    loading_ = LoadStep(names, std::move(wanted), loaded_, nullptr);
+    loading_ = LoadStep(names, std::move(wanted), loaded_, [this](absl::StatusOr<NameInfos> infos) {
+      if (infos.ok()) loaded_infos_ = *std::move(infos);
+    });
     return loading_->Prepare();
   }
 
@@ -135,11 +152,19 @@ class RunningProgram final : public Step {
       TY_RETURN_IF_ERROR(loading_->Run(streams));
       Tensors given = std::exchange(operands_, {});
       Tensor* operand = given.data();
-      const ValuePtr* name = loaded_.data();
-      for (const program::Input& input : program().inputs)
-        operands_.push_back(input.stored_name.empty() ? *operand++ : *(*name++)->get());
+      std::size_t name = 0;
+      for (const program::Input& input : program().inputs) {
+        if (input.stored_name.empty()) {
+          operands_.push_back(*operand++);
+          continue;
+        }
+        const auto& attrs = loaded_infos_[name].attrs;
+        TY_RETURN_IF_ERROR(CheckMark(input, attrs == nullptr ? std::string_view() : *attrs));
+        operands_.push_back(*loaded_[name++]->get());
+      }
       loading_.reset();
       loaded_.clear();
+      loaded_infos_.clear();
     }
     phase_ = Phase::kPlanning;
     return absl::OkStatus();
@@ -204,6 +229,8 @@ class RunningProgram final : public Step {
   void DropEverything() {
     interpreter_.reset();
     operands_.clear();
+    loading_.reset();
+    loaded_.clear();
     plan_.reset();
     executable_.reset();
   }
@@ -219,6 +246,7 @@ class RunningProgram final : public Step {
   std::shared_ptr<program::Executable> executable_;
   std::unique_ptr<Step> loading_;
   Values loaded_;
+  NameInfos loaded_infos_;
   std::vector<TensorType> types_;
   program::Executable::PlanPtr plan_;
   Values results_;

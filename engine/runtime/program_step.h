@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -24,6 +25,8 @@ struct ProgramCall {
   std::string stored_as;
   program::Decoder decoder;
   Values operands;
+  // The marks of some operands, by position. The others are taken to be what the program expects.
+  std::map<std::size_t, std::string> marks;
   // Called once: just before the program starts, or with the error that stops it from starting. It
   // returns the values that are to hold the results or that error. If it returns the wrong number
   // of values, the program does not run.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "engine/core/sparse_layout.h"
 #include "engine/memory/paging.h"
 #include "engine/store/accumulation.h"
+#include "engine/store/marked_names.h"
 
 namespace tensoryard {
 namespace {
@@ -22,7 +22,8 @@ absl::Status CheckVersion(const Change& change, const std::optional<Stored>& exi
 
 void SetAttrsAndTtl(const Change& change, const std::optional<Stored>& existing, Edit& edit) {
   const bool keeps = existing && change.kind != Change::Kind::kStore;
-  edit.info.attrs = change.attrs == nullptr && keeps ? existing->info.attrs : change.attrs;
+  const bool has_new_attrs = change.attrs != nullptr && !OnlyDescribesRows(change);
+  edit.info.attrs = !has_new_attrs && keeps ? existing->info.attrs : change.attrs;
   edit.info.expires_at = keeps ? existing->info.expires_at : std::nullopt;
   edit.ttl_seconds = change.ttl_seconds;
 }
@@ -154,13 +155,7 @@ absl::StatusOr<Edit> PlanEdit(const Change& change, std::span<const Tensor> oper
     return edit;
   };
   if (change.kind == Change::Kind::kStore) return doing("store", planner.Store(operands[0]));
-  if (existing && existing->info.attrs != nullptr && change.kind != Change::Kind::kDelete &&
-      SparseLayout::OfName(existing->info.type, *existing->info.attrs)) {
-    return TypeError(
-        "%s holds a sparse matrix, and a change to part of a name cannot take a sparse matrix; "
-        "store it whole",
-        Quoted(change.name));
-  }
+  if (existing) TY_RETURN_IF_ERROR(CheckSuitsMark(change, operands, existing->info));
   if (change.kind == Change::Kind::kAppend) return doing("append to", planner.Append(operands[0]));
   if (change.kind == Change::Kind::kAccumulate) {
     const absl::StatusOr<Tensor> sum = Accumulated(existing, operands[0], change.alpha, streams);

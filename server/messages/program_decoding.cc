@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
 #include "engine/core/byte_units.h"
+#include "engine/core/marks.h"
 #include "engine/core/status.h"
 #include "engine/store/change.h"
 #include "server/messages/tensor_messages.h"
@@ -98,7 +99,8 @@ class ProgramReader {
       program::Input& input =
           program_.inputs.emplace_back(program::Input{.label = given.label(),
                                                       .stored_name = given.stored_name(),
-                                                      .has_exact_shape = given.exact_shape()});
+                                                      .has_exact_shape = given.exact_shape(),
+                                                      .mark = MarkOf(given.mark())});
       if (!input.stored_name.empty()) TY_RETURN_IF_ERROR(CheckName(input.stored_name));
       if (!given.has_type()) continue;
       TY_ASSIGN_OR_RETURN(input.type, wire::FromWire(given.type()));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/core/marks.h"
 #include "engine/core/status.h"
 #include "server/messages/name_messages.h"
 #include "server/messages/program_decoding.h"
@@ -164,6 +165,9 @@ class CommandApplier {
         .decoder = DecodeProgram,
         .operands = OperandsOf(call),
         .reports_start = call.describe()};
+    for (const auto& [position, mark] : call.marks()) {
+      if (position < run.operands.size()) run.marks.emplace(position, MarkOf(mark));
+    }
     Values results = PendingValues(call.results_size());
     TY_RETURN_IF_ERROR(handles_.Bind(call.results(), results));
     std::optional<ReplySender> reply;

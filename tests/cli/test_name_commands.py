@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import tensoryard as ty
 from harness import assert_same
 
 
@@ -68,3 +69,16 @@ def test_wrong_use_names_its_cause_and_changes_nothing(cli, session, status, arg
     version = session.store("x", [1, 2])
     assert words in cli.error(status, *arguments)
     assert [(name, name.version) for name in session.list()] == [("x", version)]
+
+
+def test_a_quantized_name_keeps_its_mark_or_is_said_to_go_as_bytes(cli, session):
+    w = session.put(np.random.default_rng(0).normal(size=(4, 100)))
+    session.store({"q": ty.quantize(w), "q60": ty.quantize(w, group=60)})
+    cli("put", "copy", "@q", "--attrs", '{"a": 1}')
+    cli("append", "copy", "@q")
+    assert "group=60" in cli.error(1, "append", "copy", "@q60")
+    assert "only whole quantized rows" in cli.error(1, "assign", "copy", "0", "--rows", "1")
+    assert_same(session.load("copy")[4:], ty.quantize(w)[:])
+    assert session.list("copy")[0].attrs == {"a": 1}
+    result = cli.run("op", "dequantize", "@q60", "--attr", "columns=100")
+    assert b"group=60, columns=100), and goes as its bytes" in result.stderr

@@ -187,6 +187,7 @@ def test_bad_arguments_are_named(session):
         (lambda: ty.quantize(w * 1j), TypeError, "needs real numbers"),
         (lambda: ty.dequantize(w), TypeError, "needs what quantize gives"),
         (lambda: q @ np.ones(69), ValueError, "3 by 70 multiplies vectors of 70"),
+        (lambda: q @ w, ValueError, "70 columns, and x has 3 rows"),
         (lambda: q @ 2.0, ValueError, "multiplies vectors of 70"),
         (lambda: q @ np.ones(70, complex), TypeError, "multiplies real numbers"),
         (lambda: q.T @ np.ones(3), ValueError, "quantize its transpose"),
@@ -253,6 +254,55 @@ def test_rows_are_appended_and_removed(session):
     assert session.list()[0].attrs == {"model": "a"}
     with pytest.raises(ValueError, match=r"columns=70.*columns=69"):
         session.append("index", ty.quantize(w[:, :69]))
+
+
+def test_rows_are_assigned_and_no_other_change_spoils_the_matrix(session):
+    w = sample(ty.float32, (9, 70))
+    session.store("rows", ty.quantize(w, group=128), attrs={"model": "a"})
+    for rows in (2, np.s_[4:6], [8, 0], np.s_[7, ...]):
+        w[rows] *= 3
+        session.assign("rows", rows, ty.quantize(np.atleast_2d(w[rows]), group=70))
+    blocks = session.load("rows").blocks
+    for change in (
+        lambda: session.assign("rows", 0, 1),
+        lambda: session.assign("rows", 0, w[0]),
+        lambda: session.assign("rows", np.s_[0, 0], blocks[0]),
+        lambda: session.assign("rows", np.s_[..., 0], blocks[0]),
+        lambda: session.append("rows", w),
+        lambda: session.accumulate("rows", blocks),
+    ):
+        with pytest.raises(TypeError, match="only whole quantized rows"):
+            change()
+    with pytest.raises(ValueError, match=r"group=70.*group=69"):
+        session.assign("rows", 0, ty.quantize(w[:1], group=69))
+    assert_same(ty.dequantize(session.load("rows")), ty.quantize(w, group=70)[:])
+    assert session.list("rows")[0].attrs == {"model": "a"}
+    session.store("rows", blocks)
+    with pytest.raises(ValueError, match="holds a plain tensor"):
+        session.append("rows", ty.quantize(w, group=70))
+    session.delete("rows")
+
+
+def test_a_program_refuses_a_matrix_whose_bytes_only_look_the_same(session):
+    w = session.put(sample(ty.float32, (10, 100)))
+    x, q = w[0], ty.quantize(w)
+    session.store("alike/q", q)
+    search = ty.compile(lambda x: session.load("alike/q") @ x)
+    session.store("alike/search", search.trace(x))
+    session.store("alike/multiply", ty.compile(lambda x, q: q @ x).trace(x, q))
+    assert_same(search(x), q @ x)
+    for other in (ty.quantize(w, group=60), ty.quantize(w[:, :70])):
+        assert other.blocks.shape == q.blocks.shape
+        session.store("alike/q", other)
+        for call in (
+            lambda: search(x),
+            lambda: session.call("alike/search", x),
+            lambda other=other: session.call("alike/multiply", x, other),
+        ):
+            with pytest.raises(TypeError, match=r"group=64, columns=100\), and it is a quantized"):
+                call().numpy()
+    assert_same(session.call("alike/multiply", x, q.blocks), q @ x)
+    session.delete_all("alike/")
 
 
 def test_programs_take_capture_load_and_return_quantized_matrices(anywhere):

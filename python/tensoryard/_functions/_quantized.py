@@ -41,7 +41,7 @@ class Quantized(Wrapper):
         return self.blocks, (self.quantization, self.is_transposed)
 
     def __repr__(self) -> str:
-        return f"<tensoryard.Quantized {self.quantization}{', transposed' * self.is_transposed}>"
+        return f"<tensoryard.Quantized shape={self.shape}, bits={self.bits}, group={self.group}>"
 
     @property
     def bits(self) -> int:
@@ -106,6 +106,10 @@ class Quantized(Wrapper):
         if self.is_transposed:
             raise _along_columns("q.T @ x")
         x = self.blocks._beside(x)
+        if x.ndim > 1 and (length := x._full_type().shape[-2]) != self.quantization.columns:
+            raise InvalidArgumentError(
+                f"q @ x: q has {self.quantization.columns} columns, and x has {length} rows"
+            )
         return self._times(x) if x.ndim < 2 else self._times(x.mT).mT
 
     def __rmatmul__(self, x: Array | ArrayLike) -> Array:

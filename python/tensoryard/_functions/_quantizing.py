@@ -28,7 +28,7 @@ def quantize(w: Operand, /, bits: int = 8, group: int = 64) -> Quantized:
         ) from None
     w = as_array(w)
     blocks = w._apply("quantize", bits=bits, group=group)
-    return Quantized(blocks, Quantization(bits, group, w.shape[1]))
+    return Quantized(blocks, Quantization(bits, min(group, max(w.shape[1], 1)), w.shape[1]))
 
 
 def dequantize(q: Quantized, /) -> Array:

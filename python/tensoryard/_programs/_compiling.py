@@ -29,7 +29,7 @@ from tensoryard._programs._tracing import (
 )
 from tensoryard._sessions import _names
 from tensoryard._sessions._connecting import current_session
-from tensoryard._sessions._marks import SparseMark
+from tensoryard._sessions._marks import SparseMark, text_of
 from tensoryard._sessions._plans import weight_of
 from tensoryard._sessions._session import Session, entered
 from tensoryard._transport import _wire
@@ -81,10 +81,12 @@ class _Recording:
         # The position of each input among the leaves, and the array that stands for it.
         self.operands: dict[int, Array] = {}
         labels = _labels(function, call.structure)
+        settings = _trees.settings_of_leaves(call.structure)
         for position in call.operand_positions(fixed):
             leaf, label = call.leaves[position], labels[position]
             if isinstance(leaf, Array):
-                slot = trace.add_input(leaf._full_type(), leaf._value.device, label=label)
+                known, mark = leaf._full_type(), next(iter(settings[position]), None)
+                slot = trace.add_input(known, leaf._value.device, label=label, mark=mark)
             else:
                 slot = trace.add_input(TensorType(np.asarray(leaf).dtype, ()), "cpu", label=label)
                 slot.is_weak = True
@@ -165,6 +167,7 @@ def _describe(given: Input, is_exact: bool) -> dict[str, Any]:
         "stored_name": given.stored_name,
         "type": known,
         "exact_shape": is_exact,
+        "mark": text_of(given.mark),
     }
 
 

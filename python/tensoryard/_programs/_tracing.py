@@ -150,7 +150,7 @@ class Input:
     slot: Slot
     label: str = ""
     stored_name: str = ""
-    # The name's mark, if it holds a quantized or a sparse matrix.
+    # Its mark, if it is a quantized or a sparse matrix.
     mark: object = None
     # An array that the function found outside its operands.
     captured: Array | None = None

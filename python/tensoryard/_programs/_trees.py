@@ -103,6 +103,15 @@ def leaves_like(structure: Structure, tree: Any, problem: str) -> list[Any]:
     return [leaf for child, item in pairs for leaf in leaves_like(child, item, problem)]
 
 
+def settings_of_leaves(structure: Structure, settings: tuple[Any, ...] = ()) -> list[Any]:
+    """For each leaf, the settings of the wrapper that it lies in, which are empty without one."""
+    if structure is None:
+        return [settings]
+    kind, keys, children = structure
+    own = keys if issubclass(kind, Wrapper) else settings
+    return [each for child in children for each in settings_of_leaves(child, own)]
+
+
 def paths(structure: Structure, prefix: str = "") -> list[str]:
     """A name for each leaf, such as "weights/0". A lone leaf's is the prefix."""
     if structure is None:

@@ -45,6 +45,12 @@ def to_store(attrs: str | None, matrix: Quantized | SparseMatrix) -> tuple[str, 
     return json.dumps(marked, ensure_ascii=False, separators=(",", ":")), array
 
 
+def text_of(mark: object) -> str:
+    """A quantized matrix's mark by itself, as programs carry it. It is empty for anything else."""
+    is_quantized = isinstance(mark, Quantization)
+    return json.dumps({_QUANTIZED: mark}, separators=(",", ":")) if is_quantized else ""
+
+
 def mark_of(stored: Any) -> Mark | None:
     """What the mark of a StoredTensor says, if it has one."""
     if not (found := _MARK.match(stored.attrs)):

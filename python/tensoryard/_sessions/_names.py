@@ -174,27 +174,15 @@ def _versions(name: Any, versions: dict[str, int]) -> Any:
     return versions if isinstance(name, Mapping | list | tuple) else versions[name]
 
 
-def _writing(session: Session, name: str, value: Storable, rule: Change) -> Change:
-    """The change that stores, appends or accumulates one value."""
+def _writing(session: Session, value: Storable, rule: Change) -> Change:
+    """The change that stores, appends, accumulates or assigns one value."""
     if hasattr(value, "tocsr") and rule["kind"] == "KIND_STORE":
         matrix = value if isinstance(value, SparseMatrix) else from_scipy(value, session.put)
         marked, packed = _marks.to_store(rule.get("attrs"), matrix)
         return {**rule, "attrs": marked, "handle": _own(session, packed)}
     if not isinstance(value, Quantized) or rule["kind"] == "KIND_ACCUMULATE":
         return {**rule, "handle": _own(session, value)}
-    attrs: str | None
     attrs, blocks = _marks.to_store(rule.get("attrs"), value)
-    if rule["kind"] == "KIND_APPEND":
-        # Of the names with this prefix, the name itself comes first.
-        for stored in session._ask("ListTensors", prefix=name).tensors[:1]:
-            if stored.name != name:
-                break
-            if (held := _marks.mark_of(stored)) != value.quantization:
-                raise InvalidArgumentError(
-                    f"{name!r} holds {held or 'an array'}, but the rows are {value.quantization}"
-                )
-            if "attrs" not in rule:
-                attrs = None
     return {**rule, "attrs": attrs, "handle": _own(session, blocks)}
 
 
@@ -202,7 +190,7 @@ def write(
     session: Session, name: str | Group, value: Storable | None, if_version: Versions, **rule: Any
 ) -> Any:
     group = _as_group(name, value, "an array")
-    changes = {key: _writing(session, key, x, rule) for key, x in group.items()}
+    changes = {key: _writing(session, x, rule) for key, x in group.items()}
     return _versions(name, update(session, changes, if_version))
 
 
@@ -231,7 +219,7 @@ def assign(
         if shared is None and not (isinstance(entry, tuple) and len(entry) == 2):
             raise DTypeError(f"with no index for the group, {key!r} needs a pair (index, values)")
         where, given = (_where(session, entry[0]), entry[1]) if shared is None else (shared, entry)
-        changes[key] = {"kind": "KIND_ASSIGN", **where, "handle": _own(session, given)}
+        changes[key] = _writing(session, given, {"kind": "KIND_ASSIGN", **where})
     return _versions(name, update(session, changes, if_version))
 
 

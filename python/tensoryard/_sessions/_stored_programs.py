@@ -9,8 +9,10 @@ import numpy as np
 from tensoryard._arrays._array import Array
 from tensoryard._dtypes import TensorType
 from tensoryard._errors import TraceError
+from tensoryard._functions._quantized import Quantized
 from tensoryard._programs._tracing import current_trace
 from tensoryard._programs._trees import Wrapper
+from tensoryard._sessions._marks import text_of
 from tensoryard._sessions._plans import keep, weight_of
 from tensoryard._transport import _wire
 
@@ -37,9 +39,9 @@ class Results(tuple[Array, ...]):
 
 
 def _flattened(operand: Any) -> list[Any]:
-    """The arrays and numbers in nested dicts and tuples. A list of numbers is one array."""
+    """The operands in nested dicts and tuples. A list of numbers is one array."""
     if isinstance(operand, Wrapper):
-        return [operand._as_one_array()._unwrap()[0]]
+        return [operand._as_one_array()]
     has_arrays = isinstance(operand, list) and any(
         isinstance(x, (Array, dict, Wrapper)) for x in operand
     )
@@ -54,10 +56,12 @@ def call(session: Session, name: str, operands: tuple[Any, ...]) -> Any:
         raise TraceError(
             "a trace cannot call a stored program; call the function that it came from"
         )
+    given = _flattened(operands)
+    marks = {i: text_of(x.quantization) for i, x in enumerate(given) if isinstance(x, Quantized)}
     # A number stays on the host, where the program can index with it and not wait for a GPU.
     arrays = [
         x if isinstance(x, Array) else session.put(x, "cpu" if np.isscalar(x) else None)
-        for x in _flattened(operands)
+        for x in (each._unwrap()[0] if isinstance(each, Wrapper) else each for each in given)
     ]
     for array in arrays:
         session._check_own(array)
@@ -67,7 +71,7 @@ def call(session: Session, name: str, operands: tuple[Any, ...]) -> Any:
     while True:
         results = [session._new_array("cpu", None, 0) for _ in range(count)]
         handles = [result._value.handle for result in results]
-        command = _wire.command(program={**request, "results": handles})
+        command = _wire.command(program={**request, "results": handles, "marks": marks})
         described = session._pipeline.request(command).inference.results
         if len(described) == count:
             break
