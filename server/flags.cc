@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "engine/core/byte_units.h"
 #include "engine/core/status.h"
+#include "server/config_format.h"
 #include "wire/transport.h"
 
 namespace tensoryard::server {
@@ -190,6 +191,7 @@ class CommandLine {
     app_.set_version_flag("--version", "tensoryard-server " TENSORYARD_VERSION);
     app_.set_config("--config", "", "Read flags from this TOML file. The command line wins")
         ->type_name("FILE");
+    app_.config_formatter(std::make_shared<ConfigFormat>());
     app_.allow_config_extras(CLI::config_extras_mode::error);
     app_.add_option("--listen", listen_,
                     "HOST:PORT or unix:PATH; repeat for several. Port 0 picks a free one")

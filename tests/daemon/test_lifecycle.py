@@ -124,6 +124,23 @@ def test_a_config_file_sets_flags_and_the_command_line_wins(tmp_path):
     assert "memory limit 5 MiB" in serve("--config", config, "--memory-limit=5MiB").stderr
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_config_may_have_a_comment_on_any_line(tmp_path, ending):
+    lines = [
+        "# Ann's",
+        "listen = [ # two",
+        f'  "unix:{tmp_path}/a#1", # the first',
+        f'  # "unix:{tmp_path}/old",',
+        f"  'unix:{tmp_path}/b',",
+        "] # no more",
+        'memory-limit = "3MiB"',
+    ]
+    (tmp_path / "server.toml").write_bytes(ending.join(lines).encode())
+    result = serve("--config", tmp_path / "server.toml")
+    assert result.stdout == f"listening on unix:{tmp_path}/a#1\nlistening on unix:{tmp_path}/b\n"
+    assert "memory limit 3 MiB" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [("memory-limt = 5", "memory-limt"), ('memory-limit = "lots"', "'lots' is not a size")],
