@@ -1,5 +1,6 @@
 #include "formats/json.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "absl/strings/ascii.h"
@@ -31,6 +32,7 @@ class JsonFlattener {
         dtype && (!IsIntegerOrBool(*dtype) || IsIntegerOrBool(common)) && !IsComplex(common);
     TY_ASSIGN_OR_RETURN(HostArray array,
                         ToArray(numbers_, {holds ? ComponentType(*dtype) : common, shape_}));
+    if (dtype && IsIntegerOrBool(*dtype)) TY_RETURN_IF_ERROR(CheckEachIs(*dtype, array));
     if (holds && IsComplex(*dtype) && !shape_.empty() && shape_.back() == 2) {
       array.type.dtype = *dtype;
       array.type.shape.pop_back();
@@ -41,6 +43,17 @@ class JsonFlattener {
  private:
   absl::Status Wrong(std::string_view how) const {
     return InvalidArgument("the item at [%s] %s", absl::StrJoin(index_, "]["), how);
+  }
+
+  absl::Status CheckEachIs(DType integers, const HostArray& array) const {
+    for (std::int64_t i = 0; i < std::ssize(numbers_); ++i) {
+      const double value = numbers_[i].value.real;
+      // A gap that was filled widens the array, as it does a table.
+      if (numbers_[i].kind == Number::Kind::kReal && gaps_) continue;
+      if (LoadAs<double>(array.type.dtype, array.data.get(), i) != std::trunc(value))
+        return InvalidArgument("its dtype is %v, which does not hold %g", integers, value);
+    }
+    return absl::OkStatus();
   }
 
   absl::Status Visit(const Json& item) {
@@ -93,11 +106,29 @@ bool IsPrintedResult(const Json& json) {
          json["dtype"].is_string();
 }
 
+// The values may be nested as the shape says, or flat. Nesting alone cannot show every empty shape.
+absl::Status TakeShape(const Json& extents, TensorType& type) {
+  TensorType stated = {type.dtype};
+  const auto is_extent = [](const Json& each) { return each.is_number_unsigned(); };
+  if (!extents.is_array() || !std::all_of(extents.begin(), extents.end(), is_extent))
+    return InvalidArgument("its shape is not an array of whole numbers");
+  for (const Json& extent : extents) stated.shape.push_back(extent.get<std::int64_t>());
+  TY_RETURN_IF_ERROR(Validate(stated));
+  const bool may_differ = type.rank() == 1 || type.element_count() == 0;
+  if (stated != type && !(may_differ && stated.element_count() == type.element_count())) {
+    return InvalidArgument("its shape is %s, and its values have the shape %s",
+                           FormatShape(stated.shape), FormatShape(type.shape));
+  }
+  type = std::move(stated);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<InputArray> ReadJsonArray(const Json& json, const ReadOptions& options) {
   const bool is_typed = IsPrintedResult(json);
   const auto dtype = is_typed ? DTypeFromName(json["dtype"].get<std::string>()) : std::nullopt;
   TY_ASSIGN_OR_RETURN(HostArray array,
                       JsonFlattener(options).Flatten(is_typed ? json["values"] : json, dtype));
+  if (is_typed && json.contains("shape")) TY_RETURN_IF_ERROR(TakeShape(json["shape"], array.type));
   return InMemory(std::move(array));
 }
 

@@ -197,8 +197,13 @@ void AppendValue(DType dtype, const void* element, std::string& text) {
 }  // namespace
 
 bool LooksLikeMatrixMarket(std::string_view text) {
-  return absl::StartsWithIgnoreCase(text, "%%MatrixMarket") ||
-         absl::StartsWithIgnoreCase(text, "%MatrixMarket");
+  // A banner that is misplaced or misspelt must not pass for a comment above a table.
+  for (std::string_view line : absl::StrSplit(text, absl::ByAnyChar("\r\n"), absl::SkipEmpty())) {
+    if (!line.starts_with('%')) break;
+    line.remove_prefix(std::min(line.find_first_not_of("% \t"), line.size()));
+    if (absl::StartsWithIgnoreCase(line, "MatrixMarket")) return true;
+  }
+  return false;
 }
 
 absl::StatusOr<InputGroup> ReadMatrixMarket(std::string_view text) {

@@ -332,3 +332,29 @@ def test_a_refused_output_leaves_the_old_file_and_names_a_format_that_works(cli)
     )
     assert "use .npy" in cli.error(1, "convert", "[[[1]]]", "-o", "a.csv")
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("a.npy", "old")]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"dtype": "int8", "values": [1, 300]}', "int8, which does not hold 300"),
+        ('{"dtype": "uint64", "values": [-1]}', "does not hold -1"),
+        ('{"dtype": "int32", "values": [1.5, 2]}', "does not hold 1.5"),
+        ('{"dtype": "int8", "shape": [3], "values": [1, 2]}', "its shape is (3,)"),
+        ('{"dtype": "int8", "shape": [1, 2], "values": [[1], [2]]}', "have the shape (2, 1)"),
+        ('{"dtype": "int8", "shape": [-1], "values": [1]}', "not an array of whole numbers"),
+        ("% ours\n%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 7\n", "banner"),
+        ("%% MatrixMarket matrix coordinate real general\n2 2 1\n1 1 7\n", "banner"),
+    ],
+)
+def test_text_that_contradicts_its_own_description_is_refused(cli, text, words):
+    assert words in cli.error(1, "convert", "-", stdin=text.encode())
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (0, 3), (1,)])
+def test_flat_json_values_take_the_stated_shape(cli, shape):
+    a = np.arange(np.prod(shape), dtype=np.int16).reshape(shape)
+    text = f'{{"dtype": "int16", "shape": {list(shape)}, "values": {a.ravel().tolist()}}}'
+    cli("convert", "-", "-o", "a.npy", stdin=text.encode())
+    assert np.load("a.npy").shape == shape
+    assert np.load("a.npy").tolist() == a.tolist()
