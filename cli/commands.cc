@@ -94,8 +94,15 @@ class CommandRunner {
 
   absl::Status CallProgram() {
     TY_ASSIGN_OR_RETURN(const std::vector<Array> operands, ReadOperands());
+    std::vector<std::string> marks(operands.size());
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      TY_ASSIGN_OR_RETURN(marks[i], reader_.QuantizedAttrs(invocation_.operands[i], operands[i]));
+      TY_ASSIGN_OR_RETURN(const auto sparse, client::SparseLayoutOf(operands[i]));
+      if (sparse) marks[i] = sparse->Marked("");
+    }
     const absl::StatusOr<std::vector<Result>> results = Traced([&] {
-      return session_.CallProgram(StoredName(invocation_.name), {operands.begin(), operands.end()});
+      return session_.CallProgram(StoredName(invocation_.name), {operands.begin(), operands.end()},
+                                  marks);
     });
     if (!results.ok()) return SuggestingName(results.status(), session_, {&invocation_.name, 1});
     return Deliver(*results, invocation_, session_, *printer_);

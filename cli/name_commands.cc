@@ -48,6 +48,9 @@ class NameCommandRunner {
             reader_.Read(operand, OperandRole::kAny, SparseFilesFor(invocation_, 0)));
         TY_ASSIGN_OR_RETURN(const std::string source, reader_.QuantizedAttrs(operand, value));
         if (!source.empty()) {
+          if (kind == Change::Kind::kAccumulate)
+            return TypeError("%s is %s, and cannot be added", Quoted(operand),
+                             DescribeMark(source));
           change.attrs = WithMark(change.attrs.value_or(""), kQuantizedMark,
                                   MarkedNumbers(source, kQuantizedMark));
         }

@@ -95,11 +95,10 @@ absl::StatusOr<client::Array> OperandReader::Read(const std::string& text, Opera
       return InvalidArgument("%s holds no sparse matrix, and --sparse converts only files",
                              Quoted(text));
   }
-  if (invocation_.command == Invocation::Command::kOp) {
+  if (invocation_.command == Invocation::Command::kOp || invocation_.operand_dtype) {
     TY_ASSIGN_OR_RETURN(const std::string attrs, QuantizedAttrs(text, stored));
     if (!attrs.empty())
-      Note(absl::StrFormat("%s is %s, and goes as its bytes", Quoted(text),
-                           DescribeQuantized(attrs)));
+      Note(absl::StrFormat("%s is %s, and goes as its bytes", Quoted(text), DescribeMark(attrs)));
   }
   return Converted(stored);
 }

@@ -2,6 +2,7 @@
 
 #include "client/connection.h"
 #include "client/numbers.h"
+#include "engine/core/marks.h"
 
 namespace tensoryard::client {
 
@@ -123,7 +124,8 @@ absl::StatusOr<std::vector<Result>> Connection::Call(std::string_view op,
 }
 
 absl::StatusOr<std::vector<Result>> Connection::CallProgram(std::string_view name,
-                                                            std::span<const Operand> operands) {
+                                                            std::span<const Operand> operands,
+                                                            std::span<const std::string> marks) {
   Arguments arguments;
   TY_RETURN_IF_ERROR(arguments.Bind(*this, "", operands));
   MutexLock lock(programs_mutex_);
@@ -137,6 +139,9 @@ absl::StatusOr<std::vector<Result>> Connection::CallProgram(std::string_view nam
       v1::ProgramCall& call = *command.mutable_program();
       call.set_name(name);
       call.set_describe(true);
+      for (std::size_t i = 0; i < marks.size(); ++i) {
+        if (!marks[i].empty()) (*call.mutable_marks())[i] = MarkOf(marks[i]);
+      }
       arguments.ToWire(call);
       for (std::size_t i = 0; i < count; ++i) call.add_results(first + i);
     });

@@ -278,9 +278,11 @@ class Session {
 
   // Runs the program that is stored under a name, and gives its results by their names. It waits
   // for earlier work and for the server to check the call, but not for the program. Numbers are
-  // sent as bool, int64, float64 or complex128, and the program converts them.
+  // sent as bool, int64, float64 or complex128, and the program converts them. `marks` may have
+  // the attrs of each operand, so that the server can check those that are quantized or sparse.
   absl::StatusOr<std::vector<Result>> CallProgram(std::string_view name,
-                                                  const std::vector<Operand>& operands) const;
+                                                  const std::vector<Operand>& operands,
+                                                  std::span<const std::string> marks = {}) const;
 
   absl::StatusOr<std::vector<OpInfo>> ListOps() const;
   absl::StatusOr<ServerInfo> GetServerInfo() const;

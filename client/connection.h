@@ -45,7 +45,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   absl::StatusOr<std::vector<Result>> Call(std::string_view op, std::span<const Operand> operands,
                                            const Attributes& attributes);
   absl::StatusOr<std::vector<Result>> CallProgram(std::string_view name,
-                                                  std::span<const Operand> operands);
+                                                  std::span<const Operand> operands,
+                                                  std::span<const std::string> marks);
 
   // Makes an RPC that is answered at once and is safe to repeat. Retries if the connection breaks.
   template <typename Request, typename Response>

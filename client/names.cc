@@ -203,10 +203,11 @@ absl::StatusOr<Array> Session::Load(std::string_view name, std::uint64_t after,
   return arrays.at(0);
 }
 
-absl::StatusOr<std::vector<Result>> Session::CallProgram(
-    std::string_view name, const std::vector<Operand>& operands) const {
+absl::StatusOr<std::vector<Result>> Session::CallProgram(std::string_view name,
+                                                         const std::vector<Operand>& operands,
+                                                         std::span<const std::string> marks) const {
   TY_RETURN_IF_ERROR(CheckIsText(name));
-  return renewer_->Run([&](Connection& each) { return each.CallProgram(name, operands); });
+  return renewer_->Run([&](Connection& each) { return each.CallProgram(name, operands, marks); });
 }
 
 absl::StatusOr<std::vector<StoredTensor>> Session::List(std::string_view prefix) const {

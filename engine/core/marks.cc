@@ -40,7 +40,8 @@ bool IsQuantized(std::string_view attrs) {
   return MarkedNumbers(attrs, kQuantizedMark).size() == 3;
 }
 
-std::string DescribeQuantized(std::string_view attrs) {
+std::string DescribeMark(std::string_view attrs) {
+  if (!MarkedList(attrs, kSparseMark).empty()) return "a sparse matrix";
   if (!IsQuantized(attrs)) return "a plain tensor";
   const std::vector<std::int64_t> numbers = MarkedNumbers(attrs, kQuantizedMark);
   return absl::StrCat("a quantized matrix (bits=", numbers[0], ", group=", numbers[1],

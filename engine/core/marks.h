@@ -22,8 +22,9 @@ std::string MarkOf(std::string_view attrs);
 std::vector<std::int64_t> MarkedNumbers(std::string_view attrs, std::string_view key);
 
 bool IsQuantized(std::string_view attrs);
-// For messages, such as "a quantized matrix (bits=8, group=64, columns=384)", or "a plain tensor".
-std::string DescribeQuantized(std::string_view attrs);
+// All that a reader of the bytes must know: "a plain tensor", "a sparse matrix", whose bytes say
+// the rest, or such as "a quantized matrix (bits=8, group=64, columns=384)".
+std::string DescribeMark(std::string_view attrs);
 
 // These two take a JSON object or nothing. The second gives nothing if only the mark was there.
 std::string WithMark(std::string_view attrs, std::string_view key,

@@ -85,7 +85,7 @@ struct Input {
   std::string stored_name;
   std::optional<TensorType> type;
   bool has_exact_shape = false;
-  // Empty unless the program reads the input as a quantized matrix.
+  // Empty unless the program reads the input as a quantized or a sparse matrix.
   std::string mark;
 };
 

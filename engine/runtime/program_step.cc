@@ -32,14 +32,14 @@ absl::StatusOr<Tensor> ConvertedOperand(const program::Input& input, const Tenso
       Quoted(input.label), dtype, given.type());
 }
 
-// The bytes of a quantized matrix often have the same shape for another group or width.
+// Types cannot tell a packed matrix from plain bytes, nor often one group or width from another.
 absl::Status CheckMark(const program::Input& input, std::string_view attrs) {
-  if (input.mark.empty() || input.mark == MarkOf(attrs)) return absl::OkStatus();
+  if (DescribeMark(input.mark) == DescribeMark(attrs)) return absl::OkStatus();
   const bool is_operand = input.stored_name.empty();
   return TypeError("the program was made for %s %s as %s, and it is %s; trace it again",
                    is_operand ? "operand" : "the name",
-                   Quoted(is_operand ? input.label : input.stored_name),
-                   DescribeQuantized(input.mark), DescribeQuantized(attrs));
+                   Quoted(is_operand ? input.label : input.stored_name), DescribeMark(input.mark),
+                   DescribeMark(attrs));
 }
 
 class RunningProgram final : public Step {

@@ -42,7 +42,7 @@ absl::Status CheckSuitsMark(const Change& change, std::span<const Tensor> operan
   const std::string_view given = AttrsText(change.attrs);
   if (WritesRows(change) && IsQuantized(given) && MarkOf(given) != MarkOf(held)) {
     return InvalidArgument("%s holds %s, but the rows are %s", Quoted(change.name),
-                           DescribeQuantized(held), DescribeQuantized(given));
+                           DescribeMark(held), DescribeMark(given));
   }
   if (!change.takes_values() || !IsQuantized(held) || existing.type.rank() != 3)
     return absl::OkStatus();
@@ -50,7 +50,7 @@ absl::Status CheckSuitsMark(const Change& change, std::span<const Tensor> operan
       AreRowsOfBlocks(operands[0].type(), existing.type))
     return absl::OkStatus();
   return TypeError("%s holds %s, to which only whole quantized rows can be appended or assigned",
-                   Quoted(change.name), DescribeQuantized(held));
+                   Quoted(change.name), DescribeMark(held));
 }
 
 bool OnlyDescribesRows(const Change& change) {

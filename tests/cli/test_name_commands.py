@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse
 
 import tensoryard as ty
 from harness import assert_same
@@ -78,7 +79,26 @@ def test_a_quantized_name_keeps_its_mark_or_is_said_to_go_as_bytes(cli, session)
     cli("append", "copy", "@q")
     assert "group=60" in cli.error(1, "append", "copy", "@q60")
     assert "only whole quantized rows" in cli.error(1, "assign", "copy", "0", "--rows", "1")
+    assert "cannot be added" in cli.error(1, "accumulate", "total", "@q")
     assert_same(session.load("copy")[4:], ty.quantize(w)[:])
     assert session.list("copy")[0].attrs == {"a": 1}
     result = cli.run("op", "dequantize", "@q60", "--attr", "columns=100")
     assert b"group=60, columns=100), and goes as its bytes" in result.stderr
+
+
+def test_no_program_reads_a_packed_matrix_as_something_else(cli, session):
+    w = np.float32([[1, 0, 2], [0, 3, 0]])
+    matrices = {"sparse": scipy.sparse.csr_array(w), "quantized": ty.quantize(session.put(w))}
+    for kind, matrix in matrices.items():
+        plain = np.zeros((1,) if kind == "sparse" else (1, 1, 24), np.uint8)
+        session.store("m", plain)
+        session.store("of_operand", ty.compile(ty.sum).trace(session.put(plain)))
+        session.store("of_name", ty.compile(lambda: session.load("m").sum()).trace())
+        session.store("m", matrix)
+        words = f"as a plain tensor, and it is a {kind} matrix"
+        assert words in cli.error(1, "call", "of_operand", "@m")
+        assert words in cli.error(1, "call", "of_name")
+        with pytest.raises(TypeError, match=words):
+            session.call("of_operand", session.load("m"))
+    session.store("rows", ty.compile(lambda q: q[:]).trace(ty.quantize(session.put(w), group=2)))
+    assert "group=3" in cli.error(1, "call", "rows", "@m")

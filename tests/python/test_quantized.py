@@ -302,6 +302,10 @@ def test_a_program_refuses_a_matrix_whose_bytes_only_look_the_same(session):
             with pytest.raises(TypeError, match=r"group=64, columns=100\), and it is a quantized"):
                 call().numpy()
     assert_same(session.call("alike/multiply", x, q.blocks), q @ x)
+    with pytest.raises(ValueError, match="transpose it inside"):
+        session.call("alike/multiply", x, q.T)
+    with pytest.raises(ValueError, match="transpose it inside"):
+        ty.compile(lambda x, q: x @ q).trace(x, q.T)
     session.delete_all("alike/")
 
 

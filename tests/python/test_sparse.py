@@ -314,3 +314,14 @@ def test_memory_follows_the_stored_entries():
         wide = scipy.sparse.csr_array(([1.0, 2.0], [5, 2**40 - 1], [0, 2]), (1, 2**40))
         session.store("wide", wide)
         assert_equal(session.load("wide").sum(axis=1), [3.0])
+
+
+def test_a_stored_program_gives_a_transpose_by_its_own_rows(session):
+    m = np.float32([[1, 2, 0], [0, 3, 4]])
+    a = ty.sparse.csr(scipy.sparse.csr_array(m))
+    session.store("transposing", ty.compile(lambda a: a.T).trace(a))
+    assert (
+        ty.sparse.CSR(*session.call("transposing", a), (3, 2)).scipy().toarray().tolist()
+        == m.T.tolist()
+    )
+    session.delete("transposing")

@@ -40,6 +40,16 @@ class Quantized(Wrapper):
     def _unwrap(self) -> tuple[Array, tuple[Any, ...]]:
         return self.blocks, (self.quantization, self.is_transposed)
 
+    def _untransposed(self) -> Quantized:
+        if self.is_transposed:
+            raise InvalidArgumentError(
+                "a stored program cannot take or give q.T; pass q, and transpose it inside"
+            )
+        return self
+
+    def _as_one_array(self) -> Quantized:
+        return self._untransposed()
+
     def __repr__(self) -> str:
         return f"<tensoryard.Quantized shape={self.shape}, bits={self.bits}, group={self.group}>"
 

@@ -90,6 +90,9 @@ class SparseMatrix(Wrapper):
         index_dtype = as_dtype(np.int32 if is_narrow else np.int64)
         return Packed(packed, SparseLayout(*rows.shape, rows.dtype, index_dtype))
 
+    def _untransposed(self) -> CSR:
+        return self.tocsr()
+
     def _run(self, op: str, *others: Any, **settings: Any) -> list[Array]:
         """Runs an op on the parts, which are the rows of this matrix or of its transpose."""
         columns = self.shape[isinstance(self, CSR)]

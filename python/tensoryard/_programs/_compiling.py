@@ -95,14 +95,14 @@ class _Recording:
         self.structure: _trees.Structure = None
         self._call = call
 
-    def run(self, function: Callable[..., Any]) -> _Recording:
+    def run(self, function: Callable[..., Any], form: _trees.Form = None) -> _Recording:
         pairs = zip(self._call.firsts, self._call.leaves, strict=True)
         leaves = (self.operands.get(first, leaf) for first, leaf in pairs)
         given: list[Any] = []
         with self.resumed():
             arguments, keywords = _trees.unflatten(self._call.structure, leaves)
             _trees.flatten((arguments, keywords), given)
-            self.structure = _trees.flatten(function(*arguments, **keywords), self.returned)
+            self.structure = _trees.flatten(function(*arguments, **keywords), self.returned, form)
         kept: list[Any] = []
         _trees.flatten((arguments, keywords), kept)
         known = set(map(id, [*self.operands.values(), *given, *self.returned]))
@@ -205,10 +205,10 @@ class _Call(NamedTuple):
         function: Callable[..., Any],
         tree: object,
         session: Session | None,
-        packs: bool = False,
+        form: _trees.Form = None,
     ) -> _Call:
         leaves: list[Any] = []
-        structure = _trees.flatten(tree, leaves, packs)
+        structure = _trees.flatten(tree, leaves, form)
         session = session or find_session(leaves, function)
         firsts = list(range(len(leaves)))
         seen: dict[int, int] = {}
@@ -350,14 +350,14 @@ class Compiled:
         """
         if current_trace() is not None:
             raise TraceError("trace() cannot be called within another trace")
-        call = _Call.of(self._function, (examples, keywords), None, packs=True)
+        call = _Call.of(self._function, (examples, keywords), None, lambda x: x._as_one_array())
         # One example may stand for several operands.
         call = call._replace(firsts=list(range(len(call.leaves))))
         if any(type(leaf) is int and not is_number(leaf) for leaf in call.leaves):
             raise InvalidArgumentError("an integer operand must fit in int64")
         recording = _Recording(self._function, call, frozenset())
         try:
-            recording.run(self._function)
+            recording.run(self._function, lambda x: x._untransposed())
         except (TraceError, TypeError) as error:
             labels = _labels(self._function, call.structure)
             if suspects := [labels[position] for position in sorted(recording.suspects(error))]:

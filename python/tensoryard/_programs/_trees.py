@@ -1,6 +1,6 @@
 """Tuples, lists and dicts that are nested to any depth, as a flat list of their leaves."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from tensoryard._errors import TraceError
@@ -27,6 +27,10 @@ class Wrapper:
         """The same, wrapping one array. That is how a stored program takes it."""
         return self
 
+    def _untransposed(self) -> "Wrapper":
+        """The same, with its arrays in their usual order. That is how a stored program gives it."""
+        return self
+
 
 class StandIn(Wrapper):
     """A wrapper that may be given wherever an Array is wanted, as tensoryard.numpy's arrays are."""
@@ -38,20 +42,23 @@ class StandIn(Wrapper):
         raise NotImplementedError
 
 
+Form = Callable[[Wrapper], Wrapper] | None
+
+
 def plain(operand: Any) -> Any:
     """The operand, or the Array that it stands in for."""
     return operand._snapshot() if isinstance(operand, StandIn) else operand
 
 
-def flatten(tree: Any, leaves: list[Any], packs: bool = False) -> Structure:
-    """Appends the leaves. With `packs`, each wrapper gives just one."""
+def flatten(tree: Any, leaves: list[Any], form: Form = None) -> Structure:
+    """Appends the leaves. With a `form`, each wrapper is first put in that form."""
     kind = type(tree)
     if kind is dict:
-        return kind, tuple(tree), tuple([flatten(item, leaves, packs) for item in tree.values()])
+        return kind, tuple(tree), tuple([flatten(item, leaves, form) for item in tree.values()])
     if kind is list or kind is tuple or (isinstance(tree, tuple) and hasattr(kind, "_fields")):
-        return kind, (), tuple([flatten(item, leaves, packs) for item in tree])
+        return kind, (), tuple([flatten(item, leaves, form) for item in tree])
     if isinstance(tree, Wrapper):
-        wrapper = tree._as_one_array() if packs else tree
+        wrapper = form(tree) if form else tree
         contents, settings = wrapper._unwrap()
         return type(wrapper), settings, (flatten(contents, leaves),)
     leaves.append(tree)

@@ -46,7 +46,11 @@ def to_store(attrs: str | None, matrix: Quantized | SparseMatrix) -> tuple[str, 
 
 
 def text_of(mark: object) -> str:
-    """A quantized matrix's mark by itself, as programs carry it. It is empty for anything else."""
+    """A mark by itself, as programs carry it. It is empty for the settings of any other wrapper."""
+    if isinstance(mark, SparseMark):
+        mark = mark.layout
+    if isinstance(mark, SparseLayout):
+        return f'{{"{_SPARSE}":[{mark.rows},{mark.columns}]}}'
     is_quantized = isinstance(mark, Quantization)
     return json.dumps({_QUANTIZED: mark}, separators=(",", ":")) if is_quantized else ""
 

@@ -9,7 +9,6 @@ import numpy as np
 from tensoryard._arrays._array import Array
 from tensoryard._dtypes import TensorType
 from tensoryard._errors import TraceError
-from tensoryard._functions._quantized import Quantized
 from tensoryard._programs._tracing import current_trace
 from tensoryard._programs._trees import Wrapper
 from tensoryard._sessions._marks import text_of
@@ -57,11 +56,16 @@ def call(session: Session, name: str, operands: tuple[Any, ...]) -> Any:
             "a trace cannot call a stored program; call the function that it came from"
         )
     given = _flattened(operands)
-    marks = {i: text_of(x.quantization) for i, x in enumerate(given) if isinstance(x, Quantized)}
+    marks = {}
+    for position, each in enumerate(given):
+        if isinstance(each, Wrapper):
+            given[position], settings = each._unwrap()
+            if mark := text_of(next(iter(settings), None)):
+                marks[position] = mark
     # A number stays on the host, where the program can index with it and not wait for a GPU.
     arrays = [
         x if isinstance(x, Array) else session.put(x, "cpu" if np.isscalar(x) else None)
-        for x in (each._unwrap()[0] if isinstance(each, Wrapper) else each for each in given)
+        for x in given
     ]
     for array in arrays:
         session._check_own(array)
