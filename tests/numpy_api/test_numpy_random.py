@@ -49,6 +49,7 @@ def test_integers_and_choices(rng):
     assert_drawn_with(rng.choice(4, COUNT), [0.25] * 4)
     assert_drawn_with(rng.choice([10, 11, 12], COUNT, p=chances) - 10, chances)
     assert_drawn_with([rng.choice(3, 2, False, chances)[0].item() for _ in range(200)], chances)
+    assert rng.choice(4, 2, False, [0, 0, 1e-310, 1]).tolist() == [3, 2]
     assert sorted(rng.choice(9, 9, replace=False).tolist()) == list(range(9))
     assert rng.choice(tnp.eye(3), (2, 4), axis=1).shape == (3, 2, 4)
 
@@ -119,6 +120,13 @@ def test_scipy_follows_the_seeds(session):
     assert draws() == draws()
 
 
-def test_a_program_does_not_freeze_a_draw(rng):
+@pytest.mark.parametrize(
+    "call",
+    [
+        "rng.normal(size=2)", "rng.normal()", "rng.integers(9)", "rng.poisson(50, 2)",
+        "rng.choice(99, 2, False)", "rng.choice(9)", "random.rand()", "random.gamma(2)",
+    ],
+)  # fmt: skip
+def test_a_program_does_not_freeze_a_draw(rng, call):
     with pytest.raises(ty.TraceError, match="repeat one draw"):
-        ty.compile(lambda x: x + rng.normal(size=2))(tnp.zeros(2))
+        ty.compile(lambda x: x + eval(call, {"rng": rng, "random": tnp.random}))(tnp.zeros(2))

@@ -41,7 +41,7 @@ def _check_not_negative(name: str, value: Any) -> None:
         raise InvalidArgumentError(f"{name} cannot be negative")
 
 
-def _check_not_traced() -> None:
+def check_not_traced() -> None:
     if current_trace() is not None:
         raise TraceError(
             "a program would repeat one draw at every call; pass the random array as an "
@@ -60,7 +60,13 @@ class Generator(np.random.Generator):
 
     def __init__(self, bit_generator: Any) -> None:
         super().__init__(bit_generator)
-        self._host = np.random.Generator(bit_generator)
+        self._numpys = np.random.Generator(bit_generator)
+
+    @property
+    def _host(self) -> np.random.Generator:
+        """Every draw starts here."""
+        check_not_traced()
+        return self._numpys
 
     def __reduce__(self) -> Any:
         return Generator, (self.bit_generator,)
@@ -73,7 +79,6 @@ class Generator(np.random.Generator):
         return [Generator(each) for each in self.bit_generator.spawn(n_children)]
 
     def _drawn(self, draw: Any, *arguments: Any, **settings: Any) -> Any:
-        _check_not_traced()
         seed = int(self._host.integers(2**64, dtype=np.uint64))
         return holding(draw(*arguments, seed=seed, device=device_for(), **settings))
 
@@ -195,7 +200,8 @@ class Generator(np.random.Generator):
         if np.count_nonzero(chances) < count:
             raise InvalidArgumentError(f"fewer than {count} values have a chance")
         # Each value arrives after an exponential wait at its own rate, and the first ones win.
-        return (self.standard_exponential(population) / chances).argsort()[:count]
+        # The logarithms keep the wait for a tiny chance from overflowing.
+        return (np.log(self.standard_exponential(population)) - np.log(chances)).argsort()[:count]
 
     def choice(
         self,
@@ -222,7 +228,6 @@ class Generator(np.random.Generator):
         elif replace:
             picks = self.integers(population, size=count)
         elif count * _FEW_AMONG <= population:
-            _check_not_traced()
             picks = ours(self._host.choice(population, count, replace=False))
         else:
             picks = self.permutation(population)[:count]

@@ -1,11 +1,12 @@
 """numpy.random. Arrays are drawn in the daemon, so a seed gives other numbers than in NumPy."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from tensoryard.numpy._dispatch import by_numpy, counterpart
-from tensoryard.numpy._generator import NATIVE, Generator as Generator
+from tensoryard.numpy._generator import NATIVE, Generator as Generator, check_not_traced
 
 __all__ = list(np.random.__all__)
 
@@ -20,13 +21,22 @@ class RandomState(np.random.RandomState):
         by_numpy(super().shuffle, "RandomState.shuffle")(x)
 
 
+def _refused_in_traces(draw: Any, name: str) -> Any:
+    @functools.wraps(draw)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        check_not_traced()
+        return draw(*arguments, **keywords)
+
+    return by_numpy(checked, name)
+
+
 def __getattr__(name: str) -> Any:
     """The other functions of the one shared generator, and NumPy's classes."""
     if name in NATIVE:
         return getattr(_shared, name)
     if not name.startswith("_") and hasattr(np.random.RandomState, name):
         # It draws from the same bits, and so follows `seed`.
-        return by_numpy(getattr(np.random.RandomState(_shared.bit_generator), name), name)
+        return _refused_in_traces(getattr(np.random.RandomState(_shared.bit_generator), name), name)
     return counterpart(np.random, name)
 
 
