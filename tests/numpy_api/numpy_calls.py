@@ -149,6 +149,9 @@ CALLS = {
     """,
     "reductions": """
         sum(m); sum(im, 0); sum(um); sum(b, 1); sum(t, (0, -1), keepdims=True)
+        cumsum(w, out=i); sum(m, 0, out=i[:6]); prod(m * 3, 1, out=i[:4]); cumsum(i - 2, out=bv)
+        sum(array([[1e9 + 1, -1e9]]), 1, out=m32[0, :1]); sum(im, 0, out=v[:6])
+        max(m, 0, out=i[:6]); logical_or.reduce(m, out=v[:6]); sum(b, 0, out=i[:6])
         sum(m, dtype="float32"); sum(im, dtype="int8"); sum(m, 0, int); sum(m, 0, out=v[:6])
         sum(m, initial=3, where=b); sum(none, 0); sum([1, 2]); sum(s); sum(m16)
         angle(sum(-zeros(2, complex))); sum(b, dtype=bool); sum(m, ()); prod(im[:2], 1); prod(z)
@@ -233,6 +236,7 @@ CALLS = {
         einsum("ij,ij", m32, m32, dtype=float); einsum("i...->...", t); einsum("ii->i", sq).fill(0)
         einsum("ij,kj->ik", none, m[:, :3]); einsum("ijk,j->ik", t, v[:4])
         einsum("j,ijk", i[:4], t)
+        einsum("ij,kj", m, m, order="F").strides; einsum("ij,kj->ki", m, m, order="C").strides
         einsum("ijk,j", t > 0, bv[:4]); einsum("nij,nj->ni", rows.reshape(4, 3, 3), rows[:4])
     """,
     "elementwise": """

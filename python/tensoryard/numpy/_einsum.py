@@ -165,4 +165,6 @@ def einsum(
         needed = _needed_beyond(terms, pair, wanted)
         terms[first] = _contracted(terms[first], terms.pop(second), needed, extents)
     total = _arranged(_summed(terms[0], set(wanted)), wanted)
+    if order in ("C", "F") and len(arrays) > 1:
+        total = total.astype(total.dtype, order, copy=False)
     return into(out, total if total.ndim else total[()])

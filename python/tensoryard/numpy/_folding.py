@@ -53,7 +53,10 @@ def _total_dtype(function: np.ufunc, dtype: DType, asked: DType | None) -> DType
 def _prepared(function: np.ufunc, array: Any, dtype: Any, out: Any) -> tuple[ndarray, DType]:
     """The operand and the totals' dtype, to which it is converted unless the op will do that."""
     x = ours(array)
-    asked = out.dtype if dtype is None and out is not None else dtype
+    asked = dtype
+    if dtype is None and out is not None:
+        dtypes = out.dtype, x.dtype, None
+        asked = function.resolve_dtypes(dtypes, reduction=True, casting="unsafe")[0]
     total = _total_dtype(function, x.dtype, None if asked is None else np.dtype(asked))
     if function not in _ANY_ORDER:
         raise UnsupportedError(f"the order in which {function.__name__} combines elements matters")
