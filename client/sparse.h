@@ -25,13 +25,13 @@ class SparseMatrix {
   // columns. The server checks both as it reads them.
   static absl::StatusOr<SparseMatrix> Of(const Array& values, const Array& indices,
                                          const Array& pointers, std::int64_t columns);
-  // The matrix whose bytes these are, or nothing if they are any other tensor.
+  // Returns the matrix that Pack made these bytes from, or nothing for any other tensor.
   static absl::StatusOr<std::optional<SparseMatrix>> Unpack(const Array& packed);
 
-  // Its own shape and dtypes, and so the layout that Pack gives it.
+  // The matrix's shape and dtypes, as Pack would lay them out.
   const SparseLayout& layout() const { return layout_; }
 
-  // If this is set, the three parts are those of the transpose.
+  // If this is true, the values, indices and pointers describe the rows of the transpose.
   bool is_by_columns() const { return is_by_columns_; }
   const Array& values() const { return parts_[0]; }
   const Array& indices() const { return parts_[1]; }
@@ -39,11 +39,12 @@ class SparseMatrix {
 
   // Copies nothing.
   SparseMatrix Transposed() const;
-  // The same matrix with the parts of its own rows, which may take a sort on the server.
+  // Returns the same matrix with is_by_columns false, which may take a sort on the server.
   absl::StatusOr<SparseMatrix> ByRows() const;
   // The same entries with other values, such as those that Convert gives.
   absl::StatusOr<SparseMatrix> WithValues(const Array& values) const;
-  // One vector of bytes, which is how a name holds it and how a stored program takes it.
+  // Returns the matrix as one vector of bytes, which is how a name holds it and how a stored
+  // program takes it.
   absl::StatusOr<Array> Pack() const;
 
   // Runs gemv, matmul, sum or truncated_svd with this as the first operand. Any other op is
@@ -55,7 +56,7 @@ class SparseMatrix {
   SparseMatrix(std::array<Array, 3> parts, const SparseLayout& layout)
       : parts_(std::move(parts)), layout_(layout) {}
 
-  // The attribute that gives the width of the matrix whose rows the parts are.
+  // Returns the attribute `columns`, for an op on the values, indices and pointers as they lie.
   Attributes::value_type Width() const;
 
   std::array<Array, 3> parts_;
@@ -63,12 +64,12 @@ class SparseMatrix {
   bool is_by_columns_ = false;
 };
 
-// The error of an op, or of anything else, that takes only arrays.
+// Returns the error that says that `what`, such as an op, takes only dense arrays.
 absl::Status CannotTakeSparse(std::string_view what);
 
 // `factor` is a number or a scalar.
 absl::StatusOr<SparseMatrix> Scale(const SparseMatrix& a, const Operand& factor);
-// Of each column for axis 0, of each row for axis 1, and by default of all.
+// Sums each column for axis 0, each row for axis 1, and by default all the entries.
 absl::StatusOr<Array> Sum(const SparseMatrix& a, std::optional<std::int64_t> axis = {});
 // `x` is a vector or a matrix.
 absl::StatusOr<Array> Matmul(const SparseMatrix& a, const Array& x);
@@ -81,9 +82,11 @@ absl::StatusOr<Change> Storing(Change change, const SparseMatrix& a);
 absl::StatusOr<StoredTensor> StoreSparse(const Session& session, std::string_view name,
                                          const SparseMatrix& a);
 absl::StatusOr<SparseMatrix> LoadSparse(const Session& session, std::string_view name);
-// Nothing unless the array is a packed matrix. For a vector of uint8, this waits to read its start.
+// Returns nothing unless the array is a packed matrix. For a vector of uint8, this waits to read
+// its first bytes.
 absl::StatusOr<std::optional<SparseLayout>> SparseLayoutOf(const Array& packed);
-// Nothing unless the name holds a sparse matrix. `stored.type` is then that of its bytes.
+// Returns nothing unless the name holds a sparse matrix. `stored.type` is then the type of the
+// packed bytes.
 inline std::optional<SparseLayout> SparseLayoutOf(const StoredTensor& stored) {
   return SparseLayout::OfName(stored.type, stored.attrs);
 }

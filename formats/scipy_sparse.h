@@ -13,7 +13,8 @@ namespace tensoryard::formats {
 // `format` is the text of the archive's array of that name: csr, csc, coo, bsr or dia.
 absl::StatusOr<SparseEntries> ReadScipySparse(const InputGroup& archive, const std::string& format);
 
-// Those of a csr_array. They refer to the matrix, which must be sorted by rows.
+// Returns the arrays that SciPy saves for a csr_array. They refer to the matrix, which must be
+// sorted by rows.
 std::vector<OutputArray> ScipySparseArrays(const SparseEntries& matrix);
 
 }  // namespace tensoryard::formats

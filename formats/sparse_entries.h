@@ -17,7 +17,7 @@ struct SparseEntries {
   struct Entry {
     std::int64_t row;
     std::int64_t column;
-    // It starts with an element of the matrix's dtype.
+    // The first bytes hold one element of the matrix's dtype.
     std::array<std::byte, 16> value;
   };
 
@@ -38,17 +38,18 @@ struct SparseEntries {
   void SortByRows();
   void SortByColumns();
 
-  // With the narrowest indices that will do.
+  // Returns the packed layout, with the narrowest indices that will do.
   SparseLayout layout() const;
-  // A single column gives a vector. This fails if no tensor can be so large.
+  // Returns the type of the dense form, which for a single column is a vector. Fails if no tensor
+  // can be so large.
   absl::StatusOr<TensorType> DenseType() const;
 
-  // The root of the sum of the elements' squares, perhaps once each column's mean is taken from it.
-  // The entries must be sorted by columns.
+  // Returns the Frobenius norm. If `centered`, each column's mean is subtracted first. The entries
+  // must be sorted by columns.
   double Norm(bool centered) const;
 
-  // These two need the entries sorted by rows. The first writes the bytes of the packed matrix from
-  // an offset on, and the second gives a view of them, for as long as this lasts.
+  // Both need the entries sorted by rows. FillPacked writes the packed matrix's bytes from `offset`
+  // on. PartOfPacked returns a view of those bytes, which must not outlive this object.
   void FillPacked(std::int64_t offset, std::span<std::byte> to) const;
   OutputArray PartOfPacked(std::string name, TensorType type, std::int64_t offset) const;
 
@@ -58,9 +59,9 @@ struct SparseEntries {
   std::vector<Entry> entries;
 };
 
-// All of the matrix's elements, which are made as they are read.
+// Returns the dense form, whose elements are made as they are read.
 absl::StatusOr<InputArray> AsDense(SparseEntries matrix);
-// The vector of bytes that the server unpacks.
+// Returns the packed form, which is the vector of bytes that the server unpacks.
 absl::StatusOr<InputArray> AsPacked(SparseEntries matrix);
 
 }  // namespace tensoryard::formats

@@ -11,11 +11,11 @@
 
 namespace tensoryard::cli {
 
-// A restore builds a name that does not fit in the server's memory under this one, and a backup
-// leaves it out.
+// A restore builds a tensor that does not fit in the server's memory under this temporary name.
+// Backups leave the name out.
 inline constexpr std::string_view kNameBeingRestored = "tensoryard.restoring";
 
-// "3 names of 1.5 GiB".
+// Returns text such as "3 names of 1.5 GiB".
 inline std::string NamesOf(std::int64_t names, std::int64_t bytes) {
   return absl::StrFormat("%d name%s of %s", names, names == 1 ? "" : "s", FormatBytes(bytes));
 }

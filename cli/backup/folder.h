@@ -17,9 +17,9 @@ namespace tensoryard::cli {
 // backup at every moment. It is locked for as long as this lasts.
 class BackupFolder {
  public:
-  // It must have a manifest.
+  // Fails unless the folder has a manifest.
   static absl::StatusOr<BackupFolder> OpenToRead(const std::filesystem::path& path);
-  // Creates it if need be. It refuses one that has other things in it, and no manifest.
+  // Creates the folder if need be. Refuses a folder that holds other files and no manifest.
   static absl::StatusOr<BackupFolder> OpenToWrite(const std::filesystem::path& path);
 
   bool has_manifest() const;
@@ -27,12 +27,12 @@ class BackupFolder {
   // Where the next manifest is written.
   std::filesystem::path draft() const { return path_ / "manifest.new"; }
 
-  // Fails unless the file has just the bytes that the checksum is of, which are `size` many.
+  // Fails unless the block's file has exactly `size` bytes, and they match the checksum.
   absl::Status ReadBlock(const wire::Checksum& checksum, std::int64_t size, std::string& to) const;
-  // For a block that ReadBlock does not find whole.
+  // Writes a block whose file is missing or damaged.
   absl::Status WriteBlock(const wire::Checksum& checksum, std::string_view bytes) const;
 
-  // Waits for the disk, makes the draft the manifest, and removes every block but these.
+  // Waits for the disk, makes the draft the manifest, and removes every block that is not `kept`.
   absl::Status Commit(std::vector<wire::Checksum> kept) const;
 
  private:

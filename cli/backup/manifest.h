@@ -16,7 +16,7 @@
 
 namespace tensoryard::cli {
 
-// What a backup is of.
+// Says where a backup's names came from.
 struct BackupSource {
   std::string tenant;
   std::string prefix;
@@ -37,7 +37,7 @@ class ManifestWriter {
  public:
   ManifestWriter(const std::filesystem::path& path, const BackupSource& source);
 
-  // In the order of the names.
+  // Names must be added in sorted order.
   void Add(const SavedName& saved);
   // Ends the file, and says whether all of it could be written. It does not sync.
   absl::Status Finish();
@@ -52,8 +52,8 @@ class ManifestWriter {
 
 class ManifestReader {
  public:
-  // Checks all of it first. DATA_LOSS if it is damaged, and FAILED_PRECONDITION if it is from a
-  // later release or is no manifest at all.
+  // Checks the whole file first. Fails with DATA_LOSS if it is damaged, and with
+  // FAILED_PRECONDITION if it is from a later release or is no manifest at all.
   static absl::StatusOr<ManifestReader> Open(const std::filesystem::path& path);
 
   const BackupSource& source() const { return source_; }

@@ -14,19 +14,20 @@ namespace tensoryard {
 inline constexpr std::string_view kQuantizedMark = "tensoryard.quantized";
 inline constexpr std::string_view kSparseMark = "tensoryard.sparse";
 
-// The mark of a name's attrs, as a JSON object by itself, or nothing. It is short, so every answer
-// about the name can have it.
+// Returns the mark that the attrs begin with, as a JSON object by itself, or an empty string. A
+// mark is short, so every reply about the name can carry it.
 std::string MarkOf(std::string_view attrs);
 
-// The numbers of the mark, if the attrs begin with one that has this key. Otherwise none.
+// Returns the numbers of the mark, or none unless the attrs begin with a mark that has this key.
 std::vector<std::int64_t> MarkedNumbers(std::string_view attrs, std::string_view key);
 
 bool IsQuantized(std::string_view attrs);
-// All that a reader of the bytes must know: "a plain tensor", "a sparse matrix", whose bytes say
-// the rest, or such as "a quantized matrix (bits=8, group=64, columns=384)".
+// Returns "a plain tensor", "a sparse matrix", or such as "a quantized matrix (bits=8, group=64,
+// columns=384)". Two tensors with the same description are read in the same way.
 std::string DescribeMark(std::string_view attrs);
 
-// These two take a JSON object or nothing. The second gives nothing if only the mark was there.
+// For both, `attrs` is a JSON object or empty. WithoutMark returns an empty string if the attrs
+// held only the mark.
 std::string WithMark(std::string_view attrs, std::string_view key,
                      std::span<const std::int64_t> numbers);
 std::string WithoutMark(std::string_view attrs);

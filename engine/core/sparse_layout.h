@@ -19,26 +19,26 @@ struct SparseLayout {
   static constexpr std::int64_t kHeaderBytes = 48;
   using Header = std::array<std::byte, kHeaderBytes>;
 
-  // These two give nothing unless a tensor of this type is a packed matrix. The first goes by the
-  // tensor's first bytes, and the second by the mark in its name's attrs.
+  // Both return nothing unless the tensor is a packed matrix. OfHeader tells by the tensor's first
+  // bytes, and OfName by the mark in its name's attrs.
   static std::optional<SparseLayout> OfHeader(const TensorType& packed, const Header& header);
   static std::optional<SparseLayout> OfName(const TensorType& packed, std::string_view attrs);
 
-  // What indices and pointers of these types are packed and computed as: int32 if both are that and
-  // it can count them, and otherwise int64.
+  // Returns the dtype in which indices and pointers are packed and computed. It is int32 if both
+  // are int32 and their counts fit it, and otherwise int64.
   static DType IndexDTypeFor(const TensorType& indices, const TensorType& pointers);
 
-  // The sizes and offsets below need a layout that has passed this.
+  // Call this first: the sizes and offsets below may overflow for a layout that fails it.
   absl::Status Check() const;
 
-  // Of the matrix itself. It may be far too large for a tensor.
+  // Returns the dtype and shape of the matrix itself, which may be far too large for a tensor.
   TensorType type() const { return {dtype, {rows, columns}}; }
 
   Header MakeHeader() const;
-  // A JSON object, or nothing, with this matrix's mark put first.
+  // Returns `attrs`, a JSON object or empty, with this matrix's mark put first.
   std::string Marked(std::string_view attrs) const;
 
-  // In bytes. The pointers start at kHeaderBytes.
+  // These offsets are in bytes. The pointers start at kHeaderBytes.
   std::int64_t values_offset() const;
   std::int64_t indices_offset() const;
   std::int64_t entry_bytes() const { return ItemSize(dtype) + ItemSize(index_dtype); }
@@ -47,7 +47,7 @@ struct SparseLayout {
 
   friend bool operator==(const SparseLayout&, const SparseLayout&) = default;
 
-  // "sparse float32 (3, 4) with 5 entries".
+  // Returns text such as "sparse float32 (3, 4) with 5 entries".
   std::string Describe() const;
 
   std::int64_t rows = 0;

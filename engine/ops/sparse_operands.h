@@ -16,7 +16,7 @@ absl::StatusOr<SparseEntries> EntriesOf(const Executor& executor, const Tensor& 
 // Checks the types of a matrix's three operands, and its width. Gives its shape, or with
 // `transpose` that of its transpose. That shape may be far too large for a tensor.
 absl::StatusOr<Shape> CsrShape(OperandTypes operands, std::int64_t columns, bool transpose);
-// The same, by the attributes `columns` and `trans`.
+// Does the same, taking the width and `transpose` from the attributes `columns` and `trans`.
 absl::StatusOr<Shape> CsrShape(OperandTypes operands, const Settings& settings);
 
 inline AttributeSpec CsrColumnsAttribute() {
@@ -28,7 +28,7 @@ inline AttributeSpec CsrTransAttribute() {
 
 // A sparse matrix as the kernels take it.
 struct CsrTensors {
-  // From the first three operands, with the values converted to `dtype`.
+  // Makes one from the first three operands, with the values converted to `dtype`.
   static absl::StatusOr<CsrTensors> Of(const Executor& executor, std::span<const Tensor> operands,
                                        DType dtype, std::int64_t columns);
 

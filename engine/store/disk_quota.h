@@ -16,16 +16,17 @@ using LingeringBytes = std::shared_ptr<std::atomic<std::int64_t>>;
 // Holds one tenant's use of the data directory to a limit. Thread-safe.
 class DiskQuota {
  public:
-  // A file takes a multiple of this.
+  // The disk space of a file is a multiple of this size.
   static constexpr std::int64_t kPageBytes = 4 * kKiB;
 
-  // What a name counts as: its elements, in whole pages and at least one, and its attrs.
+  // Returns the bytes that a name counts for: its elements, rounded up to at least one whole page,
+  // and its attrs.
   static std::int64_t BytesOf(const NameInfo& info);
 
   // Counts the growth of a change to `name` that is about to be written. A change that takes no
   // more room than before is allowed above the limit too, unless snapshots keep far too much.
   absl::Status Take(std::int64_t growth, std::string_view name);
-  // For what no limit applies to. The bytes may be negative.
+  // Counts bytes without checking the limit. They may be negative.
   void Add(std::int64_t bytes) { used_ += bytes; }
 
   std::int64_t used() const { return used_; }

@@ -21,11 +21,12 @@ class Shares {
     bool Covers(std::string_view name) const;
 
     NameStore* names = nullptr;
-    // As its owner spells them. Once they are set, they are in order and none starts with another.
+    // The prefixes have no tenant before them. After Set, they are sorted and none starts with
+    // another.
     std::vector<std::string> prefixes;
   };
 
-  // A reader's text, cut after its first colon.
+  // A name as a reader spells it, split after its first colon.
   struct Spelling {
     // Null unless the part before the colon is a tenant that shares something.
     std::shared_ptr<const Offer> offer;

@@ -21,25 +21,27 @@ class VisibleNames {
 
   VisibleNames(NameStore& own, const Shares& shares) : own_(own), shares_(shares) {}
 
-  // Later changes leave these as they are. Each tenant's names are as of one moment.
-  // DEADLINE_EXCEEDED if a name is not yet as new as is wanted.
+  // Returns snapshots, which later changes do not affect. Each tenant's names are taken at one
+  // moment. Fails with DEADLINE_EXCEEDED if a name is not yet as new as is wanted.
   absl::StatusOr<std::vector<Stored>> Snapshot(std::span<const Wanted> wanted) const;
 
-  // In order, the first `limit` names that start with `prefix`, and for the second come after
-  // `after`. Shared names are among them only if the prefix has their tenant and its colon.
+  // Both return the first `limit` names that start with `prefix`, in order. List starts after the
+  // name `after`. Shared names are included only if the prefix begins with their tenant and its
+  // colon.
   std::vector<Stored> SnapshotAll(std::string_view prefix, std::size_t limit) const;
   std::vector<NameInfo> List(std::string_view prefix, std::string_view after,
                              std::size_t limit) const;
 
-  // Calls `ready`, which must not block, once all are as wanted, unless the result is dropped
-  // first.
+  // Calls `ready`, which must not block, once every name has its wanted version. Dropping the
+  // result cancels the wait.
   Watches WhenNewer(std::span<const Wanted> wanted, std::function<void()> ready) const;
 
-  // PERMISSION_DENIED if one of the changes is to a shared name.
+  // Fails with PERMISSION_DENIED if one of the changes is to a shared name.
   absl::Status CheckOwn(std::span<const Change> changes) const;
 
-  // What a name means inside the program that is stored as `program`. In a shared program, a name
-  // that the program's owner shares is the owner's. Any other is the caller's.
+  // Returns the name to load when the program that is stored as `program` asks for `name`. In a
+  // shared program, a name that the program's owner shares is the owner's. Any other is the
+  // caller's.
   std::string InProgram(std::string_view program, const std::string& name) const;
 
  private:
