@@ -36,6 +36,11 @@ def pytest_xdist_auto_num_workers(config):
     return 0 if config.getoption("--slow") else 2
 
 
+def pytest_collection_modifyitems(items):
+    """The C++ suites take longest, and at the end they would leave the other worker idle."""
+    items.sort(key=lambda item: item.path.name != "test_native.py")
+
+
 def pytest_runtest_setup(item):
     if "slow" in item.keywords and not item.config.getoption("--slow"):
         pytest.skip("needs --slow")
