@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/delivery.h"
+#include "client/ops.h"
 #include "engine/core/byte_units.h"
 
 namespace tensoryard::cli {
