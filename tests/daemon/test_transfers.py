@@ -223,3 +223,18 @@ def test_a_float32_dot_of_half_a_billion_ones_is_exact():
     with ty.local(memory_limit="3GiB") as session:
         ones = ty.reshape(ty.broadcast_to(session.put(np.float32(1)), (2**29,)), (-1,))
         assert float(ty.dot(ones, ones)) == 2**29
+
+
+def test_an_interrupted_download_leaves_no_connection_behind(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with Daemon() as daemon:
+        descriptors = f"/proc/{daemon.process.pid}/fd"
+        before = len(os.listdir(descriptors))
+        with ty.connect(daemon.tcp) as session:
+            large = session.put(np.ones(1 << 22))
+            monkeypatch.setattr("tensoryard._transport._wire.find_field", interrupt)
+            with pytest.raises(KeyboardInterrupt):
+                large.numpy()
+        eventually(lambda: len(os.listdir(descriptors)) <= before)

@@ -50,8 +50,6 @@ _OPTIONS = (
     # Left to itself, gRPC widens its window until a slow reader holds over 100 MiB.
     ("grpc.http2.bdp_probe", 0),
     ("grpc.http2.max_frame_size", 2 << 20),
-    # Reads a download on the calling thread, where grpcio has this.
-    ("SingleThreadedUnaryStream", 1),
 )
 
 
