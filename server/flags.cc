@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "engine/core/byte_units.h"
 #include "engine/core/status.h"
@@ -211,8 +212,13 @@ class CommandLine {
 
   // Once. It throws a CLI::Error.
   Flags Parse(const std::vector<std::string>& arguments) {
-    // CLI11 takes them in reverse.
-    app_.parse(std::vector(arguments.rbegin(), arguments.rend()));
+    try {
+      // CLI11 takes them in reverse.
+      app_.parse(std::vector(arguments.rbegin(), arguments.rend()));
+    } catch (const CLI::ConfigError& error) {
+      const std::string_view key = absl::StripPrefix(error.what(), "INI was not able to parse ");
+      throw CLI::ValidationError("--config", absl::StrCat("there is no setting ", key));
+    }
     ReadAddresses();
     for (const auto& [tenant, rule] : flags_.rules) {
       if (rule.disk_quota && flags_.data_dir.empty())

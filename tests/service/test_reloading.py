@@ -149,7 +149,7 @@ def test_files_are_followed_as_kubernetes_and_editors_change_them(tmp_path):
         ("tokens", "ann new hunter2\n", "line 1: needs two words"),
         ("tokens", None, "No such file"),
         ("config", 'quota = ["ann=lots"]', "is not a size"),
-        ("config", "qouta = 1", "qouta"),
+        ("config", "qouta = 1", "there is no setting qouta"),
         ("config", None, "server.toml"),
     ],
 )
