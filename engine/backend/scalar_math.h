@@ -129,7 +129,9 @@ TY_HOST_DEVICE T FloorQuotient(T a, T b) {
     if (a == 0 || b == 0 || IsInf(a) || IsInf(b)) return std::floor(a / b);
     // The quotient itself may round up to a whole number that the true one does not reach.
     const T rest = std::fmod(a, b);
-    const T whole = std::rint((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0) ? 1 : 0);
+    const T nearly = ((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0) ? 1 : 0);
+    // A half goes down, as in NumPy and Python.
+    const T whole = std::floor(nearly) + (nearly - std::floor(nearly) > T{0.5} ? 1 : 0);
     return whole == 0 ? std::copysign(T{0}, a / b) : whole;
   }
 }
