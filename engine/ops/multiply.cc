@@ -5,6 +5,7 @@
 #include "engine/memory/paging.h"
 #include "engine/memory/reduction.h"
 #include "engine/ops/blas_layout.h"
+#include "engine/ops/composer.h"
 #include "engine/ops/paged_products.h"
 
 namespace tensoryard {
@@ -64,8 +65,29 @@ absl::Status RunGemvKernel(const Executor& executor, const Tensor& a, const Tens
   return executor.stream().Gemv(args);
 }
 
-absl::StatusOr<Tensor> Gemm(const Executor& executor, const Tensor& a, const Tensor& b,
-                            const TensorType& type, DType wanted) {
+// Returns a dtype in which a product of integers is exact. That is a float one if the values are
+// small enough, since BLAS multiplies floats several times as fast.
+absl::StatusOr<DType> QuickestExactDType(const Executor& executor, const Tensor& a, const Tensor& b,
+                                         DType accumulator) {
+  const std::int64_t depth = a.shape().back();
+  const std::int64_t shortest = std::min({a.shape()[a.rank() - 2], depth, b.shape().back()});
+  // An accelerator would have to be waited for, and a thin product would not repay the look.
+  if (executor.placement() != Placement::kHost || shortest < Threshold(48, 3) ||
+      !IsIntegerOrBool(a.dtype()) || !IsIntegerOrBool(b.dtype())) {
+    return accumulator;
+  }
+  Composer c(executor);
+  const auto magnitude = [&](const Tensor& x) {
+    return std::max(c.Read<double>(c("max", {c.Given(x)})),
+                    -c.Read<double>(c("min", {c.Given(x)})));
+  };
+  const double bound = magnitude(a) * magnitude(b) * static_cast<double>(depth);
+  TY_RETURN_IF_ERROR(c.status());
+  return bound < 0x1p24 ? DType::kFloat32 : bound < 0x1p53 ? DType::kFloat64 : accumulator;
+}
+
+absl::StatusOr<Tensor> GemmIn(const Executor& executor, const Tensor& a, const Tensor& b,
+                              const TensorType& type, DType wanted) {
   const bool native = a.dtype() == b.dtype() && type.dtype == DType::kFloat32 &&
                       executor.stream().device().MultipliesNatively(a.dtype());
   const DType input_dtype = native ? a.dtype() : type.dtype;
@@ -105,6 +127,17 @@ absl::StatusOr<Tensor> Gemm(const Executor& executor, const Tensor& a, const Ten
                                 .narrows = narrows}));
   }
   return result;
+}
+
+absl::StatusOr<Tensor> Gemm(const Executor& executor, const Tensor& a, const Tensor& b,
+                            const TensorType& type, DType wanted) {
+  if (!IsIntegerOrBool(type.dtype)) return GemmIn(executor, a, b, type, wanted);
+  TY_ASSIGN_OR_RETURN(const DType dtype, QuickestExactDType(executor, a, b, type.dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor sums, GemmIn(executor, a, b, {dtype, type.shape}, dtype));
+  if (dtype == type.dtype) return sums;
+  // From int64, a negative sum wraps into an unsigned dtype.
+  TY_ASSIGN_OR_RETURN(const Tensor integers, executor.Dense(sums, DType::kInt64));
+  return executor.Dense(integers, type.dtype);
 }
 
 // `a` times each row of `vectors`, as the rows of the result. It reads `a` once, where it lies.
