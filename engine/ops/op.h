@@ -31,12 +31,14 @@ struct OpCall {
   // An op that fuses gets these in place of `operands`. It may call Settle on them.
   std::span<Expression> expressions = {};
 
+  // Whether the operand is dense, and nothing else will read it.
+  bool MayChange(const Tensor& operand) const {
+    return may_consume && operand.is_dense() && executor.MayOverwrite(operand);
+  }
   // Returns a dense tensor with the operand's values, which the op may change. That is the operand
-  // itself if nothing else will read it, and otherwise a copy.
+  // itself if possible, and otherwise a copy.
   absl::StatusOr<Tensor> Writable(const Tensor& operand) const {
-    return may_consume && operand.is_dense() && executor.MayOverwrite(operand)
-               ? operand
-               : executor.Copy(operand, operand.dtype());
+    return MayChange(operand) ? operand : executor.Copy(operand, operand.dtype());
   }
 
   // The type of a result that the rule knew.

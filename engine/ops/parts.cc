@@ -37,20 +37,19 @@ std::int64_t ElementsIn(const AxisSlices& slices) {
   return count;
 }
 
-// Whether the values are yet to be computed from x itself, and replace a box that is most of it.
-bool IsStencil(const Executor& executor, const Tensor& x, const AxisSlices& slices,
-               const Expression& values) {
+// Whether the values, which need no broadcasting, replace a box that is most of x.
+bool ReplacesMost(const Executor& executor, const Tensor& x, const AxisSlices& slices,
+                  const Expression& values) {
   const std::int64_t count = ElementsIn(slices);
-  return values.tensor() == nullptr && values.type().element_count() == count &&
+  return values.type().element_count() == count &&
          count >= std::max(x.element_count() - (x.element_count() / 4), Threshold(4 * kKiB, 2)) &&
          values.placement() == executor.placement() &&
-         std::ranges::all_of(slices, [](const AxisSlice& slice) { return slice.step == 1; }) &&
-         ReadsBufferOf(values, x);
+         std::ranges::all_of(slices, [](const AxisSlice& slice) { return slice.step == 1; });
 }
 
-// A stencil cannot overwrite what it reads. It takes one pass into a new tensor, and not two.
-absl::StatusOr<Tensor> AssignStencil(const Executor& executor, const Tensor& x,
-                                     const AxisSlices& slices, Expression& values) {
+// Takes one pass into a new tensor, where copying x and then assigning would take two.
+absl::StatusOr<Tensor> AssignToNew(const Executor& executor, const Tensor& x,
+                                   const AxisSlices& slices, Expression& values) {
   TY_ASSIGN_OR_RETURN(const Expression converted,
                       values.JoinConversion(executor.streams(), x.dtype()));
   TY_ASSIGN_OR_RETURN(Tensor result, CopyAround(executor, x, slices));
@@ -90,8 +89,9 @@ absl::StatusOr<Tensor> AssignToPart(const OpCall& call, const Tensor& x, std::in
 
 absl::StatusOr<Tensor> AssignToSlice(const OpCall& call, const Tensor& x, const AxisSlices& slices,
                                      Expression& values) {
-  if (IsStencil(call.executor, x, slices, values))
-    return AssignStencil(call.executor, x, slices, values);
+  // A stencil cannot overwrite the x that it reads, and a fresh `zeros` is one repeated element.
+  if (ReplacesMost(call.executor, x, slices, values) && !call.MayChange(x))
+    return AssignToNew(call.executor, x, slices, values);
   const auto slice_of = [&](const Tensor& whole) { return SliceOf(whole, slices); };
   return AssignToPart(call, x, ElementsIn(slices), slice_of, values);
 }

@@ -8,7 +8,6 @@ from tensoryard._errors import InvalidArgumentError
 from tensoryard.numpy._conversion import ours
 from tensoryard.numpy._creation import arange, full, linspace
 from tensoryard.numpy._dispatch import mirror
-from tensoryard.numpy._joining import concatenate
 from tensoryard.numpy._ndarray import ndarray
 from tensoryard.numpy._registry import UnsupportedError
 from tensoryard.numpy._views import along, broadcast_to, flip
@@ -81,13 +80,20 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> An
         raise TypeError(f"pad_width must be integers, got {pad_width!r}")
     if np.any(np.asarray(pad_width) < 0):
         raise InvalidArgumentError(f"pad_width cannot be negative, got {pad_width!r}")
-    x = source = ours(array)
-    settings = _pairs(kwargs.get(keyword, default), x.ndim)
-    for axis, widths in enumerate(_pairs(pad_width, x.ndim)):
-        if any(widths):
-            before, after = (
-                _border(x, axis, widths[side], bool(side), mode, settings[axis][side])
-                for side in (0, 1)
-            )
-            x = concatenate([before, x, after], axis, dtype=x.dtype, casting="unsafe")
-    return x.copy() if x is source else x
+    x = ours(array)
+    widths = _pairs(pad_width, x.ndim)
+    setting = kwargs.get(keyword, default)
+    is_filled = mode in ("constant", "empty") and np.ndim(setting) == 0
+    shape = [extent + sum(pair) for extent, pair in zip(x.shape, widths, strict=True)]
+    padded = full(shape, setting if is_filled else 0, x.dtype, device=x.device)
+    # The part that has its values so far.
+    done = [slice(pair[0], pair[0] + extent) for extent, pair in zip(x.shape, widths, strict=True)]
+    padded[tuple(done)] = x
+    for axis, settings in enumerate([] if is_filled else _pairs(setting, x.ndim)):
+        inner = done[axis]
+        for side, part in enumerate((slice(inner.start), slice(inner.stop, None))):
+            if width := widths[axis][side]:
+                border = _border(padded[tuple(done)], axis, width, bool(side), mode, settings[side])
+                padded[(*done[:axis], part, *done[axis + 1 :])] = border
+        done[axis] = slice(None)
+    return padded
