@@ -124,6 +124,8 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
     x, axis = _flat_if_no_axis(arr, axis)
     length = x.shape[axis]
     places = np.arange(length)[obj] if isinstance(obj, slice) else np.asarray(obj)
+    if places.size and places.dtype.kind not in "biu":
+        raise TypeError(f"indices must be integers, got {obj!r}")
     places = np.flatnonzero(places) if places.dtype.kind == "b" else places.astype(np.intp)
     if places.size and not -length <= places.min() <= places.max() <= length:
         raise OutOfRangeError(f"{obj} is out of bounds for axis {axis} with size {length}")
