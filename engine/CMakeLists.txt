@@ -57,7 +57,8 @@ tensoryard_library(ops IN ops TOGETHER blas_layout.cc compression.cc composer.cc
 set(compositions arrangement.cc blas.cc creation.cc decompositions.cc eigenvalues.cc fourier.cc
     linear_algebra.cc norms.cc random.cc searching.cc sets.cc sorting.cc statistics.cc
     systems.cc quantized.cc bins.cc correlation.cc softmax.cc lanczos.cc sparse_matrices.cc
-    sparse_operands.cc sparse_packing.cc sparse_svd.cc sparse_vectors.cc)
+    sparse_operands.cc sparse_packing.cc sparse_svd.cc sparse_vectors.cc masking.cc
+    reinterpreting.cc rolling.cc scattered_extremes.cc)
 list(TRANSFORM compositions PREPEND ops/)
 add_library(tensoryard_compositions OBJECT ${compositions})
 tensoryard_compile_together(tensoryard_compositions compositions ${compositions})

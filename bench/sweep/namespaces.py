@@ -1,11 +1,18 @@
 """The functions that the sweep's expressions call, in each library's own fastest spelling."""
 
+import functools
+import math
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 Names = dict[str, Any]
+
+_OPS_WITH_NO_FUNCTION = (
+    "bitwise_count", "dft", "reinterpret", "repeat_indices", "scatter_add", "scatter_max",
+    "scatter_min",
+)  # fmt: skip
 
 
 def _public(*modules: Any) -> Names:
@@ -31,6 +38,14 @@ def _programs(names: Names) -> Names:
         x[key] = values
         return x
 
+    def placed(x: Any, mask: Any) -> Any:
+        return assigned(x, mask, -x[mask])
+
+    def quarter(x: Any) -> Any:
+        """A square matrix with a quarter of the side that all of x would give."""
+        side = math.isqrt(x.shape[0]) // 4
+        return xp.reshape(x[: side * side], (side, side))
+
     def smoothed(x: Any) -> Any:
         y = xp.dense(x)
         y[1:-1, 1:-1] = (x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:]) * 0.25
@@ -44,7 +59,7 @@ def _programs(names: Names) -> Names:
 
     # Tensoryard has ops of its own for the last two.
     strided = (each for each in (every_other, with_every_other) if each.__name__ not in names)
-    programs = (softmax, layer_norm, assigned, smoothed, *strided)
+    programs = (softmax, layer_norm, assigned, placed, quarter, smoothed, *strided)
     return {"xp": xp, **{each.__name__: each for each in programs}}
 
 
@@ -80,10 +95,7 @@ def _tensoryard(ty: Any) -> Names:
         "special": ty,
         "even_histogram": even_histogram,
         **{f"sparse_{name}": getattr(ty.sparse, name) for name in ("dot", "axpy", "asum")},
-        **{
-            name: (lambda *x, op=name: ty.call(op, *x)[0])
-            for name in ("dft", "repeat_indices", "scatter_add")
-        },
+        **{name: (lambda *x, op=name: ty.call(op, *x)[0]) for name in _OPS_WITH_NO_FUNCTION},
         "by_rows": by_rows,
         "sparse_gemv": ty.gemv,
         "repacked": lambda a: a._as_one_array().unpacked(),
@@ -121,10 +133,12 @@ def _numpy() -> Names:
     from scipy import linalg, sparse, special
     from sklearn.utils.extmath import randomized_svd
 
-    def scatter_add(values: Any, indices: Any, y: Any) -> Any:
+    def scattered(function: np.ufunc, values: Any, indices: Any, y: Any) -> Any:
         y = y.copy()
-        np.add.at(y, indices, values)
+        function.at(y, indices, values)
         return y
+
+    scatter_add = functools.partial(scattered, np.add)
 
     def by_rows(values: Any, indices: Any, width: int) -> Any:
         pointers = np.arange(0, len(values) + 1, 16)
@@ -167,6 +181,9 @@ def _numpy() -> Names:
         "sparse_axpy": lambda alpha, values, indices, y: scatter_add(alpha * values, indices, y),
         "sparse_asum": lambda values, indices: np.abs(np.bincount(indices, values)).sum(),
         "scatter_add": scatter_add,
+        "scatter_max": functools.partial(scattered, np.maximum),
+        "scatter_min": functools.partial(scattered, np.minimum),
+        "reinterpret": lambda x: x.view(np.uint8),
         "by_rows": by_rows,
         "sparse_gemv": lambda a, x: a @ x,
         "repacked": lambda a: a.copy(),
@@ -258,6 +275,9 @@ def _torch(torch: Any) -> Names:
         "axpy": lambda alpha, x, y: torch.add(y, x, alpha=alpha),
         "ger": lambda alpha, x, y, a: torch.addr(a, x, y, alpha=alpha),
         "scatter_add": lambda values, indices, y: y.index_add(0, indices, values),
+        "scatter_max": lambda values, indices, y: y.scatter_reduce(0, indices, values, "amax"),
+        "scatter_min": lambda values, indices, y: y.scatter_reduce(0, indices, values, "amin"),
+        "reinterpret": lambda x: x.view(torch.uint8),
         "dense": lambda x: x.clone(memory_format=torch.contiguous_format),
         "pack": lambda x: x.half(),
         "unpack": lambda x: x.float(),

@@ -54,6 +54,7 @@ _RECIPES: dict[str, Callable[[Maker], Any]] = {
     "above_one": lambda m: 1 / m.uniform(m.count),
     "near_one": lambda m: 1 + m.normal(m.side, m.side) / 1000,
     "bits": lambda m: m.indices(8, m.count).astype(m.dtype),
+    "runs": lambda m: np.arange(m.count) % m.side < m.side // 2,
     "mask": lambda m: m.rng.random(m.count) < 0.5,
     "rare": lambda m: m.rng.random((m.side, m.side)) < 0.01,
     "trues": lambda m: np.ones((m.side, m.side), bool),

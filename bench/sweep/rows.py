@@ -67,6 +67,7 @@ _ELEMENTWISE = [
     *_cases(
         "arithmetic", "int32 int64",
         _each("bitwise_{}(long, bits)", "and or xor left_shift right_shift"),
+        "bitwise_count(long)",
         "bitwise_invert(long); long // long_b; long // 7; long % 7; long ** 3; long / long_b",
     ),
     *_cases(
@@ -133,7 +134,8 @@ _MOVING = [
         "layout", "float32",
         """concat([long, long_b]); concat([square, square_b], axis=1)
         concat([thin, thin_b], axis=1)
-        stack([long, long_b], axis=1); roll(long, 7); tile(row, (len(row), 1)); repeat(long, 2)
+        stack([long, long_b], axis=1); roll(long, 7); roll(square, (3, 5), axis=(0, 1))
+        dense(reinterpret(long)); tile(row, (len(row), 1)); repeat(long, 2)
         repeat(long, counts); dense(square.T); dense(thin.T); dense(flip(square)); dense(long[::2])
         dense(permute_dims(cube, (2, 0, 1))); dense(moveaxis(cube, 1, 2)); reshape(square.T, (-1,))
         dense(broadcast_to(row, square.shape)); dense(squeeze(expand_dims(long, axis=0), axis=0))
@@ -151,7 +153,7 @@ _MOVING = [
     *_cases(
         "picking", "float32",
         """long[places]; thin[places]; square[picks]; square[:, picks]; square[grid, grid_b]
-        long[mask]
+        long[mask]; long[runs]; placed(long, mask); placed(long, runs)
         take(square, picks, axis=1); take_along_axis(square, grid, axis=1); nonzero(mask)
         nonzero(rare); sum(square[:, argmin(row)]); assigned(square, argmin(row), row)
         assigned(long, distinct, entries); assigned(long, mask, 0); repeat_indices(counts)""",
@@ -220,7 +222,11 @@ _ALGEBRA = [
         "dequantize(quantize(square, group=32)); quantize(square, group=32) @ row",
     ),
     *_cases("products", "int64", "small @ small_b"),
-    *_cases("products", "float32 float64 int32", "scatter_add(entries, repeated, row)"),
+    *_cases(
+        "products", "float32 float64 int32",
+        _each("scatter_{}(entries, repeated, row)", "add max min"),
+    ),
+    *_cases("products", "int32 int64", "quarter(bits) @ quarter(bits)"),
     *_cases(
         "products", "float32 float64",
         """correlate(long, triple); correlate(entries, taps); correlate(ordered, row)

@@ -75,6 +75,17 @@ struct NonzeroArgs {
   std::int64_t* out;
 };
 
+// Pairs the elements of `whole` at which the mask is true, in order, with those of `picked`, which
+// has exactly as many. All three are dense.
+struct MaskedArgs {
+  std::int64_t width;  // The size of an element, in bytes.
+  std::int64_t count;  // The length of the mask, and of `whole`.
+  bool to_whole;       // Whether `whole` is written to, rather than `picked`.
+  const std::uint8_t* mask;
+  void* whole;
+  void* picked;
+};
+
 // Writes each index i to `out` ends[i] - ends[i - 1] times. `ends` never decreases.
 struct RepeatArgs {
   std::int64_t count;

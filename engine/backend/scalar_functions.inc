@@ -37,6 +37,7 @@ TY_FUNCTION(BitwiseAnd, "bitwise_and", 2, kBits, "a & b", a & b)
 TY_FUNCTION(BitwiseOr, "bitwise_or", 2, kBits, "a | b", a | b)
 TY_FUNCTION(BitwiseXor, "bitwise_xor", 2, kBits, "a ^ b", a ^ b)
 TY_FUNCTION(BitwiseInvert, "bitwise_invert", 1, kBits | kNegatesBools, "~x", ~Wrapping(a))
+TY_FUNCTION(BitwiseCount, "bitwise_count", 1, kTakesIntegers, "How many bits of x's magnitude are 1", OnesIn(IsNegative(a) ? Negative(a) : a))
 TY_FUNCTION(LeftShift, "bitwise_left_shift", 2, kTakesIntegers, "a << b", ShiftsAllOut(b) ? 0 : Wrapping(a) << b)
 TY_FUNCTION(RightShift, "bitwise_right_shift", 2, kTakesIntegers, "a >> b", ShiftsAllOut(b) ? static_cast<T>(IsNegative(a) ? -1 : 0) : static_cast<T>(a >> b))
 

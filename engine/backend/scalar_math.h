@@ -39,6 +39,21 @@ TY_HOST_DEVICE T Negative(T value) {
   }
 }
 
+// Counts the bits that are 1, by sums of ever wider fields, which vectors can do too.
+template <typename T>
+TY_HOST_DEVICE T OnesIn(T value) {
+  using Bits = std::make_unsigned_t<T>;
+  constexpr auto kAll = static_cast<Bits>(-1);
+  auto sums = static_cast<Bits>(value);
+  sums -= (sums >> 1) & (kAll / 3);
+  sums = (sums & (kAll / 5)) + ((sums >> 2) & (kAll / 5));
+  sums = (sums + (sums >> 4)) & (kAll / 17);
+  if constexpr (sizeof(T) > 1) sums += sums >> 8;
+  if constexpr (sizeof(T) > 2) sums += sums >> 16;
+  if constexpr (sizeof(T) > 4) sums += sums >> 32;
+  return static_cast<T>(sums & 127);
+}
+
 template <typename T>
 TY_HOST_DEVICE RealOf<T> Magnitude(T value) {
   if constexpr (kIsComplex<T>) {

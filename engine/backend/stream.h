@@ -138,6 +138,10 @@ class Stream {
   // Adds to each int64 of `plain` the offset that its index stands for. `indexed` is not used.
   virtual absl::Status AddOffsets(const PickArgs& args) = 0;
   virtual absl::Status Nonzero(const NonzeroArgs& args) = 0;
+  // An accelerator needs no such kernel: its ops use Nonzero, and Gather or Scatter.
+  virtual absl::Status MoveMasked(const MaskedArgs& /*args*/) {
+    return absl::UnimplementedError("only the host follows a mask without indices");
+  }
   virtual absl::Status Repeat(const RepeatArgs& args) = 0;
   virtual absl::Status Sort(const SortArgs& args) = 0;
   virtual absl::Status Argsort(const ArgsortArgs& args) = 0;
@@ -149,6 +153,12 @@ class Stream {
   virtual absl::Status CsrProduct(const CsrArgs& args) = 0;
   virtual absl::Status CsrTranspose(const CsrTransposeArgs& args) = 0;
   virtual absl::Status ScatterAdd(const SparseEntries& entries, void* to) = 0;
+  // The values have an OrderedDType. The indices are int64, and a negative one counts from the end.
+  // An accelerator needs no such kernel: its ops use Argsort and Scatter.
+  virtual absl::Status ScatterExtremes(const SparseEntries& /*entries*/, bool /*is_max*/,
+                                       void* /*to*/) {
+    return absl::UnimplementedError("only the host scatters extremes without sorting them");
+  }
   virtual absl::Status PackedUpdate(const PackedUpdateArgs& args) = 0;
   virtual absl::Status PackedProduct(const PackedProductArgs& args) = 0;
   virtual absl::Status Pivots(const PivotArgs& args) = 0;

@@ -67,6 +67,7 @@ class CpuStream final : public Stream {
   absl::Status Scatter(const PickArgs& args) override;
   absl::Status AddOffsets(const PickArgs& args) override;
   absl::Status Nonzero(const NonzeroArgs& args) override;
+  absl::Status MoveMasked(const MaskedArgs& args) override;
   absl::Status Repeat(const RepeatArgs& args) override;
   absl::Status Sort(const SortArgs& args) override;
   absl::Status Argsort(const ArgsortArgs& args) override;
@@ -78,6 +79,7 @@ class CpuStream final : public Stream {
   absl::Status CsrProduct(const CsrArgs& args) override;
   absl::Status CsrTranspose(const CsrTransposeArgs& args) override;
   absl::Status ScatterAdd(const SparseEntries& entries, void* to) override;
+  absl::Status ScatterExtremes(const SparseEntries& entries, bool is_max, void* to) override;
   absl::Status PackedUpdate(const PackedUpdateArgs& args) override;
   absl::Status PackedProduct(const PackedProductArgs& args) override;
   absl::Status Pivots(const PivotArgs& args) override;

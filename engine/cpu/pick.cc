@@ -5,6 +5,8 @@
 #include <optional>
 
 #include "engine/backend/index_errors.h"
+#include "engine/backend/ordering.h"
+#include "engine/backend/scalar_math.h"
 #include "engine/cpu/cpu_stream.h"
 
 namespace tensoryard::cpu {
@@ -139,7 +141,36 @@ absl::Status PickInAnyOrder(CpuStream& stream, const PickArgs& args, Move move) 
   });
 }
 
+// Keeps in each of `extremes` what maximum or minimum would give.
+template <typename T, bool kIsMax>
+absl::Status KeepExtremes(const Stream& stream, const SparseEntries& entries, T* extremes) {
+  constexpr std::int64_t kStep = 4096;
+  const auto* values = static_cast<const T*>(entries.values);
+  const auto* indices = static_cast<const std::int64_t*>(entries.indices);
+  const std::int64_t extent = entries.extent;
+  for (std::int64_t first = 0; first < entries.count && !stream.cancelled(); first += kStep) {
+    for (std::int64_t i = first, end = std::min(first + kStep, entries.count); i < end; ++i) {
+      const std::int64_t index = indices[i] + (indices[i] >> 63 & extent);
+      if (index < 0 || index >= extent) return IndexOffAxis(indices[i], extent);
+      const T kept = extremes[index];
+      // Written so, the choice compiles to one instruction with no branch.
+      const T chosen =
+          kIsMax ? (kept > values[i] ? kept : values[i]) : (kept < values[i] ? kept : values[i]);
+      if (!scalar::IsNan(kept)) [[likely]]
+        extremes[index] = chosen;
+    }
+  }
+  return stream.CancellationStatus();
+}
+
 }  // namespace
+
+absl::Status CpuStream::ScatterExtremes(const SparseEntries& entries, bool is_max, void* to) {
+  return VisitOrdered(entries.dtype, [&]<typename T>(T) {
+    const auto keep = is_max ? KeepExtremes<T, true> : KeepExtremes<T, false>;
+    return keep(*this, entries, static_cast<T*>(to));
+  });
+}
 
 absl::Status CpuStream::Gather(const PickArgs& args) {
   return VisitWidth(args.width, [&]<typename T>(T) {

@@ -1,6 +1,7 @@
-// Lists of indices that masks and counts stand for.
+// What masks and counts stand for: lists of indices, and the elements that a mask picks.
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <numeric>
 #include <span>
@@ -59,21 +60,62 @@ void Unravel(const NonzeroArgs& args, std::span<std::int64_t> flat) {
   }
 }
 
+// Calls `task(first, end, trues_before)` on parts of a mask, on all cores.
+absl::Status ForEachPartOfMask(
+    Stream& stream, const std::uint8_t* mask, std::int64_t total,
+    absl::FunctionRef<void(std::int64_t, std::int64_t, std::int64_t)> task) {
+  const std::int64_t step = std::max(Threshold(128 * kKiB, 40), CeilDiv(total, 64 * kKiB));
+  std::vector<std::int64_t> starts(CeilDiv(total, step));
+  TY_RETURN_IF_ERROR(stream.ForEach(std::ssize(starts) - 1, [&](std::int64_t i) {
+    starts[i + 1] = CountTrue(mask + (i * step), step);
+  }));
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  return stream.ForEach(std::ssize(starts), [&](std::int64_t i) {
+    task(i * step, std::min(total, (i + 1) * step), starts[i]);
+  });
+}
+
+// Packs up to 64 flags into a word, with the first in its lowest bit.
+std::uint64_t BitsOfFlags(const std::uint8_t* flags, std::int64_t count) {
+  constexpr std::uint64_t kLowSevens = 0x7F7F7F7F7F7F7F7F;
+  // Multiplying by this brings the top bit of each byte into the top byte.
+  constexpr std::uint64_t kCollecting = 0x0002040810204081;
+  std::uint64_t words[8] = {};
+  count == 64 ? std::memcpy(words, flags, 64) : std::memcpy(words, flags, count);
+  std::uint64_t bits = 0;
+#pragma GCC unroll 8
+  for (int i = 0; i < 8; ++i) {
+    const std::uint64_t tops = (((words[i] & kLowSevens) + kLowSevens) | words[i]) & ~kLowSevens;
+    bits |= ((tops * kCollecting) >> 56) << (8 * i);
+  }
+  return bits;
+}
+
+template <typename T, bool kToWhole>
+void MoveWhereTrue(const std::uint8_t* mask, std::int64_t count, T* __restrict whole,
+                   T* __restrict picked) {
+  for (; count > 0; count -= 64, mask += 64, whole += 64) {
+    std::uint64_t bits = BitsOfFlags(mask, std::min<std::int64_t>(count, 64));
+    if (bits == ~std::uint64_t{0}) {
+      std::memcpy(kToWhole ? whole : picked, kToWhole ? picked : whole, 64 * sizeof(T));
+      picked += 64;
+      continue;
+    }
+    for (; bits != 0; bits &= bits - 1) {
+      T& element = whole[std::countr_zero(bits)];
+      (kToWhole ? element : *picked) = kToWhole ? *picked : element;
+      ++picked;
+    }
+  }
+}
+
 }  // namespace
 
 absl::Status CpuStream::Nonzero(const NonzeroArgs& args) {
   const std::int64_t total =
       std::reduce(args.shape, args.shape + args.rank, std::int64_t{1}, std::multiplies());
-  const std::int64_t step = std::max(Threshold(128 * kKiB, 40), CeilDiv(total, 64 * kKiB));
-  std::vector<std::int64_t> starts(CeilDiv(total, step) + 1);
-  const std::int64_t parts = std::ssize(starts) - 1;
-  TY_RETURN_IF_ERROR(ForEach(
-      parts - 1, [&](std::int64_t i) { starts[i + 1] = CountTrue(args.mask + (i * step), step); }));
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  return ForEach(parts, [&](std::int64_t i) {
-    std::int64_t* to = args.out + starts[i];
-    const std::int64_t end = std::min(total, (i + 1) * step);
-    for (std::int64_t first = i * step; first < end; first += kFlagsAtOnce) {
+  const auto list = [&](std::int64_t first, std::int64_t end, std::int64_t trues_before) {
+    for (std::int64_t* to = args.out + trues_before; first < end; first += kFlagsAtOnce) {
       std::int32_t places[kFlagsAtOnce + 1];
       const int found = ListTrue(args.mask + first,
                                  static_cast<int>(std::min(kFlagsAtOnce, end - first)), places);
@@ -83,6 +125,19 @@ absl::Status CpuStream::Nonzero(const NonzeroArgs& args) {
       if (found > 0) Unravel(args, std::span(to, found));
       to += found;
     }
+  };
+  return ForEachPartOfMask(*this, args.mask, total, list);
+}
+
+absl::Status CpuStream::MoveMasked(const MaskedArgs& args) {
+  return VisitWidth(args.width, [&]<typename T>(T) {
+    const auto move = args.to_whole ? MoveWhereTrue<T, true> : MoveWhereTrue<T, false>;
+    return ForEachPartOfMask(*this, args.mask, args.count,
+                             [&](std::int64_t first, std::int64_t end, std::int64_t trues_before) {
+                               move(args.mask + first, end - first,
+                                    static_cast<T*>(args.whole) + first,
+                                    static_cast<T*>(args.picked) + trues_before);
+                             });
   });
 }
 

@@ -50,24 +50,6 @@ Terms Moveaxis(Composer& c, const Terms& x, const Settings& settings) {
   return {c("permute_dims", {x[0]}, {{"axes", order}})};
 }
 
-Terms Roll(Composer& c, const Terms& x, const Settings& settings) {
-  const auto& shifts = settings.Get<IntList>("shifts");
-  const auto* given = settings.Find<IntList>("axes");
-  const IntList axes = given == nullptr ? IntList{0} : *given;
-  if ((shifts.size() != 1 && shifts.size() != axes.size()) || std::ssize(axes) > kMaxRank) {
-    return c.Fail(InvalidArgument("needs one shift, or one for each of at most %d axes", kMaxRank));
-  }
-  Term result = given == nullptr ? c.Flat(x[0]) : x[0];
-  for (std::size_t i = 0; i < axes.size(); ++i) {
-    const int axis = c.Axis(axes[i], result.rank());
-    const std::int64_t shift =
-        shifts[shifts.size() == 1 ? 0 : i] % std::max<std::int64_t>(result.extent(axis), 1);
-    if (shift != 0)
-      result = c.Concat({c.Slice(result, axis, -shift), c.Slice(result, axis, 0, -shift)}, axis);
-  }
-  return {c.Reshape(result, x[0].shape())};
-}
-
 Terms Stack(Composer& c, const Terms& parts, const Settings& settings) {
   const int axis = c.Axis(settings.Get<std::int64_t>("axis"), parts[0].rank() + 1);
   Terms expanded;
@@ -144,13 +126,6 @@ std::vector<Op> ArrangementOps() {
        .cost_per_element = CostsNothing,
        .is_view = true,
        .family = "moveaxis"},
-      {.info = {"roll",
-                "x shifted in a circle.",
-                {"x"},
-                {list("shifts", "One, or one for each axis."),
-                 Optional("axes", AttributeType::kIntList, "By default x is taken flat.")}},
-       .compose = Roll,
-       .family = "roll"},
       {.info = {"stack",
                 "Joins tensors of one shape along a new axis.",
                 {"parts..."},

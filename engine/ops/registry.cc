@@ -28,14 +28,41 @@ absl::Status CheckOperandCount(const OpInfo& info, std::size_t count) {
 std::span<const Op> AllOps() {
   static const auto& ops = *[] {
     auto* all = new std::vector<Op>;
-    for (const auto family :
-         {ArrangementOps,   BlasOps,         CompressionOps,   CreationOps,     DecompositionOps,
-          EigenvalueOps,    ElementwiseOps,  FactorizationOps, FourierOps,      IndexingOps,
-          LinearAlgebraOps, ManipulationOps, NormOps,          ProductOps,      RandomOps,
-          ReductionOps,     SearchingOps,    SetOps,           SlicingOps,      SortingOps,
-          SparseVectorOps,  StatisticsOps,   SystemOps,        QuantizedOps,    BinOps,
-          CorrelationOps,   SoftmaxOps,      StridedOps,       SparseMatrixOps, SparsePackingOps,
-          SparseSvdOps}) {
+    for (const auto family : {ArrangementOps,
+                              BlasOps,
+                              CompressionOps,
+                              CreationOps,
+                              DecompositionOps,
+                              EigenvalueOps,
+                              ElementwiseOps,
+                              FactorizationOps,
+                              FourierOps,
+                              IndexingOps,
+                              LinearAlgebraOps,
+                              ManipulationOps,
+                              NormOps,
+                              ProductOps,
+                              RandomOps,
+                              ReductionOps,
+                              SearchingOps,
+                              SetOps,
+                              SlicingOps,
+                              SortingOps,
+                              SparseVectorOps,
+                              StatisticsOps,
+                              SystemOps,
+                              QuantizedOps,
+                              BinOps,
+                              CorrelationOps,
+                              SoftmaxOps,
+                              StridedOps,
+                              SparseMatrixOps,
+                              SparsePackingOps,
+                              SparseSvdOps,
+                              MaskingOps,
+                              ReinterpretingOps,
+                              RollingOps,
+                              ScatteredExtremeOps}) {
       std::ranges::move(family(), std::back_inserter(*all));
     }
     for (Op& op : *all) {

@@ -96,8 +96,10 @@ def test_a_function_that_runs_in_numpy_still_writes_to_its_operands(session):
     with pytest.warns(tnp.FallbackWarning):
         out = np.subtract.accumulate(tnp.ones(2), out=a[:2])
     assert (a.tolist(), out.base is a) == ([1, 0, -2, 3, 4, 5], True)
-    with pytest.warns(tnp.FallbackWarning):
-        bits = a.view(np.int64)
+
+
+def test_a_view_as_another_dtype_refuses_writes_that_would_be_lost(session):
+    bits = tnp.arange(6.0).view(np.int64)
     with pytest.raises(ValueError, match="read-only"):
         bits[0] = 1
 

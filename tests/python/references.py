@@ -253,6 +253,7 @@ REFERENCES = {
     **{name: _function(name) for name in FUNCTIONS.split()},
     "pow": _pow,
     "erf": _erf,
+    "bitwise_count": lambda x, dtype: Bounded(np.bitwise_count(x).astype(dtype)),
     "nextafter": lambda a, b, dtype: Bounded(np.nextafter(a.astype(dtype), b.astype(dtype))),
     "where": lambda c, a, b, dtype: Bounded(np.where(c != 0, *_promoted([a, b]))),
     "clip": _clip,

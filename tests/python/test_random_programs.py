@@ -227,5 +227,6 @@ def test_every_op_that_fuses_or_gives_a_view_takes_part(low_daemon, ops):
     with ty.connect(low_daemon.unix) as session:
         found = {name for name, op in ops.items() if is_deferrable(op)}
     assert {"add", "sum", "flip"} <= found
-    # These two only reuse an operand's buffer.
-    assert found - {"scatter", "scatter_add"} <= REFERENCES.keys()
+    # These only reuse an operand's buffer.
+    consuming = {"place", "scatter", "scatter_add", "scatter_max", "scatter_min"}
+    assert found - consuming <= REFERENCES.keys()

@@ -270,6 +270,24 @@ def part_of(session: Session, x: Value, key: tuple[slice, ...]) -> Value:
     return session._call_checked(callee, x, make_type((dtype, extents)), None)
 
 
+def _whole_mask(x: Array, items: list[Any]) -> Array | None:
+    """The key, if it is one mask of x's shape. A trace needs the indices, to follow their count."""
+    if len(items) > 1 or not any(map(_is_mask, items)) or current_trace() is not None:
+        return None
+    return x._beside(items[0]) if x.ndim > 0 and items[0].shape == x.shape else None
+
+
+def trues(mask: Array) -> int:
+    return int(mask._apply("count_nonzero"))
+
+
+def placed(x: Array, mask: Array, values: Argument, count: int) -> Array:
+    """x, with a vector of values where a mask of its shape is true, as it is `count` times."""
+    if values.shape not in ((count,), (1,)):
+        raise InvalidArgumentError(f"cannot put {values.size} values where {count} flags are true")
+    return x._with("place", mask, values)
+
+
 def read(x: Array, key: Any) -> Array:
     value = x._value
     if (found := _plain_ranges(value, key)) and value.type:
@@ -283,7 +301,10 @@ def read(x: Array, key: Any) -> Array:
             return view_of(x, view._apply("expand_dims", axes=tuple(new_axes)))
         # A single element is a copy in NumPy too.
         return view_of(x, view) if shape else view
-    selection, picks = _parse(x, _items(x, key))
+    items = _items(x, key)
+    if (mask := _whole_mask(x, items)) is not None:
+        return x._with("extract", mask)
+    selection, picks = _parse(x, items)
     view = _view(x, selection)
     if not picks.indices:
         return view_of(x, view) if view.ndim > 0 else view
@@ -345,6 +366,8 @@ def _replaced(x: Array, key: Any, values: Argument) -> Array:
                 values = x._beside(values)._apply("convert", dtype=x.dtype)
             return mask._with("where", values, x)
         items = [mask]
+    elif values.ndim == 1 and (whole_mask := _whole_mask(x, items)) is not None:
+        return placed(x, whole_mask, values, trues(whole_mask))
     selection, picks = _parse(x, items)
     if picks.indices:
         if not selection.new_axes and selection.is_whole():

@@ -184,8 +184,8 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
         items = key if type(key) is tuple else (key,)
         layout = _layout.indexed(self._place or self._where(), items)
         if layout is None:
-            if type(key) is ndarray and (picks := _one_key.picks(self, key)) is not None:
-                return result(picks[0]._with("gather", picks[1]))
+            if type(key) is ndarray and (picked := _one_key.read(self, key)) is not None:
+                return result(picked)
             items = tuple(map(_index_item, items))
             layout = _layout.indexed(self._where(), items)
         if layout is None:
@@ -237,10 +237,9 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
         given: Argument = values._read() if isinstance(values, ndarray) else values
         session = self._array._session
         with session._assigning:
-            if type(key) is ndarray and given.ndim == 1 and (picks := _one_key.picks(self, key)):
-                changed = picks[0]._with("scatter", given, picks[1])
-                changed = changed._apply("reshape", shape=self.shape)
-            else:
+            is_one_key = type(key) is ndarray and isinstance(given, Array) and given.ndim == 1
+            changed = _one_key.replaced(self, key, given) if is_one_key else None  # type: ignore[arg-type]
+            if changed is None:
                 changed = Array(session, _indexing.replaced(self._read(), items, given))
             self._write(self._where(), holding(changed))
 
@@ -407,10 +406,23 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
         return result(converted) if type(self) is scalar else holding(converted, wanted)
 
     def view(self, dtype: Any = None, type: Any = None) -> Any:
-        """Another view of all of it. Its bytes as another dtype are a read-only copy, by NumPy."""
+        """Another view of all of it. Its bytes as another dtype are a read-only copy."""
         if dtype is None or dtype is ndarray or dtype is np.ndarray or self.dtype == dtype:
             return self[...]
-        return run_in_numpy(np.ndarray.view, "view", (self, dtype), {})
+        try:
+            made = self._as(dtype)
+        except DTypeError:
+            return run_in_numpy(np.ndarray.view, "view", (self, dtype), {})
+        if isinstance(self, scalar):
+            return made[()]
+        made._writeable = False
+        return made
+
+    def _as(self, dtype: Any) -> ndarray:
+        """A new array that has the same bytes."""
+        if not (dtype := np.dtype(dtype)).isnative:
+            raise DTypeError(f"the daemon has no {dtype}")
+        return holding(self._read()._apply("reinterpret", dtype=native_dtype(dtype)))
 
     def to_device(self, device: Device | str, /, *, stream: None = None) -> ndarray:
         """Itself if it is on that device, and otherwise a copy there."""

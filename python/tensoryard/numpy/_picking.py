@@ -177,7 +177,8 @@ def compress(condition: Any, a: Any, axis: int | None = None, out: Any = None) -
 
 @mirror
 def extract(condition: Any, arr: Any) -> Any:
-    return take(arr, flatnonzero(condition))
+    x, mask = ours(arr), ours(condition)
+    return x[mask.astype(bool)] if x.shape == mask.shape != () else take(x, flatnonzero(mask))
 
 
 @mirror
