@@ -53,7 +53,12 @@ CALLS = {
         (fm + m).strides; m.copy("F").ravel("A"); m.tolist(); m.item(7); m.item(1, 2); s.item()
         m.tobytes(); len(m); list(v); 2.5 in s; float(s); m.flat[7]; m.T.flat[3:9]
         list(m.T.flat)[5]; m.flatten("F"); m.nbytes; bytes(i); v != None; v == "a"; [0] * (i[0] + 1)
-        bv.sum() * (1,); m.dtype.name; m.view().base is m
+        bv.sum() * (1,); m.dtype.name; m.view().base is m; b.view("uint8"); m.view("int64")
+        s.view("uint64"); um.view(bool).sum(); v[::-1].view("int64"); im.view("uint8")
+        m.view(complex); z.view(float); um.view("int16"); m.T.view("uint64"); m[1].view("uint8")
+        v[2].view("int64"); none.view("int32"); packbits(b); packbits(im, 0); packbits(bv[:0])
+        packbits(tile(b, 4), -1, "little"); unpackbits(um); unpackbits(um.T, 1, bitorder="little")
+        unpackbits(um, 0, 35); unpackbits(um, count=-3); unpackbits(um, 1, 0); packbits(bv[0])
     """,
     "creation": """
         zeros((2, 3)); zeros(3, int); ones((2, 0), "complex64"); empty((2, 3)).shape
@@ -145,7 +150,14 @@ CALLS = {
         subtract.outer(v, m); multiply.outer([1, 2], i); add.at(v, i, w); add.at(v, i - 5, 1)
         add.at(m, (i % 4, i), v); subtract.at(m.T, [0, 0, 2], 1); add.at(um, (0, i), 100)
         maximum.at(v, i, w); multiply.at(m, (s_[:], i), 2); minimum.at(m.T[1], i % 4, v)
-        add.at(v, bv, 1)
+        add.at(v, bv, 1); minimum.at(im, (i % 4, -i), 3); maximum.at(odd, i - 3, odd[::-1].copy())
+        maximum.at(b, [0, 0], b[1:3].copy()); bitwise_or.at(i, i - 5, 8); add.reduceat(v, [0, 2, 5])
+        add.reduceat(im, [1, 4], 1); add.reduceat(t, [3, 1, 1, 2], 1); add.reduceat(v, i)
+        add.reduceat(b, [0, 1]); add.reduceat(zv, [2, 3]); add.reduceat(v, [])
+        maximum.reduceat(odd, [1, 4, 6]); minimum.reduceat(t, [2, 0, 3], -1)
+        add.reduceat(m16, [1]); add.reduceat(none.T, [1])
+        multiply.reduceat(um, [0, 2], dtype="uint8"); logical_or.reduceat(m > 1, [0, 3], 1)
+        bitwise_xor.reduceat(i, [5, 0, 2]); add.reduceat(m32, [0, 2], out=m[:2])
     """,
     "reductions": """
         sum(m); sum(im, 0); sum(um); sum(b, 1); sum(t, (0, -1), keepdims=True)
@@ -298,5 +310,8 @@ REFUSED = _lines("""
     average(v, weights=v * 0); linalg.inv(zeros((2, 2))); linalg.inv(m); linalg.cholesky(-pd)
     linalg.solve(ones((2, 2)), v[:2]); linalg.norm(t, 1); fft.fft(v, 0); convolve(v, [])
     interp(v, up, u3); unravel_index(i + 9, (2, 3)); choose(i + 1, [v, w]); gradient(v[:1])
-    asarray_chkfinite(odd); add(v, v, out=u3); where(b, m)
+    asarray_chkfinite(odd); add(v, v, out=u3); where(b, m); insert(v, 1.5, 0); packbits(v)
+    unpackbits(i); packbits(b, bitorder="middle"); unpackbits(um, 1, -49); v.view(complex)
+    add.reduceat(v, [7]); add.reduceat(v, [-1]); add.reduceat(v, [[0]]); add.reduceat(s, [0])
+    m.__setitem__(b, u3)
 """)

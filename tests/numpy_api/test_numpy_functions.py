@@ -136,7 +136,7 @@ def runs_in_numpy(name, dtypes):
     orders = ("less", "greater", "maximum", "minimum", "fmax", "fmin")
     return (
         (name.startswith(orders) and any(each.kind == "c" for each in dtypes))
-        or name in ("bitwise_count", "frexp", "spacing", "isnat")
+        or name in ("frexp", "spacing", "isnat")
         or (name, np.result_type(dtypes[0], np.float16)) == ("ldexp", np.float64)
         or (name == "nextafter" and dtypes[0].itemsize <= 2)
     )

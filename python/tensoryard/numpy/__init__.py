@@ -27,6 +27,7 @@ from tensoryard._functions._inspection import (
 # Importing a module of functions enters them in the table that `__getattr__` reads.
 from tensoryard.numpy import (  # noqa: F401
     _applying,
+    _bits,
     _calculus,
     _einsum,
     _elementwise,

@@ -1,4 +1,4 @@
-"""The methods of a ufunc that combine many elements: reduce, accumulate and at."""
+"""The methods of a ufunc that combine many elements: reduce, accumulate, at and reduceat."""
 
 import functools
 import math
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from tensoryard._dtypes import DType, as_dtype
+from tensoryard._dtypes import DType, HostArray, as_dtype
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._functions._ops import one
 from tensoryard.numpy._conversion import converted, into, ours
@@ -29,6 +29,7 @@ _SCANS: dict[np.ufunc, str] = {
     np.maximum: "cumulative_max",
     np.minimum: "cumulative_min",
 }
+_SCATTERS: dict[np.ufunc, str] = {np.maximum: "scatter_max", np.minimum: "scatter_min"}
 # On bools, these are the same function.
 _ON_BOOLS: dict[np.ufunc, np.ufunc] = {np.add: np.maximum, np.multiply: np.minimum}
 # These may combine their operands in any order, and so in a number of steps that grows slowly.
@@ -160,9 +161,9 @@ def flat_positions(indices: ndarray, size: int) -> ndarray:
 
 
 def _positions(a: ndarray, key: Any) -> ndarray:
-    """The row-major number of each element of a[key]."""
+    """The row-major number of each element of a[key]. A negative one counts from the end."""
     if a.ndim == 1 and isinstance(key, ndarray) and key.dtype.kind in "iu":
-        return flat_positions(key, len(a))
+        return key
     positions: Any = 0
     for axis, extent in enumerate(a.shape):
         line = OURS[np.arange](extent, device=a.device)[(..., *[None] * (a.ndim - 1 - axis))]
@@ -184,11 +185,15 @@ def at(function: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
     positions = positions.ravel()
     with a.device.session._assigning:
         line = a.ravel()
+        op = _SCATTERS.get(function) if a.dtype.kind != "c" else None
         if function in (np.add, np.subtract) and a.dtype.kind != "b":
-            terms = values if function is np.add else -values
-            line = holding(one("scatter_add", terms._read(), positions._read(), line._read()))
+            op, positions = "scatter_add", flat_positions(positions, a.size)
+            values = values if function is np.add else -values
+        if op is not None:
+            line = holding(one(op, values._read(), positions._read(), line._read()))
             a._take_result(line.reshape(a.shape))
             return
+        positions = flat_positions(positions, a.size)
         order = positions.argsort()
         positions = positions[order]
         # Of the writes to one position the last wins, and that has combined all of its values.
@@ -197,3 +202,66 @@ def at(function: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
         )
         if line._array is not a._array:
             a[...] = line.reshape(a.shape)
+
+
+def _segments(indices: Any, x: ndarray) -> tuple[HostArray, HostArray]:
+    """Where each segment of axis 0 starts, and how long it is."""
+    starts = np.asarray(indices, None if np.size(indices) else np.intp)
+    if starts.ndim != 1:
+        raise InvalidArgumentError(f"reduceat needs a vector of indices, got {starts.shape}")
+    starts = starts.astype(np.intp, casting="same_kind")
+    if (is_outside := (starts < 0) | (starts >= len(x))).any():
+        raise OutOfRangeError(f"index {starts[is_outside][0]} is not within 0 to {len(x) - 1}")
+    return starts, np.maximum(np.diff(starts, append=len(x)), 1)
+
+
+def reduceat(
+    function: np.ufunc, array: Any, indices: Any, axis: int = 0, dtype: Any = None, out: Any = None
+) -> Any:
+    x, total = _prepared(function, array, dtype, out)
+    if x.ndim == 0:
+        raise TypeError("cannot reduceat on a scalar")
+    rows = moveaxis(x, axis, 0).astype(total, copy=False)
+    starts, lengths = _segments(indices, rows)
+    shape = (len(starts), *rows.shape[1:])
+    if 0 in shape:
+        return into(out, moveaxis(OURS[np.empty](shape, total, device=x.device), 0, axis))
+    pointers = np.append(0, lengths.cumsum())
+    counts = converted(lengths, None, x.device)
+    # The rows of all the segments are laid end to end.
+    if np.array_equal(starts - starts[0], pointers[:-1]):
+        terms = rows[starts[0] :]
+    else:
+        shifts = converted(starts - pointers[:-1], None, x.device).repeat(counts)
+        terms = rows[shifts + OURS[np.arange](len(shifts), device=x.device)]
+    if function is np.add and total.kind in "iuf":
+        totals = _sums_between(terms.reshape(len(terms), -1), pointers).reshape(shape)
+    else:
+        segments = holding(one("repeat_indices", counts._read()))
+        totals = _combined_by_segment(function, terms, segments, pointers)
+    return into(out, moveaxis(totals.astype(total, copy=False), 0, axis))
+
+
+def _sums_between(terms: ndarray, pointers: HostArray) -> ndarray:
+    """The sums of the rows from each pointer to the next, as a product with a sparse matrix."""
+    count, device = len(terms), terms.device
+    if terms.shape[1] == 1:
+        columns = OURS[np.zeros](count, np.int32, device=device)
+        values, dense = terms[:, 0], OURS[np.ones](1, terms.dtype, device=device)
+    else:
+        columns = OURS[np.arange](count, device=device)
+        values, dense = OURS[np.ones](count, terms.dtype, device=device), terms
+    starts = converted(pointers, np.int32 if count < 2**31 else None, device)
+    return holding(one("csr_matmul", *[each._read() for each in (values, columns, starts, dense)]))
+
+
+def _combined_by_segment(
+    function: np.ufunc, terms: ndarray, segments: ndarray, pointers: HostArray
+) -> ndarray:
+    if function in _SCATTERS:
+        # To take a segment's first row twice changes no extreme.
+        totals = terms[pointers[:-1]]
+        at(function, totals, segments, terms)
+        return totals
+    groups = segments[(..., *[None] * (terms.ndim - 1))]
+    return _doubled(function, terms, groups)[pointers[1:] - 1]

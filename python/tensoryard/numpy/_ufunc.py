@@ -230,9 +230,8 @@ class ufunc:  # noqa: N801
         self._method("at", arguments, {})
 
     def reduceat(self, *arguments: Any, **keywords: Any) -> Any:
-        """Combines the elements between each index and the next. This runs in NumPy."""
-        name = f"{self.__name__}.reduceat"
-        return run_in_numpy(self._reference.reduceat, name, arguments, keywords)
+        """Combines the elements between each index and the next."""
+        return self._method("reduceat", arguments, keywords)
 
 
 def _operands(inputs: Sequence[Any]) -> tuple[list[Any], ndarray | Array | None]:

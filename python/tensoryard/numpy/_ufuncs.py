@@ -13,9 +13,9 @@ from tensoryard.numpy._registry import UnsupportedError
 from tensoryard.numpy._ufunc import ufunc
 
 _SAME_NAME = (
-    "add", "bitwise_and", "bitwise_or", "bitwise_xor", "ceil", "copysign", "cos", "cosh", "divide",
-    "equal", "exp", "expm1", "floor", "floor_divide", "greater", "greater_equal", "hypot",
-    "isfinite", "isinf", "isnan", "less", "less_equal", "log", "log10", "log1p", "log2",
+    "add", "bitwise_and", "bitwise_count", "bitwise_or", "bitwise_xor", "ceil", "copysign", "cos",
+    "cosh", "divide", "equal", "exp", "expm1", "floor", "floor_divide", "greater", "greater_equal",
+    "hypot", "isfinite", "isinf", "isnan", "less", "less_equal", "log", "log10", "log1p", "log2",
     "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "matmul", "maximum",
     "minimum", "multiply", "negative", "nextafter", "not_equal", "positive", "reciprocal",
     "remainder", "sign", "signbit", "sin", "sinh", "sqrt", "square", "subtract", "tan", "tanh",
