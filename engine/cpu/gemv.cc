@@ -239,6 +239,10 @@ void FinishOutputs(const Stream& stream, const GemvArgs& args, Range outputs, co
   T* y = static_cast<T*>(args.y) + outputs.first;
   int overflows = 0;
   for (std::int64_t i = 0; i < outputs.count; ++i) overflows |= IsFiniteNumber(sums[i]) ? 0 : 1;
+  if (overflows == 0 && epilogue.alpha == Cast<T>(1) && epilogue.beta == T{}) {
+    std::copy_n(sums, outputs.count, y);
+    return;
+  }
   if (overflows == 0 || !std::ranges::all_of(vector, IsFiniteNumber<T>)) {
     for (std::int64_t i = 0; i < outputs.count; ++i) epilogue.Store(sums[i], y + i);
     return;
@@ -285,9 +289,10 @@ absl::Status MultiplyVectors(CpuStream& stream, std::span<const GemvArgs* const>
         if (direct) return multiply(outputs, depth, line(0), args.lda, out);
         const Converter convert(args.accumulator, args.matrix_dtype);
         T* scratch = TileScratch<T>(lines.count * within.count);
-        for (std::int64_t i = 0; i < lines.count; ++i) {
-          convert(scratch + (i * within.count), line(i), within.count);
-        }
+        // Lines that follow each other with no gap are converted as one.
+        const std::int64_t together = args.lda == within.count ? lines.count : 1;
+        for (std::int64_t i = 0; i < lines.count; i += together)
+          convert(scratch + (i * within.count), line(i), together * within.count);
         multiply(outputs, depth, scratch, within.count, out);
       },
       [&](Range outputs, const T* sums) {

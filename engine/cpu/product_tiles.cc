@@ -22,11 +22,27 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// The factors that are left over after the last whole vector of them, and where the matrix ends.
+template <typename T>
+struct LastTerms {
+  template <typename X>
+  HWY_INLINE LastTerms(std::int64_t depth, const X* x, const T* matrix_end)
+      : count(depth % Reader<T>::kLanes),
+        factors(count == 0 ? hn::Zero(typename Reader<T>::Tag())
+                           : Reader<X>::LoadFirst(x + depth - count, count, x + depth)),
+        end(matrix_end) {}
+
+  std::int64_t count;
+  typename Reader<T>::Vector factors;
+  const T* end;
+};
+
 // The products of kLines lines of `a` with `x`, with kSums independent sums for each. They go
 // `step` apart in `out`.
 template <int kLines, int kSums, typename T, typename X>
 HWY_INLINE void LineDots(std::int64_t depth, const T* a, std::int64_t lda, const X* x,
-                         typename Reader<T>::Sum* out, std::int64_t step = 1) {
+                         const LastTerms<T>& last, typename Reader<T>::Sum* out,
+                         std::int64_t step = 1) {
   using R = Reader<T>;
   const typename R::Tag d;
   typename R::Vector sums[kLines][kSums];
@@ -45,18 +61,25 @@ HWY_INLINE void LineDots(std::int64_t depth, const T* a, std::int64_t lda, const
       }
     }
   }
+  for (; k + R::kLanes <= depth; k += R::kLanes) {
+    const auto factor = Reader<X>::Load(x + k);
+    for (int line = 0; line < kLines; ++line)
+      sums[line][0] = hn::MulAdd(R::Load(a + (line * lda) + k), factor, sums[line][0]);
+  }
+  HWY_UNROLL(4)
   for (int line = 0; line < kLines; ++line) {
+    if (last.count > 0) {
+      sums[line][1] = hn::MulAdd(R::LoadFirst(a + (line * lda) + k, last.count, last.end),
+                                 last.factors, sums[line][1]);
+    }
     for (int part = 1; part < kSums; ++part)
       sums[line][0] = hn::Add(sums[line][0], sums[line][part]);
-    typename R::Sum total = k == 0 ? 0 : hn::ReduceSum(d, sums[line][0]);
-    for (std::int64_t at = k; at < depth; ++at) {
-      total += R::LoadOne(a + (line * lda) + at) * Reader<X>::LoadOne(x + at);
-    }
-    out[line * step] = total;
+    out[line * step] = hn::ReduceSum(d, sums[line][0]);
   }
 }
 
 // Adds kLines lines of `a`, each times its factor, to `out`. The factors are `step` apart in `x`.
+// The outputs fill whole vectors.
 template <int kLines, typename T, typename Sum>
 HWY_INLINE void AddLines(std::int64_t outputs, const T* a, std::int64_t lda, const Sum* x,
                          std::int64_t step, Sum* HWY_RESTRICT out) {
@@ -64,8 +87,7 @@ HWY_INLINE void AddLines(std::int64_t outputs, const T* a, std::int64_t lda, con
   const typename R::Tag d;
   typename R::Vector factors[kLines];
   for (int line = 0; line < kLines; ++line) factors[line] = hn::Set(d, x[line * step]);
-  std::int64_t i = 0;
-  for (; i + R::kLanes <= outputs; i += R::kLanes) {
+  for (std::int64_t i = 0; i < outputs; i += R::kLanes) {
     auto sum = hn::LoadU(d, out + i);
     for (int line = 0; line < kLines; ++line) {
       if (kIsNarrowFloat<T>) PrefetchAhead<kLines>(a + (line * lda) + i, R::kLanes);
@@ -73,10 +95,26 @@ HWY_INLINE void AddLines(std::int64_t outputs, const T* a, std::int64_t lda, con
     }
     hn::StoreU(sum, d, out + i);
   }
-  for (; i < outputs; ++i) {
-    for (int line = 0; line < kLines; ++line)
-      out[i] += R::LoadOne(a + (line * lda) + i) * x[line * step];
+}
+
+// The sums across the lines for fewer outputs than fill a vector, which stay in registers.
+template <typename T, typename Sum>
+HWY_INLINE void SumNarrowLines(std::int64_t outputs, std::int64_t depth, const T* a,
+                               std::int64_t lda, const Sum* x, Sum* out) {
+  using R = Reader<T>;
+  const typename R::Tag d;
+  const T* const end = a + ((depth - 1) * lda) + outputs;
+  typename R::Vector sums[] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+  const auto added = [&](std::int64_t k, typename R::Vector sum) HWY_ATTR {
+    return hn::MulAdd(R::LoadFirst(a + (k * lda), outputs, end), hn::Set(d, x[k]), sum);
+  };
+  std::int64_t k = 0;
+  for (; k + 4 <= depth; k += 4) {
+    HWY_UNROLL(4)
+    for (int part = 0; part < 4; ++part) sums[part] = added(k + part, sums[part]);
   }
+  for (; k < depth; ++k) sums[0] = added(k, sums[0]);
+  hn::StoreN(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])), d, out, outputs);
 }
 
 // The lines that are read side by side lie far apart in the tile, so that each is followed in
@@ -87,8 +125,9 @@ struct RealTiles {
   static constexpr int kLines = kWays;
 
   static void Dot(std::int64_t depth, const void* x, const void* y, void* out) {
-    LineDots<1, 4>(depth, static_cast<const T*>(x), 0, static_cast<const T*>(y),
-                   static_cast<Sum*>(out));
+    const auto* a = static_cast<const T*>(x);
+    const auto* b = static_cast<const T*>(y);
+    LineDots<1, 4>(depth, a, 0, b, LastTerms<T>(depth, b, a + depth), static_cast<Sum*>(out));
   }
 
   static void Along(std::int64_t outputs, std::int64_t depth, const void* matrix, std::int64_t lda,
@@ -96,11 +135,12 @@ struct RealTiles {
     const auto* a = static_cast<const T*>(matrix);
     const auto* x = static_cast<const Sum*>(vector);
     auto* out = static_cast<Sum*>(result);
+    const LastTerms<T> last(depth, x, a + ((outputs - 1) * lda) + depth);
     const std::int64_t apart = outputs / kLines;
     for (std::int64_t i = 0; i < apart; ++i)
-      LineDots<kLines, 2>(depth, a + (i * lda), apart * lda, x, out + i, apart);
+      LineDots<kLines, 2>(depth, a + (i * lda), apart * lda, x, last, out + i, apart);
     for (std::int64_t i = kLines * apart; i < outputs; ++i)
-      LineDots<1, 2>(depth, a + (i * lda), lda, x, out + i);
+      LineDots<1, 2>(depth, a + (i * lda), lda, x, last, out + i);
   }
 
   static void Across(std::int64_t outputs, std::int64_t depth, const void* matrix, std::int64_t lda,
@@ -108,12 +148,14 @@ struct RealTiles {
     const auto* a = static_cast<const T*>(matrix);
     const auto* x = static_cast<const Sum*>(vector);
     auto* out = static_cast<Sum*>(result);
-    std::fill_n(out, outputs, Sum{});
+    const std::int64_t whole = outputs / Reader<T>::kLanes * Reader<T>::kLanes;
+    std::fill_n(out, whole, Sum{});
     const std::int64_t apart = depth / kLines;
-    for (std::int64_t k = 0; k < apart; ++k)
-      AddLines<kLines>(outputs, a + (k * lda), apart * lda, x + k, apart, out);
+    for (std::int64_t k = 0; k < apart && whole > 0; ++k)
+      AddLines<kLines>(whole, a + (k * lda), apart * lda, x + k, apart, out);
     for (std::int64_t k = kLines * apart; k < depth; ++k)
-      AddLines<1>(outputs, a + (k * lda), lda, x + k, 1, out);
+      AddLines<1>(whole, a + (k * lda), lda, x + k, 1, out);
+    if (whole < outputs) SumNarrowLines(outputs - whole, depth, a + whole, lda, x, out + whole);
   }
 
   static void SeveralAlong(std::int64_t outputs, std::int64_t depth, const void* matrix,

@@ -46,12 +46,14 @@ struct Reader {
     }
   }
 
-  static HWY_INLINE Sum LoadOne(const T* from) {
-    if constexpr (kIsNarrowFloat<T>) {
-      return from->ToFloat();
-    } else {
-      return *from;
-    }
+  // Loads `count` elements, which are fewer than a vector's, and zeros after them. It reads nothing
+  // from `end` on.
+  static HWY_INLINE Vector LoadFirst(const T* from, std::int64_t count, const T* end) {
+    if (end - from >= kLanes) [[likely]]
+      return hn::IfThenElseZero(hn::FirstN(Tag(), count), Load(from));
+    T padded[kLanes] = {};
+    for (std::int64_t i = 0; i < kLanes; ++i) padded[i] = i < count ? from[i] : T{};
+    return Load(padded);
   }
 };
 
@@ -231,18 +233,28 @@ class SeveralAlongLines {
   template <int kCount>
   static HWY_INLINE void Finish(const TileOfSeveral<T>& tile, const Lines& lines,
                                 std::int64_t vector, const Vector* sums) {
-    Sum totals[kLines * kCount];
-    HWY_UNROLL(6)
-    for (int s = 0; s < kLines * kCount; ++s)
-      totals[s] = hn::ReduceSum(typename R::Tag(), hn::Add(sums[2 * s], sums[(2 * s) + 1]));
-    for (std::int64_t k = tile.depth / kStep * kStep; k < tile.depth; ++k) {
-      HWY_UNROLL(6)
-      for (int s = 0; s < kLines * kCount; ++s)
-        totals[s] += R::LoadOne(lines.data[s / kCount] + k) * tile.x(vector + (s % kCount))[k];
+    const typename R::Tag d;
+    const std::int64_t whole = tile.depth / kStep * kStep;
+    const std::int64_t last = tile.depth / R::kLanes * R::kLanes;
+    const T* const end = tile.a + ((tile.outputs - 1) * tile.lda) + tile.depth;
+    HWY_UNROLL(2)
+    for (int v = 0; v < kCount; ++v) {
+      const Sum* x = tile.x(vector + v);
+      const Vector last_factors =
+          last < tile.depth ? Reader<Sum>::LoadFirst(x + last, tile.depth - last, x + tile.depth)
+                            : hn::Zero(d);
+      HWY_UNROLL(3)
+      for (int i = 0; i < kLines; ++i) {
+        const T* line = lines.data[i];
+        Vector even = sums[2 * ((i * kCount) + v)];
+        Vector odd = sums[(2 * ((i * kCount) + v)) + 1];
+        if (whole < last) even = hn::MulAdd(R::Load(line + whole), hn::LoadU(d, x + whole), even);
+        if (last < tile.depth)
+          odd = hn::MulAdd(R::LoadFirst(line + last, tile.depth - last, end), last_factors, odd);
+        tile.out[((vector + v) * tile.outputs) + lines.numbers[i]] =
+            hn::ReduceSum(d, hn::Add(even, odd));
+      }
     }
-    HWY_UNROLL(6)
-    for (int s = 0; s < kLines * kCount; ++s)
-      tile.out[((vector + (s % kCount)) * tile.outputs) + lines.numbers[s / kCount]] = totals[s];
   }
 };
 
