@@ -15,7 +15,7 @@ from tensoryard.numpy._joining import concatenate
 from tensoryard.numpy._ndarray import holding, ndarray
 from tensoryard.numpy._padding import pad
 from tensoryard.numpy._reductions import inexact
-from tensoryard.numpy._views import along, atleast_1d, broadcast_to, moveaxis
+from tensoryard.numpy._views import along, atleast_1d, broadcast_to
 
 
 @mirror
@@ -43,25 +43,35 @@ def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
     return concatenate(parts, None, dtype=x.dtype)
 
 
-def _slopes(f: ndarray, spacing: Any, edge_order: int) -> ndarray:
-    """Along the last axis. The spacing is one distance, or a vector of those between the points."""
+def _slopes(f: ndarray, axis: int, spacing: Any, edge_order: int) -> ndarray:
+    """The spacing is one distance, or a vector of those between the points."""
+
+    def part(x: Any, key: int | slice) -> Any:
+        return along(x, axis, key)
+
+    leading = (slice(None),) * axis
     slopes = empty(f.shape, f.dtype, device=f.device)
     if np.ndim(spacing) == 0:
-        slopes[..., 1:-1] = (f[..., 2:] - f[..., :-2]) / (2 * spacing)
+        inside = (part(f, np.s_[2:]) - part(f, np.s_[:-2])) / (2 * spacing)
         spacing = (spacing, spacing)
     else:
-        before, after = spacing[:-1], spacing[1:]
-        rises = (f[..., 1:] - f[..., :-1]) / spacing
-        slopes[..., 1:-1] = (rises[..., :-1] * after + rises[..., 1:] * before) / (before + after)
+        distances = spacing[(..., *[None] * (f.ndim - 1 - axis))]
+        before, after = distances[:-1], distances[1:]
+        rises = diff(f, axis=axis) / distances
+        weighted = part(rises, np.s_[:-1]) * after + part(rises, np.s_[1:]) * before
+        inside = weighted / (before + after)
+    slopes[(*leading, np.s_[1:-1])] = inside
+    # Once nothing else holds it, it is computed straight into its place.
+    del inside
     for end, inwards in ((0, 1), (-1, -1)):
         near = spacing[end]
-        slope = (f[..., end + inwards] - f[..., end]) / (inwards * near)
+        slope = (part(f, end + inwards) - part(f, end)) / (inwards * near)
         if edge_order == 2:
             # The slope at the end of the parabola through three points.
             far = spacing[end + inwards]
-            next_slope = (f[..., end + 2 * inwards] - f[..., end + inwards]) / (inwards * far)
+            next_slope = (part(f, end + 2 * inwards) - part(f, end + inwards)) / (inwards * far)
             slope = slope + (slope - next_slope) * (near / (near + far))
-        slopes[..., end] = slope
+        slopes[(*leading, end)] = slope
     return slopes  # type: ignore[no-any-return]
 
 
@@ -84,7 +94,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
                     f"coordinates of shape {np.shape(spacing)} do not fit axis {each} of {x.shape}"
                 )
             spacing = diff(inexact(spacing))
-        results.append(moveaxis(_slopes(moveaxis(x, each, -1), spacing, edge_order), -1, each))
+        results.append(_slopes(x, each, spacing, edge_order))
     return results[0] if len(results) == 1 else tuple(results)
 
 
