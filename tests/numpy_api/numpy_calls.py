@@ -157,6 +157,10 @@ CALLS = {
         maximum.reduceat(odd, [1, 4, 6]); minimum.reduceat(t, [2, 0, 3], -1)
         add.reduceat(m16, [1]); add.reduceat(none.T, [1])
         multiply.reduceat(um, [0, 2], dtype="uint8"); logical_or.reduceat(m > 1, [0, 3], 1)
+        maximum.at(im, (0, i), um[0, 0] // 2); minimum.at(um, (i % 4, 1), i)
+        subtract.at(um, 0, im[0])
+        maximum.reduceat(v, [0, 1, 5]); logical_or.reduceat(bv, [1, 2, 5])
+        add.reduceat(um, [0, 1, 3])
         bitwise_xor.reduceat(i, [5, 0, 2]); add.reduceat(m32, [0, 2], out=m[:2])
     """,
     "reductions": """

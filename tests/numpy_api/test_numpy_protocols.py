@@ -267,6 +267,29 @@ def test_a_compiled_function_keeps_numpys_views(session):
         np.testing.assert_allclose([float(x) for x in ours.flat], host.ravel())
 
 
+def test_a_compiled_function_updates_through_masks_and_reduces_segments(session):
+    def work(np, a):
+        m = a > 0
+        a[m] += 1
+        a[~m] -= a[~m].mean()
+        np.maximum.at(a, np.arange(9) % 2, a[::-1].copy())
+        functions = np.add, np.minimum, np.multiply
+        return [f.reduceat(a, i) for f in functions for i in ([0, 2, 7], [0, 4], [5, 1, 3])]
+
+    host = sample(ty.float64, 9)
+    ours = tnp.asarray(host)
+    for pair in zip(ty.compile(lambda a: work(tnp, a))(ours), work(np, host), strict=True):
+        np.testing.assert_allclose(*pair)
+    np.testing.assert_allclose(ours, host)
+
+
+def test_an_extreme_is_taken_before_a_value_wraps(session):
+    a = tnp.zeros(1, np.int8)
+    with pytest.warns(tnp.FallbackWarning):
+        tnp.maximum.at(a, [0, 0], tnp.asarray([5, 200], np.uint8))
+    assert a.tolist() == [-56]
+
+
 def test_loops_in_the_daemon_take_these_arrays(session):
     def body(i, state):
         total, a = state

@@ -1,4 +1,4 @@
-"""The methods of a ufunc that combine many elements: reduce, accumulate, at and reduceat."""
+"""The methods of a ufunc that combine many elements: reduce, accumulate and at."""
 
 import functools
 import math
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from tensoryard._dtypes import DType, HostArray, as_dtype
+from tensoryard._dtypes import DType, as_dtype
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._functions._ops import one
 from tensoryard.numpy._conversion import converted, into, ours
@@ -30,6 +30,8 @@ _SCANS: dict[np.ufunc, str] = {
     np.minimum: "cumulative_min",
 }
 _SCATTERS: dict[np.ufunc, str] = {np.maximum: "scatter_max", np.minimum: "scatter_min"}
+# These give the same integers whether an operand wraps before or their result after.
+_WRAPPING = (np.add, np.subtract, np.multiply, np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 # On bools, these are the same function.
 _ON_BOOLS: dict[np.ufunc, np.ufunc] = {np.add: np.maximum, np.multiply: np.minimum}
 # These may combine their operands in any order, and so in a number of steps that grows slowly.
@@ -51,7 +53,7 @@ def _total_dtype(function: np.ufunc, dtype: DType, asked: DType | None) -> DType
     return as_dtype(function.reduce(np.zeros(1, dtype), dtype=asked, keepdims=True).dtype)
 
 
-def _prepared(function: np.ufunc, array: Any, dtype: Any, out: Any) -> tuple[ndarray, DType]:
+def prepared(function: np.ufunc, array: Any, dtype: Any, out: Any) -> tuple[ndarray, DType]:
     """The operand and the totals' dtype, to which it is converted unless the op will do that."""
     x = ours(array)
     asked = dtype
@@ -89,7 +91,7 @@ def reduce(
     initial: Any = None,
     where: Any = True,
 ) -> Any:
-    x, total = _prepared(function, array, dtype, out)
+    x, total = prepared(function, array, dtype, out)
     axes = axes_of(axis, x.ndim)
     if initial is not None:
         initial = OURS[np.asarray](initial, device=x.device).astype(total)[()]
@@ -121,14 +123,19 @@ def reduce(
     return into(out, totals if initial is None else OURS[function](initial, totals))
 
 
-def _doubled(function: np.ufunc, x: ndarray, same_group: ndarray | None = None) -> ndarray:
-    """The running results along axis 0, in each run of equal `same_group` if that is given."""
+def doubled(
+    function: np.ufunc, x: ndarray, same_group: ndarray | None = None, longest: int | None = None
+) -> ndarray:
+    """The running results along axis 0, in each run of equal `same_group` if that is given.
+
+    To know the `longest` run spares a round trip in each step.
+    """
     x, distance = x.copy(), 1
-    while distance < len(x):
+    while distance < (longest or len(x)):
         combined = OURS[function](x[:-distance], x[distance:])
         if same_group is not None:
             is_joined = same_group[:-distance] == same_group[distance:]
-            if not is_joined.any():
+            if longest is None and not is_joined.any():
                 break
             combined = OURS[np.where](is_joined, combined, x[distance:])
         x[distance:] = combined
@@ -139,7 +146,7 @@ def _doubled(function: np.ufunc, x: ndarray, same_group: ndarray | None = None) 
 def accumulate(
     function: np.ufunc, array: Any, axis: int = 0, dtype: Any = None, out: Any = None
 ) -> Any:
-    x, total = _prepared(function, array, dtype, out)
+    x, total = prepared(function, array, dtype, out)
     if x.ndim == 0:
         raise TypeError("cannot accumulate on a scalar")
     axis = normalize_axis_index(axis, x.ndim)
@@ -148,7 +155,7 @@ def accumulate(
         running = holding(x._read()._apply(op, axis=axis))
     else:
         lines = x.astype(total, copy=False).swapaxes(0, axis)
-        running = _doubled(function, lines).swapaxes(0, axis)
+        running = doubled(function, lines).swapaxes(0, axis)
     return into(out, running.astype(total, copy=False))
 
 
@@ -171,14 +178,24 @@ def _positions(a: ndarray, key: Any) -> ndarray:
     return OURS[np.asarray](positions, device=a.device)  # type: ignore[no-any-return]
 
 
+def _all_fit(integers: Any, dtype: DType) -> bool:
+    limits = np.iinfo(dtype)
+    if isinstance(integers, ndarray) and np.can_cast(integers.dtype, dtype):
+        return True
+    return bool(np.all((integers >= limits.min) & (integers <= limits.max)))
+
+
 def at(function: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
     if not isinstance(a, ndarray) or b is None or function not in (*_ANY_ORDER, np.subtract):
         raise UnsupportedError(f"the order in which {function.__name__} is applied matters")
     a._check_writeable()
     values = b if isinstance(b, ndarray) else converted(b, None, a.device)
     beside = b if type(b) in (int, float, complex) else values.dtype
-    is_exact = a.dtype.kind in "iu" and values.dtype.kind in "iub" and function is np.add
-    if not (is_exact or np.result_type(a.dtype, beside).kind == a.dtype.kind):
+    if a.dtype.kind in "iu" and values.dtype.kind in "iub":
+        is_exact = function in _WRAPPING or _all_fit(b if isinstance(b, int) else values, a.dtype)
+    else:
+        is_exact = np.result_type(a.dtype, beside).kind == a.dtype.kind
+    if not is_exact:
         raise UnsupportedError(f"each step would round from {values.dtype} to {a.dtype}")
     positions = _positions(a, indices)
     values = broadcast_to(values.astype(a.dtype, copy=False), positions.shape).ravel()
@@ -198,70 +215,7 @@ def at(function: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
         positions = positions[order]
         # Of the writes to one position the last wins, and that has combined all of its values.
         line[positions] = OURS[function](
-            line[positions], _doubled(function, values[order], positions)
+            line[positions], doubled(function, values[order], positions)
         )
         if line._array is not a._array:
             a[...] = line.reshape(a.shape)
-
-
-def _segments(indices: Any, x: ndarray) -> tuple[HostArray, HostArray]:
-    """Where each segment of axis 0 starts, and how long it is."""
-    starts = np.asarray(indices, None if np.size(indices) else np.intp)
-    if starts.ndim != 1:
-        raise InvalidArgumentError(f"reduceat needs a vector of indices, got {starts.shape}")
-    starts = starts.astype(np.intp, casting="same_kind")
-    if (is_outside := (starts < 0) | (starts >= len(x))).any():
-        raise OutOfRangeError(f"index {starts[is_outside][0]} is not within 0 to {len(x) - 1}")
-    return starts, np.maximum(np.diff(starts, append=len(x)), 1)
-
-
-def reduceat(
-    function: np.ufunc, array: Any, indices: Any, axis: int = 0, dtype: Any = None, out: Any = None
-) -> Any:
-    x, total = _prepared(function, array, dtype, out)
-    if x.ndim == 0:
-        raise TypeError("cannot reduceat on a scalar")
-    rows = moveaxis(x, axis, 0).astype(total, copy=False)
-    starts, lengths = _segments(indices, rows)
-    shape = (len(starts), *rows.shape[1:])
-    if 0 in shape:
-        return into(out, moveaxis(OURS[np.empty](shape, total, device=x.device), 0, axis))
-    pointers = np.append(0, lengths.cumsum())
-    counts = converted(lengths, None, x.device)
-    # The rows of all the segments are laid end to end.
-    if np.array_equal(starts - starts[0], pointers[:-1]):
-        terms = rows[starts[0] :]
-    else:
-        shifts = converted(starts - pointers[:-1], None, x.device).repeat(counts)
-        terms = rows[shifts + OURS[np.arange](len(shifts), device=x.device)]
-    if function is np.add and total.kind in "iuf":
-        totals = _sums_between(terms.reshape(len(terms), -1), pointers).reshape(shape)
-    else:
-        segments = holding(one("repeat_indices", counts._read()))
-        totals = _combined_by_segment(function, terms, segments, pointers)
-    return into(out, moveaxis(totals.astype(total, copy=False), 0, axis))
-
-
-def _sums_between(terms: ndarray, pointers: HostArray) -> ndarray:
-    """The sums of the rows from each pointer to the next, as a product with a sparse matrix."""
-    count, device = len(terms), terms.device
-    if terms.shape[1] == 1:
-        columns = OURS[np.zeros](count, np.int32, device=device)
-        values, dense = terms[:, 0], OURS[np.ones](1, terms.dtype, device=device)
-    else:
-        columns = OURS[np.arange](count, device=device)
-        values, dense = OURS[np.ones](count, terms.dtype, device=device), terms
-    starts = converted(pointers, np.int32 if count < 2**31 else None, device)
-    return holding(one("csr_matmul", *[each._read() for each in (values, columns, starts, dense)]))
-
-
-def _combined_by_segment(
-    function: np.ufunc, terms: ndarray, segments: ndarray, pointers: HostArray
-) -> ndarray:
-    if function in _SCATTERS:
-        # To take a segment's first row twice changes no extreme.
-        totals = terms[pointers[:-1]]
-        at(function, totals, segments, terms)
-        return totals
-    groups = segments[(..., *[None] * (terms.ndim - 1))]
-    return _doubled(function, terms, groups)[pointers[1:] - 1]

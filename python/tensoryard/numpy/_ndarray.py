@@ -157,8 +157,16 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
             given = given.to_device(whole._value.device)
         _strided.write(whole, layout, given)
 
+    def _is_counted_like(self, other: ndarray) -> bool:
+        """Whether a trace knows that both have one shape, which depends on the data."""
+        mine, theirs = (getattr(each._array._value, "other_shape", None) for each in (self, other))
+        return mine is not None and mine == theirs and self._writeable
+
     def _take_result(self, values: ndarray) -> None:
         """Becomes an operation's result, which nothing else refers to."""
+        if type(values) is type(self) is ndarray and self._is_counted_like(values):
+            _strided.replace(self._array, values._array)
+            return
         shape = values.shape
         if not (type(self) is ndarray and self._writeable and values._layout is None and shape):
             self[...] = values

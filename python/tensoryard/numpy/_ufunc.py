@@ -10,7 +10,7 @@ from tensoryard._arrays._scalars import scalar_beside
 from tensoryard._dtypes import DType, as_dtype
 from tensoryard._errors import DTypeError, InvalidArgumentError
 from tensoryard._sessions._plans import keep
-from tensoryard.numpy import _folding, _layout, _repeating
+from tensoryard.numpy import _folding, _layout, _repeating, _segments
 from tensoryard.numpy._conversion import converted, ours
 from tensoryard.numpy._fallback import run_in_numpy
 from tensoryard.numpy._ndarray import holds_ours, known, ndarray, result, scalar
@@ -207,11 +207,14 @@ class ufunc:  # noqa: N801
         second = b if isinstance(b, ndarray) else np.asarray(b)
         return self(first[(..., *[None] * second.ndim)], second, **options)
 
-    def _method(self, name: str, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    def _method(
+        self, method: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any]
+    ) -> Any:
+        name = method.__name__
         if isinstance(keywords.get("out"), tuple):
             [keywords["out"]] = keywords["out"]
         try:
-            return getattr(_folding, name)(self._reference, *arguments, **keywords)
+            return method(self._reference, *arguments, **keywords)
         except DTypeError:
             pass
         theirs = getattr(self._reference, name)
@@ -219,19 +222,19 @@ class ufunc:  # noqa: N801
 
     def reduce(self, *arguments: Any, **keywords: Any) -> Any:
         """Combines the elements along axes."""
-        return self._method("reduce", arguments, keywords)
+        return self._method(_folding.reduce, arguments, keywords)
 
     def accumulate(self, *arguments: Any, **keywords: Any) -> Any:
         """The running results along an axis."""
-        return self._method("accumulate", arguments, keywords)
+        return self._method(_folding.accumulate, arguments, keywords)
 
     def at(self, *arguments: Any) -> None:
         """Applies the function in place at the indices, as often as each occurs."""
-        self._method("at", arguments, {})
+        self._method(_folding.at, arguments, {})
 
     def reduceat(self, *arguments: Any, **keywords: Any) -> Any:
         """Combines the elements between each index and the next."""
-        return self._method("reduceat", arguments, keywords)
+        return self._method(_segments.reduceat, arguments, keywords)
 
 
 def _operands(inputs: Sequence[Any]) -> tuple[list[Any], ndarray | Array | None]:
