@@ -208,12 +208,29 @@ HWY_EXPORT(RealTilesFor);
 // Only vector routines, so no leading dimension has to fit in BLAS's 32 bits.
 template <typename T, auto kBlasDot, auto kBlasAxpy>
 struct ComplexTiles {
+  // A call of BLAS would take longer than a line of fewer elements does.
+  static constexpr std::int64_t kShortestForBlas = 12;
+
+  // out[i] = sum of a[i * output_step + k * term_step] * x[k]
+  static void SumPlainly(std::int64_t outputs, std::int64_t depth, const void* matrix,
+                         std::int64_t output_step, std::int64_t term_step, const void* x,
+                         void* out) {
+    for (std::int64_t i = 0; i < outputs; ++i) {
+      const T* a = static_cast<const T*>(matrix) + (i * output_step);
+      T sum = {};
+      for (std::int64_t k = 0; k < depth; ++k)
+        sum = sum + (a[k * term_step] * static_cast<const T*>(x)[k]);
+      static_cast<T*>(out)[i] = sum;
+    }
+  }
+
   static void Dot(std::int64_t depth, const void* x, const void* y, void* out) {
     Along(1, depth, x, 0, y, out);
   }
 
   static void Along(std::int64_t outputs, std::int64_t depth, const void* a, std::int64_t lda,
                     const void* x, void* out) {
+    if (depth < kShortestForBlas) return SumPlainly(outputs, depth, a, lda, 1, x, out);
     const BlasThreads one;
     for (std::int64_t i = 0; i < outputs; ++i) {
       kBlasDot(static_cast<int>(depth), static_cast<const T*>(a) + (i * lda), 1, x, 1,
@@ -223,6 +240,7 @@ struct ComplexTiles {
 
   static void Across(std::int64_t outputs, std::int64_t depth, const void* a, std::int64_t lda,
                      const void* x, void* result) {
+    if (outputs < kShortestForBlas) return SumPlainly(outputs, depth, a, 1, lda, x, result);
     const BlasThreads one;
     auto* out = static_cast<T*>(result);
     std::fill_n(out, outputs, T{});
