@@ -38,19 +38,22 @@ void MultiplyTile(const Stream& stream, const GemmArgs& args, std::int64_t index
   }
 }
 
-// Result `index`, an element at a time.
-void MultiplyPlainly(const GemmArgs& args, std::int64_t index) {
+// `count` columns of the results, which are numbered through the whole batch, an element at a time.
+// The arguments are a copy, so that they stay in registers.
+void MultiplyPlainly(const GemmArgs args, std::int64_t first, std::int64_t count) {
   using T = std::uint64_t;
   const std::int64_t a_step = args.a.Offset(0, 0, 1);
   const std::int64_t b_step = args.b.Offset(0, 1, 0);
-  T* __restrict c = static_cast<T*>(args.c) + (index * args.m * args.n);
-  for (std::int64_t j = 0; j < args.n; ++j) {
-    const T* b = static_cast<const T*>(args.b.data) + args.b.Offset(index, 0, j);
-    for (std::int64_t i = 0; i < args.m; ++i) {
-      const T* a = static_cast<const T*>(args.a.data) + args.a.Offset(index, i, 0);
-      T sum = 0;
-      for (std::int64_t k = 0; k < args.k; ++k) sum += a[k * a_step] * b[k * b_step];
-      *c++ = sum;
+  T* __restrict c = static_cast<T*>(args.c) + (first * args.m);
+  for (std::int64_t index = first / args.n, j = first % args.n; count > 0; ++index, j = 0) {
+    for (; j < args.n && count > 0; ++j, --count) {
+      const T* b = static_cast<const T*>(args.b.data) + args.b.Offset(index, 0, j);
+      for (std::int64_t i = 0; i < args.m; ++i) {
+        const T* a = static_cast<const T*>(args.a.data) + args.a.Offset(index, i, 0);
+        T sum = 0;
+        for (std::int64_t k = 0; k < args.k; ++k) sum += a[k * a_step] * b[k * b_step];
+        *c++ = sum;
+      }
     }
   }
 }
@@ -58,14 +61,16 @@ void MultiplyPlainly(const GemmArgs& args, std::int64_t index) {
 }  // namespace
 
 absl::Status IntegerGemm(CpuStream& stream, const GemmArgs& args) {
-  // Such a product would be over before a tile had been set up.
+  // Such a product would be over before a tile had been set up, or such a column before a call.
   constexpr double kMostPlainWork = 128;
-  if (args.work() <= kMostPlainWork) {
+  constexpr double kMostPlainColumnWork = 32;
+  const double column_work = static_cast<double>(args.m) * static_cast<double>(args.k);
+  if (args.work() <= kMostPlainWork || column_work <= kMostPlainColumnWork) {
     const auto multiply = [&](std::int64_t first, std::int64_t count, std::byte*) {
-      for (std::int64_t i = first; i < first + count; ++i) MultiplyPlainly(args, i);
+      MultiplyPlainly(args, first, count);
       return absl::OkStatus();
     };
-    return stream.TryEachRun({args.batch, 5 + args.work()}, multiply);
+    return stream.TryEachRun({args.batch * args.n, 2 + column_work}, multiply);
   }
   const TileProduct across_lines = TilesFor(DType::kInt64).across_lines;
   const std::int64_t down = CeilDiv(args.m, kIntegerTile);
