@@ -39,6 +39,20 @@ std::byte* MapPages(std::int64_t bytes) {
   return data;
 }
 
+// Moves a block's pages to the start of a longer mapping. If that fails, it frees them instead.
+std::byte* Enlarge(std::byte* data, std::int64_t bytes, std::int64_t new_bytes) {
+  ASAN_UNPOISON_MEMORY_REGION(data, bytes);
+  std::byte* place = MapPages(new_bytes);
+  if (place == nullptr ||
+      mremap(data, bytes, new_bytes, MREMAP_MAYMOVE | MREMAP_FIXED, place) == MAP_FAILED) {
+    // The kernel may have unmapped `place` already, so that another thread could own it by now.
+    Unmap(data, bytes);
+    return nullptr;
+  }
+  if (new_bytes >= kHugePage) madvise(place, new_bytes, MADV_HUGEPAGE);
+  return place;
+}
+
 // aligned_alloc bypasses glibc's per-thread cache, and malloc does not. The byte before
 // the block says how far back the allocation starts.
 std::byte* AllocateSmall(std::int64_t bytes) {
@@ -69,7 +83,9 @@ std::byte* HostPool::Allocate(std::int64_t bytes, std::int64_t cache_limit) {
   }
   bytes = MappedSize(bytes);
   if (std::byte* reused = TakeCached(bytes)) return reused;
+  std::byte* const enlarged = TakeOutgrown(bytes);
   ShrinkTo(cache_limit);
+  if (enlarged != nullptr) return enlarged;
   if (std::byte* fresh = MapPages(bytes)) return fresh;
   ShrinkTo(0);
   return MapPages(bytes);
@@ -83,7 +99,7 @@ void HostPool::Free(std::byte* data, std::int64_t bytes) {
   bytes = MappedSize(bytes);
   ASAN_POISON_MEMORY_REGION(data, bytes);
   const MutexLock lock(mutex_);
-  cache_.emplace(bytes, Cached{.data = data, .freed = Clock::now()});
+  cache_.emplace(bytes, Cached{.data = data, .freed = Clock::now(), .misses_before = misses_});
   cached_bytes_ += bytes;
 }
 
@@ -97,6 +113,23 @@ std::byte* HostPool::TakeCached(std::int64_t bytes) {
   Unmap(node.mapped().data + bytes, node.key() - bytes);
   ASAN_UNPOISON_MEMORY_REGION(node.mapped().data, bytes);
   return node.mapped().data;
+}
+
+// An array that grows a little in each step leaves blocks behind that nothing will fit again. A
+// block that a loop uses in every round is seldom idle for so many misses, and keeps its size.
+std::byte* HostPool::TakeOutgrown(std::int64_t bytes) {
+  constexpr std::int64_t kIdleMisses = 3;
+  MutexLock lock(mutex_);
+  ++misses_;
+  const auto near = cache_.lower_bound(bytes - (bytes / 8));
+  if (near == cache_.end() || near->first >= bytes ||
+      misses_ - near->second.misses_before <= kIdleMisses) {
+    return nullptr;
+  }
+  const auto node = cache_.extract(near);
+  cached_bytes_ -= node.key();
+  lock.unlock();
+  return Enlarge(node.mapped().data, node.key(), bytes);
 }
 
 void HostPool::ShrinkTo(std::int64_t cache_limit) {

@@ -46,14 +46,18 @@ class HostPool {
   struct Cached {
     std::byte* data;
     Clock::time_point freed;
+    std::int64_t misses_before;  // The value of `misses_` when it was freed.
   };
   using Cache = std::multimap<std::int64_t, Cached>;
 
+  // These two return null if no block suits. The first trims a block, and the second enlarges one.
   std::byte* TakeCached(std::int64_t bytes);
+  std::byte* TakeOutgrown(std::int64_t bytes);
 
   mutable Mutex mutex_;
   Cache cache_ ABSL_GUARDED_BY(mutex_);  // Freed blocks, keyed by size.
   std::int64_t cached_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::int64_t misses_ ABSL_GUARDED_BY(mutex_) = 0;  // Requests that no cached block fitted.
   std::atomic<std::int64_t> heap_bytes_ = 0;
 };
 

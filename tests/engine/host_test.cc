@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <utility>
 
 #include "engine/core/byte_units.h"
 #include "engine/cpu/blas_kernels.h"
@@ -22,6 +23,20 @@ TEST(HostPool, ReusesAFreedBlockOfAboutTheSameSize) {
   EXPECT_EQ(similar, first);
   pool.Free(smaller, 2 * kMiB);
   pool.Free(similar, (8 * kMiB) - (100 * kKiB));
+}
+
+TEST(HostPool, KeepsFewOfTheBlocksThatAGrowingArrayLeaves) {
+  constexpr std::int64_t kStep = 8 * kKiB;
+  HostPool pool;
+  std::int64_t bytes = kMiB;
+  std::byte* block = pool.Allocate(bytes, kGiB);
+  for (; bytes < 4 * kMiB; bytes += kStep) {
+    std::byte* longer = pool.Allocate(bytes + kStep, kGiB);
+    longer[0] = longer[bytes + kStep - 1] = std::byte{1};
+    pool.Free(std::exchange(block, longer), bytes);
+  }
+  EXPECT_LE(pool.cached_bytes(), 5 * bytes);
+  pool.Free(block, bytes);
 }
 
 TEST(HostPool, GivesMemoryBackWhenIdleOrCrowded) {
