@@ -17,7 +17,7 @@ from tensoryard.numpy._registry import UnsupportedError
 from tensoryard.numpy._views import broadcast_to
 
 # A smaller array is sorted in less time than the ops that select take to send.
-_FEWEST_TO_SELECT = 1 << 16
+_FEWEST_TO_SELECT = 1 << 13
 # Within these two limits, the daemon finds the first few of a line without sorting it.
 _LINE_FOR_EACH_SELECTED = 64
 _MOST_SELECTED = 4096
