@@ -154,6 +154,7 @@ _MOVING = [
         "picking", "float32",
         """long[places]; thin[places]; square[picks]; square[:, picks]; square[grid, grid_b]
         long[mask]; long[runs]; placed(long, mask); placed(long, runs)
+        assigned(square, (slice(None), picks), 0)
         take(square, picks, axis=1); take_along_axis(square, grid, axis=1); nonzero(mask)
         nonzero(rare); sum(square[:, argmin(row)]); assigned(square, argmin(row), row)
         assigned(long, distinct, entries); assigned(long, mask, 0); repeat_indices(counts)""",

@@ -7,6 +7,7 @@
 #include "engine/memory/slices.h"
 #include "engine/ops/composer.h"
 #include "engine/ops/lines.h"
+#include "engine/ops/strided.h"
 
 namespace tensoryard {
 namespace {
@@ -65,13 +66,17 @@ absl::StatusOr<Picks> PicksAlong(const Executor& executor, const Tensor& x, int 
   return IndexOffAxis(first, 0);
 }
 
-// Several indices are added up into offsets. So is one that picks empty rows, just to check it.
+// Several indices are added up into offsets, which count from `origin` elements before x's first.
+// So is one index that picks empty rows, just to check it.
 absl::StatusOr<Picks> LeadingPicks(const Executor& executor, const Tensor& x,
-                                   std::span<const Tensor> indices) {
+                                   std::span<const Tensor> indices, std::int64_t origin = 0) {
   TY_ASSIGN_OR_RETURN(const Shape common, CommonShape(indices));
   if (indices.size() == 1 && x.element_count() > 0 && !x.is_paged())
     return PicksAlong(executor, x, 0, indices[0], common);
-  TY_ASSIGN_OR_RETURN(const Tensor offsets, executor.Zeros({DType::kInt64, common}));
+  TY_ASSIGN_OR_RETURN(const Tensor start, executor.Scalar(origin, DType::kInt64));
+  TY_ASSIGN_OR_RETURN(const Tensor offsets,
+                      origin == 0 ? executor.Zeros({DType::kInt64, common})
+                                  : executor.Copy(start.BroadcastTo(common), DType::kInt64));
   for (int axis = 0; axis < std::ssize(indices) && offsets.element_count() > 0; ++axis) {
     TY_ASSIGN_OR_RETURN(const Picks picks, PicksAlong(executor, x, axis, indices[axis], common));
     TY_ASSIGN_OR_RETURN(PickArgs args, picks.Into(executor, x));
@@ -97,6 +102,16 @@ Walk<3> WalkOfPicks(const Tensor& x, const Picks& picks, const Tensor& plain,
   return walk;
 }
 
+// An order for the axes of what is picked, in which picking columns takes one row after another.
+AxisOrder OrderAsInMemory(const Tensor& x, const Picks& picks, const Shape& picked) {
+  AxisOrder order = RowMajorOrder(picked);
+  std::stable_partition(order.begin(), order.end(), [&](int axis) {
+    return axis >= picks.values.rank() && x.strides()[0] != 0 && x.shape()[0] > 1 &&
+           std::abs(x.strides()[axis + x.rank() - std::ssize(picked)]) > std::abs(x.strides()[0]);
+  });
+  return order;
+}
+
 // Each pick may miss the cache, and so may take this many nanoseconds.
 constexpr double kCostOfAPick = 8;
 
@@ -115,8 +130,14 @@ double CostOfGathering(OperandTypes operands, const TensorType& result,
   return CostOfPicks(result, operands.subspan(1));
 }
 
-double CostOfScattering(OperandTypes operands, const TensorType& x, const Settings& /*settings*/) {
-  return CostOfPicks(PickedType(x, operands.subspan(2)).value_or(x), operands.subspan(2));
+// The part of x whose leading axes the indices of a scatter apply to. For the plain op, all of x.
+absl::StatusOr<TensorType> ScatteredType(const TensorType& x, const Settings& settings) {
+  return settings.Find<IntList>("strides") == nullptr ? x : AssignableStridedType(x, settings);
+}
+
+double CostOfScattering(OperandTypes operands, const TensorType& x, const Settings& settings) {
+  const TensorType part = ScatteredType(x, settings).value_or(x);
+  return CostOfPicks(PickedType(part, operands.subspan(2)).value_or(x), operands.subspan(2));
 }
 
 absl::StatusOr<ResultTypes> GatherRule(OperandTypes operands, const Settings& /*settings*/) {
@@ -142,12 +163,8 @@ absl::StatusOr<Tensor> GatherResident(const Executor& executor, const Tensor& x,
   TY_ASSIGN_OR_RETURN(const Picks picks, LeadingPicks(executor, x, indices));
   TY_ASSIGN_OR_RETURN(Tensor memory, executor.Allocate(type));
   if (memory.element_count() == 0) return memory;
-  // The result lies as x does, so that picking columns reads one row after another.
-  AxisOrder order = RowMajorOrder(type.shape);
-  std::stable_partition(order.begin(), order.end(), [&](int axis) {
-    return axis >= picks.values.rank() && x.strides()[0] != 0 && x.shape()[0] > 1 &&
-           std::abs(x.strides()[axis + x.rank() - type.rank()]) > std::abs(x.strides()[0]);
-  });
+  // The result lies as x does.
+  const AxisOrder order = OrderAsInMemory(x, picks, type.shape);
   Tensor result = memory.View(type.shape, StridesInOrder(type.shape, order));
   TY_ASSIGN_OR_RETURN(PickArgs args, picks.Into(executor, x));
   args.walk = WalkOfPicks(x, picks, result, order);
@@ -175,8 +192,9 @@ absl::StatusOr<Tensors> RunGather(const OpCall& call) {
   return Tensors{result.PlacedOn(executor.placement())};
 }
 
-absl::StatusOr<ResultTypes> ScatterRule(OperandTypes operands, const Settings& /*settings*/) {
-  TY_ASSIGN_OR_RETURN(const TensorType picked, PickedType(operands[0], operands.subspan(2)));
+absl::StatusOr<ResultTypes> ScatterRule(OperandTypes operands, const Settings& settings) {
+  TY_ASSIGN_OR_RETURN(const TensorType part, ScatteredType(operands[0], settings));
+  TY_ASSIGN_OR_RETURN(const TensorType picked, PickedType(part, operands.subspan(2)));
   TY_RETURN_IF_ERROR(CheckAssignable(picked, operands[1]));
   return ResultTypes{operands[0]};
 }
@@ -188,18 +206,25 @@ absl::StatusOr<Tensors> RunScatter(const OpCall& call) {
   const std::span<const Tensor> indices = call.operands.subspan(2);
   TY_ASSIGN_OR_RETURN(const Tensor converted,
                       given.dtype() == dtype ? given : executor.Copy(given, dtype));
-  TY_ASSIGN_OR_RETURN(const Tensor x, call.Writable(call.operands[0]));
-  TY_ASSIGN_OR_RETURN(const Picks picks, LeadingPicks(executor, x, indices));
+  TY_ASSIGN_OR_RETURN(const Tensor whole, call.Writable(call.operands[0]));
+  const bool is_plain = call.settings.Find<IntList>("strides") == nullptr;
+  const Tensor x = is_plain ? whole : StridedView(whole, call.settings);
+  const std::int64_t origin = (x.byte_offset() - whole.byte_offset()) / ItemSize(dtype);
+  TY_ASSIGN_OR_RETURN(const Picks picks, LeadingPicks(executor, x, indices, origin));
   Shape picked = picks.values.shape();
   picked.insert(picked.end(), x.shape().begin() + indices.size(), x.shape().end());
   const Tensor values = converted.BroadcastTo(picked);
-  if (values.element_count() == 0) return Tensors{x};
+  if (values.element_count() == 0) return Tensors{whole};
   TY_RETURN_IF_ERROR(CheckTermCount(executor, values.type()));
-  TY_ASSIGN_OR_RETURN(PickArgs args, picks.Into(call.executor, x));
-  args.walk = WalkOfPicks(x, picks, values, RowMajorOrder(picked));
+  TY_ASSIGN_OR_RETURN(PickArgs args, picks.Into(call.executor, picks.axis ? x : whole));
+  // An accelerator needs the picks first, to find which of them write to one place.
+  const AxisOrder order = executor.placement() == Placement::kHost
+                              ? OrderAsInMemory(x, picks, picked)
+                              : RowMajorOrder(picked);
+  args.walk = WalkOfPicks(x, picks, values, order);
   TY_ASSIGN_OR_RETURN(args.plain, executor.Data(values));
   TY_RETURN_IF_ERROR(executor.stream().Scatter(args));
-  return Tensors{x};
+  return Tensors{whole};
 }
 
 absl::StatusOr<ResultTypes> RepeatIndicesRule(OperandTypes operands, const Settings& /*settings*/) {
@@ -283,6 +308,14 @@ std::vector<Op> IndexingOps() {
        .cost_of_part = CostOfScattering,
        .consumes = true,
        .family = "scatter"},
+      {.info = {"scatter_strided",
+                "As scatter, into the view of x that strided would give.",
+                {"x", "values", "indices..."},
+                StridedAttributes()},
+       .rule = ScatterRule,
+       .run = RunScatter,
+       .cost_of_part = CostOfScattering,
+       .consumes = true},
       {.info = {"repeat_indices", "Each index, as often as its count says.", {"counts"}},
        .rule = RepeatIndicesRule,
        .run = RunRepeatIndices},

@@ -1,6 +1,8 @@
 // Views that are given as an offset and strides, and assignment to them. A client that keeps
 // NumPy's views can name any of them so, in one command, however it was reached.
 
+#include "engine/ops/strided.h"
+
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -8,7 +10,6 @@
 #include "engine/backend/walk.h"
 #include "engine/core/status.h"
 #include "engine/memory/axis_order.h"
-#include "engine/ops/op.h"
 #include "engine/ops/parts.h"
 
 namespace tensoryard {
@@ -157,12 +158,7 @@ bool HasNestedStrides(const Layout& layout) {
 }
 
 absl::StatusOr<ResultTypes> AssignStridedRule(OperandTypes operands, const Settings& settings) {
-  const Layout layout = Layout::From(settings);
-  TY_ASSIGN_OR_RETURN(const TensorType part, StridedType(operands[0], layout, settings));
-  if (part.element_count() > 0 && !HasNestedStrides(layout)) {
-    return InvalidArgument("shape %s with strides %s may name an element twice",
-                           FormatShape(layout.shape), FormatShape(layout.strides));
-  }
+  TY_ASSIGN_OR_RETURN(const TensorType part, AssignableStridedType(operands[0], settings));
   TY_RETURN_IF_ERROR(CheckAssignable(part, operands[1]));
   return ResultTypes{operands[0]};
 }
@@ -196,19 +192,35 @@ absl::StatusOr<Tensors> RunAssignStrided(const OpCall& call) {
   const Layout layout = Layout::From(call.settings);
   if (const std::optional<AxisSlices> box = AsBox(x.shape(), layout))
     return OneResult(AssignToSlice(call, x, *box, values));
-  const auto part_of = [&](const Tensor& dense) {
-    return dense.View(layout.shape, layout.strides, layout.offset);
-  };
+  const auto part_of = [&](const Tensor& dense) { return StridedView(dense, call.settings); };
   return OneResult(AssignToPart(call, x, ElementCount(layout.shape), part_of, values));
 }
 
 }  // namespace
 
+absl::StatusOr<TensorType> AssignableStridedType(const TensorType& x, const Settings& settings) {
+  const Layout layout = Layout::From(settings);
+  TY_ASSIGN_OR_RETURN(TensorType part, StridedType(x, layout, settings));
+  if (part.element_count() > 0 && !HasNestedStrides(layout)) {
+    return InvalidArgument("shape %s with strides %s may name an element twice",
+                           FormatShape(layout.shape), FormatShape(layout.strides));
+  }
+  return part;
+}
+
+Tensor StridedView(const Tensor& dense, const Settings& settings) {
+  const Layout layout = Layout::From(settings);
+  return dense.View(layout.shape, layout.strides, layout.offset);
+}
+
+std::vector<AttributeSpec> StridedAttributes() {
+  return {Required("shape", AttributeType::kIntList, "The view's shape."),
+          Required("strides", AttributeType::kIntList, "In elements, for each axis of the view."),
+          Defaulted("offset", std::int64_t{0}, "The number of the view's first element.")};
+}
+
 std::vector<Op> StridedOps() {
-  const std::vector<AttributeSpec> layout = {
-      Required("shape", AttributeType::kIntList, "The view's shape."),
-      Required("strides", AttributeType::kIntList, "In elements, for each axis of the view."),
-      Defaulted("offset", std::int64_t{0}, "The number of the view's first element.")};
+  const std::vector<AttributeSpec> layout = StridedAttributes();
   return {
       {.info = {"strided",
                 "A view of the elements of x, which are numbered in row-major order.",

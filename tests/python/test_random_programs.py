@@ -228,5 +228,5 @@ def test_every_op_that_fuses_or_gives_a_view_takes_part(low_daemon, ops):
         found = {name for name, op in ops.items() if is_deferrable(op)}
     assert {"add", "sum", "flip"} <= found
     # These only reuse an operand's buffer.
-    consuming = {"place", "scatter", "scatter_add", "scatter_max", "scatter_min"}
+    consuming = {"place", "scatter", "scatter_add", "scatter_max", "scatter_min", "scatter_strided"}
     assert found - consuming <= REFERENCES.keys()

@@ -1,19 +1,19 @@
-"""NumPy's indexing, as the slice op followed by gather or scatter."""
+"""NumPy's indexing, as a slice and then a gather, or as a scatter into a view."""
 
 from __future__ import annotations
 
-import operator
+import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tensoryard._arrays._keys import Picks, Selection, is_mask, items_of, parse, plain_ranges
 from tensoryard._arrays._views import view_of
 from tensoryard._dtypes import HostArray, make_type
-from tensoryard._errors import InvalidArgumentError, OutOfRangeError
+from tensoryard._errors import InvalidArgumentError
 from tensoryard._programs._tracing import current_trace
-from tensoryard._programs._trees import plain
-from tensoryard._sessions._attributes import ranges_encoder
+from tensoryard._sessions._attributes import encode_attribute, layout_encoder, ranges_encoder
 from tensoryard._sessions._shapes import Shape, fits
 
 if TYPE_CHECKING:
@@ -21,179 +21,9 @@ if TYPE_CHECKING:
     from tensoryard._arrays._value import Value
     from tensoryard._sessions._session import Session
 
-# The starts, stops and steps of the slice op.
-Ranges = tuple[list[int], list[int], list[int]]
-
-_ALL = slice(None)
-_INTEGERS = (int, np.int64, np.int32)
-# Beyond any extent, and within 64 bits.
-_FAR = 1 << 62
-
-
-class Selection(NamedTuple):
-    starts: list[int]
-    stops: list[int]
-    steps: list[int]
-    # Where, in the result, each None puts an axis of length 1.
-    new_axes: list[int]
-    # The integers that are arrays, by their axes.
-    scalars: dict[int, Array]
-
-    def is_whole(self) -> bool:
-        ranges = zip(self.starts, self.stops, self.steps, strict=True)
-        return all(each == (0, _FAR, 1) for each in ranges)
-
-    def apply(self, x: Array, *values: Argument) -> Array:
-        """Slices x, or assigns the values to the slice."""
-        ranges = {"starts": self.starts, "stops": self.stops, "steps": self.steps}
-        if not self.scalars:
-            return x._with("assign_slice" if values else "slice", *values, **ranges)
-        op = "assign_at" if values else "slice_at"
-        return x._with(op, *values, *self.scalars.values(), axes=tuple(self.scalars), **ranges)
-
-
-class Picks(NamedTuple):
-    """The arrays in a key, as integer indices into the view that the rest of the key gives."""
-
-    indices: list[Array]
-    axes: list[int]
-    # Where, in the result, the indices' own axes go.
-    place: int
-
-
-def _bounded(index: Any, default: int = 0) -> int:
-    return default if index is None else max(-_FAR, min(operator.index(index), _FAR))
-
-
-def _item(x: Array, item: Any) -> Any:
-    """One of None, `...`, a slice, an int, or an array of integers or bools, ours or NumPy's."""
-    if item is None or item is Ellipsis or isinstance(item, slice) or type(item) is int:
-        return item
-    if not isinstance(item := plain(item), type(x)):
-        if hasattr(item, "__index__") and not isinstance(item, bool | np.ndarray):
-            return operator.index(item)
-        item = np.asarray(item, np.int64 if isinstance(item, list) and not item else None)
-    if item.dtype.kind not in "biu":
-        given = item._describe() if isinstance(item, type(x)) else repr(item)
-        raise OutOfRangeError(f"indices are integers, bools, slices, None and ..., got {given}")
-    return item
-
-
-def check_indices(indices: Any, extent: int) -> None:
-    """Raises at the call for indices that this process holds. The daemon checks the others."""
-    if isinstance(indices, np.ndarray) and indices.size > 0 and indices.dtype.kind in "iu":
-        check_indices(int(indices.min()), extent)
-        check_indices(int(indices.max()), extent)
-    elif type(indices) is int and not -extent <= indices < extent:
-        raise OutOfRangeError(f"index {indices} is out of range for an axis of length {extent}")
-
-
-def _is_mask(item: Any) -> bool:
-    return hasattr(item, "dtype") and item.dtype.kind == "b"
-
-
-def _is_host_scalar(x: Array, item: Any) -> bool:
-    """Whether the daemon can read this index without waiting for a GPU, and so give a view."""
-    if not isinstance(item, type(x)) or item._value.device != "cpu":
-        return False
-    return item.ndim == 0 and not _is_mask(item)
-
-
-def _axes_taken(item: Any) -> int:
-    return item.ndim if _is_mask(item) else int(item is not None and item is not Ellipsis)
-
-
-def _mask_indices(mask: Array, x: Array, first_axis: int) -> list[Array]:
-    given = mask._full_type().shape
-    shape = x._full_type().shape[first_axis : first_axis + len(given)]
-    mask._value.note_shapes_compared(x._value)
-    if any(extent not in (0, wanted) for extent, wanted in zip(given, shape, strict=True)):
-        raise OutOfRangeError(f"a mask of shape {given} does not fit axes of shape {shape}")
-    rows = (mask if shape else mask[None])._apply("nonzero")
-    return [rows._apply("slice", starts=[i], stops=[0], steps=[0]) for i in range(len(shape) or 1)]
-
-
-def _parse(x: Array, items: list[Any]) -> tuple[Selection, Picks]:
-    if sum(item is Ellipsis for item in items) > 1:
-        raise OutOfRangeError("an index can have only one ellipsis")
-    spare = x.ndim - sum(map(_axes_taken, items))
-    if spare < 0:
-        raise OutOfRangeError(f"{x.ndim - spare} indices are too many for shape {x.shape}")
-    picking = any(hasattr(item, "dtype") and not _is_host_scalar(x, item) for item in items)
-    basic: list[Any] = []
-    indices: list[Array] = []
-    axes: list[int] = []
-    positions = []
-    for position, item in enumerate(items):
-        if item is Ellipsis:
-            basic += [_ALL] * spare
-        elif not picking or item is None or isinstance(item, slice):
-            basic.append(item)
-        else:
-            first = sum(each is not None for each in basic)
-            if _is_mask(item):
-                indices += _mask_indices(x._beside(item), x, first)
-            else:
-                check_indices(item, x._full_type().shape[first])
-                indices.append(x._beside(np.int64(item) if type(item) is int else item))
-            added: list[Any] = [_ALL] * _axes_taken(item) or [None]
-            axes += range(len(basic), len(basic) + len(added))
-            basic += added
-            positions.append(position)
-    adjacent = picking and positions[-1] - positions[0] == len(positions) - 1
-    return _select(basic), Picks(indices, axes, axes[0] if adjacent else 0)
-
-
-def _select(items: list[Any]) -> Selection:
-    selection = Selection([], [], [], [], {})
-    result_rank = 0
-    for item in items:
-        if item is None:
-            selection.new_axes.append(result_rank)
-            result_rank += 1
-            continue
-        if isinstance(item, slice):
-            step = _bounded(item.step, 1)
-            if step == 0:
-                raise InvalidArgumentError("a slice's step cannot be zero")
-            first, beyond = (0, _FAR) if step > 0 else (_FAR, -_FAR)
-            start, stop = _bounded(item.start, first), _bounded(item.stop, beyond)
-            result_rank += 1
-        elif hasattr(item, "dtype"):
-            selection.scalars[len(selection.starts)] = item
-            start, stop, step = 0, 0, 0
-        else:
-            start, stop, step = _bounded(item), 0, 0
-        selection.starts.append(start)
-        selection.stops.append(stop)
-        selection.steps.append(step)
-    return selection
-
-
-def basic_index(items: Sequence[Any]) -> dict[str, Any] | None:
-    """The fields of a BasicIndex, or None unless the items are integers, slices and `...`."""
-    ellipses = [place for place, item in enumerate(items) if item is Ellipsis]
-    if len(ellipses) > 1:
-        raise OutOfRangeError("an index can have only one ellipsis")
-    rest = [item for item in items if item is not Ellipsis]
-    if not all(isinstance(item, slice) or _is_integer(item) for item in rest):
-        return None
-    chosen = _select([item if isinstance(item, slice) else operator.index(item) for item in rest])
-    ranges = zip(chosen.starts, chosen.stops, chosen.steps, strict=True)
-    return {
-        "ranges": [{"start": start, "stop": stop, "step": step} for start, stop, step in ranges],
-        "ellipsis_at": ellipses[0] if ellipses else None,
-    }
-
-
-def _is_integer(item: Any) -> bool:
-    if hasattr(item, "dtype"):
-        return bool(item.ndim == 0 and item.dtype.kind in "iu")
-    return hasattr(item, "__index__") and not isinstance(item, bool)
-
-
-def _items(x: Array, key: Any) -> list[Any]:
-    return [_item(x, item) for item in (key if isinstance(key, tuple) else (key,))]
+# An offset, a shape and strides, over an array's elements as numbered in row-major order.
+Layout = tuple[int, Shape, Shape]
+View = tuple["Array", Layout]
 
 
 def _view(x: Array, selection: Selection) -> Array:
@@ -212,54 +42,6 @@ def _moved_block(x: Array, count: int, start: int, to: int) -> Array:
     return _moved(x, range(start, start + count), range(to, to + count))
 
 
-def _plain_ranges(x: Value, key: Any) -> tuple[Ranges, Shape, list[int]] | None:
-    """The ranges, their shape and the new axes, for a valid key that has no array in it.
-
-    Loops index with such keys, so these skip the general parse and the plans.
-    """
-    if x.type is None or current_trace() is not None:
-        return None
-    shape = x.type[1]
-    items = key if type(key) is tuple else (key,)
-    starts, steps = [], []
-    stops: list[int] = []
-    part: list[int] = []
-    new_axes: list[int] = []
-    axis, rank, has_ellipsis = 0, len(shape), False
-    for item in items:
-        if item is None:
-            new_axes.append(len(part) + len(new_axes))
-            continue
-        if item is Ellipsis and not has_ellipsis:
-            spare = rank - len([each for each in items if each is not None]) + 1
-            extents = shape[axis : axis + max(spare, 0)]
-            starts += [0] * spare
-            stops += extents
-            steps += [1] * spare
-            part += extents
-            axis, has_ellipsis = axis + len(extents), True
-            continue
-        if axis == rank:
-            return None
-        if type(item) in _INTEGERS and -shape[axis] <= item < shape[axis]:
-            start, stop, step = item, 0, 0
-        elif type(item) is slice and (
-            item.step is None or 0 < abs(operator.index(item.step)) < _FAR
-        ):
-            start, stop, step = item.indices(shape[axis])
-            part.append(count := len(range(start, stop, step)))
-            if step < 0:
-                # Here -1 means before the first element, and to the op it would mean the last.
-                start, stop = (0, 0) if count == 0 else (start, stop if stop >= 0 else -_FAR)
-        else:
-            return None
-        starts.append(start)
-        stops.append(stop)
-        steps.append(step)
-        axis += 1
-    return (starts, stops, steps), (*part, *shape[axis:]), new_axes
-
-
 def part_of(session: Session, x: Value, key: tuple[slice, ...]) -> Value:
     """A view to be read at once, which no trace records. The slices lie within their axes."""
     assert x.type is not None
@@ -272,7 +54,7 @@ def part_of(session: Session, x: Value, key: tuple[slice, ...]) -> Value:
 
 def _whole_mask(x: Array, items: list[Any]) -> Array | None:
     """The key, if it is one mask of x's shape. A trace needs the indices, to follow their count."""
-    if len(items) > 1 or not any(map(_is_mask, items)) or current_trace() is not None:
+    if len(items) > 1 or not any(map(is_mask, items)) or current_trace() is not None:
         return None
     return x._beside(items[0]) if x.ndim > 0 and items[0].shape == x.shape else None
 
@@ -290,7 +72,7 @@ def placed(x: Array, mask: Array, values: Argument, count: int) -> Array:
 
 def read(x: Array, key: Any) -> Array:
     value = x._value
-    if (found := _plain_ranges(value, key)) and value.type:
+    if (found := plain_ranges(value, key)) and value.type:
         ranges, shape, new_axes = found
         view = x
         if not new_axes or shape != value.type[1] or -1 in ranges[2]:
@@ -301,10 +83,10 @@ def read(x: Array, key: Any) -> Array:
             return view_of(x, view._apply("expand_dims", axes=tuple(new_axes)))
         # A single element is a copy in NumPy too.
         return view_of(x, view) if shape else view
-    items = _items(x, key)
+    items = items_of(x, key)
     if (mask := _whole_mask(x, items)) is not None:
         return x._with("extract", mask)
-    selection, picks = _parse(x, items)
+    selection, picks = parse(x, items)
     view = _view(x, selection)
     if not picks.indices:
         return view_of(x, view) if view.ndim > 0 else view
@@ -322,14 +104,50 @@ def _with_rank(values: Array, rank: int) -> Array:
     return values._apply("squeeze" if extra > 0 else "expand_dims", axes=range(abs(extra)))
 
 
-def _scattered(view: Array, picks: Picks, values: Argument) -> Array:
-    front = range(len(picks.axes))
+def _picked_layout(layout: Layout, selection: Selection, picks: Picks) -> Layout:
+    """The part of a layout that the selection gives, with the picked axes first."""
+    offset, axes = layout[0], list(zip(layout[1], layout[2], strict=True))
+    for axis, bounds in enumerate(zip(*selection[:3], strict=True)):
+        extent, stride = axes[axis]
+        chosen = range(extent)[slice(*bounds)]
+        offset += chosen.start * stride
+        axes[axis] = len(chosen), chosen.step * stride if len(chosen) > 1 else 0
+    for axis in selection.new_axes:
+        axes.insert(axis, (1, 0))
+    order = [*picks.axes, *[axis for axis in range(len(axes)) if axis not in picks.axes]]
+    return offset, tuple([axes[i][0] for i in order]), tuple([axes[i][1] for i in order])
+
+
+def _scattered(
+    x: Array, selection: Selection, picks: Picks, values: Argument, view: View | None
+) -> Array:
+    """x with the values written, or if x is a view, the array that it is a view of."""
+    # This waits for a mask's count now. To wait after the write would send that before its target
+    # is released, and the daemon would have to copy the target.
+    count = max(index.ndim for index in picks.indices)
     if values.ndim > 0:
-        count = max(index.ndim for index in picks.indices)
-        values = _with_rank(view._beside(values), view.ndim - len(front) + count)
-        values = _moved_block(values, count, picks.place, 0)
-    changed = _moved(view, picks.axes, front)._with("scatter", values, *picks.indices)
-    return _moved(changed, front, picks.axes)
+        rank = x.ndim + len(selection.new_axes) - len(picks.axes) + count
+        values = _moved_block(_with_rank(x._beside(values), rank), count, picks.place, 0)
+    is_leading = picks.axes[-1] < len(picks.axes) and not selection.new_axes
+    if view is None and is_leading and selection.is_whole():
+        return x._with("scatter", values, *picks.indices)
+    whole, layout = view or (x, (0, x.shape, _row_major_strides(x.shape)))
+    offset, shape, strides = _picked_layout(layout, selection, picks)
+    if current_trace() is not None:
+        where = {"shape": shape, "strides": strides, "offset": offset}
+        return whole._with("scatter_strided", values, *picks.indices, **where)
+    # A loop names a new part at each call. The plain op has the same rule, and takes no question.
+    session, operands = x._session, (values, *picks.indices)
+    types = [make_type((each.dtype, each.shape)) for each in operands]
+    session._planner.plan("scatter", (), [make_type((x.dtype, shape)), *types])
+    callee = layout_encoder("scatter_strided", len(shape))(shape, strides)
+    callee += encode_attribute("offset", offset)
+    given: list[Any] = [each if isinstance(each, np.ndarray) else each._value for each in operands]
+    return type(x)(session, session._call_checked(callee, whole._value, whole._full_type(), *given))
+
+
+def _row_major_strides(shape: Shape) -> Shape:
+    return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
 
 
 def _plainly_replaced(x: Array, key: Any, values: Argument) -> Value | None:
@@ -341,7 +159,7 @@ def _plainly_replaced(x: Array, key: Any, values: Argument) -> Value | None:
         given_type = known
     else:
         return None
-    found = _plain_ranges(target, key)
+    found = plain_ranges(target, key)
     if found is None or target.type is None or target.type[0] != given_type[0]:
         return None
     ranges, shape, new_axes = found
@@ -356,9 +174,21 @@ def replaced(x: Array, key: Any, values: Argument) -> Value:
     return _plainly_replaced(x, key, values) or _replaced(x, key, values)._value
 
 
+def scattered_through(x: Array, view: View, key: Any, values: Argument) -> Array | None:
+    """The array that x is a view of, with `values` at x's `key`.
+
+    This touches only what is picked. It gives None for a key that needs a pass over all of x.
+    """
+    items = items_of(x, key)
+    if len(items) == 1 and is_mask(items[0]) and items[0].ndim == x.ndim:
+        return None
+    selection, picks = parse(x, items)
+    return _scattered(x, selection, picks, values, view) if picks.indices else None
+
+
 def _replaced(x: Array, key: Any, values: Argument) -> Array:
-    items = _items(x, key)
-    if len(items) == 1 and _is_mask(items[0]) and values.ndim == 0:
+    items = items_of(x, key)
+    if len(items) == 1 and is_mask(items[0]) and values.ndim == 0:
         mask = x._beside(items[0])
         mask._value.note_shapes_compared(x._value)
         if mask._full_type().shape == x._full_type().shape:
@@ -368,11 +198,9 @@ def _replaced(x: Array, key: Any, values: Argument) -> Array:
         items = [mask]
     elif values.ndim == 1 and (whole_mask := _whole_mask(x, items)) is not None:
         return placed(x, whole_mask, values, trues(whole_mask))
-    selection, picks = _parse(x, items)
+    selection, picks = parse(x, items)
     if picks.indices:
-        if not selection.new_axes and selection.is_whole():
-            return _scattered(x, picks, values)
-        values = _scattered(_view(x, selection), picks, values)
+        return _scattered(x, selection, picks, values, None)
     if values.ndim > 0:
         rank = x.ndim - selection.steps.count(0) + len(selection.new_axes)
         values = _with_rank(x._beside(values), rank)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tensoryard._arrays._array import Array
-from tensoryard._arrays._indexing import check_indices
+from tensoryard._arrays._keys import check_indices
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._functions._ops import Axes, Operand, as_array, one, view
 from tensoryard._sessions._attributes import as_ints

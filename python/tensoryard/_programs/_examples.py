@@ -20,9 +20,20 @@ if TYPE_CHECKING:
     from tensoryard._programs._tracing import Slot
 
 _COUNTS = (1_000_003, 1_000_033)
-# Only these remove an extent without leaving a trace of it, as a slice's clamped stop would.
+# Only these families and ops remove an extent without leaving a trace of it, as a slice's clamped
+# stop would.
 _REMOVE_EXTENTS = frozenset(
-    {"assign_slice", "dot", "extremum", "gemv", "matmul", "reduction", "scatter", "vecdot"}
+    {
+        "assign_slice",
+        "dot",
+        "extremum",
+        "gemv",
+        "matmul",
+        "reduction",
+        "scatter",
+        "scatter_strided",
+        "vecdot",
+    }
 )
 
 # A type, and the shape in the second example if that differs. With no type, nothing is known.
@@ -83,7 +94,7 @@ def _compared(
         if one is None or other is None:
             return None
         is_lost = one.shape and _unknown_extents(one, other) < given
-        if is_lost and planner.family_of(op) not in _REMOVE_EXTENTS:
+        if is_lost and (planner.family_of(op) or op) not in _REMOVE_EXTENTS:
             return None
         examples.append((one, None if one == other else other.shape))
     return examples

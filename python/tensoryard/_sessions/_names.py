@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tensoryard._arrays._array import Array
-from tensoryard._arrays._indexing import basic_index
+from tensoryard._arrays._keys import basic_index
 from tensoryard._dtypes import DType, TensorType
 from tensoryard._errors import (
     DeadlineError,

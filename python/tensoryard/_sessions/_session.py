@@ -451,7 +451,12 @@ class Session:
         return results
 
     def _call_checked(
-        self, callee: bytes, x: Value, result_type: TensorType, values: Value | HostArray | None
+        self,
+        callee: bytes,
+        x: Value,
+        result_type: TensorType,
+        values: Value | HostArray | None,
+        *indices: Value,
     ) -> Value:
         """Takes part of x, or assigns values to that part. The caller has checked the call.
 
@@ -463,6 +468,9 @@ class Session:
             device = max(device, values.device)
         elif values is not None:
             scalars = scalar_header(1, values.dtype)[0] + values.tobytes()
+        for index in indices:
+            handles.append(index.handle)
+            device = max(device, index.device)
         handle = next(self._handles)
         weight = result_type.nbytes if result_type[1] else 0
         result = Value(self._pipeline, handle, device, result_type, weight)

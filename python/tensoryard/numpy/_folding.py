@@ -167,15 +167,20 @@ def flat_positions(indices: ndarray, size: int) -> ndarray:
     return OURS[np.where]((indices < 0) & (indices >= -size), indices + size, indices)  # type: ignore[no-any-return]
 
 
-def _positions(a: ndarray, key: Any) -> ndarray:
-    """The row-major number of each element of a[key]. A negative one counts from the end."""
-    if a.ndim == 1 and isinstance(key, ndarray) and key.dtype.kind in "iu":
-        return key
-    positions: Any = 0
-    for axis, extent in enumerate(a.shape):
+def _positions(a: ndarray, key: Any) -> tuple[ndarray, ndarray]:
+    """A vector that is a view of a's tensor, and where the elements of a[key] lie in it.
+
+    A negative position counts from the end.
+    """
+    if a.ndim == 1 and isinstance(key, ndarray) and key.dtype.kind in "iu" and not a._is_part():
+        return a, key
+    positions: Any
+    positions, shape, strides = a._where()
+    for axis, extent in enumerate(shape):
         line = OURS[np.arange](extent, device=a.device)[(..., *[None] * (a.ndim - 1 - axis))]
-        positions = positions * extent + broadcast_to(line, a.shape)[key]
-    return OURS[np.asarray](positions, device=a.device)  # type: ignore[no-any-return]
+        positions = positions + broadcast_to(line, shape)[key] * strides[axis]
+    everything = a._viewed((0, (a._tensor().size,), (1,)))
+    return everything, OURS[np.asarray](positions, device=a.device)
 
 
 def _all_fit(integers: Any, dtype: DType) -> bool:
@@ -197,25 +202,21 @@ def at(function: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
         is_exact = np.result_type(a.dtype, beside).kind == a.dtype.kind
     if not is_exact:
         raise UnsupportedError(f"each step would round from {values.dtype} to {a.dtype}")
-    positions = _positions(a, indices)
+    line, positions = _positions(a, indices)
     values = broadcast_to(values.astype(a.dtype, copy=False), positions.shape).ravel()
     positions = positions.ravel()
     with a.device.session._assigning:
-        line = a.ravel()
         op = _SCATTERS.get(function) if a.dtype.kind != "c" else None
         if function in (np.add, np.subtract) and a.dtype.kind != "b":
-            op, positions = "scatter_add", flat_positions(positions, a.size)
+            op, positions = "scatter_add", flat_positions(positions, len(line))
             values = values if function is np.add else -values
         if op is not None:
-            line = holding(one(op, values._read(), positions._read(), line._read()))
-            a._take_result(line.reshape(a.shape))
+            line._take_result(holding(one(op, values._read(), positions._read(), line._read())))
             return
-        positions = flat_positions(positions, a.size)
+        positions = flat_positions(positions, len(line))
         order = positions.argsort()
         positions = positions[order]
         # Of the writes to one position the last wins, and that has combined all of its values.
         line[positions] = OURS[function](
             line[positions], doubled(function, values[order], positions)
         )
-        if line._array is not a._array:
-            a[...] = line.reshape(a.shape)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from tensoryard._arrays._indexing import check_indices
+from tensoryard._arrays._keys import check_indices
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._functions._ops import one
 from tensoryard.numpy import _layout

@@ -241,10 +241,25 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
             return value.astype(self.dtype)
         return value
 
+    def _is_part(self) -> bool:
+        """Whether this is a view that has only some of its tensor's elements, or another order."""
+        if self._layout is None or type(self) is not ndarray:
+            return False
+        return not _layout.covers(self._layout, self._array._full_type()[1])
+
     def _scatter(self, key: Any, items: tuple[Any, ...], values: ndarray | HostArray) -> None:
-        given: Argument = values._read() if isinstance(values, ndarray) else values
+        given: Argument = values  # type: ignore[assignment]
+        if isinstance(values, ndarray):
+            # A part of our own tensor would keep that from being changed in place.
+            given = values._copied() if values._array is self._array else values._read()
         session = self._array._session
         with session._assigning:
+            if self._is_part():
+                view = self._array, self._where()
+                whole = _indexing.scattered_through(self._read(), view, items, given)
+                if whole is not None:
+                    _strided.replace(self._array, whole)
+                    return
             is_one_key = type(key) is ndarray and isinstance(given, Array) and given.ndim == 1
             changed = _one_key.replaced(self, key, given) if is_one_key else None  # type: ignore[arg-type]
             if changed is None:
