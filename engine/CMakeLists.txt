@@ -72,7 +72,7 @@ target_link_libraries(tensoryard_ops PUBLIC tensoryard_codec)
 tensoryard_library(store IN store
   TOGETHER accumulation.cc catalogue.cc catalogue_schema.cc change.cc chunk_file.cc chunk_writer.cc
            compaction.cc contents.cc data_directory.cc database.cc disk_quota.cc disk_reserve.cc
-           disk_rows.cc edit.cc eviction_order.cc marked_names.cc memory_rows.cc mirror.cc
+           disk_rows.cc edit.cc marked_names.cc memory_rows.cc mirror.cc
            name_locks.cc name_store.cc patches.cc row_choice.cc shares.cc stored.cc upkeep.cc
            visible_names.cc)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

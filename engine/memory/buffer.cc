@@ -49,7 +49,7 @@ void Buffer::SetAccelerator(Block block, Residency& residency) {
   accelerator_ = std::move(block);
   if (bytes_ < Residency::kSmallestEvicted) return;
   residency_ = &residency;
-  entry_ = residency.Add({.buffer = weak_from_this(), .owner = accelerator_.get_deleter().owner});
+  residency.order().PutLast({weak_from_this(), accelerator_.get_deleter().owner}, place_);
 }
 
 void Buffer::DropAccelerator() {
@@ -58,7 +58,7 @@ void Buffer::DropAccelerator() {
   for (Stream* reader : readers_) accelerator_.get_deleter().stream->WaitFor(*reader).IgnoreError();
   readers_.clear();
   accelerator_.reset();
-  if (residency_ != nullptr) std::exchange(residency_, nullptr)->Remove(entry_);
+  if (residency_ != nullptr) std::exchange(residency_, nullptr)->order().Remove(place_);
 }
 
 void Buffer::Pin(Streams& streams) {
@@ -66,7 +66,7 @@ void Buffer::Pin(Streams& streams) {
   std::erase_if(pins_,
                 [&](const auto& pin) { return pin.expired() || pin.lock() == streams.Pin(); });
   pins_.push_back(streams.Pin());
-  residency_->Touch(entry_);
+  residency_->order().PutLast({weak_from_this(), accelerator_.get_deleter().owner}, place_);
 }
 
 absl::StatusOr<std::byte*> Buffer::Acquire(Placement placement, Streams& streams) {

@@ -116,7 +116,7 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   std::shared_ptr<Buffer> self_ ABSL_GUARDED_BY(mutex_);
   // These three are used only while the buffer is on the accelerator and large enough to evict.
   Residency* residency_ ABSL_GUARDED_BY(mutex_) = nullptr;
-  Residency::Entry entry_ ABSL_GUARDED_BY(mutex_);
+  EvictionOrder<Buffer>::Place place_;
   std::vector<std::weak_ptr<void>> pins_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <list>
-#include <memory>
-
 #include "engine/backend/device.h"
-#include "engine/core/mutex.h"
+#include "engine/memory/eviction_order.h"
 
 namespace tensoryard {
 
@@ -17,28 +14,16 @@ class Residency {
   // Evicting a smaller buffer would free too little to be worth keeping track of it.
   static constexpr std::int64_t kSmallestEvicted = 64 * kKiB;
 
-  struct Resident {
-    std::weak_ptr<Buffer> buffer;
-    const Account* owner;
-  };
-  using Entry = std::list<Resident>::iterator;
-
   Residency(Device& accelerator, Device& host);
 
   Device& accelerator() const { return accelerator_; }
   Device& host() const { return host_; }
-
-  Entry Add(Resident resident);
-  void Touch(Entry entry);
-  void Remove(Entry entry);
+  EvictionOrder<Buffer>& order() { return order_; }
 
  private:
-  bool EvictOne(Stream& stream, const Account* owner);
-
   Device& accelerator_;
   Device& host_;
-  Mutex mutex_;
-  std::list<Resident> residents_ ABSL_GUARDED_BY(mutex_);
+  EvictionOrder<Buffer> order_;
 };
 
 }  // namespace tensoryard

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "engine/memory/eviction_order.h"
 #include "engine/store/disk_rows.h"
-#include "engine/store/eviction_order.h"
 #include "engine/store/memory_rows.h"
 #include "engine/store/mirror.h"
 
@@ -21,7 +21,7 @@ class Contents final : public Pager, public std::enable_shared_from_this<Content
   struct OnDisk {
     DiskRows rows;
     std::string name;  // The name, for error messages.
-    EvictionOrder* order;
+    EvictionOrder<Contents>* order;
   };
 
   Contents(Account& owner, std::int64_t size, std::optional<OnDisk> on_disk);
@@ -105,7 +105,7 @@ class Contents final : public Pager, public std::enable_shared_from_this<Content
   const std::int64_t size_;
   std::atomic<bool> is_in_memory_;
   std::atomic<bool> is_joined_ = false;
-  EvictionOrder::Place place_;
+  EvictionOrder<Contents>::Place place_;
 
   // This mutex is never held for long, and may be taken while `mutex_` is held.
   mutable Mutex brief_mutex_;

@@ -13,6 +13,8 @@
 
 namespace tensoryard {
 
+class Contents;
+
 // The folder in which names outlive the daemon. Rows are written to new files, which one
 // transaction of the catalogue then assigns to the names. So a crash leaves only files that nothing
 // refers to, which the next start removes. Thread-safe; must outlive every version of a name.
@@ -39,7 +41,8 @@ class DataDirectory {
   // more are left. A file that fails is not tried again. For one thread at a time.
   absl::StatusOr<bool> UpgradeSomeFiles(const Stream& host);
 
-  EvictionOrder& eviction_order() { return eviction_order_; }
+  // The versions of names that are both in memory and on disk.
+  EvictionOrder<Contents>& eviction_order() { return eviction_order_; }
   std::int64_t FreeBytes() const;
 
  private:
@@ -60,7 +63,7 @@ class DataDirectory {
   // The disk space that the writes in progress will take.
   std::atomic<std::int64_t> promised_bytes_ = 0;
   Catalogue::Saved saved_;
-  EvictionOrder eviction_order_;
+  EvictionOrder<Contents> eviction_order_;
 
   Mutex catalogue_mutex_;
   std::unique_ptr<Catalogue> catalogue_ ABSL_GUARDED_BY(catalogue_mutex_);
