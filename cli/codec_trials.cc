@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "cli/interruption.h"

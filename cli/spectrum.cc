@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "cli/delivery.h"
 #include "cli/terminal.h"
 #include "client/ops.h"

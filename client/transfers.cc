@@ -1,7 +1,6 @@
 #include "client/transfers.h"
 
 #include <algorithm>
-#include <cstring>
 #include <future>
 
 #include "absl/strings/cord.h"

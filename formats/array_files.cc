@@ -6,7 +6,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "engine/core/blob_magic.h"
 #include "engine/core/status.h"
 #include "formats/foreign_files.h"

@@ -1,7 +1,6 @@
 // The C functions that open, close and wait for a session.
 
 #include <cstdlib>
-#include <limits>
 
 #include "client/c/boundary.h"
 #include "client/c/handles.h"

@@ -1,7 +1,6 @@
 #include "engine/backend/device.h"
 
 #include <algorithm>
-#include <tuple>
 #include <utility>
 
 #include "engine/core/byte_units.h"

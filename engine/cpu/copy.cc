@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
-#include <utility>
 
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/row_copy.h"

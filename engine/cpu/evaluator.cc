@@ -1,7 +1,6 @@
 #include "engine/cpu/evaluator.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "engine/core/assertion.h"
 #include "engine/cpu/prefetch.h"

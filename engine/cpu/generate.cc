@@ -1,6 +1,5 @@
 // Ranges and random numbers.
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>

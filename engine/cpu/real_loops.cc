@@ -1,6 +1,5 @@
 // Vector loops for the costly functions of real numbers and integers.
 
-#include <algorithm>
 #include <cmath>
 
 #include "engine/backend/scalar_functions.h"

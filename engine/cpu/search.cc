@@ -1,7 +1,6 @@
 // Looking values up in a sorted vector.
 
 #include <algorithm>
-#include <cstring>
 #include <span>
 
 #include "engine/backend/device.h"

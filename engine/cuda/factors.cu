@@ -1,7 +1,5 @@
 // Kernels that prepare the operands of factorizations, and rearrange their results.
 
-#include <cmath>
-
 #include "engine/backend/powers_of_two.h"
 #include "engine/cuda/launch.h"
 #include "engine/cuda/matrix_kernels.h"

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <type_traits>
-#include <utility>
 
 #include "engine/backend/gemv_epilogue.h"
 #include "engine/cuda/kernels.h"

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <cstring>
 
 #include "engine/backend/device.h"
 #include "engine/core/sizes.h"

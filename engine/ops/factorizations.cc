@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 
 #include "engine/core/status.h"
 #include "engine/ops/matrices.h"

@@ -1,6 +1,5 @@
 #include "engine/program/slots.h"
 
-#include <algorithm>
 #include <ranges>
 
 #include "absl/container/flat_hash_map.h"
