@@ -77,10 +77,10 @@ absl::StatusOr<Tensors> RunPlace(const OpCall& call) {
   const Tensor& x = call.operands[0];
   const Tensor& values = call.operands[2];
   TY_ASSIGN_OR_RETURN(const Tensor mask, executor.Dense(call.operands[1], DType::kBool));
-  if (executor.placement() != Placement::kHost)
-    return OneResult(ByIndices(executor, "scatter", {x, values}, mask));
   TY_ASSIGN_OR_RETURN(const std::int64_t count, CountOfTrue(executor, mask));
   TY_RETURN_IF_ERROR(CheckAssignable({x.dtype(), {count}}, values.type()));
+  if (executor.placement() != Placement::kHost)
+    return OneResult(ByIndices(executor, "scatter", {x, values}, mask));
   TY_ASSIGN_OR_RETURN(const Tensor picked, executor.Dense(values.BroadcastTo({count}), x.dtype()));
   TY_ASSIGN_OR_RETURN(const Tensor result, call.Writable(x));
   TY_RETURN_IF_ERROR(Move(executor, result, mask, picked, /*to_whole=*/true));

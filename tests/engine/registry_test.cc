@@ -46,6 +46,9 @@ class Registry : public BesideHost {
     if (name.starts_with("indices") || name.starts_with("counts"))
       return Vector(DType::kInt64, {3, 0, 6, 3, 1, 5, 2});
     if (name == "pointers") return Vector(DType::kInt32, {0, 3, 3, 7});
+    if (name == "mask" && shape.size() == 1) return Vector(DType::kBool, {1, 0, 1, 1, 0, 0, 1});
+    if (name == "mask") return Random(DType::kBool, shape);
+    if (op == "place" && name == "values") return Random(dtype, {shape.size() == 1 ? 4 : 1});
     if (name == "edges") return Vector(DType::kFloat32, {-20, -1, 0, 0.5, 1, 30});
     if (name == "seed") return Random(DType::kInt64, {});
     if (name == "packed") return Random(dtype, {28});
@@ -72,6 +75,7 @@ class Registry : public BesideHost {
       for (std::size_t i = 0; i < sample.values.size(); ++i)
         sample.values[i] = i % 7 <= i / 7 ? 1 : 0;
     }
+    if (op == "csr_truncated_svd" && dtype == DType::kBool) std::ranges::fill(sample.values, 1);
     return sample;
   }
 

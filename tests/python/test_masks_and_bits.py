@@ -54,7 +54,9 @@ def test_too_few_values_for_a_mask_are_refused(anywhere):
     x, mask = anywhere.put(np.arange(5)), np.arange(5) > 1
     with pytest.raises(ValueError, match="2 values where 3 flags"):
         x[mask] = [7, 8]
-    with pytest.raises(ValueError, match=r"int64 \(2,\) in a part of shape \(3,\)"):
+    with pytest.raises(
+        ValueError, match=r"place: cannot put int64 \(2,\) in a part of shape \(3,\)"
+    ):
         ty.call("place", x, mask, np.array([7, 8]))[0].numpy()
     assert_same(x, np.arange(5))
 

@@ -26,6 +26,8 @@ FITTING = {
 def fill_for(op, operand):
     if operand in ("blob", "blocks", "bytes"):
         return ty.uint8.type(0)
+    if operand == "mask":
+        return True
     is_integral = operand.startswith(("indices", "counts", "pointers", "seed"))
     return 0 if is_integral or op.name.startswith("bitwise") else 1.0
 
