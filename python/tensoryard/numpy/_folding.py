@@ -172,7 +172,9 @@ def _positions(a: ndarray, key: Any) -> tuple[ndarray, ndarray]:
 
     A negative position counts from the end.
     """
-    if a.ndim == 1 and isinstance(key, ndarray) and key.dtype.kind in "iu" and not a._is_part():
+    is_plain = a.ndim == 1 and isinstance(key, ndarray) and key.dtype.kind in "iu"
+    # A short view is copied out and back in less time than its indices take to translate.
+    if is_plain and (a.size <= key.size or not a._is_part()):
         return a, key
     positions: Any
     positions, shape, strides = a._where()
