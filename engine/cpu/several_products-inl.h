@@ -71,6 +71,9 @@ struct TileOfSeveral {
   const void* const* vectors;
   std::int64_t count;
   Sum* out;
+  // For sums along the lines: a register's worth for each vector, of its terms after the last whole
+  // register and then zeros.
+  const Sum* last_terms = nullptr;
 };
 
 // How many bytes ahead a line of the matrix is prefetched where it is read without a break.
@@ -81,7 +84,14 @@ inline constexpr std::int64_t kStreamBytesAhead = 512;
 template <typename T>
 class SeveralAlongLines {
  public:
-  static void Multiply(const TileOfSeveral<T>& tile) {
+  static void Multiply(TileOfSeveral<T> tile) {
+    HWY_ALIGN Sum last_terms[GemvArgs::kMostVectors * R::kLanes];
+    const std::int64_t left_over = tile.depth % R::kLanes;
+    for (std::int64_t v = 0; v < tile.count; ++v) {
+      hn::Store(hn::LoadN(typename R::Tag(), tile.x(v) + tile.depth - left_over, left_over),
+                typename R::Tag(), last_terms + (v * R::kLanes));
+    }
+    tile.last_terms = last_terms;
     const std::int64_t whole = tile.depth / kStep * kStep;
     if (tile.count == kVectors) return MultiplyUnblocked(tile, whole);
     HWY_ALIGN Sum copies[GemvArgs::kMostVectors][kBlockDepth + kStep];
@@ -240,9 +250,7 @@ class SeveralAlongLines {
     HWY_UNROLL(2)
     for (int v = 0; v < kCount; ++v) {
       const Sum* x = tile.x(vector + v);
-      const Vector last_factors =
-          last < tile.depth ? Reader<Sum>::LoadFirst(x + last, tile.depth - last, x + tile.depth)
-                            : hn::Zero(d);
+      const Vector last_factors = hn::Load(d, tile.last_terms + ((vector + v) * R::kLanes));
       HWY_UNROLL(3)
       for (int i = 0; i < kLines; ++i) {
         const T* line = lines.data[i];
