@@ -246,6 +246,7 @@ def _torch(torch: Any) -> Names:
         "var": reduction(torch.var, correction=0),
         "std": reduction(torch.std, correction=0),
         "equal": torch.eq,
+        "roll": lambda x, shifts, axis=(): torch.roll(x, shifts, axis),
         "bitwise_invert": torch.bitwise_not,
         "astype": lambda x, dtype: x.to(dtype),
         "cumulative_sum": along(torch.cumsum),
