@@ -133,7 +133,7 @@ absl::StatusOr<Tensor> Gemm(const Executor& executor, const Tensor& a, const Ten
                             const TensorType& type, DType wanted) {
   if (!IsIntegerOrBool(type.dtype)) return GemmIn(executor, a, b, type, wanted);
   TY_ASSIGN_OR_RETURN(const DType dtype, QuickestExactDType(executor, a, b, type.dtype));
-  TY_ASSIGN_OR_RETURN(const Tensor sums, GemmIn(executor, a, b, {dtype, type.shape}, dtype));
+  TY_ASSIGN_OR_RETURN(Tensor sums, GemmIn(executor, a, b, {dtype, type.shape}, dtype));
   if (dtype == type.dtype) return sums;
   // From int64, a negative sum wraps into an unsigned dtype.
   TY_ASSIGN_OR_RETURN(const Tensor integers, executor.Dense(sums, DType::kInt64));
