@@ -20,6 +20,8 @@ WRITES = [
     "a[i[:, None], i] = 4",
     "a[3:9, i] = a[0, i]",
     "a[5:5, i] = 0",
+    "a[[[], []]] = 1",
+    "a[rare] += 1; a[:, rare] *= 2",
 ]
 THROUGH_VIEWS = [
     "a.T[i] = 5",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tensoryard._dtypes import HostArray
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._programs._tracing import current_trace
 from tensoryard._programs._trees import plain
@@ -61,6 +62,12 @@ def _bounded(index: Any, default: int = 0) -> int:
     return default if index is None else max(-_FAR, min(operator.index(index), _FAR))
 
 
+def host_indices(item: Any) -> HostArray:
+    """Lists with nothing in them count as integers."""
+    indices = np.asarray(item)
+    return indices.astype(np.int64) if isinstance(item, list) and indices.size == 0 else indices
+
+
 def _item(x: Array, item: Any) -> Any:
     """One of None, `...`, a slice, an int, or an array of integers or bools, ours or NumPy's."""
     if item is None or item is Ellipsis or isinstance(item, slice) or type(item) is int:
@@ -68,7 +75,7 @@ def _item(x: Array, item: Any) -> Any:
     if not isinstance(item := plain(item), type(x)):
         if hasattr(item, "__index__") and not isinstance(item, bool | np.ndarray):
             return operator.index(item)
-        item = np.asarray(item, np.int64 if isinstance(item, list) and not item else None)
+        item = host_indices(item)
     if item.dtype.kind not in "biu":
         given = item._describe() if isinstance(item, type(x)) else repr(item)
         raise OutOfRangeError(f"indices are integers, bools, slices, None and ..., got {given}")

@@ -17,6 +17,7 @@ import numpy as np
 
 from tensoryard._arrays import _indexing
 from tensoryard._arrays._array import Argument, Array, Device
+from tensoryard._arrays._keys import host_indices
 from tensoryard._arrays._value import Value
 from tensoryard._dtypes import DType, HostArray
 from tensoryard._errors import DTypeError, InvalidArgumentError
@@ -594,7 +595,7 @@ def _index_item(item: Any) -> Any:
     elif hasattr(item, "__index__") and not isinstance(item, (ndarray, Array, np.ndarray, bool)):
         return operator.index(item)
     elif isinstance(item, (list, tuple)) and item:
-        return OURS[np.asarray](item)._read() if holds_ours(item) else np.asarray(item)
+        return OURS[np.asarray](item)._read() if holds_ours(item) else host_indices(item)
     return item._read() if isinstance(item, ndarray) else item
 
 

@@ -9,6 +9,7 @@ from tensoryard._arrays._array import Argument, Array, Device
 from tensoryard._arrays._scalars import scalar_beside
 from tensoryard._dtypes import DType, as_dtype
 from tensoryard._errors import DTypeError, InvalidArgumentError
+from tensoryard._programs._tracing import current_trace
 from tensoryard._sessions._plans import keep
 from tensoryard.numpy import _folding, _layout, _repeating, _segments
 from tensoryard.numpy._conversion import converted, ours
@@ -287,6 +288,8 @@ def _argument(operand: Any, dtype: DType, loop: _Loop, op: str) -> Argument:
 
 
 def _shared_order(inputs: Sequence[Any], shape: _layout.Shape) -> _layout.Order:
-    """A result lies as its full-sized operands do, if they agree."""
+    """A result lies as its full-sized operands do, if they agree. A trace keeps no order."""
+    if current_trace() is not None:
+        return None
     orders = {x._memory_order() for x in inputs if isinstance(x, ndarray) and x.shape == shape}
     return orders.pop() if len(orders) == 1 else None
