@@ -10,6 +10,7 @@ import scipy.sparse.linalg
 
 import tensoryard as ty
 from compute import ROUNDS, SETTLE_SECONDS, synced
+from conjugate_gradient import TOLERANCE, solve
 from timing import Row, interleaved, wanted
 
 ROWS = 100_000
@@ -75,24 +76,6 @@ def _race_svd(work: str, m: Any) -> Row:
     return Row(work, seconds["ours"], "SciPy's svds", seconds["svds"], 1.5, note=note)
 
 
-@ty.compile
-def _conjugate_gradient(a: ty.sparse.CSR, b: ty.Array) -> ty.Array:
-    def step(state: Any) -> Any:
-        x, residual, direction, squared, steps = state
-        image = a @ direction
-        length = squared / ty.dot(direction, image)
-        residual = residual - length * image
-        smaller = ty.dot(residual, residual)
-        turned = residual + smaller / squared * direction
-        return x + length * direction, residual, turned, smaller, steps + 1
-
-    start = ty.dot(b, b)
-    goal = 1e-20 * start
-    first: Any = (ty.zeros_like(b), b, b, start, 0)
-    x: ty.Array = ty.while_loop(lambda now: (now[3] > goal) & (now[4] < STEPS), step, first)[0]
-    return x
-
-
 def _race_conjugate_gradient(work: str, side: int) -> Row:
     """Both sides test for convergence at each step, and neither reaches it."""
     line = scipy.sparse.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(side, side))
@@ -100,8 +83,8 @@ def _race_conjugate_gradient(work: str, side: int) -> Row:
     b = np.random.default_rng(0).standard_normal(side**2)
     with ty.local(device="cpu") as session:
         a, resident = ty.sparse.csr(m), session.put(b)
-        ours = synced(session, lambda: _conjugate_gradient(a, resident))
-        theirs = functools.partial(scipy.sparse.linalg.cg, m, b, rtol=1e-10, maxiter=STEPS)
+        ours = synced(session, lambda: solve(a, resident, STEPS)[0])
+        theirs = functools.partial(scipy.sparse.linalg.cg, m, b, rtol=TOLERANCE, maxiter=STEPS)
         x, steps = theirs()
         assert steps == STEPS
         assert np.linalg.norm(ours().numpy() - x) < 1e-8 * np.linalg.norm(x)

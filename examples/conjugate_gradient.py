@@ -12,13 +12,14 @@ import scipy.sparse
 import tensoryard as ty
 
 SIDE = 200
+TOLERANCE = 1e-10
 
 # The solution so far, its residual, the next direction, the residual's squared norm, and the steps.
 State = tuple[ty.Array, ty.Array, ty.Array, ty.Array, Any]
 
 
 @ty.compile
-def solve(a: ty.sparse.CSR, b: ty.Array, tolerance: float = 1e-10) -> tuple[ty.Array, ty.Array]:
+def solve(a: ty.sparse.CSR, b: ty.Array, most_steps: int = 10_000) -> tuple[ty.Array, ty.Array]:
     """For a symmetric, positive definite matrix. Also returns how many steps it took."""
 
     def step(state: State) -> State:
@@ -31,9 +32,9 @@ def solve(a: ty.sparse.CSR, b: ty.Array, tolerance: float = 1e-10) -> tuple[ty.A
         return x + length * direction, residual, turned, smaller, steps + 1
 
     start = ty.dot(b, b)
-    goal = tolerance**2 * start
+    goal = TOLERANCE**2 * start
     first: State = (ty.zeros_like(b), b, b, start, 0)
-    last = ty.while_loop(lambda state: state[3] > goal, step, first)
+    last = ty.while_loop(lambda now: (now[3] > goal) & (now[4] < most_steps), step, first)
     return last[0], last[4]
 
 
