@@ -4,7 +4,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "cli/hints.h"
 #include "engine/core/byte_units.h"
 #include "engine/core/status.h"
 #include "formats/array_files.h"

@@ -6,7 +6,6 @@
 #include "cli/hints.h"
 #include "cli/subcommands.h"
 #include "cli/usage.h"
-#include "engine/core/status.h"
 #include "wire/transport.h"
 
 namespace tensoryard::cli {

@@ -9,7 +9,6 @@
 #include "cli/progress.h"
 #include "cli/sparse_operands.h"
 #include "cli/usage.h"
-#include "client/ops.h"
 #include "engine/core/marks.h"
 #include "engine/core/suggestion.h"
 #include "formats/array_files.h"

@@ -7,7 +7,6 @@
 #include "cli/backup/manifest.h"
 #include "cli/operands.h"
 #include "cli/progress.h"
-#include "engine/core/byte_units.h"
 
 namespace tensoryard::cli {
 namespace {

@@ -4,7 +4,6 @@
 #include <zlib-ng.h>
 #include <zstd.h>
 
-#include <algorithm>
 #include <array>
 #include <cstring>
 #include <memory>

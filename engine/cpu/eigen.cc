@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/core/element_cast.h"
 #include "engine/cpu/lapack.h"
 #include "engine/cpu/stacks.h"
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <optional>
 
-#include "engine/backend/scalar_functions.h"
 #include "engine/core/element_cast.h"
 #include "engine/cpu/scalar_loops.h"
 

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "engine/core/assertion.h"
-#include "engine/core/element_cast.h"
 #include "engine/core/status.h"
 #include "engine/memory/paged_passes.h"
 #include "engine/memory/paging.h"

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "engine/backend/reducers.h"
-#include "engine/core/element_cast.h"
 #include "engine/memory/paging.h"
 #include "engine/ops/registry.h"
 

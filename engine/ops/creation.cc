@@ -3,9 +3,7 @@
 #include <cmath>
 
 #include "absl/numeric/int128.h"
-#include "engine/core/element_cast.h"
 #include "engine/ops/composer.h"
-#include "engine/ops/lines.h"
 
 namespace tensoryard {
 namespace {

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "absl/strings/str_join.h"
-#include "engine/core/element_cast.h"
 #include "engine/core/status.h"
 #include "engine/ops/composer.h"
 

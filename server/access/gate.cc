@@ -2,7 +2,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "engine/core/status.h"
 
 namespace tensoryard::server {
 namespace {
