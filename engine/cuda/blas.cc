@@ -1,4 +1,3 @@
-#include "engine/core/element_cast.h"
 #include "engine/cuda/cuda_stream.h"
 #include "engine/cuda/routines.h"
 
