@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tensoryard._arrays import _layouts
 from tensoryard._arrays._keys import Picks, Selection, is_mask, items_of, parse, plain_ranges
+from tensoryard._arrays._layouts import Layout
 from tensoryard._arrays._views import view_of
 from tensoryard._dtypes import HostArray, make_type
 from tensoryard._errors import InvalidArgumentError
 from tensoryard._programs._tracing import current_trace
-from tensoryard._sessions._attributes import encode_attribute, layout_encoder, ranges_encoder
-from tensoryard._sessions._shapes import Shape, fits
+from tensoryard._sessions._attributes import ranges_encoder
+from tensoryard._sessions._shapes import fits
 
 if TYPE_CHECKING:
     from tensoryard._arrays._array import Argument, Array
     from tensoryard._arrays._value import Value
     from tensoryard._sessions._session import Session
 
-# An offset, a shape and strides, over an array's elements as numbered in row-major order.
-Layout = tuple[int, Shape, Shape]
+# An array, and the layout of a part of it.
 View = tuple["Array", Layout]
 
 
@@ -131,7 +131,7 @@ def _scattered(
     is_leading = picks.axes[-1] < len(picks.axes) and not selection.new_axes
     if view is None and is_leading and selection.is_whole():
         return x._with("scatter", values, *picks.indices)
-    whole, layout = view or (x, (0, x.shape, _row_major_strides(x.shape)))
+    whole, layout = view or (x, _layouts.dense(x.shape))
     offset, shape, strides = _picked_layout(layout, selection, picks)
     if current_trace() is not None:
         where = {"shape": shape, "strides": strides, "offset": offset}
@@ -140,14 +140,9 @@ def _scattered(
     session, operands = x._session, (values, *picks.indices)
     types = [make_type((each.dtype, each.shape)) for each in operands]
     session._planner.plan("scatter", (), [make_type((x.dtype, shape)), *types])
-    callee = layout_encoder("scatter_strided", len(shape))(shape, strides)
-    callee += encode_attribute("offset", offset)
+    callee = _layouts.callee("scatter_strided", shape, strides) + _layouts.offset_attribute(offset)
     given: list[Any] = [each if isinstance(each, np.ndarray) else each._value for each in operands]
     return type(x)(session, session._call_checked(callee, whole._value, whole._full_type(), *given))
-
-
-def _row_major_strides(shape: Shape) -> Shape:
-    return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
 
 
 def _plainly_replaced(x: Array, key: Any, values: Argument) -> Value | None:

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from tensoryard._arrays._layouts import Layout as Layout, dense as dense, permuted as permuted
 from tensoryard._errors import InvalidArgumentError
 
 Shape = tuple[int, ...]
-Layout = tuple[int, Shape, Shape]
 # The axes as they lie in memory, the outermost first. None stands for row-major order.
 Order = tuple[int, ...] | None
 
@@ -26,20 +26,6 @@ _NOTHING = np.dtype([])
 def stand_in(shape: Any) -> np.ndarray[Any, Any]:
     """A NumPy array that has a shape and no data."""
     return np.empty(shape, _NOTHING)
-
-
-@functools.lru_cache(4096)
-def dense(shape: Shape) -> Layout:
-    strides, stride = [], 1
-    for extent in reversed(shape):
-        strides.append(stride)
-        stride *= extent or 1
-    return 0, shape, tuple(reversed(strides))
-
-
-def permuted(layout: Layout, axes: Sequence[int]) -> Layout:
-    offset, shape, strides = layout
-    return offset, tuple([shape[axis] for axis in axes]), tuple([strides[axis] for axis in axes])
 
 
 def inverse(axes: Sequence[int]) -> Shape:

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tensoryard._arrays import _layouts
 from tensoryard._arrays._array import Array
 from tensoryard._arrays._value import Value
 from tensoryard._dtypes import DType, TensorType, float64, make_type
 from tensoryard._programs._tracing import current_trace
 from tensoryard._sessions._session import Session
 from tensoryard._transport._commands import Frame, frame_for, scalar_header
-from tensoryard.numpy import _strided
 from tensoryard.numpy._layout import Order
 from tensoryard.numpy._ndarray import ndarray, result, scalar
 from tensoryard.numpy._surface import NUMBERS
@@ -49,7 +49,7 @@ def shortcut_for(
     numbers, arrays, types, scalar_bytes = [], [], [], 0
     for place, (x, dtype) in enumerate(zip(inputs, dtypes, strict=True)):
         if isinstance(x, ndarray):
-            arrays.append((place, _strided.callee("strided", *x._layout[1:]) if x._layout else b""))
+            arrays.append((place, _layouts.callee("strided", *x._layout[1:]) if x._layout else b""))
             types.append(make_type((x.dtype, x.shape)))
         else:
             header, known = scalar_header(place, dtype)
@@ -109,7 +109,7 @@ def take(shortcut: Shortcut, session: Session, inputs: Sequence[Any]) -> ndarray
             device = value.device
         handle = value.handle
         if view_callee:
-            view_callee += _strided.offset_attribute(x._layout[0])
+            view_callee += _layouts.offset_attribute(x._layout[0])
             view_frame = frame_for("op", len(view_callee), 1, 1, 0)
             views.append(view := next(new_handles))
             pipeline.send(view_frame.command(view_callee, (handle,), (view,), b""), 0, view)

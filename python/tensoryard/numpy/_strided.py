@@ -4,23 +4,10 @@ Views hold no tensor of their own, and take their part anew whenever they are re
 every write, and never keep the daemon from changing a tensor in place.
 """
 
-import functools
-
 from tensoryard._arrays._array import Argument, Array
+from tensoryard._arrays._layouts import Layout, callee, offset_attribute
 from tensoryard._dtypes import make_type
 from tensoryard._programs._tracing import current_trace
-from tensoryard._sessions._attributes import encode_attribute, layout_encoder
-from tensoryard.numpy._layout import Layout, Shape
-
-
-@functools.lru_cache(8192)
-def callee(op: str, shape: Shape, strides: Shape) -> bytes:
-    return layout_encoder(op, len(shape))(shape, strides)
-
-
-@functools.lru_cache(32768)
-def offset_attribute(offset: int) -> bytes:
-    return encode_attribute("offset", offset)
 
 
 def read(whole: Array, layout: Layout) -> Array:
