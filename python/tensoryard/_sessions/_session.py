@@ -16,16 +16,16 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensoryard._arrays import _dlpack, _slicing
+from tensoryard._arrays import _slicing
 from tensoryard._arrays._array import Argument, Array, Device
 from tensoryard._arrays._value import Value
 from tensoryard._dtypes import HostArray, TensorType, as_dtype
-from tensoryard._errors import DisconnectedError, DTypeError, Error, InvalidArgumentError
-from tensoryard._functions._sparse_matrices import cannot_take
+from tensoryard._errors import DisconnectedError, Error, InvalidArgumentError
 from tensoryard._programs._tracing import current_trace
 from tensoryard._programs._trees import plain
 from tensoryard._sessions import _names, _stored_programs
 from tensoryard._sessions._attributes import Attributes
+from tensoryard._sessions._host_arrays import to_host
 from tensoryard._sessions._names import After, Attrs, Group, Storable, StoredName, Versions
 from tensoryard._sessions._plans import Plan, Planner, Repeats
 from tensoryard._sessions._profile import Profile
@@ -38,7 +38,6 @@ from tensoryard._transport._connection import Connection
 _INLINE_BYTES = 2 << 20
 # A larger one is sent as it lies, and in a trace it does not become part of the program.
 _SMALL_BYTES = 64 << 10
-_MAX_RANK = 32
 
 entered: contextvars.ContextVar[tuple[Session, ...]] = contextvars.ContextVar(
     "tensoryard", default=()
@@ -129,7 +128,7 @@ class Session:
             return array if device is None else array.to_device(where)
         if type(array) is not np.ndarray and _slicing.is_sliced(array):
             return self._put_sliced(_slicing.Source(array), where)
-        host = _to_host(array)
+        host = to_host(array)
         if host.nbytes > _SMALL_BYTES and host.flags.f_contiguous and not host.flags.c_contiguous:
             # Sent as it lies; the daemon's transposes are free.
             return self.put(host.T, where).T
@@ -477,32 +476,6 @@ class Session:
         frame = frame_for("op", len(callee), len(handles), 1, len(scalars))
         self._pipeline.send(frame.command(callee, handles, (handle,), scalars), 0, handle)
         return result
-
-
-def _through_dlpack(array: Any) -> HostArray:
-    try:
-        return _dlpack.to_numpy(array)
-    except Exception:
-        # A library may refuse DLPack for some of its arrays, as Arrow does for bools and for gaps.
-        if not hasattr(array, "__array__"):
-            raise
-        return np.asarray(array)
-
-
-def _to_host(array: Any) -> HostArray:
-    if type(array) is np.ndarray and array.ndim <= _MAX_RANK:
-        return array
-    if hasattr(array, "tocsr"):
-        raise cannot_take("this op", array)
-    if isinstance(array, np.ma.MaskedArray):
-        raise InvalidArgumentError("a masked array would lose its mask; pass its .filled()")
-    if callable(array) and hasattr(array, "trace") and not hasattr(array, "shape"):
-        raise DTypeError("a compiled function is not an array; store its .trace(*examples)")
-    speaks_dlpack = hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray | Array)
-    host = _through_dlpack(array) if speaks_dlpack else np.asarray(array)
-    if host.ndim > _MAX_RANK:
-        raise InvalidArgumentError(f"rank {host.ndim} is above the limit of {_MAX_RANK}")
-    return host
 
 
 def _fields(message: Any, *skipped: str) -> dict[str, Any]:
