@@ -61,7 +61,8 @@ void MultiplyPlainly(const GemmArgs args, std::int64_t first, std::int64_t count
 }  // namespace
 
 absl::Status IntegerGemm(CpuStream& stream, const GemmArgs& args) {
-  // Such a product would be over before a tile had been set up, or such a column before a call.
+  // For a tiny product, setting up a tile takes longer than the arithmetic. So does the call that a
+  // tile makes for each column, if the columns are tiny.
   constexpr double kMostPlainWork = 128;
   constexpr double kMostPlainColumnWork = 32;
   const double column_work = static_cast<double>(args.m) * static_cast<double>(args.k);

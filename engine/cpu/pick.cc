@@ -153,7 +153,7 @@ absl::Status KeepExtremes(const Stream& stream, const SparseEntries& entries, T*
       const std::int64_t index = indices[i] + (indices[i] >> 63 & extent);
       if (index < 0 || index >= extent) return IndexOffAxis(indices[i], extent);
       const T kept = extremes[index];
-      // Written so, the choice compiles to one instruction with no branch.
+      // With NaN tested apart, this comparison needs no branch, which would be hard to predict.
       const T chosen =
           kIsMax ? (kept > values[i] ? kept : values[i]) : (kept < values[i] ? kept : values[i]);
       if (!scalar::IsNan(kept)) [[likely]]

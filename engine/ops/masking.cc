@@ -52,7 +52,8 @@ absl::StatusOr<Tensors> RunExtract(const OpCall& call) {
   const Executor& executor = call.executor;
   const Tensor& x = call.operands[0];
   TY_ASSIGN_OR_RETURN(const Tensor mask, executor.Dense(call.operands[1], DType::kBool));
-  // Indices also spare a name's other blocks from being read, and a view from being copied.
+  // The host uses indices too where it then reads less: for a paged x, whose other blocks stay
+  // unread, and for a few elements of a strided view, which would otherwise be copied whole.
   if (executor.placement() != Placement::kHost || x.is_paged())
     return OneResult(ByIndices(executor, "gather", {x}, mask));
   TY_ASSIGN_OR_RETURN(const std::int64_t count, CountOfTrue(executor, mask));

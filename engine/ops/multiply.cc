@@ -71,7 +71,8 @@ absl::StatusOr<DType> QuickestExactDType(const Executor& executor, const Tensor&
                                          DType accumulator) {
   const std::int64_t depth = a.shape().back();
   const std::int64_t shortest = std::min({a.shape()[a.rank() - 2], depth, b.shape().back()});
-  // An accelerator would have to be waited for, and a thin product would not repay the look.
+  // Finding the largest values would mean a wait on an accelerator, and in a thin product it would
+  // cost more than floats save.
   if (executor.placement() != Placement::kHost || shortest < Threshold(48, 3) ||
       !IsIntegerOrBool(a.dtype()) || !IsIntegerOrBool(b.dtype())) {
     return accumulator;

@@ -89,7 +89,8 @@ absl::StatusOr<Tensor> AssignToPart(const OpCall& call, const Tensor& x, std::in
 
 absl::StatusOr<Tensor> AssignToSlice(const OpCall& call, const Tensor& x, const AxisSlices& slices,
                                      Expression& values) {
-  // A stencil cannot overwrite the x that it reads, and a fresh `zeros` is one repeated element.
+  // x cannot be changed in place if the values read it, as in a stencil, or if it is a broadcast
+  // view, as a new array of zeros is.
   if (ReplacesMost(call.executor, x, slices, values) && !call.MayChange(x))
     return AssignToNew(call.executor, x, slices, values);
   const auto slice_of = [&](const Tensor& whole) { return SliceOf(whole, slices); };

@@ -64,7 +64,7 @@ def trues(mask: Array) -> int:
 
 
 def placed(x: Array, mask: Array, values: Argument, count: int) -> Array:
-    """x, with a vector of values where a mask of its shape is true, as it is `count` times."""
+    """x, with a vector of values at the `count` places where a mask of its shape is true."""
     if values.shape not in ((count,), (1,)):
         raise InvalidArgumentError(f"cannot put {values.size} values where {count} flags are true")
     return x._with("place", mask, values)
@@ -122,8 +122,8 @@ def _scattered(
     x: Array, selection: Selection, picks: Picks, values: Argument, view: View | None
 ) -> Array:
     """x with the values written, or if x is a view, the array that it is a view of."""
-    # This waits for a mask's count now. To wait after the write would send that before its target
-    # is released, and the daemon would have to copy the target.
+    # Reading `ndim` waits until a mask's indices are counted. A wait after the write would send the
+    # write before the old array is released, and the daemon could not then change it in place.
     count = max(index.ndim for index in picks.indices)
     if values.ndim > 0:
         rank = x.ndim + len(selection.new_axes) - len(picks.axes) + count
@@ -136,7 +136,8 @@ def _scattered(
     if current_trace() is not None:
         where = {"shape": shape, "strides": strides, "offset": offset}
         return whole._with("scatter_strided", values, *picks.indices, **where)
-    # A loop names a new part at each call. The plain op has the same rule, and takes no question.
+    # Checking scatter_strided would take a round trip for each new layout. So the call is checked
+    # as a plain scatter into an array of the part's shape, which the client can do by itself.
     session, operands = x._session, (values, *picks.indices)
     types = [make_type((each.dtype, each.shape)) for each in operands]
     session._planner.plan("scatter", (), [make_type((x.dtype, shape)), *types])

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from tensoryard._programs._tracing import Slot
 
 _COUNTS = (1_000_003, 1_000_033)
-# Only these families and ops remove an extent without leaving a trace of it, as a slice's clamped
-# stop would.
+# When one of these families or ops drops an unknown extent, its result's shape is truly fixed.
+# Another op might only seem to drop it, as a slice does whose stop lies below both made-up counts.
 _REMOVE_EXTENTS = frozenset(
     {
         "assign_slice",

@@ -12,7 +12,7 @@ from tensoryard.numpy._ndarray import ndarray
 from tensoryard.numpy._padding import pad
 from tensoryard.numpy._views import moveaxis
 
-# Byte i of the first has only bit i, and of the second only bit 7 - i.
+# Byte i of _RISING has only bit i set, and byte i of _FALLING only bit 7 - i.
 _RISING, _FALLING = np.uint64(0x8040201008040201), np.uint64(0x0102040810204080)
 _IN_EACH_BYTE = np.uint64(0x0101010101010101)
 

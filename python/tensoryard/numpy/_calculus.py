@@ -61,7 +61,7 @@ def _slopes(f: ndarray, axis: int, spacing: Any, edge_order: int) -> ndarray:
         weighted = part(rises, np.s_[:-1]) * after + part(rises, np.s_[1:]) * before
         inside = weighted / (before + after)
     slopes[(*leading, np.s_[1:-1])] = inside
-    # Once nothing else holds it, it is computed straight into its place.
+    # With no other reference to `inside`, the daemon computes it straight into `slopes`.
     del inside
     for end, inwards in ((0, 1), (-1, -1)):
         near = spacing[end]

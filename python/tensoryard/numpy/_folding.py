@@ -128,7 +128,7 @@ def doubled(
 ) -> ndarray:
     """The running results along axis 0, in each run of equal `same_group` if that is given.
 
-    To know the `longest` run spares a round trip in each step.
+    Without `longest`, the length of the longest run, each step asks the daemon whether to go on.
     """
     x, distance = x.copy(), 1
     while distance < (longest or len(x)):
