@@ -22,10 +22,11 @@ absl::Status Renewer::Cancel() {
   TY_RETURN_IF_ERROR(Connection::CheckNotForked());
   ++cancels_;
   const std::shared_ptr<Connection> connection = Current();
-  // A session that is lost has no work left.
-  if (options_.restart_timeout.count() > 0 && !connection->pipeline().CheckOpen().ok())
-    return absl::OkStatus();
-  return connection->Cancel();
+  const bool may_restart = options_.restart_timeout.count() > 0;
+  // A session that is lost has no work left, and may be lost while the server is asked.
+  if (may_restart && !connection->pipeline().CheckOpen().ok()) return absl::OkStatus();
+  const absl::Status status = connection->Cancel();
+  return may_restart && ShouldRepeat(status, *connection) ? absl::OkStatus() : status;
 }
 
 bool Renewer::ShouldRepeat(const absl::Status& status, Connection& connection) {

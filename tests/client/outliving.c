@@ -1,5 +1,6 @@
 /* Usage: outliving ADDRESS. Appends 0, 1, ... to "log" while its daemon comes and goes: one for
- * each "1" that it reads, and for a "+" until an outcome is unknown. Then it says what happened. */
+ * each "1" that it reads, and for a "+" until an outcome is unknown. A "c" cancels. After each
+ * it says what happened. */
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,6 +33,11 @@ int main(int argc, char** argv) {
   require(ty_connect(argv[argc - 1], (ty_option[]){{"restart_timeout", ty_real(60)}, {0}}, &yard));
   require(ty_put(yard, ty_integer(1), &old));
   for (int order; (order = getchar()) != EOF; fflush(stdout)) {
+    if (order == 'c') {
+      require(ty_cancel(yard));
+      puts("cancelled");
+      continue;
+    }
     int is_known = append_next();
     while (is_known && order == '+') is_known = append_next();
     printf("%s %ld\n", is_known ? "known" : "unknown", (long)next);

@@ -32,6 +32,9 @@ class Restarting(contextlib.ExitStack):
             self._daemon.process.send_signal(signal.SIGTERM)
             self._daemon.process.wait()
 
+    def freeze(self):
+        self._daemon.process.send_signal(signal.SIGSTOP)
+
     def restart(self, how="kill"):
         self.end(how)
         self.start()
@@ -143,6 +146,10 @@ def append_next():
     count += 1
     return True
 while order := sys.stdin.read(1):
+    if order == "c":
+        session.cancel()
+        print("cancelled")
+        continue
     while (is_known := append_next()) and order == "+":
         pass
     print("known" if is_known else "unknown", count)
@@ -165,6 +172,26 @@ def start_writer(language, address, folder):
     )
 
 
+def give_order(writer, letter):
+    writer.stdin.write(letter)
+    writer.stdin.flush()
+
+
+@pytest.mark.parametrize("language", ["python", "c"])
+def test_a_cancel_succeeds_when_the_daemon_dies_under_it(yard, tmp_path, language):
+    with start_writer(language, yard.address, tmp_path) as writer:
+        try:
+            give_order(writer, "1")
+            assert writer.stdout.readline() == "known 1\n"
+            yard.freeze()
+            give_order(writer, "c")
+            time.sleep(0.2)
+            yard.restart()
+            assert writer.communicate(timeout=60)[0] == "cancelled\nlost\n"
+        finally:
+            writer.kill()
+
+
 @pytest.mark.timeout(1200)
 @pytest.mark.parametrize("language", ["python", pytest.param("c", marks=pytest.mark.sanitized)])
 def test_no_append_is_lost_or_doubled_unless_it_was_said_to_be_in_doubt(
@@ -173,8 +200,7 @@ def test_no_append_is_lost_or_doubled_unless_it_was_said_to_be_in_doubt(
     with start_writer(language, yard.address, tmp_path) as writer, ThreadPoolExecutor(1) as pool:
 
         def order(letter):
-            writer.stdin.write(letter)
-            writer.stdin.flush()
+            give_order(writer, letter)
             return pool.submit(lambda: writer.stdout.readline().split())
 
         try:

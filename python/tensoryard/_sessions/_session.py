@@ -20,7 +20,7 @@ from tensoryard._arrays import _slicing
 from tensoryard._arrays._array import Argument, Array, Device
 from tensoryard._arrays._value import Value
 from tensoryard._dtypes import HostArray, TensorType, as_dtype
-from tensoryard._errors import DisconnectedError, Error, InvalidArgumentError
+from tensoryard._errors import DisconnectedError, Error, InvalidArgumentError, NotFoundError
 from tensoryard._programs._tracing import current_trace
 from tensoryard._programs._trees import plain
 from tensoryard._sessions import _names, _stored_programs
@@ -187,10 +187,13 @@ class Session:
         """Stops queued and running work, whose results, and any waits, raise CancelledError."""
         session = latest(self)
         session._cancels += 1
-        # A session that is waiting for a restart has no work left.
-        may_wait = session._connection.restart_timeout > 0 and not session._is_closed
-        if not may_wait or session._pipeline.is_alive():
+        try:
             session._connection.cancel()
+        except (DisconnectedError, NotFoundError):
+            # A session that is lost has no work left, and may be lost while the daemon is asked.
+            may_restart = session._connection.restart_timeout > 0 and not session._is_closed
+            if not may_restart or session._pipeline.answers():
+                raise
 
     @outlives_restarts
     def store(
