@@ -3,6 +3,8 @@
 import json
 import os
 import random
+import sys
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -34,12 +36,15 @@ def one_round(session, share, choices, pace):
     time.sleep(pace * choices.uniform(0.5, 3))
 
 
-def main(address, threads, share, end, seed, pace):
+def main(address, threads, share, seed, pace):
+    """Runs until its standard input ends."""
+    is_over = threading.Event()
+
     def client(number):
         choices, outcomes = random.Random(seed + number), Counter()
         time.sleep(choices.uniform(0, 5 * (pace - 1)))
         with ty.connect(address, "ann", lease=8) as session:
-            while time.time() < end:
+            while not is_over.is_set():
                 try:
                     one_round(session, share, choices, pace)
                     outcomes["right"] += 1
@@ -54,4 +59,7 @@ def main(address, threads, share, end, seed, pace):
     # Real clients have cores of their own. Here their thousands of threads would starve the daemon.
     os.nice(15)
     with ThreadPoolExecutor(threads) as pool:
-        print(json.dumps(sum(pool.map(client, range(threads)), Counter())))
+        outcomes = pool.map(client, range(threads))
+        sys.stdin.read()
+        is_over.set()
+        print(json.dumps(sum(outcomes, Counter())))

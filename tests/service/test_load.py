@@ -5,6 +5,7 @@ import os
 import random
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,10 @@ from harness import Daemon, eventually, sample, start_python, status_bytes, used
 def cpu_seconds(daemon):
     fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def refusals(daemon):
+    return sum(n for labels, n in daemon.failures().items() if "RESOURCE_EXHAUSTED" in labels)
 
 
 @pytest.mark.timeout(1200)
@@ -35,7 +40,7 @@ def test_twice_the_memory_in_demand_gives_only_clear_errors(tmp_path, at_length)
 
         def start():
             address = choices.choice([daemon.tcp, daemon.unix])
-            arguments = f"{address!r}, {threads}, {share}, {end}, {choices.random()}, {pace}"
+            arguments = f"{address!r}, {threads}, {share}, {choices.random()}, {pace}"
             return start_python(f"from service.demand import main; main({arguments})")
 
         clients = [start() for _ in range(processes)]
@@ -48,9 +53,13 @@ def test_twice_the_memory_in_demand_gives_only_clear_errors(tmp_path, at_length)
             daemon.reload(tokens=f"ann ann\nbob guest{killed}\n")
             saved = run_cli(daemon.unix, "ann", "backup", tmp_path / "backup")
             assert saved.returncode == 0, saved.stderr
-        for client in clients:
-            outcomes.update(json.loads(client.communicate(timeout=120)[0]))
-            assert client.returncode == 0
+        # What the killed clients met is not reported, so the last ones must run short too.
+        refused = refusals(daemon)
+        eventually(lambda: time.time() > end and refusals(daemon) > refused, 120)
+        with ThreadPoolExecutor(processes) as pool:
+            for output, _ in pool.map(lambda each: each.communicate(timeout=120), clients):
+                outcomes.update(json.loads(output))
+        assert [client.returncode for client in clients] == [0] * processes
         peak = status_bytes(daemon.process.pid, "VmHWM")
 
         with daemon.connect("ann") as session:
