@@ -27,11 +27,12 @@ def assert_same_svd(factors, matrix):
 
 
 @pytest.mark.parametrize("peers", [True, False], ids=["directly", "through the workers"])
-def test_three_small_daemons_give_the_svd_of_a_large_one(peers):
+def test_four_small_daemons_give_the_svd_of_a_large_one(peers):
     chunks, n = 24, 32
     matrix = sample(ty.float64, (chunks * 16384, n)) * np.arange(1, n + 1)
     assert matrix.nbytes == 96 << 20
-    with cluster_of(3, "--memory-limit=88MiB", peers=peers) as cluster:
+    # A daemon holds its rows, their bases and its rows of U, until Dask gets round to the bases.
+    with cluster_of(4, "--memory-limit=88MiB", peers=peers) as cluster:
         with pytest.raises(MemoryError):
             td.to_numpy(td.from_dask(da.zeros_like(matrix, chunks=-1)))
         x = cluster.spread(matrix, chunks)
