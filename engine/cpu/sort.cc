@@ -13,6 +13,7 @@
 #include "engine/backend/ordering.h"
 #include "engine/backend/reducers.h"
 #include "engine/backend/scalar_math.h"
+#include "engine/core/mutex.h"
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/pivoting.h"
@@ -45,13 +46,8 @@ std::size_t PartitionStoppably(const Stream& stream, std::span<T> values, Predic
 template <typename T>
 absl::StatusOr<std::int64_t> PartAround(CpuStream& stream, std::span<T> values, T pivot,
                                         bool takes_equals) {
-  if constexpr (std::is_arithmetic_v<T>) {
-    return MoveLesserFirst(stream,
-                           {DTypeOf<T>(), std::ssize(values), values.data(), &pivot, takes_equals});
-  } else {
-    return PartitionStoppably(
-        stream, values, [=](T value) { return takes_equals ? !(pivot < value) : value < pivot; });
-  }
+  return MoveLesserFirst(stream,
+                         {DTypeOf<T>(), std::ssize(values), values.data(), &pivot, takes_equals});
 }
 
 // Two parts of some values that can be ordered apart. What lies between them is in its place.
@@ -344,58 +340,112 @@ void FirstFew(const Stream& stream, std::span<const T> line, std::span<std::int6
   std::ranges::transform(heap, to.begin(), &Kept::index);
 }
 
-// Whether a key and its index fit in one word, whatever the key is.
-template <typename T>
-bool HasNarrowEntries(std::int64_t length) {
-  return sizeof(T) == 4 && length < 4 * kGiB;
-}
+using Words = std::span<std::uint64_t>;
 
-// Sorts `entry_of(i)` for each index of a line, and gives `index_of` the first entries.
-template <typename EntryOf, typename IndexOf>
-absl::Status SortEntries(CpuStream& stream, std::int64_t length, std::byte* scratch,
-                         std::span<std::int64_t> to, EntryOf entry_of, IndexOf index_of) {
-  const std::span entries(reinterpret_cast<decltype(entry_of(0))*>(scratch), length);
-  TY_RETURN_IF_ERROR(AlongLine(stream, length, [=](std::int64_t first, std::int64_t count) {
-    for (std::int64_t i = first; i < first + count; ++i) entries[i] = entry_of(i);
-  }));
-  TY_RETURN_IF_ERROR(SortValues(stream, entries));
-  return AlongLine(stream, std::ssize(to), [=](std::int64_t first, std::int64_t count) {
-    for (std::int64_t i = first; i < first + count; ++i)
-      to[i] = static_cast<std::int64_t>(index_of(entries[i]));
-  });
-}
-
-// Sorts each key with its index below it, which keeps equal values in order. The two share one word
-// if every key lies near enough to the first, as 32-bit keys and most integers do.
+// Finds the order of a line by sorting words, each of which has a key above the key's index. The
+// index keeps equal values in order. If the keys are too wide for that, their leading bits go
+// first, and the few words that tie are then sorted by the rest.
 template <typename T>
-absl::Status ArgsortLine(CpuStream& stream, std::span<const T> line, BitsOf<T> flip,
-                         std::byte* scratch, std::span<std::int64_t> to) {
-  const auto key_of = [=](std::int64_t i) -> std::uint64_t { return KeyOf(line[i]) ^ flip; };
-  const int index_bits = std::bit_width(line.size());
-  const std::uint64_t reach = std::uint64_t{1} << (63 - index_bits);
-  std::uint64_t lowest = 0;
-  std::atomic<bool> fits = true;
-  if (!HasNarrowEntries<T>(std::ssize(line))) {
-    lowest = key_of(0) - std::min(key_of(0), reach);
+class LineOrder {
+ public:
+  LineOrder(CpuStream& stream, std::span<const T> line, BitsOf<T> flip)
+      : stream_(stream), line_(line), flip_(flip), index_bits_(std::bit_width(line.size())) {}
+
+  // There is a word for each value. `to` takes the first indices, and may be the same memory.
+  absl::Status Find(Words words, std::span<std::int64_t> to) {
+    int key_bits = 8 * sizeof(T);
+    if (key_bits + index_bits_ > 64 && std::ssize(words) > Threshold(kKiB, 16)) {
+      TY_ASSIGN_OR_RETURN(key_bits, NarrowKeys());
+    }
+    TY_RETURN_IF_ERROR(SortByLastBits(words, key_bits, [](std::int64_t i) { return i; }));
+    return AlongLine(stream_, std::ssize(to), [&](std::int64_t first, std::int64_t count) {
+      const std::uint64_t mask = index_mask();
+      for (std::int64_t i = first; i < first + count; ++i)
+        to[i] = static_cast<std::int64_t>(words[i] & mask);
+    });
+  }
+
+ private:
+  std::uint64_t index_mask() const { return (std::uint64_t{1} << index_bits_) - 1; }
+  std::uint64_t KeyAt(std::uint64_t index) const { return (KeyOf(line_[index]) ^ flip_) - least_; }
+
+  // Makes the keys count from the least of them, and returns how many bits they then have.
+  absl::StatusOr<int> NarrowKeys() {
+    Mutex mutex;
+    std::uint64_t least = KeyAt(0);
+    std::uint64_t largest = least;
     TY_RETURN_IF_ERROR(
-        AlongLine(stream, std::ssize(line), [&](std::int64_t first, std::int64_t count) {
-          for (std::int64_t i = first; i < first + count && fits.load(std::memory_order_relaxed);
-               ++i) {
-            if (key_of(i) < lowest || key_of(i) - lowest >= 2 * reach) fits = false;
+        AlongLine(stream_, std::ssize(line_), [&](std::int64_t first, std::int64_t count) {
+          std::uint64_t low = KeyAt(first);
+          std::uint64_t high = low;
+          for (std::int64_t i = first; i < first + count; ++i) {
+            low = std::min(low, KeyAt(i));
+            high = std::max(high, KeyAt(i));
+          }
+          const MutexLock lock(mutex);
+          least = std::min(least, low);
+          largest = std::max(largest, high);
+        }));
+    least_ = least;
+    return std::bit_width(largest - least);
+  }
+
+  // Fills the words for the indices that `index_at` gives, and sorts them. The keys of those
+  // indices differ only in their last `key_bits`.
+  template <typename IndexAt>
+  absl::Status SortByLastBits(Words words, int key_bits, IndexAt index_at) const {
+    const int dropped = std::max(0, key_bits + index_bits_ - 64);
+    std::atomic<bool> is_sorted = true;
+    TY_RETURN_IF_ERROR(
+        AlongLine(stream_, std::ssize(words), [&, *this](std::int64_t first, std::int64_t count) {
+          for (std::int64_t i = first; i < first + count; ++i) {
+            const std::uint64_t index = index_at(i);
+            words[i] = (KeyAt(index) >> dropped << index_bits_) | index;
           }
         }));
+    TY_RETURN_IF_ERROR(
+        AlongLine(stream_, std::ssize(words) - 1, [&](std::int64_t first, std::int64_t count) {
+          if (!std::ranges::is_sorted(words.subspan(first, count + 1)))
+            is_sorted.store(false, std::memory_order_relaxed);
+        }));
+    if (!is_sorted) TY_RETURN_IF_ERROR(SortValues(stream_, words));
+    return dropped == 0 ? absl::OkStatus() : SortTiesInParts(words, dropped);
   }
-  if (!fits) {
-    return SortEntries(
-        stream, std::ssize(line), scratch, to,
-        [=](std::uint64_t i) { return hwy::uint128_t{.lo = i, .hi = key_of(i)}; },
-        [](hwy::uint128_t entry) { return entry.lo; });
+
+  // The parts end where ties do, so no two tasks touch one word.
+  absl::Status SortTiesInParts(Words words, int key_bits) const {
+    const std::size_t shortest = Threshold(64 * kKiB, 64);
+    if (words.size() <= shortest) return SortTies(words, key_bits);
+    std::vector<Words> parts;
+    for (Words rest = words; !rest.empty(); rest = rest.subspan(parts.back().size())) {
+      const std::uint64_t last = rest[std::min(shortest, rest.size()) - 1] | index_mask();
+      parts.emplace_back(rest.begin(), std::ranges::upper_bound(rest, last));
+    }
+    return stream_.TryEach(std::ssize(parts), 0, [&](std::int64_t i, std::byte*) {
+      return SortTies(parts[i], key_bits);
+    });
   }
-  return SortEntries(
-      stream, std::ssize(line), scratch, to,
-      [=](std::uint64_t i) { return ((key_of(i) - lowest) << index_bits) | i; },
-      [=](std::uint64_t entry) { return entry & ((std::uint64_t{1} << index_bits) - 1); });
-}
+
+  absl::Status SortTies(Words words, int key_bits) const {
+    const std::uint64_t mask = index_mask();
+    const auto ties = [mask](std::uint64_t a, std::uint64_t b) { return (a ^ b) <= mask; };
+    for (auto first = words.begin();
+         (first = std::adjacent_find(first, words.end(), ties)) != words.end();) {
+      const Words tie(first, std::find_if(first, words.end(),
+                                          [&](std::uint64_t word) { return !ties(word, *first); }));
+      TY_RETURN_IF_ERROR(
+          SortByLastBits(tie, key_bits, [=](std::int64_t i) { return tie[i] & mask; }));
+      first += std::ssize(tie);
+    }
+    return absl::OkStatus();
+  }
+
+  CpuStream& stream_;
+  const std::span<const T> line_;
+  const BitsOf<T> flip_;
+  const int index_bits_;
+  std::uint64_t least_ = 0;
+};
 
 // Calls `task(line, scratch)`. A few long lines go one after another, and each has all the cores.
 absl::Status ForEachLine(CpuStream& stream, const SortArgs& args, double nanoseconds,
@@ -426,9 +476,12 @@ absl::Status ArgsortAs(CpuStream& stream, const ArgsortArgs& args) {
     });
   }
   const BitsOf<T> flip = args.descending ? ~BitsOf<T>{0} : 0;
-  return ForEachLine(stream, args, 8, args.length * (HasNarrowEntries<T>(args.length) ? 8 : 16),
+  const bool wants_all = args.count == args.length;
+  return ForEachLine(stream, args, 8, wants_all ? 0 : 8 * args.length,
                      [&](std::int64_t i, std::byte* scratch) {
-                       return ArgsortLine(stream, line(i), flip, scratch, out(i));
+                       void* room = wants_all ? static_cast<void*>(out(i).data()) : scratch;
+                       const Words words(static_cast<std::uint64_t*>(room), args.length);
+                       return LineOrder<T>(stream, line(i), flip).Find(words, out(i));
                      });
 }
 
