@@ -128,7 +128,7 @@ def interp(
         values = concatenate([values[-1:], values, values[:1]])
         left = right = None
     slopes = concatenate([diff(values) / diff(knots), values[:1]])
-    below = np.maximum(knots.searchsorted(points, "right") - 1, 0)
+    below = knots[1:].searchsorted(points, "right")
     distance, start = points - knots.take(below), values.take(below)
     found = np.where(distance == 0, start, slopes.take(below) * distance + start)
     found = np.where(points < knots[0], values[0] if left is None else left, found)
