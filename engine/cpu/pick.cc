@@ -71,6 +71,8 @@ class Picker {
       std::optional<std::int64_t> bad;
       if (row.stride[PickArgs::kIndices] == 0) {
         bad = Along<true>(at, plane, rows, columns);
+      } else if (plane.stride[PickArgs::kIndices] == 0 && columns < 16 && rows > 16) {
+        bad = DownColumns(at, plane, rows, columns);
       } else {
         for (std::int64_t i = 0; i < rows && !bad; ++i) {
           bad = Along<false>(at, row, columns, 1);
@@ -85,6 +87,33 @@ class Picker {
   }
 
  private:
+  // For short rows that all have the same indices. Each column of a few rows is a strided copy.
+  // No two rows reach one element, so the last write to an element still wins.
+  std::optional<std::int64_t> DownColumns(PickOffsets at, Walk<3>::Axis plane, std::int64_t rows,
+                                          std::int64_t columns) const {
+    const Walk<3>::Axis row = args_.walk.inner();
+    const std::int64_t picked_step = plane.stride[PickArgs::kIndexed];
+    const std::int64_t plain_step = plane.stride[PickArgs::kPlain];
+    const std::int64_t band = Threshold(256, 8);
+    const Move move = move_;
+    for (std::int64_t top = 0; top < rows; top += band) {
+      const std::int64_t end = std::min(top + band, rows);
+      for (std::int64_t j = 0; j < columns; ++j) {
+        const std::int64_t given =
+            args_.indices[at.of[PickArgs::kIndices] + (j * row.stride[PickArgs::kIndices])];
+        const std::int64_t index = given + (given >> 63 & wrap_);
+        if (static_cast<std::uint64_t>(index) > highest_) return given;
+        const std::int64_t picked = at.of[PickArgs::kIndexed] +
+                                    (j * row.stride[PickArgs::kIndexed]) + (index * args_.stride);
+        const std::int64_t plain = at.of[PickArgs::kPlain] + (j * row.stride[PickArgs::kPlain]);
+#pragma GCC unroll 4
+        for (std::int64_t i = top; i < end; ++i)
+          move(picked + (i * picked_step), plain + (i * plain_step));
+      }
+    }
+    return std::nullopt;
+  }
+
   // Follows `count` indices along an axis. With kPicksRows, each stands for `columns` of the
   // innermost axis. Gives the first index that is out of range.
   template <bool kPicksRows>
@@ -92,8 +121,8 @@ class Picker {
                                     std::int64_t columns) const {
     constexpr std::int64_t kAhead = kPicksRows ? 16 : 48;
     const Move move = move_;
-    const std::int64_t wrap = args_.has_offsets ? 0 : args_.extent;
-    const std::uint64_t highest = args_.has_offsets ? ~std::uint64_t{0} : args_.extent - 1;
+    const std::int64_t wrap = wrap_;
+    const std::uint64_t highest = highest_;
     const std::int64_t stride = args_.stride;
     const auto [indexed_step, indices_step, plain_step] = axis.stride;
     const std::int64_t* indices = args_.indices + at.of[PickArgs::kIndices];
@@ -132,6 +161,9 @@ class Picker {
 
   const PickArgs& args_;
   const Move move_;
+  // What is added to a negative index, and the highest that the result may be.
+  const std::int64_t wrap_ = args_.has_offsets ? 0 : args_.extent;
+  const std::uint64_t highest_ = args_.has_offsets ? ~std::uint64_t{0} : args_.extent - 1;
 };
 
 template <typename Move>

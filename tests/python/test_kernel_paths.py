@@ -284,6 +284,46 @@ def test_argsort_of_integers_however_far_apart(session, dtype, start):
         assert_same(ty.argsort(x, descending=True), np.argsort(~x, stable=True))
 
 
+@pytest.mark.parametrize("length", [9, 700, 150_000])
+def test_argsort_of_doubles_that_differ_only_in_their_last_bits(session, length):
+    rng = np.random.default_rng(0)
+    steps = rng.integers(0, 2 ** rng.integers(1, 30, length)) * 2.0**-52
+    close = rng.choice([-1.0, 1.0, 3.0], length) * (1 + steps)
+    close[::11], close[1::13], close[2::17] = 1e300, -0.0, 0.0
+    for x in (close, np.sort(close), np.sort(close)[::-1], 1 + steps):
+        assert_same(ty.argsort(x), np.argsort(x, stable=True))
+        assert_same(ty.argsort(x, descending=True), np.argsort(-x, stable=True))
+        most = ty.top_k(x, length // 2, largest=False)
+        assert_same(most.indices, np.argsort(x, stable=True)[: length // 2])
+
+
+@pytest.mark.parametrize("dtype", [ty.int32, ty.float32, ty.float64], ids=str)
+def test_searching_for_a_series_that_rises_or_falls(session, dtype):
+    known = np.sort(np.random.default_rng(0).integers(0, 900, 1000)).astype(dtype)
+    series = np.concatenate([np.arange(-300, 1300), np.arange(1300, -300, -1), [5] * 600])
+    series = series.astype(dtype)
+    if dtype.kind == "f":
+        known[-3:], series[[0, 700, 1023, 2000]] = np.nan, np.nan
+    for side in ("left", "right"):
+        assert_same(ty.searchsorted(known, series, side=side), np.searchsorted(known, series, side))
+    assert_same(ty.isin(series, known * 1000 - 3), np.isin(series, known * 1000 - 3))
+
+
+@pytest.mark.parametrize("dtype", [ty.uint8, ty.float64], ids=str)
+def test_a_few_columns_of_many_short_rows(session, dtype):
+    whole = sample(dtype, (3, 1001, 4))
+    for view in (lambda x: x, lambda x: x[:, ::-2, ::-1]):
+        x, a = view(whole), view(session.put(whole))
+        for columns in ([2, 1, 0], [-1, -1], [3, 0, -4, 1, 2]):
+            assert_same(ty.take(a, columns, axis=2), x[..., columns])
+            values, expected = sample(dtype, x[..., columns].shape, 1), x.copy()
+            changed = ty.asarray(a, copy=True)
+            changed[..., session.put(columns)] = expected[..., columns] = values
+            assert_same(changed, expected)
+        with pytest.raises(IndexError, match="index -5 is out of range for an axis of length 4"):
+            ty.take(a, [0, -5, 4], axis=2).numpy()
+
+
 @pytest.mark.parametrize("dtype", [ty.float16, ty.bfloat16], ids=str)
 def test_steps_on_scalars_within_a_long_chain(session, dtype):
     x = sample(ty.float32, (301, 333)).astype(dtype)
