@@ -15,6 +15,7 @@
 #include "hwy/highway.h"
 // After those two.
 #include "engine/cpu/several_products-inl.h"
+#include "engine/cpu/short_lines-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::HWY_NAMESPACE {
@@ -124,6 +125,20 @@ struct RealTiles {
   using Sum = typename Reader<T>::Sum;
   static constexpr int kLines = kWays;
 
+  using ShortProduct = void (*)(std::int64_t lines, const T* a, const Sum* x, Sum* out);
+
+  // The loop of ShortLines for lines of this length, or null if there is none.
+  template <bool kIsAlong>
+  static ShortProduct ShortProductFor(std::int64_t length, std::int64_t lda) {
+    if constexpr (std::is_floating_point_v<T>) {
+      if (lda != length) return nullptr;
+      if (length == 2) return kIsAlong ? ShortLines<T, 2>::Along : ShortLines<T, 2>::Across;
+      if (length == 3) return kIsAlong ? ShortLines<T, 3>::Along : ShortLines<T, 3>::Across;
+      if (length == 4) return kIsAlong ? ShortLines<T, 4>::Along : ShortLines<T, 4>::Across;
+    }
+    return nullptr;
+  }
+
   static void Dot(std::int64_t depth, const void* x, const void* y, void* out) {
     const auto* a = static_cast<const T*>(x);
     const auto* b = static_cast<const T*>(y);
@@ -135,6 +150,8 @@ struct RealTiles {
     const auto* a = static_cast<const T*>(matrix);
     const auto* x = static_cast<const Sum*>(vector);
     auto* out = static_cast<Sum*>(result);
+    if (const auto multiply = ShortProductFor<true>(depth, lda))
+      return multiply(outputs, a, x, out);
     const LastTerms<T> last(depth, x, a + ((outputs - 1) * lda) + depth);
     const std::int64_t apart = outputs / kLines;
     for (std::int64_t i = 0; i < apart; ++i)
@@ -148,6 +165,8 @@ struct RealTiles {
     const auto* a = static_cast<const T*>(matrix);
     const auto* x = static_cast<const Sum*>(vector);
     auto* out = static_cast<Sum*>(result);
+    if (const auto multiply = ShortProductFor<false>(outputs, lda))
+      return multiply(depth, a, x, out);
     const std::int64_t whole = outputs / Reader<T>::kLanes * Reader<T>::kLanes;
     std::fill_n(out, whole, Sum{});
     const std::int64_t apart = depth / kLines;
@@ -159,9 +178,15 @@ struct RealTiles {
   }
 
   static void SeveralAlong(std::int64_t outputs, std::int64_t depth, const void* matrix,
-                           std::int64_t lda, const void* const* x, std::int64_t count, void* out) {
-    SeveralAlongLines<T>::Multiply(
-        {outputs, depth, static_cast<const T*>(matrix), lda, x, count, static_cast<Sum*>(out)});
+                           std::int64_t lda, const void* const* x, std::int64_t count,
+                           void* result) {
+    auto* out = static_cast<Sum*>(result);
+    if (ShortProductFor<true>(depth, lda) == nullptr) {
+      return SeveralAlongLines<T>::Multiply(
+          {outputs, depth, static_cast<const T*>(matrix), lda, x, count, out});
+    }
+    for (std::int64_t v = 0; v < count; ++v)
+      Along(outputs, depth, matrix, lda, x[v], out + (v * outputs));
   }
 
   static void SeveralAcross(std::int64_t outputs, std::int64_t depth, const void* matrix,
@@ -170,7 +195,9 @@ struct RealTiles {
     const auto* a = static_cast<const T*>(matrix);
     auto* out = static_cast<Sum*>(result);
     const std::int64_t done =
-        SeveralAcrossLines<T>::Multiply({outputs, depth, a, lda, x, count, out});
+        ShortProductFor<false>(outputs, lda) != nullptr
+            ? 0
+            : SeveralAcrossLines<T>::Multiply({outputs, depth, a, lda, x, count, out});
     for (std::int64_t v = 0; v < count && done < outputs; ++v)
       Across(outputs - done, depth, a + done, lda, x[v], out + (v * outputs) + done);
   }
