@@ -101,6 +101,11 @@ class Stream {
 
   virtual absl::Status Dot(const DotArgs& args) = 0;
   virtual absl::Status Gemv(const GemvArgs& args) = 0;
+  // Runs `first` for each step of a walk over `a` and `x`. The results follow each other in `y`. An
+  // accelerator needs no such kernel: its ops use Gemm.
+  virtual absl::Status StackedGemv(const GemvArgs& /*first*/, const Walk<2>& /*stack*/) {
+    return absl::UnimplementedError("only the host multiplies a stack by vectors");
+  }
   virtual absl::Status Gemm(const GemmArgs& args) = 0;
 
   // Fails on a matrix that is not positive definite.

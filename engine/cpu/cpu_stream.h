@@ -47,6 +47,7 @@ class CpuStream final : public Stream {
   absl::Status Scan(const ReduceArgs& args) override;
   absl::Status Dot(const DotArgs& args) override;
   absl::Status Gemv(const GemvArgs& args) override;
+  absl::Status StackedGemv(const GemvArgs& first, const Walk<2>& stack) override;
   absl::Status Gemm(const GemmArgs& args) override;
   absl::StatusOr<FirstFailure> Cholesky(const CholeskyArgs& args) override;
   absl::Status Qr(const QrArgs& args) override;

@@ -223,11 +223,13 @@ Tiling GemvTiling(const GemvArgs& args, bool direct) {
             .tile_outputs = std::min(RoundUp(lines, 8), kMostOutputs),
             .tile_depth = kDepthAlongLines};
   }
+  // The sums of a few outputs are spread over several lanes or registers, and so can be longer.
+  const bool has_few_outputs = direct && !kIsComplex<T> && args.rows <= 3;
   return {.outputs = args.rows,
           .depth = args.columns,
           .tile_outputs = direct ? kTileLineBytes / ItemSize(args.matrix_dtype)
                                  : kTileElements / kDepthAcrossLines,
-          .tile_depth = kDepthAcrossLines,
+          .tile_depth = (has_few_outputs ? 4 : 1) * kDepthAcrossLines,
           .tile_bytes = kMostBytesAcrossLines};
 }
 
@@ -301,25 +303,53 @@ absl::Status MultiplyVectors(CpuStream& stream, std::span<const GemvArgs* const>
       });
 }
 
+// Computes the whole of a product, with any number of vectors, and shares its pass with nobody.
+template <typename T>
+absl::Status MultiplyAlone(CpuStream& stream, const GemvArgs& args) {
+  const auto [outputs, depth] =
+      args.transpose ? std::pair(args.columns, args.rows) : std::pair(args.rows, args.columns);
+  if (args.vectors == 1) return MultiplyVectors<T>(stream, std::array{&args}, {0, outputs});
+  std::vector<GemvArgs> each(args.vectors, args);
+  std::vector<const GemvArgs*> products(args.vectors);
+  for (std::int64_t v = 0; v < args.vectors; ++v) {
+    each[v].x = static_cast<const T*>(args.x) + (v * depth);
+    each[v].y = static_cast<T*>(args.y) + (v * outputs);
+    products[v] = &each[v];
+  }
+  return MultiplyVectors<T>(stream, products, {0, outputs});
+}
+
+template <typename T>
+absl::Status StackedGemvAs(CpuStream& stream, const GemvArgs& first, const Walk<2>& stack) {
+  const std::int64_t batch = stack.count();
+  const std::int64_t results = first.vectors * (first.transpose ? first.columns : first.rows);
+  const auto work = static_cast<double>(first.rows * first.columns * first.vectors);
+  // A few large matrices go one after another, so that each can have all the cores.
+  const bool are_large = work > 4e6 || (work > 2e5 && batch < 4L * stream.cores());
+  return stream.TryEachRun({batch, 100 + (work / 8), 0, are_large ? batch : 1},
+                           [&](std::int64_t begin, std::int64_t count, std::byte*) -> absl::Status {
+                             GemvArgs args = first;
+                             for (std::int64_t i = begin; i < begin + count; ++i) {
+                               const Walk<2>::Offsets at = stack.Locate(i);
+                               args.a = ElementAt(first.a, first.matrix_dtype, at.of[0]);
+                               args.x = static_cast<const T*>(first.x) + at.of[1];
+                               args.y = static_cast<T*>(first.y) + (i * results);
+                               TY_RETURN_IF_ERROR(MultiplyAlone<T>(stream, args));
+                             }
+                             return absl::OkStatus();
+                           });
+}
+
 template <typename T>
 absl::Status GemvAs(CpuStream& stream, SharedPasses& passes, const GemvArgs& args) {
   const Tiling tiling = GemvTiling<T>(args, ReadsDirectly(args.accumulator, args.matrix_dtype));
-  if (args.vectors > 1) {
-    std::vector<GemvArgs> each(args.vectors, args);
-    std::vector<const GemvArgs*> products;
-    for (std::int64_t v = 0; v < args.vectors; ++v) {
-      each[v].x = static_cast<const T*>(args.x) + (v * tiling.depth);
-      each[v].y = static_cast<T*>(args.y) + (v * tiling.outputs);
-      products.push_back(&each[v]);
-    }
-    return MultiplyVectors<T>(stream, products, {0, tiling.outputs});
-  }
   // A smaller matrix is read in less time than threads take to change places. A stretch may be run
   // twice, and so must not add to its results.
   const std::int64_t line_bytes = tiling.depth * ItemSize(args.matrix_dtype);
-  const bool may_share = std::is_floating_point_v<T> && args.beta == Complex<double>{} &&
+  const bool may_share = std::is_floating_point_v<T> && args.vectors == 1 &&
+                         args.beta == Complex<double>{} &&
                          line_bytes * tiling.outputs >= Threshold(4 * kMiB, kKiB);
-  if (!may_share) return MultiplyVectors<T>(stream, std::array{&args}, {0, tiling.outputs});
+  if (!may_share) return MultiplyAlone<T>(stream, args);
   const std::int64_t length =
       RoundUp(CeilDiv(Threshold(32 * kMiB, kKiB), line_bytes), tiling.tile_outputs);
   return passes.Join(stream, args, CeilDiv(tiling.outputs, length),
@@ -339,6 +369,11 @@ absl::Status CpuStream::Dot(const DotArgs& args) {
 absl::Status CpuStream::Gemv(const GemvArgs& args) {
   return VisitAccumulator(args.accumulator,
                           [&]<typename T>(T) { return GemvAs<T>(*this, shared_.passes, args); });
+}
+
+absl::Status CpuStream::StackedGemv(const GemvArgs& first, const Walk<2>& stack) {
+  return VisitAccumulator(first.accumulator,
+                          [&]<typename T>(T) { return StackedGemvAs<T>(*this, first, stack); });
 }
 
 }  // namespace tensoryard::cpu

@@ -45,23 +45,31 @@ absl::StatusOr<BlasMatrix> AsGemvMatrix(const Executor& executor, const Tensor& 
   return BlasMatrix{.tensor = line, .stores_transpose = repeats_row, .leading = 0};
 }
 
-// `x` and `result`, which is dense, are vectors, or matrices with a vector in each row.
+// The kernel's arguments for a matrix, or for the first of a stack. `x` and `result` are dense, and
+// are vectors, or matrices with a vector in each row.
+absl::StatusOr<GemvArgs> ArgsOfGemv(const Executor& executor, const Tensor& a,
+                                    const BlasMatrix& matrix, const Tensor& x, const Tensor& result,
+                                    const GemvTerms& terms) {
+  GemvArgs args = {.accumulator = result.dtype(),
+                   .matrix_dtype = a.dtype(),
+                   .transpose = matrix.stores_transpose,
+                   .rows = a.shape()[a.rank() - (matrix.stores_transpose ? 1 : 2)],
+                   .columns = a.shape()[a.rank() - (matrix.stores_transpose ? 2 : 1)],
+                   .alpha = terms.alpha,
+                   .beta = terms.beta,
+                   .lda = matrix.leading,
+                   .vectors = x.rank() == 1 ? 1 : x.shape()[x.rank() - 2]};
+  TY_ASSIGN_OR_RETURN(args.a, executor.Data(matrix.tensor));
+  TY_ASSIGN_OR_RETURN(args.x, executor.Data(x));
+  TY_ASSIGN_OR_RETURN(args.y, executor.Data(result));
+  return args;
+}
+
 absl::Status RunGemvKernel(const Executor& executor, const Tensor& a, const Tensor& x,
                            const Tensor& result, const GemvTerms& terms) {
   TY_ASSIGN_OR_RETURN(const BlasMatrix matrix, AsGemvMatrix(executor, a));
   TY_ASSIGN_OR_RETURN(const Tensor vectors, executor.Dense(x, result.dtype()));
-  GemvArgs args = {.accumulator = result.dtype(),
-                   .matrix_dtype = a.dtype(),
-                   .transpose = matrix.stores_transpose,
-                   .rows = a.shape()[matrix.stores_transpose ? 1 : 0],
-                   .columns = a.shape()[matrix.stores_transpose ? 0 : 1],
-                   .alpha = terms.alpha,
-                   .beta = terms.beta,
-                   .lda = matrix.leading,
-                   .vectors = x.rank() == 1 ? 1 : x.shape()[0]};
-  TY_ASSIGN_OR_RETURN(args.a, executor.Data(matrix.tensor));
-  TY_ASSIGN_OR_RETURN(args.x, executor.Data(vectors));
-  TY_ASSIGN_OR_RETURN(args.y, executor.Data(result));
+  TY_ASSIGN_OR_RETURN(const GemvArgs args, ArgsOfGemv(executor, a, matrix, vectors, result, terms));
   return executor.stream().Gemv(args);
 }
 
@@ -163,6 +171,30 @@ bool AreFewVectors(const Executor& executor, const Tensor& a, std::int64_t count
          shorter >= Threshold(64, 2) && a.element_count() >= Threshold(64 * kKiB, 64);
 }
 
+// Each matrix of `a` times each row of the matching matrix of `vectors`, as the rows of the result.
+absl::StatusOr<Tensor> StackTimesFewVectors(const Executor& executor, const Tensor& a,
+                                            const Tensor& vectors, const TensorType& type) {
+  TY_ASSIGN_OR_RETURN(const BlasMatrix matrices, AsBlasMatrix(executor, a, a.dtype()));
+  TY_ASSIGN_OR_RETURN(const Tensor dense, executor.Dense(vectors, type.dtype));
+  TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate(type));
+  TY_ASSIGN_OR_RETURN(const GemvArgs args, ArgsOfGemv(executor, a, matrices, dense, result, {}));
+  const Shape batch(type.shape.begin(), type.shape.end() - 2);
+  TY_RETURN_IF_ERROR(executor.stream().StackedGemv(
+      args, MakeWalk(batch, BatchStrides(matrices.tensor, batch), BatchStrides(dense, batch))));
+  return result;
+}
+
+// Whether that is quicker than products of matrices, for `count` vectors.
+bool IsStackOfFewVectors(const Executor& executor, const Tensor& a, std::int64_t count,
+                         DType accumulator) {
+  const std::int64_t rows = a.shape()[a.rank() - 2];
+  const std::int64_t depth = a.shape().back();
+  if (executor.placement() != Placement::kHost || IsIntegerOrBool(accumulator)) return false;
+  if (count == 1) return rows * depth >= Threshold(512, 8);
+  return IsRealFloat(accumulator) && count <= 8 && std::min(rows, depth) >= Threshold(32, 2) &&
+         rows * depth >= Threshold(4 * kKiB, 16);
+}
+
 absl::StatusOr<Tensor> MatrixTimesMatrix(const Executor& executor, const Tensor& a, const Tensor& b,
                                          DType accumulator, DType wanted) {
   const std::int64_t rows = a.shape()[0];
@@ -178,6 +210,41 @@ absl::StatusOr<Tensor> MatrixTimesMatrix(const Executor& executor, const Tensor&
     return executor.Copy(flipped.Transposed(), accumulator);
   }
   return Gemm(executor, a, b, {.dtype = accumulator, .shape = {rows, columns}}, wanted);
+}
+
+// Where several matrices of `a` in a row meet one matrix of `b`, they are just one taller matrix.
+// Returns how many of the last batch axes are of that kind, or 0 if joining them would not pay.
+int AxesWorthFolding(const Tensor& a, const Tensor& b) {
+  int axes = 0;
+  std::int64_t joined = 1;
+  for (; axes < a.rank() - 2; ++axes) {
+    const std::int64_t extent = a.shape()[a.rank() - 3 - axes];
+    const int axis = b.rank() - 3 - axes;
+    if (axis >= 0 && b.shape()[axis] != 1 && (b.strides()[axis] != 0 || b.shape()[axis] != extent))
+      break;
+    joined *= extent;
+  }
+  // Unless `a` is dense, joining means a copy of it.
+  const bool is_cheap = a.is_dense() || a.element_count() <= b.element_count() / joined;
+  return joined > 1 && is_cheap ? axes : 0;
+}
+
+// Joins the last `axes` batch axes of `a` with its rows, and multiplies.
+absl::StatusOr<Tensor> TimesSharedMatrices(const Executor& executor, const Tensor& a,
+                                           const Tensor& b, int axes, const TensorType& type,
+                                           DType wanted) {
+  Shape taller(a.shape().begin(), a.shape().end() - 2 - axes);
+  const std::int64_t depth = a.shape().back();
+  taller.insert(taller.end(), {a.element_count() / ElementCount(taller) / depth, depth});
+  Shape shape = b.shape();
+  Strides strides = b.strides();
+  const int dropped = std::min(axes, b.rank() - 2);
+  shape.erase(shape.end() - 2 - dropped, shape.end() - 2);
+  strides.erase(strides.end() - 2 - dropped, strides.end() - 2);
+  TY_ASSIGN_OR_RETURN(const Tensor dense, executor.Dense(a, a.dtype()));
+  TY_ASSIGN_OR_RETURN(const Tensor product, Matmul(executor, dense.Reshaped(taller),
+                                                   b.View(shape, strides), type.dtype, wanted));
+  return product.Reshaped(type.shape);
 }
 
 absl::StatusOr<Tensor> PagedDot(const Executor& executor, const Tensor& x, const Tensor& y,
@@ -328,16 +395,23 @@ absl::StatusOr<Tensor> Matmul(const Executor& executor, const Tensor& a, const T
   type.shape.insert(type.shape.end(), {a.shape()[a.rank() - 2], b.shape().back()});
   if (a.element_count() == 0 || b.element_count() == 0) return executor.Zeros(type);
 
-  const bool one_a = ElementCount(BatchOf(a.shape())) == 1;
-  if (ElementCount(BatchOf(b.shape())) != 1 || !(one_a || a.is_dense())) {
-    return Gemm(executor, a, b, type, wanted);
+  if (const int axes = AxesWorthFolding(a, b); axes > 0)
+    return TimesSharedMatrices(executor, a, b, axes, type, wanted);
+  // A column of the result lies as a row would.
+  if (const int axes = b.shape().back() == 1 ? AxesWorthFolding(b.Transposed(), a.Transposed()) : 0;
+      axes > 0)
+    return TimesSharedMatrices(executor, b.Transposed(), a.Transposed(), axes, type, wanted);
+  if (ElementCount(BatchOf(type.shape)) == 1) {
+    TY_ASSIGN_OR_RETURN(
+        const Tensor product,
+        MatrixTimesMatrix(executor, OnlyMatrix(a), OnlyMatrix(b), accumulator, wanted));
+    return product.Reshaped(type.shape);
   }
-  // Against one matrix, a dense stack is just a taller matrix.
-  const std::int64_t depth = a.shape().back();
-  const Tensor left = one_a ? OnlyMatrix(a) : a.Reshaped({a.element_count() / depth, depth});
-  TY_ASSIGN_OR_RETURN(const Tensor product,
-                      MatrixTimesMatrix(executor, left, OnlyMatrix(b), accumulator, wanted));
-  return product.Reshaped(type.shape);
+  if (b.shape().back() == 1 && IsStackOfFewVectors(executor, a, 1, accumulator))
+    return StackTimesFewVectors(executor, a, b.Transposed(), type);
+  if (IsStackOfFewVectors(executor, b.Transposed(), a.shape()[a.rank() - 2], accumulator))
+    return StackTimesFewVectors(executor, b.Transposed(), a, type);
+  return Gemm(executor, a, b, type, wanted);
 }
 
 }  // namespace tensoryard

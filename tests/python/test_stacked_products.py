@@ -1,0 +1,87 @@
+"""Products whose shapes choose the kernel: stacks, broadcast stacks, and very short rows."""
+
+import numpy as np
+import pytest
+
+import tensoryard as ty
+from harness import assert_same, epsilon, sample
+
+pytestmark = pytest.mark.sanitized
+
+
+@pytest.fixture(params=["daemon", "low_daemon", "gpu_daemon"])
+def session(request):
+    with ty.connect(request.getfixturevalue(request.param).unix) as session:
+        yield session
+
+
+def whole_numbers(dtype, shape, seed):
+    """They are so small that every sum is exact, in any order."""
+    rng = np.random.default_rng(seed)
+    values = rng.integers(-2, 3, shape)
+    return (values + 1j * rng.integers(-2, 3, shape) if dtype.kind == "c" else values).astype(dtype)
+
+
+def layouts(session, x):
+    yield session.put(x)
+    yield session.put(np.ascontiguousarray(x.mT)).mT
+    yield session.put(np.repeat(x, 2, axis=-1))[..., ::2]
+    if x.ndim > 2:
+        axes = (*range(x.ndim - 3), x.ndim - 2, x.ndim - 3, x.ndim - 1)
+        yield ty.permute_dims(session.put(np.ascontiguousarray(x.transpose(axes))), axes)
+
+
+STACKS = [
+    ((3, 4, 1, 40), (3, 1, 40, 130)),
+    ((3, 1, 130, 40), (3, 4, 40, 1)),
+    ((2, 3, 2, 5, 6), (2, 1, 1, 6, 7)),
+    ((3, 2, 5, 6), (2, 3, 1, 6, 7)),
+    ((1, 3, 5, 6), (4, 1, 6, 7)),
+    ((33, 35), (2, 5, 35, 1)),
+    ((2, 3, 1, 70), (2, 3, 70, 67)),
+    ((9, 3, 70), (9, 70, 67)),
+    ((1, 8, 70), (2, 70, 67)),
+    ((9, 67, 70), (9, 70, 1)),
+    ((9, 1, 600), (9, 600, 1)),
+    ((5, 301, 3), (5, 3, 1)),
+]
+
+
+@pytest.mark.parametrize("dtype", [ty.int32, ty.float16, ty.float64, ty.complex64], ids=str)
+@pytest.mark.parametrize(("left", "right"), STACKS, ids=str)
+def test_stacks_in_any_layout(session, dtype, left, right):
+    x, y = whole_numbers(dtype, left, 0), whole_numbers(dtype, right, 1)
+    for a in layouts(session, x):
+        for b in layouts(session, y):
+            assert_same(a @ b, x @ y)
+    batch = np.broadcast_shapes(left[:-2], right[:-2])
+    a, b = (ty.broadcast_to(session.put(each), (*batch, *each.shape[-2:])) for each in (x, y))
+    for product in (a @ b, session.put(x) @ b, a @ session.put(y)):
+        assert_same(product, x @ y)
+
+
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize("width", [2, 3, 4, 5])
+@pytest.mark.parametrize("height", [1, 7, 16, 5003])
+def test_very_short_rows_times_a_vector_from_either_side(session, dtype, width, height):
+    x = whole_numbers(dtype, (height, width), 0)
+    right, left = whole_numbers(dtype, width, 1), whole_numbers(dtype, height, 2)
+    a = session.put(x)
+    assert_same(a @ right, x @ right)
+    assert_same(session.put(left) @ a, left @ x)
+    x[-1, 0] = np.nan
+    assert_same(ty.isnan(session.put(x) @ right), np.arange(height) == height - 1)
+    assert_same(ty.isnan(session.put(left) @ session.put(x)), np.arange(width) == 0)
+
+
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize("width", [2, 3, 4])
+def test_very_short_rows_give_several_vectors_their_own_bits(low_daemon, dtype, width):
+    with ty.connect(low_daemon.unix) as session:
+        tall = session.put(sample(dtype, (3001, width)), "cpu")
+        for a in (tall, tall.T):
+            vectors = session.put(sample(dtype, (2, a.shape[1]), seed=1), "cpu")
+            alone = np.stack([(a @ vectors[i]).numpy() for i in range(2)])
+            assert_same(vectors @ a.T, alone)
+            exact = vectors.numpy().astype(np.longdouble) @ a.numpy().T
+            assert np.abs(alone - exact).max() <= 30 * epsilon(dtype) * np.abs(exact).max()
