@@ -64,8 +64,8 @@ class Expression {
                                   std::optional<std::span<const Expression>> spent = {}) const;
   // Computes the result, and replaces the expression with that tensor.
   absl::Status Settle(Streams& streams);
-  // Fills `to`, a view that the caller may change and that is not one of the inputs. `to` has this
-  // expression's dtype, and a shape that the expression broadcasts to.
+  // Fills `to`, a view that the caller may change. An input that overlaps `to` must be that same
+  // view. `to` has this expression's dtype, and a shape that the expression broadcasts to.
   absl::Status EvaluateInto(const Executor& executor, const Tensor& to) const;
 
   // Fills in `args` for a kernel that walks over these axes of `shape`. The shape must have

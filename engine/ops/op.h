@@ -31,9 +31,10 @@ struct OpCall {
   // An op that fuses gets these in place of `operands`. It may call Settle on them.
   std::span<Expression> expressions = {};
 
-  // Whether the operand is dense, and nothing else will read it.
-  bool MayChange(const Tensor& operand) const {
-    return may_consume && operand.is_dense() && executor.MayOverwrite(operand);
+  // Whether the operand is dense, and nothing else will read it. `holders` counts the operand and
+  // the op's other views of its buffer.
+  bool MayChange(const Tensor& operand, std::int64_t holders = 1) const {
+    return may_consume && operand.is_dense() && executor.MayOverwrite(operand, holders);
   }
   // Returns a dense tensor with the operand's values, which the op may change. That is the operand
   // itself if possible, and otherwise a copy.

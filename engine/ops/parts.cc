@@ -27,8 +27,39 @@ absl::StatusOr<Tensor> CopyAround(const Executor& executor, const Tensor& x,
   return copy;
 }
 
-bool ReadsBufferOf(const Expression& values, const Tensor& x) {
-  return std::ranges::count(values.inputs(), x.buffer(), &Tensor::buffer) > 0;
+std::int64_t ReadsOfBuffer(const Expression& values, const Tensor& x) {
+  return std::ranges::count(values.inputs(), x.buffer(), &Tensor::buffer);
+}
+
+// Whether writing `part` could change an element of `input` before that element has been read.
+bool IsDisturbedBy(const Tensor& input, const Tensor& part) {
+  return input.buffer() == part.buffer() && !input.IsSameViewAs(part) &&
+         input.span().begin < part.span().end && part.span().begin < input.span().end;
+}
+
+// Computes values that read x straight into a part of x, as for `x[1:] += y`, and returns whether
+// it could. Small inputs that the writing would disturb, such as a pivot's row, are first copied.
+absl::StatusOr<bool> UpdateInPlace(const OpCall& call, const Tensor& x, std::int64_t count,
+                                   absl::FunctionRef<Tensor(const Tensor&)> part_of,
+                                   Expression& values) {
+  const Executor& executor = call.executor;
+  const std::int64_t reads = ReadsOfBuffer(values, x);
+  if (reads == 0 || values.tensor() != nullptr || count == 0 ||
+      values.type().element_count() != count || values.placement() != executor.placement() ||
+      !call.MayChange(x, 1 + reads)) {
+    return false;
+  }
+  const Tensor part = part_of(x);
+  const auto needs_large_copy = [&](const Tensor& input) {
+    return input.element_count() > count / 4 && IsDisturbedBy(input, part);
+  };
+  if (std::ranges::any_of(values.inputs(), needs_large_copy)) return false;
+  TY_ASSIGN_OR_RETURN(Expression safe, values.WithInputs([&](const Tensor& input) {
+    return IsDisturbedBy(input, part) ? executor.Copy(input, input.dtype()) : input;
+  }));
+  TY_ASSIGN_OR_RETURN(safe, safe.JoinConversion(executor.streams(), x.dtype()));
+  TY_RETURN_IF_ERROR(safe.EvaluateInto(executor, part));
+  return true;
 }
 
 std::int64_t ElementsIn(const AxisSlices& slices) {
@@ -57,24 +88,16 @@ absl::StatusOr<Tensor> AssignToNew(const Executor& executor, const Tensor& x,
   return result;
 }
 
-}  // namespace
-
-absl::StatusOr<Tensor> ViewOrElement(const Executor& executor, Tensor part) {
-  if (part.rank() > 0 || part.placement() != Placement::kHost || part.is_paged()) return part;
-  TY_ASSIGN_OR_RETURN(Tensor element, executor.Allocate(part.type()));
-  std::memcpy(element.host_data(), part.host_data(), part.byte_size());
-  return element;
-}
-
-absl::StatusOr<Tensor> AssignToPart(const OpCall& call, const Tensor& x, std::int64_t count,
-                                    absl::FunctionRef<Tensor(const Tensor&)> part_of,
-                                    Expression& values) {
+// Writes the values into x or a copy of it, once they no longer read x.
+absl::StatusOr<Tensor> AssignFromApart(const OpCall& call, const Tensor& x, std::int64_t count,
+                                       absl::FunctionRef<Tensor(const Tensor&)> part_of,
+                                       Expression& values) {
   const Executor& executor = call.executor;
   // Values that are stored apart no longer hold x's buffer, which can then be changed in place.
   if (values.type().element_count() != count || values.placement() != executor.placement() ||
-      ReadsBufferOf(values, x)) {
+      ReadsOfBuffer(values, x) > 0) {
     TY_RETURN_IF_ERROR(values.Settle(executor.streams()));
-    if (ReadsBufferOf(values, x) && count < x.element_count()) {
+    if (ReadsOfBuffer(values, x) > 0 && count < x.element_count()) {
       TY_ASSIGN_OR_RETURN(Tensor apart, executor.Copy(*values.tensor(), values.dtype()));
       values = Expression(std::move(apart));
     }
@@ -87,14 +110,33 @@ absl::StatusOr<Tensor> AssignToPart(const OpCall& call, const Tensor& x, std::in
   return result;
 }
 
+}  // namespace
+
+absl::StatusOr<Tensor> ViewOrElement(const Executor& executor, Tensor part) {
+  if (part.rank() > 0 || part.placement() != Placement::kHost || part.is_paged()) return part;
+  TY_ASSIGN_OR_RETURN(Tensor element, executor.Allocate(part.type()));
+  std::memcpy(element.host_data(), part.host_data(), part.byte_size());
+  return element;
+}
+
+absl::StatusOr<Tensor> AssignToPart(const OpCall& call, const Tensor& x, std::int64_t count,
+                                    absl::FunctionRef<Tensor(const Tensor&)> part_of,
+                                    Expression& values) {
+  TY_ASSIGN_OR_RETURN(const bool is_done, UpdateInPlace(call, x, count, part_of, values));
+  return is_done ? x : AssignFromApart(call, x, count, part_of, values);
+}
+
 absl::StatusOr<Tensor> AssignToSlice(const OpCall& call, const Tensor& x, const AxisSlices& slices,
                                      Expression& values) {
-  // x cannot be changed in place if the values read it, as in a stencil, or if it is a broadcast
-  // view, as a new array of zeros is.
+  const auto slice_of = [&](const Tensor& whole) { return SliceOf(whole, slices); };
+  const std::int64_t count = ElementsIn(slices);
+  TY_ASSIGN_OR_RETURN(const bool is_done, UpdateInPlace(call, x, count, slice_of, values));
+  if (is_done) return x;
+  // x cannot be changed in place if the values read its neighbours, as in a stencil, or if it is a
+  // broadcast view, as a new array of zeros is.
   if (ReplacesMost(call.executor, x, slices, values) && !call.MayChange(x))
     return AssignToNew(call.executor, x, slices, values);
-  const auto slice_of = [&](const Tensor& whole) { return SliceOf(whole, slices); };
-  return AssignToPart(call, x, ElementsIn(slices), slice_of, values);
+  return AssignFromApart(call, x, count, slice_of, values);
 }
 
 }  // namespace tensoryard

@@ -100,6 +100,44 @@ def test_an_assignment_reads_its_own_target_as_it_was(session):
     assert_same(a, x)
 
 
+UPDATES = [
+    "a[1:] += 2 * a[1:]",
+    "a[:, 3:-3:2] = xp.where(a[:, 3:-3:2] > 0, a[:, 3:-3:2], -1)",
+    "a[::-1] = a * 3",
+    "a[:100] += a[100:200]",
+    "a[:100] += a[99:199]",
+    "a[:, :150] -= a[:, 150:]",
+    "a[5:, 5:] -= a[5:, 5:6] * a[5:6, 5:]",
+    "a[...] = a - a[7, 7]",
+    "a[...] = a + a.T",
+    "a[20:] = xp.astype(a[20:], xp.float32) * 2",
+]
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("daemon_name", ["daemon", "low_daemon", "gpu_daemon"])
+@pytest.mark.parametrize("update", UPDATES)
+def test_an_update_of_a_part_reads_the_old_values(request, daemon_name, update):
+    x = np.round(sample(ty.float64, (300, 300)) * 3)
+    with ty.connect(request.getfixturevalue(daemon_name).unix) as session:
+        a = session.put(x) * 1
+        for is_shared in (False, False, True):
+            kept = (ty.asarray(a, copy=True), x.copy()) if is_shared else None
+            exec(update, {"a": a, "xp": ty})
+            exec(update, {"a": x, "xp": np})
+            assert_same(a, x)
+        assert_same(*kept)
+
+
+def test_an_update_of_a_part_needs_no_temporary(tight):
+    # The first time that an op is used, the client waits for the daemon, and so nothing fuses.
+    for side in (8, 2890):
+        a = tight.put(np.ones((side, side)))
+        a[1:, 1:] -= 3 * a[1:, 1:2] * a[1:2, 1:]
+        a[: side // 2] += a[side // 2 :]
+        assert a[[0, 1, -1], -1].tolist() == [-1, -4, -2]
+
+
 @pytest.mark.sanitized
 def test_comparisons_across_signs_fit_in_a_pass(session):
     x, y = sample(ty.int64, 16_384), sample(ty.uint64, 16_384, 1)
