@@ -19,7 +19,7 @@ tensoryard_library(cpu IN cpu
   TOGETHER ${array_kernels} bidiagonal_svd.cc blas_kernels.cc blas_threads.cc cholesky.cc copy.cc
            cpu_device.cc cpu_stream.cc eigen.cc elementwise.cc evaluator.cc gemm.cc gemv.cc
            host_limits.cc integer_gemm.cc narrow_gemm.cc partial_totals.cc qr.cc reduce.cc scan.cc
-           shared_passes.cc shortcuts.cc solve.cc svd.cc team.cc
+           shallow_gemm.cc shared_passes.cc shortcuts.cc solve.cc svd.cc team.cc
   VECTORIZED bidiagonal_pass.cc complex_loops.cc converter.cc direct_gemm.cc fourier_loops.cc
              generate.cc jacobi_svd.cc magnitudes.cc narrow_loops.cc plain_loops.cc product_tiles.cc
              quantize.cc real_loops.cc reduce_loops.cc row_copy.cc scalar_loops.cc threshold.cc

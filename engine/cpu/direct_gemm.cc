@@ -8,6 +8,8 @@
 #define HWY_TARGET_INCLUDE "engine/cpu/direct_gemm.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
+// After those two.
+#include "engine/cpu/short_lines-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::HWY_NAMESPACE {
@@ -102,6 +104,26 @@ void MultiplyByVectors(const DirectProduct& product) {
   (product.dtype == DType::kFloat32 ? MultiplyAs<float> : MultiplyAs<double>)(product);
 }
 
+template <typename T, int kInputs>
+void TransformPointsOf(const PointTransform& points) {
+  using Lines = ShortLines<T, kInputs>;
+  const auto transform = points.outputs == 2   ? Lines::template Transform<2>
+                         : points.outputs == 3 ? Lines::template Transform<3>
+                                               : Lines::template Transform<4>;
+  transform(points.count, static_cast<const T*>(points.from), static_cast<const T*>(points.matrix),
+            static_cast<T*>(points.to));
+}
+
+template <typename T>
+void TransformPointsAs(const PointTransform& points) {
+  if (points.inputs == 2) return TransformPointsOf<T, 2>(points);
+  points.inputs == 3 ? TransformPointsOf<T, 3>(points) : TransformPointsOf<T, 4>(points);
+}
+
+void TransformByVectors(const PointTransform& points) {
+  (points.dtype == DType::kFloat32 ? TransformPointsAs<float> : TransformPointsAs<double>)(points);
+}
+
 std::int64_t VectorBytes() { return hn::MaxLanes(hn::ScalableTag<std::uint8_t>()); }
 
 }  // namespace
@@ -112,6 +134,7 @@ HWY_AFTER_NAMESPACE();
 namespace tensoryard::cpu {
 
 HWY_EXPORT(MultiplyByVectors);
+HWY_EXPORT(TransformByVectors);
 HWY_EXPORT(VectorBytes);
 
 std::int64_t FewestDirectRows(DType dtype) {
@@ -120,6 +143,10 @@ std::int64_t FewestDirectRows(DType dtype) {
 
 void MultiplyDirectly(const DirectProduct& product) {
   HWY_DYNAMIC_DISPATCH(MultiplyByVectors)(product);
+}
+
+void TransformPoints(const PointTransform& transform) {
+  HWY_DYNAMIC_DISPATCH(TransformByVectors)(transform);
 }
 
 }  // namespace tensoryard::cpu

@@ -35,4 +35,18 @@ struct DirectProduct {
 std::int64_t FewestDirectRows(DType dtype);
 void MultiplyDirectly(const DirectProduct& product);
 
+// A small matrix times each of many points, which follow each other with no gaps.
+struct PointTransform {
+  DType dtype;  // float32 or float64.
+  std::int64_t count;
+  // The coordinates of a point before and after, each from 2 to 4.
+  std::int64_t inputs;
+  std::int64_t outputs;
+  const void* matrix;  // It has a dense row for each output.
+  const void* from;
+  void* to;
+};
+
+void TransformPoints(const PointTransform& transform);
+
 }  // namespace tensoryard::cpu

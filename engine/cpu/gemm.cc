@@ -15,6 +15,7 @@
 #include "engine/cpu/integer_gemm.h"
 #include "engine/cpu/narrow_gemm.h"
 #include "engine/cpu/row_copy.h"
+#include "engine/cpu/shallow_gemm.h"
 #include "engine/cpu/stacks.h"
 #include "engine/cpu/tiny_matrices.h"
 
@@ -152,6 +153,8 @@ class Product {
 
   // Every term for part of the result.
   void Tile(Span rows, Span columns) const {
+    const ResultPart part = {rows.first, rows.count, columns.first, columns.count};
+    if (IsShallow(args_, part)) return MultiplyShallow(args_, index_, part);
     InSteps({0, args_.k}, rows.count * columns.count, [&](Span depth, bool add) {
       BlasGemm(rows.count, columns.count, depth.count, 1, From(args_.a, rows.first, depth.first),
                From(args_.b, depth.first, columns.first), add ? 1 : 0,

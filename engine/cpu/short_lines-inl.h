@@ -22,18 +22,30 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <typename T, int kLength>
 class ShortLines {
  public:
-  // out[i] = sum of a[i * kLength + k] * x[k]
+  // out[i * kOutputs + j] = sum of a[i * kLength + k] * x[j * kLength + k]
+  template <int kOutputs>
+  static void Transform(std::int64_t lines, const T* a, const T* x, T* out) {
+    Vector factors[kOutputs * kLength];
+    for (int k = 0; k < kOutputs * kLength; ++k) factors[k] = hn::Set(Tag(), x[k]);
+    const auto transform = [&](std::int64_t first, std::int64_t count,
+                               const Vector* elements) HWY_ATTR {
+      Vector sums[kOutputs];
+      HWY_UNROLL(4)
+      for (int j = 0; j < kOutputs; ++j) {
+        sums[j] = hn::Zero(Tag());
+        HWY_UNROLL(4)
+        for (int k = 0; k < kLength; ++k)
+          sums[j] = hn::MulAdd(elements[k], factors[(j * kLength) + k], sums[j]);
+      }
+      T padded[kLanes * kOutputs];
+      Store<kOutputs>(sums, count == kLanes ? out + (first * kOutputs) : padded);
+      if (count < kLanes) std::copy_n(padded, count * kOutputs, out + (first * kOutputs));
+    };
+    ForEachGroup(lines, a, transform);
+  }
+
   static void Along(std::int64_t lines, const T* a, const T* x, T* out) {
-    Vector factors[kLength];
-    for (int k = 0; k < kLength; ++k) factors[k] = hn::Set(Tag(), x[k]);
-    ForEachGroup(lines, a,
-                 [&](std::int64_t first, std::int64_t count, const Vector* elements) HWY_ATTR {
-                   Vector sum = hn::Zero(Tag());
-                   HWY_UNROLL(4)
-                   for (int k = 0; k < kLength; ++k) sum = hn::MulAdd(elements[k], factors[k], sum);
-                   count == kLanes ? hn::StoreU(sum, Tag(), out + first)
-                                   : hn::StoreN(sum, Tag(), out + first, count);
-                 });
+    Transform<1>(lines, a, x, out);
   }
 
   // out[k] = sum of a[i * kLength + k] * x[i]
@@ -77,6 +89,14 @@ class ShortLines {
     if constexpr (kLength == 2) hn::LoadInterleaved2(Tag(), from, to[0], to[1]);
     if constexpr (kLength == 3) hn::LoadInterleaved3(Tag(), from, to[0], to[1], to[2]);
     if constexpr (kLength == 4) hn::LoadInterleaved4(Tag(), from, to[0], to[1], to[2], to[3]);
+  }
+
+  template <int kCount>
+  static HWY_INLINE void Store(const Vector* from, T* to) {
+    if constexpr (kCount == 1) hn::StoreU(from[0], Tag(), to);
+    if constexpr (kCount == 2) hn::StoreInterleaved2(from[0], from[1], Tag(), to);
+    if constexpr (kCount == 3) hn::StoreInterleaved3(from[0], from[1], from[2], Tag(), to);
+    if constexpr (kCount == 4) hn::StoreInterleaved4(from[0], from[1], from[2], from[3], Tag(), to);
   }
 };
 

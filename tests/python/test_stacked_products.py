@@ -61,6 +61,25 @@ def test_stacks_in_any_layout(session, dtype, left, right):
 
 
 @pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize(
+    ("rows", "depth", "columns"),
+    [
+        *((1003, depth, columns) for depth in (2, 3, 4) for columns in (2, 3, 4, 5)),
+        *[(300_001, 3, 3), (3, 3, 100_003), (131, 1, 6149), (700, 96, 97), (259, 33, 1201)],
+    ],
+)
+def test_short_sums_into_a_large_result(session, dtype, rows, depth, columns):
+    x, y = whole_numbers(dtype, (rows, depth), 0), whole_numbers(dtype, (depth, columns), 1)
+    for a in layouts(session, x):
+        for b in layouts(session, y):
+            assert_same(a @ b, x @ y)
+    if rows < 1000:
+        assert_same(a @ a.T, x @ x.T)
+        stack = np.stack([y, -y, 2 * y])
+        assert_same(session.put(np.stack([x] * 3)) @ stack, x @ stack)
+
+
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
 @pytest.mark.parametrize("width", [2, 3, 4, 5])
 @pytest.mark.parametrize("height", [1, 7, 16, 5003])
 def test_very_short_rows_times_a_vector_from_either_side(session, dtype, width, height):
