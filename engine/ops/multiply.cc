@@ -189,7 +189,7 @@ bool IsStackOfFewVectors(const Executor& executor, const Tensor& a, std::int64_t
                          DType accumulator) {
   const std::int64_t rows = a.shape()[a.rank() - 2];
   const std::int64_t depth = a.shape().back();
-  if (executor.placement() != Placement::kHost || IsIntegerOrBool(accumulator)) return false;
+  if (executor.placement() != Placement::kHost) return false;
   if (count == 1) return rows * depth >= Threshold(512, 8);
   return IsRealFloat(accumulator) && count <= 8 && std::min(rows, depth) >= Threshold(32, 2) &&
          rows * depth >= Threshold(4 * kKiB, 16);
