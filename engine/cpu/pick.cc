@@ -88,7 +88,7 @@ class Picker {
 
  private:
   // For short rows that all have the same indices. Each column of a few rows is a strided copy.
-  // No two rows reach one element, so the last write to an element still wins.
+  // Of several writes to one element, the same one comes last in this order.
   std::optional<std::int64_t> DownColumns(PickOffsets at, Walk<3>::Axis plane, std::int64_t rows,
                                           std::int64_t columns) const {
     const Walk<3>::Axis row = args_.walk.inner();
@@ -219,13 +219,24 @@ absl::Status CpuStream::Scatter(const PickArgs& args) {
   return VisitWidth(args.width, [&]<typename T>(T) {
     const Picker picker(args,
                         Scattering<T>{static_cast<T*>(args.indexed), static_cast<T*>(args.plain)});
-    const std::int64_t step = Threshold(256 * kKiB, 50);
-    absl::Status status;
-    for (std::int64_t first = 0; first < args.walk.count() && status.ok(); first += step) {
-      status = picker.Run(first, std::min(step, args.walk.count() - first));
-      status.Update(CancellationStatus());
-    }
-    return status;
+    const auto in_order = [&](std::int64_t first, std::int64_t end) {
+      const std::int64_t step = Threshold(256 * kKiB, 50);
+      absl::Status status;
+      for (; first < end && status.ok(); first += step) {
+        status = picker.Run(first, std::min(step, end - first));
+        status.Update(CancellationStatus());
+      }
+      return status;
+    };
+    // Two steps along an outer axis of `indexed` itself never reach one element, so cores may share
+    // those steps.
+    std::int64_t apart = 1;
+    for (int i = 0; i < args.walk.rank && args.walk.axes[i].stride[PickArgs::kIndexed] != 0; ++i)
+      apart *= args.walk.axes[i].extent;
+    const std::int64_t each = args.walk.count() / apart;
+    return TryEachRun({apart, static_cast<double>(each)}, [&](auto first, auto count, std::byte*) {
+      return in_order(first * each, (first + count) * each);
+    });
   });
 }
 

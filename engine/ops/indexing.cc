@@ -104,10 +104,16 @@ Walk<3> WalkOfPicks(const Tensor& x, const Picks& picks, const Tensor& plain,
 
 // An order for the axes of what is picked, in which picking columns takes one row after another.
 AxisOrder OrderAsInMemory(const Tensor& x, const Picks& picks, const Shape& picked) {
+  const auto stride_of = [&](int axis) {
+    return std::abs(x.strides()[axis + x.rank() - std::ssize(picked)]);
+  };
   AxisOrder order = RowMajorOrder(picked);
+  const std::span row(std::ranges::lower_bound(order, picks.values.rank()), order.end());
+  if (row.size() > 1 && std::ranges::all_of(row, stride_of))
+    std::ranges::stable_sort(row, std::greater(), stride_of);
   std::stable_partition(order.begin(), order.end(), [&](int axis) {
     return axis >= picks.values.rank() && x.strides()[0] != 0 && x.shape()[0] > 1 &&
-           std::abs(x.strides()[axis + x.rank() - std::ssize(picked)]) > std::abs(x.strides()[0]);
+           stride_of(axis) > std::abs(x.strides()[0]);
   });
   return order;
 }
