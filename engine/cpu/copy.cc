@@ -10,9 +10,10 @@ namespace {
 
 constexpr int kTo = 0;
 constexpr int kFrom = 1;
-// Shorter rows are not worth a call each, nor streaming.
-constexpr std::int64_t kShortRowBytes = 32;
+// Shorter rows are not worth finding one by one, and not worth streaming.
+constexpr std::int64_t kShortRowBytes = 256;
 constexpr std::int64_t kStreamedRowBytes = 512;
+constexpr std::int64_t kFewRows = 7;
 
 // An outer axis along which the source is dense, when the inner one is not.
 std::optional<int> TransposedAxis(const Walk<2>& walk) {
@@ -77,6 +78,17 @@ absl::Status CopyByTiles(CpuStream& stream, const CopyArgs& args, int row_axis, 
   });
 }
 
+// Whether the copy is of a long stack of planes that have few elements, or a few short, dense rows.
+bool HasSmallPlanes(const CopyArgs& args) {
+  const Walk<2>& walk = args.walk;
+  if (walk.rank < 3 || walk.axes[walk.rank - 3].extent < 16) return false;
+  const std::int64_t rows = walk.axes[walk.rank - 2].extent;
+  const auto& column = walk.inner();
+  return rows * column.extent <= 36 ||
+         (rows <= kFewRows && column.extent * args.width < kShortRowBytes &&
+          column.stride[kTo] == 1 && column.stride[kFrom] == 1);
+}
+
 // For a stack of small planes, the loops run along the stack.
 absl::Status CopySmallPlanes(CpuStream& stream, const CopyArgs& args) {
   const int middle = args.walk.rank - 2;
@@ -107,9 +119,7 @@ absl::Status CopySmallPlanes(CpuStream& stream, const CopyArgs& args) {
 absl::Status CpuStream::Copy(const CopyArgs& args) {
   const Walk<2>& walk = args.walk;
   const auto& column = walk.inner();
-  if (walk.rank > 2 && walk.axes[walk.rank - 3].extent >= 16 &&
-      column.extent * walk.axes[walk.rank - 2].extent <= 36)
-    return CopySmallPlanes(*this, args);
+  if (HasSmallPlanes(args)) return CopySmallPlanes(*this, args);
   if (const std::optional<int> axis = TransposedAxis(walk)) {
     return CopyByTiles(*this, args, *axis, [&](auto rows, auto columns, auto* to, auto* from) {
       CopyTransposed(args.width, rows, columns, to, walk.axes[*axis].stride[kTo], from,
@@ -117,7 +127,7 @@ absl::Status CpuStream::Copy(const CopyArgs& args) {
     });
   }
   if (walk.rank > 1 && column.extent * args.width < kShortRowBytes &&
-      walk.axes[walk.rank - 2].extent > column.extent) {
+      walk.axes[walk.rank - 2].extent > std::min(column.extent, kFewRows)) {
     const auto& row = walk.axes[walk.rank - 2];
     return CopyByTiles(
         *this, args, walk.rank - 2, [&](auto rows, auto columns, auto* to, auto* from) {

@@ -73,6 +73,19 @@ void CopyRectangleAs(std::int64_t rows, std::int64_t columns, T* to, Pitch to_pi
     }
     return;
   }
+  const std::int64_t row_bytes = columns * std::int64_t{sizeof(T)};
+  if (to_pitch.column == 1 && from_pitch.column == 1 && row_bytes >= 16 && row_bytes <= 256) {
+    // A call to memcpy would take longer than these moves, the last of which may overlap.
+    for (std::int64_t r = 0; r < rows; ++r, to += to_pitch.row, from += from_pitch.row) {
+      auto* const target = reinterpret_cast<std::uint8_t*>(to);
+      const auto* const source = reinterpret_cast<const std::uint8_t*>(from);
+      const hn::Full128<std::uint8_t> d;
+      for (std::int64_t i = 0; i + 16 < row_bytes; i += 16)
+        hn::StoreU(hn::LoadU(d, source + i), d, target + i);
+      hn::StoreU(hn::LoadU(d, source + row_bytes - 16), d, target + row_bytes - 16);
+    }
+    return;
+  }
   // A short row is not worth starting a loop for.
   if (has_short_rows) {
     std::swap(rows, columns);

@@ -104,6 +104,14 @@ def test_picking_from_any_layout(session, dtype):
             assert_same(changed, expected)
 
 
+def test_the_last_write_to_a_column_wins_when_cores_share_the_rows(session):
+    columns = np.random.default_rng(0).integers(0, 30, 70)
+    values, expected = sample(ty.float32, (5, 4000, 70)), np.zeros((5, 4000, 40), np.float32)
+    changed = session.put(expected)
+    changed[..., session.put(columns)] = expected[..., columns] = values
+    assert_same(changed, expected)
+
+
 def test_the_first_bad_index_is_named(session):
     indices = np.zeros(300_000, np.int64)
     indices[[200_000, 290_000]] = -11, 77
@@ -384,6 +392,17 @@ def test_copies_of_short_rows_that_lie_far_apart(session, dtype, columns):
     for key in (slice(1, 1 + columns), slice(0, 5 * columns, 5)):
         assert_same(ty.blas.copy(a[:, key]), x[:, key])
         assert_same(-a[:, key], -x[:, key])
+
+
+@pytest.mark.parametrize("columns", [2, 15, 16, 17, 33, 64, 65, 255, 256])
+@pytest.mark.parametrize("dtype", [ty.int8, ty.float32, ty.complex128], ids=str)
+def test_copies_of_dense_rows_of_a_few_vectors(session, dtype, columns):
+    x = sample(dtype, (150, 9, columns + 1))
+    a = session.put(x)
+    for key in (np.s_[..., 1:], np.s_[:, 2:5, :-1], np.s_[::-1, ::-2, 1:]):
+        assert_same(ty.blas.copy(a[key]), x[key])
+    assert_same(ty.tile(a[:, 0], (1, 3)), np.tile(x[:, 0], (1, 3)))
+    assert_same(ty.concat([a, a[..., 1:]], axis=2), np.concatenate([x, x[..., 1:]], axis=2))
 
 
 @pytest.mark.parametrize("shape", [(128, 128), (150, 201), (255, 130)], ids=str)
