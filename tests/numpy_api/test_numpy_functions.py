@@ -195,3 +195,17 @@ def test_argpartition_of_long_lines_is_a_permutation_that_partitions(session, sh
     for k in np.ravel(kth):
         assert (parted[..., :k] <= parted[..., k, None]).all()
         assert (parted[..., k:] >= parted[..., k, None]).all()
+
+
+@pytest.mark.parametrize("blank", [0, 3, 10, 70])
+def test_unique_wide_rows_whichever_column_first_tells_them_apart(session, blank):
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(0, 50, (40, 80)).astype(float)
+    kinds[:, :blank] = 1
+    rows = kinds[rng.integers(0, len(kinds), 200)]
+    with_nan = rows.copy()
+    with_nan[::7, 0] = np.nan
+    for x in (rows, rows.astype(np.uint8), with_nan):
+        found = tnp.unique(tnp.asarray(x), True, True, True, axis=0)
+        for ours, theirs in zip(found, np.unique(x, True, True, True, axis=0), strict=True):
+            np.testing.assert_array_equal(ours, theirs)

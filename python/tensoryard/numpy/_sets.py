@@ -53,10 +53,24 @@ def unique_values(x: Any, /) -> Any:
     return holding(read(x)._apply("unique_values"))
 
 
+def _order_of_rows(table: ndarray) -> Any:
+    """Each column costs a sort, so the later ones are left out if the first few decide."""
+    leading = 4
+    while 4 * leading <= table.shape[1]:
+        order = lexsort(table[:, :leading].T[::-1])
+        earlier, later = table[order[:-1]], table[order[1:]]
+        is_same = earlier == later
+        ties = (is_same | np.isnan(earlier) | np.isnan(later))[:, :leading].all(1)
+        if not (ties & ~is_same.all(1)).any():
+            return order
+        leading *= 4
+    return lexsort(table.T[::-1])
+
+
 def _unique_slices(x: ndarray, axis: int) -> UniqueAllResult:
     rows = moveaxis(x, axis, 0)
     table = rows.reshape(len(rows), math.prod(rows.shape[1:]))
-    order = lexsort(table.T[::-1]) if table.size else np.cumsum(ones(len(rows), int)) - 1
+    order = _order_of_rows(table) if table.size else np.cumsum(ones(len(rows), int)) - 1
     table = table[order]
     is_first = ones(len(rows), bool)
     is_first[1:] = (table[1:] != table[:-1]).any(1)
