@@ -1,6 +1,6 @@
 set(engine_tests engine/codec_test.cc engine/compiled_kernel_test.cc engine/convert_test.cc
-    engine/expression_test.cc engine/gpu_paths_test.cc engine/host_test.cc
-    engine/late_error_test.cc engine/lines_test.cc engine/manipulation_test.cc
+    engine/core_shares_test.cc engine/expression_test.cc engine/gpu_paths_test.cc
+    engine/host_test.cc engine/late_error_test.cc engine/lines_test.cc engine/manipulation_test.cc
     engine/products_test.cc engine/registry_test.cc engine/residency_test.cc engine/runtime_test.cc
     engine/svd_test.cc engine/quantized_test.cc)
 add_executable(engine_test ${engine_tests} support/reference.cc support/rig.cc

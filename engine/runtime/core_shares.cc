@@ -1,12 +1,22 @@
 #include "engine/runtime/core_shares.h"
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
 #include <vector>
 
 #include "engine/core/sizes.h"
 
 namespace tensoryard {
+namespace {
+
+// Whether a task has lost its core, and will probably reach the end of a block soon.
+bool IsAboutToLeave(const CoreShares::Claim* claim) {
+  return claim->is_running && !claim->has_core &&
+         claim->held < CoreShares::kSlice + CoreShares::kLongestBlock;
+}
+
+}  // namespace
 
 // One tenant's claims, the most deserving first.
 struct CoreShares::Contender {
@@ -31,7 +41,8 @@ void CoreShares::Assign(std::span<Claim> claims) {
   for (Contender& tenant : tenants) {
     const auto chosen = std::min<std::ptrdiff_t>(cores_, std::ssize(tenant.claims));
     std::ranges::partial_sort(tenant.claims, tenant.claims.begin() + chosen, {}, [](Claim* each) {
-      return std::tuple(!each->is_within_slice, -std::max(each->waited, kLongestWait),
+      const bool is_within_slice = each->is_running && each->held < kSlice;
+      return std::tuple(!is_within_slice, -std::max(each->waited, kLongestWait),
                         *each->session_time, !each->is_short, each);
     });
   }
@@ -52,6 +63,23 @@ void CoreShares::Assign(std::span<Claim> claims) {
     ++next.cores;
   }
   GrantHelpers(tenants);
+  if (tenants.size() > 1) std::ranges::for_each(tenants, AwaitHandovers);
+}
+
+// A task that has lost its core runs on to the end of its block. If its successor started
+// meanwhile, a tenant with many sessions would have two threads for each core, at others' expense.
+// One that has started before may hold a lock that the other needs, and so does not wait long.
+void CoreShares::AwaitHandovers(const Contender& tenant) {
+  auto leaving = std::ranges::count_if(
+      tenant.claims, [](const Claim* each) { return each->is_running && !each->has_core; });
+  auto leaving_soon = std::ranges::count_if(tenant.claims, IsAboutToLeave);
+  for (Claim* claim : std::span(tenant.claims).first(tenant.granted) | std::views::reverse) {
+    if (claim->is_running || claim->is_short || (claim->has_started ? leaving_soon : leaving) <= 0)
+      continue;
+    claim->has_core = false;
+    --leaving;
+    --leaving_soon;
+  }
 }
 
 void CoreShares::GrantHelpers(std::span<Contender> tenants) const {
@@ -63,7 +91,8 @@ void CoreShares::GrantHelpers(std::span<Contender> tenants) const {
     granted += static_cast<std::int64_t>(tenant.granted);
     int threads = 0;
     for (const Claim* claim : tenant.claims) {
-      if (claim->is_running) threads += 1 + (claim->helpers_are_bound ? claim->helpers : 0);
+      if (claim->is_running && !IsAboutToLeave(claim))
+        threads += 1 + (claim->helpers_are_bound ? claim->helpers : 0);
     }
     if (tenants.size() > 1) most_threads = std::max(most_threads, std::min(threads, cores_));
   }

@@ -14,6 +14,8 @@ class CoreShares {
 
   // A task keeps its core for at least this long before another session of its tenant may take it.
   static constexpr Seconds kSlice{0.02};
+  // A kernel's block ends within this time of its slice. A library call may not.
+  static constexpr Seconds kLongestBlock{0.08};
   // A task that has waited this long goes before the rest of its tenant's. New sessions have had
   // the least time, so an endless run of them would otherwise shut the older ones out.
   static constexpr Seconds kLongestWait{0.1};
@@ -26,8 +28,10 @@ class CoreShares {
     bool is_short = false;
     // How long the task has been without a core.
     Seconds waited{};
+    bool has_started = false;
     bool is_running = false;
-    bool is_within_slice = false;
+    // How long the task has had its core.
+    Seconds held{};
     int helpers = 0;
     bool helpers_are_bound = false;
 
@@ -49,6 +53,7 @@ class CoreShares {
  private:
   struct Contender;
 
+  static void AwaitHandovers(const Contender& tenant);
   void GrantHelpers(std::span<Contender> tenants) const;
 
   const int cores_;

@@ -211,14 +211,14 @@ void Scheduler::Rebalance() {
     if (each.lane != Lane::kLarge || each.state == Running::State::kWaitsForOther) continue;
     Charge(each);
     started.push_back(&each);
-    claims.push_back(
-        {.tenant = each.owner.tenant,
-         .session_time = &each.owner.session->on_cores,
-         .waited = each.is_on_core() ? Clock::duration() : now - each.asked_for_core,
-         .is_running = each.is_on_core(),
-         .is_within_slice = each.is_on_core() && now - each.got_core < CoreShares::kSlice,
-         .helpers = each.helpers,
-         .helpers_are_bound = each.helpers_are_bound});
+    claims.push_back({.tenant = each.owner.tenant,
+                      .session_time = &each.owner.session->on_cores,
+                      .waited = each.is_on_core() ? Clock::duration() : now - each.asked_for_core,
+                      .has_started = true,
+                      .is_running = each.is_on_core(),
+                      .held = each.is_on_core() ? now - each.got_core : Clock::duration(),
+                      .helpers = each.helpers,
+                      .helpers_are_bound = each.helpers_are_bound});
   }
   std::vector<Task*> waiting;
   std::map<const Account*, Load> loads;
