@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <utility>
+#include <vector>
 
 #include "engine/backend/device.h"
 #include "engine/core/sizes.h"
@@ -98,18 +100,25 @@ void HostPool::Free(std::byte* data, std::int64_t bytes) {
   bytes = MappedSize(bytes);
   ASAN_POISON_MEMORY_REGION(data, bytes);
   const MutexLock lock(mutex_);
+  cached_bytes_ += bytes;
+  if (const auto spare = spares_.extract(data + bytes)) bytes += spare.mapped().bytes;
   cache_.emplace(bytes, Cached{.data = data, .freed = Clock::now(), .misses_before = misses_});
+}
+
+void HostPool::KeepSpare(std::byte* start, std::int64_t bytes) {
+  if (bytes == 0) return;
+  ASAN_POISON_MEMORY_REGION(start, bytes);
+  spares_.emplace(start, Spare{bytes, Clock::now()});
   cached_bytes_ += bytes;
 }
 
 std::byte* HostPool::TakeCached(std::int64_t bytes) {
-  MutexLock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto fit = cache_.lower_bound(bytes);
-  if (fit == cache_.end() || fit->first > bytes + (bytes / 8)) return nullptr;
+  if (fit == cache_.end() || fit->first > bytes + (bytes / 2)) return nullptr;
   const auto node = cache_.extract(fit);
   cached_bytes_ -= node.key();
-  lock.unlock();
-  Unmap(node.mapped().data + bytes, node.key() - bytes);
+  KeepSpare(node.mapped().data + bytes, node.key() - bytes);
   ASAN_UNPOISON_MEMORY_REGION(node.mapped().data, bytes);
   return node.mapped().data;
 }
@@ -120,7 +129,7 @@ std::byte* HostPool::TakeOutgrown(std::int64_t bytes) {
   constexpr std::int64_t kIdleMisses = 3;
   MutexLock lock(mutex_);
   ++misses_;
-  const auto near = cache_.lower_bound(bytes - (bytes / 8));
+  const auto near = cache_.lower_bound(bytes - (bytes / 4));
   if (near == cache_.end() || near->first >= bytes ||
       misses_ - near->second.misses_before <= kIdleMisses) {
     return nullptr;
@@ -128,7 +137,12 @@ std::byte* HostPool::TakeOutgrown(std::int64_t bytes) {
   const auto node = cache_.extract(near);
   cached_bytes_ -= node.key();
   lock.unlock();
-  return Enlarge(node.mapped().data, node.key(), bytes);
+  // The room for further growth takes no memory until it is used.
+  const std::int64_t room = MappedSize(bytes / 4);
+  std::byte* const data = Enlarge(node.mapped().data, node.key(), bytes + room);
+  lock.lock();
+  if (data != nullptr) KeepSpare(data + bytes, room);
+  return data;
 }
 
 void HostPool::ShrinkTo(std::int64_t cache_limit) {
@@ -140,20 +154,30 @@ void HostPool::ShrinkTo(std::int64_t cache_limit) {
     Unmap(node.mapped().data, node.key());
     lock.lock();
   }
+  while (cached_bytes_ > cache_limit && !spares_.empty()) {
+    const auto spare = spares_.extract(spares_.begin());
+    cached_bytes_ -= spare.mapped().bytes;
+    lock.unlock();
+    Unmap(spare.key(), spare.mapped().bytes);
+    lock.lock();
+  }
 }
 
 void HostPool::ReleaseFreedBefore(Clock::time_point cutoff) {
-  Cache idle;
+  std::vector<std::pair<std::byte*, std::int64_t>> idle;
   {
     const MutexLock lock(mutex_);
-    for (auto next = cache_.begin(); next != cache_.end();) {
-      const auto block = next++;
-      if (block->second.freed >= cutoff) continue;
-      cached_bytes_ -= block->first;
-      idle.insert(cache_.extract(block));
-    }
+    std::erase_if(cache_, [&](const auto& block) {
+      if (block.second.freed < cutoff) idle.emplace_back(block.second.data, block.first);
+      return block.second.freed < cutoff;
+    });
+    std::erase_if(spares_, [&](const auto& spare) {
+      if (spare.second.since < cutoff) idle.emplace_back(spare.first, spare.second.bytes);
+      return spare.second.since < cutoff;
+    });
+    for (const auto& [data, bytes] : idle) cached_bytes_ -= bytes;
   }
-  for (const auto& [bytes, block] : idle) Unmap(block.data, bytes);
+  for (const auto& [data, bytes] : idle) Unmap(data, bytes);
 }
 
 std::int64_t HostPool::cached_bytes() const {

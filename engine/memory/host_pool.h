@@ -50,12 +50,21 @@ class HostPool {
   };
   using Cache = std::multimap<std::int64_t, Cached>;
 
-  // These two return null if no block suits. The first trims a block, and the second enlarges one.
+  // The end of a mapping, beyond the block that is in use. It counts as cached, and rejoins the
+  // block when that is freed, so lengths that vary a little from step to step cost no system calls.
+  struct Spare {
+    std::int64_t bytes;
+    Clock::time_point since;
+  };
+
+  // These two return null if no block suits. The second enlarges a block.
   std::byte* TakeCached(std::int64_t bytes);
   std::byte* TakeOutgrown(std::int64_t bytes);
+  void KeepSpare(std::byte* start, std::int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   mutable Mutex mutex_;
-  Cache cache_ ABSL_GUARDED_BY(mutex_);  // Freed blocks, keyed by size.
+  Cache cache_ ABSL_GUARDED_BY(mutex_);                         // Freed blocks, keyed by size.
+  std::map<std::byte*, Spare> spares_ ABSL_GUARDED_BY(mutex_);  // Keyed by where their blocks end.
   std::int64_t cached_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::int64_t misses_ ABSL_GUARDED_BY(mutex_) = 0;  // Requests that no cached block fitted.
   std::atomic<std::int64_t> heap_bytes_ = 0;

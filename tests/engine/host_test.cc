@@ -25,6 +25,28 @@ TEST(HostPool, ReusesAFreedBlockOfAboutTheSameSize) {
   pool.Free(similar, (8 * kMiB) - (100 * kKiB));
 }
 
+TEST(HostPool, KeepsTheEndOfALongerBlockUntilItsMemoryIsWanted) {
+  HostPool pool;
+  std::byte* const block = pool.Allocate(8 * kMiB, kGiB);
+  pool.Free(block, 8 * kMiB);
+  for (const std::int64_t bytes : {6 * kMiB, 8 * kMiB, 7 * kMiB}) {
+    EXPECT_EQ(pool.Allocate(bytes, kGiB), block);
+    EXPECT_EQ(pool.cached_bytes(), (8 * kMiB) - bytes);
+    block[bytes - 1] = std::byte{1};
+    pool.Free(block, bytes);
+  }
+  EXPECT_EQ(pool.Allocate(7 * kMiB, kGiB), block);
+  pool.ShrinkTo(0);
+  EXPECT_EQ(pool.cached_bytes(), 0);
+  pool.Free(block, 7 * kMiB);
+  EXPECT_EQ(pool.Allocate(6 * kMiB, kGiB), block);
+  pool.ReleaseFreedBefore(HostPool::Clock::time_point::max());
+  EXPECT_EQ(pool.cached_bytes(), 0);
+  block[(6 * kMiB) - 1] = std::byte{1};
+  pool.Free(block, 6 * kMiB);
+  EXPECT_EQ(pool.cached_bytes(), 6 * kMiB);
+}
+
 TEST(HostPool, KeepsFewOfTheBlocksThatAGrowingArrayLeaves) {
   constexpr std::int64_t kStep = 8 * kKiB;
   HostPool pool;
