@@ -72,8 +72,14 @@ HWY_INLINE V GeneralPower(V x, V y) {
   const V power = PreciseExp<V>({high, hn::MulAdd(y, log.low, hn::MulSub(y, log.high, high))});
   // The exponent multiplies the logarithm's error.
   const auto is_usual = hn::And(IsWithin(x, Limits::min(), Limits::max()), IsWithin(high, -16, 16));
-  return hn::AllTrue(hn::DFromV<V>(), is_usual) ? power
-                                                : hn::IfThenElse(is_usual, power, SleefPow(x, y));
+  const hn::DFromV<V> d;
+  if (hn::AllTrue(d, is_usual)) return power;
+  // Zeros are common, as in a dark image. The sign of -0 would depend on the exponent.
+  const hn::RebindToSigned<decltype(d)> bits;
+  const auto is_zero =
+      hn::And(hn::RebindMask(d, hn::BitCast(bits, x) == hn::Zero(bits)), y > hn::Zero(d));
+  if (hn::AllTrue(d, hn::Or(is_usual, is_zero))) return hn::IfThenElseZero(is_usual, power);
+  return hn::IfThenElse(is_usual, power, SleefPow(x, y));
 }
 
 // Computes x^y. The common exponents need only a product or a square root.
@@ -86,10 +92,10 @@ HWY_INLINE V PowerOf(D d, V x, V y) {
       hn::IfThenElse(y == Like(y, 2), square, square * hn::IfThenElse(y == Like(y, 3), x, square));
   auto is_done = hn::And(IsWithin(y, 2, 4), hn::Floor(y) == y);
   if (hn::AllTrue(d, is_done)) return result;
-  const auto is_root = hn::And(hn::Abs(y) == Like(y, 0.5), x > Like(x, 0));
+  const auto is_root = hn::And(hn::Abs(y) == Like(y, 0.5), x >= Like(x, 0));
   const auto is_plain = hn::Or(is_root, hn::Abs(y) == one);
   if (!hn::AllFalse(d, is_plain)) {
-    const V base = hn::IfThenElse(is_root, hn::Sqrt(x), x);
+    const V base = hn::IfThenElse(is_root, hn::Sqrt(hn::Abs(x)), x);
     result = hn::IfThenElse(is_plain, hn::IfThenElse(y < Like(y, 0), one / base, base), result);
     is_done = hn::Or(is_done, is_plain);
   }

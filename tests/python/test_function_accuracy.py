@@ -94,3 +94,15 @@ def test_integers_divide_exactly(session, dtype, bits):
     assert_same(ty.floor_divide(a, b), a // b)
     assert_same(ty.remainder(a, b), a % b)
     assert_same(ty.pow(a, b & 63), a ** (b & 63))
+
+
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize("exponent", [0.5, -0.5, 1.7, -1.7, 5, -5, 0, np.inf, np.nan])
+def test_powers_of_zeros_among_other_values(session, dtype, exponent):
+    bases = np.random.default_rng(0).choice([0.0, 0.0, 1.0, -0.0], 1000).astype(dtype)
+    with np.errstate(divide="ignore"):
+        expected = np.power(bases, np.full_like(bases, exponent))
+    actual = ty.pow(bases, dtype.type(exponent)).numpy()
+    np.testing.assert_array_equal(actual, expected)
+    is_number = ~np.isnan(expected)
+    assert (np.signbit(actual) == np.signbit(expected))[is_number].all()
