@@ -237,6 +237,11 @@ _ALGEBRA = [
     *_cases("products", "complex64 int64", "correlate(entries, taps)"),
     *_cases("products", "float32 float64", _each("{0} @ {0}_b", "stack3 stack8 stack64")),
     *_cases(
+        "products", "float32 float64",
+        """thin @ triple; thin @ square[:3, :3]; square[:, :16] @ square[:16]
+        cube[:, :1] @ cube_b.mT; cube[:, :4, None] @ cube_b[:, None].mT""",
+    ),
+    *_cases(
         "factors", "float64",
         *(
             _each(f"linalg.{op}({{}})", "stack3 stack8 stack64 definite")
