@@ -13,8 +13,8 @@ tensoryard_library(memory IN memory TOGETHER arena.cc axis_order.cc buffer.cc do
                    residency.cc slices.cc streams.cc tensor.cc)
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 
-set(array_kernels bins.cc fourier.cc fourier_plan.cc packed.cc pick.cc search.cc select.cc sort.cc
-    sparse.cc)
+set(array_kernels argsort.cc bins.cc fourier.cc fourier_plan.cc packed.cc pick.cc search.cc
+    select.cc sort.cc sparse.cc)
 tensoryard_library(cpu IN cpu
   TOGETHER ${array_kernels} bidiagonal_svd.cc blas_kernels.cc blas_threads.cc cholesky.cc copy.cc
            cpu_device.cc cpu_stream.cc eigen.cc elementwise.cc evaluator.cc gemm.cc gemv.cc
@@ -49,10 +49,11 @@ tensoryard_library(codec IN codec
 target_link_libraries(tensoryard_codec PUBLIC tensoryard_memory
                       PRIVATE PkgConfig::compressors ${ZFP_LIBRARY})
 
-tensoryard_library(ops IN ops TOGETHER blas_layout.cc compression.cc composer.cc elementwise.cc
-                   factorizations.cc indexing.cc lines.cc manipulation.cc matrices.cc multiply.cc products.cc
-                   paged_products.cc paged_svd.cc parts.cc reductions.cc registry.cc
-                   settings.cc slicing.cc strided.cc svd.cc tall_qr.cc truncated_svd.cc)
+tensoryard_library(ops IN ops
+  TOGETHER blas_layout.cc broadcast_stacks.cc compression.cc composer.cc elementwise.cc
+           factorizations.cc indexing.cc lines.cc manipulation.cc matrices.cc multiply.cc
+           products.cc paged_products.cc paged_svd.cc parts.cc reductions.cc registry.cc
+           settings.cc slicing.cc strided.cc svd.cc tall_qr.cc truncated_svd.cc)
 # These only choose and call other ops or a kernel, and optimizing them fully would take long.
 set(compositions arrangement.cc blas.cc creation.cc decompositions.cc eigenvalues.cc fourier.cc
     linear_algebra.cc norms.cc random.cc searching.cc sets.cc sorting.cc statistics.cc

@@ -1,5 +1,7 @@
 #include "engine/ops/lines.h"
 
+#include "engine/ops/composer.h"
+
 namespace tensoryard {
 
 Tensor WithAxisMoved(const Tensor& x, int from, int to) {
@@ -37,6 +39,13 @@ absl::StatusOr<Tensor> AsIndices(const Executor& executor, const Tensor& x) {
 absl::Status RequireIntegers(std::string_view what, const TensorType& type) {
   if (IsIntegerOrBool(type.dtype) && type.dtype != DType::kBool) return absl::OkStatus();
   return TypeError("%s must be integers, got %v", what, type);
+}
+
+absl::StatusOr<std::int64_t> CountOfTrue(const Executor& executor, const Tensor& mask) {
+  Composer c(executor);
+  const auto count = c.Read<std::int64_t>(c("count_nonzero", {c.Given(mask)}));
+  TY_RETURN_IF_ERROR(c.status());
+  return count;
 }
 
 }  // namespace tensoryard

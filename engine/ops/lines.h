@@ -38,6 +38,8 @@ inline absl::StatusOr<int> AxisOf(const Settings& settings, int rank) {
 // Converts integers of any dtype to dense int64. A uint64 that is too large becomes the largest
 // int64.
 absl::StatusOr<Tensor> AsIndices(const Executor& executor, const Tensor& x);
+// Counts a mask's true values. On an accelerator this waits for the count.
+absl::StatusOr<std::int64_t> CountOfTrue(const Executor& executor, const Tensor& mask);
 // Looks each of the wanted values up in a sorted vector. Neither tensor may be complex.
 absl::StatusOr<Tensor> LookUp(const Executor& executor, SearchArgs::Answer answer,
                               const Tensor& sorted, const Tensor& wanted);

@@ -3,6 +3,7 @@
 
 #include "engine/memory/slices.h"
 #include "engine/ops/composer.h"
+#include "engine/ops/lines.h"
 
 namespace tensoryard {
 namespace {
@@ -11,13 +12,6 @@ absl::Status CheckMask(const TensorType& x, const TensorType& mask) {
   if (mask.dtype != DType::kBool) return TypeError("a mask must be bools, got %v", mask);
   if (x.rank() > 0 && mask.shape == x.shape) return absl::OkStatus();
   return InvalidArgument("needs a mask of x's shape, and rank 1 or more, got %v and %v", x, mask);
-}
-
-absl::StatusOr<std::int64_t> CountOfTrue(const Executor& executor, const Tensor& mask) {
-  Composer c(executor);
-  const auto count = c.Read<std::int64_t>(c("count_nonzero", {c.Given(mask)}));
-  TY_RETURN_IF_ERROR(c.status());
-  return count;
 }
 
 // Calls gather or scatter, with the indices of the mask's true values after the other operands.

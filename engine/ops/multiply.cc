@@ -5,6 +5,7 @@
 #include "engine/memory/paging.h"
 #include "engine/memory/reduction.h"
 #include "engine/ops/blas_layout.h"
+#include "engine/ops/broadcast_stacks.h"
 #include "engine/ops/composer.h"
 #include "engine/ops/paged_products.h"
 
@@ -212,41 +213,6 @@ absl::StatusOr<Tensor> MatrixTimesMatrix(const Executor& executor, const Tensor&
   return Gemm(executor, a, b, {.dtype = accumulator, .shape = {rows, columns}}, wanted);
 }
 
-// Where several matrices of `a` in a row meet one matrix of `b`, they are just one taller matrix.
-// Returns how many of the last batch axes are of that kind, or 0 if joining them would not pay.
-int AxesWorthFolding(const Tensor& a, const Tensor& b) {
-  int axes = 0;
-  std::int64_t joined = 1;
-  for (; axes < a.rank() - 2; ++axes) {
-    const std::int64_t extent = a.shape()[a.rank() - 3 - axes];
-    const int axis = b.rank() - 3 - axes;
-    if (axis >= 0 && b.shape()[axis] != 1 && (b.strides()[axis] != 0 || b.shape()[axis] != extent))
-      break;
-    joined *= extent;
-  }
-  // Unless `a` is dense, joining means a copy of it.
-  const bool is_cheap = a.is_dense() || a.element_count() <= b.element_count() / joined;
-  return joined > 1 && is_cheap ? axes : 0;
-}
-
-// Joins the last `axes` batch axes of `a` with its rows, and multiplies.
-absl::StatusOr<Tensor> TimesSharedMatrices(const Executor& executor, const Tensor& a,
-                                           const Tensor& b, int axes, const TensorType& type,
-                                           DType wanted) {
-  Shape taller(a.shape().begin(), a.shape().end() - 2 - axes);
-  const std::int64_t depth = a.shape().back();
-  taller.insert(taller.end(), {a.element_count() / ElementCount(taller) / depth, depth});
-  Shape shape = b.shape();
-  Strides strides = b.strides();
-  const int dropped = std::min(axes, b.rank() - 2);
-  shape.erase(shape.end() - 2 - dropped, shape.end() - 2);
-  strides.erase(strides.end() - 2 - dropped, strides.end() - 2);
-  TY_ASSIGN_OR_RETURN(const Tensor dense, executor.Dense(a, a.dtype()));
-  TY_ASSIGN_OR_RETURN(const Tensor product, Matmul(executor, dense.Reshaped(taller),
-                                                   b.View(shape, strides), type.dtype, wanted));
-  return product.Reshaped(type.shape);
-}
-
 absl::StatusOr<Tensor> PagedDot(const Executor& executor, const Tensor& x, const Tensor& y,
                                 DType accumulator) {
   const auto dot = [&](const Tensor& a, const Tensor& b) {
@@ -395,12 +361,13 @@ absl::StatusOr<Tensor> Matmul(const Executor& executor, const Tensor& a, const T
   type.shape.insert(type.shape.end(), {a.shape()[a.rank() - 2], b.shape().back()});
   if (a.element_count() == 0 || b.element_count() == 0) return executor.Zeros(type);
 
-  if (const int axes = AxesWorthFolding(a, b); axes > 0)
+  if (const int axes = AxesWorthJoining(a, b); axes > 0)
     return TimesSharedMatrices(executor, a, b, axes, type, wanted);
-  // A column of the result lies as a row would.
-  if (const int axes = b.shape().back() == 1 ? AxesWorthFolding(b.Transposed(), a.Transposed()) : 0;
-      axes > 0)
-    return TimesSharedMatrices(executor, b.Transposed(), a.Transposed(), axes, type, wanted);
+  if (b.shape().back() == 1) {
+    // A single column of the result lies as a row would, so the operands may change places.
+    if (const int axes = AxesWorthJoining(b.Transposed(), a.Transposed()); axes > 0)
+      return TimesSharedMatrices(executor, b.Transposed(), a.Transposed(), axes, type, wanted);
+  }
   if (ElementCount(BatchOf(type.shape)) == 1) {
     TY_ASSIGN_OR_RETURN(
         const Tensor product,

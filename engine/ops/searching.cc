@@ -12,9 +12,7 @@ absl::StatusOr<ResultTypes> NonzeroRule(OperandTypes operands, const Settings& /
 
 absl::StatusOr<Tensors> RunNonzero(const OpCall& call) {
   TY_ASSIGN_OR_RETURN(const Tensor mask, call.executor.Dense(call.operands[0], DType::kBool));
-  Composer c(call.executor);
-  const auto count = c.Read<std::int64_t>(c("count_nonzero", {c.Given(mask)}));
-  TY_RETURN_IF_ERROR(c.status());
+  TY_ASSIGN_OR_RETURN(const std::int64_t count, CountOfTrue(call.executor, mask));
   TY_ASSIGN_OR_RETURN(const Tensor result,
                       call.executor.Allocate({DType::kInt64, {mask.rank(), count}}));
   if (count == 0) return Tensors{result};
