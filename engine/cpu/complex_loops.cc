@@ -308,6 +308,31 @@ void ProductLoop(void* out, const void* a, const void* b, const void* /*c*/, std
   FormulaLoop<scalar::Multiply, T>(to + i, first + i, second + i, first + i, count - (i / 2));
 }
 
+// The compiler's loop for this would branch on each condition.
+template <typename T>
+void WhereLoop(void* out, const void* a, const void* b, const void* c, std::int64_t count) {
+  const hn::ScalableTag<T> d;
+  constexpr std::int64_t kLanes = hn::MaxLanes(d);
+  const T* conditions = static_cast<const T*>(a);
+  const T* first = static_cast<const T*>(b);
+  const T* second = static_cast<const T*>(c);
+  T* to = static_cast<T*>(out);
+  std::int64_t i = 0;
+  for (; i + kLanes <= 2 * count; i += kLanes) {
+    PrefetchAhead<2>(first + i, kLanes);
+    PrefetchAhead<2>(second + i, kLanes);
+    const auto parts = hn::LoadU(d, conditions + i);
+    const auto is_false = hn::And(parts == hn::Zero(d), hn::Reverse2(d, parts) == hn::Zero(d));
+    hn::StoreU(hn::IfThenElse(is_false, hn::LoadU(d, second + i), hn::LoadU(d, first + i)), d,
+               to + i);
+  }
+  for (; i < 2 * count; i += 2) {
+    const T* chosen = conditions[i] == 0 && conditions[i + 1] == 0 ? second : first;
+    to[i] = chosen[i];
+    to[i + 1] = chosen[i + 1];
+  }
+}
+
 #endif
 
 ScalarLoop ComplexLoop([[maybe_unused]] ScalarFunction function, [[maybe_unused]] DType dtype) {
@@ -319,6 +344,8 @@ ScalarLoop ComplexLoop([[maybe_unused]] ScalarFunction function, [[maybe_unused]
   });
   if (function == ScalarFunction::kMultiply)
     loop = dtype == DType::kComplex64 ? ProductLoop<float> : ProductLoop<double>;
+  if (function == ScalarFunction::kWhere)
+    loop = dtype == DType::kComplex64 ? WhereLoop<float> : WhereLoop<double>;
 #endif
   return loop;
 }

@@ -38,9 +38,10 @@ void VectorLoop(void* out, const void* a, const void* b, const void* c, std::int
 
 // These have a branch for complex numbers, so complex_loops.cc has their vector loops.
 template <typename F>
-constexpr bool kBranchesOnComplex = hwy::IsSameEither<F, scalar::Multiply, scalar::Square>() ||
-                                    hwy::IsSameEither<F, scalar::Divide, scalar::Reciprocal>() ||
-                                    hwy::IsSameEither<F, scalar::Abs, scalar::Signum>();
+constexpr bool kBranchesOnComplex =
+    hwy::IsSameEither<F, scalar::Multiply, scalar::Square>() ||
+    hwy::IsSameEither<F, scalar::Divide, scalar::Reciprocal>() ||
+    hwy::IsSameEither<F, scalar::Abs, scalar::Signum>() || std::is_same_v<F, scalar::Where>;
 
 ScalarLoop VectorLoopFor([[maybe_unused]] ScalarFunction function, [[maybe_unused]] DType dtype) {
   ScalarLoop loop = nullptr;

@@ -83,3 +83,12 @@ def test_integer_division_at_the_ends_of_what_doubles_divide(session, dtype):
     x, y = np.repeat(x, len(x)), np.tile(x, len(x))
     assert_same(session.put(x) // session.put(y), x // y)
     assert_same(session.put(x) % session.put(y), x % y)
+
+
+@pytest.mark.parametrize("dtype", [ty.complex64, ty.complex128], ids=str)
+@pytest.mark.parametrize("length", [1, 3, 8, 1027])
+def test_where_keeps_both_parts_of_a_complex_number(session, dtype, length):
+    x, y = sample(dtype, length), sample(dtype, length, 1)
+    x[::5], y[::3] = complex(np.nan, -0.0), complex(-0.0, np.inf)
+    mask = np.random.default_rng(0).random(length) < 0.5
+    assert_same(ty.where(session.put(mask), x, y), np.where(mask, x, y))
