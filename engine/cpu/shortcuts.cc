@@ -28,12 +28,13 @@ bool IsTwoThroughout(const ExpressionArgs& args, std::span<const Instruction> in
          std::all_of(
              args.walk.axes, args.walk.axes + args.walk.rank,
              [&](const auto& axis) { return axis.stride[node] == 0; }) &&
-         LoadAs<double>(args.inputs[node].dtype, args.inputs[node].data, 0) == 2;
+         LoadAs<Complex<double>>(args.inputs[node].dtype, args.inputs[node].data, 0) ==
+             Complex<double>{2, 0};
 }
 
 void SquareIfExponentIsTwo(const ExpressionArgs& args, std::span<const Instruction> instructions,
                            Instruction& power) {
-  if (power.function != ScalarFunction::kPow || IsComplex(power.dtype) ||
+  if (power.function != ScalarFunction::kPow ||
       !IsTwoThroughout(args, instructions, power.operands[1])) {
     return;
   }

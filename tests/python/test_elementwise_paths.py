@@ -92,3 +92,12 @@ def test_where_keeps_both_parts_of_a_complex_number(session, dtype, length):
     x[::5], y[::3] = complex(np.nan, -0.0), complex(-0.0, np.inf)
     mask = np.random.default_rng(0).random(length) < 0.5
     assert_same(ty.where(session.put(mask), x, y), np.where(mask, x, y))
+
+
+@pytest.mark.parametrize("dtype", [ty.complex64, ty.complex128], ids=str)
+def test_only_a_real_two_makes_a_complex_power_a_square(session, dtype):
+    x = sample(dtype, 1027)
+    x[::4] = 0
+    a = session.put(x)
+    assert_same(a**2, ty.square(a).numpy())
+    np.testing.assert_allclose(a[1::4] ** (2 + 1j), x[1::4] ** (2 + 1j), rtol=1e-5)
