@@ -107,9 +107,9 @@ void MultiplyByVectors(const DirectProduct& product) {
 template <typename T, int kInputs>
 void TransformPointsOf(const PointTransform& points) {
   using Lines = ShortLines<T, kInputs>;
-  const auto transform = points.outputs == 2   ? Lines::template Transform<2>
-                         : points.outputs == 3 ? Lines::template Transform<3>
-                                               : Lines::template Transform<4>;
+  constexpr std::array kByOutputs = {Lines::template Transform<2>, Lines::template Transform<3>,
+                                     Lines::template Transform<4>};
+  const auto transform = kByOutputs[points.outputs - 2];
   transform(points.count, static_cast<const T*>(points.from), static_cast<const T*>(points.matrix),
             static_cast<T*>(points.to));
 }
