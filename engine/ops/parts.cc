@@ -44,7 +44,9 @@ absl::StatusOr<bool> UpdateInPlace(const OpCall& call, const Tensor& x, std::int
                                    Expression& values) {
   const Executor& executor = call.executor;
   const std::int64_t reads = ReadsOfBuffer(values, x);
-  if (reads == 0 || values.tensor() != nullptr || count == 0 ||
+  // Paged values are read in parts. If a later part ran short of memory, the op would run again on
+  // an x that it had already changed.
+  if (reads == 0 || values.is_paged() || values.tensor() != nullptr || count == 0 ||
       values.type().element_count() != count || values.placement() != executor.placement() ||
       !call.MayChange(x, 1 + reads)) {
     return false;
@@ -104,7 +106,7 @@ absl::StatusOr<Tensor> AssignFromApart(const OpCall& call, const Tensor& x, std:
   }
   TY_ASSIGN_OR_RETURN(const Expression converted,
                       values.JoinConversion(executor.streams(), x.dtype()));
-  // Nothing below can fail for want of memory once x is being overwritten.
+  // The values do not read what is overwritten, so the op may safely run again if it fails below.
   TY_ASSIGN_OR_RETURN(Tensor result, call.Writable(x));
   TY_RETURN_IF_ERROR(converted.EvaluateInto(executor, part_of(result)));
   return result;
