@@ -17,8 +17,8 @@ int AxesWorthJoining(const Tensor& a, const Tensor& b) {
       break;
     joined *= extent;
   }
-  // Unless `a` is dense, joining means a copy of it.
-  const bool is_cheap = a.is_dense() || a.element_count() <= b.element_count() / joined;
+  // Unless `a` is dense, joining means a copy of it, which must be small beside what `b` stores.
+  const bool is_cheap = a.is_dense() || a.byte_size() <= std::min(b.byte_size(), b.span().size());
   return joined > 1 && is_cheap ? axes : 0;
 }
 

@@ -22,8 +22,8 @@ Tensor Line(const Tensor& tensor, int axis_from_end) {
   return tensor.View({tensor.shape()[axis]}, {tensor.strides()[axis]});
 }
 
-// The one matrix of a tensor whose leading extents are 1.
-Tensor OnlyMatrix(const Tensor& tensor) {
+// The first matrix of a stack.
+Tensor FirstMatrix(const Tensor& tensor) {
   return tensor.View(Shape(tensor.shape().end() - 2, tensor.shape().end()),
                      Strides(tensor.strides().end() - 2, tensor.strides().end()));
 }
@@ -176,7 +176,10 @@ bool AreFewVectors(const Executor& executor, const Tensor& a, std::int64_t count
 absl::StatusOr<Tensor> StackTimesFewVectors(const Executor& executor, const Tensor& a,
                                             const Tensor& vectors, const TensorType& type) {
   TY_ASSIGN_OR_RETURN(const BlasMatrix matrices, AsBlasMatrix(executor, a, a.dtype()));
-  TY_ASSIGN_OR_RETURN(const Tensor dense, executor.Dense(vectors, type.dtype));
+  // The matrices of a stack may repeat or overlap, and so be far larger in a copy.
+  const bool is_usable = vectors.dtype() == type.dtype && FirstMatrix(vectors).is_dense();
+  TY_ASSIGN_OR_RETURN(const Tensor dense,
+                      is_usable ? vectors : executor.Dense(vectors, type.dtype));
   TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate(type));
   TY_ASSIGN_OR_RETURN(const GemvArgs args, ArgsOfGemv(executor, a, matrices, dense, result, {}));
   const Shape batch(type.shape.begin(), type.shape.end() - 2);
@@ -371,7 +374,7 @@ absl::StatusOr<Tensor> Matmul(const Executor& executor, const Tensor& a, const T
   if (ElementCount(BatchOf(type.shape)) == 1) {
     TY_ASSIGN_OR_RETURN(
         const Tensor product,
-        MatrixTimesMatrix(executor, OnlyMatrix(a), OnlyMatrix(b), accumulator, wanted));
+        MatrixTimesMatrix(executor, FirstMatrix(a), FirstMatrix(b), accumulator, wanted));
     return product.Reshaped(type.shape);
   }
   if (b.shape().back() == 1 && IsStackOfFewVectors(executor, a, 1, accumulator))

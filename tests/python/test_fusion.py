@@ -70,6 +70,15 @@ def test_gemv_does_not_copy_a_broadcast_matrix(tight, shape):
     np.testing.assert_allclose(a @ x, np.broadcast_to(line, a.shape) @ x, atol=1e-11)
 
 
+def test_a_stacked_product_does_not_copy_vectors_that_repeat(tight):
+    x, y = (sample(ty.float32, (300, 512), seed) for seed in range(2))
+    a, b = ty.broadcast_arrays(tight.put(x)[:, None, None], tight.put(y)[None, :, None])
+    np.testing.assert_allclose((a @ b.mT)[..., 0, 0], x @ y.T, atol=1e-3)
+    rows, w = ty.broadcast_to(tight.put(x[0]), (30_000, 2, 1, 512)), tight.put(y[:4].T.copy())
+    for matrices in (w, ty.broadcast_to(w, (30_000, 1, 512, 4))):
+        np.testing.assert_allclose((rows @ matrices)[-1, -1, 0], y[:4] @ x[0], atol=1e-3)
+
+
 def test_a_chain_writes_straight_into_an_assignment(tight):
     x, target = (ty.random.uniform((2048, 4096), seed=i, dtype=ty.float32) for i in range(2))
     values, expected = x.numpy(), target.numpy().copy()
