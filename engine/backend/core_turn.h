@@ -36,9 +36,10 @@ class CoreTurn {
   std::atomic<int> most_bound_helpers = 0;
   std::atomic<int> most_helpers = 0;
 
-  // The kernel sets these. Bound helpers cannot leave until a library call ends.
+  // The kernel sets these. While it is bound, neither it nor its helpers can leave until a library
+  // call ends.
   std::atomic<int> helpers = 0;
-  std::atomic<bool> helpers_are_bound = false;
+  std::atomic<bool> is_bound = false;
 };
 
 }  // namespace tensoryard

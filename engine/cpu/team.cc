@@ -35,19 +35,20 @@ Team::Token::Token(Team& team, bool wanted, Help help) : team_(team) {
   CoreTurn* turn = CoreTurn::Current();
   int helpers = wanted ? team.size() - 1 : 0;
   if (turn != nullptr) {
+    has_bound_turn_ = help == Help::kBound && !turn->is_bound.exchange(true);
     const int allowed = help == Help::kBound ? turn->most_bound_helpers : turn->most_helpers;
     helpers = turn->helpers > 0 ? 0 : std::min(helpers, allowed);
   }
   if (helpers == 0 || team.taken_.exchange(true)) return;
   size_ += helpers;
-  if (turn == nullptr) return;
-  turn->helpers = helpers;
-  turn->helpers_are_bound = help == Help::kBound;
+  if (turn != nullptr) turn->helpers = helpers;
 }
 
 Team::Token::~Token() {
+  CoreTurn* turn = CoreTurn::Current();
+  if (turn != nullptr && has_bound_turn_) turn->is_bound = false;
   if (size_ == 1) return;
-  if (CoreTurn* turn = CoreTurn::Current()) turn->helpers = 0;
+  if (turn != nullptr) turn->helpers = 0;
   team_.taken_.store(false);
 }
 

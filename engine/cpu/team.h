@@ -39,6 +39,8 @@ class Team {
    private:
     Team& team_;
     int size_ = 1;
+    // Whether this token, and not one around it, marked the thread's turn as bound.
+    bool has_bound_turn_ = false;
   };
 
   // `size` counts the calling thread.

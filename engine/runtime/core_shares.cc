@@ -10,9 +10,10 @@
 namespace tensoryard {
 namespace {
 
-// Whether a task has lost its core, and will probably reach the end of a block soon.
+// Whether a task has lost its core, and is expected to leave at the end of its block. One that has
+// held the core for longer than a slice and a block is not, so nothing waits long for any task.
 bool IsAboutToLeave(const CoreShares::Claim* claim) {
-  return claim->is_running && !claim->has_core &&
+  return claim->is_running && !claim->has_core && !claim->is_bound &&
          claim->held < CoreShares::kSlice + CoreShares::kLongestBlock;
 }
 
@@ -68,17 +69,12 @@ void CoreShares::Assign(std::span<Claim> claims) {
 
 // A task that has lost its core runs on to the end of its block. If its successor started
 // meanwhile, a tenant with many sessions would have two threads for each core, at others' expense.
-// One that has started before may hold a lock that the other needs, and so does not wait long.
 void CoreShares::AwaitHandovers(const Contender& tenant) {
-  auto leaving = std::ranges::count_if(
-      tenant.claims, [](const Claim* each) { return each->is_running && !each->has_core; });
-  auto leaving_soon = std::ranges::count_if(tenant.claims, IsAboutToLeave);
+  auto leaving = std::ranges::count_if(tenant.claims, IsAboutToLeave);
   for (Claim* claim : std::span(tenant.claims).first(tenant.granted) | std::views::reverse) {
-    if (claim->is_running || claim->is_short || (claim->has_started ? leaving_soon : leaving) <= 0)
-      continue;
+    if (leaving == 0 || claim->is_running || claim->is_short) continue;
     claim->has_core = false;
     --leaving;
-    --leaving_soon;
   }
 }
 
@@ -92,7 +88,7 @@ void CoreShares::GrantHelpers(std::span<Contender> tenants) const {
     int threads = 0;
     for (const Claim* claim : tenant.claims) {
       if (claim->is_running && !IsAboutToLeave(claim))
-        threads += 1 + (claim->helpers_are_bound ? claim->helpers : 0);
+        threads += 1 + (claim->is_bound ? claim->helpers : 0);
     }
     if (tenants.size() > 1) most_threads = std::max(most_threads, std::min(threads, cores_));
   }

@@ -14,7 +14,7 @@ class CoreShares {
 
   // A task keeps its core for at least this long before another session of its tenant may take it.
   static constexpr Seconds kSlice{0.02};
-  // A kernel's block ends within this time of its slice. A library call may not.
+  // A task that takes turns with others reaches the end of a block within this time of its slice.
   static constexpr Seconds kLongestBlock{0.08};
   // A task that has waited this long goes before the rest of its tenant's. New sessions have had
   // the least time, so an endless run of them would otherwise shut the older ones out.
@@ -28,12 +28,11 @@ class CoreShares {
     bool is_short = false;
     // How long the task has been without a core.
     Seconds waited{};
-    bool has_started = false;
     bool is_running = false;
     // How long the task has had its core.
     Seconds held{};
     int helpers = 0;
-    bool helpers_are_bound = false;
+    bool is_bound = false;
 
     // Assign sets these, with the meanings that CoreTurn gives them.
     bool has_core = false;

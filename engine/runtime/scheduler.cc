@@ -214,11 +214,10 @@ void Scheduler::Rebalance() {
     claims.push_back({.tenant = each.owner.tenant,
                       .session_time = &each.owner.session->on_cores,
                       .waited = each.is_on_core() ? Clock::duration() : now - each.asked_for_core,
-                      .has_started = true,
                       .is_running = each.is_on_core(),
                       .held = each.is_on_core() ? now - each.got_core : Clock::duration(),
                       .helpers = each.helpers,
-                      .helpers_are_bound = each.helpers_are_bound});
+                      .is_bound = each.is_bound});
   }
   std::vector<Task*> waiting;
   std::map<const Account*, Load> loads;

@@ -5,7 +5,6 @@
 #include <gtest/gtest.h>
 
 #include <array>
-#include <vector>
 
 namespace tensoryard {
 namespace {
@@ -15,14 +14,16 @@ class CoreHandover : public testing::Test {
   using Claim = CoreShares::Claim;
   using Seconds = CoreShares::Seconds;
 
-  // A busy tenant's task has had a core for `held`, and its `successor` has waited long enough to
-  // take that core. Returns the successor's claim, and then that of the other tenant's task.
-  std::array<Claim, 2> Assigned(Seconds held, Claim successor) {
-    successor.tenant = &busy_;
-    successor.session_time = &times_[1];
+  // A busy tenant's `holder` has a core, and its `successor` has waited long enough to take that
+  // core. Returns the successor's claim, and then that of another tenant's running task.
+  std::array<Claim, 2> Assigned(Claim holder, Claim successor = {}) {
+    holder.is_running = true;
     successor.waited = 2 * CoreShares::kLongestWait;
-    std::vector<Claim> claims = {Running(busy_, times_[0], held), successor,
-                                 Running(other_, times_[2], held)};
+    std::array<Claim, 3> claims = {holder, successor, {.is_running = true, .held = kInABlock}};
+    for (std::size_t i = 0; i < claims.size(); ++i) {
+      claims[i].tenant = i < 2 ? &busy_ : &other_;
+      claims[i].session_time = &times_[i];
+    }
     CoreShares(2).Assign(claims);
     EXPECT_FALSE(claims[0].has_core);
     EXPECT_TRUE(claims[2].has_core);
@@ -30,37 +31,26 @@ class CoreHandover : public testing::Test {
   }
 
   static constexpr Seconds kInABlock = 2 * CoreShares::kSlice;
-  static constexpr Seconds kInALibraryCall{5};
 
  private:
-  static Claim Running(const Account& tenant, Seconds& time, Seconds held) {
-    return {.tenant = &tenant,
-            .session_time = &time,
-            .has_started = true,
-            .is_running = true,
-            .held = held};
-  }
-
   Account busy_{"busy"};
   Account other_{"other"};
   std::array<Seconds, 3> times_ = {};
 };
 
 TEST_F(CoreHandover, ASuccessorWaitsForTheEndOfABlock) {
-  for (const bool has_started : {false, true}) {
-    const auto [successor, other] = Assigned(kInABlock, {.has_started = has_started});
-    EXPECT_FALSE(successor.has_core);
-    EXPECT_EQ(other.most_helpers, 0);
-  }
+  const auto [successor, other] = Assigned({.held = kInABlock});
+  EXPECT_FALSE(successor.has_core);
+  EXPECT_EQ(other.most_helpers, 0);
 }
 
-TEST_F(CoreHandover, OnlyANewTaskWaitsForALibraryCall) {
-  EXPECT_FALSE(Assigned(kInALibraryCall, {})[0].has_core);
-  EXPECT_TRUE(Assigned(kInALibraryCall, {.has_started = true})[0].has_core);
+TEST_F(CoreHandover, NothingWaitsForALibraryCallOrAnOverdueBlock) {
+  EXPECT_TRUE(Assigned({.held = kInABlock, .is_bound = true})[0].has_core);
+  EXPECT_TRUE(Assigned({.held = Seconds(1)})[0].has_core);
 }
 
-TEST_F(CoreHandover, AShortTaskWaitsForNothing) {
-  EXPECT_TRUE(Assigned(kInABlock, {.is_short = true})[0].has_core);
+TEST_F(CoreHandover, AShortSuccessorDoesNotWait) {
+  EXPECT_TRUE(Assigned({.held = kInABlock}, {.is_short = true})[0].has_core);
 }
 
 }  // namespace
