@@ -1,5 +1,7 @@
 """Chains of ops take one pass and no temporaries. The memory limit shows it."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -77,6 +79,37 @@ def test_a_stacked_product_does_not_copy_vectors_that_repeat(tight):
     rows, w = ty.broadcast_to(tight.put(x[0]), (30_000, 2, 1, 512)), tight.put(y[:4].T.copy())
     for matrices in (w, ty.broadcast_to(w, (30_000, 1, 512, 4))):
         np.testing.assert_allclose((rows @ matrices)[-1, -1, 0], y[:4] @ x[0], atol=1e-3)
+
+
+def test_an_update_that_runs_short_of_memory_is_never_applied_twice(tmp_path):
+    def zeros(session, shape, dtype):
+        return ty.broadcast_to(session.put(np.zeros(1, dtype)), shape) + 0
+
+    width = 2 * MIB // 8
+    with (
+        Daemon("--memory-limit=64MiB", f"--data-dir={tmp_path}", "--device=cpu") as daemon,
+        ty.connect(daemon.unix) as session,
+        ty.connect(daemon.unix) as rival,
+    ):
+        session.store("ones", np.ones((24, width)))
+        ones = session.load("ones")
+        # The first time that an op is used, the client waits for the daemon, and so nothing fuses.
+        for _ in range(3):
+            a = zeros(session, (25, width), np.float64)
+            session.sync()
+            # The rival keeps 2 MiB, and its op holds 9 MiB more until it ends.
+            kept, held = (zeros(rival, (mib * MIB // 4,), np.float32) for mib in (2, 9))
+            total = ty.sum(ty.sin(rival.put(np.ones((200, 1), np.float32)) + held))
+            del held
+            with contextlib.suppress(TimeoutError):
+                rival.sync(timeout=0.02)
+            # The update may be refused, but must not be wrong.
+            with contextlib.suppress(MemoryError):
+                a[1:] += ones
+                assert a[:, 0].tolist() == [0] + [1] * 24
+            with contextlib.suppress(MemoryError):
+                rival.sync()
+            del a, kept, total
 
 
 def test_a_chain_writes_straight_into_an_assignment(tight):
