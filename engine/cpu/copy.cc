@@ -10,9 +10,11 @@ namespace {
 
 constexpr int kTo = 0;
 constexpr int kFrom = 1;
-// Shorter rows are not worth finding one by one, and not worth streaming.
+// Shorter rows are copied many to a call, since locating each would take longer than copying it.
 constexpr std::int64_t kShortRowBytes = 256;
+// Shorter rows are not worth non-temporal stores.
 constexpr std::int64_t kStreamedRowBytes = 512;
+// A plane with no more rows than this is too small to pay for a call of its own.
 constexpr std::int64_t kFewRows = 7;
 
 // An outer axis along which the source is dense, when the inner one is not.

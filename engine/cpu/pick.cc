@@ -87,8 +87,9 @@ class Picker {
   }
 
  private:
-  // For short rows that all have the same indices. Each column of a few rows is a strided copy.
-  // Of several writes to one element, the same one comes last in this order.
+  // Picks from short rows that all have the same indices, such as an image's colour channels, by
+  // going down each column in a band of rows. Where a scatter repeats an index, the write that is
+  // last in row order is still the last. Gives the first index that is out of range.
   std::optional<std::int64_t> DownColumns(PickOffsets at, Walk<3>::Axis plane, std::int64_t rows,
                                           std::int64_t columns) const {
     const Walk<3>::Axis row = args_.walk.inner();
@@ -228,8 +229,8 @@ absl::Status CpuStream::Scatter(const PickArgs& args) {
       }
       return status;
     };
-    // Two steps along an outer axis of `indexed` itself never reach one element, so cores may share
-    // those steps.
+    // The walk's outermost axes may be axes of `indexed` that no index applies to, as the rows are
+    // in x[:, i] = v. Different steps along those write different elements, so cores share them.
     std::int64_t apart = 1;
     for (int i = 0; i < args.walk.rank && args.walk.axes[i].stride[PickArgs::kIndexed] != 0; ++i)
       apart *= args.walk.axes[i].extent;

@@ -17,6 +17,7 @@ struct ResultPart {
   std::int64_t columns;
 };
 
+// Whether MultiplyShallow can compute this part, and is expected to be quicker than BLAS.
 bool IsShallow(const GemmArgs& args, ResultPart part);
 
 // Computes a part of product `index` that IsShallow, on the calling thread.

@@ -46,8 +46,8 @@ absl::StatusOr<BlasMatrix> AsGemvMatrix(const Executor& executor, const Tensor& 
   return BlasMatrix{.tensor = line, .stores_transpose = repeats_row, .leading = 0};
 }
 
-// The kernel's arguments for a matrix, or for the first of a stack. `x` and `result` are dense, and
-// are vectors, or matrices with a vector in each row.
+// The kernel's arguments for a matrix, or for the first of a stack. `x` and `result` each hold one
+// dense vector for that matrix, or a dense matrix with a vector in each row.
 absl::StatusOr<GemvArgs> ArgsOfGemv(const Executor& executor, const Tensor& a,
                                     const BlasMatrix& matrix, const Tensor& x, const Tensor& result,
                                     const GemvTerms& terms) {
@@ -176,19 +176,19 @@ bool AreFewVectors(const Executor& executor, const Tensor& a, std::int64_t count
 absl::StatusOr<Tensor> StackTimesFewVectors(const Executor& executor, const Tensor& a,
                                             const Tensor& vectors, const TensorType& type) {
   TY_ASSIGN_OR_RETURN(const BlasMatrix matrices, AsBlasMatrix(executor, a, a.dtype()));
-  // The matrices of a stack may repeat or overlap, and so be far larger in a copy.
+  // The vectors are read where they lie if possible. Those of a broadcast stack or a sliding window
+  // share memory, and a copy would be far larger.
   const bool is_usable = vectors.dtype() == type.dtype && FirstMatrix(vectors).is_dense();
-  TY_ASSIGN_OR_RETURN(const Tensor dense,
-                      is_usable ? vectors : executor.Dense(vectors, type.dtype));
+  TY_ASSIGN_OR_RETURN(const Tensor rows, is_usable ? vectors : executor.Dense(vectors, type.dtype));
   TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate(type));
-  TY_ASSIGN_OR_RETURN(const GemvArgs args, ArgsOfGemv(executor, a, matrices, dense, result, {}));
+  TY_ASSIGN_OR_RETURN(const GemvArgs args, ArgsOfGemv(executor, a, matrices, rows, result, {}));
   const Shape batch(type.shape.begin(), type.shape.end() - 2);
   TY_RETURN_IF_ERROR(executor.stream().StackedGemv(
-      args, MakeWalk(batch, BatchStrides(matrices.tensor, batch), BatchStrides(dense, batch))));
+      args, MakeWalk(batch, BatchStrides(matrices.tensor, batch), BatchStrides(rows, batch))));
   return result;
 }
 
-// Whether that is quicker than products of matrices, for `count` vectors.
+// Whether StackTimesFewVectors is quicker than Gemm, when each matrix of `a` meets `count` vectors.
 bool IsStackOfFewVectors(const Executor& executor, const Tensor& a, std::int64_t count,
                          DType accumulator) {
   const std::int64_t rows = a.shape()[a.rank() - 2];

@@ -10,8 +10,9 @@
 namespace tensoryard {
 namespace {
 
-// Whether a task has lost its core, and is expected to leave at the end of its block. One that has
-// held the core for longer than a slice and a block is not, so nothing waits long for any task.
+// Whether a task has lost its core, and is expected to leave at the end of its block. A task in a
+// library call does not count, nor does one that has held its core for more than a slice and a
+// block. That limits how long any task waits for another.
 bool IsAboutToLeave(const CoreShares::Claim* claim) {
   return claim->is_running && !claim->has_core && !claim->is_bound &&
          claim->held < CoreShares::kSlice + CoreShares::kLongestBlock;
