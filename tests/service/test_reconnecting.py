@@ -1,5 +1,6 @@
 import contextlib
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +10,7 @@ from name_model import NameModel
 
 import tensoryard as ty
 from harness import Daemon, assert_same, eventually, sample, start_python, used_bytes
+from tensoryard._transport._pipeline import Pipeline
 
 NEVER = 1 << 50
 
@@ -91,6 +93,18 @@ def test_a_session_that_stays_away_past_its_lease_is_freed_and_told(daemon, sess
         proxy.refusing = False
         with pytest.raises(ConnectionError, match="lease ran out"):
             x[0].numpy()
+
+
+def test_a_process_that_stalls_past_its_lease_while_connecting_gets_a_session(daemon, monkeypatch):
+    opening, stalls = Pipeline._opening, [2.5]
+
+    def late_at_first(*arguments):
+        time.sleep(stalls.pop() if stalls else 0)
+        yield from opening(*arguments)
+
+    monkeypatch.setattr(Pipeline, "_opening", late_at_first)
+    with ty.connect(daemon.tcp, lease=1) as late:
+        assert int(late.put(np.arange(4)).sum()) == 6
 
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])

@@ -25,6 +25,7 @@ from tensoryard._transport._transfers import Transfers
 
 _LONGEST_WAIT_SECONDS = 3600.0
 _CLOSE_TIMEOUT_SECONDS = 2.0
+_MOST_OPENINGS = 3
 
 
 def _unreachable(address: str, access: Access, error: Error) -> DisconnectedError:
@@ -40,6 +41,23 @@ def _unreachable(address: str, access: Access, error: Error) -> DisconnectedErro
         )
     hint = "check the certificates" if access.tls_ca else "if it uses TLS, pass tls_ca"
     return DisconnectedError(f"cannot connect to {address} ({cause}); {hint}")
+
+
+def _open_session(channel: Channel, lease: int, reconnect_timeout: float) -> tuple[Any, Pipeline]:
+    """Returns the daemon's answer, and the session's stream once the daemon has that too.
+
+    The lease runs until then, so a busy process can lose a session before its first use. Such a
+    session held nothing, and another takes its place.
+    """
+    version = _wire.PROTOCOL_VERSION
+    for _ in range(_MOST_OPENINGS):
+        opened = channel.ask(
+            "OpenSession", min_version=version, max_version=version, lease_seconds=lease
+        )
+        pipeline = Pipeline(channel, opened.session, reconnect_timeout)
+        if pipeline.is_alive():
+            break
+    return opened, pipeline
 
 
 class Connection:
@@ -61,11 +79,8 @@ class Connection:
             Connection, address, access, shared_memory, reconnect_timeout, lease, restart_timeout
         )
         self.channel = Channel(address, access)
-        version = _wire.PROTOCOL_VERSION
         try:
-            opened = self.channel.ask(
-                "OpenSession", min_version=version, max_version=version, lease_seconds=lease
-            )
+            opened, self.pipeline = _open_session(self.channel, lease, reconnect_timeout)
         except BaseException as error:
             self.channel.close()
             if isinstance(error, BrokenConnectionError | DeadlineError):
@@ -76,7 +91,6 @@ class Connection:
                 ) from None
             raise
         self.devices: tuple[str, ...] = tuple(opened.devices)
-        self.pipeline = Pipeline(self.channel, opened.session, reconnect_timeout)
         try_window = shared_memory and address.startswith("unix:")
         self.transfers = Transfers(self.channel, self.pipeline, try_window)
         self._waits: set[Any] = set()

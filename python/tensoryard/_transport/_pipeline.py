@@ -101,9 +101,8 @@ class Pipeline:
         self._last_response = 0
         self._received = 0
         self._advances = 0
-        # Clear from when a stream breaks until a new one is answered or the session is given up.
+        # Clear at first and whenever a stream breaks, until one is answered or the session ends.
         self._settled = threading.Event()
-        self._settled.set()
 
         self._call: Any = self._open_stream()
         threading.Thread(target=self._keep_reading, name="tensoryard", daemon=True).start()
@@ -113,7 +112,7 @@ class Pipeline:
             raise type(self._ended)(*self._ended.args)
 
     def is_alive(self) -> bool:
-        """Whether the session goes on. While it is reconnecting, this waits for the outcome."""
+        """Whether the session goes on. While it is connecting, this waits for the outcome."""
         if self._ended is None and not self._settled.is_set():
             self._settled.wait()
         return self._ended is None
