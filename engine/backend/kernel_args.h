@@ -136,6 +136,13 @@ struct DotArgs {
 
 // y = alpha * op(a) * x + beta * y, where `a` is rows by columns. beta = 0 ignores `y`.
 struct GemvArgs {
+  // Whether the two read one matrix in the same way.
+  TY_HOST_DEVICE bool HasMatrixOf(const GemvArgs& other) const {
+    return a == other.a && lda == other.lda && rows == other.rows && columns == other.columns &&
+           transpose == other.transpose && matrix_dtype == other.matrix_dtype &&
+           accumulator == other.accumulator;
+  }
+
   DType accumulator;   // The dtype of `x` and `y`.
   DType matrix_dtype;  // The dtype of `a`, which is converted as it is read.
   bool transpose;

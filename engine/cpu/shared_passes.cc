@@ -1,7 +1,6 @@
 #include "engine/cpu/shared_passes.h"
 
 #include <algorithm>
-#include <tuple>
 #include <vector>
 
 #include "engine/backend/core_turn.h"
@@ -9,13 +8,10 @@
 namespace tensoryard::cpu {
 
 bool SharedPasses::MayJoin(const Pass& pass, const Member& member) {
-  const auto matrix_of = [](const Member& each) {
-    const GemvArgs& args = each.product;
-    return std::tuple(&each.stream.account(), args.a, args.lda, args.rows, args.columns,
-                      args.transpose, args.matrix_dtype, args.accumulator);
-  };
+  const Member& leader = *pass.members.front();
   return std::ssize(pass.members) < GemvArgs::kMostVectors &&
-         matrix_of(*pass.members.front()) == matrix_of(member);
+         &leader.stream.account() == &member.stream.account() &&
+         leader.product.HasMatrixOf(member.product);
 }
 
 absl::Status SharedPasses::Join(Stream& stream, const GemvArgs& product, std::int64_t stretches,
