@@ -78,6 +78,30 @@ class GpuBench {
     Report("eight sessions", seconds[0], "one, eight times", 8 * seconds[1], 3);
   }
 
+  void OneMatrixForEightSessions() {
+    const std::int64_t side = 16384 / shrink_;
+    Must(session_.Store("shared", Random({side, side}, DType::kFloat32)));
+    std::vector<Session> sessions;
+    sessions.reserve(8);
+    for (int i = 0; i < 8; ++i) sessions.push_back(Must(Session::Connect(address_)));
+    const auto ask = [&](const Session& session) {
+      const std::vector<float> ones(side, 1);
+      const Array a = Must(session.Load("shared"));
+      const Array x = Must(session.Put(std::span(ones), {side}));
+      for (int i = 0; i < kCalls; ++i) {
+        Must(client::Gemv(a, x));
+        Must(session.Sync());
+      }
+    };
+    const auto together = [&] {
+      std::array<std::jthread, 8> threads;
+      for (std::size_t i = 0; i < threads.size(); ++i) threads[i] = std::jthread(ask, sessions[i]);
+    };
+    const std::vector<double> seconds = Interleaved(3, {together, [&] { ask(sessions[0]); }});
+    Report("eight sessions, one matrix", seconds[0], "one, eight times", 8 * seconds[1], 3);
+    Must(session_.Delete("shared"));
+  }
+
  private:
   // Enough that the wait for the daemon is lost among them.
   static constexpr int kCalls = 20;
@@ -119,4 +143,5 @@ int main(int argc, char** argv) {
   bench.MemoryBound();
   bench.ComputeBound();
   bench.EightSessions();
+  bench.OneMatrixForEightSessions();
 }

@@ -75,7 +75,7 @@ def comparisons(
         if row["peer"] or not peers:
             yield row, row["peer"], row["peer_seconds"], row["target"]
         is_svd = name.startswith("svd")
-        for label, peer in peers.items() if name != "eight sessions" else ():
+        for label, peer in peers.items() if not name.startswith("eight sessions") else ():
             target = 0 if label != "torch" else SVD_TARGET if is_svd else TARGET
             yield row, label, peer.seconds(peer.work(name, shrink), 1 if is_svd else 20), target
 

@@ -1,3 +1,4 @@
+#include "engine/backend/thresholds.h"
 #include "engine/cuda/cuda_stream.h"
 #include "engine/cuda/routines.h"
 
@@ -15,6 +16,12 @@ bool BlasTakes(DType accumulator, DType input, std::int64_t depth) {
   constexpr std::int64_t kDeepest = 32 * kKiB;
   return input == accumulator && accumulator != DType::kInt64 &&
          (depth <= kDeepest || ComponentType(accumulator) == DType::kFloat64);
+}
+
+// A smaller matrix is read in less time than threads take to hand their work over.
+bool IsWorthSharing(const GemvArgs& args) {
+  return IsRealFloat(args.accumulator) && args.beta == Complex<double>{} && args.lda != 0 &&
+         args.rows * args.columns >= Threshold(256 * kMiB, kKiB) / ItemSize(args.matrix_dtype);
 }
 
 }  // namespace
@@ -36,8 +43,7 @@ absl::StatusOr<cublasHandle_t> CudaStream::Blas(cublasPointerMode_t mode) {
 
 absl::Status CudaStream::Dot(const DotArgs& args) {
   if (!BlasTakes(args.accumulator, args.input_dtype, args.count)) {
-    TY_ASSIGN_OR_RETURN(const Block scratch,
-                        Scratch(ProductScratchBytes(args.accumulator, 1, args.count)));
+    TY_ASSIGN_OR_RETURN(const Block scratch, Scratch(ProductScratchBytes(args)));
     return Check(LaunchDot(Activate(), args, scratch.get()));
   }
   // With the result on the device, the call does not block.
@@ -51,15 +57,17 @@ absl::Status CudaStream::Dot(const DotArgs& args) {
 }
 
 absl::Status CudaStream::Gemv(const GemvArgs& args) {
-  const std::int64_t depth = args.transpose ? args.rows : args.columns;
-  const std::int64_t outputs = args.transpose ? args.columns : args.rows;
+  const auto launch = [&](std::span<const GemvArgs* const> products) -> absl::Status {
+    TY_ASSIGN_OR_RETURN(const Block scratch,
+                        Scratch(ProductScratchBytes(args) * std::ssize(products)));
+    return Check(LaunchGemv(Activate(), products, scratch.get()));
+  };
+  if (IsWorthSharing(args)) return shared_.passes.Join(Activate(), account(), args, launch);
   // With alpha = 0, BLAS would not read the matrix, and so would not pass its NaN on. It also
   // refuses columns that overlap.
-  if (!BlasTakes(args.accumulator, args.matrix_dtype, depth) || args.alpha == Complex<double>{} ||
-      args.lda == 0) {
-    TY_ASSIGN_OR_RETURN(const Block scratch,
-                        Scratch(ProductScratchBytes(args.accumulator, outputs, depth)));
-    return Check(LaunchGemv(Activate(), args, scratch.get()));
+  if (!BlasTakes(args.accumulator, args.matrix_dtype, args.transpose ? args.rows : args.columns) ||
+      args.alpha == Complex<double>{} || args.lda == 0) {
+    return launch(std::array{&args});
   }
   TY_ASSIGN_OR_RETURN(cublasHandle_t handle, Blas(CUBLAS_POINTER_MODE_HOST));
   return VisitBlasType(args.accumulator, [&]<typename T>(T) {

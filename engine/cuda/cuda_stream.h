@@ -11,6 +11,7 @@
 #include "engine/cuda/kernel_cache.h"
 #include "engine/cuda/kernels.h"
 #include "engine/cuda/quantized_kernels.h"
+#include "engine/cuda/shared_passes.h"
 #include "engine/cuda/solver.h"
 #include "engine/cuda/sort_kernels.h"
 #include "engine/cuda/staging.h"
@@ -29,6 +30,7 @@ struct SharedByStreams {
   Staging staging;
   EventWatcher watcher;
   KernelCache kernels;
+  SharedPasses passes;
   std::atomic<std::int64_t> svd_fallbacks = 0;
 };
 

@@ -5,6 +5,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
+#include <span>
 
 #include "engine/backend/kernel_args.h"
 #include "engine/cuda/reduction_kernel.h"
@@ -37,18 +38,18 @@ inline ExpressionArgs DenseValues(DType dtype, const void* data, std::int64_t co
 cudaError_t LaunchReduce(cudaStream_t stream, const ReducePass& pass);
 cudaError_t LaunchScan(cudaStream_t stream, const ReducePass& pass);
 
-// The kernels below compute the products that cuBLAS lacks: narrow or mixed input, integers, and
-// very long sums.
-inline constexpr std::int64_t kMostProductScratchBytes = 16 * kMiB;
-// Returns the scratch memory for a product's partial sums, each of which has at least eight terms.
-inline std::int64_t ProductScratchBytes(DType accumulator, std::int64_t outputs,
-                                        std::int64_t depth) {
-  const std::int64_t most = kMostProductScratchBytes / ItemSize(accumulator);
-  return (outputs * CeilDiv(depth, 8) < most ? outputs * CeilDiv(depth, 8) : most) *
-         ItemSize(accumulator);
-}
+// The kernels below compute the products that cuBLAS lacks: narrow or mixed input, integers, very
+// long sums, and several vectors with the bits that each has alone.
+//
+// These return the scratch memory for one vector's partial sums, which is 16 MiB at most.
+std::int64_t ProductScratchBytes(const DotArgs& args);
+std::int64_t ProductScratchBytes(const GemvArgs& args);
 cudaError_t LaunchDot(cudaStream_t stream, const DotArgs& args, void* scratch);
-cudaError_t LaunchGemv(cudaStream_t stream, const GemvArgs& args, void* scratch);
+// A block has one warp for each of this many vectors.
+inline constexpr int kMostSharedVectors = 8;
+// The products, up to kMostSharedVectors, differ only in `x` and `y`.
+cudaError_t LaunchGemv(cudaStream_t stream, std::span<const GemvArgs* const> products,
+                       void* scratch);
 cudaError_t LaunchIntegerGemm(cudaStream_t stream, const GemmArgs& args);
 
 // Raises `*bits`, 8 bytes, to the bit pattern of the largest magnitude.

@@ -99,7 +99,7 @@ def test_the_gpu_benchmark_runs_and_reports_every_row(installed):
         rows = subprocess.check_output(["gpu_bench", daemon.unix, "128"])
     command = [sys.executable, ROOT / "bench/gpu_peers.py", "--shrink=128"]
     report = subprocess.run(command, input=rows, capture_output=True, check=False)
-    assert report.stdout.count(b" ms") >= len(rows.splitlines()) == 10
+    assert report.stdout.count(b" ms") >= len(rows.splitlines()) == 11
     assert report.returncode == (b"MISSED" in report.stdout)
 
 

@@ -21,11 +21,13 @@ struct CUstream_st {
   std::uint64_t queued = 0;
   std::uint64_t started = 0;
   std::uint64_t last_upload = 0;
+  std::uint64_t last_kernel = 0;
 };
 
 struct CUevent_st {
   cudaStream_t stream = nullptr;
   std::uint64_t position = 0;
+  std::uint64_t last_kernel = 0;
   bool was_queried = false;
   bool is_timed = false;
   bool follows_upload = false;
@@ -40,6 +42,7 @@ namespace {
 constexpr int kPoison = 0xff;
 
 thread_local bool is_waiting_for_upload = false;
+std::atomic<bool> kernels_are_held = false;
 
 class Gpu {
  public:
@@ -63,12 +66,23 @@ class Gpu {
     const RecursiveLock lock(mutex_);
     return {.stream = stream,
             .position = stream->queued,
+            .last_kernel = stream->last_kernel,
             .follows_upload = stream->last_upload == stream->queued};
   }
 
   void NoteUpload(cudaStream_t stream) {
     const RecursiveLock lock(mutex_);
     stream->last_upload = stream->queued;
+  }
+
+  void NoteKernel(cudaStream_t stream) {
+    const RecursiveLock lock(mutex_);
+    stream->last_kernel = stream->queued;
+  }
+
+  bool FollowsWaitingKernel(const CUevent_st& event) {
+    const RecursiveLock lock(mutex_);
+    return event.stream != nullptr && event.stream->started < event.last_kernel;
   }
 
   bool HasRun(const CUevent_st& event) {
@@ -119,7 +133,7 @@ class Gpu {
       blocks_.erase(start);
     });
     // As early as it may come, to catch any other stream that still needs the block.
-    RunUpTo(Mark(stream));
+    if (!kernels_are_held) RunUpTo(Mark(stream));
   }
 
   bool Holds(const void* pointer) const {
@@ -158,13 +172,15 @@ void RequireOnDevice(const void* pointer) {
 cudaError_t tensoryard::cuda::LaunchOnHost(cudaStream_t stream, std::int64_t count,
                                            std::function<void(std::int64_t)> work) {
   if (count <= 0) return cudaErrorInvalidConfiguration;
-  return simulated_cuda::Enqueue(stream, [count, work = std::move(work)] {
+  const cudaError_t error = simulated_cuda::Enqueue(stream, [count, work = std::move(work)] {
     simulated_cuda::CountCall("kernel");
     if (simulated_cuda::is_waiting_for_upload) simulated_cuda::CountCall("upload behind a kernel");
     if (simulated_cuda::Strikes(simulated_cuda::Fault::kIllegalAddress)) return;
     // Backwards, so that nothing can lean on the order.
     for (std::int64_t i = count; i-- > 0;) work(i);
   });
+  simulated_cuda::Gpu::Get().NoteKernel(stream);
+  return error;
 }
 
 namespace sim = tensoryard::simulated_cuda;
@@ -249,7 +265,13 @@ cudaError_t cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) 
   return sim::StickyError();
 }
 
+void tensoryard::simulated_cuda::HoldKernels(bool held) {
+  kernels_are_held = held;
+  kernels_are_held.notify_all();
+}
+
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  if (sim::Gpu::Get().FollowsWaitingKernel(*event)) sim::kernels_are_held.wait(true);
   sim::is_waiting_for_upload = event->follows_upload;
   sim::Gpu::Get().RunUpTo(*event);
   sim::is_waiting_for_upload = false;
@@ -263,9 +285,11 @@ std::atomic<bool> events_are_held = false;
 void tensoryard::simulated_cuda::HoldEvents(bool held) { events_are_held = held; }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
-  if (!sim::Gpu::Get().HasRun(*event) &&
-      (events_are_held || !std::exchange(event->was_queried, true)))
-    return cudaErrorNotReady;
+  const bool is_late = sim::kernels_are_held
+                           ? sim::Gpu::Get().FollowsWaitingKernel(*event)
+                           : !sim::Gpu::Get().HasRun(*event) &&
+                                 (events_are_held || !std::exchange(event->was_queried, true));
+  if (is_late) return cudaErrorNotReady;
   sim::Gpu::Get().RunUpTo(*event);
   return sim::StickyError();
 }

@@ -47,6 +47,9 @@ bool IsPending(Fault fault);
 std::int64_t CallsTo(const std::string& routine);
 // While true, polling an event never runs the work before it.
 void HoldEvents(bool held);
+// While true, kernels seem to be running: an event behind one is not ready, and a wait for that
+// event blocks. Any other event is ready at once.
+void HoldKernels(bool held);
 // Forgets faults and counts, as a new process would.
 void Reset();
 
