@@ -107,6 +107,17 @@ def test_a_process_that_stalls_past_its_lease_while_connecting_gets_a_session(da
         assert int(late.put(np.arange(4)).sum()) == 6
 
 
+def test_connecting_fails_if_the_stream_is_never_answered(daemon, monkeypatch):
+    def silent(pipeline, _):
+        pipeline._settled.wait()
+        yield from ()
+
+    monkeypatch.setattr(Pipeline, "_opening", silent)
+    monkeypatch.setattr("tensoryard._transport._connection.QUERY_TIMEOUT_SECONDS", 0.2)
+    with pytest.raises(ty.DisconnectedError, match=r"no answer in 0\.2 s"):
+        ty.connect(daemon.tcp, lease=1)
+
+
 @pytest.mark.parametrize("ending", ["stop", "kill"])
 def test_the_shared_session_is_replaced_after_a_restart(tmp_path, ending):
     at = f"unix:{tmp_path}/socket"

@@ -14,7 +14,7 @@ import grpc
 from tensoryard._errors import Error, InvalidArgumentError, from_rpc
 from tensoryard._transport import _wire
 
-_QUERY_TIMEOUT_SECONDS = 20.0
+QUERY_TIMEOUT_SECONDS = 20.0
 _FIRST_PROD_SECONDS = 0.005
 _PROD_SECONDS = 1.0
 
@@ -144,7 +144,7 @@ class Channel:
                 return wide
         return None
 
-    def ask(self, method: str, /, *, timeout: float = _QUERY_TIMEOUT_SECONDS, **fields: Any) -> Any:
+    def ask(self, method: str, /, *, timeout: float = QUERY_TIMEOUT_SECONDS, **fields: Any) -> Any:
         """One of the RPCs that the daemon answers at once."""
         send: Any = self._channel.unary_unary(_path(method))
         request = _wire.encode(f"{method}Request", **fields)

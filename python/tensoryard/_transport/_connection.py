@@ -18,7 +18,7 @@ from tensoryard._errors import (
     UnlistedPeerError,
 )
 from tensoryard._transport import _process, _wire
-from tensoryard._transport._channel import Access, Channel, running
+from tensoryard._transport._channel import QUERY_TIMEOUT_SECONDS, Access, Channel, running
 from tensoryard._transport._daemon import Daemon
 from tensoryard._transport._pipeline import Pipeline
 from tensoryard._transport._transfers import Transfers
@@ -55,8 +55,9 @@ def _open_session(channel: Channel, lease: int, reconnect_timeout: float) -> tup
             "OpenSession", min_version=version, max_version=version, lease_seconds=lease
         )
         pipeline = Pipeline(channel, opened.session, reconnect_timeout)
-        if pipeline.is_alive():
+        if pipeline.is_alive(timeout=QUERY_TIMEOUT_SECONDS):
             break
+    pipeline.check_open()
     return opened, pipeline
 
 

@@ -111,10 +111,12 @@ class Pipeline:
         if self._ended is not None:
             raise type(self._ended)(*self._ended.args)
 
-    def is_alive(self) -> bool:
+    def is_alive(self, timeout: float | None = None) -> bool:
         """Whether the session goes on. While it is connecting, this waits for the outcome."""
-        if self._ended is None and not self._settled.is_set():
-            self._settled.wait()
+        is_connecting = self._ended is None and not self._settled.is_set()
+        if is_connecting and not self._settled.wait(timeout):
+            self.end(DisconnectedError("the session was given up"))
+            raise DeadlineError(f"a session's stream got no answer in {timeout:g} s")
         return self._ended is None
 
     def send(self, command: bytes, work: int, held_back: int = 0) -> None:
