@@ -63,7 +63,7 @@ run_part() {
     parity) within 110 "${ours[@]}" "${engine_test[@]}" --gtest_filter="${match:-*}/cuda" ;;
     paths)
       within 20 "${ours[@]}" TENSORYARD_LOW_THRESHOLDS=1 "${engine_test[@]}" \
-        --gtest_filter="${match:-*GpuPa*.*}/cuda-*Deep*:*Compiled*"
+        --gtest_filter="${match:-*GpuPaths.*}/cuda-*Deep*:*Compiled*"
       ;;
     client) within 20 "${ours[@]}" client_test --gtest_filter='*/shared' --gtest_brief=1 ;;
     job) within 10 "${ours[@]}" tensoryard --local --device cuda:0 svd --values-only "$here/digits.csv" ;;

@@ -20,7 +20,8 @@ bool BlasTakes(DType accumulator, DType input, std::int64_t depth) {
 
 // A smaller matrix is read in less time than threads take to hand their work over.
 bool IsWorthSharing(const GemvArgs& args) {
-  return IsRealFloat(args.accumulator) && args.beta == Complex<double>{} && args.lda != 0 &&
+  return IsRealFloat(args.accumulator) && args.beta == Complex<double>{} &&
+         !(args.alpha == Complex<double>{}) && args.lda != 0 &&
          args.rows * args.columns >= Threshold(256 * kMiB, kKiB) / ItemSize(args.matrix_dtype);
 }
 

@@ -45,7 +45,7 @@ cudaError_t LaunchScan(cudaStream_t stream, const ReducePass& pass);
 std::int64_t ProductScratchBytes(const DotArgs& args);
 std::int64_t ProductScratchBytes(const GemvArgs& args);
 cudaError_t LaunchDot(cudaStream_t stream, const DotArgs& args, void* scratch);
-// A block has one warp for each of this many vectors.
+// The most vectors of one launch. One block then has a warp for each.
 inline constexpr int kMostSharedVectors = 8;
 // The products, up to kMostSharedVectors, differ only in `x` and `y`.
 cudaError_t LaunchGemv(cudaStream_t stream, std::span<const GemvArgs* const> products,

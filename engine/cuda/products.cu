@@ -98,10 +98,11 @@ struct Division {
 
     // A warp should span a line, and there should be enough threads for the whole GPU.
     const bool packs_outputs = kernel == Kernel::kPackedColumns;
-    const std::int64_t fewest_ways = is_along ? kWarp : packs_outputs ? 2 : 1;
-    const std::int64_t sums = kResidentThreads * (packs_outputs ? kPackedTerms : 1);
-    ways = std::min(std::max(sums / product.outputs / kWarp * kWarp, fewest_ways),
-                    CeilDiv(product.depth, kPackedTerms));
+    const std::int64_t enough =
+        kResidentThreads * (packs_outputs ? kPackedTerms : 1) / product.outputs;
+    ways = is_along ? std::max<std::int64_t>(enough / kWarp, 1) * kWarp
+                    : std::max<std::int64_t>(enough, packs_outputs ? 2 : 1);
+    ways = std::min(ways, CeilDiv(product.depth, kPackedTerms));
     if (kernel == Kernel::kPackedLines) {
       // Each thread should have four packs to load at once.
       ways = std::clamp<std::int64_t>(product.depth / (4 * kPackedTerms), 1, ways);
@@ -171,7 +172,8 @@ struct Batch {
   GemvEpilogue<Sum> epilogue;
 };
 
-// Neighbouring threads read neighbouring elements.
+// Takes the partial sums of a product of any dtypes and layout, a term at a time. Neighbouring
+// threads read neighbouring elements.
 template <typename Sum, typename Stored, typename VectorElement>
 struct PartialSumsKernel : Batch<Sum> {
   // Sums of short runs are added up apart from them, so that small terms are not lost.

@@ -25,7 +25,8 @@ absl::Status SharedPasses::Join(cudaStream_t stream, const Account& tenant, cons
   const bool has_company = RunningPass(request) != nullptr || OpenParty(request) != nullptr;
   lock.unlock();
   if (has_company) {
-    // Or the others would wait for whatever computes this product's vector.
+    // Another stream may read this product's vector and write its result, and only this wait puts
+    // that after the work that prepares them.
     TY_RETURN_IF_ERROR(Check(cudaStreamSynchronize(stream)));
     TY_ASSIGN_OR_RETURN(const bool is_queued, GoWithParty(request, launch));
     if (is_queued) return absl::OkStatus();

@@ -34,10 +34,15 @@ class GpuPasses : public Rig {
     alone_.clear();
   }
 
-  // Makes a matrix and a vector for each session, and takes their products one at a time.
   void Prepare(DType dtype, const Shape& shape, Layout layout) {
+    Prepare(Put(Random(dtype, shape), layout));
+  }
+
+  // Makes a vector for each session, and takes their products one at a time.
+  void Prepare(const ValuePtr& matrix) {
     Forget();
-    matrix_ = Put(Random(dtype, shape), layout);
+    matrix_ = Queued(matrix);
+    const auto [dtype, shape] = matrix_->get()->type();
     const DType of_sums = dtype == DType::kFloat64 ? dtype : DType::kFloat32;
     for (int i = 0; i < kSessions; ++i) {
       vectors_.push_back(Put(Random(of_sums, {shape[1]})));
@@ -83,11 +88,17 @@ class GpuPasses : public Rig {
 class HeldGpuPasses : public GpuPasses {};
 
 TEST_P(GpuPasses, ProductsAskedForTogetherHaveTheirLoneBits) {
-  Prepare(DType::kFloat32, {300, 520}, Layout::kDense);
-  for (int round = 0; round < 5; ++round) {
+  // On a real GPU, a pass must last long enough for others to come.
+  const std::int64_t side = GetParam() == "cuda" ? 8200 : 200;
+  for (const Layout layout : {Layout::kDense, Layout::kColumnMajor}) {
+    const Values strips(side / 40, Put(Random(DType::kFloat32, {40, side})));
+    const ValuePtr rows = Queue(*session_, "concat", strips)[0];
+    Prepare(layout == Layout::kDense ? rows : Queue(*session_, "permute_dims", {rows})[0]);
     Values products(kSessions);
-    for (int i = 0; i < kSessions; ++i) products[i] = Multiply(i);
-    ExpectLoneBits(products);
+    for (int round = 0; round < 10; ++round) {
+      for (int i = 0; i < kSessions; ++i) products[i] = Multiply(i);
+      ExpectLoneBits(products);
+    }
   }
 }
 
@@ -110,16 +121,21 @@ TEST_P(HeldGpuPasses, ThoseThatWaitGoTogetherWithTheirLoneBits) {
   }
 }
 
-TEST_P(HeldGpuPasses, ASessionsOwnLoopAndOtherMatricesDoNotWait) {
+TEST_P(HeldGpuPasses, ASessionsOwnLoopAndUnlikeProductsDoNotWait) {
   Prepare(DType::kFloat32, {40, 72}, Layout::kDense);
   const ValuePtr other = Put(Random(DType::kFloat32, {40, 72}));
-  const Array expected = Call("gemv", {other, vectors_[1]});
+  const Attributes doubled = {{"alpha", 2.0}};
+  const Array of_other = Call("gemv", {other, vectors_[1]});
+  const Array twice = Call("gemv", {matrix_, vectors_[2]}, doubled);
   simulated_cuda::HoldKernels(true);
-  const Values products = {Queued(Multiply(0)), Queued(Multiply(0)),
-                           Queued(Queue(*sessions_[1], "gemv", {other, vectors_[1]})[0])};
+  const Values products = {
+      Queued(Multiply(0)), Queued(Multiply(0)),
+      Queued(Queue(*sessions_[1], "gemv", {other, vectors_[1]})[0]),
+      Queued(Queue(*sessions_[2], "gemv", {matrix_, vectors_[2]}, doubled)[0])};
   simulated_cuda::HoldKernels(false);
   EXPECT_TRUE(Identical(Get(products[1]), alone_[0]));
-  EXPECT_TRUE(Identical(Get(products[2]), expected));
+  EXPECT_TRUE(Identical(Get(products[2]), of_other));
+  EXPECT_TRUE(Identical(Get(products[3]), twice));
 }
 
 TEST_P(HeldGpuPasses, ACancelTouchesNoOtherSession) {
