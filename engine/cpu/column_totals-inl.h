@@ -1,0 +1,95 @@
+// Quick ways to add lines of terms to the States of their columns. They give the States that the
+// reducers' own Merge would.
+
+#if defined(TENSORYARD_CPU_COLUMN_TOTALS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENSORYARD_CPU_COLUMN_TOTALS_INL_H
+#undef TENSORYARD_CPU_COLUMN_TOTALS_INL_H
+#else
+#define TENSORYARD_CPU_COLUMN_TOTALS_INL_H
+#endif
+
+#include <array>
+#include <cstdint>
+#include <type_traits>
+
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Each line has one term for every column. All the terms of a line have one index.
+template <typename T, std::size_t kCount>
+struct Lines {
+  std::array<const T*, kCount> terms;
+  std::int64_t first_index;
+  std::int64_t index_step;
+};
+
+// Adds to the ScaledSquares of kColumns columns from `first` on, unless some term needs scaling.
+// Returns whether it did.
+template <std::int64_t kColumns, typename States, std::size_t kLines>
+HWY_INLINE bool TakeMiddlingSquares(States& states, std::int64_t first,
+                                    const Lines<double, kLines>& lines) {
+  const hn::ScalableTag<double> d;
+  constexpr std::int64_t kLanes = hn::MaxLanes(d);
+  auto needs_scaling = hn::MaskFalse(d);
+  for (std::int64_t k = first; k < first + kColumns; k += kLanes) {
+    for (const double* line : lines.terms) {
+      const auto size = hn::Abs(hn::LoadU(d, line + k));
+      const auto is_small = hn::And(hn::Lt(size, hn::Set(d, 0x1p-450)), hn::Gt(size, hn::Zero(d)));
+      needs_scaling = hn::Or(needs_scaling, hn::Or(is_small, hn::Gt(size, hn::Set(d, 0x1p450))));
+    }
+  }
+  if (!hn::AllFalse(d, needs_scaling)) return false;
+  const auto add = [&](double* sums, auto addend_of) HWY_ATTR {
+    for (std::int64_t k = first; k < first + kColumns; k += kLanes) {
+      auto sum = hn::LoadU(d, sums + k);
+      for (const double* line : lines.terms) sum = hn::Add(sum, addend_of(hn::LoadU(d, line + k)));
+      hn::StoreU(sum, d, sums + k);
+    }
+  };
+  add(states.parts[1], [](auto term) HWY_ATTR { return hn::Mul(term, term); });
+  if constexpr (States::State::kParts == 4)
+    add(states.parts[3], [&](auto term) HWY_ATTR { return hn::Mul(term, hn::Set(d, 0x1p-32)); });
+  return true;
+}
+
+// Adds to the ArgExtremes of kColumns columns from `first` on. A column's terms come in order, so a
+// tie never wins, except against the identity, whose index lies beyond every term's.
+template <bool kIsMaximum, std::int64_t kColumns, typename States, typename T, std::size_t kLines>
+HWY_INLINE void TakeLaterExtremes(States& states, std::int64_t first,
+                                  const Lines<T, kLines>& lines) {
+  using Part = typename States::State::Part;
+  const hn::ScalableTag<Part> d;
+  const auto load = [&](const T* terms) HWY_ATTR {
+    if constexpr (sizeof(T) == sizeof(Part)) {
+      return hn::LoadU(d, terms);
+    } else {
+      return hn::PromoteTo(d, hn::LoadU(hn::Rebind<T, decltype(d)>(), terms));
+    }
+  };
+  for (std::int64_t k = first; k < first + kColumns; k += hn::MaxLanes(d)) {
+    auto extreme = hn::LoadU(d, states.parts[0] + k);
+    auto place = hn::LoadU(d, states.parts[1] + k);
+    HWY_UNROLL(4)
+    for (std::int64_t i = 0; i < std::int64_t{kLines}; ++i) {
+      const auto term = load(lines.terms[i] + k);
+      const auto index = hn::Set(d, static_cast<Part>(lines.first_index + (i * lines.index_step)));
+      auto wins = kIsMaximum ? hn::Gt(term, extreme) : hn::Lt(term, extreme);
+      if constexpr (std::is_floating_point_v<T>)
+        wins = hn::Or(wins, hn::AndNot(hn::IsNaN(extreme), hn::IsNaN(term)));
+      if (i == 0) wins = hn::Or(wins, hn::Gt(place, index));
+      extreme = hn::IfThenElse(wins, term, extreme);
+      place = hn::IfThenElse(wins, index, place);
+    }
+    hn::StoreU(extreme, d, states.parts[0] + k);
+    hn::StoreU(place, d, states.parts[1] + k);
+  }
+}
+
+}  // namespace tensoryard::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
