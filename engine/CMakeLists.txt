@@ -22,7 +22,7 @@ tensoryard_library(cpu IN cpu
            shallow_gemm.cc shared_passes.cc shortcuts.cc solve.cc svd.cc team.cc
   VECTORIZED bidiagonal_pass.cc complex_loops.cc converter.cc direct_gemm.cc fourier_loops.cc
              generate.cc jacobi_svd.cc magnitudes.cc narrow_loops.cc plain_loops.cc product_tiles.cc
-             quantize.cc real_loops.cc reduce_loops.cc row_copy.cc scalar_loops.cc threshold.cc
+             narrow_sums.cc quantize.cc real_loops.cc reduce_loops.cc row_copy.cc scalar_loops.cc threshold.cc
              tiny_matrices.cc quantized_matrix.cc correlate.cc pivoting.cc)
 if(TENSORYARD_SANITIZER)
   target_compile_options(tensoryard_cpu PRIVATE -O1)

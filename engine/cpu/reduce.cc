@@ -12,6 +12,7 @@
 #include "engine/core/assertion.h"
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/narrow_sums.h"
 #include "engine/cpu/partial_totals.h"
 #include "engine/cpu/reduce_loops.h"
 
@@ -67,11 +68,11 @@ void MergeAsTree(const ReduceLoops& loops, Stretch whole, std::int64_t leaf_leng
 
 class Reducer {
  public:
-  Reducer(CpuStream& stream, const ReduceArgs& args)
+  Reducer(CpuStream& stream, const ReduceArgs& args, const ReduceLoops& loops)
       : stream_(stream),
         args_(args),
         plan_(args.terms, std::max(row_block_, kEvaluatedBlock)),
-        loops_(ReduceLoopsFor(args.reduction, args.terms.result_dtype())),
+        loops_(loops),
         round_(args.out_dtype, loops_.result_dtype),
         width_(ItemSize(args.terms.result_dtype())) {
     TY_ASSERT(args.outer * args.length * args.inner == args.terms.walk.count());
@@ -170,17 +171,19 @@ class Reducer {
 
   void Finish(Stretch group, const Totals& totals) const {
     if (args_.stops_short) return SaveStates(loops_, totals, group.first, group.count, args_.out);
+    std::byte* out = static_cast<std::byte*>(args_.out) + (group.first * ItemSize(args_.out_dtype));
+    if (args_.out_dtype == loops_.result_dtype)
+      return loops_.finish(out, group.count, totals, args_);
     Complex<double> results[kEvaluatedBlock];
     loops_.finish(results, group.count, totals, args_);
-    round_(static_cast<std::byte*>(args_.out) + (group.first * ItemSize(args_.out_dtype)), results,
-           group.count);
+    round_(out, results, group.count);
   }
 
   void Total(Evaluator& evaluator, Stretch group, Stretch terms, Totals& totals) const {
     if (has_small_slabs()) return TotalSmallSlabs(evaluator, group, totals);
     if (args_.inner > 1) return TotalColumns(evaluator, group, terms, totals);
     if (args_.length <= block_) return TotalShortRows(evaluator, group, totals);
-    if (args_.terms.result_dtype() != DType::kBool)
+    if (args_.terms.result_dtype() != DType::kBool || args_.reduction == Reduction::kSum)
       return TotalLongRows(evaluator, group, terms, totals);
     for (std::int64_t lane = 0; lane < group.count; ++lane)
       SearchLongRow(evaluator, group.first + lane, terms, totals, lane);
@@ -268,7 +271,7 @@ class Reducer {
     return true;
   }
 
-  // The only totals of bools are `any` and `all`, which stop at the first term that decides them.
+  // `any` and `all` stop at the first term that decides them.
   void SearchLongRow(Evaluator& evaluator, std::int64_t row, Stretch terms, Totals& totals,
                      std::int64_t lane) const {
     const bool decisive = args_.reduction == Reduction::kMaximum;
@@ -361,6 +364,13 @@ class Reducer {
 
 }  // namespace
 
-absl::Status CpuStream::Reduce(const ReduceArgs& args) { return Reducer(*this, args).Run(); }
+absl::Status CpuStream::Reduce(const ReduceArgs& args) {
+  const DType dtype = args.terms.result_dtype();
+  const std::optional<ExpressionArgs> narrow = UnwidenedTerms(args);
+  if (!narrow) return Reducer(*this, args, ReduceLoopsFor(args.reduction, dtype)).Run();
+  ReduceArgs direct = args;
+  direct.terms = *narrow;
+  return Reducer(*this, direct, NarrowSumLoops(dtype, narrow->result_dtype())).Run();
+}
 
 }  // namespace tensoryard::cpu

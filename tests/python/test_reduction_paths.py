@@ -83,3 +83,54 @@ def test_products_that_leave_the_range_of_doubles_on_the_way(session, length, ax
     product = ty.prod(a, axis=axis).numpy()
     np.testing.assert_allclose(product, expected.astype(float), rtol=2 * epsilon(ty.float32))
     assert_same(ty.prod(+a, axis=axis), product)
+
+
+NARROW = [ty.bool, ty.int8, ty.uint8, ty.int16, ty.uint16, ty.int32, ty.uint32]
+
+
+@pytest.mark.parametrize("shape", [(700, 3), (9, 5, 7), *SHAPES], ids=str)
+@pytest.mark.parametrize("dtype", NARROW, ids=str)
+def test_sums_of_narrow_integers_hold_their_most_extreme_values(session, shape, dtype):
+    limits = (False, True) if dtype == ty.bool else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    for x in (sample(dtype, shape), *[np.full(shape, limit, dtype) for limit in limits]):
+        a = session.put(x)
+        for axis in (None, 0, 1):
+            assert_same(ty.sum(a, axis=axis), np.sum(x, axis=axis))
+            assert_same(ty.sum(a[:, 1:], axis=axis), np.sum(x[:, 1:], axis=axis))
+            assert_same(ty.mean(a, axis=axis), np.mean(x, axis=axis))
+            assert_same(ty.sum(a != 1, axis=axis), np.sum(x != 1, axis=axis))
+            if dtype.itemsize <= 2:
+                in_floats = ty.sum(ty.astype(a, ty.float32), axis=axis)
+                assert_same(in_floats, np.float32(np.sum(x, axis=axis)))
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_any_byte_but_zero_counts_once_as_true(session, axis):
+    x = sample(ty.uint8, (70, 300)) & 0x83
+    assert_same(ty.sum(session.put(x.view(bool)), axis=axis), np.count_nonzero(x, axis=axis))
+
+
+@pytest.mark.parametrize("length", [3, 32, 33, 64, 100, 1100])
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+def test_extremes_meet_nan_ties_and_infinities_at_every_place(session, length, dtype):
+    x = np.round(sample(dtype, (3, length, length)))
+    x[0][np.tri(length, dtype=bool).T] = np.nan
+    x[1][np.eye(length, dtype=bool)] = np.nan
+    x[2, : length // 2], x[2, -1] = -np.inf, np.inf
+    x = x.reshape(-1, length)
+    for laid_out, axis in ((x, 1), (x.T.copy(), 0)):
+        for name in ("max", "min", "argmax", "argmin"):
+            found = getattr(ty, name)(session.put(laid_out), axis=axis)
+            np.testing.assert_array_equal(found, getattr(np, name)(x, axis=1))
+
+
+@pytest.mark.parametrize("rows", [3, 9, 300])
+def test_columns_of_very_different_sizes_keep_their_norms_and_spreads(session, rows):
+    scales = np.ones(200)
+    scales[[5, 40, 41, 150, 199]] = 2.0**-700, 2.0**700, 0, 2.0**-451, 2.0**450
+    plain = sample(ty.float64, (rows, 200))
+    for laid_out, axis in ((plain * scales, 0), ((plain * scales).T.copy(), 1)):
+        a = session.put(laid_out)
+        norms = np.linalg.norm(plain, axis=0) * scales
+        np.testing.assert_allclose(ty.linalg.vector_norm(a, axis=axis), norms, rtol=1e-14)
+        np.testing.assert_allclose(ty.std(a, axis=axis), plain.std(axis=0) * scales, rtol=1e-14)
