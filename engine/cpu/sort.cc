@@ -74,8 +74,8 @@ absl::StatusOr<Sides<T>> SplitBySample(CpuStream& stream, std::span<T> values, d
 
 template <typename T>
 absl::StatusOr<Sides<T>> SplitInHalf(CpuStream& stream, std::span<T> values) {
-  // Highway cannot be interrupted, so it gets no more than it can finish soon.
-  if (std::cmp_greater(values.size_bytes(), Threshold(128 * kMiB, 2 * kKiB)))
+  // Highway's own selection is exact, but it takes only one core, and cannot be interrupted.
+  if (std::cmp_greater(values.size_bytes(), Threshold(4 * kMiB, 2 * kKiB)))
     return SplitBySample(stream, values, 0.5);
   const std::size_t half = values.size() / 2;
   hwy::VQSelect(values.data(), values.size(), half, kAscending);
@@ -114,8 +114,10 @@ absl::Status SortValues(CpuStream& stream, std::span<T> values) {
   std::vector<std::span<T>> parts = {values};
   while (!parts.empty()) {
     std::vector<std::span<T>> next(2 * parts.size());
+    // A core's share may be a little too long, since a split by a sample is not exact.
+    const std::size_t share = values.size() / stream.cores();
     const std::size_t longest =
-        std::min(longest_part, std::max(longest_whole, (values.size() / stream.cores()) + 1));
+        std::min(longest_part, std::max(longest_whole, share + (share / 8)));
     TY_RETURN_IF_ERROR(
         stream.TryEach(std::ssize(parts), 0, [&](std::int64_t i, std::byte*) -> absl::Status {
           if (parts[i].size() <= longest) {
