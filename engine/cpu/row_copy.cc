@@ -34,6 +34,23 @@ void StreamBytes(std::uint8_t* to, const std::uint8_t* from, std::int64_t bytes)
   if (done != bytes) std::memcpy(to + done, from + done, bytes - done);
 }
 
+// For a few kilobytes or more, memcpy uses a string instruction. On Zen 3 that is several times
+// slower than vectors if the two ends are not aligned alike, as in any shift by one element.
+void CopyShifted(std::uint8_t* to, const std::uint8_t* from, std::int64_t bytes) {
+  const hn::CappedTag<std::uint8_t, kCacheLineBytes> d;
+  const auto copy_line = [&](std::int64_t at) HWY_ATTR {
+    for (std::size_t i = 0; i < kCacheLineBytes; i += hn::Lanes(d))
+      hn::StoreU(hn::LoadU(d, from + at + i), d, to + at + i);
+  };
+  copy_line(0);
+  for (std::int64_t at = -reinterpret_cast<std::intptr_t>(to) & (kCacheLineBytes - 1);
+       at + kCacheLineBytes < bytes; at += kCacheLineBytes) {
+    PrefetchAhead<2>(from + at, kCacheLineBytes);
+    copy_line(at);
+  }
+  copy_line(bytes - kCacheLineBytes);
+}
+
 template <typename T>
 HWY_INLINE void CopyStridedAs(std::int64_t count, T* HWY_RESTRICT to, std::int64_t to_stride,
                               const T* HWY_RESTRICT from, std::int64_t from_stride) {
@@ -173,6 +190,7 @@ HWY_AFTER_NAMESPACE();
 namespace tensoryard::cpu {
 
 HWY_EXPORT(StreamBytes);
+HWY_EXPORT(CopyShifted);
 HWY_EXPORT(CopyRectangle);
 HWY_EXPORT(CopyTransposed);
 HWY_EXPORT(TargetName);
@@ -186,10 +204,14 @@ void FinishStreaming() { hwy::FlushStream(); }
 
 void CopyStrided(std::int64_t width, std::int64_t count, void* to, std::int64_t to_stride,
                  const void* from, std::int64_t from_stride) {
-  if (to_stride == 1 && from_stride == 1) {
-    std::memcpy(to, from, count * width);
-  } else {
+  const auto apart = reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
+  if (to_stride != 1 || from_stride != 1) {
     CopyRectangle(width, 1, count, to, {0, to_stride}, from, {0, from_stride});
+  } else if (count * width >= 2048 && apart % 32 != 0) {
+    HWY_DYNAMIC_DISPATCH(CopyShifted)(static_cast<std::uint8_t*>(to),
+                                      static_cast<const std::uint8_t*>(from), count * width);
+  } else {
+    std::memcpy(to, from, count * width);
   }
 }
 
