@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/backend/thresholds.h"
 #include "engine/core/status.h"
 #include "engine/ops/op.h"
 
@@ -33,15 +34,37 @@ absl::StatusOr<ResultTypes> ConcatRule(OperandTypes operands, const Settings& se
   return ResultTypes{std::move(result)};
 }
 
+// Returns how much of the result's first axis to fill at a time. Parts that alternate within cache
+// lines each pass over all of the result, which should stay in the cache meanwhile.
+std::int64_t RowsJoinedTogether(const OpCall& call, const Tensor& result, int axis) {
+  const std::int64_t rows = result.shape()[0];
+  const std::int64_t bytes_per_part = result.shape()[axis] * result.strides()[axis] *
+                                      ItemSize(result.dtype()) / std::ssize(call.operands);
+  if (axis == 0 || result.element_count() == 0 || bytes_per_part >= 128 ||
+      call.executor.placement() != Placement::kHost ||
+      std::ranges::any_of(call.operands, &Tensor::is_paged)) {
+    return std::max<std::int64_t>(rows, 1);
+  }
+  return CeilDiv(Threshold(4 * kMiB, 256), result.byte_size() / rows);
+}
+
 absl::StatusOr<Tensors> RunConcat(const OpCall& call) {
   TY_ASSIGN_OR_RETURN(const Tensor result, call.executor.Allocate(call.result_type()));
   TY_ASSIGN_OR_RETURN(const int axis,
                       NormalizeAxis(call.settings.Get<std::int64_t>("axis"), result.rank()));
-  std::int64_t position = 0;
-  for (const Tensor& part : call.operands) {
-    TY_RETURN_IF_ERROR(call.executor.Assign(
-        result.View(part.shape(), result.strides(), position * result.strides()[axis]), part));
-    position += part.shape()[axis];
+  const std::int64_t rows = result.shape()[0];
+  const std::int64_t step = RowsJoinedTogether(call, result, axis);
+  for (std::int64_t first = 0; first < rows; first += step) {
+    const auto band = [&](const Tensor& x) {
+      return step >= rows ? x : x.Part(0, first, std::min(first + step, rows));
+    };
+    std::int64_t position = 0;
+    for (const Tensor& part : call.operands) {
+      const Tensor place =
+          result.View(part.shape(), result.strides(), position * result.strides()[axis]);
+      TY_RETURN_IF_ERROR(call.executor.Assign(band(place), band(part)));
+      position += part.shape()[axis];
+    }
   }
   return Tensors{result};
 }

@@ -413,3 +413,17 @@ def test_singular_values_alone_of_a_nearly_square_matrix(daemon, dtype, shape):
     expected = np.linalg.svdvals(x.astype(np.result_type(dtype, np.float64)))
     with ty.connect(daemon.unix):
         assert_close(ty.linalg.svdvals(x), expected, dtype, 20)
+
+
+@pytest.mark.parametrize("dtype", [ty.uint8, ty.float32, ty.complex128], ids=str)
+def test_long_rows_are_copied_between_any_alignments(session, dtype):
+    x = sample(dtype, (3, 2200))
+    for shift in (1, 2, 31, 33, 63, 152, 2199):
+        assert_same(ty.roll(session.put(x), shift, axis=1), np.roll(x, shift, axis=1))
+
+
+@pytest.mark.parametrize("rows", [0, 1, 37, 300_001])
+def test_narrow_parts_are_joined_band_by_band(session, rows):
+    parts = [sample(ty.float64, (rows, 2)), sample(ty.int8, (3, rows)).T, np.ones((rows, 0))]
+    joined = ty.concat([session.put(part) for part in parts], axis=1)
+    assert_same(joined, np.concatenate(parts, axis=1))
