@@ -313,12 +313,15 @@ absl::Status GemmAs(CpuStream& stream, Team& team, const GemmArgs& args) {
 
 TinyKernels::Kernel<GemmArgs> TinyProductFor(const GemmArgs& args) {
   constexpr double kMostWork = 1000;
-  const auto is_dense = [](const GemmOperand& operand, std::int64_t rows, std::int64_t columns) {
+  // Lines with gaps between them are loaded one by one, which does not pay for many.
+  const auto loads_quickly = [](const GemmOperand& operand, std::int64_t rows,
+                                std::int64_t columns) {
     if (operand.transpose) std::swap(rows, columns);
-    return columns == 1 || operand.leading == rows;
+    return columns <= 32 || operand.leading == rows;
   };
   if (args.work() > (HasSmallResult(args) ? kMostWork / 4 : kMostWork) || args.a.conjugate ||
-      args.b.conjugate || !is_dense(args.a, args.m, args.k) || !is_dense(args.b, args.k, args.n))
+      args.b.conjugate || !loads_quickly(args.a, args.m, args.k) ||
+      !loads_quickly(args.b, args.k, args.n))
     return nullptr;
   return TinyKernelsFor(args.input_dtype, args.batch,
                         std::max({args.m * args.k, args.k * args.n, args.m * args.n}))

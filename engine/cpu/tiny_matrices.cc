@@ -93,6 +93,18 @@ class Tiny {
       LoadLines<D, T>(D(), {from, stride * kParts, group.count, size * kParts},
                       reinterpret_cast<V*>(elements));
     }
+    // An operand may be a part of a larger matrix, with gaps between its lines.
+    void Load(const GemmOperand& operand, Group group) {
+      const std::int64_t length = operand.transpose ? down : across;
+      if (length == size || operand.leading == length)
+        return Load(operand.data, operand.batch_stride, group);
+      const T* from =
+          static_cast<const T*>(operand.data) + (group.first * operand.batch_stride * kParts);
+      for (std::int64_t at = 0; at < size; at += length, from += operand.leading * kParts) {
+        LoadLines<D, T>(D(), {from, operand.batch_stride * kParts, group.count, length * kParts},
+                        reinterpret_cast<V*>(elements + at));
+      }
+    }
     void Store(void* stack, Group group) {
       T* to = static_cast<T*>(stack) + (group.first * size * kParts);
       std::fill(elements + size, elements + RoundUp(size, kLanes), elements[0]);
@@ -103,7 +115,8 @@ class Tiny {
     const std::int64_t size;
     const std::int64_t down;
     const std::int64_t across;
-    Number elements[kTinyElements];
+    // Loading a line overwrites a few elements beyond it.
+    Number elements[kTinyElements + kLanes];
   };
 
   // A kernel that fails stores nothing, so its matrices can be tried again one by one.
@@ -133,8 +146,8 @@ class Tiny {
     Matrices a(args.m, args.k, args.a.transpose);
     Matrices b(args.k, args.n, args.b.transpose);
     Matrices c(args.m, args.n);
-    a.Load(args.a.data, args.a.batch_stride, group);
-    b.Load(args.b.data, args.b.batch_stride, group);
+    a.Load(args.a, group);
+    b.Load(args.b, group);
     for (std::int64_t j = 0; j < args.n; ++j) {
       // Two sums at a time overlap their latencies. The last row may be taken twice.
       for (std::int64_t i = 0; i < args.m; i += 2) {

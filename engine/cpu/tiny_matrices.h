@@ -16,7 +16,7 @@ struct TinyKernels {
   template <typename Args>
   using Kernel = FirstFailure (*)(const Args& args, std::int64_t first, std::int64_t count);
 
-  Kernel<GemmArgs> multiply;  // The operands' matrices must be dense.
+  Kernel<GemmArgs> multiply;
   Kernel<SolveArgs> solve;
   Kernel<PivotArgs> pivots;
   Kernel<CholeskyArgs> cholesky;
