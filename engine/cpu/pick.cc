@@ -63,6 +63,8 @@ class Picker {
     const Walk<3>& walk = args_.walk;
     const Walk<3>::Axis row = walk.inner();
     const Walk<3>::Axis plane = walk.rank > 1 ? walk.axes[walk.rank - 2] : Walk<3>::Axis{1};
+    const bool is_list = row.stride[PickArgs::kIndexed] == 0 &&
+                         row.stride[PickArgs::kIndices] == 1 && args_.stride == 1;
     while (count > 0) {
       const std::int64_t columns = std::min(count, row.extent - (first % row.extent));
       const std::int64_t rows_left = plane.extent - (first / row.extent % plane.extent);
@@ -75,7 +77,7 @@ class Picker {
         bad = DownColumns(at, plane, rows, columns);
       } else {
         for (std::int64_t i = 0; i < rows && !bad; ++i) {
-          bad = Along<false>(at, row, columns, 1);
+          bad = is_list ? AlongList(at, columns) : Along<false>(at, row, columns, 1);
           for (int array = 0; array < 3; ++array) at.of[array] += plane.stride[array];
         }
       }
@@ -111,6 +113,31 @@ class Picker {
         for (std::int64_t i = top; i < end; ++i)
           move(picked + (i * picked_step), plain + (i * plain_step));
       }
+    }
+    return std::nullopt;
+  }
+
+  // Follows a dense list of indices into one dense line. Along would do, but it runs out of
+  // registers, and then takes twice as long. Gives the first index that is out of range.
+  [[gnu::noinline]] std::optional<std::int64_t> AlongList(PickOffsets at,
+                                                          std::int64_t count) const {
+    constexpr std::int64_t kAhead = 48;
+    const Move move = move_;
+    const std::int64_t wrap = wrap_;
+    const std::uint64_t highest = highest_;
+    const std::int64_t plain_step = args_.walk.inner().stride[PickArgs::kPlain];
+    const std::int64_t* indices = args_.indices + at.of[PickArgs::kIndices];
+    const std::int64_t origin = at.of[PickArgs::kIndexed];
+    std::int64_t plain = at.of[PickArgs::kPlain];
+    // A short line is in the cache anyway.
+    const std::int64_t expected = highest < 32 * kKiB ? 0 : count - kAhead;
+    for (std::int64_t i = 0; i < count; ++i, plain += plain_step) {
+      const std::int64_t index = indices[i] + (indices[i] >> 63 & wrap);
+      if (static_cast<std::uint64_t>(index) > highest) [[unlikely]]
+        return indices[i];
+      if (i < expected && static_cast<std::uint64_t>(indices[i + kAhead]) <= highest)
+        move.Expect(origin + indices[i + kAhead]);
+      move(origin + index, plain);
     }
     return std::nullopt;
   }
