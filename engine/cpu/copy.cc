@@ -20,6 +20,8 @@ constexpr std::int64_t kFewRows = 7;
 // An outer axis along which the source is dense, when the inner one is not.
 std::optional<int> TransposedAxis(const Walk<2>& walk) {
   if (walk.inner().stride[kTo] != 1 || walk.inner().stride[kFrom] == 1) return std::nullopt;
+  // A long row of one value is filled faster than it is transposed.
+  if (walk.inner().stride[kFrom] == 0 && walk.inner().extent >= 32) return std::nullopt;
   for (int axis = walk.rank - 1; axis-- > 0;) {
     if (walk.axes[axis].stride[kFrom] == 1) return axis;
   }

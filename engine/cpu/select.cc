@@ -144,13 +144,21 @@ absl::Status CpuStream::MoveMasked(const MaskedArgs& args) {
 absl::Status CpuStream::Repeat(const RepeatArgs& args) {
   const std::int64_t* const last = args.ends + args.count;
   return ForEachRange(last[-1], 8, [&](std::int64_t at, std::int64_t count) {
+    constexpr std::int64_t kAtOnce = 8;
+    std::int64_t* const out = args.out;
     const std::int64_t stop = at + count;
     for (const std::int64_t* end = std::upper_bound(args.ends, last, at); at < stop; ++end) {
       // Bisection passes over a long stretch of zero counts.
       if (*end <= at && end[std::min<std::int64_t>(8, last - end - 1)] <= at)
         end = std::upper_bound(end, last, at);
-      for (const std::int64_t until = std::min(*end, stop); at < until; ++at)
-        args.out[at] = end - args.ends;
+      const std::int64_t until = std::min(*end, stop);
+      const std::int64_t index = end - args.ends;
+      // Writing a few too many, which later runs overwrite, spares short runs a mispredicted
+      // branch.
+      for (; at < until && at + kAtOnce <= stop; at += kAtOnce)
+        std::fill_n(out + at, kAtOnce, index);
+      for (; at < until; ++at) out[at] = index;
+      at = until;
     }
   });
 }

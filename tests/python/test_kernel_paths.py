@@ -427,3 +427,34 @@ def test_narrow_parts_are_joined_band_by_band(session, rows):
     parts = [sample(ty.float64, (rows, 2)), sample(ty.int8, (3, rows)).T, np.ones((rows, 0))]
     joined = ty.concat([session.put(part) for part in parts], axis=1)
     assert_same(joined, np.concatenate(parts, axis=1))
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(3, 3, 1), (1, 5, 4), (4, 1, 3), (24, 24, 1), (2, 40, 2)]
+)
+def test_products_of_tiny_blocks_of_larger_matrices(session, dtype, m, k, n):
+    x, y = sample(dtype, (2, 37, 42, 42))
+    a, b = session.put(x), session.put(y)
+    for turn in (lambda z: z, lambda z: z.mT):
+        found = turn(a)[:, 1 : m + 1, -k:] @ turn(b)[:, -k:, -n:]
+        assert_close(found, turn(x)[:, 1 : m + 1, -k:] @ turn(y)[:, -k:, -n:], dtype, 8)
+
+
+@pytest.mark.parametrize("dtype", [ty.uint8, ty.float32, ty.complex128], ids=str)
+@pytest.mark.parametrize("shape", [(700, 4, 4), (3, 150, 3, 4), (130, 3, 3, 3), (9, 9, 5)], ids=str)
+def test_chains_read_and_write_stacks_of_tiny_cells(session, dtype, shape):
+    x = sample(dtype, shape)
+    a, part = session.put(x), np.s_[..., 1:, 1:, :2]
+    assert_same(a[part] + a[..., :-1, :1, ::-1][..., :2], x[part] + x[..., :-1, :1, ::-1][..., :2])
+    assert_same(a.mT - a[..., :1, :1], x.mT - x[..., :1, :1])
+    a[part] += a[part]
+    x[part] += x[part]
+    assert_same(a, x)
+
+
+@pytest.mark.parametrize("most", [2, 9, 40])
+def test_repeats_of_short_and_long_runs(session, most):
+    counts = np.random.default_rng(most).integers(0, most, 20_000)
+    x = np.arange(len(counts))
+    assert_same(ty.repeat(session.put(x), session.put(counts)), np.repeat(x, counts))
