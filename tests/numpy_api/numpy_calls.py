@@ -114,7 +114,9 @@ CALLS = {
         pad(m, (5, 9), "reflect"); pad(m, (9, 2), "symmetric"); pad(t, 1, "edge"); pad(v, 0)
         pad(v, 3, "linear_ramp", end_values=(1, 5)); pad(m, 2, "maximum"); pad(im, 1, "mean")
         pad(m, 1, "median", stat_length=3); pad(m, 1, "minimum"); pad(none, 1)
-        pad(v[:1], 2, "reflect")
+        pad(v[:1], 2, "reflect"); pad(m, (1, 2), "wrap"); pad(m, (2, 1), "reflect")
+        pad(m, (1, 2), "symmetric"); pad(v, len(v), "wrap"); pad(v, len(v), "reflect")
+        pad(v, len(v), "symmetric"); pad(v[:1], 3, "edge"); pad(v[:1], 3, "symmetric")
     """,
     "picking": """
         where(b, m, 0); where(im, 1, 2.5); where(b, m32, 1.5); where(b, im, um); where(b)

@@ -38,9 +38,7 @@ def _pairs(values: Any, rank: int) -> list[list[Any]]:
 
 def _sources(mode: str, places: Any, length: int) -> Any:
     """Which index each place outside an axis takes its value from."""
-    if mode == "edge" or length == 1:
-        return places.clip(0, length - 1)
-    if mode == "wrap":
+    if mode == "wrap" or length == 1:
         return places % length
     period = 2 * length - (2 if mode == "reflect" else 0)
     places = places % period
@@ -63,6 +61,14 @@ def _border(x: ndarray, axis: int, width: int, is_after: bool, mode: str, settin
         near = along(x, axis, slice(length - count, None) if is_after else slice(count))
         value = _STATISTICS[mode](near, axis=axis, keepdims=True)
         return broadcast_to((value.round() if x.dtype.kind in "iu" else value), shape)
+    if mode == "edge":
+        return broadcast_to(along(x, axis, slice(-1, None) if is_after else slice(1)).copy(), shape)
+    skipped = int(mode == "reflect")
+    if width + skipped <= length:
+        from_end = is_after != (mode == "wrap")
+        first = length - skipped - width if from_end else skipped
+        strip = along(x, axis, slice(first, first + width))
+        return (strip if mode == "wrap" else flip(strip, axis)).copy()
     first = length if is_after else -width
     return x.take(_sources(mode, arange(first, first + width), length), axis)
 
