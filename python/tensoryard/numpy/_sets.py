@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tensoryard._dtypes import TensorType, int64
 from tensoryard._functions._ops import call
 from tensoryard.numpy._conversion import ours, read
 from tensoryard.numpy._creation import ones
@@ -32,14 +33,26 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: ndarray
 
 
+def _distinct_with(op: str, x: Any) -> list[ndarray]:
+    """The op's results. Their shapes follow from the first, so only that is asked for."""
+    operand = read(x)
+    found = call(op, operand)
+    if not found[0]._value.is_traced:
+        for each in found[1:]:
+            each._value.type = TensorType(int64, found[0].shape)
+        if op == "unique_all":
+            found[2]._value.type = TensorType(int64, operand.shape)
+    return [holding(each) for each in found]
+
+
 @mirror
 def unique_all(x: Any, /) -> Any:
-    return UniqueAllResult(*map(holding, call("unique_all", read(x))))
+    return UniqueAllResult(*_distinct_with("unique_all", x))
 
 
 @mirror
 def unique_counts(x: Any, /) -> Any:
-    return UniqueCountsResult(*map(holding, call("unique_counts", read(x))))
+    return UniqueCountsResult(*_distinct_with("unique_counts", x))
 
 
 @mirror
