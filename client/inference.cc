@@ -83,9 +83,11 @@ std::string Inferrer::KeyFor(const Question& question, const Traits& traits, boo
       std::visit(key, value);
     }
   }
+  // If one operand's type is unknown, the daemon checks none of them.
+  const bool are_known = std::ranges::count(question.operands, nullptr) == 0;
   for (const TensorType* operand : question.operands) {
-    key(operand == nullptr ? std::uint8_t{0} : static_cast<std::uint8_t>(operand->dtype));
-    if (exact && operand != nullptr) key(operand->shape);
+    key(are_known ? static_cast<std::uint8_t>(operand->dtype) : std::uint8_t{0});
+    if (exact && are_known) key(operand->shape);
   }
   return std::move(key.text);
 }

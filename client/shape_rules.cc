@@ -433,6 +433,63 @@ MaybeShape CorrelatedShape(const RuleInput& call) {
   return shape;
 }
 
+MaybeShape RankedShape(const RuleInput& call) {
+  const auto axis = AxisIn(call.Find<std::int64_t>("axis"), call[0].size());
+  if (!axis) return std::nullopt;
+  Shape shape = call[0];
+  for (const char* name : {"count", "k"}) {
+    if (const auto* count = call.Find<std::int64_t>(name)) shape[*axis] = *count;
+  }
+  return shape[*axis] <= call[0][*axis] ? MaybeShape(shape) : std::nullopt;
+}
+
+MaybeShape TakenAlongAxisShape(const RuleInput& call) {
+  const auto axis = AxisIn(call.Find<std::int64_t>("axis"), call[0].size());
+  if (!axis || call[0].size() != call[1].size()) return std::nullopt;
+  Shape shape = call[0];
+  shape[*axis] = call[1][*axis];
+  return Broadcast(shape, call[1]);
+}
+
+MaybeShape DiffShape(const RuleInput& call) {
+  constexpr std::int64_t kHighestOrder = 1000;
+  const auto axis = AxisIn(call.Find<std::int64_t>("axis"), call[0].size());
+  const auto* order = call.Find<std::int64_t>("n");
+  if (!axis || order == nullptr || *order < 0 || *order > kHighestOrder) return std::nullopt;
+  Shape shape = call[0];
+  shape[*axis] = std::max<std::int64_t>(shape[*axis] - *order, 0);
+  return shape;
+}
+
+MaybeShape FirstShape(const RuleInput& call) { return call[0]; }
+
+MaybeShape SearchedShape(const RuleInput& call) {
+  return call[0].size() == 1 ? MaybeShape(call[1]) : std::nullopt;
+}
+
+MaybeShape SameShapeWithAxes(const RuleInput& call) {
+  return call[0].empty() ? std::nullopt : SameShape(call);
+}
+
+MaybeShape PlacedShape(const RuleInput& call) {
+  const bool is_valid = !call[0].empty() && call[0] == call[1] && call[2].size() == 1;
+  return is_valid ? MaybeShape(call[0]) : std::nullopt;
+}
+
+MaybeShape ScatteredEntriesShape(const RuleInput& call) {
+  const bool is_valid = call[0].size() == 1 && call[0] == call[1] && call[2].size() == 1;
+  return is_valid ? MaybeShape(call[2]) : std::nullopt;
+}
+
+MaybeShape SquareMatricesShape(const RuleInput& call) {
+  const Shape& a = call[0];
+  return a.size() >= 2 && a.back() == a[a.size() - 2] ? MaybeShape(a) : std::nullopt;
+}
+
+MaybeShape SolvedShape(const RuleInput& call) {
+  return SquareMatricesShape(call) ? MatmulShape(call) : std::nullopt;
+}
+
 constexpr auto kFamilies = std::to_array<Family>({
     {"elementwise", ElementwiseShape},
     {"same_shape", SameShape},
@@ -468,6 +525,19 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"bincount", BincountShape, {"length"}},
     {"histogram", HistogramShape},
     {"correlate", CorrelatedShape},
+    {"ranking", RankedShape, {"axis", "count", "k"}},
+    {"take_along_axis", TakenAlongAxisShape, {"axis"}},
+    {"diff", DiffShape, {"axis", "n"}},
+    {"isin", FirstShape},
+    {"searchsorted", SearchedShape},
+    {"place", PlacedShape},
+    {"scatter_entries", ScatteredEntriesShape},
+    {"square_matrices", SquareMatricesShape},
+    {"solve", SolvedShape},
+    // The shapes of these depend on the data, so their rules only tell whether a call is valid.
+    {"unique", FirstShape},
+    {"nonzero", SameShapeWithAxes},
+    {"extract", SameShapeWithAxes},
 });
 
 }  // namespace

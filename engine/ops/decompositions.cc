@@ -86,7 +86,8 @@ std::vector<Op> DecompositionOps() {
                 {"a"},
                 {Defaulted("upper", false, "Read the upper triangle, and give L's adjoint.")}},
        .rule = CholeskyRule,
-       .run = RunCholesky},
+       .run = RunCholesky,
+       .family = "square_matrices"},
   };
   for (Op& op : ops) op.cost_per_element = CostOfFactoring;
   return ops;

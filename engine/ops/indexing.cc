@@ -337,7 +337,8 @@ std::vector<Op> IndexingOps() {
                 {AxisAttribute(-1)}},
        .rule = TakeAlongAxisRule,
        .run = RunTakeAlongAxis,
-       .cost_of_part = CostOfGathering},
+       .cost_of_part = CostOfGathering,
+       .family = "take_along_axis"},
   };
 }
 

@@ -91,13 +91,15 @@ std::vector<Op> MaskingOps() {
                 {"x", "mask"}},
        .rule = ExtractRule,
        .run = RunExtract,
-       .pages = true},
+       .pages = true,
+       .family = "extract"},
       {.info = {"place",
                 "x, with what extract would give replaced by a vector of values, which broadcasts.",
                 {"x", "mask", "values"}},
        .rule = PlaceRule,
        .run = RunPlace,
-       .consumes = true},
+       .consumes = true,
+       .family = "place"},
   };
 }
 

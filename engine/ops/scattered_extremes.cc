@@ -62,13 +62,15 @@ std::vector<Op> ScatteredExtremeOps() {
                 {"values", "indices", "y"}},
        .rule = ScatterExtremesRule,
        .run = RunScatterExtremes<true>,
-       .consumes = true},
+       .consumes = true,
+       .family = "scatter_entries"},
       {.info = {"scatter_min",
                 "y, with each element lowered to the least of the values at its index, or NaN.",
                 {"values", "indices", "y"}},
        .rule = ScatterExtremesRule,
        .run = RunScatterExtremes<false>,
-       .consumes = true},
+       .consumes = true,
+       .family = "scatter_entries"},
   };
 }
 

@@ -81,14 +81,16 @@ std::vector<Op> SearchingOps() {
                 "The indices of the values that are not zero, with a row for each axis.",
                 {"x"}},
        .rule = NonzeroRule,
-       .run = RunNonzero},
+       .run = RunNonzero,
+       .family = "nonzero"},
       {.info = {"searchsorted",
                 "Where each value would go in a sorted vector.",
                 {"sorted", "values"},
                 {Defaulted("right", false, "After equal ones.")}},
        .rule = SearchRule,
        .run = RunSearch,
-       .cost_per_element = CostOfSearching},
+       .cost_per_element = CostOfSearching,
+       .family = "searchsorted"},
   };
 }
 

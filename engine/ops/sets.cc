@@ -88,19 +88,23 @@ double CostOfLookingUp(OperandTypes /*operands*/) { return 20; }
 std::vector<Op> SetOps() {
   return {
       {.info = {"unique_values", "The distinct values, ascending. Each NaN is distinct.", {"x"}},
-       .compose = UniqueValues},
+       .compose = UniqueValues,
+       .family = "unique"},
       {.info = {"unique_all",
                 "Those, where each first occurs, which each element is, and how often each occurs.",
                 {"x"}},
        .compose = UniqueAll,
-       .results = {"values", "indices", "inverse_indices", "counts"}},
+       .results = {"values", "indices", "inverse_indices", "counts"},
+       .family = "unique"},
       {.info = {"unique_counts", "The distinct values, and how often each occurs.", {"x"}},
        .compose = UniqueCounts,
-       .results = {"values", "counts"}},
+       .results = {"values", "counts"},
+       .family = "unique"},
       {.info = {"isin", "Whether each value of x is among the members.", {"x", "members"}},
        .rule = IsInRule,
        .run = RunIsIn,
-       .cost_per_element = CostOfLookingUp},
+       .cost_per_element = CostOfLookingUp,
+       .family = "isin"},
   };
 }
 

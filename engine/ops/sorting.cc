@@ -125,14 +125,16 @@ std::vector<Op> SortingOps() {
                  Optional("count", AttributeType::kInt, "Only the first so many.")}},
        .rule = ArgsortRule,
        .run = RunArgsort,
-       .cost_per_element = CostOfSorting},
+       .cost_per_element = CostOfSorting,
+       .family = "ranking"},
       {.info = {"top_k",
                 "The k largest values, in order, and their indices. Ties go to the lowest.",
                 {"x"},
                 {Required("k", AttributeType::kInt, "How many."), AxisAttribute(-1),
                  Defaulted("largest", true, "Or the smallest.")}},
        .compose = TopK,
-       .results = {"values", "indices"}},
+       .results = {"values", "indices"},
+       .family = "ranking"},
   };
 }
 

@@ -123,7 +123,8 @@ std::vector<Op> StatisticsOps() {
                 "The differences of neighbours.",
                 {"x"},
                 {AxisAttribute(-1), Defaulted("n", std::int64_t{1}, "How often to take them.")}},
-       .compose = Diff},
+       .compose = Diff,
+       .family = "diff"},
   };
 }
 

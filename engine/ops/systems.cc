@@ -204,10 +204,12 @@ std::vector<Op> SystemOps() {
   std::vector<Op> ops = {
       {.info = {"solve", "The x of a @ x = b, by LU. A b of rank 1 is a vector.", {"a", "b"}},
        .rule = SolveRule,
-       .run = RunSolve},
+       .run = RunSolve,
+       .family = "solve"},
       {.info = {"inv", "The inverse of each matrix.", {"a"}},
        .rule = InverseRule,
-       .run = RunInverse},
+       .run = RunInverse,
+       .family = "square_matrices"},
       {.info = {"det", "The determinant.", {"a"}},
        .rule = DeterminantRule<false>,
        .run = RunDeterminant},
@@ -221,7 +223,8 @@ std::vector<Op> SystemOps() {
                 {Defaulted("upper", false, "Read the upper triangle instead."),
                  Defaulted("unit_diagonal", false, "Take the diagonal as ones.")}},
        .rule = SolveRule,
-       .run = RunSolveTriangular},
+       .run = RunSolveTriangular,
+       .family = "solve"},
   };
   for (Op& op : ops) op.cost_per_element = CostOfFactoring;
   return ops;

@@ -33,7 +33,8 @@ class RandomCalls {
     for (std::size_t i = 0; i < count; ++i) {
       const std::string& name = op_.operands[std::min(i, op_.operands.size() - 1)];
       const bool is_integer = name.starts_with("indices") || name == "seed";
-      call.operands.push_back({OneIn(6) ? Pick(kAllDTypes) : is_integer ? DType::kInt64 : common});
+      const DType usual = is_integer ? DType::kInt64 : name == "mask" ? DType::kBool : common;
+      call.operands.push_back({OneIn(6) ? Pick(kAllDTypes) : usual});
     }
     for (const AttributeSpec& spec : op_.attributes) {
       if (spec.required ? OneIn(40) : OneIn(2)) continue;

@@ -70,6 +70,8 @@ def random_call(rng, op, dtypes):
         shapes.append(random_shape(rng, shapes))
     types = [TensorType(dtypes[min(i, len(dtypes) - 1)], s) for i, s in enumerate(shapes)]
     for i, name in enumerate(op.operands):
+        if name == "mask":
+            types[i] = TensorType(ty.bool, rng.choice([shapes[i], shapes[0]]))
         if name.startswith(("indices", "seed")):
             is_scalar = op.family in ("slice", "assign_slice", "fill") and rng.random() < 0.9
             types[i:] = [TensorType(ty.int64, () if is_scalar else t.shape) for t in types[i:]]
@@ -168,6 +170,24 @@ def test_a_loop_asks_once_for_each_op_whatever_its_indices_extents_and_scalars(s
     total = loop(ty, session.put(a), session.put(v))
     assert len(questions) == len(["add", "multiply", "sum", "matmul", "concat", "reshape"])
     np.testing.assert_allclose(total, loop(np, a, v))
+
+
+def test_a_loop_over_a_shrinking_set_asks_only_for_its_sizes(session, questions):
+    def step(xp, points, weights):
+        order = xp.argsort(weights)
+        gaps = xp.diff(xp.take_along_axis(weights, order, axis=0))
+        is_kept = xp.isin(xp.searchsorted(xp.sort(weights), weights), order[:3]) == 0
+        return points[is_kept] + xp.max(gaps), weights[is_kept]
+
+    rng = np.random.default_rng(0)
+    expected = rng.random((40, 2)), rng.random(40)
+    found = [session.put(each) for each in expected]
+    for number in range(10):
+        questions.clear()
+        found, expected = step(ty, *found), step(np, *expected)
+        assert [each.shape for each in found] == [each.shape for each in expected]
+        assert number == 0 or len(questions) == len(found)
+    assert_same(found[0], expected[0])
 
 
 def test_new_factors_ask_only_where_they_could_change_the_dtype(session, questions):

@@ -22,6 +22,8 @@ _MOST_KEPT = 4096
 _MAX_OPERANDS = 16384
 # A pass over memory is so quick that this many bytes of it weigh as one byte that is carried.
 _BYTES_FOR_EACH_WEIGHT = 16
+# These families may take far longer than a pass over memory, as may an op of no family.
+_TAKE_LONG = frozenset({"", "isin", "ranking", "searchsorted", "solve", "square_matrices"})
 _HOLD = _wire.encode("Infer", hold=True)
 
 
@@ -47,7 +49,8 @@ class _Description(NamedTuple):
 
 # An op of some family, with its attributes, on operands of given dtypes and any shapes: the op and
 # attributes encoded, the attributes with their defaults, the results' dtypes, and deferrable.
-_Form = tuple[_Description, bytes, dict[str, Any], list[DType], bool]
+# A result whose type depends on the data has None for its dtype.
+_Form = tuple[_Description, bytes, dict[str, Any], list[DType | None], bool]
 
 
 def keep(cache: dict[Any, Any], key: object, value: object) -> None:
@@ -95,7 +98,7 @@ class Planner:
         self._pipeline = pipeline
         self._descriptions: dict[str, _Description] = {}
         # These two hold the daemon's answers. The forms can be made again without asking.
-        self._dtypes: dict[object, tuple[list[DType], bool]] = {}
+        self._dtypes: dict[object, tuple[list[DType | None], bool]] = {}
         self._answers: dict[object, Plan] = {}
         self._forms = Repeats[_Form]()
 
@@ -104,7 +107,8 @@ class Planner:
         dtypes, shapes = [], []
         for each in types:
             if each is None:
-                return self._ask(op, settings, types)
+                # The daemon then checks no operand, so one answer serves whatever the others are.
+                return self._ask(op, settings, [None] * len(types))
             dtypes.append(each[0])
             shapes.append(each[1])
         key = (op, settings, *dtypes)
@@ -117,7 +121,10 @@ class Planner:
             return self._ask(op, settings, types)
         results: list[tuple[TensorType | None, int]] = []
         for dtype in result_dtypes:
-            results.append((make_type((dtype, shape)), count * dtype.itemsize))
+            if dtype is None:
+                results.append((None, URGENT))
+            else:
+                results.append((make_type((dtype, shape)), count * dtype.itemsize))
         weight = 0 if deferrable else _weight(description.family_name, types, results)
         return callee, results, weight, deferrable
 
@@ -158,14 +165,13 @@ class Planner:
         weight = 0 if answer.deferrable else _weight(answer.family, types, results)
         plan = callee, results, weight, answer.deferrable
         keep(self._answers, key, plan)
-        if answer.family in FAMILIES and None not in made and None not in types:
+        if answer.family in FAMILIES and None not in types:
             description = self._descriptions[op] = _describe(answer)
             signature = _signature(
                 op, description, settings, [each.dtype for each in types if each]
             )
-            keep(
-                self._dtypes, signature, ([each.dtype for each in made if each], answer.deferrable)
-            )
+            result_dtypes = [each.dtype if each else None for each in made]
+            keep(self._dtypes, signature, (result_dtypes, answer.deferrable))
         return plan
 
 
@@ -201,5 +207,7 @@ def _weight(family: str, types: Types, results: list[tuple[TensorType | None, in
     for _, weight in results:
         touched = max(touched, weight)
     first = results[0][0]
-    is_one_pass = family and first and not (family == "matmul" and len(first.shape) > 1)
+    is_one_pass = (
+        family not in _TAKE_LONG and first and not (family == "matmul" and len(first.shape) > 1)
+    )
     return touched // _BYTES_FOR_EACH_WEIGHT if is_one_pass else touched

@@ -1,7 +1,8 @@
 """The shape rules of the op families, so that new indices and extents need no round trip.
 
 The daemon is the authority. A rule gives None for whatever it does not find plainly valid, and the
-daemon is then asked, so every error is the daemon's own.
+daemon is then asked, so every error is the daemon's own. Where the results' shapes depend on the
+data, any shape from the rule only means that the call is valid.
 """
 
 import math
@@ -256,11 +257,8 @@ def _scatter(shapes: Shapes, settings: Settings) -> Shape | None:
 
 
 def _take(shapes: Shapes, settings: Settings) -> Shape | None:
-    result = list(shapes[0])
-    if not -len(result) <= settings["axis"] < len(result) or len(shapes[1]) != 1:
-        return None
-    result[settings["axis"]] = shapes[1][0]
-    return tuple(result)
+    (x, indices), axis = shapes, settings["axis"]
+    return _resized(x, axis, indices[0]) if -len(x) <= axis < len(x) and len(indices) == 1 else None
 
 
 def _range(shapes: Shapes, settings: Settings) -> Shape | None:
@@ -300,6 +298,67 @@ def _correlate(shapes: Shapes, settings: Settings) -> Shape | None:
     return (*x[:-1], x[-1] - kernel[0] + 1)
 
 
+def _resized(x: Shape, axis: int, length: int) -> Shape:
+    return (*x[:axis], length, *x[axis:][1:])
+
+
+def _ranking(shapes: Shapes, settings: Settings) -> Shape | None:
+    x, axis = shapes[0], settings["axis"]
+    if not -len(x) <= axis < len(x):
+        return None
+    count = settings.get("count", settings.get("k", x[axis]))
+    return _resized(x, axis, count) if count <= x[axis] else None
+
+
+def _take_along_axis(shapes: Shapes, settings: Settings) -> Shape | None:
+    (x, indices), axis = shapes, settings["axis"]
+    if len(x) != len(indices) or not -len(x) <= axis < len(x):
+        return None
+    return broadcast((_resized(x, axis, indices[axis]), indices))
+
+
+def _diff(shapes: Shapes, settings: Settings) -> Shape | None:
+    x, axis, order = shapes[0], settings["axis"], settings["n"]
+    if not -len(x) <= axis < len(x) or not 0 <= order <= _HIGHEST_ORDER:
+        return None
+    return _resized(x, axis, max(x[axis] - order, 0))
+
+
+def _first(shapes: Shapes, settings: Settings) -> Shape | None:
+    return shapes[0]
+
+
+def _searchsorted(shapes: Shapes, settings: Settings) -> Shape | None:
+    return shapes[1] if len(shapes[0]) == 1 else None
+
+
+def _nonzero(shapes: Shapes, settings: Settings) -> Shape | None:
+    return shapes[0] or None
+
+
+def _extract(shapes: Shapes, settings: Settings) -> Shape | None:
+    return _same_shape(shapes, settings) or None
+
+
+def _place(shapes: Shapes, settings: Settings) -> Shape | None:
+    return _extract(shapes, settings) if len(shapes[2]) == 1 else None
+
+
+def _scatter_entries(shapes: Shapes, settings: Settings) -> Shape | None:
+    values, indices, y = shapes
+    return y if values == indices and len(values) == len(y) == 1 else None
+
+
+def _square_matrices(shapes: Shapes, settings: Settings) -> Shape | None:
+    a = shapes[0]
+    return a if len(a) >= 2 and a[-1] == a[-2] else None
+
+
+def _solve(shapes: Shapes, settings: Settings) -> Shape | None:
+    return _square_matrices(shapes, settings) and _matmul(shapes, settings)
+
+
+_HIGHEST_ORDER = 1000
 _MAX_RANK = 32
 # So far below the daemon's limit on sizes that no dtype and no step on the way can pass that.
 _MODEST_COUNT = 1 << 40
@@ -331,31 +390,43 @@ FAMILIES = {
     "concat": Family(_concat, ("axis",)),
     "correlate": Family(_correlate),
     "diagonal": Family(_diagonal, ("offset",)),
+    "diff": Family(_diff, ("axis", "n")),
     "dot": Family(_dot),
     "elementwise": Family(_elementwise),
     "expand_dims": Family(_expand_dims, ("axes",)),
+    "extract": Family(_extract),
     "extremum": Family(_extremum, _OVER),
     "eye": Family(_eye, ("rows", "columns")),
     "fill": Family(_fill, ("shape",)),
     "gather": Family(_gather),
     "gemv": Family(_gemv, ("trans",)),
     "histogram": Family(_histogram),
+    "isin": Family(_first),
     "matmul": Family(_matmul),
     "moveaxis": Family(_moveaxis, ("source", "destination")),
+    "nonzero": Family(_nonzero),
     "outer": Family(_outer),
     "partition": Family(_partition, ("axis", "kth")),
     "permute_dims": Family(_permute_dims, ("axes",)),
+    "place": Family(_place),
     "range": Family(_range, ("count",)),
+    "ranking": Family(_ranking, ("axis", "count", "k")),
     "reduction": Family(_reduction, _OVER),
     "reshape": Family(_reshape, ("shape",)),
     "roll": Family(_roll, ("shifts", "axes")),
     "same_shape": Family(_same_shape),
     "scan": Family(_scan, ("axis", "include_initial")),
     "scatter": Family(_scatter),
+    "scatter_entries": Family(_scatter_entries),
+    "searchsorted": Family(_searchsorted),
     "slice": Family(_slice, _RANGES),
+    "solve": Family(_solve),
+    "square_matrices": Family(_square_matrices),
     "squeeze": Family(_squeeze, ("axes",)),
     "stack": Family(_stack, ("axis",)),
     "take": Family(_take, ("axis",)),
+    "take_along_axis": Family(_take_along_axis, ("axis",)),
     "triangle": Family(_triangle),
+    "unique": Family(_first),
     "vecdot": Family(_vecdot, ("axis",)),
 }
