@@ -55,7 +55,8 @@ def _open_session(channel: Channel, lease: int, reconnect_timeout: float) -> tup
             "OpenSession", min_version=version, max_version=version, lease_seconds=lease
         )
         pipeline = Pipeline(channel, opened.session, reconnect_timeout)
-        if pipeline.is_alive(timeout=QUERY_TIMEOUT_SECONDS):
+        pipeline.end_unless_answered(QUERY_TIMEOUT_SECONDS)
+        if pipeline.is_alive():
             break
     pipeline.check_open()
     return opened, pipeline

@@ -111,12 +111,15 @@ class Pipeline:
         if self._ended is not None:
             raise type(self._ended)(*self._ended.args)
 
-    def is_alive(self, timeout: float | None = None) -> bool:
+    def end_unless_answered(self, timeout: float) -> None:
+        """Waits for the daemon's first answer, and gives the session up if that takes too long."""
+        if not self._settled.wait(timeout):
+            self.end(DisconnectedError(f"the session opened, but got no answer in {timeout:g} s"))
+
+    def is_alive(self) -> bool:
         """Whether the session goes on. While it is connecting, this waits for the outcome."""
-        is_connecting = self._ended is None and not self._settled.is_set()
-        if is_connecting and not self._settled.wait(timeout):
-            self.end(DisconnectedError("the session was given up"))
-            raise DeadlineError(f"a session's stream got no answer in {timeout:g} s")
+        if self._ended is None and not self._settled.is_set():
+            self._settled.wait()
         return self._ended is None
 
     def send(self, command: bytes, work: int, held_back: int = 0) -> None:
