@@ -45,7 +45,10 @@ std::int64_t RowsJoinedTogether(const OpCall& call, const Tensor& result, int ax
       std::ranges::any_of(call.operands, &Tensor::is_paged)) {
     return std::max<std::int64_t>(rows, 1);
   }
-  return CeilDiv(Threshold(4 * kMiB, 256), result.byte_size() / rows);
+  // Each part's copy must still be worth a call.
+  const std::int64_t band_bytes =
+      std::max(Threshold(4 * kMiB, 256), Threshold(4 * kKiB, 16) * std::ssize(call.operands));
+  return CeilDiv(band_bytes, result.byte_size() / rows);
 }
 
 absl::StatusOr<Tensors> RunConcat(const OpCall& call) {
