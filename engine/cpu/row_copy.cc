@@ -36,7 +36,12 @@ void StreamBytes(std::uint8_t* to, const std::uint8_t* from, std::int64_t bytes)
 
 // For a few kilobytes or more, memcpy uses a string instruction. On Zen 3 that is several times
 // slower than vectors if the two ends are not aligned alike, as in any shift by one element.
-void CopyShifted(std::uint8_t* to, const std::uint8_t* from, std::int64_t bytes) {
+void CopyDense(std::uint8_t* to, const std::uint8_t* from, std::int64_t bytes) {
+  const auto apart = reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
+  if (bytes < 2048 || apart % 32 == 0) {
+    std::memcpy(to, from, bytes);
+    return;
+  }
   const hn::CappedTag<std::uint8_t, kCacheLineBytes> d;
   const auto copy_line = [&](std::int64_t at) HWY_ATTR {
     for (std::size_t i = 0; i < kCacheLineBytes; i += hn::Lanes(d))
@@ -66,7 +71,8 @@ HWY_INLINE void CopyStridedAs(std::int64_t count, T* HWY_RESTRICT to, std::int64
   } else if (to_stride == 1 && from_stride == 4) {
     for (std::int64_t i = 0; i < count; ++i) to[i] = from[4 * i];
   } else if (to_stride == 1 && from_stride == 1) {
-    std::memcpy(to, from, count * sizeof(T));
+    CopyDense(reinterpret_cast<std::uint8_t*>(to), reinterpret_cast<const std::uint8_t*>(from),
+              count * sizeof(T));
   } else {
     HWY_UNROLL(4)
     for (std::int64_t i = 0; i < count; ++i) to[i * to_stride] = from[i * from_stride];
@@ -190,7 +196,6 @@ HWY_AFTER_NAMESPACE();
 namespace tensoryard::cpu {
 
 HWY_EXPORT(StreamBytes);
-HWY_EXPORT(CopyShifted);
 HWY_EXPORT(CopyRectangle);
 HWY_EXPORT(CopyTransposed);
 HWY_EXPORT(TargetName);
@@ -204,15 +209,7 @@ void FinishStreaming() { hwy::FlushStream(); }
 
 void CopyStrided(std::int64_t width, std::int64_t count, void* to, std::int64_t to_stride,
                  const void* from, std::int64_t from_stride) {
-  const auto apart = reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
-  if (to_stride != 1 || from_stride != 1) {
-    CopyRectangle(width, 1, count, to, {0, to_stride}, from, {0, from_stride});
-  } else if (count * width >= 2048 && apart % 32 != 0) {
-    HWY_DYNAMIC_DISPATCH(CopyShifted)(static_cast<std::uint8_t*>(to),
-                                      static_cast<const std::uint8_t*>(from), count * width);
-  } else {
-    std::memcpy(to, from, count * width);
-  }
+  CopyRectangle(width, 1, count, to, {0, to_stride}, from, {0, from_stride});
 }
 
 void CopyRectangle(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,
