@@ -1,5 +1,5 @@
-// Quick ways to add lines of terms to the States of their columns. They give the States that the
-// reducers' own Merge would.
+// Quick ways to add lines of terms to the States of their columns. They lead to the results that
+// the reducers' own Merge would.
 
 #if defined(TENSORYARD_CPU_COLUMN_TOTALS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENSORYARD_CPU_COLUMN_TOTALS_INL_H

@@ -19,7 +19,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 // The sum of a State is its first part, of type Part. Terms are stored as T.
 template <typename Part, typename T, bool kIsBool>
 struct NarrowSums {
-  // This holds the sum of the longest row that the loops are given.
+  // This holds the sum of a few terms.
   using Subtotal = std::conditional_t<sizeof(T) <= 2, std::int32_t, std::int64_t>;
 
   static HWY_INLINE T ValueOf(T term) { return kIsBool ? std::min<T>(term, 1) : term; }
@@ -57,6 +57,8 @@ struct NarrowSums {
   }
 
   static HWY_INLINE std::int64_t SumOfRow(const T* terms, std::int64_t length, bool is_streamed) {
+    // Terms of 16 bits are summed in 32. A row of them has at most four evaluated blocks.
+    static_assert(4 * kEvaluatedBlock <= 1 << 15);
     const hn::ScalableTag<T> d;
     constexpr std::int64_t kLanes = hn::MaxLanes(d);
     const auto widened = [&](hn::Vec<decltype(d)> values) HWY_ATTR {

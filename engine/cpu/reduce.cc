@@ -66,6 +66,7 @@ void MergeAsTree(const ReduceLoops& loops, Stretch whole, std::int64_t leaf_leng
   loops.merge(totals, lanes, second, 0, 0);
 }
 
+// `loops` must take the dtype of `args.terms`, which here may be narrower than the TermDType.
 class Reducer {
  public:
   Reducer(CpuStream& stream, const ReduceArgs& args, const ReduceLoops& loops)

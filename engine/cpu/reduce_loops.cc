@@ -130,6 +130,7 @@ struct LoopsOf {
       for (int way = 0; way < kWays && first < end; ++way)
         TakeFrom(totals, first, end, lines.terms[way], index + (way * index_step), way, next(way));
     };
+    // These reducers are simple enough to keep a State in registers while it takes all the lines.
     constexpr bool kKeepsStates = kMergesQuickly<R> || std::is_same_v<R, reducer::ModerateSpread>;
     if constexpr (!kKeepsStates && !kScalesSquares<R> && !kFindsIndex<R>) {
       take_in_turn(0, lanes);

@@ -223,7 +223,8 @@ class RowTotal<R> {
   hn::Vec<D> sums_[kVectors];
 };
 
-// A row's extreme in vectors. NaN is noted on the side, which leaves one instruction for the rest.
+// A row's extreme in vectors. The processor's maximum and minimum can lose a NaN, so a separate
+// mask notes whether there was one.
 template <typename T, bool kIsMaximum>
 class RowTotal<reducer::Extreme<T, kIsMaximum>> {
  public:
@@ -257,7 +258,9 @@ class RowTotal<reducer::Extreme<T, kIsMaximum>> {
 
   template <typename V>
   static HWY_INLINE V Merged(V a, V b) {
-    return kIsMaximum ? hn::Max(b, a) : hn::Min(b, a);
+    // Of two zeros, x86 keeps `a`, as the reducer does. Arm's instruction would go by their signs.
+    if constexpr (HWY_ARCH_X86) return kIsMaximum ? hn::Max(b, a) : hn::Min(b, a);
+    return hn::IfThenElse(kIsMaximum ? hn::Gt(b, a) : hn::Lt(b, a), b, a);
   }
 
  private:
