@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <bit>
 #include <span>
 #include <vector>
 
+#include "engine/backend/device.h"
 #include "engine/backend/ordering.h"
 #include "engine/core/mutex.h"
 #include "engine/core/status.h"
@@ -68,10 +68,14 @@ class LineOrder {
   // There is a word for each value. `to` takes the first indices, and may be the same memory.
   absl::Status Find(Words words, std::span<std::int64_t> to) {
     int key_bits = 8 * sizeof(T);
-    if (key_bits + index_bits_ > 64 && std::ssize(words) > Threshold(kKiB, 16)) {
+    const bool may_gain = std::is_integral_v<T> || key_bits + index_bits_ > 64;
+    if (may_gain && std::ssize(words) > Threshold(kKiB, 16)) {
       TY_ASSIGN_OR_RETURN(key_bits, NarrowKeys());
     }
-    TY_RETURN_IF_ERROR(SortByLastBits(words, key_bits, [](std::int64_t i) { return i; }));
+    const bool has_few_keys = key_bits <= 16 && (8L << key_bits) <= std::ssize(words);
+    TY_RETURN_IF_ERROR(has_few_keys
+                           ? SortByCounting(words, std::int64_t{1} << key_bits)
+                           : SortByLastBits(words, key_bits, [](std::int64_t i) { return i; }));
     return AlongLine(stream_, std::ssize(to), [&](std::int64_t first, std::int64_t count) {
       const std::uint64_t mask = index_mask();
       for (std::int64_t i = first; i < first + count; ++i)
@@ -104,12 +108,39 @@ class LineOrder {
     return std::bit_width(largest - least);
   }
 
+  // Fills the words with the indices alone, in order. Every key is less than `keys`.
+  absl::Status SortByCounting(Words words, std::int64_t keys) const {
+    const std::int64_t length = std::ssize(words);
+    const std::int64_t parts = std::clamp<std::int64_t>(
+        length / std::max(8 * keys, Threshold(32 * kKiB, 16)), 1, stream_.cores());
+    TY_ASSIGN_OR_RETURN(const Block memory, stream_.device().Allocate(parts * keys * 8, stream_));
+    auto* const places = reinterpret_cast<std::int64_t*>(memory.get());
+    std::fill_n(places, parts * keys, 0);
+    // Calls `visit(index, place)` with the part's own place for the key of each index.
+    const auto for_each_index = [&](auto visit) {
+      return stream_.ForEach(parts, [&, *this](std::int64_t part) {
+        std::int64_t* const own = places + (part * keys);
+        const std::int64_t end = (part + 1) * length / parts;
+        for (std::int64_t i = part * length / parts; i < end && !stream_.cancelled();) {
+          for (const std::int64_t stop = std::min(i + kMiB, end); i < stop; ++i)
+            visit(i, own[KeyAt(i)]);
+        }
+      });
+    };
+    TY_RETURN_IF_ERROR(for_each_index([](std::int64_t, std::int64_t& count) { ++count; }));
+    std::int64_t before = 0;
+    for (std::int64_t key = 0; key < keys; ++key) {
+      for (std::int64_t at = key; at < parts * keys; at += keys)
+        before += std::exchange(places[at], before);
+    }
+    return for_each_index([words](std::int64_t i, std::int64_t& place) { words[place++] = i; });
+  }
+
   // Fills the words for the indices that `index_at` gives, and sorts them. The keys of those
   // indices differ only in their last `key_bits`.
   template <typename IndexAt>
   absl::Status SortByLastBits(Words words, int key_bits, IndexAt index_at) const {
     const int dropped = std::max(0, key_bits + index_bits_ - 64);
-    std::atomic<bool> is_sorted = true;
     TY_RETURN_IF_ERROR(
         AlongLine(stream_, std::ssize(words), [&, *this](std::int64_t first, std::int64_t count) {
           for (std::int64_t i = first; i < first + count; ++i) {
@@ -117,12 +148,7 @@ class LineOrder {
             words[i] = (KeyAt(index) >> dropped << index_bits_) | index;
           }
         }));
-    TY_RETURN_IF_ERROR(
-        AlongLine(stream_, std::ssize(words) - 1, [&](std::int64_t first, std::int64_t count) {
-          if (!std::ranges::is_sorted(words.subspan(first, count + 1)))
-            is_sorted.store(false, std::memory_order_relaxed);
-        }));
-    if (!is_sorted) TY_RETURN_IF_ERROR(SortWords(stream_, words));
+    TY_RETURN_IF_ERROR(SortWords(stream_, words));
     return dropped == 0 ? absl::OkStatus() : SortTiesInParts(words, dropped);
   }
 

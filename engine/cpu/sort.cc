@@ -105,6 +105,14 @@ absl::Status SortValues(CpuStream& stream, std::span<T> values) {
     SortByExchanges(values);
     return absl::OkStatus();
   }
+  // Timestamps and the like often come in order. In other values, this stops almost at once.
+  std::atomic<bool> is_sorted = true;
+  TY_RETURN_IF_ERROR(
+      AlongLine(stream, std::ssize(values) - 1, [&](std::int64_t first, std::int64_t count) {
+        if (is_sorted && !std::ranges::is_sorted(values.subspan(first, count + 1)))
+          is_sorted.store(false, std::memory_order_relaxed);
+      }));
+  if (is_sorted) return absl::OkStatus();
   const std::size_t longest_part = Threshold(16 * kMiB, 256) / sizeof(T);
   const std::size_t longest_whole = Threshold(128 * kKiB, 64);
   if (values.size() <= longest_whole) {
