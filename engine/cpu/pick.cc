@@ -14,6 +14,15 @@ namespace {
 
 using PickOffsets = Walk<3>::Offsets;
 
+// A loop over a list of indices prefetches for the one that lies this many places on.
+constexpr std::int64_t kIndicesAhead = 48;
+
+// Returns for how many of its `count` indices such a loop should do so. A short line is in the
+// cache anyway.
+std::int64_t IndicesWorthExpecting(std::int64_t count, std::uint64_t line_length) {
+  return line_length < 32 * kKiB ? 0 : count - kIndicesAhead;
+}
+
 // Each of these moves one element, given where it lies in the indexed array and in the plain one.
 
 template <typename T>
@@ -121,7 +130,6 @@ class Picker {
   // registers, and then takes twice as long. Gives the first index that is out of range.
   [[gnu::noinline]] std::optional<std::int64_t> AlongList(PickOffsets at,
                                                           std::int64_t count) const {
-    constexpr std::int64_t kAhead = 48;
     const Move move = move_;
     const std::int64_t wrap = wrap_;
     const std::uint64_t highest = highest_;
@@ -129,14 +137,13 @@ class Picker {
     const std::int64_t* indices = args_.indices + at.of[PickArgs::kIndices];
     const std::int64_t origin = at.of[PickArgs::kIndexed];
     std::int64_t plain = at.of[PickArgs::kPlain];
-    // A short line is in the cache anyway.
-    const std::int64_t expected = highest < 32 * kKiB ? 0 : count - kAhead;
+    const std::int64_t expected = IndicesWorthExpecting(count, highest);
     for (std::int64_t i = 0; i < count; ++i, plain += plain_step) {
       const std::int64_t index = indices[i] + (indices[i] >> 63 & wrap);
       if (static_cast<std::uint64_t>(index) > highest) [[unlikely]]
         return indices[i];
-      if (i < expected && static_cast<std::uint64_t>(indices[i + kAhead]) <= highest)
-        move.Expect(origin + indices[i + kAhead]);
+      if (i < expected && static_cast<std::uint64_t>(indices[i + kIndicesAhead]) <= highest)
+        move.Expect(origin + indices[i + kIndicesAhead]);
       move(origin + index, plain);
     }
     return std::nullopt;
@@ -147,7 +154,7 @@ class Picker {
   template <bool kPicksRows>
   std::optional<std::int64_t> Along(PickOffsets at, Walk<3>::Axis axis, std::int64_t count,
                                     std::int64_t columns) const {
-    constexpr std::int64_t kAhead = kPicksRows ? 16 : 48;
+    constexpr std::int64_t kAhead = kPicksRows ? 16 : kIndicesAhead;
     const Move move = move_;
     const std::int64_t wrap = wrap_;
     const std::uint64_t highest = highest_;
@@ -208,10 +215,14 @@ absl::Status KeepExtremes(const Stream& stream, const SparseEntries& entries, T*
   const auto* values = static_cast<const T*>(entries.values);
   const auto* indices = static_cast<const std::int64_t*>(entries.indices);
   const std::int64_t extent = entries.extent;
+  const std::int64_t expected = IndicesWorthExpecting(entries.count, extent);
   for (std::int64_t first = 0; first < entries.count && !stream.cancelled(); first += kStep) {
     for (std::int64_t i = first, end = std::min(first + kStep, entries.count); i < end; ++i) {
       const std::int64_t index = indices[i] + (indices[i] >> 63 & extent);
       if (index < 0 || index >= extent) return IndexOffAxis(indices[i], extent);
+      if (i < expected && static_cast<std::uint64_t>(indices[i + kIndicesAhead]) <
+                              static_cast<std::uint64_t>(extent))
+        __builtin_prefetch(extremes + indices[i + kIndicesAhead], 1);
       const T kept = extremes[index];
       // With NaN tested apart, this comparison needs no branch, which would be hard to predict.
       const T chosen =
