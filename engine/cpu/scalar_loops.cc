@@ -88,6 +88,27 @@ ScalarLoop VectorLoopWithMultipleFor(ScalarFunction function, DType dtype) {
   return loop;
 }
 
+// The compiler would first widen these narrow integers to 32 bits.
+template <typename F, typename T>
+void NarrowShiftLoop(void* out, const void* a, const void* b, const void* /*c*/,
+                     std::int64_t count) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::ScalableTag<T> d;
+  constexpr std::int64_t kLanes = hn::MaxLanes(d);
+  const T* from = static_cast<const T*>(a);
+  T* to = static_cast<T*>(out);
+  const T by = *static_cast<const T*>(b);
+  std::int64_t i = 0;
+  for (; !scalar::ShiftsAllOut(by) && i + kLanes <= count; i += kLanes) {
+    PrefetchAhead<2>(from + i, kLanes);
+    const auto values = hn::LoadU(d, from + i);
+    hn::StoreU(std::is_same_v<F, scalar::LeftShift> ? hn::ShiftLeftSame(values, by)
+                                                    : hn::ShiftRightSame(values, by),
+               d, to + i);
+  }
+  for (; i < count; ++i) to[i] = F::Apply(from[i], by, T{});
+}
+
 ScalarLoop VectorLoopWithOneFor(ScalarFunction function, DType dtype) {
   ScalarLoop loop = nullptr;
   const auto offer = [&]<typename F>(F) HWY_ATTR {
@@ -99,6 +120,12 @@ ScalarLoop VectorLoopWithOneFor(ScalarFunction function, DType dtype) {
   offer(scalar::Subtract());
   offer(scalar::Multiply());
   offer(scalar::Divide());
+  VisitDType(dtype, [&]<typename T>(T) HWY_ATTR {
+    if constexpr (std::is_integral_v<T> && sizeof(T) <= 2) {
+      if (function == scalar::LeftShift::kId) loop = NarrowShiftLoop<scalar::LeftShift, T>;
+      if (function == scalar::RightShift::kId) loop = NarrowShiftLoop<scalar::RightShift, T>;
+    }
+  });
   return loop;
 }
 
