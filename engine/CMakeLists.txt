@@ -20,10 +20,11 @@ tensoryard_library(cpu IN cpu
            cpu_device.cc cpu_stream.cc eigen.cc elementwise.cc evaluator.cc gemm.cc gemv.cc
            host_limits.cc integer_gemm.cc narrow_gemm.cc partial_totals.cc qr.cc reduce.cc scan.cc
            shallow_gemm.cc shared_passes.cc shortcuts.cc solve.cc svd.cc team.cc
-  VECTORIZED bidiagonal_pass.cc complex_loops.cc converter.cc direct_gemm.cc fourier_loops.cc
-             generate.cc jacobi_svd.cc magnitudes.cc narrow_loops.cc plain_loops.cc product_tiles.cc
-             narrow_sums.cc quantize.cc real_loops.cc reduce_loops.cc row_copy.cc scalar_loops.cc threshold.cc
-             tiny_matrices.cc quantized_matrix.cc correlate.cc pivoting.cc)
+  VECTORIZED bidiagonal_pass.cc bool_loops.cc complex_loops.cc converter.cc correlate.cc
+             direct_gemm.cc fourier_loops.cc generate.cc jacobi_svd.cc magnitudes.cc narrow_loops.cc
+             narrow_sums.cc pivoting.cc plain_loops.cc product_tiles.cc quantize.cc
+             quantized_matrix.cc real_loops.cc reduce_loops.cc row_copy.cc scalar_loops.cc
+             threshold.cc tiny_matrices.cc)
 if(TENSORYARD_SANITIZER)
   target_compile_options(tensoryard_cpu PRIVATE -O1)
 else()

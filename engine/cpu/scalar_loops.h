@@ -25,6 +25,10 @@ ScalarLoop LoopWithMultipleFor(ScalarFunction function, DType dtype);
 // most functions.
 ScalarLoop NarrowLoopFor(ScalarFunction function, DType dtype);
 
+// For the functions that are logic on bools: reads any byte but 0 as true, and gives 0 or 1.
+// Otherwise null.
+ScalarLoop BoolLoopFor(ScalarFunction function);
+
 // LoopFor has the compiler vectorize the cheap functions, and takes the others from these. The
 // first two return null for a function that they lack. PlainLoopFor has them all, without vectors.
 ScalarLoop RealLoopFor(ScalarFunction function, DType dtype);

@@ -60,6 +60,21 @@ void ComputeNarrowIfRounding(std::span<const Instruction> instructions, Instruct
   rounding = direct;
 }
 
+// Likewise, logic on bools needs no passes that first make each 0 or 1, and then a bool again.
+void ComputeOnBoolsIfLogic(std::span<const Instruction> instructions, Instruction& last) {
+  if (last.dtype != DType::kUint8 || last.result_dtype != DType::kBool) return;
+  const bool narrows = last.function == ScalarFunction::kConvert && last.operands[0] >= kMaxInputs;
+  Instruction direct = narrows ? instructions[last.operands[0] - kMaxInputs] : last;
+  if (direct.dtype != DType::kUint8 || BoolLoopFor(direct.function) == nullptr) return;
+  for (std::uint8_t& operand : direct.operands) {
+    const Instruction* widening = ConversionAt(instructions, operand);
+    if (widening == nullptr || widening->dtype != DType::kBool) return;
+    operand = widening->operands[0];
+  }
+  direct.dtype = direct.result_dtype = DType::kBool;
+  last = direct;
+}
+
 // The step of most solvers, y + alpha * x, then takes one loop and stores no product.
 void JoinMultiples(const ExpressionArgs& args, std::span<Instruction> instructions) {
   std::array<bool, kMaxInputs + kMaxInstructions> is_scalar = {};
@@ -123,6 +138,7 @@ std::span<const Instruction> WithShortcuts(const ExpressionArgs& args,
   for (Instruction& instruction : instructions) {
     SquareIfExponentIsTwo(args, instructions, instruction);
     ComputeNarrowIfRounding(instructions, instruction);
+    ComputeOnBoolsIfLogic(instructions, instruction);
   }
   if (instructions.size() <= 1) return instructions;
   JoinMultiples(args, instructions);

@@ -7,7 +7,8 @@
 namespace tensoryard::cpu {
 
 // Rewrites the expression's instructions as fewer or faster ones that give the same bits, and puts
-// them at the start of `room`. Any whose dtype is then a narrow float has a NarrowLoopFor.
+// them at the start of `room`. Any whose dtype is then a narrow float has a NarrowLoopFor, and any
+// other than a conversion whose dtype is bool has a BoolLoopFor.
 std::span<const Instruction> WithShortcuts(const ExpressionArgs& args,
                                            std::span<Instruction, kMaxInstructions> room);
 

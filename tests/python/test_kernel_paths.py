@@ -458,3 +458,38 @@ def test_repeats_of_short_and_long_runs(session, most):
     counts = np.random.default_rng(most).integers(0, most, 20_000)
     x = np.arange(len(counts))
     assert_same(ty.repeat(session.put(x), session.put(counts)), np.repeat(x, counts))
+
+
+@pytest.mark.parametrize("length", [1, 15, 16, 33, 64, 65, 5000])
+def test_logic_reads_any_byte_but_zero_as_true(session, length):
+    stored = sample(ty.uint8, (3, 7, length + 1)) & 0x83
+    (a, b, c), (x, y, z) = session.put(stored.view(bool))[..., 1:], stored[..., 1:] != 0
+    assert_same((a & b | ~c) ^ a, (x & y | ~z) ^ x)
+    assert_same(ty.logical_xor(ty.logical_and(a, b), ty.logical_or(b[0], c)), (x & y) ^ (y[0] | z))
+    assert_same(ty.astype(a ^ b, ty.uint8) + 1, (x ^ y).astype(np.uint8) + 1)
+    own = ty.asarray(a, copy=True)
+    own ^= b
+    assert_same(own, x ^ y)
+
+
+@pytest.mark.parametrize("dtype", [ty.int8, ty.uint8, ty.int16, ty.uint16], ids=str)
+def test_narrow_integers_shift_by_one_count(session, dtype):
+    x = np.random.default_rng(0).integers(0, 1 << 16, (5, 333)).astype(dtype)
+    for by in (0, 1, 7, 8, 15, 16, 100):
+        assert_same(session.put(x) >> by, x >> by)
+        assert_same(session.put(x) << by, x << by)
+
+
+@pytest.mark.parametrize("dtype", [ty.uint8, ty.int32, ty.int64, ty.float64], ids=str)
+@pytest.mark.parametrize("shape", [(3, 1100), (150_001,)], ids=str)
+def test_ordering_of_few_labels_and_of_values_in_order(session, dtype, shape):
+    labels = np.random.default_rng(0).integers(-9, 90, shape).astype(dtype)
+    nearly = np.sort(labels)
+    nearly[..., -1] = 3
+    for x in (labels, np.sort(labels), nearly, np.zeros_like(labels)):
+        a = session.put(x)
+        assert_same(ty.sort(a), np.sort(x))
+        assert_same(ty.argsort(a), np.argsort(x, stable=True))
+        falling = np.argsort(-x.astype(float), stable=True)
+        assert_same(ty.argsort(a, descending=True), falling)
+        assert_same(ty.call("argsort", a, descending=True, count=500)[0], falling[..., :500])
