@@ -11,7 +11,7 @@ from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._functions._ops import one
 from tensoryard.numpy import _layout
 from tensoryard.numpy._conversion import array, asarray, into, joined, ours, read
-from tensoryard.numpy._creation import arange, ones, zeros
+from tensoryard.numpy._creation import empty, ones, zeros
 from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._ndarray import holding, ndarray
 from tensoryard.numpy._views import (
@@ -137,9 +137,18 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
         before, after = split(x, places.ravel(), axis)
         return concatenate([before, added, after], axis)
     shape = (*x.shape[:axis], places.size, *x.shape[axis + 1 :])
-    # The stable sort puts each new slice before the old one that has its index.
-    order = concatenate([asarray(places, device=x.device), arange(length)]).argsort()
-    return concatenate([broadcast_to(added, shape), x], axis).take(order, axis)
+    # Each new slice goes before the old one that has its index, and after earlier new ones.
+    places = places.ravel()
+    places[places.argsort(kind="stable")] += np.arange(places.size)
+    joined = empty(
+        (*shape[:axis], length + places.size, *shape[axis + 1 :]), x.dtype, device=x.device
+    )
+    targets, before = asarray(places, device=x.device), (slice(None),) * axis
+    is_old = ones(joined.shape[axis], bool, device=x.device)
+    is_old[targets] = False
+    joined[(*before, is_old)] = x
+    joined[(*before, targets)] = broadcast_to(added, shape)
+    return joined
 
 
 @mirror
