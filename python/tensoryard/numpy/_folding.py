@@ -33,7 +33,12 @@ _SCATTERS: dict[np.ufunc, str] = {np.maximum: "scatter_max", np.minimum: "scatte
 # These give the same integers whether an operand wraps before or their result after.
 _WRAPPING = (np.add, np.subtract, np.multiply, np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 # On bools, these are the same function.
-_ON_BOOLS: dict[np.ufunc, np.ufunc] = {np.add: np.maximum, np.multiply: np.minimum}
+_ON_BOOLS: dict[np.ufunc, np.ufunc] = {
+    np.add: np.maximum,
+    np.bitwise_or: np.maximum,
+    np.multiply: np.minimum,
+    np.bitwise_and: np.minimum,
+}
 # These may combine their operands in any order, and so in a number of steps that grows slowly.
 _ANY_ORDER = frozenset({
     *_REDUCTIONS, np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.fmax, np.fmin, np.gcd, np.hypot,
@@ -123,19 +128,14 @@ def reduce(
     return into(out, totals if initial is None else OURS[function](initial, totals))
 
 
-def doubled(
-    function: np.ufunc, x: ndarray, same_group: ndarray | None = None, longest: int | None = None
-) -> ndarray:
-    """The running results along axis 0, in each run of equal `same_group` if that is given.
-
-    Without `longest`, the length of the longest run, each step asks the daemon whether to go on.
-    """
+def _doubled(function: np.ufunc, x: ndarray, same_group: ndarray | None = None) -> ndarray:
+    """The running results along axis 0, in each run of equal `same_group` if that is given."""
     x, distance = x.copy(), 1
-    while distance < (longest or len(x)):
+    while distance < len(x):
         combined = OURS[function](x[:-distance], x[distance:])
         if same_group is not None:
             is_joined = same_group[:-distance] == same_group[distance:]
-            if longest is None and not is_joined.any():
+            if not is_joined.any():
                 break
             combined = OURS[np.where](is_joined, combined, x[distance:])
         x[distance:] = combined
@@ -155,7 +155,7 @@ def accumulate(
         running = holding(x._read()._apply(op, axis=axis))
     else:
         lines = x.astype(total, copy=False).swapaxes(0, axis)
-        running = doubled(function, lines).swapaxes(0, axis)
+        running = _doubled(function, lines).swapaxes(0, axis)
     return into(out, running.astype(total, copy=False))
 
 
@@ -220,5 +220,5 @@ def at(function: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
         positions = positions[order]
         # Of the writes to one position the last wins, and that has combined all of its values.
         line[positions] = OURS[function](
-            line[positions], doubled(function, values[order], positions)
+            line[positions], _doubled(function, values[order], positions)
         )

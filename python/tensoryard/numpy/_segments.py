@@ -1,5 +1,6 @@
 """A ufunc's reduceat, which combines the elements between each index and the next."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,10 @@ from tensoryard.numpy._conversion import converted, into
 from tensoryard.numpy._ndarray import holding, ndarray
 from tensoryard.numpy._registry import OURS
 from tensoryard.numpy._views import moveaxis
+from tensoryard.numpy.lib.stride_tricks import sliding_window_view
+
+# The daemon passes over this many in the time that the calls for a group of segments take.
+_ELEMENTS_WORTH_A_GROUP = 1 << 19
 
 
 def _starts(indices: Any, length: int) -> HostArray:
@@ -46,30 +51,48 @@ def _totals(function: np.ufunc, rows: ndarray, starts: HostArray) -> Any:
         even = rows[starts[0] : starts[-1]].reshape(len(starts) - 1, gaps[0], *rows.shape[1:])
         parts = even, rows[None, starts[-1] :]
         return OURS[np.concatenate]([_folding.reduce(function, each, 1) for each in parts])
-    # The segments' rows are laid end to end, and these say where each segment begins among them.
-    lengths = np.maximum(gaps, 1)
-    pointers = np.append(0, lengths.cumsum())
-    if (gaps > 0).all():
-        terms = rows[starts[0] :]
-    else:
-        shifts = converted(starts - pointers[:-1], None, rows.device)[_numbers(pointers, rows)]
-        terms = rows[shifts + OURS[np.arange](len(shifts), device=rows.device)]
-    if function is np.add and rows.dtype.kind in "iuf":
+    if function is np.add and rows.dtype.kind in "iuf" and (gaps > 0).all():
+        terms, pointers = rows[starts[0] :], np.append(0, gaps.cumsum())
         return _sums(terms.reshape(len(terms), -1), pointers).reshape(-1, *rows.shape[1:])
-    if function in (np.maximum, np.minimum):
-        # To take a segment's first row twice changes no extreme.
-        extremes = terms[pointers[:-1]]
-        _folding.at(function, extremes, _numbers(pointers, rows), terms)
-        return extremes
-    groups = _numbers(pointers, rows)[(..., *[None] * (terms.ndim - 1))]
-    return _folding.doubled(function, terms, groups, lengths.max())[pointers[1:] - 1]
+    lengths = np.maximum(gaps, 1)
+    totals = OURS[np.empty]((len(starts), *rows.shape[1:]), rows.dtype, device=rows.device)
+    for members in _groups(lengths, rows.size // len(rows)):
+        totals[members] = _of_windows(function, rows, starts[members], lengths[members])
+    # A lone row stays as it is, though hypot or gcd with the identity would drop its sign.
+    if (lone := np.flatnonzero(lengths == 1)).size:
+        totals[lone] = rows[starts[lone]]
+    return totals
 
 
-def _numbers(pointers: HostArray, beside: ndarray) -> Any:
-    """For each row, the number of its segment."""
-    is_first = OURS[np.zeros](pointers[-1], bool, device=beside.device)
-    is_first[pointers[1:-1]] = True
-    return is_first.cumsum()
+def _groups(lengths: HostArray, row_size: int) -> Iterator[HostArray]:
+    """The numbers of the segments, in groups that waste little if all take the longest's room."""
+    bits = np.frexp(lengths)[1]
+    counts = np.bincount(bits)
+    present = np.flatnonzero(counts).tolist()
+    while present:
+        most = least = present.pop()
+        while present and (int(counts[present[-1]]) * row_size << most) <= _ELEMENTS_WORTH_A_GROUP:
+            least = present.pop()
+        yield np.flatnonzero((bits >= least) & (bits <= most))
+
+
+def _of_windows(function: np.ufunc, rows: ndarray, starts: HostArray, lengths: HostArray) -> Any:
+    """The totals of some segments, each taken from a window that is as long as the longest."""
+    width = int(lengths.max())
+    firsts = np.minimum(starts, len(rows) - width)
+    windows = moveaxis(sliding_window_view(rows, width, 0), -1, 1)[firsts]
+    # The narrowest dtype makes the mask quickest.
+    dtype, across = np.min_scalar_type(width), (..., *[None] * (rows.ndim - 1))
+    skipped, counts = (
+        converted(each.astype(dtype)[:, None][across], None, rows.device)
+        for each in (starts - firsts, lengths)
+    )
+    # A place before the segment wraps around to beyond its end.
+    is_inside = OURS[np.arange](width, dtype=dtype, device=rows.device)[across] - skipped < counts
+    if function.identity is not None:
+        return _folding.reduce(function, windows, 1, rows.dtype, where=is_inside)
+    # The functions without an identity are extremes, which may take a row twice.
+    return _folding.reduce(function, OURS[np.where](is_inside, windows, rows[starts][:, None]), 1)
 
 
 def _sums(terms: ndarray, pointers: HostArray) -> ndarray:

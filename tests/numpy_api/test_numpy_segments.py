@@ -1,0 +1,35 @@
+"""reduceat and insert, with many indices of every spacing."""
+
+import numpy as np
+import pytest
+
+import tensoryard.numpy as tnp
+from harness import assert_same, sample
+
+pytestmark = pytest.mark.filterwarnings("error::tensoryard.numpy.FallbackWarning")
+
+FUNCTIONS = ["add", "multiply", "maximum", "minimum", "fmax", "logical_and", "bitwise_xor", "gcd"]
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((255,), 0), ((256,), 0), ((300_000,), 0), ((700, 3), 0), ((2, 900, 2), 1)]
+)
+def test_reduceat_over_segments_of_every_length(session, name, shape, axis):
+    rng, length = np.random.default_rng(0), shape[axis]
+    x = rng.integers(-3, 60, shape) | (name == "multiply")
+    spread = np.unique((length * rng.random(200) ** 6).astype(int))
+    with session:
+        a = tnp.asarray(x)
+        for starts in (spread, rng.permutation(spread)[:9], [1, 0], [3, 3, length - 1]):
+            found = getattr(tnp, name).reduceat(a, starts, axis)
+            assert_same(found.numpy(), getattr(np, name).reduceat(x, starts, axis))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_insert_keeps_the_order_of_repeated_and_unsorted_indices(session, axis):
+    x, added = sample(np.dtype(float), (2, 50, 50))
+    places = np.random.default_rng(0).integers(-50, 51, 50)
+    with session:
+        found = tnp.insert(tnp.asarray(x), places, added, axis)
+        assert_same(found.numpy(), np.insert(x, places, added, axis))
