@@ -65,14 +65,15 @@ template <typename Visitor>
 auto VisitSource(const Product& product, Visitor visit) {
   const DType dtype = product.matrix_dtype;
   if (product.accumulator == DType::kFloat32) {
-    if (dtype == DType::kFloat32) return visit(float{}, Source<float, float>{});
-    if (dtype == DType::kFloat16) return visit(float{}, Source<float, Float16>{});
-    if (dtype == DType::kBFloat16) return visit(float{}, Source<float, BFloat16>{});
+    if (dtype == DType::kFloat32) return visit(float{}, Source<float, float>{product.a, dtype});
+    if (dtype == DType::kFloat16) return visit(float{}, Source<float, Float16>{product.a, dtype});
+    if (dtype == DType::kBFloat16) return visit(float{}, Source<float, BFloat16>{product.a, dtype});
   }
   if (product.accumulator == DType::kFloat64 && dtype == DType::kFloat64)
-    return visit(double{}, Source<double, double>{});
-  return VisitAccumulator(product.accumulator,
-                          [&]<typename Sum>(Sum) { return visit(Sum{}, Source<Sum, void>{}); });
+    return visit(double{}, Source<double, double>{product.a, dtype});
+  return VisitAccumulator(product.accumulator, [&]<typename Sum>(Sum) {
+    return visit(Sum{}, Source<Sum, void>{product.a, dtype});
+  });
 }
 
 constexpr int kWarp = 32;
