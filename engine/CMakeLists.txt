@@ -14,7 +14,7 @@ tensoryard_library(memory IN memory TOGETHER arena.cc axis_order.cc buffer.cc do
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 
 set(array_kernels argsort.cc bins.cc fourier.cc fourier_plan.cc packed.cc pick.cc search.cc
-    select.cc sort.cc sparse.cc)
+    scattered_extremes.cc select.cc sort.cc sparse.cc)
 tensoryard_library(cpu IN cpu
   TOGETHER ${array_kernels} bidiagonal_svd.cc blas_kernels.cc blas_threads.cc cholesky.cc copy.cc
            cpu_device.cc cpu_stream.cc eigen.cc elementwise.cc evaluator.cc gemm.cc gemv.cc

@@ -5,23 +5,13 @@
 #include <optional>
 
 #include "engine/backend/index_errors.h"
-#include "engine/backend/ordering.h"
-#include "engine/backend/scalar_math.h"
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/index_prefetch.h"
 
 namespace tensoryard::cpu {
 namespace {
 
 using PickOffsets = Walk<3>::Offsets;
-
-// A loop over a list of indices prefetches for the one that lies this many places on.
-constexpr std::int64_t kIndicesAhead = 48;
-
-// Returns for how many of its `count` indices such a loop should do so. A short line is in the
-// cache anyway.
-std::int64_t IndicesWorthExpecting(std::int64_t count, std::uint64_t line_length) {
-  return line_length < 32 * kKiB ? 0 : count - kIndicesAhead;
-}
 
 // Each of these moves one element, given where it lies in the indexed array and in the plain one.
 
@@ -137,7 +127,7 @@ class Picker {
     const std::int64_t* indices = args_.indices + at.of[PickArgs::kIndices];
     const std::int64_t origin = at.of[PickArgs::kIndexed];
     std::int64_t plain = at.of[PickArgs::kPlain];
-    const std::int64_t expected = IndicesWorthExpecting(count, highest);
+    const std::int64_t expected = highest < kLongestCachedLine ? 0 : count - kIndicesAhead;
     for (std::int64_t i = 0; i < count; ++i, plain += plain_step) {
       const std::int64_t index = indices[i] + (indices[i] >> 63 & wrap);
       if (static_cast<std::uint64_t>(index) > highest) [[unlikely]]
@@ -208,40 +198,7 @@ absl::Status PickInAnyOrder(CpuStream& stream, const PickArgs& args, Move move) 
   });
 }
 
-// Keeps in each of `extremes` what maximum or minimum would give.
-template <typename T, bool kIsMax>
-absl::Status KeepExtremes(const Stream& stream, const SparseEntries& entries, T* extremes) {
-  constexpr std::int64_t kStep = 4096;
-  const auto* values = static_cast<const T*>(entries.values);
-  const auto* indices = static_cast<const std::int64_t*>(entries.indices);
-  const std::int64_t extent = entries.extent;
-  const std::int64_t expected = IndicesWorthExpecting(entries.count, extent);
-  for (std::int64_t first = 0; first < entries.count && !stream.cancelled(); first += kStep) {
-    for (std::int64_t i = first, end = std::min(first + kStep, entries.count); i < end; ++i) {
-      const std::int64_t index = indices[i] + (indices[i] >> 63 & extent);
-      if (index < 0 || index >= extent) return IndexOffAxis(indices[i], extent);
-      if (i < expected && static_cast<std::uint64_t>(indices[i + kIndicesAhead]) <
-                              static_cast<std::uint64_t>(extent))
-        __builtin_prefetch(extremes + indices[i + kIndicesAhead], 1);
-      const T kept = extremes[index];
-      // With NaN tested apart, this comparison needs no branch, which would be hard to predict.
-      const T chosen =
-          kIsMax ? (kept > values[i] ? kept : values[i]) : (kept < values[i] ? kept : values[i]);
-      if (!scalar::IsNan(kept)) [[likely]]
-        extremes[index] = chosen;
-    }
-  }
-  return stream.CancellationStatus();
-}
-
 }  // namespace
-
-absl::Status CpuStream::ScatterExtremes(const SparseEntries& entries, bool is_max, void* to) {
-  return VisitOrdered(entries.dtype, [&]<typename T>(T) {
-    const auto keep = is_max ? KeepExtremes<T, true> : KeepExtremes<T, false>;
-    return keep(*this, entries, static_cast<T*>(to));
-  });
-}
 
 absl::Status CpuStream::Gather(const PickArgs& args) {
   return VisitWidth(args.width, [&]<typename T>(T) {

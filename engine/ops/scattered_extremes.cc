@@ -1,5 +1,5 @@
 // Keeping the greatest or the least of the values that are sent to each place of a vector. The host
-// takes the values in turn. An accelerator sorts them, so that the extreme is the last to be
+// has a kernel for it. An accelerator sorts them, so that the extreme is the last to be
 // written.
 
 #include "engine/backend/ordering.h"

@@ -493,3 +493,21 @@ def test_ordering_of_few_labels_and_of_values_in_order(session, dtype, shape):
         falling = np.argsort(-x.astype(float), stable=True)
         assert_same(ty.argsort(a, descending=True), falling)
         assert_same(ty.call("argsort", a, descending=True, count=500)[0], falling[..., :500])
+
+
+@pytest.mark.parametrize("dtype", [ty.int8, ty.int64, ty.float32], ids=str)
+@pytest.mark.parametrize(("count", "extent"), [(500, 7), (150_000, 300), (50_000, 40_000)])
+def test_scattered_extremes_of_few_places_and_of_many(session, dtype, count, extent):
+    values, y = sample(dtype, (count,)), sample(dtype, (extent,))
+    indices = np.random.default_rng(0).integers(2 - extent, extent, count) | 1
+    indices[indices >= extent] = 1
+    if dtype == ty.float32:
+        values[[3, -3]] = y[5] = np.nan
+    for op, function in (("scatter_max", np.maximum), ("scatter_min", np.minimum)):
+        expected = y.copy()
+        with np.errstate(invalid="ignore"):
+            function.at(expected, indices, values)
+        np.testing.assert_array_equal(ty.call(op, session.put(values), indices, y)[0], expected)
+    indices[[count // 3, -1]] = extent, extent + 1
+    with pytest.raises(IndexError, match=f"index ({extent}|{extent + 1}) is out"):
+        ty.call("scatter_max", session.put(values), indices, y)[0].numpy()
