@@ -30,7 +30,7 @@ mkdir "$top/python"
 cp -r bench/{array_program.py,gpu_peers.py,gpu_sweep.py,sweep} python/tensoryard "$top/python"
 cp tools/gpu_check.sh "$top/run"
 
-tar -C "$scratch" --exclude=__pycache__ -czf "$archive" "$name"
+tar -C "$scratch" --exclude=__pycache__ --use-compress-program="gzip --best" -cf "$archive" "$name"
 size=$(stat -c %s "$archive")
 echo "$archive: $((size >> 20)) MiB. On the GPU machine: tar -xf $name.tar.gz && $name/run"
 if ((size >= limit)); then
