@@ -1,0 +1,78 @@
+"""Copies and strided reads, on every path that size decides."""
+
+import numpy as np
+import pytest
+
+import tensoryard as ty
+from harness import assert_same, sample
+
+pytestmark = pytest.mark.sanitized
+
+
+@pytest.fixture(params=["daemon", "low_daemon", "gpu_daemon"])
+def session(request):
+    daemon = request.getfixturevalue(request.param)
+    with ty.connect(daemon.unix) as session:
+        yield session
+
+
+@pytest.mark.parametrize("dtype", [ty.uint8, ty.float64], ids=str)
+def test_a_few_columns_of_many_short_rows(session, dtype):
+    whole = sample(dtype, (3, 1001, 4))
+    for view in (lambda x: x, lambda x: x[:, ::-2, ::-1]):
+        x, a = view(whole), view(session.put(whole))
+        for columns in ([2, 1, 0], [-1, -1], [3, 0, -4, 1, 2]):
+            assert_same(ty.take(a, columns, axis=2), x[..., columns])
+            values, expected = sample(dtype, x[..., columns].shape, 1), x.copy()
+            changed = ty.asarray(a, copy=True)
+            changed[..., session.put(columns)] = expected[..., columns] = values
+            assert_same(changed, expected)
+        with pytest.raises(IndexError, match="index -5 is out of range for an axis of length 4"):
+            ty.take(a, [0, -5, 4], axis=2).numpy()
+
+
+@pytest.mark.parametrize("columns", range(1, 9))
+@pytest.mark.parametrize("dtype", [ty.int8, ty.float32, ty.complex128], ids=str)
+def test_copies_of_short_rows_that_lie_far_apart(session, dtype, columns):
+    x = sample(dtype, (700, 40))
+    a = session.put(x)
+    for key in (slice(1, 1 + columns), slice(0, 5 * columns, 5)):
+        assert_same(ty.blas.copy(a[:, key]), x[:, key])
+        assert_same(-a[:, key], -x[:, key])
+
+
+@pytest.mark.parametrize("columns", [2, 15, 16, 17, 33, 64, 65, 255, 256])
+@pytest.mark.parametrize("dtype", [ty.int8, ty.float32, ty.complex128], ids=str)
+def test_copies_of_dense_rows_of_a_few_vectors(session, dtype, columns):
+    x = sample(dtype, (150, 9, columns + 1))
+    a = session.put(x)
+    for key in (np.s_[..., 1:], np.s_[:, 2:5, :-1], np.s_[::-1, ::-2, 1:]):
+        assert_same(ty.blas.copy(a[key]), x[key])
+    assert_same(ty.tile(a[:, 0], (1, 3)), np.tile(x[:, 0], (1, 3)))
+    assert_same(ty.concat([a, a[..., 1:]], axis=2), np.concatenate([x, x[..., 1:]], axis=2))
+
+
+@pytest.mark.parametrize("dtype", [ty.uint8, ty.float32, ty.complex128], ids=str)
+def test_long_rows_are_copied_between_any_alignments(session, dtype):
+    x = sample(dtype, (3, 2200))
+    for shift in (1, 2, 31, 33, 63, 152, 2199):
+        assert_same(ty.roll(session.put(x), shift, axis=1), np.roll(x, shift, axis=1))
+
+
+@pytest.mark.parametrize("rows", [0, 1, 37, 300_001])
+def test_narrow_parts_are_joined_band_by_band(session, rows):
+    parts = [sample(ty.float64, (rows, 2)), sample(ty.int8, (3, rows)).T, np.ones((rows, 0))]
+    joined = ty.concat([session.put(part) for part in parts], axis=1)
+    assert_same(joined, np.concatenate(parts, axis=1))
+
+
+@pytest.mark.parametrize("dtype", [ty.uint8, ty.float32, ty.complex128], ids=str)
+@pytest.mark.parametrize("shape", [(700, 4, 4), (3, 150, 3, 4), (130, 3, 3, 3), (9, 9, 5)], ids=str)
+def test_chains_read_and_write_stacks_of_tiny_cells(session, dtype, shape):
+    x = sample(dtype, shape)
+    a, part = session.put(x), np.s_[..., 1:, 1:, :2]
+    assert_same(a[part] + a[..., :-1, :1, ::-1][..., :2], x[part] + x[..., :-1, :1, ::-1][..., :2])
+    assert_same(a.mT - a[..., :1, :1], x.mT - x[..., :1, :1])
+    a[part] += a[part]
+    x[part] += x[part]
+    assert_same(a, x)

@@ -1,0 +1,168 @@
+"""Products and factorizations, on every path that size decides."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+from closeness import FLOATS, assert_close
+
+import tensoryard as ty
+from harness import assert_same, sample
+
+pytestmark = pytest.mark.sanitized
+
+
+@pytest.fixture(params=["daemon", "low_daemon", "gpu_daemon"])
+def session(request):
+    daemon = request.getfixturevalue(request.param)
+    with ty.connect(daemon.unix) as session:
+        yield session
+
+
+@pytest.mark.parametrize("dtype", [ty.int8, ty.float16, ty.float32, ty.complex128], ids=str)
+@pytest.mark.parametrize("shape", [(1, 600), (80, 2), (1, 2)], ids=str)
+def test_gemv_of_a_broadcast_matrix(session, dtype, shape):
+    rng = np.random.default_rng(0)
+    whole, x, y = (rng.integers(-1, 2, each).astype(dtype) for each in (shape, 300, 80))
+    a = ty.broadcast_to(session.put(whole)[:, ::2], (80, 300))
+    expected = np.broadcast_to(whole[:, ::2], a.shape)
+    np.testing.assert_array_equal(ty.gemv(a, x, y, alpha=2, beta=3), 2 * (expected @ x) + 3 * y)
+    np.testing.assert_array_equal(ty.gemv(a, y, trans=True), y @ expected)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("n", [1, 2, 3, 5, 8, 24, 25])
+def test_stacks_of_matrices(session, dtype, n):
+    x, b = sample(dtype, (37, n, n)), sample(dtype, (37, n, 3), 1)
+    definite = x @ x.conj().mT + n * np.eye(n, dtype=dtype)
+    # The rows are rotated so that elimination has to pivot.
+    x = np.roll(definite, 1, axis=1)
+    wide = x.astype(np.result_type(dtype, np.float64))
+    for a in (session.put(x), session.put(x.mT.copy()).mT):
+        assert_close(a @ b, wide @ b, dtype, 4)
+        assert_close(ty.linalg.solve(a, b), np.linalg.solve(wide, b), dtype, 16)
+        assert_close(ty.linalg.solve(a[0], b), np.linalg.solve(wide[0], b), dtype, 16)
+        assert_close(ty.linalg.inv(a), np.linalg.inv(wide), dtype, 16)
+        assert_close(ty.linalg.det(a / n), np.linalg.det(wide / n), dtype, 16 * n)
+        assert_close(ty.linalg.slogdet(a).sign, np.linalg.slogdet(wide).sign, dtype, 16 * n)
+    assert_close(
+        ty.linalg.cholesky(definite), np.linalg.cholesky(definite.astype(wide.dtype)), dtype, 8
+    )
+    values, vectors = ty.linalg.eigh(definite)
+    assert_close(vectors * values[:, None, :], definite @ vectors.numpy(), dtype, 32)
+    values, vectors = ty.linalg.eig(x)
+    assert_close(vectors * values[:, None, :], x @ vectors.numpy(), dtype, 64)
+    for matrices in (x, b, b.mT):
+        for mode in ("reduced", "complete"):
+            q, r = (each.numpy() for each in ty.linalg.qr(matrices, mode=mode))
+            assert_close(q @ r, matrices, dtype, 8)
+            assert_close(
+                q.conj().mT @ q,
+                np.broadcast_to(np.eye(len(r[0])), (37, len(r[0]), len(r[0]))),
+                dtype,
+                8,
+            )
+            assert not np.tril(r, -1).any()
+
+
+@pytest.mark.parametrize("n", [3, 30])
+def test_the_first_bad_matrix_fails_its_stack_and_is_named(session, n):
+    stack = np.tile(np.eye(n), (7, 41, 1, 1))
+    stack[[5, 5, 6], [37, 38, 2], -1, -1] = 0
+    for op in (ty.linalg.inv, ty.linalg.cholesky, lambda a: ty.linalg.solve_triangular(a, a)):
+        with pytest.raises(ty.linalg.LinAlgError, match=r"the matrix at \[5, 37\] is"):
+            op(stack).numpy()
+    assert_same(ty.linalg.det(stack), stack[..., -1, -1])
+    stack[4, 3, -1, 0] = np.inf
+    for op in (ty.linalg.inv, ty.linalg.cholesky, ty.linalg.eigvalsh, ty.linalg.svdvals):
+        with pytest.raises(ty.linalg.LinAlgError, match=r"the matrix at \[4, 3\] contains Inf"):
+            op(stack).numpy()
+
+
+def test_a_tall_matrix_with_nan_is_named(session):
+    stack = sample(ty.float32, (3, 2**15, 8))
+    stack[1, 5, 5] = np.nan
+    with pytest.raises(ty.linalg.LinAlgError, match=r"the matrix at \[1\] contains NaN"):
+        ty.linalg.svdvals(stack).numpy()
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("shape", [(9, 4, 4), (2, 40, 40), (1, 300, 300)], ids=str)
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize("unit", [False, True])
+def test_triangular_solves_read_one_triangle(session, dtype, shape, upper, unit):
+    n = shape[-1]
+    x = sample(dtype, shape) / n + 2 * np.eye(n, dtype=dtype)
+    unread = np.tri(n, k=0 if unit else -1, dtype=bool)
+    spoilt = np.where(unread if upper else unread.T, np.nan, x)
+    for b in (sample(dtype, n), sample(dtype, (n, 5))):
+        expected = np.stack(
+            [
+                scipy.linalg.solve_triangular(each, b, lower=not upper, unit_diagonal=unit)
+                for each in x
+            ]
+        )
+        for a in (session.put(spoilt), session.put(spoilt.mT.copy()).mT):
+            assert_close(
+                ty.linalg.solve_triangular(a, b, upper=upper, unit_diagonal=unit),
+                expected,
+                dtype,
+                8,
+            )
+
+
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize("n", [4, 7, 8, 13, 16, 31, 41, 96, 97])
+def test_small_products_of_every_size_and_layout(session, dtype, n):
+    """Sums of small whole numbers are exact in any order."""
+    rng = np.random.default_rng(n)
+    for batch, m, k in [(9, n, n), (3, 5, 300), (1, 10, 9000), (9, 96, 33)]:
+        x, y = (rng.integers(-3, 4, (batch, *each)).astype(dtype) for each in ((m, k + 1), (k, n)))
+        for a in (session.put(x)[..., 1:], session.put(x.mT.copy()).mT[..., 1:]):
+            for b in (session.put(y), session.put(y.mT.copy()).mT):
+                assert_same(a @ b, x[..., 1:] @ y)
+                assert_same(b.mT @ b, y.mT @ y)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("zeros", [1, 40, 149, 150])
+def test_right_hand_sides_that_start_with_zeros(session, dtype, zeros):
+    x = np.roll(sample(dtype, (150, 150)) + 40 * np.eye(150, dtype=dtype), 1, axis=0)
+    b = np.tril(sample(dtype, (150, 20), 1), -zeros)
+    expected = np.linalg.solve(x.astype(np.complex128), b)
+    for a in (session.put(x), session.put(x.T.copy()).T):
+        assert_close(ty.linalg.solve(a, b), expected, dtype, 16)
+
+
+@pytest.mark.parametrize("n", [4, 7, 70, 531])
+@pytest.mark.parametrize("lower", [False, True])
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_packed_products_of_several_columns_at_once(session, dtype, lower, n):
+    matrix, x = (np.tril if lower else np.triu)(sample(dtype, (n, n))), sample(dtype, n, seed=1)
+    packed = matrix.T[(np.triu_indices if lower else np.tril_indices)(n)]
+    for unit in (False, True):
+        if unit:
+            np.fill_diagonal(matrix, 1)
+        actual = ty.blas.tpmv(packed, x, lower=lower, unit_diagonal=unit)
+        assert_close(actual, matrix.astype(np.clongdouble) @ x, dtype, 8)
+
+
+@pytest.mark.parametrize("shape", [(128, 128), (150, 201), (255, 130)], ids=str)
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_singular_values_alone_of_a_nearly_square_matrix(daemon, dtype, shape):
+    x = sample(dtype, shape)
+    x[:, 5] = x[:, 6]
+    expected = np.linalg.svdvals(x.astype(np.result_type(dtype, np.float64)))
+    with ty.connect(daemon.unix):
+        assert_close(ty.linalg.svdvals(x), expected, dtype, 20)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(3, 3, 1), (1, 5, 4), (4, 1, 3), (24, 24, 1), (2, 40, 2)]
+)
+def test_products_of_tiny_blocks_of_larger_matrices(session, dtype, m, k, n):
+    x, y = sample(dtype, (2, 37, 42, 42))
+    a, b = session.put(x), session.put(y)
+    for turn in (lambda z: z, lambda z: z.mT):
+        found = turn(a)[:, 1 : m + 1, -k:] @ turn(b)[:, -k:, -n:]
+        assert_close(found, turn(x)[:, 1 : m + 1, -k:] @ turn(y)[:, -k:, -n:], dtype, 8)
