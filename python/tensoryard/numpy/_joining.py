@@ -140,15 +140,15 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
     # Each new slice goes before the old one that has its index, and after earlier new ones.
     places = places.ravel()
     places[places.argsort(kind="stable")] += np.arange(places.size)
-    joined = empty(
+    longer = empty(
         (*shape[:axis], length + places.size, *shape[axis + 1 :]), x.dtype, device=x.device
     )
     targets, before = asarray(places, device=x.device), (slice(None),) * axis
-    is_old = ones(joined.shape[axis], bool, device=x.device)
+    is_old = ones(longer.shape[axis], bool, device=x.device)
     is_old[targets] = False
-    joined[(*before, is_old)] = x
-    joined[(*before, targets)] = broadcast_to(added, shape)
-    return joined
+    longer[(*before, is_old)] = x
+    longer[(*before, targets)] = broadcast_to(added, shape)
+    return longer
 
 
 @mirror

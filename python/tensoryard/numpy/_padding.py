@@ -63,6 +63,7 @@ def _border(x: ndarray, axis: int, width: int, is_after: bool, mode: str, settin
         return broadcast_to((value.round() if x.dtype.kind in "iu" else value), shape)
     if mode == "edge":
         return broadcast_to(along(x, axis, slice(-1, None) if is_after else slice(1)).copy(), shape)
+    # A border no wider than the axis is a strip of it. "reflect" leaves the edge itself out.
     skipped = int(mode == "reflect")
     if width + skipped <= length:
         from_end = is_after != (mode == "wrap")

@@ -15,7 +15,8 @@ from tensoryard.numpy._registry import OURS
 from tensoryard.numpy._views import moveaxis
 from tensoryard.numpy.lib.stride_tricks import sliding_window_view
 
-# The daemon passes over this many in the time that the calls for a group of segments take.
+# Segments are totalled in groups, each padded to its longest. The calls for one more group take
+# about as long as the daemon takes to pass over this many elements of padding.
 _ELEMENTS_WORTH_A_GROUP = 1 << 19
 
 
