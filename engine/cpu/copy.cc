@@ -41,7 +41,7 @@ absl::Status CopyByRows(CpuStream& stream, const CopyArgs& args) {
       const std::byte* from =
           static_cast<const std::byte*>(args.from) + (at.of[kFrom] * args.width);
       if (streaming) return StreamBytes(to, from, run * args.width);
-      CopyStrided(args.width, run, to, inner.stride[kTo], from, inner.stride[kFrom]);
+      CopyRectangle(args.width, 1, run, to, {0, inner.stride[kTo]}, from, {0, inner.stride[kFrom]});
     });
     if (streaming) FinishStreaming();
   });

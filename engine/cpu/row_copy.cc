@@ -207,11 +207,6 @@ void StreamBytes(void* to, const void* from, std::int64_t bytes) {
 
 void FinishStreaming() { hwy::FlushStream(); }
 
-void CopyStrided(std::int64_t width, std::int64_t count, void* to, std::int64_t to_stride,
-                 const void* from, std::int64_t from_stride) {
-  CopyRectangle(width, 1, count, to, {0, to_stride}, from, {0, from_stride});
-}
-
 void CopyRectangle(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,
                    Pitch to_pitch, const void* from, Pitch from_pitch) {
   HWY_DYNAMIC_DISPATCH(CopyRectangle)(width, rows, columns, to, to_pitch, from, from_pitch);

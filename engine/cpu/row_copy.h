@@ -17,11 +17,7 @@ inline bool IsWorthStreaming(std::int64_t bytes) {
 void StreamBytes(void* to, const void* from, std::int64_t bytes);
 void FinishStreaming();
 
-// Strides count elements of `width` bytes.
-void CopyStrided(std::int64_t width, std::int64_t count, void* to, std::int64_t to_stride,
-                 const void* from, std::int64_t from_stride);
-
-// How far apart a rectangle's rows and columns lie, in elements.
+// How far apart a rectangle's rows and columns lie, in elements of `width` bytes.
 struct Pitch {
   std::int64_t row;
   std::int64_t column;
