@@ -92,6 +92,13 @@ def session(daemon):
         yield session
 
 
+@pytest.fixture(params=["daemon", "low_daemon", "gpu_daemon"])
+def anywhere(request):
+    """A session on each of the ordinary paths, the paths of large arrays, and the GPU's."""
+    with ty.connect(request.getfixturevalue(request.param).unix) as session:
+        yield session
+
+
 @pytest.fixture
 def raw(daemon):
     with contextlib.closing(RawClient(daemon.unix)) as client:

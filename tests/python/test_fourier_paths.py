@@ -10,11 +10,9 @@ from harness import assert_same, sample
 pytestmark = pytest.mark.sanitized
 
 
-@pytest.fixture(params=["daemon", "low_daemon", "gpu_daemon"])
-def session(request):
-    daemon = request.getfixturevalue(request.param)
-    with ty.connect(daemon.unix) as session:
-        yield session
+@pytest.fixture
+def session(anywhere):
+    return anywhere
 
 
 LENGTHS = [

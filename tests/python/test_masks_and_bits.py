@@ -11,12 +11,6 @@ pytestmark = pytest.mark.sanitized
 WIDTHS = [ty.uint8, ty.float16, ty.int32, ty.float64, ty.complex128]
 
 
-@pytest.fixture(params=["daemon", "low_daemon", "gpu_daemon"])
-def anywhere(request):
-    with ty.connect(request.getfixturevalue(request.param).unix) as session:
-        yield session
-
-
 def masks(shape):
     rng = np.random.default_rng(3)
     yield from (rng.random(shape) < share for share in (0, 0.02, 0.5, 0.99, 1))

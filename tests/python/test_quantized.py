@@ -16,12 +16,6 @@ LARGEST = float(np.finfo(np.float32).max)
 each_width = pytest.mark.parametrize("bits", [8, 4])
 
 
-@pytest.fixture(params=["daemon", "low_daemon", "gpu_daemon"])
-def anywhere(request):
-    with ty.connect(request.getfixturevalue(request.param).unix) as session:
-        yield session
-
-
 def error_bound(w, bits, group):
     """What docs/quantized.md allows each element."""
     w = w.astype(np.float64)

@@ -16,10 +16,9 @@ ORDERED = [ty.bool, *INTEGERS, *REAL_FLOATS]
 SPECIALS = [0.0, -0.0, np.nan, np.inf, -np.inf, 1.0]
 
 
-@pytest.fixture(params=["daemon", "low_daemon", "gpu_daemon"])
-def session(request):
-    with ty.connect(request.getfixturevalue(request.param).unix) as session:
-        yield session
+@pytest.fixture
+def session(anywhere):
+    return anywhere
 
 
 def layouts(session, x):

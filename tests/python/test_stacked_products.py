@@ -9,10 +9,9 @@ from harness import assert_same, epsilon, sample
 pytestmark = pytest.mark.sanitized
 
 
-@pytest.fixture(params=["daemon", "low_daemon", "gpu_daemon"])
-def session(request):
-    with ty.connect(request.getfixturevalue(request.param).unix) as session:
-        yield session
+@pytest.fixture
+def session(anywhere):
+    return anywhere
 
 
 def whole_numbers(dtype, shape, seed):
