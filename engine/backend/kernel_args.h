@@ -132,6 +132,7 @@ struct DotArgs {
   void* out;
   const void* x;
   const void* y;
+  bool conjugates_x = false;  // Only the host offers this, and only for complex inputs.
 };
 
 // y = alpha * op(a) * x + beta * y, where `a` is rows by columns. beta = 0 ignores `y`.

@@ -187,7 +187,8 @@ const std::byte* ElementAt(const void* array, DType dtype, std::int64_t index) {
 template <typename T>
 absl::Status DotAs(CpuStream& stream, const DotArgs& args) {
   const bool direct = ReadsDirectly(args.accumulator, args.input_dtype);
-  const auto dot = TilesFor(direct ? args.input_dtype : args.accumulator).dot;
+  const ProductTiles tiles = TilesFor(direct ? args.input_dtype : args.accumulator);
+  const auto dot = args.conjugates_x ? tiles.conjugated_dot : tiles.dot;
   return SumTiles<T>(
       stream,
       {.outputs = 1, .depth = args.count, .tile_outputs = 1, .tile_depth = kDepthAlongLines},
@@ -204,9 +205,10 @@ absl::Status DotAs(CpuStream& stream, const DotArgs& args) {
       },
       [&](Range /*outputs*/, const T* sum) {
         *static_cast<T*>(args.out) =
-            IsFiniteNumber(*sum) ? *sum
-                                 : WideDot(stream, args.count, {args.input_dtype, args.x, 1},
-                                           {args.input_dtype, args.y, 1}, *sum);
+            IsFiniteNumber(*sum)
+                ? *sum
+                : WideDot(stream, args.count, {args.input_dtype, args.x, 1, args.conjugates_x},
+                          {args.input_dtype, args.y, 1}, *sum);
       });
 }
 

@@ -233,7 +233,7 @@ namespace {
 HWY_EXPORT(RealTilesFor);
 
 // Only vector routines, so no leading dimension has to fit in BLAS's 32 bits.
-template <typename T, auto kBlasDot, auto kBlasAxpy>
+template <typename T, auto kBlasDot, auto kBlasConjugatedDot, auto kBlasAxpy>
 struct ComplexTiles {
   // A call of BLAS would take longer than a line of fewer elements does.
   static constexpr std::int64_t kShortestForBlas = 12;
@@ -253,6 +253,11 @@ struct ComplexTiles {
 
   static void Dot(std::int64_t depth, const void* x, const void* y, void* out) {
     Along(1, depth, x, 0, y, out);
+  }
+
+  static void ConjugatedDot(std::int64_t depth, const void* x, const void* y, void* out) {
+    const BlasThreads one;
+    kBlasConjugatedDot(static_cast<int>(depth), x, 1, y, 1, out);
   }
 
   static void Along(std::int64_t outputs, std::int64_t depth, const void* a, std::int64_t lda,
@@ -284,7 +289,10 @@ struct ComplexTiles {
   }
 
   static ProductTiles All() {
-    return {.dot = &Dot, .along_lines = &Along, .across_lines = &Across};
+    return {.dot = &Dot,
+            .along_lines = &Along,
+            .across_lines = &Across,
+            .conjugated_dot = &ConjugatedDot};
   }
 };
 
@@ -293,9 +301,9 @@ struct ComplexTiles {
 ProductTiles TilesFor(DType input) {
   switch (input) {
     case DType::kComplex64:
-      return ComplexTiles<Complex<float>, cblas_cdotu_sub, cblas_caxpy>::All();
+      return ComplexTiles<Complex<float>, cblas_cdotu_sub, cblas_cdotc_sub, cblas_caxpy>::All();
     case DType::kComplex128:
-      return ComplexTiles<Complex<double>, cblas_zdotu_sub, cblas_zaxpy>::All();
+      return ComplexTiles<Complex<double>, cblas_zdotu_sub, cblas_zdotc_sub, cblas_zaxpy>::All();
     default: return HWY_DYNAMIC_DISPATCH(RealTilesFor)(input);
   }
 }

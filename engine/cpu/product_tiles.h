@@ -34,6 +34,8 @@ struct ProductTiles {
   // These two are null except for real floats.
   TileProducts several_along_lines = nullptr;
   TileProducts several_across_lines = nullptr;
+  // Like `dot`, with `x` conjugated. It is null except for complex numbers.
+  void (*conjugated_dot)(std::int64_t depth, const void* x, const void* y, void* out) = nullptr;
 };
 
 // Whether there are tiles that read `input` as it is. If not, convert it to the accumulator first.

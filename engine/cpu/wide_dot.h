@@ -23,6 +23,12 @@ struct Factors {
   DType dtype;
   const void* data;
   std::int64_t stride;
+  bool is_conjugated = false;
+
+  Complex<double> operator[](std::int64_t i) const {
+    const auto value = LoadAs<Complex<double>>(dtype, data, i * stride);
+    return {value.real, is_conjugated ? -value.imag : value.imag};
+  }
 };
 
 // Sums in long double, in which no product overflows. Returns `first_try` if a factor is not
@@ -32,8 +38,8 @@ T WideDot(const Stream& stream, std::int64_t count, Factors x, Factors y, T firs
   long double real = 0;
   long double imag = 0;
   for (std::int64_t i = 0; i < count && !stream.cancelled(); ++i) {
-    const auto a = LoadAs<Complex<double>>(x.dtype, x.data, i * x.stride);
-    const auto b = LoadAs<Complex<double>>(y.dtype, y.data, i * y.stride);
+    const Complex<double> a = x[i];
+    const Complex<double> b = y[i];
     if (!IsFiniteNumber(a) || !IsFiniteNumber(b)) return first_try;
     const long double a_real = a.real;
     const long double a_imag = a.imag;

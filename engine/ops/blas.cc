@@ -79,11 +79,6 @@ Terms Iamax(Composer& c, const Terms& x, const Settings& /*settings*/) {
   return {c("where", {c("isinf", {c("max", {magnitudes})}),
                       c("argmax", {c("add", {halved("real"), halved("imag")})}), index})};
 }
-Terms Dotc(Composer& c, const Terms& x, const Settings& /*settings*/) {
-  // dot explains what is wrong with other shapes.
-  const bool are_vectors = x[0].rank() == 1 && x[0].shape() == x[1].shape();
-  return {c(are_vectors && IsComplex(x[0].dtype()) ? "vecdot" : "dot", x)};
-}
 
 template <bool kConjugates>
 Terms Ger(Composer& c, const Terms& x, const Settings& settings) {
@@ -193,9 +188,6 @@ std::vector<Op> BlasOps() {
        .compose = Iamax,
        .fuses = true,
        .family = "extremum"},
-      {.info = {"dotc", "The dot product of x's conjugate and y.", {"x", "y"}},
-       .compose = Dotc,
-       .family = "dot"},
       {.info = {"ger", "alpha * outer(x, y) + a.", {"x", "y", "a?"}, {alpha}},
        .compose = Ger<false>},
       {.info = {"geru", "As ger.", {"x", "y", "a?"}, {alpha}}, .compose = Ger<false>},

@@ -128,10 +128,11 @@ Terms WithAxisLast(Composer& c, const Terms& x, const Settings& settings) {
 
 Terms Vecdot(Composer& c, const Terms& x, const Settings& settings) {
   const Terms lines = WithAxisLast(c, x, settings);
+  if (x[0].rank() == 1 && x[1].rank() == 1) return {c("dotc", lines)};
   const Term left = c.Conjugated(lines[0]);
   const DType dtype = Promote(x[0].dtype(), x[1].dtype());
-  // A vector with a vector or a matrix takes the kernels of dot and gemv, unless a conjugate as
-  // large as the work would have to be stored first.
+  // A vector with a matrix takes the kernel of gemv, unless a conjugate as large as the work would
+  // have to be stored first.
   const bool conjugates_much = IsComplex(x[0].dtype()) && x[0].rank() >= x[1].rank();
   if (x[0].rank() + x[1].rank() <= 3 && !conjugates_much)
     return {left.rank() == 1 ? c("matmul", {lines[1], left}) : c("matmul", {left, lines[1]})};

@@ -216,6 +216,24 @@ absl::StatusOr<Tensor> MatrixTimesMatrix(const Executor& executor, const Tensor&
   return Gemm(executor, a, b, {.dtype = accumulator, .shape = {rows, columns}}, wanted);
 }
 
+// The vectors have one dtype, and are neither empty nor paged.
+absl::StatusOr<Tensor> RunDotKernel(const Executor& executor, const Tensor& x, const Tensor& y,
+                                    DType accumulator, bool conjugates_x) {
+  TY_ASSIGN_OR_RETURN(const Tensor dense_x, executor.Dense(x, x.dtype()));
+  TY_ASSIGN_OR_RETURN(const Tensor dense_y,
+                      executor.Dense(y.IsSameViewAs(x) ? dense_x : y, y.dtype()));
+  TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate({.dtype = accumulator}));
+  DotArgs args = {.accumulator = accumulator,
+                  .input_dtype = x.dtype(),
+                  .count = x.element_count(),
+                  .conjugates_x = conjugates_x};
+  TY_ASSIGN_OR_RETURN(args.out, executor.Data(result));
+  TY_ASSIGN_OR_RETURN(args.x, executor.Data(dense_x));
+  TY_ASSIGN_OR_RETURN(args.y, executor.Data(dense_y));
+  TY_RETURN_IF_ERROR(executor.stream().Dot(args));
+  return result;
+}
+
 absl::StatusOr<Tensor> PagedDot(const Executor& executor, const Tensor& x, const Tensor& y,
                                 DType accumulator) {
   const auto dot = [&](const Tensor& a, const Tensor& b) {
@@ -291,16 +309,23 @@ absl::StatusOr<Tensor> Dot(const Executor& executor, const Tensor& x, const Tens
                                                x_is_narrower ? y : x, accumulator));
     return sum.Reshaped({});
   }
-  TY_ASSIGN_OR_RETURN(const Tensor dense_x, executor.Dense(x, x.dtype()));
-  TY_ASSIGN_OR_RETURN(const Tensor dense_y,
-                      executor.Dense(y.IsSameViewAs(x) ? dense_x : y, y.dtype()));
-  TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate({.dtype = accumulator}));
-  DotArgs args = {.accumulator = accumulator, .input_dtype = x.dtype(), .count = x.element_count()};
-  TY_ASSIGN_OR_RETURN(args.out, executor.Data(result));
-  TY_ASSIGN_OR_RETURN(args.x, executor.Data(dense_x));
-  TY_ASSIGN_OR_RETURN(args.y, executor.Data(dense_y));
-  TY_RETURN_IF_ERROR(executor.stream().Dot(args));
-  return result;
+  return RunDotKernel(executor, x, y, accumulator, /*conjugates_x=*/false);
+}
+
+absl::StatusOr<Tensor> ConjugatedDot(const Executor& executor, const Tensor& x, const Tensor& y,
+                                     DType accumulator) {
+  if (!IsComplex(x.dtype()) || x.element_count() == 0) return Dot(executor, x, y, accumulator);
+  if (executor.placement() == Placement::kHost && x.dtype() == y.dtype()) {
+    const auto dot = [&](const Tensor& a, const Tensor& b) {
+      return RunDotKernel(executor, a, b, accumulator, /*conjugates_x=*/true);
+    };
+    if (!x.is_paged() && !y.is_paged()) return dot(x, y);
+    TY_ASSIGN_OR_RETURN(std::optional<Tensor> whole, MultiplyWhole(executor, x, y, dot));
+    if (whole) return *std::move(whole);
+  }
+  // For matrices, vecdot is a fused reduction, which stores no conjugate either.
+  Composer c(executor);
+  return c.Stored(c.Reshape(c("vecdot", {c.Expand(c.Given(x), 0), c.Expand(c.Given(y), 0)}), {}));
 }
 
 absl::StatusOr<Tensor> Gemv(const Executor& executor, const Tensor& a, const Tensor& x,

@@ -19,6 +19,9 @@ constexpr DType AccumulatorFor(DType dtype) {
 
 absl::StatusOr<Tensor> Dot(const Executor& executor, const Tensor& x, const Tensor& y,
                            DType accumulator);
+// The dot product of x's conjugate and y. The accumulator is the one for their promoted dtype.
+absl::StatusOr<Tensor> ConjugatedDot(const Executor& executor, const Tensor& x, const Tensor& y,
+                                     DType accumulator);
 
 // The scale factors and the added vector of Gemv.
 struct GemvTerms {

@@ -74,6 +74,12 @@ absl::StatusOr<Tensors> RunDot(const OpCall& call) {
   });
 }
 
+absl::StatusOr<Tensors> RunDotc(const OpCall& call) {
+  return RunProduct(call, [&](DType accumulator) {
+    return ConjugatedDot(call.executor, call.operands[0], call.operands[1], accumulator);
+  });
+}
+
 absl::StatusOr<ResultTypes> GemvRule(OperandTypes operands, const Settings& settings) {
   const Shape& a = operands[0].shape;
   const Shape& x = operands[1].shape;
@@ -161,6 +167,13 @@ std::vector<Op> ProductOps() {
                 .attributes = {dtype}},
        .rule = DotRule,
        .run = RunDot,
+       .pages = true,
+       .family = "dot"},
+      {.info = {.name = "dotc",
+                .summary = "The dot product of x's conjugate and y.",
+                .operands = {"x", "y"}},
+       .rule = DotRule,
+       .run = RunDotc,
        .pages = true,
        .family = "dot"},
       {.info = {.name = "gemv",

@@ -40,7 +40,7 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
 
 @mirror
 def vdot(a: Any, b: Any, /) -> Any:
-    return ours(a).ravel().conj() @ ours(b).ravel()
+    return np.vecdot(ours(a).ravel(), ours(b).ravel())
 
 
 @mirror
