@@ -152,7 +152,7 @@ struct GemvArgs {
   Complex<double> alpha;
   Complex<double> beta;
   const void* a;
-  std::int64_t lda;  // Zero if every column is the same one.
+  std::int64_t lda;  // Columns may overlap, and it is zero if they are all the same one.
   const void* x;
   void* y;
   // The number of vectors, which lie one after another in `x` and in `y`. Only the host takes

@@ -21,7 +21,7 @@ bool BlasTakes(DType accumulator, DType input, std::int64_t depth) {
 // A smaller matrix is read in less time than threads take to hand their work over.
 bool IsWorthSharing(const GemvArgs& args) {
   return IsRealFloat(args.accumulator) && args.beta == Complex<double>{} &&
-         !(args.alpha == Complex<double>{}) && args.lda != 0 &&
+         !(args.alpha == Complex<double>{}) && args.lda >= args.rows &&
          args.rows * args.columns >= Threshold(256 * kMiB, kKiB) / ItemSize(args.matrix_dtype);
 }
 
@@ -67,7 +67,7 @@ absl::Status CudaStream::Gemv(const GemvArgs& args) {
   // With alpha = 0, BLAS would not read the matrix, and so would not pass its NaN on. It also
   // refuses columns that overlap.
   if (!BlasTakes(args.accumulator, args.matrix_dtype, args.transpose ? args.rows : args.columns) ||
-      args.alpha == Complex<double>{} || args.lda == 0) {
+      args.alpha == Complex<double>{} || args.lda < args.rows) {
     return launch(std::array{&args});
   }
   TY_ASSIGN_OR_RETURN(cublasHandle_t handle, Blas(CUBLAS_POINTER_MODE_HOST));

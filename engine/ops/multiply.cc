@@ -35,15 +35,26 @@ Strides BatchStrides(const Tensor& tensor, const Shape& batch) {
   return tensor.BroadcastTo(shape).strides();
 }
 
-// The matrix as the kernel of gemv reads it. Of one that repeats a row or a column, that is only
-// the one line.
+// The matrices as the kernel of gemv reads them. Unlike BLAS, it takes lines that overlap, as those
+// of a sliding window do. Of one matrix that repeats a row or a column, it needs only that line.
 absl::StatusOr<BlasMatrix> AsGemvMatrix(const Executor& executor, const Tensor& a) {
-  const bool repeats_row = a.strides()[0] == 0;
-  if (a.shape()[0] == 1 || a.shape()[1] == 1 || (!repeats_row && a.strides()[1] != 0))
+  const std::int64_t rows = a.shape()[a.rank() - 2];
+  const std::int64_t columns = a.shape().back();
+  const std::int64_t down = a.strides()[a.rank() - 2];
+  const std::int64_t across = a.strides().back();
+  const bool repeats = a.rank() == 2 && (down == 0 || across == 0);
+  const bool rows_overlap = across == 1 && down > 0 && down < columns;
+  const bool columns_overlap = down == 1 && across > 0 && across < rows;
+  if (rows == 1 || columns == 1 || !(repeats || rows_overlap || columns_overlap))
     return AsBlasMatrix(executor, a, a.dtype());
   TY_RETURN_IF_ERROR(CheckTermCount(executor, a.type()));
-  TY_ASSIGN_OR_RETURN(const Tensor line, executor.Dense(Line(a, repeats_row ? 1 : 2), a.dtype()));
-  return BlasMatrix{.tensor = line, .stores_transpose = repeats_row, .leading = 0};
+  if (repeats) {
+    TY_ASSIGN_OR_RETURN(const Tensor line, executor.Dense(Line(a, down == 0 ? 1 : 2), a.dtype()));
+    return BlasMatrix{.tensor = line, .stores_transpose = down == 0, .leading = 0};
+  }
+  // Long lines are the quicker to read.
+  const bool by_rows = rows_overlap && (!columns_overlap || columns > rows);
+  return BlasMatrix{.tensor = a, .stores_transpose = by_rows, .leading = by_rows ? down : across};
 }
 
 // The kernel's arguments for a matrix, or for the first of a stack. `x` and `result` each hold one
@@ -175,7 +186,7 @@ bool AreFewVectors(const Executor& executor, const Tensor& a, std::int64_t count
 // Each matrix of `a` times each row of the matching matrix of `vectors`, as the rows of the result.
 absl::StatusOr<Tensor> StackTimesFewVectors(const Executor& executor, const Tensor& a,
                                             const Tensor& vectors, const TensorType& type) {
-  TY_ASSIGN_OR_RETURN(const BlasMatrix matrices, AsBlasMatrix(executor, a, a.dtype()));
+  TY_ASSIGN_OR_RETURN(const BlasMatrix matrices, AsGemvMatrix(executor, a));
   // The vectors are read where they lie if possible. Those of a broadcast stack or a sliding window
   // share memory, and a copy would be far larger.
   const bool is_usable = vectors.dtype() == type.dtype && FirstMatrix(vectors).is_dense();

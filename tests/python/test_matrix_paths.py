@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 from closeness import FLOATS, assert_close
+from numpy.lib.stride_tricks import sliding_window_view
 
 import tensoryard as ty
 from harness import assert_same, sample
@@ -164,3 +165,32 @@ def test_products_of_tiny_blocks_of_larger_matrices(session, dtype, m, k, n):
     for turn in (lambda z: z, lambda z: z.mT):
         found = turn(a)[:, 1 : m + 1, -k:] @ turn(b)[:, -k:, -n:]
         assert_close(found, turn(x)[:, 1 : m + 1, -k:] @ turn(y)[:, -k:, -n:], dtype, 8)
+
+
+@pytest.mark.parametrize("dtype", [ty.int8, ty.float16, ty.float32, ty.complex128], ids=str)
+@pytest.mark.parametrize(("width", "step"), [(2, 1), (3, 1), (70, 1), (70, 3), (500, 1), (500, 9)])
+def test_products_read_sliding_windows_where_they_lie(session, dtype, width, step):
+    rng = np.random.default_rng(0)
+    signals = rng.integers(-1, 2, (2, 700)).astype(dtype)
+    both = sliding_window_view(signals, width, 1)[:, ::step]
+    (windows,) = ty.call("strided", signals, shape=both.shape, strides=(700, step, 1))
+    for a, expected in ((windows, both), (windows.mT, both.mT)):
+        for shape in (a.shape[-1], (a.shape[-1], 3)):
+            x = rng.integers(-1, 2, shape).astype(dtype)
+            np.testing.assert_array_equal(a @ x, expected @ x)
+            np.testing.assert_array_equal(a[1] @ x, expected[1] @ x)
+            np.testing.assert_array_equal(x.T @ a.mT, x.T @ expected.mT)
+
+
+@pytest.mark.parametrize("length", [0, 1, 11, 20_001])
+@pytest.mark.parametrize("other", [ty.int8, ty.complex64, ty.complex128], ids=str)
+def test_dotc_conjugates_its_first_operand(session, length, other):
+    real, imag, weights = np.random.default_rng(0).integers(-3, 4, (3, 2 * length))
+    x = (real + 1j * imag).astype(ty.complex64)
+    y = (weights + 1j * real if other.kind == "c" else weights).astype(other)
+    a, b = session.put(x), session.put(y)
+    session.store("dotc", a)
+    for first in (a, session.load("dotc")):
+        np.testing.assert_array_equal(ty.blas.dotc(first, b), np.vdot(x, y), strict=True)
+        np.testing.assert_array_equal(ty.vecdot(b[::2], first[::-2]), np.vdot(y[::2], x[::-2]))
+    session.delete("dotc")
