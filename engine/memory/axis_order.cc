@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <tuple>
 
 namespace tensoryard {
 
@@ -17,8 +18,12 @@ std::optional<AxisOrder> OrderOf(const Shape& shape, const Strides& strides) {
   AxisOrder order = RowMajorOrder(shape);
   if (std::ranges::any_of(order, [&](int axis) { return strides[axis] == 0; })) return std::nullopt;
   if (order.size() > 1) {
-    std::ranges::sort(order, {},
-                      [&](int axis) { return std::pair(-std::abs(strides[axis]), axis); });
+    // Strides are equal in sliding windows. A short window goes outside, so that the innermost loop
+    // is a long one.
+    constexpr std::int64_t kLongAxis = 128;
+    std::ranges::sort(order, {}, [&](int axis) {
+      return std::tuple(-std::abs(strides[axis]), std::min(shape[axis], kLongAxis), axis);
+    });
   }
   return order;
 }

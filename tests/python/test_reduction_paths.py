@@ -134,3 +134,17 @@ def test_columns_of_very_different_sizes_keep_their_norms_and_spreads(session, r
         norms = np.linalg.norm(plain, axis=0) * scales
         np.testing.assert_allclose(ty.linalg.vector_norm(a, axis=axis), norms, rtol=1e-14)
         np.testing.assert_allclose(ty.std(a, axis=axis), plain.std(axis=0) * scales, rtol=1e-14)
+
+
+@pytest.mark.parametrize("window", [(1, 2), (3, 3), (1, 127), (2, 128), (20, 1)])
+def test_reductions_over_sliding_windows(session, window):
+    x = np.random.default_rng(0).integers(-9, 9, (40, 1300)).astype(np.float32)
+    expected = np.lib.stride_tricks.sliding_window_view(x, window)
+    (a,) = ty.call("strided", session.put(x), shape=expected.shape, strides=(1300, 1, 1300, 1))
+    weights = np.arange(1, 1 + np.prod(window), dtype=np.float32).reshape(window)
+    assert_same(ty.max(a, axis=(2, 3)), expected.max((2, 3)))
+    assert_same(ty.argmin(a, axis=3), expected.argmin(3))
+    np.testing.assert_array_equal(
+        ty.sum(a * weights, axis=(2, 3)), (expected * weights).sum((2, 3))
+    )
+    assert_same(ty.reshape(a + 1, (-1,)), (expected + 1).ravel())
