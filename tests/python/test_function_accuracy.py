@@ -106,3 +106,26 @@ def test_powers_of_zeros_among_other_values(session, dtype, exponent):
     np.testing.assert_array_equal(actual, expected)
     is_number = ~np.isnan(expected)
     assert (np.signbit(actual) == np.signbit(expected))[is_number].all()
+
+
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+def test_powers_by_small_multiples_of_a_half_keep_their_bounds(session, dtype):
+    rng = np.random.default_rng(1)
+    bases = np.concatenate([reals(dtype, 0), rng.uniform(-3, 3, COUNT).astype(dtype)])
+    exponents = (rng.integers(-270, 271, bases.size) / 2).astype(dtype)
+    actual = ty.pow(bases, exponents).numpy()
+    assert not mismatches(actual, REFERENCES["pow"](bases, exponents, dtype=dtype)).any()
+    order = np.argsort(exponents)
+    np.testing.assert_array_equal(ty.pow(bases[order], exponents[order]), actual[order])
+
+
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+def test_large_powers_that_are_representable_are_exact(session, dtype):
+    limit = 2 ** (np.finfo(dtype).nmant + 1)
+    pairs = [(x, n) for x in range(-40, 41) for n in range(5, 54) if 1 < abs(x**n) < limit]
+    bases, exponents = np.array(pairs, dtype).T
+    expected = np.array([x**n for x, n in pairs], dtype)
+    assert_same(ty.pow(bases, exponents), expected)
+    assert_same(ty.pow(bases**2, exponents / 2), abs(expected))
+    twos = np.arange(-126, 128)
+    assert_same(ty.pow(dtype.type(2), twos.astype(dtype)), np.ldexp(dtype.type(1), twos))
