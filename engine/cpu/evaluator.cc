@@ -104,13 +104,8 @@ void EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
     const Instruction& instruction = instructions_[i];
     if (instruction.function == ScalarFunction::kConvert) {
       steps_[i].converter.emplace(instruction.result_dtype, instruction.dtype);
-    } else if (instruction.dtype == DType::kBool) {
-      steps_[i].loop = steps_[i].loop_in_row = BoolLoopFor(instruction.function);
     } else {
-      const auto find = TakesMultiple(instruction)         ? LoopWithMultipleFor
-                        : IsNarrowFloat(instruction.dtype) ? NarrowLoopFor
-                                                           : LoopFor;
-      steps_[i].loop = steps_[i].loop_in_row = find(instruction.function, instruction.dtype);
+      steps_[i].loop = steps_[i].loop_in_row = LoopForShortcut(instruction);
     }
     const bool keeps_block = steps_[i].is_constant = is_constant[kMaxInputs + i] =
         i + 1 < std::ssize(instructions_) &&

@@ -1,6 +1,8 @@
 #include "engine/cpu/scalar_loops.h"
 #include "engine/cpu/prefetch.h"
 
+#include <bit>
+
 #include "engine/backend/scalar_functions.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -12,19 +14,27 @@ HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::HWY_NAMESPACE {
 namespace {
 
-template <typename F, typename T, bool kHasOneB = false>
+template <typename F, typename T>
+using GivenBy = decltype(F::Apply(T{}, T{}, T{}));
+
+// A result that is true or false is stored as kTrue or as zero.
+template <typename F, typename T, bool kHasOneB = false, auto kTrue = std::uint8_t{1}>
 void VectorLoop(void* out, const void* a, const void* b, const void* c, std::int64_t count) {
-  using Given = decltype(F::Apply(T{}, T{}, T{}));
-  using Result = std::conditional_t<std::is_same_v<Given, bool>, std::uint8_t, Given>;
+  using Flag = decltype(kTrue);
   const T one_b = kHasOneB ? *static_cast<const T*>(b) : T{};
   const auto apply = [&](std::int64_t first, std::int64_t end) HWY_ATTR {
 #if HWY_COMPILER_GCC_ACTUAL
 #pragma GCC ivdep
 #endif
     for (std::int64_t i = first; i < end; ++i) {
-      static_cast<Result*>(out)[i] =
+      const auto result =
           F::Apply(static_cast<const T*>(a)[i], kHasOneB ? one_b : static_cast<const T*>(b)[i],
                    static_cast<const T*>(c)[i]);
+      if constexpr (std::is_same_v<GivenBy<F, T>, bool>) {
+        static_cast<Flag*>(out)[i] = kTrue * static_cast<Flag>(result);
+      } else {
+        static_cast<GivenBy<F, T>*>(out)[i] = result;
+      }
     }
   };
   constexpr std::int64_t kStep = std::max<std::int64_t>(256 / sizeof(T), 64);
@@ -51,6 +61,23 @@ ScalarLoop VectorLoopFor([[maybe_unused]] ScalarFunction function, [[maybe_unuse
       if constexpr (scalar::kComputesIn<F, T> && (F::kTraits & kCostly) == 0 &&
                     !(kIsComplex<T> && kBranchesOnComplex<F>)) {
         loop = VectorLoop<F, T>;
+      }
+    });
+  });
+#endif
+  return loop;
+}
+
+ScalarLoop VectorWideFlagLoopFor([[maybe_unused]] ScalarFunction function,
+                                 [[maybe_unused]] DType dtype) {
+  ScalarLoop loop = nullptr;
+#if HWY_TARGET != HWY_EMU128
+  scalar::AllFunctions::Visit(function, [&]<typename F>(F) HWY_ATTR {
+    VisitDType(dtype, [&]<typename T>(T) HWY_ATTR {
+      if constexpr (std::is_signed_v<T> && sizeof(T) >= 4 && scalar::kComputesIn<F, T>) {
+        // The compiler vectorizes a choice of bits, but not a conversion from bool to float.
+        constexpr auto kOne = std::bit_cast<hwy::MakeUnsigned<T>>(T{1});
+        if constexpr (std::is_same_v<GivenBy<F, T>, bool>) loop = VectorLoop<F, T, false, kOne>;
       }
     });
   });
@@ -139,6 +166,7 @@ namespace {
 HWY_EXPORT(VectorLoopFor);
 HWY_EXPORT(VectorLoopWithMultipleFor);
 HWY_EXPORT(VectorLoopWithOneFor);
+HWY_EXPORT(VectorWideFlagLoopFor);
 }  // namespace
 
 ScalarLoop LoopFor(ScalarFunction function, DType dtype) {
@@ -149,6 +177,10 @@ ScalarLoop LoopFor(ScalarFunction function, DType dtype) {
 
 ScalarLoop LoopWithMultipleFor(ScalarFunction function, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(VectorLoopWithMultipleFor)(function, dtype);
+}
+
+ScalarLoop WideFlagLoopFor(ScalarFunction function, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(VectorWideFlagLoopFor)(function, dtype);
 }
 
 ScalarLoop LoopWithOneFor(ScalarFunction function, DType dtype) {

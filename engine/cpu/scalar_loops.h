@@ -21,6 +21,10 @@ ScalarLoop LoopWithOneFor(ScalarFunction function, DType dtype);
 // element, with the product rounded first. Otherwise null.
 ScalarLoop LoopWithMultipleFor(ScalarFunction function, DType dtype);
 
+// For a function that gives bools: gives 1 or 0 in `dtype` instead. Null for other functions, and
+// for dtypes that are narrow, unsigned or complex.
+ScalarLoop WideFlagLoopFor(ScalarFunction function, DType dtype);
+
 // For float16 or bfloat16: gives what converting to float32 and back around LoopFor would. Null for
 // most functions.
 ScalarLoop NarrowLoopFor(ScalarFunction function, DType dtype);

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "engine/core/element_cast.h"
-#include "engine/cpu/scalar_loops.h"
 
 namespace tensoryard::cpu {
 namespace {
@@ -75,6 +74,22 @@ void ComputeOnBoolsIfLogic(std::span<const Instruction> instructions, Instructio
   last = direct;
 }
 
+// `where(x > y, ...)` and `x * (x > y)` take their bools in the dtype of x, so the comparison can
+// give them in that.
+void CompareWideIfWidening(std::span<const Instruction> instructions, Instruction& widening) {
+  if (widening.function != ScalarFunction::kConvert || widening.dtype != DType::kBool ||
+      widening.operands[0] < kMaxInputs) {
+    return;
+  }
+  Instruction direct = instructions[widening.operands[0] - kMaxInputs];
+  if (direct.function == ScalarFunction::kConvert || direct.dtype != widening.result_dtype ||
+      WideFlagLoopFor(direct.function, direct.dtype) == nullptr) {
+    return;
+  }
+  direct.result_dtype = direct.dtype;
+  widening = direct;
+}
+
 // The step of most solvers, y + alpha * x, then takes one loop and stores no product.
 void JoinMultiples(const ExpressionArgs& args, std::span<Instruction> instructions) {
   std::array<bool, kMaxInputs + kMaxInstructions> is_scalar = {};
@@ -139,10 +154,21 @@ std::span<const Instruction> WithShortcuts(const ExpressionArgs& args,
     SquareIfExponentIsTwo(args, instructions, instruction);
     ComputeNarrowIfRounding(instructions, instruction);
     ComputeOnBoolsIfLogic(instructions, instruction);
+    CompareWideIfWidening(instructions, instruction);
   }
   if (instructions.size() <= 1) return instructions;
   JoinMultiples(args, instructions);
   return WithoutUnread(instructions);
+}
+
+ScalarLoop LoopForShortcut(const Instruction& instruction) {
+  const ScalarFunction function = instruction.function;
+  const DType dtype = instruction.dtype;
+  if (dtype == DType::kBool) return BoolLoopFor(function);
+  if (TakesMultiple(instruction)) return LoopWithMultipleFor(function, dtype);
+  if (IsNarrowFloat(dtype)) return NarrowLoopFor(function, dtype);
+  const bool has_wide_flags = InfoOf(function).has(kGivesBool) && instruction.result_dtype == dtype;
+  return has_wide_flags ? WideFlagLoopFor(function, dtype) : LoopFor(function, dtype);
 }
 
 }  // namespace tensoryard::cpu

@@ -71,3 +71,19 @@ def test_narrow_integers_shift_by_one_count(session, dtype):
     for by in (0, 1, 7, 8, 15, 16, 100):
         assert_same(session.put(x) >> by, x >> by)
         assert_same(session.put(x) << by, x << by)
+
+
+@pytest.mark.parametrize("dtype", [ty.int32, ty.int64, ty.float32, ty.float64], ids=str)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_comparisons_that_choose_or_multiply(session, dtype):
+    values = [0, 1, -1, 7] + [-0.0, np.nan, np.inf, -np.inf] * (dtype.kind == "f")
+    x, y = np.random.default_rng(0).choice(values, (2, 70_001)).astype(dtype)
+    a, b = session.put(x), session.put(y)
+    tests = [f"x {sign} y" for sign in ("==", "!=", "<", "<=", ">", ">=")]
+    tests += [f"xp.{name}(x)" for name in ("isnan", "isinf", "isfinite", "signbit")]
+    for test in tests:
+        for program in (f"xp.where({test}, x, y)", f"({test}) * y - y * ~({test})"):
+            expected = eval(program, {"xp": np, "x": x, "y": y})
+            for _ in range(2):  # The first round also asks the daemon about each op.
+                actual = eval(program, {"xp": ty, "x": a, "y": b})
+                np.testing.assert_array_equal(actual.numpy(), expected, strict=True)
