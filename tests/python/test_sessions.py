@@ -12,6 +12,7 @@ import pytest
 
 import tensoryard as ty
 from harness import Daemon, assert_same, eventually, run_python, start_python, used_bytes
+from tensoryard._transport import _pipeline
 
 
 def test_names_outlive_sessions_and_loads_are_snapshots(daemon, session):
@@ -267,3 +268,26 @@ def test_a_client_killed_in_the_middle_of_an_upload_changes_nothing(transport):
             process.kill()
         eventually(lambda: used_bytes(session) < 1 << 20)
         assert session.load("kept").numpy().tolist() == [1]
+
+
+def test_work_goes_in_one_batch_with_the_question_that_soon_follows(session, monkeypatch):
+    a, v = session.put(np.ones((1024, 1024))), session.put(np.ones(1024))
+    assert float(v @ (a @ (a @ v))) == 2**30
+    session.sync()
+    for wait in ("_PATIENCE_SECONDS", "_FLUSH_DELAY_SECONDS"):
+        monkeypatch.setattr(_pipeline, wait, 60)
+    session.sync()
+    batches, seal = [], session._pipeline._seal
+    monkeypatch.setattr(session._pipeline, "_seal", lambda: batches.append(1) or seal())
+    assert float(v @ (a @ (a @ v))) == 2**30
+    assert len(batches) == 1
+
+
+def test_work_starts_although_nobody_asks_for_it(daemon, session):
+    a, v = session.put(np.ones((1024, 1024))), session.put(np.ones(1024))
+    (a @ v).numpy()
+    session.sync()
+    with ty.connect(daemon.unix) as watcher:
+        before = used_bytes(watcher)
+        product = a @ v
+        eventually(lambda: used_bytes(watcher) >= before + product.nbytes)

@@ -45,8 +45,11 @@ _MAX_RELEASES_PER_COMMAND = 65536
 # A batch costs both ends far more than a command does. So each that goes out because of its work
 # makes the next wait for twice as much, up to this, until someone waits for a reply.
 _MOST_WORK_HELD = 32 * URGENT
+# Such work first waits for as long as a batch would take to send, since the caller is often about
+# to ask for a reply, and one batch then serves for both.
+_PATIENCE_SECONDS = 0.0003
 # Work and releases that are worth a batch wait at most this long for one that is going anyway.
-_FLUSH_DELAY_SECONDS = 0.005
+_FLUSH_DELAY_SECONDS = 0.002
 _RETRY_SECONDS = 0.02
 # The longest that a caller stands aside for a batch to be sent.
 _HANDOVER_SECONDS = 0.001
@@ -80,6 +83,8 @@ class Pipeline:
         self._bytes = 0
         self._work = 0
         self._enough_work = URGENT
+        # When the work first became worth a batch, plus the patience.
+        self._due_at = 0.0
         # Finalizers add to these two, and so may not take a lock.
         self._releases: deque[int] = deque()
         self._released_weight = 0
@@ -137,14 +142,17 @@ class Pipeline:
             self._work += work
             if not self._first_held_back:
                 self._first_held_back = held_back
-            if self._work >= self._enough_work:
+            if self._work >= URGENT > self._work - work:
+                self._due_at = time.monotonic() + _PATIENCE_SECONDS
+                self._unsent.put(_FLUSH)
+            if self._work >= self._enough_work and (
+                self._work >= _MOST_WORK_HELD or time.monotonic() >= self._due_at
+            ):
                 self._enough_work = min(2 * self._enough_work, _MOST_WORK_HELD)
                 self._seal()
             elif self._bytes >= URGENT:
                 self._seal()
             elif not was_full:
-                if self._work >= URGENT > self._work - work:
-                    self._unsent.put(_FLUSH)
                 return
         # gRPC's threads need the interpreter's lock several times for a batch, and a busy caller
         # would keep them waiting 5 ms each time, while the daemon has nothing to do.
@@ -347,6 +355,7 @@ class Pipeline:
             if not self._has_room.is_set():
                 self._has_room.set()
             if batch:
+                flush_at = None
                 yield batch
                 if unsent.empty():
                     self._has_sent.set()
