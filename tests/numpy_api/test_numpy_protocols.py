@@ -12,7 +12,7 @@ import xarray as xr
 
 import tensoryard as ty
 import tensoryard.numpy as tnp
-from harness import run_python, sample
+from harness import assert_same, run_python, sample
 
 pytestmark = pytest.mark.filterwarnings("error::tensoryard.numpy.FallbackWarning")
 
@@ -354,3 +354,29 @@ def test_the_other_byte_order_is_numpys_to_hold(session):
     with pytest.warns(tnp.FallbackWarning):
         assert tnp.arange(2).astype(">i2").tobytes() == b"\0\0\0\1"
     assert tnp.asarray(np.arange(2, dtype=">i2")).tolist() == [0, 1]
+
+
+def test_multi_dot_takes_a_vector_first(session):
+    with session:
+        # The product of two of these would be beyond the daemon's memory limit.
+        a = tnp.broadcast_to(tnp.ones(20_000), (20_000, 20_000))
+        for chain in ([a, a, a[0]], [a[0], a, a]):
+            assert_same(tnp.linalg.multi_dot(chain).numpy(), np.full(20_000, 4e8))
+
+
+def test_contractions_of_windows_that_must_be_copied(session):
+    images, kernels = (np.random.default_rng(0).integers(0, 9, (n, 2, 9, 3 * n)) for n in (4, 1))
+    kernels = kernels.reshape(3, 2, 3, 3)
+
+    def convolved(xp):
+        windows = xp.lib.stride_tricks.sliding_window_view(xp.asarray(images), (3, 3), (2, 3))
+        return (
+            xp.einsum("nchwij,ocij->nohw", windows, kernels),
+            xp.einsum("ocij,nchwij->cnohw", kernels, windows),
+            xp.tensordot(windows, kernels, ((1, 4, 5), (1, 2, 3))),
+            xp.tensordot(kernels, windows, ((1, 2, 3), (1, 4, 5))),
+        )
+
+    with session:
+        for found, expected in zip(convolved(tnp), convolved(np), strict=True):
+            assert_same(found.numpy(), expected)

@@ -11,6 +11,7 @@ from tensoryard.numpy import _layout
 from tensoryard.numpy._conversion import into, ours
 from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._ndarray import ndarray
+from tensoryard.numpy._products import merged_into_matrices
 
 # An array, and a label for each of its axes. Those that `...` stands for are negative numbers.
 Label = str | int
@@ -121,7 +122,10 @@ def _contracted(left: Term, right: Term, needed: set[Label], extents: dict[Label
         # The product fuses into the sum, so it takes no memory.
         order = labels + terms
         return _summed((_arranged(left, order) * _arranged(right, order), order), needed)
-    a, b = (x.reshape(shape) for x, shape in factors)
+    a, b = (
+        merged_into_matrices(x, shape, len(stack), len(stack) + len(first))
+        for (x, shape), first in zip(factors, (rows, terms), strict=True)
+    )
     return (a @ b).reshape([extents[label] for label in labels]), labels
 
 
@@ -132,13 +136,17 @@ def _needed_beyond(terms: list[Term], pair: tuple[int, int], wanted: list[Label]
 def _best_pair(
     terms: list[Term], wanted: list[Label], extents: dict[Label, int]
 ) -> tuple[int, int]:
-    """The two whose product shrinks the operands most, among those that share a label if any do."""
+    """The two whose product shrinks the operands most, among those that share a label if any do.
 
-    def growth(pair: tuple[int, int]) -> tuple[bool, int]:
+    Of pairs that shrink them equally, it takes the one with the least work.
+    """
+
+    def growth(pair: tuple[int, int]) -> tuple[bool, int, int]:
         (x, own), (y, theirs) = terms[pair[0]], terms[pair[1]]
         kept = {*own, *theirs} & _needed_beyond(terms, pair, wanted)
         size = math.prod([extents[label] for label in kept])
-        return not set(own) & set(theirs), size - x.size - y.size
+        work = math.prod([extents[label] for label in {*own, *theirs}])
+        return not set(own) & set(theirs), size - x.size - y.size, work
 
     return min(((i, j) for j in range(len(terms)) for i in range(j)), key=growth)
 

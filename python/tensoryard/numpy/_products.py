@@ -8,11 +8,26 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from tensoryard._errors import InvalidArgumentError
 from tensoryard._functions._ops import one
+from tensoryard.numpy import _layout
 from tensoryard.numpy._conversion import array, into, ours, read
 from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._ndarray import holding, ndarray
 from tensoryard.numpy._registry import UnsupportedError
 from tensoryard.numpy._views import moveaxis
+
+
+def merged_into_matrices(x: Any, shape: tuple[int, ...], start: int, middle: int) -> Any:
+    """x as matrices, whose rows are its axes from `start` to before `middle`.
+
+    If that takes a copy, it is made by rows or by columns, whichever reads x in longer runs.
+    """
+    where = _, extents, strides = x._where()
+    if start < middle < x.ndim and _layout.reshaped(where, shape) is None:
+        down, across = ((abs(strides[axis]), -extents[axis]) for axis in (middle - 1, -1))
+        if down < across:
+            swapped = x.transpose([*range(start), *range(middle, x.ndim), *range(start, middle)])
+            return swapped.reshape((*shape[:-2], shape[-1], shape[-2])).mT
+    return x.reshape(shape)
 
 
 @mirror
@@ -26,8 +41,9 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     x, y = moveaxis(x, own, range(-len(own), 0)), moveaxis(y, theirs, range(len(own)))
     rows, columns = x.shape[: x.ndim - len(own)], y.shape[len(own) :]
     count = math.prod(terms)
-    product = x.reshape(math.prod(rows), count) @ y.reshape(count, math.prod(columns))
-    return product.reshape((*rows, *columns))
+    x = merged_into_matrices(x, (math.prod(rows), count), 0, len(rows))
+    y = merged_into_matrices(y, (count, math.prod(columns)), 0, len(own))
+    return (x @ y).reshape((*rows, *columns))
 
 
 @mirror
