@@ -44,6 +44,8 @@ _ANY_ORDER = frozenset({
     *_REDUCTIONS, np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.fmax, np.fmin, np.gcd, np.hypot,
     np.logaddexp, np.logaddexp2, np.logical_xor,
 })  # fmt: skip
+# The daemon fuses elementwise ops on up to this many arrays into one pass.
+_PARTS_IN_A_PASS = 8
 
 
 def axes_of(axis: Any, rank: int) -> tuple[int, ...]:
@@ -76,9 +78,11 @@ def _halved(function: np.ufunc, x: ndarray, axes: tuple[int, ...]) -> ndarray:
     kept = [extent for axis, extent in enumerate(x.shape) if axis not in axes]
     x = moveaxis(x, axes, range(len(axes))).reshape(_count(x, axes), *kept)
     while len(x) > 1:
-        half = len(x) // 2
-        combined = OURS[function](x[:half], x[-half:])
-        x = OURS[np.concatenate]([combined, x[half:-half]]) if len(x) % 2 else combined
+        ways = min(len(x), _PARTS_IN_A_PASS)
+        step = len(x) // ways
+        parts = [x[way * step : (way + 1) * step] for way in range(ways)]
+        combined, rest = functools.reduce(OURS[function], parts), x[ways * step :]
+        x = OURS[np.concatenate]([combined, rest]) if len(rest) else combined
     return x[0].copy()
 
 
