@@ -11,7 +11,7 @@ Names = dict[str, Any]
 
 _OPS_WITH_NO_FUNCTION = (
     "bitwise_count", "dft", "reinterpret", "repeat_indices", "scatter_add", "scatter_max",
-    "scatter_min",
+    "scatter_min", "segment_max", "segment_min", "segment_prod", "segment_sum",
 )  # fmt: skip
 
 
@@ -156,6 +156,10 @@ def _numpy() -> Names:
             return np.apply_along_axis(correlate, -1, x, kernel)
         return np.correlate(x, kernel.conj())
 
+    def segmented(ufunc: np.ufunc, x: Any, pointers: Any) -> Any:
+        return ufunc.reduceat(x, pointers[:-1])
+
+    folds = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
     rng, blas = np.random.default_rng(0), linalg.blas
     return {
         **_public(np),
@@ -183,6 +187,7 @@ def _numpy() -> Names:
         "scatter_add": scatter_add,
         "scatter_max": functools.partial(scattered, np.maximum),
         "scatter_min": functools.partial(scattered, np.minimum),
+        **{f"segment_{name}": functools.partial(segmented, ufunc) for name, ufunc in folds.items()},
         "reinterpret": lambda x: x.view(np.uint8),
         "by_rows": by_rows,
         "sparse_gemv": lambda a, x: a @ x,
@@ -225,6 +230,9 @@ def _torch(torch: Any) -> Names:
             raise NotImplementedError("conv1d may store a copy of x for each tap")
         sums = torch.conv1d(x.reshape(-1, 1, x.shape[-1]), kernel[None, None])
         return sums.reshape(*x.shape[:-1], -1)
+
+    def segmented(name: str, x: Any, pointers: Any) -> Any:
+        return torch.segment_reduce(x, name, offsets=pointers)
 
     linalg = _public(torch.linalg) | {
         "vector_norm": reduction(torch.linalg.vector_norm),
@@ -278,6 +286,10 @@ def _torch(torch: Any) -> Names:
         "scatter_add": lambda values, indices, y: y.index_add(0, indices, values),
         "scatter_max": lambda values, indices, y: y.scatter_reduce(0, indices, values, "amax"),
         "scatter_min": lambda values, indices, y: y.scatter_reduce(0, indices, values, "amin"),
+        **{
+            f"segment_{name}": functools.partial(segmented, name)
+            for name in ("sum", "prod", "max", "min")
+        },
         "reinterpret": lambda x: x.view(torch.uint8),
         "dense": lambda x: x.clone(memory_format=torch.contiguous_format),
         "pack": lambda x: x.half(),

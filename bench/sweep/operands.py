@@ -38,6 +38,10 @@ class Maker:
     def indices(self, below: int, *shape: int) -> Any:
         return self.rng.integers(0, below, shape)
 
+    def pointers(self, length: int, usual_gap: int) -> Any:
+        """They cut an axis into uneven segments, none of them empty."""
+        return np.unique([0, *self.indices(length, length // usual_gap), length])
+
 
 _RECIPES: dict[str, Callable[[Maker], Any]] = {
     "long": lambda m: m.normal(m.count),
@@ -67,6 +71,10 @@ _RECIPES: dict[str, Callable[[Maker], Any]] = {
     "distinct": lambda m: m.rng.permutation(m.count)[: m.count // 4],
     "entries": lambda m: m.normal(m.count // 4),
     "repeated": lambda m: m.indices(m.side, m.count // 4),
+    "short_cuts": lambda m: m.pointers(m.count, 10),
+    "long_cuts": lambda m: m.pointers(m.count, 10_000),
+    "thin_cuts": lambda m: m.pointers(m.count // 3, 100),
+    "row_cuts": lambda m: m.pointers(m.side, 10),
     "picks": lambda m: m.indices(m.side, m.side),
     "grid": lambda m: m.indices(m.side, m.side, m.side),
     "points": lambda m: m.normal(m.side // 4, 64),

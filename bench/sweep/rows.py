@@ -117,6 +117,10 @@ _REDUCING = [
         _each("special.{}(thin, 1)", "softmax logsumexp"),
         """cumulative_max(long, axis=0); cumulative_max(square, axis=0)
         cumulative_min(square, axis=1)""",
+        _each("segment_{}(long, short_cuts)", "sum max"),
+        _each("segment_{}(long, long_cuts)", "sum min"),
+        "segment_sum(thin, thin_cuts); segment_sum(square, row_cuts)",
+        "segment_prod(near_one, row_cuts)",
     ),
     *_cases("reductions", "float64", _each("special.{}(rows16, -1)", "softmax logsumexp")),
     *_cases("programs", "float32", "softmax(rows16); layer_norm(rows16)", target=3),

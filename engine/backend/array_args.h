@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "engine/backend/kernel_args.h"
 #include "engine/backend/walk.h"
 #include "engine/core/element.h"
 
@@ -223,6 +224,26 @@ struct CsrTransposeArgs : CsrMatrix {
   void* out_values;
   void* out_indices;
   void* out_pointers;
+};
+
+// Reduces segments of the middle axis of (outer, length, inner), giving (outer, segments, inner).
+// Segment i runs from pointers[i] to before pointers[i + 1], and may be empty, as may the axis. The
+// kernel checks the pointers.
+struct SegmentArgs {
+  // The segments as the rows of a sparse matrix, whose pointers follow the same rules.
+  CsrMatrix AsRows() const {
+    return {{.index_dtype = DType::kInt64, .count = length}, segments, pointers};
+  }
+
+  Reduction reduction;  // A sum, a product, a maximum or a minimum.
+  std::int64_t outer;
+  std::int64_t length;
+  std::int64_t inner;
+  Convertible terms;
+  std::int64_t segments;
+  const std::int64_t* pointers;
+  DType out_dtype;
+  void* out;
 };
 
 // A triangle of an n by n matrix, packed by columns, and a vector. Both have a dtype that products

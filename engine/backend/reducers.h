@@ -307,11 +307,15 @@ void VisitOneOf(Reduction reduction, T term, Visitor& visit) {
   (visit_if_chosen.template operator()<kReductions>(), ...);
 }
 
-// Whether the devices have a Scan kernel for this reducer and this type of term.
+// Whether the devices reduce segments with this reducer and this type of term.
 template <typename R, typename T>
-inline constexpr bool kIsScanned = std::is_same_v<R, Sum<T>> || std::is_same_v<R, Product<T>> ||
-                                   (sizeof(T) >= 4 && (std::is_same_v<R, Extreme<T, true>> ||
-                                                       std::is_same_v<R, Extreme<T, false>>));
+inline constexpr bool kIsSegmented =
+    std::is_same_v<R, Sum<T>> || std::is_same_v<R, Product<T>> ||
+    std::is_same_v<R, Extreme<T, true>> || std::is_same_v<R, Extreme<T, false>>;
+
+// Whether they have a Scan kernel for them.
+template <typename R, typename T>
+inline constexpr bool kIsScanned = kIsSegmented<R, T> && sizeof(T) >= 4;
 
 template <typename R>
 using ResultOf = decltype(R::Finish(R::Identity(), Finishing(), 0));

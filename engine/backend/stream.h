@@ -134,6 +134,7 @@ class Stream {
 
   // Computes running sums, running products, and running extremes of terms of 32 bits or more.
   virtual absl::Status Scan(const ReduceArgs& args) = 0;
+  virtual absl::Status ReduceSegments(const SegmentArgs& args) = 0;
   virtual absl::Status Range(const RangeArgs& args) = 0;
   virtual absl::Status Random(const RandomArgs& args) = 0;
   // Gather copies from `indexed` to `plain`, and Scatter copies the other way. Of two writes to one

@@ -45,6 +45,7 @@ class CpuStream final : public Stream {
   absl::Status FinishTotals(const PartialTotals& totals, Finishing finishing, DType out_dtype,
                             void* out) override;
   absl::Status Scan(const ReduceArgs& args) override;
+  absl::Status ReduceSegments(const SegmentArgs& args) override;
   absl::Status Dot(const DotArgs& args) override;
   absl::Status Gemv(const GemvArgs& args) override;
   absl::Status StackedGemv(const GemvArgs& first, const Walk<2>& stack) override;

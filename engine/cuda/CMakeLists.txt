@@ -4,7 +4,7 @@ set(host_sources blas.cc cuda_device.cc cuda_stream.cc eigen.cc event_watcher.cc
 # Their results must match the CPU's, or each other's, to the bit.
 set(exact_sources codecs.cu copies.cu expressions.cu generate.cu quantized.cu reductions.cu scans.cu)
 set(kernel_sources ${exact_sources} factors.cu packed.cu picks.cu products.cu sorts.cu sparse.cu
-    svd_checks.cu bins.cu correlate.cu)
+    svd_checks.cu bins.cu correlate.cu segments.cu)
 
 # The tests compile the same files against a simulation of CUDA.
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

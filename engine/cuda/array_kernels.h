@@ -53,12 +53,12 @@ cudaError_t LaunchScatterTargets(cudaStream_t stream, const Picking& args, const
 // `targets`.
 cudaError_t LaunchScatter(cudaStream_t stream, const Picking& args, const Targets& targets);
 
-// Partial sums over tiles of `length` entries. A long run of entries is added up from the sums of
-// the whole tiles within it.
+// Partial totals over tiles of `length` entries. The total of a long run of entries is made from
+// those of the whole tiles within it.
 struct Tiles {
   std::int64_t length;
   std::int64_t count;
-  void* sums;  // For each tile and column, in double precision.
+  void* totals;  // The State of each tile and column.
 };
 cudaError_t LaunchRowPointerCheck(cudaStream_t stream, const CsrMatrix& matrix,
                                   const FaultReporter& reporter);
@@ -68,6 +68,9 @@ cudaError_t LaunchCsrProduct(cudaStream_t stream, const CsrArgs& args, const Til
                              const FaultReporter& reporter);
 cudaError_t LaunchCsrTargets(cudaStream_t stream, const CsrMatrix& matrix, const Targets& targets,
                              const FaultReporter& reporter);
+// This follows it too. The terms and the results have the reduction's TermDType.
+cudaError_t LaunchSegmentTotals(cudaStream_t stream, const SegmentArgs& args, const Tiles& tiles,
+                                const FaultReporter& reporter);
 // The targets are sorted.
 cudaError_t LaunchCsrTranspose(cudaStream_t stream, const CsrTransposeArgs& args,
                                const Targets& targets);

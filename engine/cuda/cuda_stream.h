@@ -131,6 +131,7 @@ class CudaStream final : public Stream {
   absl::Status CsrProduct(const CsrArgs& args) override;
   absl::Status CsrTranspose(const CsrTransposeArgs& args) override;
   absl::Status ScatterAdd(const SparseEntries& entries, void* to) override;
+  absl::Status ReduceSegments(const SegmentArgs& args) override;
   absl::Status TotalBins(const BinArgs& args) override;
 
   // In sort.cc.
@@ -180,8 +181,8 @@ class CudaStream final : public Stream {
   // Allocates the targets' arrays in the returned block, has `fill` set them, and sorts them.
   absl::StatusOr<Block> SortTargets(Targets& targets, std::int64_t extent,
                                     absl::FunctionRef<cudaError_t()> fill);
-  // Adds each entry's value to the element of `to` that `fill` gives as its target.
   absl::Status TransposedCsrProduct(const CsrArgs& args);
+  // Adds each entry's value to the element of `to` that `fill` gives as its target.
   absl::Status AddAtTargets(const SparseEntries& entries, void* to,
                             absl::FunctionRef<cudaError_t(const Targets&)> fill);
   // Converts the array to `dtype`. The returned block holds the values, unless they had that dtype

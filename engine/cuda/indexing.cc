@@ -3,6 +3,7 @@
 #include <bit>
 #include <limits>
 
+#include "engine/backend/reducers.h"
 #include "engine/backend/thresholds.h"
 #include "engine/cuda/cub_calls.h"
 #include "engine/cuda/cuda_stream.h"
@@ -65,7 +66,7 @@ absl::Status CudaStream::AddAtTargets(const SparseEntries& entries, void* to,
                       SortTargets(targets, entries.extent, [&] { return fill(targets); }));
   Tiles tiles = TilesOver(entries.count);
   TY_ASSIGN_OR_RETURN(const Block sums, Scratch(tiles.count * 8 * ComponentCount(entries.dtype)));
-  tiles.sums = sums.get();
+  tiles.totals = sums.get();
   return Check(LaunchScatterAdd(Activate(), entries, targets, tiles, to));
 }
 
@@ -81,7 +82,8 @@ absl::StatusOr<Block> CudaStream::StoreConverted(Convertible& array, DType dtype
                                                  std::int64_t count) {
   if (array.dtype == dtype) return Block();
   TY_ASSIGN_OR_RETURN(Block converted, Scratch(count * ItemSize(dtype)));
-  TY_RETURN_IF_ERROR(Convert({dtype, array.dtype, false, count, converted.get(), array.data}));
+  if (count > 0)
+    TY_RETURN_IF_ERROR(Convert({dtype, array.dtype, false, count, converted.get(), array.data}));
   array = {dtype, converted.get()};
   return converted;
 }
@@ -151,8 +153,30 @@ absl::Status CudaStream::CsrProduct(const CsrArgs& args) {
   tiles.length *= CeilDiv(row_bytes, 4 * kKiB);
   tiles.count = args.a.count / tiles.length;
   TY_ASSIGN_OR_RETURN(const Block sums, Scratch(tiles.count * row_bytes));
-  tiles.sums = sums.get();
+  tiles.totals = sums.get();
   return Check(LaunchCsrProduct(Activate(), args, tiles, reporter));
+}
+
+absl::Status CudaStream::ReduceSegments(const SegmentArgs& args) {
+  TY_ASSIGN_OR_RETURN(const FaultReporter reporter, checks_->Open(Activate()));
+  TY_RETURN_IF_ERROR(Check(LaunchRowPointerCheck(Activate(), args.AsRows(), reporter)));
+  // Any nonzero byte is a true term, but a true result must be 1.
+  const DType dtype = TermDType(
+      args.reduction, args.terms.dtype == DType::kBool ? DType::kUint8 : args.terms.dtype);
+  const std::int64_t columns = args.outer * args.inner;
+  SegmentArgs ready = args;
+  TY_ASSIGN_OR_RETURN(const Block terms, StoreConverted(ready.terms, dtype, args.length * columns));
+  Tiles tiles = TilesOver(args.length);
+  TY_ASSIGN_OR_RETURN(const Block states,
+                      Scratch(tiles.count * columns * PartialTotals::kStateBytes));
+  tiles.totals = states.get();
+  if (args.out_dtype == dtype)
+    return Check(LaunchSegmentTotals(Activate(), ready, tiles, reporter));
+  const std::int64_t count = args.segments * columns;
+  TY_ASSIGN_OR_RETURN(const Block totals, Scratch(count * ItemSize(dtype)));
+  ready.out = totals.get();
+  TY_RETURN_IF_ERROR(Check(LaunchSegmentTotals(Activate(), ready, tiles, reporter)));
+  return Convert({args.out_dtype, dtype, false, count, args.out, ready.out});
 }
 
 absl::Status CudaStream::Nonzero(const NonzeroArgs& args) {

@@ -148,6 +148,11 @@ constexpr DType WorkingFloat(DType dtype) {
   return IsIntegerOrBool(dtype) ? DType::kFloat64 : ComputeType(dtype);
 }
 constexpr DType FloatFor(DType dtype) { return IsIntegerOrBool(dtype) ? DType::kFloat64 : dtype; }
+// The dtype of a sum or a product of values of `dtype`.
+constexpr DType WidenedForTotals(DType dtype) {
+  if (!IsIntegerOrBool(dtype)) return dtype;
+  return IsUnsignedInteger(dtype) ? DType::kUint64 : DType::kInt64;
+}
 
 inline AttributeSpec AxesAttribute() {
   return Optional("axes", AttributeType::kIntList, "By default all.");

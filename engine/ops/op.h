@@ -140,6 +140,7 @@ std::vector<Op> ReinterpretingOps();
 std::vector<Op> RollingOps();
 std::vector<Op> ScatteredExtremeOps();
 std::vector<Op> SearchingOps();
+std::vector<Op> SegmentOps();
 std::vector<Op> SetOps();
 std::vector<Op> SlicingOps();
 std::vector<Op> SoftmaxOps();

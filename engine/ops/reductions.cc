@@ -12,9 +12,7 @@ namespace {
 constexpr double IdentityOf(Reduction reduction) { return reduction == Reduction::kSum ? 0 : 1; }
 
 DType TotalDType(Composer& c, DType input, const Settings& settings) {
-  const DType widened = !IsIntegerOrBool(input)    ? input
-                        : IsUnsignedInteger(input) ? DType::kUint64
-                                                   : DType::kInt64;
+  const DType widened = WidenedForTotals(input);
   const absl::StatusOr<DType> dtype = settings.DTypeOr(widened);
   c.Fail(dtype.ok() ? CheckConvertible(input, *dtype) : dtype.status());
   if (dtype.value_or(widened) == DType::kBool) c.Fail(TypeError("cannot total in bool"));

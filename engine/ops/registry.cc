@@ -62,7 +62,8 @@ std::span<const Op> AllOps() {
                               MaskingOps,
                               ReinterpretingOps,
                               RollingOps,
-                              ScatteredExtremeOps}) {
+                              ScatteredExtremeOps,
+                              SegmentOps}) {
       std::ranges::move(family(), std::back_inserter(*all));
     }
     for (Op& op : *all) {

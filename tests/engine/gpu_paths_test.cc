@@ -137,6 +137,17 @@ TEST_P(GpuPaths, SparseSumsOfLongAndShortRuns) {
   }
 }
 
+TEST_P(GpuPaths, LongAndShortSegments) {
+  const ValuePtr pointers = Put(Vector(DType::kInt64, {2, 2, 5, 1700, 1701, 2300, 3990}));
+  for (const DType dtype : {DType::kFloat64, DType::kFloat16, DType::kInt8, DType::kBool}) {
+    for (const Shape& shape : std::vector<Shape>{{1, 4000}, {3, 4000}, {2, 4000, 17}}) {
+      const ValuePtr x = Any(dtype, shape);
+      for (const char* op : {"segment_sum", "segment_max", "segment_min"})
+        Expect(op, {x, pointers}, {Integer("axis", 1)});
+    }
+  }
+}
+
 TEST_P(GpuPaths, FewBinsAndMany) {
   const ValuePtr weights = Any(DType::kFloat32, {20'000});
   for (const std::int64_t length : {3, 5000}) {
@@ -168,6 +179,7 @@ TEST_P(GpuPaths, BadIndicesGiveTheHostsErrors) {
     EXPECT_FALSE(Compare("scatter_add", {x, indices, x}));
     EXPECT_FALSE(Compare("bincount", {indices}, {Integer("length", 4)}));
     EXPECT_FALSE(Compare("bincount", {indices, x}, {Integer("length", 4)}));
+    EXPECT_FALSE(Compare("segment_max", {x, Put(Vector(DType::kInt64, {0, 1, bad + 1}))}));
     EXPECT_FALSE(Compare("csr_matmul", {x, indices, pointers, x}));
     EXPECT_FALSE(Compare("csr_transpose", {x, indices, pointers}, {Integer("columns", 4)}));
     EXPECT_FALSE(Compare("csr_matmul", {x, Put(Indices({4}, 0, 4)),

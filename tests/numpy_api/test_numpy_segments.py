@@ -22,8 +22,19 @@ def test_reduceat_over_segments_of_every_length(session, name, shape, axis):
     with session:
         a = tnp.asarray(x)
         for starts in (spread, rng.permutation(spread)[:9], [1, 0], [3, 3, length - 1]):
-            found = getattr(tnp, name).reduceat(a, starts, axis)
-            assert_same(found.numpy(), getattr(np, name).reduceat(x, starts, axis))
+            for indices in (starts, tnp.asarray(starts)):
+                found = getattr(tnp, name).reduceat(a, indices, axis)
+                assert_same(found.numpy(), getattr(np, name).reduceat(x, starts, axis))
+
+
+@pytest.mark.parametrize("name", ["bitwise_xor", "bitwise_and", "gcd", "fmin"])
+@pytest.mark.parametrize("length", [1, 2, 7, 8, 9, 63, 65, 519, 40_001])
+def test_reductions_that_have_no_op_of_their_own(session, name, length):
+    x = 6 * np.random.default_rng(0).integers(1, 1 << 40, (length, 3))
+    with session:
+        for each, axis in ((x, 0), (x.T, 1), (x, None)):
+            found = getattr(tnp, name).reduce(tnp.asarray(each), axis)
+            assert_same(np.asarray(found), np.asarray(getattr(np, name).reduce(each, axis)))
 
 
 @pytest.mark.parametrize("axis", [0, 1])

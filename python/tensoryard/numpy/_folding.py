@@ -74,7 +74,12 @@ def prepared(function: np.ufunc, array: Any, dtype: Any, out: Any) -> tuple[ndar
     return (x if is_widened else x.astype(total, copy=False)), total
 
 
-def _halved(function: np.ufunc, x: ndarray, axes: tuple[int, ...]) -> ndarray:
+def reduction_op(function: np.ufunc, total: DType) -> str | None:
+    """The daemon's op that reduces by this function to totals of this dtype, if it has one."""
+    return _REDUCTIONS.get(_ON_BOOLS.get(function, function) if total.kind == "b" else function)
+
+
+def _folded(function: np.ufunc, x: ndarray, axes: tuple[int, ...]) -> ndarray:
     kept = [extent for axis, extent in enumerate(x.shape) if axis not in axes]
     x = moveaxis(x, axes, range(len(axes))).reshape(_count(x, axes), *kept)
     while len(x) > 1:
@@ -118,11 +123,11 @@ def reduce(
             x = broadcast_to(neutral, shape)
         else:
             x = OURS[np.where](broadcast_to(where, x.shape), x, neutral)
-    op = _REDUCTIONS.get(_ON_BOOLS.get(function, function) if total.kind == "b" else function)
+    op = reduction_op(function, total)
     if op is not None:
         totals = result(x._read()._apply(op, axes=axes, keepdims=bool(keepdims)))
     else:
-        totals = _halved(function, x, axes)
+        totals = _folded(function, x, axes)
         totals = expand_dims(totals, axes) if keepdims else totals
     if op == "sum" and total.kind == "c":
         # NumPy's sums start from +0, and the sign of a complex zero picks the side of a branch cut.
@@ -132,7 +137,7 @@ def reduce(
     return into(out, totals if initial is None else OURS[function](initial, totals))
 
 
-def _doubled(function: np.ufunc, x: ndarray, same_group: ndarray | None = None) -> ndarray:
+def doubled(function: np.ufunc, x: ndarray, same_group: ndarray | None = None) -> ndarray:
     """The running results along axis 0, in each run of equal `same_group` if that is given."""
     x, distance = x.copy(), 1
     while distance < len(x):
@@ -159,7 +164,7 @@ def accumulate(
         running = holding(x._read()._apply(op, axis=axis))
     else:
         lines = x.astype(total, copy=False).swapaxes(0, axis)
-        running = _doubled(function, lines).swapaxes(0, axis)
+        running = doubled(function, lines).swapaxes(0, axis)
     return into(out, running.astype(total, copy=False))
 
 
@@ -224,5 +229,5 @@ def at(function: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
         positions = positions[order]
         # Of the writes to one position the last wins, and that has combined all of its values.
         line[positions] = OURS[function](
-            line[positions], _doubled(function, values[order], positions)
+            line[positions], doubled(function, values[order], positions)
         )

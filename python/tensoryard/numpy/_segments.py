@@ -1,34 +1,43 @@
-"""A ufunc's reduceat, which combines the elements between each index and the next."""
+"""A ufunc's reduceat, which combines the elements between each index and the next.
 
-from collections.abc import Iterator
+Indices are worked on where they are, on the host or in the daemon. NumPy's functions take either.
+"""
+
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
-from tensoryard._dtypes import HostArray
+from tensoryard._dtypes import DType
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._functions._ops import one
 from tensoryard.numpy import _folding
-from tensoryard.numpy._conversion import converted, into
+from tensoryard.numpy._conversion import asarray, into
 from tensoryard.numpy._ndarray import holding, ndarray
 from tensoryard.numpy._registry import OURS
-from tensoryard.numpy._views import moveaxis
-from tensoryard.numpy.lib.stride_tricks import sliding_window_view
 
-# Segments are totalled in groups, each padded to its longest. The calls for one more group take
-# about as long as the daemon takes to pass over this many elements of padding.
-_ELEMENTS_WORTH_A_GROUP = 1 << 19
+_SEGMENT_OPS = {
+    "sum": "segment_sum",
+    "prod": "segment_prod",
+    "max": "segment_max",
+    "any": "segment_max",
+    "min": "segment_min",
+    "all": "segment_min",
+}
 
 
-def _starts(indices: Any, length: int) -> HostArray:
-    starts = np.asarray(indices, None if np.size(indices) else np.intp)
+def _starts(indices: Any) -> Any:
+    starts = indices
+    if not isinstance(indices, ndarray):
+        starts = np.asarray(indices, None if np.size(indices) else np.intp)
     if starts.ndim != 1:
         raise InvalidArgumentError(f"reduceat needs a vector of indices, got {starts.shape}")
-    starts = starts.astype(np.intp, casting="same_kind", copy=False)
-    if starts.size and not 0 <= starts.min() <= starts.max() < length:
-        outside = starts[(starts < 0) | (starts >= length)][0]
-        raise OutOfRangeError(f"index {outside} is not within 0 to {length - 1}")
-    return starts
+    return starts.astype(np.intp, casting="same_kind", copy=False)
+
+
+def _check_within(starts: Any, length: int) -> None:
+    if (outside := starts[(starts < 0) | (starts >= length)]).size:
+        raise OutOfRangeError(f"index {int(outside[0])} is not within 0 to {length - 1}")
 
 
 def reduceat(
@@ -37,73 +46,40 @@ def reduceat(
     x, total = _folding.prepared(function, array, dtype, out)
     if x.ndim == 0:
         raise TypeError("cannot reduceat on a scalar")
-    rows = moveaxis(x, axis, 0).astype(total, copy=False)
-    starts = _starts(indices, len(rows))
-    if starts.size and rows.size:
-        totals = _totals(function, rows, starts).astype(total, copy=False)
-    else:
-        totals = OURS[np.empty]((len(starts), *rows.shape[1:]), total, device=x.device)
-    return into(out, moveaxis(totals, 0, axis))
+    axis, starts = normalize_axis_index(axis, x.ndim), _starts(indices)
+    if not starts.size:
+        return into(out, x.take(starts, axis).astype(total))
+    if total.kind == "b":
+        x = x.astype(total, copy=False)
+    pointers = np.append(starts, x.shape[axis])
+    gaps = np.diff(pointers)
+    # This is positive only if the starts rise and lie on the axis, so one wait tells both.
+    least = int(np.minimum(gaps.min(), starts[0] + 1))
+    if least <= 0:
+        _check_within(starts, x.shape[axis])
+    if least < 0:
+        x, pointers = _laid_end_to_end(x, axis, starts, np.maximum(gaps, 1))
+    totals = _totals(function, total, x, axis, asarray(pointers, device=x.device))
+    if least == 0:
+        # In NumPy, a segment with no elements gives the element at its start.
+        is_empty = (gaps == 0)[(..., *[None] * (x.ndim - 1 - axis))]
+        totals = OURS[np.where](is_empty, x.take(starts, axis).astype(totals.dtype), totals)
+    return into(out, totals.astype(total, copy=False))
 
 
-def _totals(function: np.ufunc, rows: ndarray, starts: HostArray) -> Any:
-    gaps = np.diff(starts, append=len(rows))
-    if gaps[0] > 0 and (gaps[:-1] == gaps[0]).all():
-        even = rows[starts[0] : starts[-1]].reshape(len(starts) - 1, gaps[0], *rows.shape[1:])
-        parts = even, rows[None, starts[-1] :]
-        return OURS[np.concatenate]([_folding.reduce(function, each, 1) for each in parts])
-    if function is np.add and rows.dtype.kind in "iuf" and (gaps > 0).all():
-        terms, pointers = rows[starts[0] :], np.append(0, gaps.cumsum())
-        return _sums(terms.reshape(len(terms), -1), pointers).reshape(-1, *rows.shape[1:])
-    lengths = np.maximum(gaps, 1)
-    totals = OURS[np.empty]((len(starts), *rows.shape[1:]), rows.dtype, device=rows.device)
-    for members in _groups(lengths, rows.size // len(rows)):
-        totals[members] = _of_windows(function, rows, starts[members], lengths[members])
-    # A lone row stays as it is, though hypot or gcd with the identity would drop its sign.
-    if (lone := np.flatnonzero(lengths == 1)).size:
-        totals[lone] = rows[starts[lone]]
-    return totals
+def _laid_end_to_end(x: ndarray, axis: int, starts: Any, lengths: Any) -> tuple[ndarray, Any]:
+    """Copies segments that may overlap. Returns them one after another, and their pointers."""
+    pointers = np.append(0, lengths.cumsum())
+    shifts = asarray(np.repeat(starts - pointers[:-1], lengths), device=x.device)
+    return x.take(OURS[np.arange](len(shifts), device=x.device) + shifts, axis), pointers
 
 
-def _groups(lengths: HostArray, row_size: int) -> Iterator[HostArray]:
-    """The numbers of the segments, in groups that waste little if all take the longest's room."""
-    bits = np.frexp(lengths)[1]
-    counts = np.bincount(bits)
-    present = np.flatnonzero(counts).tolist()
-    while present:
-        most = least = present.pop()
-        while present and (int(counts[present[-1]]) * row_size << most) <= _ELEMENTS_WORTH_A_GROUP:
-            least = present.pop()
-        yield np.flatnonzero((bits >= least) & (bits <= most))
-
-
-def _of_windows(function: np.ufunc, rows: ndarray, starts: HostArray, lengths: HostArray) -> Any:
-    """The totals of some segments, each taken from a window that is as long as the longest."""
-    width = int(lengths.max())
-    firsts = np.minimum(starts, len(rows) - width)
-    windows = moveaxis(sliding_window_view(rows, width, 0), -1, 1)[firsts]
-    # The narrowest dtype makes the mask quickest.
-    dtype, across = np.min_scalar_type(width), (..., *[None] * (rows.ndim - 1))
-    skipped, counts = (
-        converted(each.astype(dtype)[:, None][across], None, rows.device)
-        for each in (starts - firsts, lengths)
-    )
-    # A place before the segment wraps around to beyond its end.
-    is_inside = OURS[np.arange](width, dtype=dtype, device=rows.device)[across] - skipped < counts
-    if function.identity is not None:
-        return _folding.reduce(function, windows, 1, rows.dtype, where=is_inside)
-    # The functions without an identity are extremes, which may take a row twice.
-    return _folding.reduce(function, OURS[np.where](is_inside, windows, rows[starts][:, None]), 1)
-
-
-def _sums(terms: ndarray, pointers: HostArray) -> ndarray:
-    """The sums of the rows from each pointer to the next, as a product with a sparse matrix."""
-    count, device = len(terms), terms.device
-    if terms.shape[1] == 1:
-        columns = OURS[np.zeros](count, np.int32, device=device)
-        values, dense = terms[:, 0], OURS[np.ones](1, terms.dtype, device=device)
-    else:
-        columns = OURS[np.arange](count, device=device)
-        values, dense = OURS[np.ones](count, terms.dtype, device=device), terms
-    starts = converted(pointers, np.int32 if count < 2**31 else None, device)
-    return holding(one("csr_matmul", *[each._read() for each in (values, columns, starts, dense)]))
+def _totals(function: np.ufunc, total: DType, x: ndarray, axis: int, pointers: ndarray) -> Any:
+    """The total from each pointer to the next. An empty segment may give anything."""
+    if (reduction := _folding.reduction_op(function, total)) is not None:
+        return holding(one(_SEGMENT_OPS[reduction], x._read(), pointers._read(), axis=axis))
+    # The other functions have no kernel. A segment's total is the last of its running results.
+    rows = x.swapaxes(0, axis)
+    owners = pointers.searchsorted(OURS[np.arange](len(rows), device=x.device), "right")
+    running = _folding.doubled(function, rows, owners[(..., *[None] * (x.ndim - 1))])
+    return running[pointers[1:] - 1].swapaxes(0, axis)
