@@ -43,6 +43,9 @@ set_target_properties(tensoryard_cuda PROPERTIES CUDA_STANDARD 20 CUDA_VISIBILIT
                       CUDA_RUNTIME_LIBRARY Static)
 target_link_libraries(tensoryard_cuda PRIVATE tensoryard_cuda_compiler CUDA::cublas CUDA::cusolver)
 target_link_options(tensoryard_cuda PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
+# The machine code for four kinds of GPU would otherwise be most of the module.
+target_compile_options(tensoryard_cuda PRIVATE
+                       "$<$<COMPILE_LANGUAGE:CUDA>:--compress-mode=size;-Xfatbin=-compress-all>")
 if(TENSORYARD_WERROR)
   target_compile_options(tensoryard_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
 endif()
