@@ -158,7 +158,11 @@ HWY_INLINE V ExpOf(V x) {
   const hn::DFromV<V> d;
   const auto is_usual = IsWithin(x, ByWidth<V>(-87, -700), ByWidth<V>(88, 700));
   const V y = UsualExp(x);
-  return HWY_LIKELY(hn::AllTrue(d, is_usual)) ? y : hn::IfThenElse(is_usual, y, SleefExp(x));
+  if (HWY_LIKELY(hn::AllTrue(d, is_usual))) return y;
+  // Results of zero are common, as in a masked softmax or far from a Gaussian's centre.
+  const auto is_zero = x < Like(x, ByWidth<V>(-104, -746));
+  if (hn::AllTrue(d, hn::Or(is_usual, is_zero))) return hn::IfThenElseZero(is_usual, y);
+  return hn::IfThenElse(is_usual, y, SleefExp(x));
 }
 
 template <typename V>
