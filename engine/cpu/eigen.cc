@@ -4,6 +4,7 @@
 
 #include "engine/cpu/lapack.h"
 #include "engine/cpu/stacks.h"
+#include "engine/cpu/tiny_matrices.h"
 
 namespace tensoryard::cpu {
 namespace {
@@ -31,6 +32,12 @@ std::int64_t RoomForBlocks(std::int64_t n) { return (260 * n) + (n > 32 ? 8 * kK
 template <typename T>
 absl::StatusOr<FirstFailure> HermitianEigen(CpuStream& stream, const EigenArgs& args) {
   const std::int64_t n = args.n;
+  // Rotations take several times LAPACK's arithmetic, which the lanes make up for only so far.
+  const std::int64_t largest_tiny = sizeof(RealOf<T>) == 4 ? 20 : 12;
+  const auto tiny = TinyKernelsFor(args.dtype, args.batch, n * n).hermitian_eigen;
+  if (tiny != nullptr && n <= largest_tiny)
+    return ForEachRunOfMatrices(stream, {args.batch, 40 * Cubed(n)},
+                                [&](auto first, auto count) { return tiny(args, first, count); });
   const std::int64_t square = args.vectors != nullptr ? n * n : 0;
   const EigenWorkspace<T> room = {((kIsComplex<T> ? 1 : 2) * square) + RoomForBlocks(n),
                                   kIsComplex<T> ? (2 * square) + (5 * n) + 1 : 0, (5 * n) + 3};

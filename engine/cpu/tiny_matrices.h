@@ -21,6 +21,7 @@ struct TinyKernels {
   Kernel<PivotArgs> pivots;
   Kernel<CholeskyArgs> cholesky;
   Kernel<QrArgs> qr;
+  Kernel<EigenArgs> hermitian_eigen;
 };
 
 // Returns the kernels for a stack whose largest matrix has `elements` elements. Kernels that do not

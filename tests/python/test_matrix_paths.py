@@ -7,7 +7,7 @@ from closeness import FLOATS, assert_close
 from numpy.lib.stride_tricks import sliding_window_view
 
 import tensoryard as ty
-from harness import assert_same, sample
+from harness import assert_same, epsilon, sample
 
 pytestmark = pytest.mark.sanitized
 
@@ -194,3 +194,42 @@ def test_dotc_conjugates_its_first_operand(session, length, other):
         np.testing.assert_array_equal(ty.blas.dotc(first, b), np.vdot(x, y), strict=True)
         np.testing.assert_array_equal(ty.vecdot(b[::2], first[::-2]), np.vdot(y[::2], x[::-2]))
     session.delete("dotc")
+
+
+def hermitian_stack(dtype, n):
+    """Random matrices, and those that are hard for rotations, at ordinary and extreme scales."""
+    x = sample(dtype, (9, n, n)).astype(np.result_type(dtype, np.float64))
+    random, basis, grades = x + x.conj().mT, np.linalg.qr(x)[0], 30.0 ** -np.arange(n)
+    spectra = np.arange(n) // 3, (-1) ** np.arange(n), np.arange(n) == 0, grades
+    kinds = [
+        *random,
+        *[(basis[0] * each) @ basis[0].conj().T for each in spectra],
+        *[np.zeros((n, n)), np.eye(n)[::-1], np.ones((n, n)), np.diag(-np.arange(n))],
+        *[random[0] * np.outer(grades, grades), random[1] * (1 - np.eye(n))],
+    ]
+    limits = np.finfo(dtype)
+    scales = np.resize([1, 1, float(limits.max) / 1e4, float(limits.tiny) * 16], 4 * len(kinds))
+    return (np.repeat(kinds, 4, 0) * scales[:, None, None]).astype(dtype), scales
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 7, 12, 13, 20])
+def test_eigenproblems_of_a_stack(session, dtype, n):
+    stack, scales = hermitian_stack(dtype, n)
+    lower = np.tril(stack) + np.triu(np.ones_like(stack), 1)
+    values, vectors = (each.numpy() for each in ty.linalg.eigh(session.put(lower)))
+    a = stack.astype(np.result_type(dtype, np.float64)) / scales[:, None, None]
+    bound = 8 * n * epsilon(dtype)
+    for i, matrix in enumerate(a):
+        expected, found = np.linalg.eigvalsh(matrix), values[i].astype(float) / scales[i]
+        size = max(abs(expected).max(), 1)
+        assert abs(found - expected).max() <= bound * size
+        assert abs(matrix @ vectors[i] - vectors[i] * found).max() <= bound * size
+        assert abs(vectors[i].conj().T @ vectors[i] - np.eye(n)).max() <= bound
+    alone = ty.linalg.eigvalsh(session.put(lower)).numpy()
+    np.testing.assert_allclose(
+        alone / scales[:, None], values / scales[:, None], atol=bound * 4 * n
+    )
+    shuffled = ty.linalg.eigh(session.put(np.roll(lower, 1, 0)))
+    assert_same(shuffled.eigenvalues, np.roll(values, 1, 0))
+    np.testing.assert_array_equal(shuffled.eigenvectors, np.roll(vectors, 1, 0))
