@@ -34,6 +34,9 @@ def _median_seconds(work: Callable[[], object]) -> float:
 
 def _time_ours(session: ty.Session, names: namespaces.Names, case: Case) -> float:
     resident = {name: session.put(array) for name, array in case.operands().items()}
+    if case.kind == "factors":
+        # BLAS makes some of these operands, and its threads spin for a while afterwards.
+        time.sleep(SETTLE_SECONDS)
     return _median_seconds(synced(session, lambda: eval(case.code, names, resident)))
 
 
