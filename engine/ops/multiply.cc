@@ -50,7 +50,9 @@ absl::StatusOr<BlasMatrix> AsGemvMatrix(const Executor& executor, const Tensor& 
   TY_RETURN_IF_ERROR(CheckTermCount(executor, a.type()));
   if (repeats) {
     TY_ASSIGN_OR_RETURN(const Tensor line, executor.Dense(Line(a, down == 0 ? 1 : 2), a.dtype()));
-    return BlasMatrix{.tensor = line, .stores_transpose = down == 0, .leading = 0};
+    return BlasMatrix{.tensor = line.BroadcastTo({1, line.element_count()}),
+                      .stores_transpose = down == 0,
+                      .leading = 0};
   }
   // Long lines are the quicker to read.
   const bool by_rows = rows_overlap && (!columns_overlap || columns > rows);

@@ -26,6 +26,8 @@ def test_gemv_of_a_broadcast_matrix(session, dtype, shape):
     expected = np.broadcast_to(whole[:, ::2], a.shape)
     np.testing.assert_array_equal(ty.gemv(a, x, y, alpha=2, beta=3), 2 * (expected @ x) + 3 * y)
     np.testing.assert_array_equal(ty.gemv(a, y, trans=True), y @ expected)
+    stack = np.stack([np.tile(x, 2), -np.tile(x, 2)])[..., None]
+    np.testing.assert_array_equal(a @ session.put(stack)[:, :300], expected @ stack[:, :300])
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
