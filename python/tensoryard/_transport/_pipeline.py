@@ -34,7 +34,7 @@ from tensoryard._errors import (
 from tensoryard._transport import _wire
 from tensoryard._transport._channel import Channel
 
-# A batch is sent once it carries or frees this many bytes, or its work weighs as much.
+# A batch is worth sending once it carries or frees this many bytes, or its work weighs as much.
 URGENT = 256 << 10
 _BATCH_COMMANDS = 384
 _MAX_UNSENT_BATCHES = 16
@@ -142,9 +142,8 @@ class Pipeline:
             self._work += work
             if not self._first_held_back:
                 self._first_held_back = held_back
-            if self._work >= URGENT > self._work - work:
+            if became_urgent := self._work >= URGENT > self._work - work:
                 self._due_at = time.monotonic() + _PATIENCE_SECONDS
-                self._unsent.put(_FLUSH)
             if self._work >= self._enough_work and (
                 self._work >= _MOST_WORK_HELD or time.monotonic() >= self._due_at
             ):
@@ -152,8 +151,11 @@ class Pipeline:
                 self._seal()
             elif self._bytes >= URGENT:
                 self._seal()
-            elif not was_full:
-                return
+            else:
+                if became_urgent:
+                    self._unsent.put(_FLUSH)
+                if not was_full:
+                    return
         # gRPC's threads need the interpreter's lock several times for a batch, and a busy caller
         # would keep them waiting 5 ms each time, while the daemon has nothing to do.
         self._has_sent.clear()
@@ -381,6 +383,8 @@ class Pipeline:
             )
             self._unsent.put(None)
             self._unsent = unsent
+            if self._work >= URGENT:
+                unsent.put(_FLUSH)
         # Replies are handed over where they are parsed, which saves waking another thread first.
         return self._channel.exchange("Run", requests, parse=self._deliver)
 
