@@ -238,7 +238,7 @@ class Reducer {
       }
       for (std::int64_t i = kWays * apart; i < count && !stream_.cancelled(); ++i)
         TotalBlock(evaluator, blocks[i], to);
-      FoldRows(to, blocks.in_each_row(), group.count, /*shifts=*/false);
+      loops_.FoldRows(to, blocks.in_each_row(), group.count, /*shifts=*/false);
     };
     MergeAsTree(loops_, terms, Threshold(256, 4) * row_block_, group.count, totals, leaf, stream_);
   }
@@ -331,15 +331,7 @@ class Reducer {
       }
     };
     MergeAsTree(loops_, terms, Threshold(64, 4) * rows_in_line, lanes, totals, leaf, stream_);
-    FoldRows(totals, rows_in_line, group.count, /*shifts=*/true);
-  }
-
-  // Merges rows of lanes into the first. With `shifts`, an index has yet to gain its row's number.
-  void FoldRows(Totals& totals, std::int64_t rows, std::int64_t row_lanes, bool shifts) const {
-    for (; rows > 1; rows -= rows / 2) {
-      const std::int64_t kept = rows - (rows / 2);
-      loops_.merge(totals, rows / 2 * row_lanes, totals, kept * row_lanes, shifts ? kept : 0);
-    }
+    loops_.FoldRows(totals, rows_in_line, group.count, /*shifts=*/true);
   }
 
   CpuStream& stream_;

@@ -29,6 +29,14 @@ struct RowRun {
 // The loops for one reduction and one dtype. They combine terms in the same order on every
 // processor.
 struct ReduceLoops {
+  // Merges rows of lanes into the first. With `shifts`, an index has yet to gain its row's number.
+  void FoldRows(Totals& totals, std::int64_t rows, std::int64_t row_lanes, bool shifts) const {
+    for (; rows > 1; rows -= rows / 2) {
+      const std::int64_t kept = rows - (rows / 2);
+      merge(totals, rows / 2 * row_lanes, totals, kept * row_lanes, shifts ? kept : 0);
+    }
+  }
+
   int parts;
   std::int64_t part_bytes;
   DType result_dtype;

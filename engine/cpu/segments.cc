@@ -130,17 +130,21 @@ class SegmentReducer {
     if (inner == 1) Finish(totals, batch.end - batch.first, Out(slab, batch.first));
   }
 
+  // Rows are added lane by lane. Several short ones make one line, and are folded at the end.
   void TotalColumns(const std::byte* terms, std::int64_t rows, Totals& totals, std::int64_t slab,
                     std::int64_t segment) const {
     const std::int64_t row_bytes = args_.inner * term_bytes_;
+    const std::int64_t in_line = rows < 8 ? 1 : std::min(rows / 2, most_rows_in_line_);
     for (std::int64_t column = 0; column < args_.inner && !stream_.cancelled(); column += lanes_) {
       const std::int64_t lanes = std::min(lanes_, args_.inner - column);
-      loops_.clear(totals, lanes);
+      loops_.clear(totals, in_line * lanes);
       if (rows == 0) ZeroIfSums(totals, 0, lanes);
-      for (std::int64_t row = 0; row < rows; ++row) {
+      for (std::int64_t row = 0, turn = 0; row < rows; row += in_line, ++turn) {
         const std::byte* line = terms + (row * row_bytes) + (column * term_bytes_);
-        loops_.take(totals, lanes, line, row, row, line + row_bytes);
+        loops_.take(totals, std::min(in_line, rows - row) * lanes, line, row, turn,
+                    line + (in_line * row_bytes));
       }
+      loops_.FoldRows(totals, in_line, lanes, /*shifts=*/false);
       Finish(totals, lanes, Out(slab, segment, column));
     }
   }
@@ -167,7 +171,9 @@ class SegmentReducer {
   const Converter convert_{term_dtype_, args_.terms.dtype};
   const ReduceLoops loops_ = ReduceLoopsFor(args_.reduction, term_dtype_);
   const Converter round_{args_.out_dtype, loops_.result_dtype};
-  const std::int64_t lanes_ = Threshold(kEvaluatedBlock, 4);
+  const std::int64_t lanes_ = Threshold(kEvaluatedBlock, 8);
+  const std::int64_t most_rows_in_line_ =
+      std::max<std::int64_t>(std::min<std::int64_t>(lanes_, 64) / args_.inner, 1);
   const std::int64_t batch_terms_ = Threshold(8 * kKiB, 48);
   // A lane adds a short segment's terms one after another, so more rows than this would cost
   // accuracy. A single column is dealt out to many lanes.
