@@ -273,7 +273,7 @@ def test_a_compiled_function_updates_through_masks_and_reduces_segments(session)
         a[m] += 1
         a[~m] -= a[~m].mean()
         np.maximum.at(a, np.arange(9) % 2, a[::-1].copy())
-        functions = np.add, np.minimum, np.multiply
+        functions = np.add, np.minimum, np.multiply, np.fmax
         return [f.reduceat(a, i) for f in functions for i in ([0, 2, 7], [0, 4], [5, 1, 3])]
 
     host = sample(ty.float64, 9)

@@ -21,7 +21,14 @@ def test_reduceat_over_segments_of_every_length(session, name, shape, axis):
     spread = np.unique((length * rng.random(200) ** 6).astype(int))
     with session:
         a = tnp.asarray(x)
-        for starts in (spread, rng.permutation(spread)[:9], [1, 0], [3, 3, length - 1]):
+        for starts in (
+            spread,
+            rng.permutation(spread)[:9],
+            [1, 0],
+            [3, 3, length - 1],
+            [2, 9, 16],
+            [4],
+        ):
             for indices in (starts, tnp.asarray(starts)):
                 found = getattr(tnp, name).reduceat(a, indices, axis)
                 assert_same(found.numpy(), getattr(np, name).reduceat(x, starts, axis))

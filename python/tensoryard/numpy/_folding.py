@@ -137,14 +137,19 @@ def reduce(
     return into(out, totals if initial is None else OURS[function](initial, totals))
 
 
-def doubled(function: np.ufunc, x: ndarray, same_group: ndarray | None = None) -> ndarray:
-    """The running results along axis 0, in each run of equal `same_group` if that is given."""
+def doubled(
+    function: np.ufunc, x: ndarray, same_group: ndarray | None = None, longest: int | None = None
+) -> ndarray:
+    """The running results along axis 0, in each run of equal `same_group` if that is given.
+
+    Unless the length of the longest run is given, each step asks the daemon whether it is the last.
+    """
     x, distance = x.copy(), 1
-    while distance < len(x):
+    while distance < (longest or len(x)):
         combined = OURS[function](x[:-distance], x[distance:])
         if same_group is not None:
             is_joined = same_group[:-distance] == same_group[distance:]
-            if not is_joined.any():
+            if longest is None and not is_joined.any():
                 break
             combined = OURS[np.where](is_joined, combined, x[distance:])
         x[distance:] = combined

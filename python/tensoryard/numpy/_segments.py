@@ -3,7 +3,7 @@
 Indices are worked on where they are, on the host or in the daemon. NumPy's functions take either.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -24,6 +24,22 @@ _SEGMENT_OPS = {
     "min": "segment_min",
     "all": "segment_min",
 }
+
+
+class _Spacing(NamedTuple):
+    """The first and the last start, and the extremes of the gaps between starts."""
+
+    first: int
+    last: int
+    least_gap: int
+    largest_gap: int
+
+    @classmethod
+    def of(cls, starts: Any, length: int) -> "_Spacing":
+        """For starts that are in the daemon, this waits for it once."""
+        gaps = np.diff(starts)
+        extremes = gaps.min(initial=length), gaps.max(initial=0)
+        return cls(*np.stack([starts[0], starts[-1], *extremes]).tolist())
 
 
 def _starts(indices: Any) -> Any:
@@ -51,35 +67,50 @@ def reduceat(
         return into(out, x.take(starts, axis).astype(total))
     if total.kind == "b":
         x = x.astype(total, copy=False)
-    pointers = np.append(starts, x.shape[axis])
-    gaps = np.diff(pointers)
-    # This is positive only if the starts rise and lie on the axis, so one wait tells both.
-    least = int(np.minimum(gaps.min(), starts[0] + 1))
-    if least <= 0:
-        _check_within(starts, x.shape[axis])
-    if least < 0:
-        x, pointers = _laid_end_to_end(x, axis, starts, np.maximum(gaps, 1))
-    totals = _totals(function, total, x, axis, asarray(pointers, device=x.device))
-    if least == 0:
+    length, spacing = x.shape[axis], _Spacing.of(starts, x.shape[axis])
+    if spacing.least_gap < 0 or spacing.first < 0 or spacing.last >= length:
+        _check_within(starts, length)
+    if 0 < spacing.least_gap == spacing.largest_gap:
+        totals = _even_totals(function, total, x.swapaxes(0, axis), spacing).swapaxes(0, axis)
+        return into(out, totals)
+    pointers = np.append(starts, length)
+    if spacing.least_gap < 0:
+        x, pointers = _laid_end_to_end(x, axis, starts, np.maximum(np.diff(pointers), 1))
+    longest = max(spacing.largest_gap, length - spacing.last)
+    totals = _totals(function, total, x, axis, asarray(pointers, device=x.device), longest)
+    if spacing.least_gap == 0:
         # In NumPy, a segment with no elements gives the element at its start.
-        is_empty = (gaps == 0)[(..., *[None] * (x.ndim - 1 - axis))]
+        is_empty = (np.diff(pointers) == 0)[(..., *[None] * (x.ndim - 1 - axis))]
         totals = OURS[np.where](is_empty, x.take(starts, axis).astype(totals.dtype), totals)
     return into(out, totals.astype(total, copy=False))
 
 
-def _laid_end_to_end(x: ndarray, axis: int, starts: Any, lengths: Any) -> tuple[ndarray, Any]:
+def _even_totals(function: np.ufunc, total: DType, rows: ndarray, spacing: _Spacing) -> Any:
+    """Segments of one length are a view, which an ordinary reduction reads where it lies."""
+    even = rows[spacing.first : spacing.last]
+    even = even.reshape(len(even) // spacing.least_gap, spacing.least_gap, *rows.shape[1:])
+    parts = [_folding.reduce(function, each, 1) for each in (even, rows[None, spacing.last :])]
+    return OURS[np.concatenate](parts).astype(total, copy=False)
+
+
+def _laid_end_to_end(x: ndarray, axis: int, starts: Any, lengths: Any) -> tuple[ndarray, ndarray]:
     """Copies segments that may overlap. Returns them one after another, and their pointers."""
     pointers = np.append(0, lengths.cumsum())
-    shifts = asarray(np.repeat(starts - pointers[:-1], lengths), device=x.device)
-    return x.take(OURS[np.arange](len(shifts), device=x.device) + shifts, axis), pointers
+    places = OURS[np.arange](int(pointers[-1]), device=x.device)
+    shifts, pointers = (
+        asarray(each, device=x.device) for each in (starts - pointers[:-1], pointers)
+    )
+    return x.take(places + shifts.take(pointers[1:].searchsorted(places, "right")), axis), pointers
 
 
-def _totals(function: np.ufunc, total: DType, x: ndarray, axis: int, pointers: ndarray) -> Any:
+def _totals(
+    function: np.ufunc, total: DType, x: ndarray, axis: int, pointers: ndarray, longest: int
+) -> Any:
     """The total from each pointer to the next. An empty segment may give anything."""
     if (reduction := _folding.reduction_op(function, total)) is not None:
         return holding(one(_SEGMENT_OPS[reduction], x._read(), pointers._read(), axis=axis))
     # The other functions have no kernel. A segment's total is the last of its running results.
     rows = x.swapaxes(0, axis)
     owners = pointers.searchsorted(OURS[np.arange](len(rows), device=x.device), "right")
-    running = _folding.doubled(function, rows, owners[(..., *[None] * (x.ndim - 1))])
+    running = _folding.doubled(function, rows, owners[(..., *[None] * (x.ndim - 1))], longest)
     return running[pointers[1:] - 1].swapaxes(0, axis)
