@@ -2,6 +2,7 @@
 
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/evaluator.h"
+#include "engine/cpu/prefetch.h"
 
 namespace tensoryard::cpu {
 
@@ -16,10 +17,12 @@ absl::Status CpuStream::Elementwise(const ElementwiseArgs& args) {
   // Blocks end where rows do, if those are long enough to pay for a call each.
   const std::int64_t row = args.walk.inner().extent;
   const bool goes_by_rows = plan.has_separate_rows() && row >= Threshold(48, 4);
+  // Streaming pays only for long pieces, or for fairly long ones that are whole cache lines.
+  const bool has_long_pieces =
+      !goes_by_rows || row >= block || (2 * row >= block && row * out.width % kCacheLineBytes == 0);
   // Lines that an input has just brought into the cache are best written there.
   const bool streams =
-      IsWorthStreaming(count * out.width) && out.walk.rank == 1 &&
-      (!goes_by_rows || row >= block) &&
+      IsWorthStreaming(count * out.width) && out.walk.rank == 1 && has_long_pieces &&
       std::none_of(args.inputs, args.inputs + args.input_count,
                    [&](const ExpressionArgs::Input& input) { return input.data == args.out; });
   const std::int64_t weight = std::max<std::int64_t>(out.width, 4 * plan.nanoseconds());

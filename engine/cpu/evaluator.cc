@@ -67,7 +67,11 @@ std::int64_t EvaluationPlan::PlanInputs() {
       }
       inside = steps;
     }
-    has_separate_rows_ |= walk.rank > 1 && walk.inner().stride[0] == 1 && input.repeats_for == 0;
+    // Few blocks straddle the gaps of an input that stays dense for many rows of the walk.
+    const bool has_rare_gaps =
+        walk.inner().extent > std::max(args_.walk.inner().extent, 8 * block_);
+    has_separate_rows_ |=
+        walk.rank > 1 && walk.inner().stride[0] == 1 && input.repeats_for == 0 && !has_rare_gaps;
     std::int64_t distinct_bytes = input.array.width;
     for (const auto& axis : std::span(walk.axes, walk.rank))
       distinct_bytes *= axis.stride[0] == 0 ? 1 : axis.extent;
@@ -144,8 +148,8 @@ void EvaluationPlan::PlanSingles() {
       steps_[i].loop_in_row = with_one;
     }
   }
-  // Shorter rows would lose more by shorter calls.
-  const bool has_long_rows = args_.walk.rank > 1 && args_.walk.inner().extent >= block_;
+  const bool has_long_rows =
+      args_.walk.rank > 1 && args_.walk.inner().extent >= std::min(block_, LongRowLength());
   for (int i = 0; i < args_.input_count; ++i)
     has_separate_rows_ |= has_long_rows && is_single_[i] && inputs_[i].repeats_for == 0;
 }

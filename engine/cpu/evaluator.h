@@ -8,6 +8,7 @@
 #include <span>
 
 #include "engine/backend/kernel_args.h"
+#include "engine/backend/thresholds.h"
 #include "engine/cpu/converter.h"
 #include "engine/cpu/scalar_loops.h"
 #include "engine/cpu/strided_array.h"
@@ -16,6 +17,9 @@ namespace tensoryard::cpu {
 
 // The most values of the widest dtype that one call of an Evaluator gives.
 inline constexpr std::int64_t kEvaluatedBlock = 1024;
+
+// From this length, a call for each row costs less than copying the rows' inputs into blocks.
+inline std::int64_t LongRowLength() { return Threshold(192, 16); }
 
 // The bytes of the widest element among the inputs and the steps.
 std::int64_t WidestElement(const ExpressionArgs& args);

@@ -203,7 +203,9 @@ class Reducer {
       }
       loops_.total_rows_together(totals, runs, rows, length);
     }
-    for (const std::int64_t step = block_ / length; lane < group.count; lane += step) {
+    const bool goes_by_rows = plan_.has_separate_rows() && length >= LongRowLength();
+    for (const std::int64_t step = goes_by_rows ? 1 : block_ / length; lane < group.count;
+         lane += step) {
       const std::int64_t rows = std::min(step, group.count - lane);
       const std::int64_t first = (group.first + lane) * length;
       loops_.total_rows(totals, {evaluator.Values(first, rows * length), lane, 0}, rows, length,
