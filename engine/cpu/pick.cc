@@ -72,7 +72,7 @@ class Picker {
       std::optional<std::int64_t> bad;
       if (row.stride[PickArgs::kIndices] == 0) {
         bad = Along<true>(at, plane, rows, columns);
-      } else if (plane.stride[PickArgs::kIndices] == 0 && columns < 16 && rows > 16) {
+      } else if (plane.stride[PickArgs::kIndices] == 0 && columns <= 128 && rows > 16) {
         bad = DownColumns(at, plane, rows, columns);
       } else {
         for (std::int64_t i = 0; i < rows && !bad; ++i) {
@@ -96,7 +96,9 @@ class Picker {
     const Walk<3>::Axis row = args_.walk.inner();
     const std::int64_t picked_step = plane.stride[PickArgs::kIndexed];
     const std::int64_t plain_step = plane.stride[PickArgs::kPlain];
-    const std::int64_t band = Threshold(256, 8);
+    // A band stays in L1 while its columns are taken.
+    const std::int64_t band = Threshold(
+        std::clamp<std::int64_t>(4 * kKiB / (columns + std::abs(picked_step)), 16, 256), 8);
     const Move move = move_;
     for (std::int64_t top = 0; top < rows; top += band) {
       const std::int64_t end = std::min(top + band, rows);
