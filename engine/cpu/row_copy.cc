@@ -79,10 +79,34 @@ HWY_INLINE void CopyStridedAs(std::int64_t count, T* HWY_RESTRICT to, std::int64
   }
 }
 
+// Fills dense rows, each with one value. A store may run into later rows, which then overwrite it.
+template <typename D, typename T>
+void FillRows(D d, std::int64_t rows, std::int64_t columns, T* to, const T* from,
+              std::int64_t step) {
+  constexpr std::int64_t kLanes = hn::MaxLanes(D());
+  const std::int64_t with_room = rows - CeilDiv(kLanes, columns);
+  std::int64_t r = 0;
+  for (; r < with_room; ++r, to += columns) {
+    const auto value = hn::Set(d, from[r * step]);
+    hn::StoreU(value, d, to);
+    for (std::int64_t c = kLanes; c < columns; c += kLanes) hn::StoreU(value, d, to + c);
+  }
+  for (; r < rows; ++r, to += columns) std::fill_n(to, columns, from[r * step]);
+}
+
 template <typename T>
 void CopyRectangleAs(std::int64_t rows, std::int64_t columns, T* to, Pitch to_pitch, const T* from,
                      Pitch from_pitch) {
   constexpr std::int64_t kRowsAhead = 64;
+  const std::int64_t row_bytes = columns * std::int64_t{sizeof(T)};
+  if constexpr (sizeof(T) <= 8) {
+    if (from_pitch.column == 0 && to_pitch.column == 1 && to_pitch.row == columns && columns > 1) {
+      // A wider store than a row needs would more often straddle two cache lines.
+      if (row_bytes <= 16)
+        return FillRows(hn::Full128<T>(), rows, columns, to, from, from_pitch.row);
+      return FillRows(hn::ScalableTag<T>(), rows, columns, to, from, from_pitch.row);
+    }
+  }
   const bool has_short_rows = columns < rows && columns < 8;
   if (has_short_rows && columns > 1 &&
       from_pitch.row * std::int64_t{sizeof(T)} >= kCacheLineBytes / 2) {
@@ -96,7 +120,6 @@ void CopyRectangleAs(std::int64_t rows, std::int64_t columns, T* to, Pitch to_pi
     }
     return;
   }
-  const std::int64_t row_bytes = columns * std::int64_t{sizeof(T)};
   if (to_pitch.column == 1 && from_pitch.column == 1 && row_bytes >= 16 && row_bytes <= 256) {
     // A call to memcpy would take longer than these moves, the last of which may overlap.
     for (std::int64_t r = 0; r < rows; ++r, to += to_pitch.row, from += from_pitch.row) {
