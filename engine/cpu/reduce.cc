@@ -78,7 +78,7 @@ class Reducer {
         width_(ItemSize(args.terms.result_dtype())) {
     TY_ASSERT(args.outer * args.length * args.inner == args.terms.walk.count());
     if (has_small_slabs()) {
-      group_ = std::max<std::int64_t>(block_ / (args.length * args.inner), 1) * args.inner;
+      group_ = SmallSlabsInGroup() * args.inner;
     } else if (args.inner == 1) {
       group_ = RowsInGroup();
     } else {
@@ -128,9 +128,19 @@ class Reducer {
  private:
   // Fewer terms than this are not worth a loop of their own.
   static constexpr std::int64_t kShort = 32;
+  static constexpr std::int64_t kWidestTerm = sizeof(Complex<double>);
 
   std::int64_t outputs() const { return args_.outer * args_.inner; }
   bool has_small_slabs() const { return args_.length < kShort && args_.inner < kShort; }
+
+  // A block of slabs, or more if that leaves too few lanes to pay for a call on each of their
+  // lines.
+  std::int64_t SmallSlabsInGroup() const {
+    const std::int64_t slab = args_.length * args_.inner;
+    const std::int64_t with_room = block_ * kWidestTerm / (slab * width_);
+    return std::max<std::int64_t>(
+        {block_ / slab, std::min(with_room, block_ / 4 / args_.inner), 1});
+  }
 
   // As many rows as make a task, if there are lanes for all of their blocks. Such rows are never
   // cut into parts, so the number does not change the tree.
@@ -213,18 +223,42 @@ class Reducer {
     }
   }
 
-  // The terms of several slabs are computed as they lie, and then dealt out to their lanes.
+  // The terms of several slabs are computed as they lie, and then dealt out to lines. Line k has
+  // term k of every lane.
   void TotalSmallSlabs(Evaluator& evaluator, Stretch group, Totals& totals) const {
-    const std::int64_t inner = args_.inner;
-    const std::byte* values =
-        evaluator.Values(group.first * args_.length, group.count * args_.length);
-    evaluator.Expect((group.first + group.count) * args_.length, group.count * args_.length);
-    Complex<double> line[kEvaluatedBlock];
+    const std::int64_t length = args_.length;
+    const std::int64_t line_bytes = group.count * width_;
+    alignas(64) std::byte lines[kEvaluatedBlock * kWidestTerm];
+    const std::int64_t step =
+        std::max<std::int64_t>(block_ / (length * args_.inner), 1) * args_.inner;
+    for (std::int64_t lane = 0; lane < group.count; lane += step) {
+      const std::int64_t lanes = std::min(step, group.count - lane);
+      const std::int64_t first = (group.first + lane) * length;
+      const std::byte* values = evaluator.Values(first, lanes * length);
+      evaluator.Expect(first + (lanes * length), lanes * length);
+      DealOut(values, lanes, lines + (lane * width_), group.count);
+    }
     loops_.clear(totals, group.count);
-    for (std::int64_t k = 0; k < args_.length; ++k) {
-      CopyRectangle(width_, group.count / inner, inner, line, {inner, 1},
-                    values + (k * inner * width_), {args_.length * inner, 1});
-      loops_.take(totals, group.count, line, k, k, line);
+    std::int64_t k = 0;
+    for (; k + kWays <= length; k += kWays) {
+      std::array<const void*, kWays> some;
+      for (int way = 0; way < kWays; ++way) some[way] = lines + ((k + way) * line_bytes);
+      loops_.take_together(totals, group.count, some, k, 1, 0);
+    }
+    for (; k < length; ++k) loops_.take(totals, group.count, lines + (k * line_bytes), k, k, lines);
+  }
+
+  // Copies the slabs of these lanes into lines, which lie `pitch` terms apart.
+  void DealOut(const std::byte* slabs, std::int64_t lanes, std::byte* lines,
+               std::int64_t pitch) const {
+    const std::int64_t length = args_.length;
+    const std::int64_t inner = args_.inner;
+    if (inner == 1)
+      return CopyTransposed(width_, length, lanes, lines, pitch, slabs, length,
+                            /*expects_next=*/false);
+    for (std::int64_t k = 0; k < length; ++k) {
+      CopyRectangle(width_, lanes / inner, inner, lines + (k * pitch * width_), {inner, 1},
+                    slabs + (k * inner * width_), {length * inner, 1});
     }
   }
 
@@ -309,7 +343,7 @@ class Reducer {
     const auto leaf = [&](Stretch some, Totals& to) {
       loops_.clear(to, lanes);
       // Lines wait until there are enough to take together. Each may come from a read of its own.
-      alignas(64) std::byte reads[kWays * kEvaluatedBlock * sizeof(Complex<double>)];
+      alignas(64) std::byte reads[kWays * kEvaluatedBlock * kWidestTerm];
       std::array<const void*, kWays> waiting = {};
       std::int64_t turn = 0;
       for (std::int64_t done = 0, read = 0; done < some.count; done += step, ++read) {

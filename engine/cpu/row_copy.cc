@@ -169,27 +169,25 @@ HWY_INLINE void TransposeSquare(T* to, std::int64_t to_stride, const T* from,
 
 template <typename T>
 void CopyTransposedAs(std::int64_t rows, std::int64_t columns, T* to, std::int64_t to_stride,
-                      const T* from, std::int64_t from_stride) {
+                      const T* from, std::int64_t from_stride, bool expects_next) {
   constexpr std::int64_t kSide = 16 / sizeof(T);
-  const std::int64_t even_rows = rows - (rows % kSide);
-  const std::int64_t even_columns = columns - (columns % kSide);
-  for (std::int64_t r = 0; r < even_rows; r += kSide) {
-    // The next tile lies further along the rows of `to`. A part of it is fetched with each step
-    // here.
-    for (std::int64_t i = r; i < r + kSide && columns >= 16; ++i) {
+  // Two or three rows are quicker to deal out one by one.
+  if (rows < std::max<std::int64_t>(kSide, 4) || columns < kSide)
+    return CopyRectangleAs(rows, columns, to, {to_stride, 1}, from, {1, from_stride});
+  // The last square along each side may overlap the one before.
+  for (std::int64_t top = 0; top < rows; top += kSide) {
+    const std::int64_t r = std::min(top, rows - kSide);
+    for (std::int64_t i = top; i < r + kSide && expects_next && columns >= 16; ++i) {
       Prefetch(to + (i * to_stride) + columns, columns * sizeof(T));
       for (std::int64_t c = i * columns / rows; c < (i + 1) * columns / rows; ++c)
         Prefetch(from + ((columns + c) * from_stride), rows * sizeof(T));
     }
-    for (std::int64_t c = 0; c < even_columns; c += kSide) {
+    const auto turn = [&](std::int64_t c) HWY_ATTR {
       TransposeSquare(to + (r * to_stride) + c, to_stride, from + (c * from_stride) + r,
                       from_stride);
-    }
-  }
-  for (std::int64_t r = 0; r < rows; ++r) {
-    for (std::int64_t c = r < even_rows ? even_columns : 0; c < columns; ++c) {
-      to[(r * to_stride) + c] = from[(c * from_stride) + r];
-    }
+    };
+    for (std::int64_t c = 0; c + kSide < columns; c += kSide) turn(c);
+    turn(columns - kSide);
   }
 }
 
@@ -202,10 +200,11 @@ void CopyRectangle(std::int64_t width, std::int64_t rows, std::int64_t columns, 
 }
 
 void CopyTransposed(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,
-                    std::int64_t to_stride, const void* from, std::int64_t from_stride) {
+                    std::int64_t to_stride, const void* from, std::int64_t from_stride,
+                    bool expects_next) {
   VisitWidth(width, [&]<typename T>(T) {
     CopyTransposedAs(rows, columns, static_cast<T*>(to), to_stride, static_cast<const T*>(from),
-                     from_stride);
+                     from_stride, expects_next);
   });
 }
 
@@ -236,8 +235,10 @@ void CopyRectangle(std::int64_t width, std::int64_t rows, std::int64_t columns, 
 }
 
 void CopyTransposed(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,
-                    std::int64_t to_stride, const void* from, std::int64_t from_stride) {
-  HWY_DYNAMIC_DISPATCH(CopyTransposed)(width, rows, columns, to, to_stride, from, from_stride);
+                    std::int64_t to_stride, const void* from, std::int64_t from_stride,
+                    bool expects_next) {
+  HWY_DYNAMIC_DISPATCH(CopyTransposed)(width, rows, columns, to, to_stride, from, from_stride,
+                                       expects_next);
 }
 
 const char* SimdTargetName() { return HWY_DYNAMIC_DISPATCH(TargetName)(); }

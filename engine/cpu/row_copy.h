@@ -25,9 +25,11 @@ struct Pitch {
 void CopyRectangle(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,
                    Pitch to_pitch, const void* from, Pitch from_pitch);
 
-// to[r * to_stride + c] = from[c * from_stride + r]
+// Sets to[r * to_stride + c] = from[c * from_stride + r]. With `expects_next`, it prefetches the
+// tile that lies further along the rows of `to`.
 void CopyTransposed(std::int64_t width, std::int64_t rows, std::int64_t columns, void* to,
-                    std::int64_t to_stride, const void* from, std::int64_t from_stride);
+                    std::int64_t to_stride, const void* from, std::int64_t from_stride,
+                    bool expects_next = true);
 
 // Names the instruction set that the kernels chose on this processor.
 const char* SimdTargetName();
