@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/backend/thresholds.h"
 #include "engine/ops/composer.h"
 #include "engine/ops/lines.h"
 
@@ -43,9 +44,11 @@ absl::StatusOr<Tensors> RunDft(const OpCall& call) {
                       .inverse = call.settings.Get<bool>("inverse"),
                       .scale = call.settings.Get<double>("scale"),
                       .length = std::max(x.shape()[axis], type.shape[axis])};
-  // The axes keep the order that they lie in, except that a real signal's must be the last.
+  // The axes keep the order that they lie in, except that a real signal's must be the last. So must
+  // a long line's, which is transformed by itself, and would use little of each cache line.
   AxisOrder order = OrderOf(x.shape(), x.strides()).value_or(RowMajorOrder(x.shape()));
-  if (args.spectrum != Spectrum::kWhole || x.shape()[axis] == 1) {
+  if (args.spectrum != Spectrum::kWhole || args.length == 1 ||
+      args.length > Threshold(16 * kKiB, 512)) {
     order.erase(std::ranges::remove(order, axis).begin(), order.end());
     order.push_back(axis);
   }
