@@ -42,6 +42,14 @@ Span PartOf(std::int64_t total, std::int64_t length, std::int64_t i) {
   return {i * length, std::min(length, total - (i * length))};
 }
 
+// The time of one product, in real multiply-adds. To write a result takes as long as several.
+double TimeOf(const GemmArgs& args) {
+  constexpr std::int64_t kWritingResult = 8;
+  const double terms =
+      static_cast<double>(args.m * args.n) * static_cast<double>(args.k + kWritingResult);
+  return IsComplex(args.accumulator) ? 4 * terms : terms;
+}
+
 // The longest side of a product that is faster without BLAS's copies.
 constexpr std::int64_t kLongestDirectSide = 96;
 
@@ -127,7 +135,7 @@ class Product {
       return args_.n >= args_.m ? ByTiles(args_.m, step) : ByTiles(step, args_.n);
     }
     const auto worth_a_thread = static_cast<std::int64_t>(
-        std::min<double>(2 * args_.work() / kWorkWorthThreads, team_.size()));
+        std::min<double>(2 * TimeOf(args_) / kWorkWorthThreads, team_.size()));
     const std::int64_t parts = std::max(longer / many * team_.size(), worth_a_thread);
     return IsGram() ? GramByPanels(parts) : BySquarestTiles(parts);
   }
@@ -295,7 +303,7 @@ class Product {
 template <typename T>
 absl::Status GemmAs(CpuStream& stream, Team& team, const GemmArgs& args) {
   TY_RETURN_IF_ERROR(CheckBlasIndices({args.m, args.n, args.k, args.a.leading, args.b.leading}));
-  const double work = args.work();
+  const double work = TimeOf(args);
   if (work < kWorkWorthThreads || (args.batch >= 4L * team.size() && work < kPanelWork)) {
     const auto per_task = static_cast<std::int64_t>(kWorkWorthThreads / (work + 1024)) + 1;
     return stream.ForEach(CeilDiv(args.batch, per_task), [&](std::int64_t task) {
