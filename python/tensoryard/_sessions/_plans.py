@@ -4,6 +4,7 @@ The daemon answers for dtypes, once for each op, operand dtypes and attributes t
 Shapes follow from the rule of the op's family. An op of no family is asked about for each shape.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -207,7 +208,9 @@ def _weight(family: str, types: Types, results: list[tuple[TensorType | None, in
     for _, weight in results:
         touched = max(touched, weight)
     first = results[0][0]
-    is_one_pass = (
-        family not in _TAKE_LONG and first and not (family == "matmul" and len(first.shape) > 1)
-    )
-    return touched // _BYTES_FOR_EACH_WEIGHT if is_one_pass else touched
+    if family in _TAKE_LONG or first is None:
+        return touched
+    if family == "matmul" and types[0] is not None:
+        # A multiply-add takes about as long as a byte of a pass.
+        touched = max(touched, math.prod(first.shape) * types[0].shape[-1])
+    return touched // _BYTES_FOR_EACH_WEIGHT
