@@ -1,11 +1,11 @@
 #include "engine/cpu/product_tiles.h"
 
-#include <cblas.h>
-
 #include <algorithm>
 #include <type_traits>
+#include <utility>
 
 #include "engine/core/element.h"
+#include "engine/cpu/blas.h"
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/prefetch.h"
 
@@ -232,11 +232,11 @@ namespace {
 
 HWY_EXPORT(RealTilesFor);
 
-// Only vector routines, so no leading dimension has to fit in BLAS's 32 bits.
-template <typename T, auto kBlasDot, auto kBlasConjugatedDot, auto kBlasAxpy>
+template <typename T>
 struct ComplexTiles {
   // A call of BLAS would take longer than a line of fewer elements does.
   static constexpr std::int64_t kShortestForBlas = 12;
+  static constexpr T kOne = {1, 0};
 
   // out[i] = sum of a[i * output_step + k * term_step] * x[k]
   static void SumPlainly(std::int64_t outputs, std::int64_t depth, const void* matrix,
@@ -251,48 +251,48 @@ struct ComplexTiles {
     }
   }
 
+  template <auto kFloatDot, auto kDoubleDot>
   static void Dot(std::int64_t depth, const void* x, const void* y, void* out) {
-    Along(1, depth, x, 0, y, out);
+    const BlasThreads one;
+    (sizeof(T) == 8 ? kFloatDot : kDoubleDot)(static_cast<int>(depth), x, 1, y, 1, out);
   }
 
-  static void ConjugatedDot(std::int64_t depth, const void* x, const void* y, void* out) {
-    const BlasThreads one;
-    kBlasConjugatedDot(static_cast<int>(depth), x, 1, y, 1, out);
+  // BLAS takes several lines in a call only if they do not overlap, and their pitch fits 32 bits.
+  static std::int64_t LinesInACall(std::int64_t lines, std::int64_t length, std::int64_t lda) {
+    return lda >= length && std::in_range<int>(lda) ? lines : 1;
   }
 
   static void Along(std::int64_t outputs, std::int64_t depth, const void* a, std::int64_t lda,
                     const void* x, void* out) {
     if (depth < kShortestForBlas) return SumPlainly(outputs, depth, a, lda, 1, x, out);
     const BlasThreads one;
-    for (std::int64_t i = 0; i < outputs; ++i) {
-      kBlasDot(static_cast<int>(depth), static_cast<const T*>(a) + (i * lda), 1, x, 1,
-               static_cast<T*>(out) + i);
+    const std::int64_t step = LinesInACall(outputs, depth, lda);
+    std::fill_n(static_cast<T*>(out), outputs, T{});
+    for (std::int64_t i = 0; i < outputs; i += step) {
+      BlasGemv<T>(depth, step, kOne,
+                  {static_cast<const T*>(a) + (i * lda), step == 1 ? depth : lda, CblasTrans},
+                  static_cast<const T*>(x), kOne, static_cast<T*>(out) + i);
     }
   }
 
   static void Across(std::int64_t outputs, std::int64_t depth, const void* a, std::int64_t lda,
-                     const void* x, void* result) {
-    if (outputs < kShortestForBlas) return SumPlainly(outputs, depth, a, 1, lda, x, result);
+                     const void* x, void* out) {
+    if (outputs < kShortestForBlas) return SumPlainly(outputs, depth, a, 1, lda, x, out);
     const BlasThreads one;
-    auto* out = static_cast<T*>(result);
-    std::fill_n(out, outputs, T{});
-    for (std::int64_t k = 0; k < depth; ++k) {
-      const T* line = static_cast<const T*>(a) + (k * lda);
-      const T factor = static_cast<const T*>(x)[k];
-      if (factor == T{}) {
-        // axpy would skip this line, and with it any NaN or Inf.
-        for (std::int64_t i = 0; i < outputs; ++i) out[i] = out[i] + (line[i] * factor);
-      } else {
-        kBlasAxpy(static_cast<int>(outputs), &factor, line, 1, out, 1);
-      }
+    const std::int64_t step = LinesInACall(depth, outputs, lda);
+    std::fill_n(static_cast<T*>(out), outputs, T{});
+    for (std::int64_t k = 0; k < depth; k += step) {
+      BlasGemv<T>(outputs, step, kOne,
+                  {static_cast<const T*>(a) + (k * lda), step == 1 ? outputs : lda},
+                  static_cast<const T*>(x) + k, kOne, static_cast<T*>(out));
     }
   }
 
   static ProductTiles All() {
-    return {.dot = &Dot,
+    return {.dot = &Dot<cblas_cdotu_sub, cblas_zdotu_sub>,
             .along_lines = &Along,
             .across_lines = &Across,
-            .conjugated_dot = &ConjugatedDot};
+            .conjugated_dot = &Dot<cblas_cdotc_sub, cblas_zdotc_sub>};
   }
 };
 
@@ -300,10 +300,8 @@ struct ComplexTiles {
 
 ProductTiles TilesFor(DType input) {
   switch (input) {
-    case DType::kComplex64:
-      return ComplexTiles<Complex<float>, cblas_cdotu_sub, cblas_cdotc_sub, cblas_caxpy>::All();
-    case DType::kComplex128:
-      return ComplexTiles<Complex<double>, cblas_zdotu_sub, cblas_zdotc_sub, cblas_zaxpy>::All();
+    case DType::kComplex64: return ComplexTiles<Complex<float>>::All();
+    case DType::kComplex128: return ComplexTiles<Complex<double>>::All();
     default: return HWY_DYNAMIC_DISPATCH(RealTilesFor)(input);
   }
 }
