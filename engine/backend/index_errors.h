@@ -25,8 +25,8 @@ inline absl::Status InRow(std::int64_t row, const absl::Status& error) {
 
 inline absl::Status BadRowPointers(std::int64_t row, std::int64_t start, std::int64_t end,
                                    std::int64_t entries) {
-  return InvalidArgument("row %d runs from entry %d to %d, and there are %d", row, start, end,
-                         entries);
+  return InvalidArgument("pointers %d and %d are %d and %d, but may neither fall nor leave 0 to %d",
+                         row, row + 1, start, end, entries);
 }
 
 }  // namespace tensoryard

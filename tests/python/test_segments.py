@@ -106,9 +106,9 @@ def test_long_sums_keep_their_digits(session, length):
 @pytest.mark.parametrize(
     ("x", "pointers", "error", "message"),
     [
-        (np.ones(4), [0, 3, 2], ty.InvalidArgumentError, "from entry 3 to 2"),
-        (np.ones(4), [-1, 3], ty.InvalidArgumentError, "from entry -1 to 3"),
-        (np.ones(4), [0, 5], ty.InvalidArgumentError, "to 5, and there are 4"),
+        (np.ones(4), [0, 3, 2], ty.InvalidArgumentError, "pointers 1 and 2 are 3 and 2"),
+        (np.ones(4), [-1, 3], ty.InvalidArgumentError, "are -1 and 3"),
+        (np.ones(4), [0, 5], ty.InvalidArgumentError, "are 0 and 5, .* 0 to 4"),
         (np.ones(4), np.zeros(0, int), ty.InvalidArgumentError, "one pointer or more"),
         (np.ones(4), [0.0, 1.0], TypeError, "pointers must be integers"),
         (np.ones(4, complex), [0, 1], TypeError, "has no order"),

@@ -69,7 +69,7 @@ def test_runs_of_rows_of_each_length_take_and_check_each_entry(session, columns)
     for row in range(3, 36):
         with pytest.raises(IndexError, match=f"row {row}: index 50"):
             product(values, np.where(np.arange(count) == pointers[row + 1] - 1, 50, indices))
-        with pytest.raises(ValueError, match=f"row {row} runs from"):
+        with pytest.raises(ValueError, match=f"pointers {row} and {row + 1} are"):
             product(values[: pointers[row + 1] - 1], indices[: pointers[row + 1] - 1])
 
 
@@ -150,9 +150,9 @@ def test_a_transposed_product_has_the_same_bits_on_any_number_of_threads():
     [
         ([0, 3], [0, 1, 2], "row 1: index 3 is not within 0 to 2"),
         ([-1, 0], [0, 1, 2], "row 0: index -1 is not within 0 to 2"),
-        ([0, 1], [0, 2, 1], "row 1 runs from entry 2 to 1"),
-        ([0, 1], [0, 1, 3], "row 1 runs from entry 1 to 3"),
-        ([0, 1], [-1, 1, 2], "row 0 runs from entry -1 to 1"),
+        ([0, 1], [0, 2, 1], "pointers 1 and 2 are 2 and 1"),
+        ([0, 1], [0, 1, 3], "pointers 1 and 2 are 1 and 3"),
+        ([0, 1], [-1, 1, 2], "pointers 0 and 1 are -1 and 1"),
     ],
 )
 def test_every_op_checks_the_structure(anywhere, indices, pointers, words):

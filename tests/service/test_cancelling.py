@@ -140,7 +140,7 @@ def test_sparse_rows_that_overlap_are_refused_at_once(daemon):
         pointers = session.put(np.tile([0, entries], entries))
         indices = ty.zeros(entries, dtype=ty.int64)
         [result] = ty.call("csr_matmul", ty.ones(entries), indices, pointers, ty.ones(1))
-        with pytest.raises(ValueError, match=f"row 1 runs from entry {entries} to 0"):
+        with pytest.raises(ValueError, match=f"pointers 1 and 2 are {entries} and 0"):
             session.sync(timeout=20)
         del result
 
