@@ -380,3 +380,11 @@ def test_contractions_of_windows_that_must_be_copied(session):
     with session:
         for found, expected in zip(convolved(tnp), convolved(np), strict=True):
             assert_same(found.numpy(), expected)
+
+
+def test_the_power_of_a_half_is_a_square_root(session):
+    x = np.array([-np.inf, -0.0, 2, np.inf], np.float32)
+    with session, np.errstate(invalid="ignore"):
+        found = (tnp.asarray(x) ** 0.5).numpy()
+        np.testing.assert_array_equal(found, x**0.5, strict=True)
+        assert np.signbit(found[1])

@@ -72,6 +72,17 @@ def _equality(ufunc: np.ufunc) -> Method:
     return method
 
 
+def _power() -> Method:
+    general = binary(np.power)
+
+    def method(self: Any, other: Any, /) -> Any:
+        # NumPy takes this power of an array as a square root, which differs for -0 and -inf.
+        is_root = type(other) is float and other == 0.5 and self.dtype.kind == "f" and self.ndim
+        return OURS[np.sqrt].apply(self) if is_root else general(self, other)
+
+    return method
+
+
 def _in_place(ufunc: np.ufunc) -> Method:
     def method(self: Any, other: Any, /) -> Any:
         return OURS[ufunc].update(self, other)
@@ -134,7 +145,7 @@ class Surface:
     __imod__ = _in_place(np.remainder)
     __divmod__ = binary(np.divmod)
     __rdivmod__ = reflected(np.divmod)
-    __pow__ = binary(np.power)
+    __pow__ = _power()
     __rpow__ = reflected(np.power)
     __ipow__ = _in_place(np.power)
     __matmul__ = binary(np.matmul)
