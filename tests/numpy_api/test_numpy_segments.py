@@ -51,3 +51,14 @@ def test_insert_keeps_the_order_of_repeated_and_unsorted_indices(session, axis):
     with session:
         found = tnp.insert(tnp.asarray(x), places, added, axis)
         assert_same(found.numpy(), np.insert(x, places, added, axis))
+
+
+@pytest.mark.parametrize("name", ["fmax", "fmin"])
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+def test_extremes_that_skip_nan_give_it_only_where_all_are_nan(session, name, dtype):
+    x = np.random.default_rng(0).choice([np.nan, np.nan, np.inf, -np.inf, 1], (40, 3)).astype(dtype)
+    starts = [0, 1, 3, 3, 4, 6, 30]
+    with session:
+        for fold in (lambda f, a: f.reduce(a, 1), lambda f, a: f.reduceat(a, starts)):
+            found = fold(getattr(tnp, name), tnp.asarray(x)).numpy()
+            np.testing.assert_array_equal(found, fold(getattr(np, name), x), strict=True)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,11 @@ _ON_BOOLS: dict[np.ufunc, np.ufunc] = {
     np.bitwise_or: np.maximum,
     np.multiply: np.minimum,
     np.bitwise_and: np.minimum,
+}
+# For each function that skips NaN: the one that does not, and a value that every other beats.
+SKIPPING_NAN: dict[np.ufunc, tuple[np.ufunc, float]] = {
+    np.fmax: (np.maximum, -np.inf),
+    np.fmin: (np.minimum, np.inf),
 }
 # These may combine their operands in any order, and so in a number of steps that grows slowly.
 _ANY_ORDER = frozenset({
@@ -77,6 +83,15 @@ def prepared(function: np.ufunc, array: Any, dtype: Any, out: Any) -> tuple[ndar
 def reduction_op(function: np.ufunc, total: DType) -> str | None:
     """The daemon's op that reduces by this function to totals of this dtype, if it has one."""
     return _REDUCTIONS.get(_ON_BOOLS.get(function, function) if total.kind == "b" else function)
+
+
+def skipping_nan(function: np.ufunc, x: ndarray, fold: Callable[[np.ufunc, Any], Any]) -> Any:
+    """The totals by fmax or fmin, from those that `fold` gives by the functions that have ops."""
+    plain, loser = SKIPPING_NAN[function]
+    if x.dtype.kind in "biu":
+        return fold(plain, x)
+    best = fold(plain, np.where(np.isnan(x), loser, x))
+    return np.where(fold(np.logical_and, np.isnan(x)), np.nan, best)[()]
 
 
 def _folded(function: np.ufunc, x: ndarray, axes: tuple[int, ...]) -> ndarray:
@@ -126,6 +141,10 @@ def reduce(
     op = reduction_op(function, total)
     if op is not None:
         totals = result(x._read()._apply(op, axes=axes, keepdims=bool(keepdims)))
+    elif function in SKIPPING_NAN:
+        totals = skipping_nan(
+            function, x, lambda by, each: reduce(by, each, axes, keepdims=keepdims)
+        )
     else:
         totals = _folded(function, x, axes)
         totals = expand_dims(totals, axes) if keepdims else totals

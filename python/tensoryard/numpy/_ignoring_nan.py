@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tensoryard._errors import InvalidArgumentError
-from tensoryard.numpy import _reductions
+from tensoryard.numpy import _folding, _reductions
 from tensoryard.numpy._conversion import into, ours
 from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._ndarray import ndarray
@@ -49,7 +49,7 @@ def nancumprod(a: Any, axis: int | None = None, dtype: Any = None, out: Any = No
     return _reductions.cumprod(_replaced(a, 1), axis, dtype, out)
 
 
-def _extremum(name: str, extreme: Any, loser: float) -> Any:
+def _extremum(name: str, extreme: np.ufunc) -> Any:
     def function(
         a: Any,
         axis: Any = None,
@@ -58,17 +58,13 @@ def _extremum(name: str, extreme: Any, loser: float) -> Any:
         initial: Any = None,
         where: Any = True,
     ) -> Any:
-        x = ours(a)
-        found = extreme(_replaced(x, loser), axis, None, keepdims, initial, where)
-        if x.dtype.kind not in "biu" and initial is None:
-            found = np.where(np.isnan(x).all(axis, keepdims=keepdims), np.nan, found)[()]
-        return into(out, found)
+        return _folding.reduce(extreme, a, axis, None, out, keepdims, initial, where)
 
     return mirror(function, name)
 
 
-nanmax = _extremum("nanmax", _reductions.max, -np.inf)
-nanmin = _extremum("nanmin", _reductions.min, np.inf)
+nanmax = _extremum("nanmax", np.fmax)
+nanmin = _extremum("nanmin", np.fmin)
 
 
 def _place(name: str, place_of: Any, loser: float) -> Any:

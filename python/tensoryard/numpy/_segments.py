@@ -37,9 +37,8 @@ class _Spacing(NamedTuple):
     @classmethod
     def of(cls, starts: Any, length: int) -> "_Spacing":
         """For starts that are in the daemon, this waits for it once."""
-        gaps = np.diff(starts)
-        extremes = gaps.min(initial=length), gaps.max(initial=0)
-        return cls(*np.stack([starts[0], starts[-1], *extremes]).tolist())
+        gaps = starts[1:] - starts[:-1] if len(starts) > 1 else length - starts
+        return cls(*np.stack([starts[0], starts[-1], gaps.min(), gaps.max()]).tolist())
 
 
 def _starts(indices: Any) -> Any:
@@ -53,7 +52,7 @@ def _starts(indices: Any) -> Any:
 
 def _check_within(starts: Any, length: int) -> None:
     if (outside := starts[(starts < 0) | (starts >= length)]).size:
-        raise OutOfRangeError(f"index {int(outside[0])} is not within 0 to {length - 1}")
+        raise OutOfRangeError(f"reduceat: index {int(outside[0])} is not within 0 to {length - 1}")
 
 
 def reduceat(
@@ -109,6 +108,10 @@ def _totals(
     """The total from each pointer to the next. An empty segment may give anything."""
     if (reduction := _folding.reduction_op(function, total)) is not None:
         return holding(one(_SEGMENT_OPS[reduction], x._read(), pointers._read(), axis=axis))
+    if function in _folding.SKIPPING_NAN:
+        return _folding.skipping_nan(
+            function, x, lambda by, each: _totals(by, each.dtype, each, axis, pointers, longest)
+        )
     # The other functions have no kernel. A segment's total is the last of its running results.
     rows = x.swapaxes(0, axis)
     owners = pointers.searchsorted(OURS[np.arange](len(rows), device=x.device), "right")
