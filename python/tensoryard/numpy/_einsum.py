@@ -99,8 +99,10 @@ def _summed(term: Term, needed: set[Label]) -> Term:
 def _arranged(term: Term, order: list[Label]) -> Any:
     """With its axes in this order, and an axis of length 1 for each label that it lacks."""
     x, labels = term
-    moved = x.transpose([labels.index(label) for label in order if label in labels])
-    return moved[(*[slice(None) if label in labels else None for label in order], ...)]
+    offset, shape, strides = x._where()
+    axes = [labels.index(label) if label in labels else -1 for label in order]
+    shape, strides = (*shape, 1), (*strides, 0)
+    return x._viewed((offset, *[tuple([each[axis] for axis in axes]) for each in (shape, strides)]))
 
 
 def _contracted(left: Term, right: Term, needed: set[Label], extents: dict[Label, int]) -> Term:

@@ -12,7 +12,7 @@ from tensoryard.numpy import _layout
 from tensoryard.numpy._conversion import array, into, ours, read
 from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._ndarray import holding, ndarray
-from tensoryard.numpy._registry import UnsupportedError
+from tensoryard.numpy._registry import OURS, UnsupportedError
 from tensoryard.numpy._views import moveaxis
 
 
@@ -67,7 +67,8 @@ def inner(a: Any, b: Any, /) -> Any:
 
 @mirror
 def outer(a: Any, b: Any, out: Any = None) -> Any:
-    return np.multiply(ours(a).ravel()[:, None], ours(b).ravel(), out=out)
+    x, y = (each if each.ndim == 1 else each.ravel() for each in (ours(a), ours(b)))
+    return OURS[np.multiply](x[:, None], y, out=out)
 
 
 @mirror
