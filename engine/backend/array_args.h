@@ -232,7 +232,8 @@ struct CsrTransposeArgs : CsrMatrix {
 struct SegmentArgs {
   // The segments as the rows of a sparse matrix, whose pointers follow the same rules.
   CsrMatrix AsRows() const {
-    return {{.index_dtype = DType::kInt64, .count = length}, segments, pointers};
+    return {
+        {.dtype = out_dtype, .index_dtype = DType::kInt64, .count = length}, segments, pointers};
   }
 
   Reduction reduction;  // A sum, a product, a maximum or a minimum.

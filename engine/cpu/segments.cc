@@ -72,7 +72,7 @@ class SegmentReducer {
   absl::Status ShareOut(const std::vector<Batch>& batches) const {
     const std::int64_t in_slab = std::ssize(batches);
     const double nanoseconds = static_cast<double>(args_.inner) *
-                               static_cast<double>((args_.length / 2) + (5 * args_.segments));
+                               static_cast<double>(args_.length + (10 * args_.segments)) / 2;
     return stream_.TryEachRun(
         {args_.outer * in_slab, nanoseconds / static_cast<double>(in_slab),
          converts_ ? batch_terms_ * term_bytes_ : 0},
@@ -180,7 +180,7 @@ class SegmentReducer {
   const std::int64_t longest_short_ =
       args_.inner == 1 ? batch_terms_ : std::min<std::int64_t>(256, batch_terms_ / args_.inner);
   // The reduction of a whole segment, less its place and its length.
-  ReduceArgs whole_ = {};
+  ReduceArgs whole_;
 };
 
 }  // namespace

@@ -72,7 +72,7 @@ def reduceat(
     if 0 < spacing.least_gap == spacing.largest_gap:
         totals = _even_totals(function, total, x.swapaxes(0, axis), spacing).swapaxes(0, axis)
         return into(out, totals)
-    pointers = np.append(starts, length)
+    pointers: Any = np.append(starts, length)
     if spacing.least_gap < 0:
         x, pointers = _laid_end_to_end(x, axis, starts, np.maximum(np.diff(pointers), 1))
     longest = max(spacing.largest_gap, length - spacing.last)
