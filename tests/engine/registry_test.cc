@@ -45,6 +45,8 @@ class Registry : public BesideHost {
       return Reshaped(Vector(DType::kInt64, {3}), {});
     if (name.starts_with("indices") || name.starts_with("counts"))
       return Vector(DType::kInt64, {3, 0, 6, 3, 1, 5, 2});
+    // On an empty axis only one of these is wrong, so both devices name the same one.
+    if (op.starts_with("segment_") && name == "pointers") return Vector(DType::kInt32, {0, 0, 6});
     if (name == "pointers") return Vector(DType::kInt32, {0, 3, 3, 7});
     if (name == "mask" && shape.size() == 1) return Vector(DType::kBool, {1, 0, 1, 1, 0, 0, 1});
     if (name == "mask") return Random(DType::kBool, shape);
