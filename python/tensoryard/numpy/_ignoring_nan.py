@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tensoryard._errors import InvalidArgumentError
-from tensoryard.numpy import _folding, _reductions
+from tensoryard.numpy import _reductions
 from tensoryard.numpy._conversion import into, ours
 from tensoryard.numpy._dispatch import mirror
 from tensoryard.numpy._ndarray import ndarray
@@ -49,22 +49,8 @@ def nancumprod(a: Any, axis: int | None = None, dtype: Any = None, out: Any = No
     return _reductions.cumprod(_replaced(a, 1), axis, dtype, out)
 
 
-def _extremum(name: str, extreme: np.ufunc) -> Any:
-    def function(
-        a: Any,
-        axis: Any = None,
-        out: Any = None,
-        keepdims: bool = False,
-        initial: Any = None,
-        where: Any = True,
-    ) -> Any:
-        return _folding.reduce(extreme, a, axis, None, out, keepdims, initial, where)
-
-    return mirror(function, name)
-
-
-nanmax = _extremum("nanmax", np.fmax)
-nanmin = _extremum("nanmin", np.fmin)
+nanmax = _reductions.extremum("nanmax", np.fmax)
+nanmin = _reductions.extremum("nanmin", np.fmin)
 
 
 def _place(name: str, place_of: Any, loser: float) -> Any:

@@ -44,7 +44,7 @@ def prod(
     return reduce(np.multiply, a, axis, dtype, out, keepdims, initial, where)
 
 
-def _extremum(name: str, combine: np.ufunc) -> Any:
+def extremum(name: str, combine: np.ufunc) -> Any:
     def function(
         a: Any,
         axis: Any = None,
@@ -58,10 +58,10 @@ def _extremum(name: str, combine: np.ufunc) -> Any:
     return mirror(function, name)
 
 
-max = _extremum("max", np.maximum)
-amax = _extremum("amax", np.maximum)
-min = _extremum("min", np.minimum)
-amin = _extremum("amin", np.minimum)
+max = extremum("max", np.maximum)
+amax = extremum("amax", np.maximum)
+min = extremum("min", np.minimum)
+amin = extremum("amin", np.minimum)
 
 
 @mirror
