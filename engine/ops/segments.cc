@@ -49,8 +49,7 @@ absl::StatusOr<Tensors> RunSegments(const OpCall& call) {
     if (other != axis) (&other < middle ? args.outer : args.inner) *= x.shape()[other];
   }
   TY_ASSIGN_OR_RETURN(args.terms.data, executor.Data(x));
-  TY_ASSIGN_OR_RETURN(const std::byte* pointer_bytes, executor.Data(pointers));
-  args.pointers = reinterpret_cast<const std::int64_t*>(pointer_bytes);
+  TY_ASSIGN_OR_RETURN(args.pointers, executor.Elements<std::int64_t>(pointers));
   TY_ASSIGN_OR_RETURN(args.out, executor.Data(totals));
   TY_RETURN_IF_ERROR(executor.stream().ReduceSegments(args));
   return Tensors{totals.View(type.shape, StridesInOrder(type.shape, order))};
