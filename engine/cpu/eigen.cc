@@ -32,7 +32,7 @@ std::int64_t RoomForBlocks(std::int64_t n) { return (260 * n) + (n > 32 ? 8 * kK
 template <typename T>
 absl::StatusOr<FirstFailure> HermitianEigen(CpuStream& stream, const EigenArgs& args) {
   const std::int64_t n = args.n;
-  // Rotations take several times LAPACK's arithmetic, which the lanes make up for only so far.
+  // Jacobi rotations do more arithmetic than LAPACK, so they are faster only up to this side.
   const std::int64_t largest_tiny = sizeof(RealOf<T>) == 4 ? 20 : 12;
   const auto tiny = TinyKernelsFor(args.dtype, args.batch, n * n).hermitian_eigen;
   if (tiny != nullptr && n <= largest_tiny)

@@ -133,8 +133,8 @@ class Reducer {
   std::int64_t outputs() const { return args_.outer * args_.inner; }
   bool has_small_slabs() const { return args_.length < kShort && args_.inner < kShort; }
 
-  // A block of slabs, or more if that leaves too few lanes to pay for a call on each of their
-  // lines.
+  // The number of small slabs that are totalled together. It is at least a block of terms, and more
+  // where that would give too few lanes for the loops to be worth calling.
   std::int64_t SmallSlabsInGroup() const {
     const std::int64_t slab = args_.length * args_.inner;
     const std::int64_t with_room = block_ * kWidestTerm / (slab * width_);

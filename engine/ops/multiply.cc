@@ -336,7 +336,7 @@ absl::StatusOr<Tensor> ConjugatedDot(const Executor& executor, const Tensor& x, 
     TY_ASSIGN_OR_RETURN(std::optional<Tensor> whole, MultiplyWhole(executor, x, y, dot));
     if (whole) return *std::move(whole);
   }
-  // For matrices, vecdot is a fused reduction, which stores no conjugate either.
+  // As matrices of one row, the vectors take the fused path of vecdot, which stores no conjugate.
   Composer c(executor);
   return c.Stored(c.Reshape(c("vecdot", {c.Expand(c.Given(x), 0), c.Expand(c.Given(y), 0)}), {}));
 }

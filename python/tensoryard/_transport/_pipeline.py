@@ -45,8 +45,8 @@ _MAX_RELEASES_PER_COMMAND = 65536
 # A batch costs both ends far more than a command does. So each that goes out because of its work
 # makes the next wait for twice as much, up to this, until someone waits for a reply.
 _MOST_WORK_HELD = 32 * URGENT
-# Such work first waits for as long as a batch would take to send, since the caller is often about
-# to ask for a reply, and one batch then serves for both.
+# Work that is worth a batch first waits this long, about what a batch takes to send. The caller is
+# often about to ask for a reply, and one batch then serves for both.
 _PATIENCE_SECONDS = 0.0003
 # Work and releases that are worth a batch wait at most this long for one that is going anyway.
 _FLUSH_DELAY_SECONDS = 0.002

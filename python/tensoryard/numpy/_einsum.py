@@ -100,6 +100,7 @@ def _arranged(term: Term, order: list[Label]) -> Any:
     """With its axes in this order, and an axis of length 1 for each label that it lacks."""
     x, labels = term
     offset, shape, strides = x._where()
+    # A missing label picks the axis of length 1 that is added at the end.
     axes = [labels.index(label) if label in labels else -1 for label in order]
     shape, strides = (*shape, 1), (*strides, 0)
     return x._viewed((offset, *[tuple([each[axis] for axis in axes]) for each in (shape, strides)]))
