@@ -21,6 +21,11 @@ def whole_numbers(dtype, shape, seed):
     return (values + 1j * rng.integers(-2, 3, shape) if dtype.kind == "c" else values).astype(dtype)
 
 
+def assert_equal_sums(actual, expected):
+    """The sign of a zero sum is left open, since it differs between the kernels of BLAS."""
+    np.testing.assert_array_equal(actual.numpy(), expected, strict=True)
+
+
 def layouts(session, x):
     yield session.put(x)
     yield session.put(np.ascontiguousarray(x.mT)).mT
@@ -52,11 +57,11 @@ def test_stacks_in_any_layout(session, dtype, left, right):
     x, y = whole_numbers(dtype, left, 0), whole_numbers(dtype, right, 1)
     for a in layouts(session, x):
         for b in layouts(session, y):
-            assert_same(a @ b, x @ y)
+            assert_equal_sums(a @ b, x @ y)
     batch = np.broadcast_shapes(left[:-2], right[:-2])
     a, b = (ty.broadcast_to(session.put(each), (*batch, *each.shape[-2:])) for each in (x, y))
     for product in (a @ b, session.put(x) @ b, a @ session.put(y)):
-        assert_same(product, x @ y)
+        assert_equal_sums(product, x @ y)
 
 
 @pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
@@ -71,11 +76,11 @@ def test_short_sums_into_a_large_result(session, dtype, rows, depth, columns):
     x, y = whole_numbers(dtype, (rows, depth), 0), whole_numbers(dtype, (depth, columns), 1)
     for a in layouts(session, x):
         for b in layouts(session, y):
-            assert_same(a @ b, x @ y)
+            assert_equal_sums(a @ b, x @ y)
     if rows < 1000:
-        assert_same(a @ a.T, x @ x.T)
+        assert_equal_sums(a @ a.T, x @ x.T)
         stack = np.stack([y, -y, 2 * y])
-        assert_same(session.put(np.stack([x] * 3)) @ stack, x @ stack)
+        assert_equal_sums(session.put(np.stack([x] * 3)) @ stack, x @ stack)
 
 
 @pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
@@ -85,8 +90,8 @@ def test_very_short_rows_times_a_vector_from_either_side(session, dtype, width, 
     x = whole_numbers(dtype, (height, width), 0)
     right, left = whole_numbers(dtype, width, 1), whole_numbers(dtype, height, 2)
     a = session.put(x)
-    assert_same(a @ right, x @ right)
-    assert_same(session.put(left) @ a, left @ x)
+    assert_equal_sums(a @ right, x @ right)
+    assert_equal_sums(session.put(left) @ a, left @ x)
     x[-1, 0] = np.nan
     assert_same(ty.isnan(session.put(x) @ right), np.arange(height) == height - 1)
     assert_same(ty.isnan(session.put(left) @ session.put(x)), np.arange(width) == 0)
