@@ -182,8 +182,9 @@ class Product {
   // Calls `sum(part, is_not_first)` on parts of `depth`, until the stream is cancelled. Each term
   // takes a core `work` multiply-adds.
   void InSteps(Span depth, std::int64_t work, absl::FunctionRef<void(Span, bool)> sum) const {
-    const std::int64_t longest = kStepWork / (work + 1);
-    const std::int64_t step = RoundUp(longest + 1, 256);
+    // For a tiny result, some of BLAS's kernels add all the terms of a call one after another.
+    // Short calls keep the rounding error of that from growing with the depth.
+    const std::int64_t step = work <= 2 * kKiB ? 512 : RoundUp((kStepWork / work) + 1, 256);
     for (std::int64_t i = 0; i * step < depth.count && !stream_.cancelled(); ++i) {
       CoreTurn::GiveWayIfAsked();
       const Span part = PartOf(depth.count, step, i);

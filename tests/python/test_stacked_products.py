@@ -108,3 +108,14 @@ def test_very_short_rows_give_several_vectors_their_own_bits(low_daemon, dtype, 
             assert_same(vectors @ a.T, alone)
             exact = vectors.numpy().astype(np.longdouble) @ a.numpy().T
             assert np.abs(alone - exact).max() <= 30 * epsilon(dtype) * np.abs(exact).max()
+
+
+@pytest.mark.parametrize("rows", [20_000, 100_000, 2_000_000])
+@pytest.mark.parametrize("width", [2, 3, 12])
+def test_long_sums_into_a_tiny_result_stay_accurate(daemon, rows, width):
+    x = abs(sample(ty.float32, (rows, width)))
+    exact = x.T.astype(np.float64) @ x
+    with ty.connect(daemon.unix) as session:
+        by_rows, by_columns = session.put(x), session.put(x.T.copy()).T
+        for a, b in [(by_rows, by_rows), (by_columns, by_columns), (by_rows, by_columns)]:
+            np.testing.assert_allclose(a.T @ b, exact, rtol=8 * epsilon(ty.float32))
