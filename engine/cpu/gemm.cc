@@ -174,7 +174,9 @@ class Product {
   void Terms(Span depth, bool add, T* to) const {
     if (is_small_) return SumDirectly(args_, index_, depth, add, IsGram(), to);
     const BlasInput<T> a = From(args_.a, 0, depth.first);
-    if (IsGram()) return BlasGram(args_.n, depth.count, a, add ? 1 : 0, to, args_.n);
+    // For a few real columns, BLAS takes the whole product in less time than its triangle.
+    if (IsGram() && (kIsComplex<T> || args_.n >= 8))
+      return BlasGram(args_.n, depth.count, a, add ? 1 : 0, to, args_.n);
     BlasGemm(args_.m, args_.n, depth.count, 1, a, From(args_.b, depth.first, 0), add ? 1 : 0, to,
              args_.m);
   }
