@@ -29,6 +29,12 @@ HWY_INLINE hn::Vec<Floats> Compute(const T* a, const T* b) {
   if constexpr (std::is_same_v<F, scalar::Divide>) return hn::Div(x, y);
   if constexpr (std::is_same_v<F, scalar::Square>) return hn::Mul(x, x);
   if constexpr (std::is_same_v<F, scalar::Sqrt>) return hn::Sqrt(x);
+  if constexpr (std::is_same_v<F, scalar::Abs>) return hn::Abs(x);
+  if constexpr (std::is_same_v<F, scalar::Negate>) return hn::Neg(x);
+  if constexpr (std::is_same_v<F, scalar::Maximum>)
+    return hn::IfThenElse(hn::Or(x > y, hn::IsNaN(x)), x, y);
+  if constexpr (std::is_same_v<F, scalar::Minimum>)
+    return hn::IfThenElse(hn::Or(x < y, hn::IsNaN(x)), x, y);
 }
 
 constexpr std::int64_t kHalvesInLine = kCacheLineBytes / 2;
@@ -75,6 +81,10 @@ ScalarLoop FindNarrowLoop([[maybe_unused]] ScalarFunction function, [[maybe_unus
   offer(scalar::Divide());
   offer(scalar::Square());
   offer(scalar::Sqrt());
+  offer(scalar::Abs());
+  offer(scalar::Negate());
+  offer(scalar::Maximum());
+  offer(scalar::Minimum());
 #endif
   return loop;
 }

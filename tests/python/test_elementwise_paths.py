@@ -40,6 +40,10 @@ def test_arithmetic_on_every_16_bit_float(session, dtype):
         assert_same_but_for_nans(function(3, a), rounded(function, 3, x))
     assert_same_but_for_nans(ty.sqrt(a), rounded(np.sqrt, x))
     assert_same_but_for_nans(a**2, rounded(np.square, x))
+    assert_same_but_for_nans(-abs(a), rounded(lambda each: -abs(each), x))
+    for name, wins in (("maximum", operator.gt), ("minimum", operator.lt)):
+        expected = np.where(wins(x, y) | np.isnan(x), x, y)
+        assert_same_but_for_nans(getattr(ty, name)(a, b), expected)
     chain = rounded(operator.sub, rounded(np.abs, rounded(operator.mul, x, y)), x)
     assert_same_but_for_nans(abs(a * b) - a, chain)
     # The widened operand has a second reader here.
