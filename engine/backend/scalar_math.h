@@ -151,12 +151,15 @@ TY_HOST_DEVICE T FloorQuotient(T a, T b) {
   }
 }
 
+// The first factor is taken as it is, since multiplying by a complex 1 can change a zero's sign.
 template <typename T>
 TY_HOST_DEVICE T PowerBySquaring(T base, std::uint64_t exponent) {
-  T result = Cast<T>(1);
-  for (; exponent != 0; exponent >>= 1) {
-    if ((exponent & 1) != 0) result = Times(result, base);
+  if (exponent == 0) return Cast<T>(1);
+  for (; (exponent & 1) == 0; exponent >>= 1) base = Times(base, base);
+  T result = base;
+  while ((exponent >>= 1) != 0) {
     base = Times(base, base);
+    if ((exponent & 1) != 0) result = Times(result, base);
   }
   return result;
 }
@@ -168,7 +171,7 @@ TY_HOST_DEVICE T Power(T a, T b) {
     return PowerBySquaring(a, static_cast<std::uint64_t>(Wrapping(b)));
   } else if constexpr (kIsComplex<T>) {
     if (b.imag == 0 && b.real >= 0 && b.real <= 64 && b.real == std::floor(b.real)) {
-      return b.real == 1 ? a : PowerBySquaring(a, static_cast<std::uint64_t>(b.real));
+      return PowerBySquaring(a, static_cast<std::uint64_t>(b.real));
     }
     return Cast<T>(complex::Exp(Cast<complex::Number>(b) * complex::Log(Cast<complex::Number>(a))));
   } else {

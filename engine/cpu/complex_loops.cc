@@ -180,9 +180,12 @@ HWY_INLINE Pair<V> ComplexPower(Pair<V> z, Pair<V> w) {
   const auto is_whole = IsSmallWhole(w);
   Pair<V> power = {Like(w.real, 1), hn::Zero(d)};
   Pair<V> base = z;
+  auto has_factor = hn::MaskFalse(d);
   for (V left = hn::IfThenElseZero(is_whole, w.real); !hn::AllTrue(d, left == hn::Zero(d));) {
     const V half = hn::Floor(left * Like(left, 0.5));
-    power = Select(half + half != left, ProductOf(power, base), power);
+    const auto is_odd = half + half != left;
+    power = Select(is_odd, Select(has_factor, ProductOf(power, base), base), power);
+    has_factor = hn::Or(has_factor, is_odd);
     base = ProductOf(base, base);
     left = half;
   }

@@ -1,5 +1,6 @@
 """The evaluator's quicker loops give the bits that the general ones do."""
 
+import itertools
 import operator
 
 import numpy as np
@@ -105,3 +106,12 @@ def test_only_a_real_two_makes_a_complex_power_a_square(session, dtype):
     a = session.put(x)
     assert_same(a**2, ty.square(a).numpy())
     np.testing.assert_allclose(a[1::4] ** (2 + 1j), x[1::4] ** (2 + 1j), rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [ty.complex64, ty.complex128], ids=str)
+def test_whole_complex_powers_keep_the_signs_of_zeros(anywhere, dtype):
+    parts = [-2.0, -0.0, 0.0, 3.0]
+    x = np.array([complex(*each) for each in itertools.product(parts, parts)], dtype)
+    a = anywhere.put(x)
+    powers = a ** anywhere.put(np.array([[1], [2], [4]], dtype))
+    assert_same(powers, np.stack([x, np.square(x), np.square(np.square(x))]))
