@@ -184,6 +184,8 @@ ScalarLoop WideFlagLoopFor(ScalarFunction function, DType dtype) {
 }
 
 ScalarLoop LoopWithOneFor(ScalarFunction function, DType dtype) {
+  if (function == ScalarFunction::kFloorDivide || function == ScalarFunction::kModulo)
+    return LoopWithOneDivisorFor(function, dtype);
   return HWY_DYNAMIC_DISPATCH(VectorLoopWithOneFor)(function, dtype);
 }
 

@@ -16,6 +16,8 @@ ScalarLoop LoopFor(ScalarFunction function, DType dtype);
 
 // Like LoopFor, for a `b` of one element that goes with every `a`. Null for most functions.
 ScalarLoop LoopWithOneFor(ScalarFunction function, DType dtype);
+// LoopWithOneFor takes floor_divide and remainder from here. Null except for integers.
+ScalarLoop LoopWithOneDivisorFor(ScalarFunction function, DType dtype);
 
 // For adding or subtracting in float32 or float64: gives function(a, b * c), for a `b` of one
 // element, with the product rounded first. Otherwise null.

@@ -115,3 +115,25 @@ def test_whole_complex_powers_keep_the_signs_of_zeros(anywhere, dtype):
     a = anywhere.put(x)
     powers = a ** anywhere.put(np.array([[1], [2], [4]], dtype))
     assert_same(powers, np.stack([x, np.square(x), np.square(np.square(x))]))
+
+
+INTEGERS = [ty.int8, ty.uint8, ty.int16, ty.uint16, ty.int32, ty.uint32, ty.int64, ty.uint64]
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+def test_integers_divided_by_one_number_or_by_one_for_each_row(session, dtype):
+    limits, rng = np.iinfo(dtype), np.random.default_rng(0)
+    near_powers = [2**bit + step for bit in range(limits.bits + 1) for step in (-1, 0, 1)]
+    edges = [sign * each for each in (*range(128), *near_powers) for sign in (1, -1)]
+    edges = np.unique(np.array([e for e in edges if limits.min <= e <= limits.max], dtype))
+    divisors = np.append(edges, rng.integers(limits.min, limits.max, 50, dtype))[:, None]
+    # A quotient that is slightly off shows first beside the largest multiples of the divisor.
+    multiples = limits.max // divisors * divisors
+    others = np.append(edges, rng.integers(limits.min, limits.max, 301, dtype))
+    x = np.hstack([np.tile(others, (len(divisors), 1)), multiples, multiples - 1, -multiples])
+    a = session.put(x)
+    assert_same(a // session.put(divisors), x // divisors)
+    assert_same(a % session.put(divisors), x % divisors)
+    for divisor in (0, 1, 7, limits.max, limits.min):
+        assert_same(a // divisor, x // dtype.type(divisor))
+        assert_same(a % divisor, x % dtype.type(divisor))
