@@ -17,7 +17,7 @@ set(array_kernels argsort.cc bins.cc fourier.cc fourier_plan.cc packed.cc pick.c
     scattered_extremes.cc segments.cc select.cc sort.cc sparse.cc)
 tensoryard_library(cpu IN cpu
   TOGETHER ${array_kernels} bidiagonal_svd.cc blas_kernels.cc blas_threads.cc
-           cholesky.cc copy.cc cpu_device.cc cpu_stream.cc eigen.cc elementwise.cc
+           cholesky.cc copy.cc cpu_device.cc cpu_stream.cc crosswise.cc eigen.cc elementwise.cc
            evaluator.cc gemm.cc gemv.cc host_limits.cc integer_gemm.cc narrow_gemm.cc
            partial_totals.cc qr.cc reduce.cc scan.cc shallow_gemm.cc shared_passes.cc shortcuts.cc
            solve.cc svd.cc team.cc

@@ -1,12 +1,15 @@
 #include <algorithm>
 
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/crosswise.h"
 #include "engine/cpu/evaluator.h"
 #include "engine/cpu/prefetch.h"
 
 namespace tensoryard::cpu {
 
 absl::Status CpuStream::Elementwise(const ElementwiseArgs& args) {
+  if (const std::optional<int> axis = CrosswiseAxis(args))
+    return EvaluateByTiles(*this, args, *axis);
   const std::int64_t block =
       Threshold(2 * kKiB / std::min<std::int64_t>(WidestElement(args), 8), 32);
   const EvaluationPlan plan(args, block);

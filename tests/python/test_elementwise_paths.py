@@ -137,3 +137,28 @@ def test_integers_divided_by_one_number_or_by_one_for_each_row(session, dtype):
     for divisor in (0, 1, 7, limits.max, limits.min):
         assert_same(a // divisor, x // dtype.type(divisor))
         assert_same(a % divisor, x % dtype.type(divisor))
+
+
+@pytest.mark.parametrize("shape", [(70, 90), (17, 1500), (1500, 33), (130, 1100)], ids=str)
+@pytest.mark.parametrize("dtype", [ty.int8, ty.float32, ty.complex128], ids=str)
+def test_operands_that_lie_across_the_rows_of_the_result(session, dtype, shape):
+    x, y = sample(dtype, shape), sample(dtype, shape[::-1], 1)
+    z = sample(ty.int16, (shape[1] + 2, shape[0] + 1), 2)
+    a, b, c = session.put(x), session.put(y), session.put(z)
+    assert_same(a + b.T, x + y.T)
+    assert_same(b.T - a[0] + a - c[:1:-1, 1:].T, y.T - x[0] + x - z[:1:-1, 1:].T)
+    for key in (np.s_[1:, 2:], np.s_[::-1, ::2]):
+        a[key] += b.T[key]
+        x[key] += y.T[key]
+        assert_same(a, x)
+
+
+@pytest.mark.parametrize("axes", list(itertools.permutations(range(3))), ids=str)
+def test_operands_with_their_axes_in_any_order(session, axes):
+    y = sample(ty.float64, (67, 70, 75))
+    x = sample(ty.float64, y.transpose(axes).shape, 1)
+    a, b = session.put(x), ty.permute_dims(session.put(y), axes)
+    assert_same(a - b, x - y.transpose(axes))
+    a[:, 1:] = b[:, :-1] * 2
+    x[:, 1:] = y.transpose(axes)[:, :-1] * 2
+    assert_same(a, x)
