@@ -54,13 +54,13 @@ absl::Status CpuStream::FinishTotals(const PartialTotals& totals, Finishing fini
   args.reduction = totals.reduction;
   args.finishing = finishing;
   args.length = totals.length;
+  args.out_dtype = out_dtype;
   Totals states;
-  Complex<double> results[kEvaluatedBlock];
   for (std::int64_t first = 0; first < totals.count; first += kEvaluatedBlock) {
     const std::int64_t lanes = std::min<std::int64_t>(kEvaluatedBlock, totals.count - first);
     LoadStates(loops, totals.states, first, lanes, states);
-    loops.finish(results, lanes, states, args);
-    round(static_cast<std::byte*>(out) + (first * ItemSize(out_dtype)), results, lanes);
+    loops.WriteResults(static_cast<std::byte*>(out) + (first * ItemSize(out_dtype)), lanes, states,
+                       args, round);
   }
   return CancellationStatus();
 }

@@ -183,11 +183,7 @@ class Reducer {
   void Finish(Stretch group, const Totals& totals) const {
     if (args_.stops_short) return SaveStates(loops_, totals, group.first, group.count, args_.out);
     std::byte* out = static_cast<std::byte*>(args_.out) + (group.first * ItemSize(args_.out_dtype));
-    if (args_.out_dtype == loops_.result_dtype)
-      return loops_.finish(out, group.count, totals, args_);
-    Complex<double> results[kEvaluatedBlock];
-    loops_.finish(results, group.count, totals, args_);
-    round_(out, results, group.count);
+    loops_.WriteResults(out, group.count, totals, args_, round_);
   }
 
   void Total(Evaluator& evaluator, Stretch group, Stretch terms, Totals& totals) const {

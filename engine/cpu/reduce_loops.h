@@ -37,6 +37,16 @@ struct ReduceLoops {
     }
   }
 
+  // Writes the first lanes' results to `out`, in `args.out_dtype`. `round` converts to that from
+  // `result_dtype`.
+  void WriteResults(void* out, std::int64_t lanes, const Totals& totals, const ReduceArgs& args,
+                    const Converter& round) const {
+    if (args.out_dtype == result_dtype) return finish(out, lanes, totals, args);
+    Complex<double> results[kEvaluatedBlock];
+    finish(results, lanes, totals, args);
+    round(out, results, lanes);
+  }
+
   int parts;
   std::int64_t part_bytes;
   DType result_dtype;

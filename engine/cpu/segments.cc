@@ -127,7 +127,8 @@ class SegmentReducer {
       }
       terms += rows * inner * term_bytes_;
     }
-    if (inner == 1) Finish(totals, batch.end - batch.first, Out(slab, batch.first));
+    if (inner == 1)
+      loops_.WriteResults(Out(slab, batch.first), batch.end - batch.first, totals, whole_, round_);
   }
 
   // Rows are added lane by lane. Several short ones make one line, and are folded at the end.
@@ -145,7 +146,7 @@ class SegmentReducer {
                     line + (in_line * row_bytes));
       }
       loops_.FoldRows(totals, in_line, lanes, /*shifts=*/false);
-      Finish(totals, lanes, Out(slab, segment, column));
+      loops_.WriteResults(Out(slab, segment, column), lanes, totals, whole_, round_);
     }
   }
 
@@ -153,13 +154,6 @@ class SegmentReducer {
   void ZeroIfSums(Totals& totals, std::int64_t first, std::int64_t lanes) const {
     for (int p = 0; p < loops_.parts && args_.reduction == Reduction::kSum; ++p)
       std::memset(totals.parts[p] + (first * loops_.part_bytes), 0, lanes * loops_.part_bytes);
-  }
-
-  void Finish(const Totals& totals, std::int64_t lanes, std::byte* out) const {
-    if (args_.out_dtype == loops_.result_dtype) return loops_.finish(out, lanes, totals, whole_);
-    Complex<double> results[kEvaluatedBlock];
-    loops_.finish(results, lanes, totals, whole_);
-    round_(out, results, lanes);
   }
 
   CpuStream& stream_;
