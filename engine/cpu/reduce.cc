@@ -131,6 +131,9 @@ class Reducer {
   static constexpr std::int64_t kWidestTerm = sizeof(Complex<double>);
 
   std::int64_t outputs() const { return args_.outer * args_.inner; }
+  bool is_any_or_all() const {
+    return args_.terms.result_dtype() == DType::kBool && args_.reduction != Reduction::kSum;
+  }
   bool has_small_slabs() const { return args_.length < kShort && args_.inner < kShort; }
 
   // The number of small slabs that are totalled together. It is at least a block of terms, and more
@@ -190,8 +193,7 @@ class Reducer {
     if (has_small_slabs()) return TotalSmallSlabs(evaluator, group, totals);
     if (args_.inner > 1) return TotalColumns(evaluator, group, terms, totals);
     if (args_.length <= block_) return TotalShortRows(evaluator, group, totals);
-    if (args_.terms.result_dtype() != DType::kBool || args_.reduction == Reduction::kSum)
-      return TotalLongRows(evaluator, group, terms, totals);
+    if (!is_any_or_all()) return TotalLongRows(evaluator, group, terms, totals);
     for (std::int64_t lane = 0; lane < group.count; ++lane)
       SearchLongRow(evaluator, group.first + lane, terms, totals, lane);
   }
@@ -304,10 +306,15 @@ class Reducer {
     return true;
   }
 
+  // One true term decides `any`, and one false term decides `all`.
+  bool decisive_truth() const { return args_.reduction == Reduction::kMaximum; }
+  bool IsDecided(const Totals& totals, std::int64_t lane) const {
+    return (totals.parts[0][lane] != std::byte{0}) == decisive_truth();
+  }
+
   // `any` and `all` stop at the first term that decides them.
   void SearchLongRow(Evaluator& evaluator, std::int64_t row, Stretch terms, Totals& totals,
                      std::int64_t lane) const {
-    const bool decisive = args_.reduction == Reduction::kMaximum;
     bool is_decided = decided_row_.load(std::memory_order_relaxed) == row;
     // The first look is a short one, since it is often enough.
     std::int64_t step = block_ / 4;
@@ -317,11 +324,11 @@ class Reducer {
       const std::int64_t length = std::min(step, terms.count - done);
       loops_.total_rows(totals, {evaluator.Values(first, length), lane, 0}, 1, length,
                         done == 0 ? nullptr : evaluator.StreamAt(first));
-      is_decided = (totals.parts[0][lane] != std::byte{0}) == decisive;
+      is_decided = IsDecided(totals, lane);
       if (is_decided && terms.count < args_.length)
         decided_row_.store(row, std::memory_order_relaxed);
     }
-    totals.parts[0][lane] = std::byte{is_decided == decisive};
+    totals.parts[0][lane] = std::byte{is_decided == decisive_truth()};
   }
 
   // Rows are added lane by lane. Several short ones make one line, and are folded at the end.
@@ -336,8 +343,11 @@ class Reducer {
     const std::int64_t ahead =
         args_.terms.instruction_count == 0 ? kWays * step * inner * width_ : 0;
     const std::int64_t lanes = rows_in_line * group.count;
+    // `any` and `all` stop once every lane is decided.
+    std::int64_t first_undecided = 0;
     const auto leaf = [&](Stretch some, Totals& to) {
       loops_.clear(to, lanes);
+      if (first_undecided == lanes) return;
       // Lines wait until there are enough to take together. Each may come from a read of its own.
       alignas(64) std::byte reads[kWays * kEvaluatedBlock * kWidestTerm];
       std::array<const void*, kWays> waiting = {};
@@ -354,6 +364,9 @@ class Reducer {
           if (turn % kWays != 0 || turn * rows_in_line > some.count) continue;
           loops_.take_together(to, lanes, waiting, some.first + ((turn - kWays) * rows_in_line),
                                rows_in_line, ahead);
+          while (is_any_or_all() && first_undecided < lanes && IsDecided(to, first_undecided))
+            ++first_undecided;
+          if (first_undecided == lanes) return;
         }
       }
       for (std::int64_t i = some.count / rows_in_line / kWays * kWays; i < turn; ++i) {

@@ -148,3 +148,16 @@ def test_reductions_over_sliding_windows(session, window):
         ty.sum(a * weights, axis=(2, 3)), (expected * weights).sum((2, 3))
     )
     assert_same(ty.reshape(a + 1, (-1,)), (expected + 1).ravel())
+
+
+@pytest.mark.parametrize("shape", [(3000, 3), (700, 40), (600, 1100)], ids=str)
+def test_any_and_all_read_on_until_the_last_column_is_decided(session, shape):
+    early = np.random.default_rng(0).random(shape) < 0.5
+    for column in (0, shape[1] // 2, -1):
+        for rows in (slice(0), slice(-1, None), slice(290, 291)):
+            x = early.copy()
+            x[:, column] = False
+            x[rows, column] = True
+            a = session.put(x)
+            assert_same(ty.any(a, axis=0), x.any(axis=0))
+            assert_same(ty.all(~a, axis=0), ~x.any(axis=0))
