@@ -188,6 +188,9 @@ struct FourierArgs {
   std::int64_t inner;
   const void* in;
   void* out;
+
+  // The host transforms lines of up to this length side by side, and each longer one by itself.
+  static constexpr std::int64_t kLongestSideBySide = 16 * kKiB;
 };
 
 // A sparse vector, or the entries of a sparse matrix. There may be none. The kernels check the

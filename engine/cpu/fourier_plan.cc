@@ -6,6 +6,7 @@
 #include <list>
 #include <numbers>
 
+#include "engine/backend/array_args.h"
 #include "engine/backend/thresholds.h"
 #include "engine/core/element_cast.h"
 #include "engine/core/mutex.h"
@@ -118,7 +119,7 @@ SplitPlan<T>::SplitPlan(std::int64_t rows, std::int64_t columns)
 
 template <typename T>
 FourierPlan<T>::FourierPlan(std::int64_t length) {
-  if (length <= 16 * kKiB) whole.emplace(length);
+  if (length <= FourierArgs::kLongestSideBySide) whole.emplace(length);
   if (length <= Threshold(kLargestRadix + 1, 8)) return;
   // The largest factors are dealt out first, each to the side that is shorter so far.
   std::int64_t rows = 1;

@@ -7,6 +7,7 @@
 
 #include "engine/backend/thresholds.h"
 #include "engine/core/sizes.h"
+#include "engine/cpu/index_prefetch.h"
 
 namespace tensoryard::cpu {
 
@@ -17,10 +18,9 @@ struct Ones {};
 // stops at an index that is out of range, and returns how many terms it has added.
 template <typename T, typename Index, typename Terms>
 std::int64_t AddAtIndices(std::span<T> totals, std::span<const Index> indices, Terms terms) {
-  // These distances count terms. The indices and terms are prefetched far ahead, and the totals
-  // once their indices have arrived.
+  // The indices and terms are prefetched this many places ahead, and so have arrived by the time
+  // that the totals are prefetched.
   constexpr std::int64_t kStreamsAhead = 256;
-  constexpr std::int64_t kTotalsAhead = 48;
   const auto place_of = [&](std::int64_t k) {
     return static_cast<std::uint64_t>(std::int64_t{indices[k]});
   };
@@ -38,9 +38,9 @@ std::int64_t AddAtIndices(std::span<T> totals, std::span<const Index> indices, T
   };
   std::int64_t k = 0;
   if (std::ssize(totals) > Threshold(256 * kKiB, 256) / std::int64_t{sizeof(T)}) {
-    for (; k + kTotalsAhead < std::ssize(indices) && add(k); ++k)
+    for (; k + kIndicesAhead < std::ssize(indices) && add(k); ++k)
       __builtin_prefetch(
-          &totals[std::min<std::uint64_t>(place_of(k + kTotalsAhead), totals.size() - 1)], 1);
+          &totals[std::min<std::uint64_t>(place_of(k + kIndicesAhead), totals.size() - 1)], 1);
   }
   while (k < std::ssize(indices) && add(k)) ++k;
   return k;

@@ -48,7 +48,7 @@ absl::StatusOr<Tensors> RunDft(const OpCall& call) {
   // a long line's, which is transformed by itself, and would use little of each cache line.
   AxisOrder order = OrderOf(x.shape(), x.strides()).value_or(RowMajorOrder(x.shape()));
   if (args.spectrum != Spectrum::kWhole || args.length == 1 ||
-      args.length > Threshold(16 * kKiB, 512)) {
+      args.length > Threshold(FourierArgs::kLongestSideBySide, 512)) {
     order.erase(std::ranges::remove(order, axis).begin(), order.end());
     order.push_back(axis);
   }
