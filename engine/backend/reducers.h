@@ -313,7 +313,7 @@ inline constexpr bool kIsSegmented =
     std::is_same_v<R, Sum<T>> || std::is_same_v<R, Product<T>> ||
     std::is_same_v<R, Extreme<T, true>> || std::is_same_v<R, Extreme<T, false>>;
 
-// Whether they have a Scan kernel for them.
+// Whether the devices take running totals with this reducer and this type of term.
 template <typename R, typename T>
 inline constexpr bool kIsScanned = kIsSegmented<R, T> && sizeof(T) >= 4;
 

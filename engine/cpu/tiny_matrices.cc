@@ -19,7 +19,7 @@ namespace {
 #if HWY_TARGET != HWY_EMU128
 
 template <typename Element>
-class Tiny {
+class LaneKernels {
  public:
   static constexpr TinyKernels Kernels() {
     TinyKernels kernels = {.multiply = InGroups<GemmArgs, Multiply>,
@@ -235,7 +235,7 @@ class Tiny {
 TinyKernels VectorTinyKernels([[maybe_unused]] DType dtype) {
 #if HWY_TARGET != HWY_EMU128
   if (dtype == DType::kFloat32 || dtype == DType::kFloat64 || IsComplex(dtype))
-    return VisitBlasType(dtype, []<typename T>(T) { return Tiny<T>::Kernels(); });
+    return VisitBlasType(dtype, []<typename T>(T) { return LaneKernels<T>::Kernels(); });
 #endif
   return {};
 }

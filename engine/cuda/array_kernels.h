@@ -68,7 +68,7 @@ cudaError_t LaunchCsrProduct(cudaStream_t stream, const CsrArgs& args, const Til
                              const FaultReporter& reporter);
 cudaError_t LaunchCsrTargets(cudaStream_t stream, const CsrMatrix& matrix, const Targets& targets,
                              const FaultReporter& reporter);
-// This follows it too. The terms and the results have the reduction's TermDType.
+// This too must follow LaunchRowPointerCheck. Terms and results have the reduction's TermDType.
 cudaError_t LaunchSegmentTotals(cudaStream_t stream, const SegmentArgs& args, const Tiles& tiles,
                                 const FaultReporter& reporter);
 // The targets are sorted.
