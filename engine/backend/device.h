@@ -103,8 +103,10 @@ class Device {
   virtual std::string Description() const = 0;
   // Returns an error once the device has failed in a way that only a new process can recover from.
   virtual absl::Status Health() const { return absl::OkStatus(); }
-  // Whether Gemm takes this narrow float as its input dtype.
-  virtual bool MultipliesNatively(DType /*dtype*/) const { return false; }
+  // Whether Gemm should be given factors of this narrow float as they are, for a result of `m` by
+  // `n` sums of `k` terms. If not, they are converted first.
+  virtual bool MultipliesNatively(DType dtype, std::int64_t m, std::int64_t n,
+                                  std::int64_t k) const = 0;
   // How many matrices the fast SVD driver has failed on, so that the robust one had to factor them.
   virtual std::int64_t SvdFallbacks() const { return 0; }
   // Freed memory that the pool keeps for reuse.

@@ -1,6 +1,7 @@
 #include "engine/cpu/cpu_device.h"
 
 #include "engine/core/status.h"
+#include "engine/cpu/bfloat16_gemm.h"
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/row_copy.h"
@@ -17,6 +18,10 @@ class CpuDevice final : public Device {
   std::string Description() const override {
     return absl::StrFormat("%d cores, %s, %s", shared_.team.size(), SimdTargetName(),
                            BlasDescription());
+  }
+  bool MultipliesNatively(DType dtype, std::int64_t m, std::int64_t n,
+                          std::int64_t k) const override {
+    return dtype == DType::kBFloat16 && IsBFloat16GemmQuick(m, n, k);
   }
   std::int64_t CachedBytes() const override { return pool_.cached_bytes(); }
   std::int64_t HeapBytes() const override { return pool_.heap_bytes(); }

@@ -85,9 +85,7 @@ void MultiplyAs(const DirectProduct& product) {
           Prefetch(&bytes[fetched], std::min(share, std::ssize(bytes) - fetched));
       }
       fetched += share;
-      // One vector alone has too few sums to keep the processor busy, so four go as two and two.
-      const std::int64_t left = CeilDiv(product.m - row, kLanes);
-      const std::int64_t vectors = left == 4 ? 2 : std::min<std::int64_t>(left, 3);
+      const std::int64_t vectors = VectorsInBlock(CeilDiv(product.m - row, kLanes));
       if (vectors == 3) {
         MultiplyTile<T, 3>(product, row, column);
       } else if (vectors == 2) {

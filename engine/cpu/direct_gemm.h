@@ -3,6 +3,7 @@
 // A product of real matrices that reads its operands where they lie, on the calling thread. BLAS
 // first copies both into panels, which takes longer than the arithmetic if either is small.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -31,6 +32,12 @@ struct DirectProduct {
   // Memory that the caller will need next, which is prefetched during the product.
   std::array<std::span<const std::byte>, 3> upcoming = {};
 };
+
+// How many of the vectors of rows that are left go into the next block of sums. One vector alone
+// has too few sums to keep the processor busy, so four go as two and two.
+inline std::int64_t VectorsInBlock(std::int64_t left) {
+  return left == 4 ? 2 : std::min<std::int64_t>(left, 3);
+}
 
 std::int64_t FewestDirectRows(DType dtype);
 void MultiplyDirectly(const DirectProduct& product);

@@ -8,6 +8,7 @@
 #include "engine/backend/core_turn.h"
 #include "engine/backend/device.h"
 #include "engine/core/status.h"
+#include "engine/cpu/bfloat16_gemm.h"
 #include "engine/cpu/blas.h"
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/cpu_stream.h"
@@ -343,6 +344,7 @@ TinyKernels::Kernel<GemmArgs> TinyProductFor(const GemmArgs& args) {
 
 absl::Status CpuStream::Gemm(const GemmArgs& args) {
   if (args.accumulator == DType::kInt64) return IntegerGemm(*this, args);
+  if (args.input_dtype == DType::kBFloat16) return BFloat16Gemm(*this, args);
   if (const auto tiny = TinyProductFor(args)) {
     return ForEachRunOfMatrices(*this, {args.batch, args.work()},
                                 [&](auto first, auto count) { return tiny(args, first, count); })

@@ -41,7 +41,8 @@ class CudaDevice final : public Device {
     return Check(cudaStreamQuery(probe_.get()));
   }
 
-  bool MultipliesNatively(DType dtype) const override {
+  bool MultipliesNatively(DType dtype, std::int64_t /*m*/, std::int64_t /*n*/,
+                          std::int64_t /*k*/) const override {
     return dtype == DType::kFloat16 || (dtype == DType::kBFloat16 && properties_.major >= 8);
   }
 

@@ -111,10 +111,14 @@ absl::StatusOr<DType> QuickestExactDType(const Executor& executor, const Tensor&
 
 absl::StatusOr<Tensor> GemmIn(const Executor& executor, const Tensor& a, const Tensor& b,
                               const TensorType& type, DType wanted) {
-  const bool native = a.dtype() == b.dtype() && type.dtype == DType::kFloat32 &&
-                      executor.stream().device().MultipliesNatively(a.dtype());
+  const std::int64_t rows = type.shape[type.rank() - 2];
+  const std::int64_t columns = type.shape.back();
+  const std::int64_t depth = a.shape().back();
+  const bool native =
+      a.dtype() == b.dtype() && type.dtype == DType::kFloat32 &&
+      executor.stream().device().MultipliesNatively(a.dtype(), columns, rows, depth);
   const DType input_dtype = native ? a.dtype() : type.dtype;
-  const bool narrows = native && wanted == input_dtype && executor.placement() != Placement::kHost;
+  const bool narrows = native && wanted == input_dtype;
   TY_ASSIGN_OR_RETURN(Tensor result,
                       executor.Allocate({narrows ? wanted : type.dtype, type.shape}));
   TY_ASSIGN_OR_RETURN(const BlasMatrix left, AsBlasMatrix(executor, a, input_dtype));
@@ -127,8 +131,6 @@ absl::StatusOr<Tensor> GemmIn(const Executor& executor, const Tensor& a, const T
   const Shape batch(type.shape.begin(), type.shape.end() - 2);
   const Walk<2> walk =
       MakeWalk(batch, BatchStrides(left.tensor, batch), BatchStrides(right.tensor, batch));
-  const std::int64_t rows = type.shape[type.rank() - 2];
-  const std::int64_t columns = type.shape.back();
   for (std::int64_t first = 0; first < walk.count(); first += walk.inner().extent) {
     const auto operand = [&](const BlasMatrix& matrix, const std::byte* data, int index) {
       return GemmOperand{.data = data + (walk.Locate(first).of[index] * ItemSize(input_dtype)),
@@ -142,7 +144,7 @@ absl::StatusOr<Tensor> GemmIn(const Executor& executor, const Tensor& a, const T
                                 .input_dtype = input_dtype,
                                 .m = columns,
                                 .n = rows,
-                                .k = a.shape().back(),
+                                .k = depth,
                                 .batch = walk.inner().extent,
                                 .a = operand(right, right_data, 1),
                                 .b = operand(left, left_data, 0),
