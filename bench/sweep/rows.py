@@ -64,6 +64,8 @@ _ELEMENTWISE = [
         astype(long, float16); astype(long, int32); astype(square.T, float64)""",
     ),
     *_cases("arithmetic", "float16 float64 int8 int64", "long + long_b; long * 3; long < long_b"),
+    *_cases("arithmetic", "uint8 int16", "long // 7; long % 7"),
+    *_cases("arithmetic", "uint8 float64", "maximum(square, square.T)"),
     *_cases(
         "arithmetic", "int32 int64",
         _each("bitwise_{}(long, bits)", "and or xor left_shift right_shift"),
@@ -99,6 +101,7 @@ _REDUCING = [
         """sum(cube, axis=1); sum(cube, axis=2); sum(square[:, 1:]); sum(long[::2])
         sum(square.T, axis=0)
         prod(near_one); prod(near_one, axis=0); all(trues); any(rare, axis=1); sum(mask)
+        any(square > 0, axis=0)
         vecdot(square, square_b); vecdot(thin, thin_b); linalg.vector_norm(long, ord=1)
         linalg.vector_norm(long, ord=3); linalg.matrix_norm(square); linalg.matrix_norm(cube)
         linalg.trace(blocks); cumulative_sum(long, axis=0); cumulative_sum(square, axis=0)
@@ -227,6 +230,7 @@ _ALGEBRA = [
         "dequantize(quantize(square, group=32)); quantize(square, group=32) @ row",
     ),
     *_cases("products", "int64", "small @ small_b"),
+    *_cases("products", "bfloat16", "matrix @ matrix_b; square[:64] @ square_b.T"),
     *_cases(
         "products", "float32 float64 int32",
         _each("scatter_{}(entries, repeated, row)", "add max min"),
