@@ -26,6 +26,11 @@ if(CUDAToolkit_FOUND)
                              ${OpenBLAS_INCLUDE_DIRS})
   target_link_libraries(simulated_cuda PRIVATE tensoryard_backend)
   target_compile_options(simulated_cuda PRIVATE -O1 -ffp-contract=off)
+  if(TENSORYARD_SANITIZER)
+    # These three checks double the time to compile. ASan still checks each access.
+    target_compile_options(simulated_cuda PRIVATE -fno-sanitize-address-use-after-scope
+                           -fno-sanitize=pointer-overflow,object-size)
+  endif()
 
   # Fused kernels are compiled as the tests run, and parsing their header would take most of that
   # time. They trap on a misaligned pack, as a GPU does.
