@@ -41,6 +41,19 @@ void SquareIfExponentIsTwo(const ExpressionArgs& args, std::span<const Instructi
   power.operands[1] = power.operands[0];
 }
 
+// If every operand of `wide` is converted from `narrow`, replaces `last` with the same function of
+// the unconverted values.
+void ReplaceIfAllWidened(std::span<const Instruction> instructions, Instruction wide, DType narrow,
+                         Instruction& last) {
+  for (std::uint8_t& operand : wide.operands) {
+    const Instruction* widening = ConversionAt(instructions, operand);
+    if (widening == nullptr || widening->dtype != narrow) return;
+    operand = widening->operands[0];
+  }
+  wide.dtype = wide.result_dtype = narrow;
+  last = wide;
+}
+
 // Where a function of widened operands is rounded back to their dtype, one loop does all of that.
 void ComputeNarrowIfRounding(std::span<const Instruction> instructions, Instruction& rounding) {
   const DType narrow = rounding.result_dtype;
@@ -48,30 +61,18 @@ void ComputeNarrowIfRounding(std::span<const Instruction> instructions, Instruct
       !IsNarrowFloat(narrow) || rounding.operands[0] < kMaxInputs) {
     return;
   }
-  Instruction direct = instructions[rounding.operands[0] - kMaxInputs];
-  if (direct.dtype != DType::kFloat32 || NarrowLoopFor(direct.function, narrow) == nullptr) return;
-  for (std::uint8_t& operand : direct.operands) {
-    const Instruction* widening = ConversionAt(instructions, operand);
-    if (widening == nullptr || widening->dtype != narrow) return;
-    operand = widening->operands[0];
-  }
-  direct.dtype = direct.result_dtype = narrow;
-  rounding = direct;
+  const Instruction& wide = instructions[rounding.operands[0] - kMaxInputs];
+  if (wide.dtype == DType::kFloat32 && NarrowLoopFor(wide.function, narrow) != nullptr)
+    ReplaceIfAllWidened(instructions, wide, narrow, rounding);
 }
 
 // Likewise, logic on bools needs no passes that first make each 0 or 1, and then a bool again.
 void ComputeOnBoolsIfLogic(std::span<const Instruction> instructions, Instruction& last) {
   if (last.dtype != DType::kUint8 || last.result_dtype != DType::kBool) return;
   const bool narrows = last.function == ScalarFunction::kConvert && last.operands[0] >= kMaxInputs;
-  Instruction direct = narrows ? instructions[last.operands[0] - kMaxInputs] : last;
-  if (direct.dtype != DType::kUint8 || BoolLoopFor(direct.function) == nullptr) return;
-  for (std::uint8_t& operand : direct.operands) {
-    const Instruction* widening = ConversionAt(instructions, operand);
-    if (widening == nullptr || widening->dtype != DType::kBool) return;
-    operand = widening->operands[0];
-  }
-  direct.dtype = direct.result_dtype = DType::kBool;
-  last = direct;
+  const Instruction& wide = narrows ? instructions[last.operands[0] - kMaxInputs] : last;
+  if (wide.dtype == DType::kUint8 && BoolLoopFor(wide.function) != nullptr)
+    ReplaceIfAllWidened(instructions, wide, DType::kBool, last);
 }
 
 // `where(x > y, ...)` and `x * (x > y)` take their bools in the dtype of x, so the comparison can
