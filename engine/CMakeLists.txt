@@ -20,7 +20,7 @@ tensoryard_library(cpu IN cpu
            cholesky.cc copy.cc cpu_device.cc cpu_stream.cc crosswise.cc eigen.cc elementwise.cc
            evaluator.cc gemm.cc gemv.cc host_limits.cc integer_gemm.cc narrow_gemm.cc
            partial_totals.cc qr.cc reduce.cc scan.cc shallow_gemm.cc shared_passes.cc shortcuts.cc
-           solve.cc svd.cc team.cc
+           solve.cc svd.cc team.cc transposed_band.cc
   VECTORIZED bfloat16_tiles.cc bidiagonal_pass.cc bool_loops.cc complex_loops.cc converter.cc
              correlate.cc direct_gemm.cc fourier_loops.cc generate.cc jacobi_svd.cc magnitudes.cc
              narrow_loops.cc narrow_sums.cc one_divisor.cc pivoting.cc plain_loops.cc

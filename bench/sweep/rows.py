@@ -99,7 +99,7 @@ _REDUCING = [
         _each("{}(thin, axis=1)", "sum max argmax var linalg.vector_norm"),
         _each("{}(thin, axis=0)", "sum max var"),
         """sum(cube, axis=1); sum(cube, axis=2); sum(square[:, 1:]); sum(long[::2])
-        sum(square.T, axis=0)
+        sum(square.T, axis=0); max(abs(square - square.T)); sum(square * square_b.T, axis=0)
         prod(near_one); prod(near_one, axis=0); all(trues); any(rare, axis=1); sum(mask)
         any(square > 0, axis=0)
         vecdot(square, square_b); vecdot(thin, thin_b); linalg.vector_norm(long, ord=1)

@@ -6,6 +6,7 @@
 
 #include "engine/core/status.h"
 #include "engine/cpu/prefetch.h"
+#include "engine/cpu/transposed_band.h"
 
 namespace tensoryard::cpu {
 namespace {
@@ -13,10 +14,8 @@ namespace {
 // A tile's transposed inputs take at most this much together, and so stay in L2.
 constexpr std::int64_t kTransposedBytes = 256 * kKiB;
 
-bool LiesCrosswise(const ExpressionArgs& args, int input, int row_axis) {
-  const std::int64_t pitch = args.walk.inner().stride[input] * ItemSize(args.inputs[input].dtype);
-  return args.walk.axes[row_axis].stride[input] == 1 &&
-         std::abs(pitch) >= Threshold(kCacheLineBytes, 8);
+bool InputLiesCrosswise(const ExpressionArgs& args, int input, int row_axis) {
+  return LiesCrosswise(args.walk, input, ItemSize(args.inputs[input].dtype), row_axis);
 }
 
 // Whether a rectangle of the walk is also one of the output.
@@ -35,7 +34,7 @@ class Tiles {
       steps_in_row_ *= args.walk.axes[axis].extent;
     std::int64_t crosswise_width = 0;
     for (int i = 0; i < args.input_count; ++i) {
-      if (LiesCrosswise(args, i, row_axis)) crosswise_width += ItemSize(args.inputs[i].dtype);
+      if (InputLiesCrosswise(args, i, row_axis)) crosswise_width += ItemSize(args.inputs[i].dtype);
     }
     for (const Instruction& each : std::span(args.instructions, args.instruction_count))
       nanoseconds_per_element_ += NanosecondsFor(each.function, each.dtype);
@@ -75,7 +74,7 @@ class Tiles {
       const std::int64_t width = ItemSize(args_.inputs[i].dtype);
       const void*& data = tile.inputs[i].data;
       data = static_cast<const std::byte*>(data) + (at.of[i] * width);
-      if (!LiesCrosswise(args_, i, row_axis_)) continue;
+      if (!InputLiesCrosswise(args_, i, row_axis_)) continue;
       CopyArgs transposing = {.width = width, .to = scratch, .from = data};
       transposing.walk.Append({down.extent, {across.extent, 1}});
       transposing.walk.Append({across.extent, {1, across.stride[i]}});
@@ -124,13 +123,9 @@ class Tiles {
 }  // namespace
 
 std::optional<int> CrosswiseAxis(const ElementwiseArgs& args) {
-  const std::int64_t columns = args.walk.inner().extent;
   for (int axis = args.walk.rank - 1; axis-- > 0;) {
-    const std::int64_t rows = args.walk.axes[axis].extent;
-    if (std::min(rows, columns) < Threshold(16, 2) || rows * columns < Threshold(4 * kKiB, 16))
-      continue;
     for (int i = 0; i < args.input_count; ++i) {
-      if (LiesCrosswise(args, i, axis) && OutputHasSameAxes(args)) return axis;
+      if (InputLiesCrosswise(args, i, axis) && OutputHasSameAxes(args)) return axis;
     }
   }
   return std::nullopt;

@@ -1,6 +1,7 @@
 #include "engine/cpu/evaluator.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "engine/core/assertion.h"
 #include "engine/cpu/prefetch.h"
@@ -44,7 +45,7 @@ EvaluationPlan::EvaluationPlan(const ExpressionArgs& args, std::int64_t block)
       instructions_(WithShortcuts(args, room_for_instructions_)),
       block_(std::min(block, args.walk.count())) {
   TY_ASSERT(block * WidestElement(args) <= 16 * kEvaluatedBlock);
-  PlanSteps(PlanInputs());
+  PlanBands(PlanSteps(PlanInputs()));
   if (args.walk.inner().extent >= Threshold(128, 4)) PlanSingles();
 }
 
@@ -80,8 +81,9 @@ std::int64_t EvaluationPlan::PlanInputs() {
     if (stream_ == nullptr && input.prefetch_pitch == ItemSize(args_.result_dtype()) &&
         IsOneStream(input.array))
       stream_ = &input;
+    input.band_axis = input.repeats_for == 0 ? TransposedBand::AxisOf(input.array) : std::nullopt;
     // Elements that each have a cache line to themselves are slow to read.
-    if (std::abs(pitch) >= kCacheLineBytes) nanoseconds_ += 16;
+    if (std::abs(pitch) >= kCacheLineBytes) nanoseconds_ += input.band_axis ? 2 : 16;
     input.scratch_offset = scratch_used;
     scratch_used += RoundUp((block_ + input.period) * input.array.width, 64);
   }
@@ -89,7 +91,7 @@ std::int64_t EvaluationPlan::PlanInputs() {
 }
 
 // An instruction's block is used again once its last reader has run. A constant shares with none.
-void EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
+std::int64_t EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
   std::array<int, kMaxInputs + kMaxInstructions> last_reader = {};
   std::int64_t widest = 1;
   for (int i = 0; i < std::ssize(instructions_); ++i) {
@@ -104,6 +106,8 @@ void EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
     is_constant[i] = inputs_[i].period == 1 && inputs_[i].repeats_for == args_.walk.count();
   std::array<int, kMaxInstructions> busy_through;
   busy_through.fill(-1);
+  const std::int64_t slot_bytes = RoundUp(block_ * widest, 64);
+  std::int64_t scratch_end = scratch_used;
   for (int i = 0; i < std::ssize(instructions_); ++i) {
     const Instruction& instruction = instructions_[i];
     if (instruction.function == ScalarFunction::kConvert) {
@@ -118,9 +122,24 @@ void EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
     int* const slot =
         std::ranges::find_if(busy_through, [&](int last) { return last < (keeps_block ? 0 : i); });
     *slot = keeps_block ? kMaxInstructions : last_reader[kMaxInputs + i];
-    steps_[i].scratch_offset =
-        scratch_used + ((slot - busy_through.data()) * RoundUp(block_ * widest, 64));
+    steps_[i].scratch_offset = scratch_used + ((slot - busy_through.data()) * slot_bytes);
+    scratch_end = std::max(scratch_end, steps_[i].scratch_offset + slot_bytes);
     nanoseconds_ += NanosecondsFor(instruction.function, instruction.dtype);
+  }
+  return scratch_end;
+}
+
+// The bands share the scratch memory that is left, which is most of it for any usual expression.
+void EvaluationPlan::PlanBands(std::int64_t scratch_used) {
+  const std::span inputs = std::span(inputs_).first(args_.input_count);
+  const std::int64_t bands =
+      std::ranges::count_if(inputs, [](const Input& input) { return input.band_axis.has_value(); });
+  if (bands == 0) return;
+  band_bytes_ = std::min((kScratchBytes - scratch_used) / bands, Threshold(kScratchBytes, kKiB));
+  band_bytes_ -= band_bytes_ % kCacheLineBytes;
+  for (Input& input : inputs) {
+    input.band_offset = scratch_used;
+    if (input.band_axis) scratch_used += band_bytes_;
   }
 }
 
@@ -155,9 +174,16 @@ void EvaluationPlan::PlanSingles() {
 }
 
 const std::byte* Evaluator::Read(int input, std::int64_t first, std::int64_t count) {
-  const auto& [array, period, repeats_for, scratch_offset, prefetch_pitch] = plan_.inputs_[input];
+  const auto& [array, period, repeats_for, scratch_offset, prefetch_pitch, band_axis, band_offset] =
+      plan_.inputs_[input];
   if (const std::byte* in_place = array.InPlace(first, count)) return in_place;
   std::byte* const block = scratch_ + scratch_offset;
+  if (band_axis) {
+    std::optional<TransposedBand>& band = bands_[input];
+    if (!band)
+      band.emplace(array, *band_axis, std::span(scratch_ + band_offset, plan_.band_bytes_));
+    return band->Read(first, count, block);
+  }
   const std::int64_t stretch = repeats_for == 0 ? 0 : first / repeats_for;
   if (first + count > (stretch + 1) * repeats_for) {
     array.Read(first, count, block);
@@ -186,7 +212,12 @@ const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::
   if (const std::byte* stored = plan_.Stored(first, count)) return stored;
   if (plan_.instructions_.empty()) {
     if (out == nullptr) return Read(0, first, count);
-    plan_.inputs_[0].array.Read(first, count, out);
+    const EvaluationPlan::Input& input = plan_.inputs_[0];
+    if (input.band_axis) {
+      std::memcpy(out, Read(0, first, count), count * input.array.width);
+    } else {
+      input.array.Read(first, count, out);
+    }
     return out;
   }
   std::array<const std::byte*, kMaxInputs + kMaxInstructions> nodes;

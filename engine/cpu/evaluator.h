@@ -12,6 +12,7 @@
 #include "engine/cpu/converter.h"
 #include "engine/cpu/scalar_loops.h"
 #include "engine/cpu/strided_array.h"
+#include "engine/cpu/transposed_band.h"
 
 namespace tensoryard::cpu {
 
@@ -59,6 +60,9 @@ class EvaluationPlan {
     std::int64_t scratch_offset;
     // The bytes between the input's elements, if prefetching them pays. Otherwise zero.
     std::int64_t prefetch_pitch;
+    // If the input is read through a TransposedBand, the band's axis and its place in the scratch.
+    std::optional<int> band_axis;
+    std::int64_t band_offset;
   };
   struct Step {
     ScalarLoop loop;
@@ -70,8 +74,14 @@ class EvaluationPlan {
     ScalarLoop loop_in_row;
   };
 
+  static constexpr std::int64_t kWidestBlockBytes = 16 * kEvaluatedBlock;
+  static constexpr std::int64_t kScratchBytes =
+      ((2 * kMaxInputs) + kMaxInstructions) * (kWidestBlockBytes + 64);
+
+  // The first two return how much scratch memory has been used so far.
   std::int64_t PlanInputs();
-  void PlanSteps(std::int64_t scratch_used);
+  std::int64_t PlanSteps(std::int64_t scratch_used);
+  void PlanBands(std::int64_t scratch_used);
   void PlanSingles();
 
   const ExpressionArgs& args_;
@@ -79,6 +89,7 @@ class EvaluationPlan {
   const std::span<const Instruction> instructions_;
   const std::int64_t block_;
   std::int64_t nanoseconds_ = 0;
+  std::int64_t band_bytes_ = 0;
   bool has_separate_rows_ = false;
   // For each input and step, whether a call within one row needs only one value of it.
   std::array<bool, kMaxInputs + kMaxInstructions> is_single_ = {};
@@ -107,8 +118,6 @@ class Evaluator {
   const std::byte* StreamAt(std::int64_t first) const;
 
  private:
-  static constexpr std::int64_t kWidestBlockBytes = 16 * kEvaluatedBlock;
-
   const std::byte* Read(int input, std::int64_t first, std::int64_t count);
 
   const EvaluationPlan& plan_;
@@ -116,7 +125,8 @@ class Evaluator {
   std::array<std::int64_t, kMaxInputs> laid_out_;
   // How many values of each constant step are in the scratch.
   std::int64_t constants_computed_ = 0;
-  alignas(64) std::byte scratch_[((2 * kMaxInputs) + kMaxInstructions) * (kWidestBlockBytes + 64)];
+  std::array<std::optional<TransposedBand>, kMaxInputs> bands_;
+  alignas(64) std::byte scratch_[EvaluationPlan::kScratchBytes];
 };
 
 }  // namespace tensoryard::cpu

@@ -161,3 +161,21 @@ def test_any_and_all_read_on_until_the_last_column_is_decided(session, shape):
             a = session.put(x)
             assert_same(ty.any(a, axis=0), x.any(axis=0))
             assert_same(ty.all(~a, axis=0), ~x.any(axis=0))
+
+
+@pytest.mark.parametrize(
+    "shape", [(70, 90), (19, 2500), (1500, 33), (150, 1100), (17, 20_000), (67, 5, 75)], ids=str
+)
+@pytest.mark.parametrize("dtype", [ty.int8, ty.float32, ty.float64], ids=str)
+def test_terms_that_lie_across_the_rows_give_the_totals_of_dense_ones(session, dtype, shape):
+    x, y, z = sample(dtype, shape), sample(dtype, shape, 1), sample(ty.int16, shape, 2)
+    a, dense, backwards = session.put(x), session.put(y), tuple(reversed(range(len(shape))))
+    b = ty.permute_dims(session.put(y.T.copy()), backwards)
+    c = ty.permute_dims(session.put(z[..., ::-1].T.copy()), backwards)[..., ::-1]
+    for axis in (None, *backwards):
+        assert_same(ty.sum(a * b, axis=axis), ty.sum(a * dense, axis=axis).numpy())
+        assert_same(ty.max(a - b + c, axis=axis), np.max(x - y + z, axis=axis))
+        assert_same(ty.argmin(b, axis=axis), np.argmin(y, axis=axis))
+        assert_same(ty.any((a > b) & (c > 55), axis=axis), np.any((x > y) & (z > 55), axis=axis))
+    for axis in backwards:
+        assert_same(ty.cumulative_max(a - b, axis=axis), np.maximum.accumulate(x - y, axis))
