@@ -55,7 +55,8 @@ struct ScalarMaker {
     const bool overflows = beside == DType::kFloat8E4M3 && std::abs(value) > kLargestFloat8;
     if (IsIntegerOrBool(beside) || (overflows && OnlyCompares(op)))
       return Encoded(DType::kFloat64, value);
-    return Encoded(beside, value, overflows && IsAmong(op, {"clip", "maximum", "minimum"}));
+    return Encoded(beside, value,
+                   overflows && IsAmong(op, {"clip", "fmax", "fmin", "maximum", "minimum"}));
   }
 
   absl::StatusOr<Scalar> operator()(std::complex<double> value) const {

@@ -12,6 +12,8 @@ TY_FUNCTION(Subtract, "subtract", 2, kNumbers, "a - b", Wrapping(a) - Wrapping(b
 TY_FUNCTION(Multiply, "multiply", 2, kTakesBools | kNumbers, "a * b", Times(a, b))
 TY_FUNCTION(Maximum, "maximum", 2, kTakesBools | kOrdered, "The larger, or NaN", a > b || IsNan(a) ? a : b)
 TY_FUNCTION(Minimum, "minimum", 2, kTakesBools | kOrdered, "The smaller, or NaN", a < b || IsNan(a) ? a : b)
+TY_FUNCTION(LargerNumber, "fmax", 2, kTakesBools | kOrdered, "The larger, or the one that is not NaN", a >= b || IsNan(b) ? a : b)
+TY_FUNCTION(SmallerNumber, "fmin", 2, kTakesBools | kOrdered, "The smaller, or the one that is not NaN", a <= b || IsNan(b) ? a : b)
 TY_FUNCTION(Divide, "divide", 2, kFloats, "a / b", Quotient(a, b))
 TY_FUNCTION(FloorDivide, "floor_divide", 2, kOrdered | kCostly, "a / b, rounded down", FloorQuotient(a, b))
 TY_FUNCTION(Modulo, "remainder", 2, kOrdered | kCostly, "What floor_divide leaves", Remainder(a, b))

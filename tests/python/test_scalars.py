@@ -52,6 +52,7 @@ def test_a_float_with_no_infinity_is_compared_and_bounded(session):
     a = session.put(x)
     assert_same(a < 1000, np.ones(3, bool))
     assert_same(ty.minimum(a, 1000), x)
+    assert_same(ty.call("fmin", a, 1000)[0], x)
     assert_same(ty.clip(a, min=0), np.array([0, 1, 448], x.dtype))
 
 

@@ -25,7 +25,7 @@ _COMPARE = frozenset({
     "equal", "greater", "greater_equal", "isin", "less", "less_equal", "logical_and", "logical_or",
     "logical_xor", "not_equal", "searchsorted",
 })  # fmt: skip
-_BOUND = frozenset({"clip", "maximum", "minimum"})
+_BOUND = frozenset({"clip", "fmax", "fmin", "maximum", "minimum"})
 
 _RANGES = {
     dtype: range(np.iinfo(dtype).min, np.iinfo(dtype).max + 1)

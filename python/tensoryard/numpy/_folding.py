@@ -90,7 +90,7 @@ def skipping_nan(function: np.ufunc, x: ndarray, fold: Callable[[np.ufunc, Any],
     plain, loser = SKIPPING_NAN[function]
     if x.dtype.kind in "biu":
         return fold(plain, x)
-    best = fold(plain, np.where(np.isnan(x), loser, x))
+    best = fold(plain, function(x, loser))
     return np.where(fold(np.logical_and, np.isnan(x)), np.nan, best)[()]
 
 

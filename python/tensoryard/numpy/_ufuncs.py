@@ -14,12 +14,12 @@ from tensoryard.numpy._ufunc import ufunc
 
 _SAME_NAME = (
     "add", "bitwise_and", "bitwise_count", "bitwise_or", "bitwise_xor", "ceil", "copysign", "cos",
-    "cosh", "divide", "equal", "exp", "expm1", "floor", "floor_divide", "greater", "greater_equal",
-    "hypot", "isfinite", "isinf", "isnan", "less", "less_equal", "log", "log10", "log1p", "log2",
-    "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "matmul", "maximum",
-    "minimum", "multiply", "negative", "nextafter", "not_equal", "positive", "reciprocal",
-    "remainder", "sign", "signbit", "sin", "sinh", "sqrt", "square", "subtract", "tan", "tanh",
-    "trunc",
+    "cosh", "divide", "equal", "exp", "expm1", "floor", "floor_divide", "fmax", "fmin", "greater",
+    "greater_equal", "hypot", "isfinite", "isinf", "isnan", "less", "less_equal", "log", "log10",
+    "log1p", "log2", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "matmul", "maximum", "minimum", "multiply", "negative", "nextafter", "not_equal", "positive",
+    "reciprocal", "remainder", "sign", "signbit", "sin", "sinh", "sqrt", "square", "subtract",
+    "tan", "tanh", "trunc",
     # NumPy has these as second names.
     "abs", "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_invert",
     "bitwise_left_shift", "bitwise_right_shift", "conj", "pow",
@@ -76,8 +76,6 @@ _COMPOSED = {
     np.exp2: _exp2,
     np.fabs: "abs",
     np.float_power: "pow",
-    np.fmax: lambda a, b: np.where((a >= b) | np.isnan(b), a, b),
-    np.fmin: lambda a, b: np.where((a <= b) | np.isnan(b), a, b),
     np.fmod: _fmod,
     np.gcd: _gcd,
     np.heaviside: lambda x, at_zero: np.where(x == 0, at_zero, np.maximum(np.sign(x), 0)),
