@@ -467,6 +467,11 @@ MaybeShape SearchedShape(const RuleInput& call) {
   return call[0].size() == 1 ? MaybeShape(call[1]) : std::nullopt;
 }
 
+MaybeShape InterpolatedShape(const RuleInput& call) {
+  const bool has_knots = call[1].size() == 1 && call[1][0] > 0 && call[2] == call[1];
+  return has_knots ? MaybeShape(call[0]) : std::nullopt;
+}
+
 MaybeShape SameShapeWithAxes(const RuleInput& call) {
   return call[0].empty() ? std::nullopt : SameShape(call);
 }
@@ -530,6 +535,7 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"diff", DiffShape, {"axis", "n"}},
     {"isin", FirstShape},
     {"searchsorted", SearchedShape},
+    {"interp", InterpolatedShape},
     {"place", PlacedShape},
     {"scatter_entries", ScatteredEntriesShape},
     {"square_matrices", SquareMatricesShape},

@@ -66,6 +66,7 @@ _RECIPES: dict[str, Callable[[Maker], Any]] = {
     "keys": lambda m: m.indices(1 << 30, m.count // 8).astype(m.dtype),
     "members": lambda m: m.indices(2000, 500).astype(m.dtype),
     "ordered": lambda m: np.sort(m.normal(m.count // 64)),
+    "times": lambda m: np.linspace(-4, 4, m.count // 4, dtype=m.dtype),
     "counts": lambda m: m.indices(3, m.count),
     "places": lambda m: m.indices(m.count // 3, m.count // 2),
     "distinct": lambda m: m.rng.permutation(m.count)[: m.count // 4],

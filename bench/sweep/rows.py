@@ -180,6 +180,10 @@ _MOVING = [
         "isin(labels, members); sort(labels)",
     ),
     *_cases("ordering", "int64", "isin(keys, keys_b)"),
+    *_cases(
+        "ordering", "float64",
+        "interp(entries, edges, edges_b); interp(times, ordered, ordered_b)",
+    ),
     *_cases("ordering", "float32 float64", _each("middle({})", "long square thin")),
     *_cases("ordering", "float32", "quartiles(long); histogram(long, edges)"),
     *_cases("ordering", "float32 float64", "even_histogram(long, 128)"),

@@ -122,7 +122,12 @@ struct PartitionArgs : SortArgs {
 // Looks up each of the `count` wanted values among the `length` sorted ones.
 struct SearchArgs {
   // kLeft and kRight give an int64 position, before or after equal values. kMember gives a bool.
-  enum class Answer : std::uint8_t { kLeft, kRight, kMember };
+  // kInterpolated, which needs float64 and `values`, gives a double as interpolation.h says.
+  enum class Answer : std::uint8_t { kLeft, kRight, kMember, kInterpolated };
+
+  TY_HOST_DEVICE bool passes_equals() const {
+    return answer == Answer::kRight || answer == Answer::kInterpolated;
+  }
 
   Answer answer;
   DType dtype;
@@ -130,6 +135,7 @@ struct SearchArgs {
   const void* sorted;
   std::int64_t count;
   const void* wanted;
+  const double* values = nullptr;  // One for each of the sorted.
   void* out;
 };
 

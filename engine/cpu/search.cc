@@ -4,6 +4,7 @@
 #include <span>
 
 #include "engine/backend/device.h"
+#include "engine/backend/interpolation.h"
 #include "engine/backend/ordering.h"
 #include "engine/core/status.h"
 #include "engine/cpu/bisection.h"
@@ -37,8 +38,7 @@ void SearchStretch(const SearchArgs& args, std::int64_t begin, std::int64_t coun
   const std::span all_wanted(static_cast<const T*>(args.wanted) + begin, count);
   const std::span<const T> part = PartWithPlacesOf(all_wanted, sorted);
   const std::int64_t skipped = part.data() - sorted.data();
-  const auto bisect =
-      args.answer == SearchArgs::Answer::kRight ? Bisect<T, true> : Bisect<T, false>;
+  const auto bisect = args.passes_equals() ? Bisect<T, true> : Bisect<T, false>;
   for (std::int64_t first = 0; first < count; first += kSearchesAtOnce) {
     const std::int64_t some = std::min(kSearchesAtOnce, count - first);
     T wanted[kSearchesAtOnce] = {};
@@ -49,6 +49,10 @@ void SearchStretch(const SearchArgs& args, std::int64_t begin, std::int64_t coun
       for (std::int64_t k = 0; k < some; ++k)
         static_cast<bool*>(args.out)[begin + first + k] =
             sorted[std::min(skipped + places[k], args.length - 1)] == wanted[k];
+    } else if (std::is_same_v<T, double> && args.answer == SearchArgs::Answer::kInterpolated) {
+      for (std::int64_t k = 0; k < some; ++k)
+        static_cast<double*>(args.out)[begin + first + k] =
+            Interpolated(args, static_cast<double>(wanted[k]), skipped + places[k]);
     } else {
       for (std::int64_t k = 0; k < some; ++k)
         static_cast<std::int64_t*>(args.out)[begin + first + k] = skipped + places[k];

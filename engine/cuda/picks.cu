@@ -1,5 +1,6 @@
 // Gather, scatter, and the kernels that find positions.
 
+#include "engine/backend/interpolation.h"
 #include "engine/backend/ordering.h"
 #include "engine/cuda/array_kernels.h"
 #include "engine/cuda/launch.h"
@@ -128,12 +129,14 @@ struct SearchKernel {
   TY_HOST_DEVICE void operator()(std::int64_t i) const {
     const T* sorted = static_cast<const T*>(args.sorted);
     const T wanted = static_cast<const T*>(args.wanted)[i];
-    const bool passes_equals = args.answer == SearchArgs::Answer::kRight;
+    const bool passes_equals = args.passes_equals();
     const std::int64_t position = Bisect(0, args.length, [&](std::int64_t at) {
       return passes_equals ? KeyOf(sorted[at]) <= KeyOf(wanted) : KeyOf(sorted[at]) < KeyOf(wanted);
     });
     if (args.answer == SearchArgs::Answer::kMember) {
       static_cast<bool*>(args.out)[i] = position < args.length && sorted[position] == wanted;
+    } else if (std::is_same_v<T, double> && args.answer == SearchArgs::Answer::kInterpolated) {
+      static_cast<double*>(args.out)[i] = Interpolated(args, static_cast<double>(wanted), position);
     } else {
       static_cast<std::int64_t*>(args.out)[i] = position;
     }

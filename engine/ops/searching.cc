@@ -37,6 +37,36 @@ absl::StatusOr<Tensors> RunSearch(const OpCall& call) {
                           call.operands[0], call.operands[1]));
 }
 
+absl::StatusOr<ResultTypes> InterpolateRule(OperandTypes operands, const Settings& /*settings*/) {
+  for (const TensorType& operand : operands) TY_RETURN_IF_ERROR(RequireOrdered(operand.dtype));
+  const TensorType& knots = operands[1];
+  if (knots.rank() != 1 || knots.shape[0] == 0 || operands[2].shape != knots.shape) {
+    return InvalidArgument(
+        "needs a vector of one knot or more, and a value for each, got %v and %v", knots,
+        operands[2]);
+  }
+  return ResultTypes{TensorType{DType::kFloat64, operands[0].shape}};
+}
+
+absl::StatusOr<Tensors> RunInterpolate(const OpCall& call) {
+  const Executor& executor = call.executor;
+  TY_ASSIGN_OR_RETURN(const Tensor result, executor.Allocate(call.result_type()));
+  if (result.element_count() == 0) return Tensors{result};
+  TY_ASSIGN_OR_RETURN(const Tensor x, executor.Dense(call.operands[0], DType::kFloat64));
+  TY_ASSIGN_OR_RETURN(const Tensor knots, executor.Dense(call.operands[1], DType::kFloat64));
+  TY_ASSIGN_OR_RETURN(const Tensor values, executor.Dense(call.operands[2], DType::kFloat64));
+  SearchArgs args = {.answer = SearchArgs::Answer::kInterpolated,
+                     .dtype = DType::kFloat64,
+                     .length = knots.element_count(),
+                     .count = x.element_count()};
+  TY_ASSIGN_OR_RETURN(args.sorted, executor.Data(knots));
+  TY_ASSIGN_OR_RETURN(args.wanted, executor.Data(x));
+  TY_ASSIGN_OR_RETURN(args.values, executor.Elements<double>(values));
+  TY_ASSIGN_OR_RETURN(args.out, executor.Data(result));
+  TY_RETURN_IF_ERROR(executor.stream().Search(args));
+  return Tensors{result};
+}
+
 double CostOfSearching(OperandTypes /*operands*/) { return 20; }
 
 }  // namespace
@@ -91,6 +121,13 @@ std::vector<Op> SearchingOps() {
        .run = RunSearch,
        .cost_per_element = CostOfSearching,
        .family = "searchsorted"},
+      {.info = {"interp",
+                "The values at x of the straight lines between rising knots, in float64.",
+                {"x", "knots", "values"}},
+       .rule = InterpolateRule,
+       .run = RunInterpolate,
+       .cost_per_element = CostOfSearching,
+       .family = "interp"},
   };
 }
 

@@ -168,6 +168,11 @@ TEST_P(GpuPaths, CorrelationsWithShortAndLongKernels) {
   }
 }
 
+TEST_P(GpuPaths, InterpolationAtAndBeyondTheKnots) {
+  Expect("interp", {Awkward(DType::kFloat32, {2000}), Put(Vector(DType::kFloat64, {-2, 0, 0, 1})),
+                    Any(DType::kInt16, {4})});
+}
+
 TEST_P(GpuPaths, BadIndicesGiveTheHostsErrors) {
   const ValuePtr x = Any(DType::kFloat32, {4});
   const ValuePtr pointers = Put(Vector(DType::kInt64, {0, 1, 4}));

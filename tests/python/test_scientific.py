@@ -1,5 +1,6 @@
-"""Softmax, selection, bins, correlation and running extremes, beside NumPy and SciPy."""
+"""Softmax, selection, bins, correlation, interpolation and scans, beside NumPy and SciPy."""
 
+import itertools
 import math
 
 import numpy as np
@@ -291,6 +292,28 @@ def test_scatter_add_adds_once_for_each_repeat(session, dtype):
     assert_same(ty.call("scatter_add", values, indices, y)[0], expected.astype(dtype))
 
 
+@pytest.mark.parametrize("count", [2, 3, 700])
+@pytest.mark.parametrize("dtype", [ty.int16, ty.float16, ty.float64], ids=str)
+def test_interp_is_numpys_at_between_and_beyond_the_knots(session, dtype, count):
+    knots, values = np.sort(sample(dtype, count)), sample(dtype, count, 1)
+    scattered = np.concatenate([knots, 2 * sample(dtype, 1200 - count, 2)]).reshape(30, 40)
+    for x in (scattered, np.sort(scattered, axis=None), scattered[0, 0], scattered[:0]):
+        for array in layouts(session, np.asarray(x)):
+            assert_interpolates(ty.interp(array, knots, values), np.interp(x, knots, values))
+
+
+def test_interp_meets_infinities_and_nan_as_numpy_does(session):
+    x = np.array([*SPECIALS, -0.5, 0.5, 2, 3])
+    for values in itertools.product(SPECIALS, repeat=2):
+        for knots in ([0, 2], [0, np.inf], [-np.inf, 2], [1, 1]):
+            assert_interpolates(ty.interp(x, knots, values), np.interp(x, knots, values))
+
+
+def assert_interpolates(found, expected):
+    """NumPy's build may fuse the multiplication with the addition."""
+    np.testing.assert_allclose(found.numpy(), expected, rtol=0, atol=1e-13, strict=True)
+
+
 X = np.arange(4.0)
 REFUSED = [
     (lambda: ty.erf(X * 1j), TypeError, "not defined for complex128"),
@@ -311,6 +334,9 @@ REFUSED = [
     (lambda: ty.histogram(X, X[:0]), ValueError, "one edge or more"),
     (lambda: ty.histogram(X, [0, 2, 1]), ValueError, "edge 1 is 2 and the next is 1"),
     (lambda: ty.histogram(X, [0, np.nan]), ValueError, "edge 0 is 0 and the next is nan"),
+    (lambda: ty.interp(X, X[:0], X[:0]), ValueError, "one knot or more"),
+    (lambda: ty.interp(X, X, X[1:]), ValueError, "a value for each"),
+    (lambda: ty.interp(X, X, X * 1j), TypeError, "complex"),
     (lambda: ty.correlate(X[:2], X), ValueError, "longer than the last axis"),
     (lambda: ty.correlate(X, X[:0]), ValueError, "a vector and not empty"),
 ]

@@ -7,8 +7,8 @@ from tensoryard._functions._ops import Axes, Operand, as_array, one
 from tensoryard._sessions._attributes import as_ints
 
 __all__ = [
-    "bincount", "correlate", "cumulative_max", "cumulative_min", "erf", "histogram", "logsumexp",
-    "partition", "softmax",
+    "bincount", "correlate", "cumulative_max", "cumulative_min", "erf", "histogram", "interp",
+    "logsumexp", "partition", "softmax",
 ]  # fmt: skip
 
 
@@ -91,6 +91,17 @@ def correlate(x: Operand, kernel: Operand, /) -> Array:
     array([1, 2, 4])
     """
     return one("correlate", x, kernel)
+
+
+def interp(x: Operand, knots: Operand, values: Operand, /) -> Array:
+    """Interpolates linearly between rising knots and their values, in float64.
+
+    Beyond the knots, the result is the first or the last value.
+
+    >>> ty.interp(ty.asarray([-1, 0.5, 2, 9]), ty.asarray([0, 1, 3]), ty.asarray([0, 8, 4])).numpy()
+    array([0., 4., 6., 4.])
+    """
+    return one("interp", x, knots, values)
 
 
 def cumulative_max(x: Operand, /, axis: int = -1) -> Array:

@@ -332,6 +332,11 @@ def _searchsorted(shapes: Shapes, settings: Settings) -> Shape | None:
     return shapes[1] if len(shapes[0]) == 1 else None
 
 
+def _interp(shapes: Shapes, settings: Settings) -> Shape | None:
+    x, knots, values = shapes
+    return x if len(knots) == 1 and knots[0] > 0 and values == knots else None
+
+
 def _nonzero(shapes: Shapes, settings: Settings) -> Shape | None:
     return shapes[0] or None
 
@@ -401,6 +406,7 @@ FAMILIES = {
     "gather": Family(_gather),
     "gemv": Family(_gemv, ("trans",)),
     "histogram": Family(_histogram),
+    "interp": Family(_interp),
     "isin": Family(_first),
     "matmul": Family(_matmul),
     "moveaxis": Family(_moveaxis, ("source", "destination")),

@@ -127,12 +127,22 @@ def interp(
         knots = concatenate([knots[-1:] - period, knots, knots[:1] + period])
         values = concatenate([values[-1:], values, values[:1]])
         left = right = None
-    slopes = concatenate([diff(values) / diff(knots), values[:1]])
-    below = knots[1:].searchsorted(points, "right")
-    distance, start = points - knots.take(below), values.take(below)
-    found = np.where(distance == 0, start, slopes.take(below) * distance + start)
-    found = np.where(points < knots[0], values[0] if left is None else left, found)
-    return np.where(points > knots[-1], values[-1] if right is None else right, found)[()]
+    found = _interpolated(points, knots, values)
+    if left is not None:
+        found = np.where(points < knots[0], left, found)
+    if right is not None:
+        found = np.where(points > knots[-1], right, found)
+    return found[()]
+
+
+def _interpolated(points: ndarray, knots: ndarray, values: ndarray) -> Any:
+    if values.dtype.kind != "c":
+        return holding(one("interp", read(points), read(knots), read(values)))
+    found = empty(points.shape, values.dtype, device=points.device)
+    found.real, found.imag = (
+        _interpolated(points, knots, part) for part in (values.real, values.imag)
+    )
+    return found
 
 
 def _slid(signal: ndarray, kernel: ndarray, mode: str, favours_start: bool) -> Any:
