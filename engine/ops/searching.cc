@@ -38,7 +38,9 @@ absl::StatusOr<Tensors> RunSearch(const OpCall& call) {
 }
 
 absl::StatusOr<ResultTypes> InterpolateRule(OperandTypes operands, const Settings& /*settings*/) {
-  for (const TensorType& operand : operands) TY_RETURN_IF_ERROR(RequireOrdered(operand.dtype));
+  for (const TensorType& operand : operands) {
+    if (IsComplex(operand.dtype)) return TypeError("needs real operands, got %v", operand);
+  }
   const TensorType& knots = operands[1];
   if (knots.rank() != 1 || knots.shape[0] == 0 || operands[2].shape != knots.shape) {
     return InvalidArgument(

@@ -388,3 +388,12 @@ def test_the_power_of_a_half_is_a_square_root(session):
         found = (tnp.asarray(x) ** 0.5).numpy()
         np.testing.assert_array_equal(found, x**0.5, strict=True)
         assert np.signbit(found[1])
+
+
+def test_a_compiled_interpolation_takes_any_lengths(session):
+    x, knots = np.linspace(-1, 6, 15), np.arange(5.0)
+    with session:
+        squares = ty.compile(lambda x, knots: tnp.interp(x, knots, knots**2))
+        session.store("squares", squares.trace(np.zeros(4), np.arange(3.0)))
+        found = session.call("squares", x, knots).numpy()
+    np.testing.assert_array_equal(found, np.interp(x, knots, knots**2), strict=True)

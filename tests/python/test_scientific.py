@@ -336,7 +336,7 @@ REFUSED = [
     (lambda: ty.histogram(X, [0, np.nan]), ValueError, "edge 0 is 0 and the next is nan"),
     (lambda: ty.interp(X, X[:0], X[:0]), ValueError, "one knot or more"),
     (lambda: ty.interp(X, X, X[1:]), ValueError, "a value for each"),
-    (lambda: ty.interp(X, X, X * 1j), TypeError, "complex"),
+    (lambda: ty.interp(X, X, X * 1j), TypeError, "needs real operands"),
     (lambda: ty.correlate(X[:2], X), ValueError, "longer than the last axis"),
     (lambda: ty.correlate(X, X[:0]), ValueError, "a vector and not empty"),
 ]

@@ -115,11 +115,11 @@ def interp(
 ) -> Any:
     points, knots = (ours(each).astype(np.float64, casting="safe", copy=False) for each in (x, xp))
     values = asarray(fp, np.result_type(ours(fp).dtype, np.float64))
-    if knots.ndim != 1 or knots.shape != values.shape or knots.size == 0:
-        raise InvalidArgumentError(
-            f"xp and fp must be vectors of one length, got shapes {knots.shape} and {values.shape}"
-        )
     if period is not None:
+        if knots.ndim != 1 or knots.shape != values.shape:
+            raise InvalidArgumentError(
+                f"xp and fp must be vectors of one length, got {knots.shape} and {values.shape}"
+            )
         if (period := abs(period)) == 0:
             raise InvalidArgumentError("period must be a non-zero value")
         order = (knots % period).argsort()
@@ -129,10 +129,16 @@ def interp(
         left = right = None
     found = _interpolated(points, knots, values)
     if left is not None:
-        found = np.where(points < knots[0], left, found)
+        found = np.where(points < knots[0], _one_value(left, found), found)
     if right is not None:
-        found = np.where(points > knots[-1], right, found)
-    return found[()]
+        found = np.where(points > knots[-1], _one_value(right, found), found)
+    return found if found.ndim else found[()]
+
+
+def _one_value(value: Any, like: ndarray) -> Any:
+    if np.ndim(value) > 0:
+        raise TypeError(f"left and right must be scalars, got the shape {np.shape(value)}")
+    return asarray(value, like.dtype, device=like.device)
 
 
 def _interpolated(points: ndarray, knots: ndarray, values: ndarray) -> Any:
