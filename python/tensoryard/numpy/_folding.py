@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from tensoryard._dtypes import DType, as_dtype
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
@@ -59,6 +59,14 @@ def axes_of(axis: Any, rank: int) -> tuple[int, ...]:
     if axis is None or (rank == 0 and axis in (0, -1)):
         return tuple(range(rank))
     return normalize_axis_tuple(axis, rank)
+
+
+def only_axis(axis: Any, rank: int, method: str) -> int:
+    """For the methods that take one axis, which may still be spelt as a tuple or as None."""
+    axes = axes_of(axis, rank)
+    if len(axes) != 1:
+        raise InvalidArgumentError(f"{method} takes one axis, got {axis} for rank {rank}")
+    return axes[0]
 
 
 @functools.cache
@@ -177,12 +185,12 @@ def doubled(
 
 
 def accumulate(
-    function: np.ufunc, array: Any, axis: int = 0, dtype: Any = None, out: Any = None
+    function: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None
 ) -> Any:
     x, total = prepared(function, array, dtype, out)
     if x.ndim == 0:
         raise TypeError("cannot accumulate on a scalar")
-    axis = normalize_axis_index(axis, x.ndim)
+    axis = only_axis(axis, x.ndim, "accumulate")
     op = _SCANS.get(_ON_BOOLS.get(function, function) if total.kind == "b" else function)
     if op is not None:
         running = holding(x._read()._apply(op, axis=axis))

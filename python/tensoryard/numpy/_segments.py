@@ -6,7 +6,6 @@ Indices are worked on where they are, on the host or in the daemon. NumPy's func
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from tensoryard._dtypes import DType
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
@@ -56,12 +55,12 @@ def _check_within(starts: Any, length: int) -> None:
 
 
 def reduceat(
-    function: np.ufunc, array: Any, indices: Any, axis: int = 0, dtype: Any = None, out: Any = None
+    function: np.ufunc, array: Any, indices: Any, axis: Any = 0, dtype: Any = None, out: Any = None
 ) -> Any:
     x, total = _folding.prepared(function, array, dtype, out)
     if x.ndim == 0:
         raise TypeError("cannot reduceat on a scalar")
-    axis, starts = normalize_axis_index(axis, x.ndim), _starts(indices)
+    axis, starts = _folding.only_axis(axis, x.ndim, "reduceat"), _starts(indices)
     if not starts.size:
         return into(out, x.take(starts, axis).astype(total))
     if total.kind == "b":
