@@ -131,7 +131,7 @@ def reduce(
     x, total = prepared(function, array, dtype, out)
     axes = axes_of(axis, x.ndim)
     if initial is not None:
-        initial = OURS[np.asarray](initial, device=x.device).astype(total)[()]
+        initial = OURS[np.asarray](initial, total, device=x.device)[()]
     is_empty = x.size == 0 and _count(x, axes) == 0
     if where is not True or is_empty:
         neutral = initial if function.identity is None else function.identity

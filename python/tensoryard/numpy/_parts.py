@@ -113,7 +113,8 @@ class FlatIterator:
 
     def __setitem__(self, key: Any, values: Any) -> None:
         """The values repeat as often as is needed."""
-        line, given = self.base.ravel(), OURS[np.asarray](values, device=self.base.device)
+        line = self.base.ravel()
+        given = OURS[np.asarray](values, line.dtype, device=line.device)
         line[key] = given if given.ndim == 0 else OURS[np.resize](given, line[key].shape)
         if line._array is not self.base._array:
             self.base[...] = line.reshape(self.base.shape)
