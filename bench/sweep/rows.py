@@ -52,7 +52,8 @@ _REDUCTIONS = "sum mean max min argmax argmin var std count_nonzero linalg.vecto
 _ELEMENTWISE = [
     *_cases(
         "arithmetic", "float32",
-        _each("{}(long, long_b)", "add subtract multiply divide maximum minimum fmax fmin copysign"),
+        _each("{}(long, long_b)", "add subtract multiply divide copysign"),
+        _each("{}(long, long_b)", "maximum minimum fmax fmin"),
         _each("{}(long, long_b)", "equal not_equal less less_equal greater greater_equal"),
         _each("{}(long)", "negative abs sign reciprocal ceil floor trunc round signbit"),
         _each("{}(long)", "isnan isinf isfinite"),
