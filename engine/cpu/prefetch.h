@@ -3,6 +3,7 @@
 // Software prefetching. A loop that computes on what it reads keeps the processor from reading far
 // ahead by itself.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -14,6 +15,9 @@ inline constexpr std::int64_t kCacheLineBytes = 64;
 
 // A core reads memory a fifth faster from this many places side by side than from one.
 inline constexpr int kWays = 4;
+// A loop over those places is best unrolled. If one instruction's loads jump from place to place by
+// equal steps, Zen 5 reads a third slower. A loop that is too large to unroll takes this order.
+inline constexpr std::array<int, kWays> kOrderOfWays = {0, 2, 1, 3};
 
 // The range may reach beyond the array, which does no harm.
 HWY_INLINE void Prefetch(const void* from, std::int64_t bytes) {

@@ -207,7 +207,7 @@ struct LoopsOf {
       const std::int64_t step = kShortRow / length;
       for (std::int64_t row = 0; row < rows; row += step) {
         HWY_UNROLL(1)
-        for (int way = 0; way < kWays; ++way) {
+        for (const int way : kOrderOfWays) {
           PrefetchAhead<kWays>(row_of(way, row), step * length);
           TotalRows(totals, {row_of(way, row), runs[way].lane + row, runs[way].index},
                     std::min(step, rows - row), length, nullptr);

@@ -306,14 +306,14 @@ HWY_INLINE void DealOut(std::array<RowTotal<R>, kRows>& totals, std::array<const
       prefetch(rows[i], kWidth);
       totals[i].Start(rows[i], odd);
     }
-    const auto take_turns = [&](std::int64_t first, std::int64_t count) HWY_ATTR
-        __attribute__((always_inline)) {
-          HWY_UNROLL(1)
-          for (std::size_t i = 0; i < kRows; ++i) totals[i].Add(rows[i] + first, count, prefetch);
-        };
     std::int64_t first = odd;
-    for (; first + kTurn <= length; first += kTurn) take_turns(first, kTurn);
-    if (kTurn > kWidth) take_turns(first, length - first);
+    for (; first + kTurn <= length; first += kTurn) {
+      HWY_UNROLL(4)
+      for (std::size_t i = 0; i < kRows; ++i) totals[i].Add(rows[i] + first, kTurn, prefetch);
+    }
+    HWY_UNROLL(1)
+    for (std::size_t i = 0; kTurn > kWidth && i < kRows; ++i)
+      totals[i].Add(rows[i] + first, length - first, prefetch);
   }
 }
 

@@ -45,7 +45,9 @@ template <typename T>
 void MarkAs(const T* values, std::int64_t count, T threshold, ThresholdMarks* marks) {
   const std::int64_t apart = count / (kWays * kValuesPerMarks);
   for (std::int64_t group = 0; group < apart; ++group) {
-    for (std::int64_t at = group; at < kWays * apart; at += apart) {
+    HWY_UNROLL(4)
+    for (int way = 0; way < kWays; ++way) {
+      const std::int64_t at = group + (way * apart);
       PrefetchAhead<kWays>(values + (at * kValuesPerMarks), kValuesPerMarks);
       marks[at] = MarkGroup(values + (at * kValuesPerMarks), threshold);
     }
