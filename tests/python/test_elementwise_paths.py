@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tensoryard as ty
-from harness import assert_same, epsilon, sample
+from harness import INTEGERS, assert_same, epsilon, sample
 
 pytestmark = [pytest.mark.sanitized, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
@@ -115,9 +115,6 @@ def test_whole_complex_powers_keep_the_signs_of_zeros(anywhere, dtype):
     a = anywhere.put(x)
     powers = a ** anywhere.put(np.array([[1], [2], [4]], dtype))
     assert_same(powers, np.stack([x, np.square(x), np.square(np.square(x))]))
-
-
-INTEGERS = [ty.int8, ty.uint8, ty.int16, ty.uint16, ty.int32, ty.uint32, ty.int64, ty.uint64]
 
 
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
