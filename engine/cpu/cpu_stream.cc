@@ -11,6 +11,7 @@
 #include "engine/core/status.h"
 #include "engine/cpu/blas_threads.h"
 #include "engine/cpu/row_copy.h"
+#include "engine/cpu/task_dealer.h"
 
 namespace tensoryard::cpu {
 
@@ -20,16 +21,16 @@ absl::Status CpuStream::ShareOut(std::int64_t count,
   thread_local bool is_within_task = false;
   const bool wants_help = !is_within_task;
   const CoreTurn* const turn = CoreTurn::Current();
-  std::atomic<std::int64_t> next = 0;
+  TaskDealer dealer(count, team_.size());
   // The members are counted again whenever the scheduler allows more or fewer of them.
-  while (next < count && !cancelled()) {
-    const bool has_several = wants_help && count - next > 1;
+  for (std::int64_t left = count; left > 0 && !cancelled(); left = dealer.left()) {
+    const bool has_several = wants_help && left > 1;
     const Team::Token first(team_, has_several, Team::Help::kLoose);
     const Team::Token second(shared_.second_team,
                              has_several && first.size() == 1 && turn != nullptr,
                              Team::Help::kLoose);
     const Team::Token& token = first.size() > 1 ? first : second;
-    const auto members = static_cast<int>(std::min<std::int64_t>(count - next, token.size()));
+    const auto members = static_cast<int>(std::min<std::int64_t>(left, token.size()));
     const auto stays = [&] {
       return members > 1 && !cancelled() &&
              (turn == nullptr || (!turn->must_give_way &&
@@ -37,7 +38,8 @@ absl::Status CpuStream::ShareOut(std::int64_t count,
     };
     token.RunWithHelp(members, [&](int member) {
       const bool was_within_task = std::exchange(is_within_task, members > 1 || is_within_task);
-      for (std::int64_t i = next++; i < count; i = stays() ? next++ : count) task(i, member);
+      TaskDealer::Hand hand(dealer, member, members);
+      for (auto i = hand.Take(); i; i = stays() ? hand.Take() : std::nullopt) task(*i, member);
       is_within_task = was_within_task;
     });
   }
@@ -57,9 +59,11 @@ void CpuStream::WithAllCores(absl::FunctionRef<void()> work) {
 
 absl::Status CpuStream::ForEachRange(std::int64_t count, std::int64_t item_bytes,
                                      absl::FunctionRef<void(std::int64_t, std::int64_t)> task) {
-  // Huge arrays take longer ranges, so that two threads seldom fault on the same huge page.
-  const std::int64_t range_bytes =
-      Threshold(std::clamp(count / 64 * item_bytes, 512 * kKiB, 4 * kMiB), 256);
+  // A small array is not worth waking a helper. Any other has enough ranges to keep the cores
+  // equally busy.
+  const bool is_small = count <= 512 * kKiB / item_bytes;
+  const std::int64_t range_bytes = Threshold(
+      is_small ? 512 * kKiB : std::clamp(count / 64 * item_bytes, 64 * kKiB, 4 * kMiB), 256);
   const std::int64_t length = RoundUp(CeilDiv(range_bytes, item_bytes), BlockLength());
   return ForEach(CeilDiv(count, length),
                  [&](std::int64_t i) { task(i * length, std::min(length, count - (i * length))); });

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -66,6 +67,13 @@ void MergeAsTree(const ReduceLoops& loops, Stretch whole, std::int64_t leaf_leng
   loops.merge(totals, lanes, second, 0, 0);
 }
 
+// A small reduction is not worth waking a helper. Any other has enough parts to keep the cores
+// equally busy.
+std::int64_t TermsInPart(std::int64_t terms) {
+  if (terms <= 64 * kKiB) return 64 * kKiB;
+  return std::min<std::int64_t>(std::bit_floor<std::uint64_t>(terms / 4), 256 * kKiB);
+}
+
 // `loops` must take the dtype of `args.terms`, which here may be narrower than the TermDType.
 class Reducer {
  public:
@@ -95,7 +103,7 @@ class Reducer {
     const std::int64_t part =
         groups_ >= 64 || (args_.inner == 1 && (args_.length <= block_ || group_ > 1))
             ? args_.length
-            : std::max({CeilDiv(Threshold(256 * kKiB, 64), std::min(group_, outputs())),
+            : std::max({CeilDiv(terms_in_part_, std::min(group_, outputs())),
                         Threshold(128 * state_bytes, 32), CeilDiv(args_.length, 1024)});
     const std::int64_t parts = CeilDiv(args_.length, part);
     Block partials;
@@ -391,8 +399,9 @@ class Reducer {
   const ReduceLoops loops_;
   const Converter round_;
   const std::int64_t width_;
+  const std::int64_t terms_in_part_ = Threshold(TermsInPart(args_.terms.walk.count()), 64);
   const std::int64_t terms_per_task_ =
-      std::max(Threshold(256 * kKiB, 64) / (1 + (plan_.nanoseconds() / 4)), block_);
+      std::max(terms_in_part_ / (1 + (plan_.nanoseconds() / 4)), block_);
   std::int64_t group_;
   std::int64_t groups_per_outer_ = 1;
   std::int64_t groups_;
