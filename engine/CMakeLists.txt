@@ -32,7 +32,7 @@ else()
   # These are hundreds of loops, whose unrolled and shorter copies would take long to compile.
   set_property(SOURCE cpu/plain_loops.cc APPEND PROPERTY COMPILE_OPTIONS -O1)
   set_property(SOURCE cpu/scalar_loops.cc APPEND PROPERTY COMPILE_OPTIONS -O2
-               "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic;--param=vect-epilogues-nomask=0>")
+               "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic;--param=vect-partial-vector-usage=1>")
   set_property(SOURCE cpu/reduce_loops.cc APPEND PROPERTY COMPILE_OPTIONS
                $<$<CXX_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>)
 endif()
