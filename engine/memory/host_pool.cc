@@ -102,7 +102,9 @@ void HostPool::Free(std::byte* data, std::int64_t bytes) {
   const MutexLock lock(mutex_);
   cached_bytes_ += bytes;
   if (const auto spare = spares_.extract(data + bytes)) bytes += spare.mapped().bytes;
-  cache_.emplace(bytes, Cached{.data = data, .freed = Clock::now(), .misses_before = misses_});
+  // Of equal blocks the newest is reused first, since the processor's caches may still hold it.
+  cache_.emplace_hint(cache_.lower_bound(bytes), bytes,
+                      Cached{.data = data, .freed = Clock::now(), .misses_before = misses_});
 }
 
 void HostPool::KeepSpare(std::byte* start, std::int64_t bytes) {
@@ -129,11 +131,11 @@ std::byte* HostPool::TakeOutgrown(std::int64_t bytes) {
   constexpr std::int64_t kIdleMisses = 3;
   MutexLock lock(mutex_);
   ++misses_;
-  const auto near = cache_.lower_bound(bytes - (bytes / 4));
-  if (near == cache_.end() || near->first >= bytes ||
-      misses_ - near->second.misses_before <= kIdleMisses) {
-    return nullptr;
-  }
+  auto near = cache_.lower_bound(bytes - (bytes / 4));
+  if (near == cache_.end() || near->first >= bytes) return nullptr;
+  // The last of equal blocks has been idle longest.
+  near = std::prev(cache_.upper_bound(near->first));
+  if (misses_ - near->second.misses_before <= kIdleMisses) return nullptr;
   const auto node = cache_.extract(near);
   cached_bytes_ -= node.key();
   lock.unlock();

@@ -25,6 +25,16 @@ TEST(HostPool, ReusesAFreedBlockOfAboutTheSameSize) {
   pool.Free(similar, (8 * kMiB) - (100 * kKiB));
 }
 
+TEST(HostPool, ReusesTheBlockThatWasFreedLast) {
+  HostPool pool;
+  std::array<std::byte*, 3> blocks = {};
+  for (std::byte*& block : blocks) block = pool.Allocate(kMiB, kGiB);
+  for (std::byte* block : blocks) pool.Free(block, kMiB);
+  std::byte* const reused = pool.Allocate(kMiB, kGiB);
+  EXPECT_EQ(reused, blocks.back());
+  pool.Free(reused, kMiB);
+}
+
 TEST(HostPool, KeepsTheEndOfALongerBlockUntilItsMemoryIsWanted) {
   HostPool pool;
   std::byte* const block = pool.Allocate(8 * kMiB, kGiB);
