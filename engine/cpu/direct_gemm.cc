@@ -21,13 +21,17 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr int kColumns = HWY_MAX_BYTES == 64 ? 8 : 4;
 
 // Computes the part of `c` from (row, column) on. A vector that would pass the last row moves back
-// to end there, and columns past the last repeat it.
-template <typename T, int kVectors>
+// to end there, and columns past the last repeat it. With kIsShort, `c` has too few rows for that,
+// and the one vector is partly filled.
+template <typename T, int kVectors, bool kIsShort = false>
 HWY_INLINE void MultiplyTile(const DirectProduct& product, std::int64_t row, std::int64_t column) {
   const hn::ScalableTag<T> d;
   constexpr std::int64_t kLanes = hn::MaxLanes(d);
   constexpr std::int64_t kLast = (kVectors - 1) * kLanes;
-  const std::int64_t overlap = std::max<std::int64_t>(row + kLast + kLanes - product.m, 0);
+  const std::int64_t m = product.m;
+  const std::int64_t overlap = kIsShort ? 0 : std::max<std::int64_t>(row + kLast + kLanes - m, 0);
+  const auto load = [&](const T* from)
+                        HWY_ATTR { return kIsShort ? hn::LoadN(d, from, m) : hn::LoadU(d, from); };
   const auto place = [&](int v) { return v + 1 == kVectors ? kLast - overlap : v * kLanes; };
   const std::int64_t columns = std::min<std::int64_t>(kColumns, product.n - column);
   const std::int64_t step = product.b.Offset(0, 1, 0);
@@ -45,7 +49,7 @@ HWY_INLINE void MultiplyTile(const DirectProduct& product, std::int64_t row, std
     // Where `b` lies by rows, this is what later tiles will read.
     hwy::Prefetch(factors[0] + at + (192 / sizeof(T)));
     hn::Vec<decltype(d)> terms[kVectors];
-    for (int v = 0; v < kVectors; ++v) terms[v] = hn::LoadU(d, a + place(v));
+    for (int v = 0; v < kVectors; ++v) terms[v] = load(a + place(v));
     HWY_UNROLL(8)
     for (int j = 0; j < kColumns; ++j) {
       const auto factor = hn::Set(d, factors[j][at]);
@@ -63,7 +67,8 @@ HWY_INLINE void MultiplyTile(const DirectProduct& product, std::int64_t row, std
       T* const to = c + (j * ldc) + place(v);
       auto sum = sums[j][v];
       if (adds && v + 1 == kVectors) sum = hn::IfThenZeroElse(hn::FirstN(d, overlap), sum);
-      hn::StoreU(adds ? hn::LoadU(d, to) + sum : sum, d, to);
+      if (adds) sum = load(to) + sum;
+      kIsShort ? hn::StoreN(sum, d, to, m) : hn::StoreU(sum, d, to);
     }
   }
 }
@@ -90,6 +95,8 @@ void MultiplyAs(const DirectProduct& product) {
         MultiplyTile<T, 3>(product, row, column);
       } else if (vectors == 2) {
         MultiplyTile<T, 2>(product, row, column);
+      } else if (product.m < kLanes) {
+        MultiplyTile<T, 1, /*kIsShort=*/true>(product, row, column);
       } else {
         MultiplyTile<T, 1>(product, row, column);
       }
@@ -135,7 +142,7 @@ HWY_EXPORT(MultiplyByVectors);
 HWY_EXPORT(TransformByVectors);
 HWY_EXPORT(VectorBytes);
 
-std::int64_t FewestDirectRows(DType dtype) {
+std::int64_t DirectRowsInVector(DType dtype) {
   return HWY_DYNAMIC_DISPATCH(VectorBytes)() / ItemSize(dtype);
 }
 

@@ -16,8 +16,8 @@ namespace tensoryard::cpu {
 // c = a * op(b), where `c` is m by n. Each sum is taken in order, so `k` should be a few hundred at
 // most.
 struct DirectProduct {
-  DType dtype;     // float32 or float64.
-  std::int64_t m;  // At least FewestDirectRows.
+  DType dtype;  // float32 or float64.
+  std::int64_t m;
   std::int64_t n;
   std::int64_t k;
   const void* a;
@@ -39,7 +39,8 @@ inline std::int64_t VectorsInBlock(std::int64_t left) {
   return left == 4 ? 2 : std::min<std::int64_t>(left, 3);
 }
 
-std::int64_t FewestDirectRows(DType dtype);
+// A product with fewer rows than this leaves lanes idle.
+std::int64_t DirectRowsInVector(DType dtype);
 void MultiplyDirectly(const DirectProduct& product);
 
 // A small matrix times each of many points, which follow each other with no gaps.

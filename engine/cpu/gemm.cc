@@ -55,8 +55,7 @@ double TimeOf(const GemmArgs& args) {
 constexpr std::int64_t kLongestDirectSide = 96;
 
 bool HasSmallResult(const GemmArgs& args) {
-  return IsRealFloat(args.accumulator) && args.m >= FewestDirectRows(args.accumulator) &&
-         std::max(args.m, args.n) <= kLongestDirectSide;
+  return IsRealFloat(args.accumulator) && std::max(args.m, args.n) <= kLongestDirectSide;
 }
 
 // Sets `to` to some terms of product `index`, which HasSmallResult, or adds them to it.
@@ -331,7 +330,8 @@ TinyKernels::Kernel<GemmArgs> TinyProductFor(const GemmArgs& args) {
     if (operand.transpose) std::swap(rows, columns);
     return columns <= 32 || operand.leading == rows;
   };
-  if (args.work() > (HasSmallResult(args) ? kMostWork / 4 : kMostWork) || args.a.conjugate ||
+  const bool fills_vectors = HasSmallResult(args) && args.m >= DirectRowsInVector(args.accumulator);
+  if (args.work() > (fills_vectors ? kMostWork / 4 : kMostWork) || args.a.conjugate ||
       args.b.conjugate || !loads_quickly(args.a, args.m, args.k) ||
       !loads_quickly(args.b, args.k, args.n))
     return nullptr;

@@ -51,7 +51,7 @@ void SumColumns(DType dtype, const NarrowProduct& product, const T* packed, std:
       GemmOperand part = large;
       part.data = static_cast<const T*>(large.data) + large.Offset(0, k, first + j);
       MultiplyDirectly({.dtype = dtype,
-                        .m = RoundUp(product.width, FewestDirectRows(dtype)),
+                        .m = RoundUp(product.width, DirectRowsInVector(dtype)),
                         .n = std::min(columns, count - j),
                         .k = std::min(depth, product.depth - k),
                         .a = packed + (k * padded),

@@ -18,7 +18,7 @@ template <typename T>
 void MultiplyInBands(const GemmArgs& args, std::int64_t index, ResultPart part) {
   alignas(64) T band[kBandBytes / sizeof(T)];
   // MultiplyDirectly takes three vectors of rows at a time.
-  const std::int64_t lanes = FewestDirectRows(args.accumulator);
+  const std::int64_t lanes = DirectRowsInVector(args.accumulator);
   const std::int64_t height = std::ssize(band) / args.k / (3 * lanes) * (3 * lanes);
   GemmOperand b = args.b;
   b.data = static_cast<const T*>(b.data) + b.Offset(index, 0, part.left);
@@ -72,7 +72,7 @@ void MultiplyPoints(const GemmArgs& args, std::int64_t index, ResultPart part) {
 
 bool IsShallow(const GemmArgs& args, ResultPart part) {
   return IsRealFloat(args.accumulator) && args.k <= kDeepestShallow &&
-         (part.rows >= FewestDirectRows(args.accumulator) || AreShortColumns(args, part));
+         (part.rows >= DirectRowsInVector(args.accumulator) || AreShortColumns(args, part));
 }
 
 void MultiplyShallow(const GemmArgs& args, std::int64_t index, ResultPart part) {
