@@ -56,6 +56,47 @@ HWY_INLINE bool TakeMiddlingSquares(States& states, std::int64_t first,
   return true;
 }
 
+// Adds to the Sums of kColumns columns from `first` on, unless some term is huge enough to be added
+// apart. Returns whether it did.
+template <std::int64_t kColumns, typename States, std::size_t kLines>
+HWY_INLINE bool TakeModerateTerms(States& states, std::int64_t first,
+                                  const Lines<double, kLines>& lines) {
+  const hn::ScalableTag<double> d;
+  constexpr std::int64_t kLanes = hn::MaxLanes(d);
+  constexpr std::int64_t kVectors = kColumns / kLanes;
+  hn::Vec<decltype(d)> sums[kVectors];
+  auto is_huge = hn::MaskFalse(d);
+  for (std::int64_t v = 0; v < kVectors; ++v) {
+    sums[v] = hn::LoadU(d, states.parts[0] + first + (v * kLanes));
+    HWY_UNROLL(4)
+    for (const double* line : lines.terms) {
+      const auto terms = hn::LoadU(d, line + first + (v * kLanes));
+      is_huge = hn::Or(is_huge, hn::Gt(hn::Abs(terms), hn::Set(d, 0x1p959)));
+      sums[v] = hn::Add(sums[v], terms);
+    }
+  }
+  if (!hn::AllFalse(d, is_huge)) return false;
+  for (std::int64_t v = 0; v < kVectors; ++v)
+    hn::StoreU(sums[v], d, states.parts[0] + first + (v * kLanes));
+  return true;
+}
+
+// Adds to the Extremes of kColumns columns of floats from `first` on.
+template <bool kIsMaximum, std::int64_t kColumns, typename States, typename T, std::size_t kLines>
+HWY_INLINE void TakeExtremes(States& states, std::int64_t first, const Lines<T, kLines>& lines) {
+  const hn::ScalableTag<T> d;
+  for (std::int64_t k = first; k < first + kColumns; k += hn::MaxLanes(d)) {
+    auto extreme = hn::LoadU(d, states.parts[0] + k);
+    HWY_UNROLL(4)
+    for (const T* line : lines.terms) {
+      const auto term = hn::LoadU(d, line + k);
+      const auto wins = kIsMaximum ? hn::Gt(term, extreme) : hn::Lt(term, extreme);
+      extreme = hn::IfThenElse(hn::IsNaN(term), term, hn::IfThenElse(wins, term, extreme));
+    }
+    hn::StoreU(extreme, d, states.parts[0] + k);
+  }
+}
+
 // Adds to the ArgExtremes of kColumns columns from `first` on. A column's terms come in order, so a
 // tie never wins, except against the identity, whose index lies beyond every term's.
 template <bool kIsMaximum, std::int64_t kColumns, typename States, typename T, std::size_t kLines>

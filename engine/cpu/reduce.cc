@@ -98,13 +98,16 @@ class Reducer {
   }
 
   absl::Status Run() const {
-    // Few, long reductions are cut into parts. Their totals take under 1% of what the terms would.
+    // Few, long reductions are cut into parts. Their totals take under 1% of what the terms would,
+    // or else about 64 KiB.
     const std::int64_t state_bytes = loops_.parts * loops_.part_bytes;
+    const std::int64_t frugal_part =
+        state_bytes * std::min<std::int64_t>(128, CeilDiv(args_.terms.walk.count(), 64 * kKiB));
     const std::int64_t part =
         groups_ >= 64 || (args_.inner == 1 && (args_.length <= block_ || group_ > 1))
             ? args_.length
             : std::max({CeilDiv(terms_in_part_, std::min(group_, outputs())),
-                        Threshold(128 * state_bytes, 32), CeilDiv(args_.length, 1024)});
+                        Threshold(frugal_part, 32), CeilDiv(args_.length, 1024)});
     const std::int64_t parts = CeilDiv(args_.length, part);
     Block partials;
     if (parts > 1) {

@@ -24,6 +24,16 @@ constexpr bool kFindsIndex = requires { typename R::OfValues; };
 template <typename R>
 constexpr bool kScalesSquares = hwy::IsSameEither<R, reducer::Spread, reducer::Squares<double>>();
 
+template <typename R, typename T>
+constexpr bool kIsFloatExtreme =
+    std::is_floating_point_v<T> &&
+    hwy::IsSameEither<R, reducer::Extreme<T, true>, reducer::Extreme<T, false>>();
+
+// Whether column_totals-inl.h takes terms quicker than the reducer's Merge does.
+template <typename R, typename T>
+constexpr bool kTakesColumnsQuickly = kScalesSquares<R> || kFindsIndex<R> || kIsFloatExtreme<R, T> ||
+                                      std::is_same_v<R, reducer::Sum<double>>;
+
 // Whether memory limits the reducer, and not arithmetic. Only these gain from reading several rows
 // together.
 template <typename R>
@@ -92,6 +102,11 @@ struct LoopsOf {
       TakeLaterExtremes<std::is_same_v<R, reducer::ArgExtreme<T, true>>, kStep>(stored, first,
                                                                                 lines);
       return true;
+    } else if constexpr (kIsFloatExtreme<R, T>) {
+      TakeExtremes<std::is_same_v<R, reducer::Extreme<T, true>>, kStep>(stored, first, lines);
+      return true;
+    } else if constexpr (std::is_same_v<R, reducer::Sum<double>>) {
+      return TakeModerateTerms<kStep>(stored, first, lines);
     } else {
       return false;
     }
@@ -132,7 +147,7 @@ struct LoopsOf {
     };
     // These reducers are simple enough to keep a State in registers while it takes all the lines.
     constexpr bool kKeepsStates = kMergesQuickly<R> || std::is_same_v<R, reducer::ModerateSpread>;
-    if constexpr (!kKeepsStates && !kScalesSquares<R> && !kFindsIndex<R>) {
+    if constexpr (!kKeepsStates && !kTakesColumnsQuickly<R, T>) {
       take_in_turn(0, lanes);
     } else {
       constexpr std::int64_t kStep = std::max<std::int64_t>(kCacheLineBytes / sizeof(T), 16);
@@ -146,7 +161,7 @@ struct LoopsOf {
       for (std::int64_t first = 0; first < even; first += kStep) {
         for (const std::byte* each : fetched)
           PrefetchToL2(each + (first * pace), kStep * sizeof(T));
-        if constexpr (kKeepsStates) {
+        if constexpr (!kTakesColumnsQuickly<R, T>) {
 #if HWY_COMPILER_GCC_ACTUAL
 #pragma GCC ivdep
 #endif
