@@ -111,7 +111,7 @@ absl::Status PackedProductAs(CpuStream& stream, const PackedProductArgs& args) {
                       stream.device().Allocate(bands * n * std::int64_t{sizeof(T)}, stream));
   T* const sums = reinterpret_cast<T*>(memory.get());
   TY_RETURN_IF_ERROR(stream.ForEach(bands, [&](std::int64_t task) {
-    // The longest columns go first, so that the cores finish together.
+    // Each core takes its longer columns first, so that the cores finish together.
     const std::int64_t i = args.lower ? task : bands - 1 - task;
     std::fill_n(sums + (i * n), n, T{});
     const std::int64_t end = std::min(n, (i + 1) * band);

@@ -31,8 +31,9 @@ constexpr bool kIsFloatExtreme =
 
 // Whether column_totals-inl.h takes terms quicker than the reducer's Merge does.
 template <typename R, typename T>
-constexpr bool kTakesColumnsQuickly = kScalesSquares<R> || kFindsIndex<R> || kIsFloatExtreme<R, T> ||
-                                      std::is_same_v<R, reducer::Sum<double>>;
+constexpr bool kTakesColumnsQuickly =
+    kScalesSquares<R> || kFindsIndex<R> || kIsFloatExtreme<R, T> ||
+    std::is_same_v<R, reducer::Sum<double>>;
 
 // Whether memory limits the reducer, and not arithmetic. Only these gain from reading several rows
 // together.
