@@ -96,6 +96,8 @@ def _tensoryard(ty: Any) -> Names:
         "even_histogram": even_histogram,
         **{f"sparse_{name}": getattr(ty.sparse, name) for name in ("dot", "axpy", "asum")},
         **{name: (lambda *x, op=name: ty.call(op, *x)[0]) for name in _OPS_WITH_NO_FUNCTION},
+        "nanmax": lambda x: ty.call("nanmax", x)[0],
+        "nanmin": lambda x, axis: ty.call("nanmin", x, axes=[axis])[0],
         "by_rows": by_rows,
         "sparse_gemv": ty.gemv,
         "repacked": lambda a: a._as_one_array().unpacked(),

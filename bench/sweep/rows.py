@@ -102,7 +102,7 @@ _REDUCING = [
         """sum(cube, axis=1); sum(cube, axis=2); sum(square[:, 1:]); sum(long[::2])
         sum(square.T, axis=0); max(abs(square - square.T)); sum(square * square_b.T, axis=0)
         prod(near_one); prod(near_one, axis=0); all(trues); any(rare, axis=1); sum(mask)
-        any(square > 0, axis=0)
+        any(square > 0, axis=0); nanmax(long); nanmin(square, axis=0)
         vecdot(square, square_b); vecdot(thin, thin_b); linalg.vector_norm(long, ord=1)
         linalg.vector_norm(long, ord=3); linalg.matrix_norm(square); linalg.matrix_norm(cube)
         linalg.trace(blocks); cumulative_sum(long, axis=0); cumulative_sum(square, axis=0)

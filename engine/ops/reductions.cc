@@ -1,6 +1,7 @@
 // Sums, products and extremes, and running totals.
 
 #include <algorithm>
+#include <limits>
 
 #include "engine/backend/ordering.h"
 #include "engine/ops/composer.h"
@@ -45,6 +46,27 @@ Terms Extreme(Composer& c, const Terms& x, const Settings& settings) {
       return c.Fail(InvalidArgument("axis %d of %v is empty", axis, x[0].type));
   }
   return {c.Total(x[0], axes, settings.Get<bool>("keepdims"), {kReduction, x[0].dtype()}, 0)};
+}
+
+// NaN is replaced by the infinity that every other value beats. Only a total that is that infinity
+// can be of nothing but NaN, so the terms seldom need a second look.
+template <Reduction kReduction>
+Terms ExtremeOfNumbers(Composer& c, const Terms& x, const Settings& settings) {
+  if (!IsRealFloat(x[0].dtype())) return Extreme<kReduction>(c, x, settings);
+  using Limits = std::numeric_limits<double>;
+  constexpr bool kIsMaximum = kReduction == Reduction::kMaximum;
+  const Term values = c.Convert(x[0], ComputeType(x[0].dtype()));
+  const Term loser =
+      c.Scalar(kIsMaximum ? -Limits::infinity() : Limits::infinity(), values.dtype());
+  const Terms best =
+      Extreme<kReduction>(c, {c(kIsMaximum ? "fmax" : "fmin", {values, loser})}, settings);
+  if (!c.ok()) return {};
+  if (!c.Peek(c("equal", {best[0], loser})).value_or(true))
+    return {c.Convert(best[0], x[0].dtype())};
+  const Terms is_all_nan = Extreme<Reduction::kMinimum>(c, {c("isnan", {values})}, settings);
+  if (!c.ok()) return {};
+  const Term nan = c.Scalar(Limits::quiet_NaN(), values.dtype());
+  return {c.Convert(c("where", {is_all_nan[0], nan, best[0]}), x[0].dtype())};
 }
 
 template <Reduction kReduction>
@@ -103,6 +125,12 @@ std::vector<Op> ReductionOps() {
        .family = "extremum"},
       {.info = {"min", "The smallest value, or NaN.", {"x"}, over},
        .compose = Extreme<Reduction::kMinimum>,
+       .family = "extremum"},
+      {.info = {"nanmax", "The largest value but NaN, or NaN if there is no other.", {"x"}, over},
+       .compose = ExtremeOfNumbers<Reduction::kMaximum>,
+       .family = "extremum"},
+      {.info = {"nanmin", "The smallest value but NaN, or NaN if there is no other.", {"x"}, over},
+       .compose = ExtremeOfNumbers<Reduction::kMinimum>,
        .family = "extremum"},
       {.info = {"argmax", "The index of the first largest value, or NaN.", {"x"}, along},
        .compose = IndexOfExtreme<Reduction::kArgMax>,

@@ -282,6 +282,8 @@ REFERENCES = {
         name: _reduction(lambda x, over, _, name=name: Bounded(getattr(np, name)(x, **over)))
         for name in ["max", "min", "all", "any", "count_nonzero"]
     },
+    "nanmax": _reduction(lambda x, over, _: Bounded(np.fmax.reduce(x, **over))),
+    "nanmin": _reduction(lambda x, over, _: Bounded(np.fmin.reduce(x, **over))),
     "argmax": _exactly(lambda x, **settings: np.argmax(widened(x), **settings)),
     "argmin": _exactly(lambda x, **settings: np.argmin(widened(x), **settings)),
     "cumulative_sum": _running("cumsum"),

@@ -292,6 +292,20 @@ def test_scatter_add_adds_once_for_each_repeat(session, dtype):
     assert_same(ty.call("scatter_add", values, indices, y)[0], expected.astype(dtype))
 
 
+@pytest.mark.parametrize("dtype", [ty.int8, ty.int64], ids=str)
+def test_scatter_add_counts_from_the_end_only_if_asked(session, dtype):
+    values, y = np.arange(1.0, 5), np.zeros(200)
+    for indices in ([0, 5, 5, 127], [-1, 5, -128, 72]):
+        expected = y.copy()
+        np.add.at(expected, indices, values)
+        found = ty.call("scatter_add", values, np.array(indices, dtype), y, from_end=True)
+        assert_same(found[0], expected)
+    for index, from_end in ((-1, False), (-101, True), (100, True)):
+        indices = np.array([0, 1, index, 2], dtype)
+        with pytest.raises(IndexError, match=f" {index} "):
+            ty.call("scatter_add", values, indices, y[:100], from_end=from_end)[0].numpy()
+
+
 @pytest.mark.parametrize("count", [2, 3, 700])
 @pytest.mark.parametrize("dtype", [ty.int16, ty.float16, ty.float64], ids=str)
 def test_interp_is_numpys_at_between_and_beyond_the_knots(session, dtype, count):

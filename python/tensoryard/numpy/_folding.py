@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,8 @@ _REDUCTIONS: dict[np.ufunc, str] = {
     np.multiply: "prod",
     np.maximum: "max",
     np.minimum: "min",
+    np.fmax: "nanmax",
+    np.fmin: "nanmin",
     np.logical_and: "all",
     np.logical_or: "any",
 }
@@ -40,15 +41,10 @@ _ON_BOOLS: dict[np.ufunc, np.ufunc] = {
     np.multiply: np.minimum,
     np.bitwise_and: np.minimum,
 }
-# For each function that skips NaN: the one that does not, and a value that every other beats.
-SKIPPING_NAN: dict[np.ufunc, tuple[np.ufunc, float]] = {
-    np.fmax: (np.maximum, -np.inf),
-    np.fmin: (np.minimum, np.inf),
-}
 # These may combine their operands in any order, and so in a number of steps that grows slowly.
 _ANY_ORDER = frozenset({
-    *_REDUCTIONS, np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.fmax, np.fmin, np.gcd, np.hypot,
-    np.logaddexp, np.logaddexp2, np.logical_xor,
+    *_REDUCTIONS, np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.gcd, np.hypot, np.logaddexp,
+    np.logaddexp2, np.logical_xor,
 })  # fmt: skip
 # The daemon fuses elementwise ops on up to this many arrays into one pass.
 _PARTS_IN_A_PASS = 8
@@ -91,15 +87,6 @@ def prepared(function: np.ufunc, array: Any, dtype: Any, out: Any) -> tuple[ndar
 def reduction_op(function: np.ufunc, total: DType) -> str | None:
     """The daemon's op that reduces by this function to totals of this dtype, if it has one."""
     return _REDUCTIONS.get(_ON_BOOLS.get(function, function) if total.kind == "b" else function)
-
-
-def skipping_nan(function: np.ufunc, x: ndarray, fold: Callable[[np.ufunc, Any], Any]) -> Any:
-    """The totals by fmax or fmin, from those that `fold` gives by the functions that have ops."""
-    plain, loser = SKIPPING_NAN[function]
-    if x.dtype.kind in "biu":
-        return fold(plain, x)
-    best = fold(plain, function(x, loser))
-    return np.where(fold(np.logical_and, np.isnan(x)), np.nan, best)[()]
 
 
 def _folded(function: np.ufunc, x: ndarray, axes: tuple[int, ...]) -> ndarray:
@@ -149,10 +136,6 @@ def reduce(
     op = reduction_op(function, total)
     if op is not None:
         totals = result(x._read()._apply(op, axes=axes, keepdims=bool(keepdims)))
-    elif function in SKIPPING_NAN:
-        totals = skipping_nan(
-            function, x, lambda by, each: reduce(by, each, axes, keepdims=keepdims)
-        )
     else:
         totals = _folded(function, x, axes)
         totals = expand_dims(totals, axes) if keepdims else totals
@@ -250,11 +233,14 @@ def at(function: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
     positions = positions.ravel()
     with a.device.session._assigning:
         op = _SCATTERS.get(function) if a.dtype.kind != "c" else None
+        settings: dict[str, Any] = {}
         if function in (np.add, np.subtract) and a.dtype.kind != "b":
-            op, positions = "scatter_add", flat_positions(positions, len(line))
+            op, settings = "scatter_add", {"from_end": True}
             values = values if function is np.add else -values
         if op is not None:
-            line._take_result(holding(one(op, values._read(), positions._read(), line._read())))
+            line._take_result(
+                holding(one(op, values._read(), positions._read(), line._read(), **settings))
+            )
             return
         positions = flat_positions(positions, len(line))
         order = positions.argsort()

@@ -23,6 +23,11 @@ _SEGMENT_OPS = {
     "min": "segment_min",
     "all": "segment_min",
 }
+# For each function that skips NaN: the one that does not, and a value that every other beats.
+_SKIPPING_NAN: dict[np.ufunc, tuple[np.ufunc, float]] = {
+    np.fmax: (np.maximum, -np.inf),
+    np.fmin: (np.minimum, np.inf),
+}
 
 
 class _Spacing(NamedTuple):
@@ -105,12 +110,16 @@ def _totals(
     function: np.ufunc, total: DType, x: ndarray, axis: int, pointers: ndarray, longest: int
 ) -> Any:
     """The total from each pointer to the next. An empty segment may give anything."""
+    if function in _SKIPPING_NAN:
+        plain, loser = _SKIPPING_NAN[function]
+        if x.dtype.kind in "biu":
+            return _totals(plain, total, x, axis, pointers, longest)
+        best = _totals(plain, total, function(x, loser), axis, pointers, longest)
+        is_nan = np.isnan(x)
+        is_all_nan = _totals(np.logical_and, is_nan.dtype, is_nan, axis, pointers, longest)
+        return np.where(is_all_nan, np.nan, best)
     if (reduction := _folding.reduction_op(function, total)) is not None:
         return holding(one(_SEGMENT_OPS[reduction], x._read(), pointers._read(), axis=axis))
-    if function in _folding.SKIPPING_NAN:
-        return _folding.skipping_nan(
-            function, x, lambda by, each: _totals(by, each.dtype, each, axis, pointers, longest)
-        )
     # The other functions have no kernel. A segment's total is the last of its running results.
     rows = x.swapaxes(0, axis)
     owners = pointers.searchsorted(OURS[np.arange](len(rows), device=x.device), "right")
