@@ -42,6 +42,7 @@ def order_of(shape: Shape, strides: Shape) -> Order:
     return tuple([by_stride.pop(0) if axis in moving else axis for axis in range(len(shape))])
 
 
+@functools.lru_cache(4096)
 def is_row_major(layout: Layout) -> bool:
     _, shape, strides = layout
     pairs = zip(shape, strides, dense(shape)[2], strict=True)
@@ -99,6 +100,7 @@ def indexed(layout: Layout, items: tuple[Any, ...]) -> Layout | None:
     return offset, (*extents, *shape[axis:]), (*steps, *strides[axis:])
 
 
+@functools.lru_cache(4096)
 def reshaped(layout: Layout, shape: Shape) -> Layout | None:
     """The same elements in another shape, or None if strides cannot describe that."""
     offset, old_shape, old_strides = layout

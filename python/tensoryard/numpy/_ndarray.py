@@ -83,7 +83,7 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
         """The present value, to be used at once. It may be the Array that writes rebind."""
         array, layout = self._array, self._layout
         if layout is not None:
-            return _strided.read(array, layout)
+            return array if _strided.is_all_of(array, layout) else _strided.read(array, layout)
         if self._order is not None and current_trace() is not None:
             # A program holds on to this Array, which must then never be rearranged.
             self._order = None
@@ -91,7 +91,7 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
 
     def _snapshot(self) -> Array:
         array = self._read()
-        if self._layout is not None:
+        if array is not self._array:
             return array
         return Array(array._session, array._value) if current_trace() is None else array.__copy__()
 

@@ -33,6 +33,8 @@ _SETTINGS: dict[str, tuple[str, Any]] = {
 
 def _pairs(values: Any, rank: int) -> list[list[Any]]:
     """A value for before and one for after, on each axis."""
+    if values is None or type(values) in (int, float):
+        return [[values, values]] * rank
     return np.broadcast_to(np.asarray(values), (rank, 2)).tolist()  # type: ignore[no-any-return]
 
 

@@ -11,7 +11,7 @@ from tensoryard._functions._ops import one
 from tensoryard.numpy import _layout
 from tensoryard.numpy._conversion import array, into, ours, read
 from tensoryard.numpy._dispatch import mirror
-from tensoryard.numpy._ndarray import holding, ndarray
+from tensoryard.numpy._ndarray import holding, ndarray, result
 from tensoryard.numpy._registry import OURS, UnsupportedError
 from tensoryard.numpy._views import moveaxis
 
@@ -54,9 +54,15 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
     return into(out, x @ y if rank <= 2 else tensordot(x, y, (-1, -2)))
 
 
+def _as_vector(a: Any) -> Any:
+    x = ours(a)
+    return x if x.ndim == 1 else x.ravel()
+
+
 @mirror
 def vdot(a: Any, b: Any, /) -> Any:
-    return np.vecdot(ours(a).ravel(), ours(b).ravel())
+    x, y = map(_as_vector, (a, b))
+    return result(one("vecdot", read(x), read(y))) if x.dtype.kind == "c" else x @ y
 
 
 @mirror
@@ -67,7 +73,7 @@ def inner(a: Any, b: Any, /) -> Any:
 
 @mirror
 def outer(a: Any, b: Any, out: Any = None) -> Any:
-    x, y = (each if each.ndim == 1 else each.ravel() for each in (ours(a), ours(b)))
+    x, y = map(_as_vector, (a, b))
     return OURS[np.multiply](x[:, None], y, out=out)
 
 

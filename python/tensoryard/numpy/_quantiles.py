@@ -48,6 +48,13 @@ def _rank(method: str, count: Any, q: Any) -> Any:
     return count * q + (alpha + q * (1 - alpha - beta)) - 1
 
 
+def _at_ranks(ordered: Any, ranks: Any) -> Any:
+    """One rank is a slice, which needs no upload."""
+    return (
+        ordered[..., ranks[0] : ranks[0] + 1].copy() if len(ranks) == 1 else ordered.take(ranks, -1)
+    )
+
+
 def _neighbours(lines: ndarray, q: Any, method: str, skips_nan: bool) -> tuple[Any, Any, Any]:
     """The values just below and just above each quantile, and the share of the way between them.
 
@@ -67,7 +74,7 @@ def _neighbours(lines: ndarray, q: Any, method: str, skips_nan: bool) -> tuple[A
     lower, upper = np.floor(rank).astype(np.intp), np.ceil(rank).astype(np.intp)
     wanted = np.union1d(lower, upper)
     ordered = np.partition(lines, wanted) if len(wanted) <= _MOST_SELECTED else np.sort(lines)
-    below, above = ordered.take(lower, -1), ordered.take(upper, -1)
+    below, above = _at_ranks(ordered, lower), _at_ranks(ordered, upper)
     if may_have_nan:
         below = np.where(np.isnan(lines).any(-1, keepdims=True), np.nan, below)
     return below, above, asarray(rank - lower, device=lines.device)

@@ -5,9 +5,16 @@ every write, and never keep the daemon from changing a tensor in place.
 """
 
 from tensoryard._arrays._array import Argument, Array
-from tensoryard._arrays._layouts import Layout, callee, offset_attribute
+from tensoryard._arrays._layouts import Layout, callee, dense, offset_attribute
 from tensoryard._dtypes import make_type
 from tensoryard._programs._tracing import current_trace
+
+
+def is_all_of(whole: Array, layout: Layout) -> bool:
+    """Whether reading the layout would give `whole` as it is. A trace must record every read."""
+    known = whole._value.type
+    has_its_shape = known is not None and known[1] == layout[1]
+    return has_its_shape and layout == dense(layout[1]) and current_trace() is None
 
 
 def read(whole: Array, layout: Layout) -> Array:

@@ -60,7 +60,7 @@ def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
     order = list(range(x.ndim))
     first, second = (normalize_axis_index(each, x.ndim) for each in (axis1, axis2))
     order[first], order[second] = second, first
-    return transpose(x, order)
+    return x._viewed(_layout.permuted(x._where(), order))
 
 
 @mirror
@@ -73,15 +73,17 @@ def matrix_transpose(x: Any, /) -> Any:
 @mirror
 def moveaxis(a: Any, source: Any, destination: Any) -> Any:
     x = ours(a)
-    moved = normalize_axis_tuple(source, x.ndim, "source")
-    places = normalize_axis_tuple(destination, x.ndim, "destination")
+    rank = x.ndim
+    moved = normalize_axis_tuple(source, rank, "source")
+    places = normalize_axis_tuple(destination, rank, "destination")
     if len(moved) != len(places):
         raise InvalidArgumentError(
             f"source {source} and destination {destination} differ in length"
         )
-    others = iter([axis for axis in range(x.ndim) if axis not in moved])
-    at = dict(zip(places, moved, strict=True))
-    return transpose(x, [at[place] if place in at else next(others) for place in range(x.ndim)])
+    order = [axis for axis in range(rank) if axis not in moved]
+    for place, axis in sorted(zip(places, moved, strict=True)):
+        order.insert(place, axis)
+    return x._viewed(_layout.permuted(x._where(), order))
 
 
 @mirror
@@ -180,7 +182,8 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
 
 def along(x: ndarray, axis: int, key: Any) -> ndarray:
     """x, indexed on one axis."""
-    return x[(*[slice(None)] * normalize_axis_index(axis, x.ndim), key)]
+    axis = normalize_axis_index(axis, x.ndim)
+    return x[(*[slice(None)] * axis, key) if axis else key]
 
 
 @mirror
