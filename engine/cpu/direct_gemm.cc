@@ -18,12 +18,12 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // With three vectors, as many sums as there are registers for.
-constexpr int kColumns = HWY_MAX_BYTES == 64 ? 8 : 4;
+constexpr int kMostColumns = HWY_MAX_BYTES == 64 ? 8 : 4;
 
 // Computes the part of `c` from (row, column) on. A vector that would pass the last row moves back
 // to end there, and columns past the last repeat it. With kIsShort, `c` has too few rows for that,
 // and the one vector is partly filled.
-template <typename T, int kVectors, bool kIsShort = false>
+template <typename T, int kVectors, bool kIsShort = false, int kColumns = kMostColumns>
 HWY_INLINE void MultiplyTile(const DirectProduct& product, std::int64_t row, std::int64_t column) {
   const hn::ScalableTag<T> d;
   constexpr std::int64_t kLanes = hn::MaxLanes(d);
@@ -77,13 +77,13 @@ template <typename T>
 void MultiplyAs(const DirectProduct& product) {
   constexpr std::int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
   // Each tile fetches an equal share of what is upcoming.
-  const std::int64_t tiles = CeilDiv(product.n, kColumns) * CeilDiv(product.m, 3 * kLanes);
+  const std::int64_t tiles = CeilDiv(product.n, kMostColumns) * CeilDiv(product.m, 3 * kLanes);
   std::int64_t longest = 0;
   for (const auto& bytes : product.upcoming) longest = std::max(longest, std::ssize(bytes));
   const std::int64_t share =
       RoundUp(CeilDiv(product.is_lower ? 3 * longest / 2 : longest, tiles), kCacheLineBytes);
   std::int64_t fetched = 0;
-  for (std::int64_t column = 0; column < product.n; column += kColumns) {
+  for (std::int64_t column = 0; column < product.n; column += kMostColumns) {
     for (std::int64_t row = product.is_lower ? column / kLanes * kLanes : 0; row < product.m;) {
       for (const auto& bytes : product.upcoming) {
         if (fetched < std::ssize(bytes))
@@ -95,10 +95,12 @@ void MultiplyAs(const DirectProduct& product) {
         MultiplyTile<T, 3>(product, row, column);
       } else if (vectors == 2) {
         MultiplyTile<T, 2>(product, row, column);
-      } else if (product.m < kLanes) {
+      } else if (product.m >= kLanes) {
+        MultiplyTile<T, 1>(product, row, column);
+      } else if (product.n - column > 4) {
         MultiplyTile<T, 1, /*kIsShort=*/true>(product, row, column);
       } else {
-        MultiplyTile<T, 1>(product, row, column);
+        MultiplyTile<T, 1, /*kIsShort=*/true, 4>(product, row, column);
       }
       row += vectors * kLanes;
     }

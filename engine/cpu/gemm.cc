@@ -54,8 +54,12 @@ double TimeOf(const GemmArgs& args) {
 // The longest side of a product that is faster without BLAS's copies.
 constexpr std::int64_t kLongestDirectSide = 96;
 
+bool FillsVectors(const GemmArgs& args) { return args.m >= DirectRowsInVector(args.accumulator); }
+
+// To transpose a few rows of `a` would take longer than all of BLAS's product.
 bool HasSmallResult(const GemmArgs& args) {
-  return IsRealFloat(args.accumulator) && std::max(args.m, args.n) <= kLongestDirectSide;
+  return IsRealFloat(args.accumulator) && std::max(args.m, args.n) <= kLongestDirectSide &&
+         (FillsVectors(args) || !args.a.transpose);
 }
 
 // Sets `to` to some terms of product `index`, which HasSmallResult, or adds them to it.
@@ -330,9 +334,8 @@ TinyKernels::Kernel<GemmArgs> TinyProductFor(const GemmArgs& args) {
     if (operand.transpose) std::swap(rows, columns);
     return columns <= 32 || operand.leading == rows;
   };
-  const bool fills_vectors = HasSmallResult(args) && args.m >= DirectRowsInVector(args.accumulator);
-  if (args.work() > (fills_vectors ? kMostWork / 4 : kMostWork) || args.a.conjugate ||
-      args.b.conjugate || !loads_quickly(args.a, args.m, args.k) ||
+  if (args.work() > (HasSmallResult(args) && FillsVectors(args) ? kMostWork / 4 : kMostWork) ||
+      args.a.conjugate || args.b.conjugate || !loads_quickly(args.a, args.m, args.k) ||
       !loads_quickly(args.b, args.k, args.n))
     return nullptr;
   return TinyKernelsFor(args.input_dtype, args.batch,
