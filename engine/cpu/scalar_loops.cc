@@ -147,6 +147,10 @@ ScalarLoop VectorLoopWithOneFor(ScalarFunction function, DType dtype) {
   offer(scalar::Subtract());
   offer(scalar::Multiply());
   offer(scalar::Divide());
+  offer(scalar::Maximum());
+  offer(scalar::Minimum());
+  offer(scalar::LargerNumber());
+  offer(scalar::SmallerNumber());
   VisitDType(dtype, [&]<typename T>(T) HWY_ATTR {
     if constexpr (std::is_integral_v<T> && sizeof(T) <= 2) {
       if (function == scalar::LeftShift::kId) loop = NarrowShiftLoop<scalar::LeftShift, T>;

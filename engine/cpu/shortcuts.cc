@@ -126,6 +126,22 @@ void JoinMultiples(const ExpressionArgs& args, std::span<Instruction> instructio
   }
 }
 
+// A loop can take its second operand as one value for a whole row, but not its first.
+void PutUniformOperandsSecond(const ExpressionArgs& args, std::span<Instruction> instructions) {
+  std::array<bool, kMaxInputs + kMaxInstructions> varies_in_row = {};
+  for (int i = 0; i < args.input_count; ++i) varies_in_row[i] = args.walk.inner().stride[i] != 0;
+  for (std::size_t i = 0; i < instructions.size(); ++i) {
+    auto& [a, b, c] = instructions[i].operands;
+    varies_in_row[kMaxInputs + i] = varies_in_row[a] || varies_in_row[b] || varies_in_row[c];
+    const bool commutes = instructions[i].function == ScalarFunction::kAdd ||
+                          instructions[i].function == ScalarFunction::kMultiply;
+    if (!commutes || IsComplex(instructions[i].dtype) || varies_in_row[a] || !varies_in_row[b])
+      continue;
+    std::swap(a, b);
+    c = a;
+  }
+}
+
 std::span<Instruction> WithoutUnread(std::span<Instruction> instructions) {
   std::array<bool, kMaxInputs + kMaxInstructions> is_read = {};
   is_read[kMaxInputs + instructions.size() - 1] = true;
@@ -157,6 +173,7 @@ std::span<const Instruction> WithShortcuts(const ExpressionArgs& args,
     ComputeOnBoolsIfLogic(instructions, instruction);
     CompareWideIfWidening(instructions, instruction);
   }
+  PutUniformOperandsSecond(args, instructions);
   if (instructions.size() <= 1) return instructions;
   JoinMultiples(args, instructions);
   return WithoutUnread(instructions);
