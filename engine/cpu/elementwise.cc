@@ -10,10 +10,13 @@ namespace tensoryard::cpu {
 absl::Status CpuStream::Elementwise(const ElementwiseArgs& args) {
   if (const std::optional<int> axis = CrosswiseAxis(args))
     return EvaluateByTiles(*this, args, *axis);
-  const std::int64_t block =
-      Threshold(2 * kKiB / std::min<std::int64_t>(WidestElement(args), 8), 32);
-  const EvaluationPlan plan(args, block);
   const std::int64_t count = args.walk.count();
+  const std::int64_t width = std::min<std::int64_t>(WidestElement(args), 8);
+  // Short blocks keep memory busy with several arrays at once. Within the caches, fewer calls gain
+  // more.
+  const std::int64_t block =
+      Threshold((IsWorthStreaming(count * width) ? 2 : 4) * kKiB / width, 32);
+  const EvaluationPlan plan(args, block);
   StridedArray out = {static_cast<std::byte*>(args.out), ItemSize(args.result_dtype()),
                       args.out_walk};
   if (out.walk.rank == 0) out.walk.Append({count, {1}});
