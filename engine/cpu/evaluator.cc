@@ -186,6 +186,8 @@ const std::byte* Evaluator::Read(int input, std::int64_t first, std::int64_t cou
   }
   const std::int64_t stretch = repeats_for == 0 ? 0 : first / repeats_for;
   if (first + count > (stretch + 1) * repeats_for) {
+    // Unlike the loops that compute, those that gather a strided input do not prefetch.
+    if (prefetch_pitch != 0) Prefetch(array.At(first + count), count * prefetch_pitch);
     array.Read(first, count, block);
     laid_out_[input] = -1;
     return block;
