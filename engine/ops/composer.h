@@ -88,6 +88,11 @@ class Composer {
   // run on types alone, and on the accelerator, where the answer would need a wait.
   std::optional<bool> Peek(const Term& flags);
 
+  // Computes x now, so that those who read it later do not each compute it again.
+  void Settle(const Term& x) {
+    if (executor_ != nullptr && ok()) Fail(x.value->Settle(executor_->streams()));
+  }
+
   Term Scalar(Complex<double> value, DType dtype);
   Term Scalar(double value, DType dtype) { return Scalar({value, 0}, dtype); }
   Term Index(std::int64_t value);

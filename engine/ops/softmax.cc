@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "engine/backend/thresholds.h"
 #include "engine/ops/composer.h"
 #include "engine/ops/lines.h"
 
@@ -22,6 +23,8 @@ Terms Softmax(Composer& c, const Terms& x, const Settings& settings) {
   if (x[0].type.element_count() == 0) return {c.Convert(x[0], dtype)};
   const Term values = c.Convert(x[0], WorkingFloat(dtype));
   const Term grown = c("exp", {c("subtract", {values, PeakOf(c, values, axes)})});
+  // Beyond the caches, to store the exponentials takes as long as to compute them twice.
+  if (grown.type.byte_size() < Threshold(kStreamingBytes, kKiB)) c.Settle(grown);
   const Term total = c.Total(grown, axes, /*keepdims=*/true, {Reduction::kSum, grown.dtype()}, 0);
   return {c.Convert(c("divide", {grown, total}), dtype)};
 }
