@@ -22,8 +22,8 @@ tensoryard_library(cpu IN cpu
            partial_totals.cc qr.cc reduce.cc scan.cc shallow_gemm.cc shared_passes.cc shortcuts.cc
            solve.cc svd.cc team.cc transposed_band.cc
   VECTORIZED bfloat16_tiles.cc bidiagonal_pass.cc bool_loops.cc complex_loops.cc converter.cc
-             correlate.cc direct_gemm.cc fourier_loops.cc generate.cc jacobi_svd.cc magnitudes.cc
-             narrow_loops.cc narrow_sums.cc one_divisor.cc pivoting.cc plain_loops.cc
+             correlate.cc direct_gemm.cc first_few.cc fourier_loops.cc generate.cc jacobi_svd.cc
+             magnitudes.cc narrow_loops.cc narrow_sums.cc one_divisor.cc pivoting.cc plain_loops.cc
              product_tiles.cc quantize.cc quantized_matrix.cc real_loops.cc reduce_loops.cc
              row_copy.cc scalar_loops.cc threshold.cc tiny_matrices.cc)
 if(TENSORYARD_SANITIZER)

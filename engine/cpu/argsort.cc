@@ -1,7 +1,6 @@
 // Finding the indices that would sort a line, or the first few of them.
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <span>
 #include <vector>
@@ -11,50 +10,11 @@
 #include "engine/core/mutex.h"
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/first_few.h"
 #include "engine/cpu/sorted_lines.h"
 
 namespace tensoryard::cpu {
 namespace {
-
-// The most indices that are found without sorting the whole line.
-constexpr std::int64_t kMostKept = 4096;
-
-// The first few of a long line. Most blocks hold nothing better than the worst that is kept.
-template <typename T, bool kDescending>
-void FirstFew(const Stream& stream, std::span<const T> line, std::span<std::int64_t> to) {
-  constexpr std::int64_t kStep = 64;
-  constexpr BitsOf<T> kFlip = kDescending ? ~BitsOf<T>{0} : 0;
-  struct Kept {
-    auto operator<=>(const Kept&) const = default;
-    BitsOf<T> key;
-    std::int64_t index;
-  };
-  std::array<Kept, kMostKept> room;
-  const std::span heap(room.data(), to.size());
-  for (std::int64_t i = 0; i < std::ssize(heap); ++i) heap[i] = {KeyOf(line[i]) ^ kFlip, i};
-  std::ranges::make_heap(heap);
-  for (std::int64_t first = std::ssize(heap); first < std::ssize(line) && !stream.cancelled();
-       first += kStep) {
-    const std::int64_t end = std::min(first + kStep, std::ssize(line));
-    if (end == first + kStep) {
-      const T worst = line[heap[0].index];
-      BitsOf<T> may_be_better = 0;
-      for (std::int64_t i = 0; i < kStep; ++i)
-        may_be_better |=
-            (kDescending ? line[first + i] <= worst : line[first + i] >= worst) ? 0 : kFlip | 1;
-      if (may_be_better == 0) continue;
-    }
-    for (std::int64_t i = first; i < end; ++i) {
-      const BitsOf<T> key = KeyOf(line[i]) ^ kFlip;
-      if (key >= heap[0].key) continue;
-      std::ranges::pop_heap(heap);
-      heap.back() = {key, i};
-      std::ranges::push_heap(heap);
-    }
-  }
-  std::ranges::sort_heap(heap);
-  std::ranges::transform(heap, to.begin(), &Kept::index);
-}
 
 // Finds the order of a line by sorting words, each of which has a key above the key's index. The
 // index keeps equal values in order. If the keys are too wide for that, their leading bits go
@@ -195,9 +155,9 @@ absl::Status ArgsortAs(CpuStream& stream, const ArgsortArgs& args) {
   const auto out = [&](std::int64_t i) {
     return std::span(args.out + (i * args.count), args.count);
   };
-  if (args.count <= std::clamp<std::int64_t>(args.length / 64, 1, kMostKept)) {
+  if (AreFew(args)) {
     return ForEachLine(stream, args, 0.5, 0, [&](std::int64_t i, std::byte*) {
-      (args.descending ? FirstFew<T, true> : FirstFew<T, false>)(stream, line(i), out(i));
+      FindFirstFew(stream, args, i);
       return absl::OkStatus();
     });
   }

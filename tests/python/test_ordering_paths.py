@@ -35,6 +35,26 @@ def test_ordering(session, dtype, distinct):
         np.testing.assert_array_equal(ours, theirs)
 
 
+@pytest.mark.parametrize("dtype", [ty.int32, ty.uint64, ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize(("length", "k"), [(32, 1), (100, 3), (692, 10), (5000, 9), (6401, 200)])
+def test_the_first_few_of_each_line(session, dtype, length, k):
+    rng = np.random.default_rng(0)
+    if dtype.kind == "f":
+        extremes = [np.nan, np.inf, -np.inf, 0.0, -0.0]
+    else:
+        extremes = [np.iinfo(dtype).min, np.iinfo(dtype).max]
+    shuffled = rng.permutation(length).astype(dtype)
+    rare = shuffled.copy()
+    rare[rng.integers(0, length, len(extremes))] = np.array(extremes, dtype)
+    rising = np.arange(length, dtype=dtype)
+    tied = rng.choice(np.array(extremes, dtype), length)
+    constants = [np.full(length, each, dtype) for each in extremes]
+    x = np.stack([shuffled, rare, rising, rising[::-1], rising // 7, tied, *constants])
+    assert_same(ty.top_k(x, k, largest=False).indices, np.argsort(x, stable=True)[:, :k])
+    falling = length - 1 - np.argsort(x[:, ::-1], stable=True)[:, ::-1]
+    assert_same(ty.top_k(x, k).indices, falling[:, :k])
+
+
 def test_a_sorter_has_an_index_for_each_value(session):
     x, wanted = sample(ty.float64, 9), sample(ty.float64, 20, 1)
     order = np.argsort(x)
