@@ -208,6 +208,24 @@ const std::byte* Evaluator::StreamAt(std::int64_t first) const {
   return plan_.stream_ == nullptr ? nullptr : plan_.stream_->array.At(first);
 }
 
+// Calls mostly stay in a row or go on to the next, which takes no division.
+std::int64_t Evaluator::MoveToRowOf(std::int64_t step) {
+  const Walk<kMaxInputs>& walk = plan_.args_.walk;
+  const std::int64_t length = walk.inner().extent;
+  const std::int64_t column = step - row_start_;
+  if (column >= 0 && column < length) return column;
+  const Walk<kMaxInputs>::Axis& plane = walk.axes[walk.rank - 2];
+  if (column >= length && column < 2 * length && ++row_in_plane_ < plane.extent) {
+    row_start_ += length;
+    for (int i = 0; i < kMaxInputs; ++i) row_offsets_.of[i] += plane.stride[i];
+  } else {
+    row_start_ = step / length * length;
+    row_in_plane_ = step / length % plane.extent;
+    row_offsets_ = walk.Locate(row_start_);
+  }
+  return step - row_start_;
+}
+
 const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::byte* out) {
   const ExpressionArgs& args = plan_.args_;
   TY_ASSERT(count > 0 && count <= plan_.block_ && first >= 0 && first + count <= args.walk.count());
@@ -223,14 +241,12 @@ const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::
     return out;
   }
   std::array<const std::byte*, kMaxInputs + kMaxInstructions> nodes;
-  // Within one row, the same divisions find every input.
   const auto& row = args.walk.inner();
-  const bool is_flat = args.walk.rank == 1;
-  const bool is_in_row = is_flat || (first % row.extent) + count <= row.extent;
-  const auto at = is_in_row && !is_flat ? args.walk.Locate(first) : Walk<kMaxInputs>::Offsets();
+  const std::int64_t column = MoveToRowOf(first);
+  const bool is_in_row = column + count <= row.extent;
   for (int i = 0; i < args.input_count; ++i) {
     const StridedArray& array = plan_.inputs_[i].array;
-    const std::int64_t offset = is_flat ? first * row.stride[i] : at.of[i];
+    const std::int64_t offset = row_offsets_.of[i] + (column * row.stride[i]);
     const bool is_in_place = is_in_row && (row.stride[i] == 1 || plan_.is_single_[i]);
     nodes[i] = is_in_place ? array.data + (offset * array.width) : Read(i, first, count);
   }

@@ -119,8 +119,14 @@ class Evaluator {
 
  private:
   const std::byte* Read(int input, std::int64_t first, std::int64_t count);
+  // Makes the row that holds this step of the walk the current one, and returns the step's column.
+  std::int64_t MoveToRowOf(std::int64_t step);
 
   const EvaluationPlan& plan_;
+  // The current row's first step, its number along the next axis out, and its place in each input.
+  std::int64_t row_start_ = 0;
+  std::int64_t row_in_plane_ = 0;
+  Walk<kMaxInputs>::Offsets row_offsets_ = {};
   // For each input that repeats, which of its runs of `repeats_for` steps is in scratch memory.
   std::array<std::int64_t, kMaxInputs> laid_out_;
   // How many values of each constant step are in the scratch.
