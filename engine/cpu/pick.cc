@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "engine/backend/index_errors.h"
 #include "engine/cpu/cpu_stream.h"
@@ -130,13 +131,22 @@ class Picker {
     const std::int64_t origin = at.of[PickArgs::kIndexed];
     std::int64_t plain = at.of[PickArgs::kPlain];
     const std::int64_t expected = highest < kLongestCachedLine ? 0 : count - kIndicesAhead;
-    for (std::int64_t i = 0; i < count; ++i, plain += plain_step) {
-      const std::int64_t index = indices[i] + (indices[i] >> 63 & wrap);
+    const auto follow = [&](std::int64_t given) {
+      const std::int64_t index = given + (given >> 63 & wrap);
       if (static_cast<std::uint64_t>(index) > highest) [[unlikely]]
-        return indices[i];
-      if (i < expected && static_cast<std::uint64_t>(indices[i + kIndicesAhead]) <= highest)
+        return false;
+      move(origin + index, std::exchange(plain, plain + plain_step));
+      return true;
+    };
+    std::int64_t i = 0;
+    for (; i < expected; ++i) {
+      if (static_cast<std::uint64_t>(indices[i + kIndicesAhead]) <= highest)
         move.Expect(origin + indices[i + kIndicesAhead]);
-      move(origin + index, plain);
+      if (!follow(indices[i])) return indices[i];
+    }
+#pragma GCC unroll 4
+    for (; i < count; ++i) {
+      if (!follow(indices[i])) return indices[i];
     }
     return std::nullopt;
   }
