@@ -179,3 +179,27 @@ def test_terms_that_lie_across_the_rows_give_the_totals_of_dense_ones(session, d
         assert_same(ty.any((a > b) & (c > 55), axis=axis), np.any((x > y) & (z > 55), axis=axis))
     for axis in backwards:
         assert_same(ty.cumulative_max(a - b, axis=axis), np.maximum.accumulate(x - y, axis))
+
+
+@pytest.mark.parametrize("shape", [(7, 40), (600, 500)], ids=str)
+def test_columns_with_a_few_huge_terms_or_nan(session, shape):
+    rng = np.random.default_rng(0)
+    x = rng.integers(-99, 99, shape).astype(float)
+    # The first two overflow a plain sum, which the third brings back into range.
+    x[[0, 1, -1], 3] = 1.5e308, 1.5e308, -1.5e308
+    x[-2, 17], x[0, 18], x[4, -1] = np.nan, np.nan, np.inf
+    assert_same(ty.sum(x, axis=0), np.sum(x / 4, axis=0) * 4)
+    for name in ("max", "min", "nanmax", "nanmin"):
+        assert_same(ty.call(name, x, axes=[0])[0], getattr(np, name)(x, axis=0))
+
+
+@pytest.mark.parametrize("dtype", [ty.bool, ty.int16, ty.float16, ty.float64], ids=str)
+@pytest.mark.parametrize(("op", "skipping"), [("nanmax", np.fmax), ("nanmin", np.fmin)])
+def test_extremes_that_skip_nan_tell_infinity_from_nothing(anywhere, dtype, op, skipping):
+    x = sample(dtype, (6, 300))
+    if dtype.kind == "f":
+        x[:, ::3], x[1:4] = np.nan, np.nan
+        x[2, 5], x[3, 7] = -np.inf, np.inf
+    for axes in ([0], [1], [0, 1]):
+        found = ty.call(op, x, axes=axes)[0].numpy()
+        np.testing.assert_array_equal(found, skipping.reduce(x, tuple(axes)), strict=True)

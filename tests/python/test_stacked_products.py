@@ -110,6 +110,17 @@ def test_very_short_rows_give_several_vectors_their_own_bits(low_daemon, dtype, 
             assert np.abs(alone - exact).max() <= 30 * epsilon(dtype) * np.abs(exact).max()
 
 
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize("depth", [5, 700])
+def test_results_with_fewer_rows_than_a_vector_has_lanes(session, dtype, depth):
+    for rows, columns in [(2, 2), (3, 5), (4, 9), (7, 13), (15, 3), (50, 6), (6, 50)]:
+        x, y = whole_numbers(dtype, (rows, depth), 0), whole_numbers(dtype, (depth, columns), 1)
+        for a in (session.put(x), session.put(x.T.copy()).T):
+            for b in (session.put(y), session.put(y.T.copy()).T):
+                np.testing.assert_array_equal(a @ b, x @ y)
+            np.testing.assert_array_equal(a @ a.T, x @ x.T)
+
+
 @pytest.mark.parametrize("rows", [20_000, 100_000, 2_000_000])
 @pytest.mark.parametrize("width", [2, 3, 12])
 def test_long_sums_into_a_tiny_result_stay_accurate(daemon, rows, width):
