@@ -23,6 +23,20 @@ absl::StatusOr<Tensors> RunNonzero(const OpCall& call) {
   return Tensors{result};
 }
 
+// All three tensors are dense, and the first two have one dtype.
+absl::StatusOr<SearchArgs> Searching(const Executor& executor, SearchArgs::Answer answer,
+                                     const Tensor& sorted, const Tensor& wanted,
+                                     const Tensor& result) {
+  SearchArgs args = {.answer = answer,
+                     .dtype = sorted.dtype(),
+                     .length = sorted.element_count(),
+                     .count = wanted.element_count()};
+  TY_ASSIGN_OR_RETURN(args.sorted, executor.Data(sorted));
+  TY_ASSIGN_OR_RETURN(args.wanted, executor.Data(wanted));
+  TY_ASSIGN_OR_RETURN(args.out, executor.Data(result));
+  return args;
+}
+
 absl::StatusOr<ResultTypes> SearchRule(OperandTypes operands, const Settings& /*settings*/) {
   TY_RETURN_IF_ERROR(RequireOrdered(Promote(operands[0].dtype, operands[1].dtype)));
   if (operands[0].rank() != 1)
@@ -57,14 +71,9 @@ absl::StatusOr<Tensors> RunInterpolate(const OpCall& call) {
   TY_ASSIGN_OR_RETURN(const Tensor x, executor.Dense(call.operands[0], DType::kFloat64));
   TY_ASSIGN_OR_RETURN(const Tensor knots, executor.Dense(call.operands[1], DType::kFloat64));
   TY_ASSIGN_OR_RETURN(const Tensor values, executor.Dense(call.operands[2], DType::kFloat64));
-  SearchArgs args = {.answer = SearchArgs::Answer::kInterpolated,
-                     .dtype = DType::kFloat64,
-                     .length = knots.element_count(),
-                     .count = x.element_count()};
-  TY_ASSIGN_OR_RETURN(args.sorted, executor.Data(knots));
-  TY_ASSIGN_OR_RETURN(args.wanted, executor.Data(x));
+  TY_ASSIGN_OR_RETURN(SearchArgs args,
+                      Searching(executor, SearchArgs::Answer::kInterpolated, knots, x, result));
   TY_ASSIGN_OR_RETURN(args.values, executor.Elements<double>(values));
-  TY_ASSIGN_OR_RETURN(args.out, executor.Data(result));
   TY_RETURN_IF_ERROR(executor.stream().Search(args));
   return Tensors{result};
 }
@@ -96,13 +105,7 @@ absl::StatusOr<Tensor> LookUp(const Executor& executor, SearchArgs::Answer answe
   TY_ASSIGN_OR_RETURN(const Tensor values, executor.Dense(sorted, dtype));
   TY_ASSIGN_OR_RETURN(const Tensor keys, executor.Dense(wanted, dtype));
   TY_ASSIGN_OR_RETURN(Tensor result, executor.Allocate(type));
-  SearchArgs args = {.answer = answer,
-                     .dtype = dtype,
-                     .length = values.element_count(),
-                     .count = keys.element_count()};
-  TY_ASSIGN_OR_RETURN(args.sorted, executor.Data(values));
-  TY_ASSIGN_OR_RETURN(args.wanted, executor.Data(keys));
-  TY_ASSIGN_OR_RETURN(args.out, executor.Data(result));
+  TY_ASSIGN_OR_RETURN(const SearchArgs args, Searching(executor, answer, values, keys, result));
   TY_RETURN_IF_ERROR(executor.stream().Search(args));
   return result;
 }
