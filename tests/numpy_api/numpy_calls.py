@@ -323,5 +323,5 @@ REFUSED = _lines("""
     m.__setitem__(b, u3); interp(v, none, none); interp(v, up, v, 1j); interp(v, up, u3, period=2)
     interp(v, up, v, right=m); max(im, initial=300); nanmin(im, initial=nan); sum(v, initial=1j)
     add.accumulate(m, None); add.reduceat(m, [0], (0, 1)); put(im, 0, 300)
-    place(im, b, [300]); fill_diagonal(im, 300)
+    place(im, b, [300]); fill_diagonal(im, 300); max(im, initial=int64(300))
 """)

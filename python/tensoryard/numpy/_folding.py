@@ -117,6 +117,10 @@ def reduce(
 ) -> Any:
     x, total = prepared(function, array, dtype, out)
     axes = axes_of(axis, x.ndim)
+    if isinstance(initial, np.generic):
+        # NumPy assigns such a scalar, which refuses some values that converting would wrap.
+        given, initial = initial, np.empty((), total)
+        initial[()] = given
     if initial is not None:
         initial = OURS[np.asarray](initial, total, device=x.device)[()]
     is_empty = x.size == 0 and _count(x, axes) == 0
