@@ -115,7 +115,7 @@ def _totals(
         if x.dtype.kind in "biu":
             return _totals(plain, total, x, axis, pointers, longest)
         best = _totals(plain, total, function(x, loser), axis, pointers, longest)
-        is_nan = np.isnan(x)
+        is_nan = OURS[np.isnan](x)
         is_all_nan = _totals(np.logical_and, is_nan.dtype, is_nan, axis, pointers, longest)
         return np.where(is_all_nan, np.nan, best)
     if (reduction := _folding.reduction_op(function, total)) is not None:
