@@ -32,4 +32,5 @@ fi
 run-clang-tidy -quiet -hide-progress -p build -j "$(nproc)" -config-file .clang-tidy \
   -extra-arg="-isystem$CONDA_PREFIX/include" -extra-arg=-Wno-unknown-warning-option \
   -removed-arg=-fvect-cost-model=dynamic -removed-arg=--param=vect-epilogues-nomask=0 \
+  -removed-arg=--param=vect-partial-vector-usage=1 \
   -extra-arg=-Wthread-safety -extra-arg=-DHWY_COMPILE_ONLY_STATIC '^(?!.*\.(pb\.cc|cu)$)'
