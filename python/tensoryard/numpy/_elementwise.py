@@ -13,12 +13,12 @@ from tensoryard.numpy._reductions import inexact
 from tensoryard.numpy._registry import UnsupportedError
 
 
-def _binding(bound: Any, x: ndarray) -> Any:
+def _binding(bound: Any, x: ndarray, is_upper: bool) -> Any:
     """A Python integer beyond the range of an integer dtype bounds nothing on that side."""
     if type(bound) is not int or x.dtype.kind not in "iu":
         return bound
     limits = np.iinfo(x.dtype)
-    return sorted([limits.min, bound, limits.max])[1]
+    return min(bound, limits.max) if is_upper else max(bound, limits.min)
 
 
 @mirror
@@ -33,10 +33,11 @@ def clip(
 ) -> Any:
     x = ours(a)
     low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
+    low = _binding(low, x, is_upper=False)
     if high is None:
-        return into(out, x.copy()) if low is None else np.maximum(x, _binding(low, x), out=out)
-    raised = x if low is None else np.maximum(x, _binding(low, x))
-    return np.minimum(raised, _binding(high, raised), out=out)
+        return into(out, x.copy()) if low is None else np.maximum(x, low, out=out)
+    raised = x if low is None else np.maximum(x, low)
+    return np.minimum(raised, _binding(high, raised, is_upper=True), out=out)
 
 
 def _rounded(x: Any, decimals: int) -> Any:

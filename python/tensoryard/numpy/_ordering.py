@@ -103,7 +103,7 @@ def argpartition(
     a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
 ) -> Any:
     """It sorts fully, unless every rank is near one end of long lines."""
-    x, axis = _lines(a, axis, order)
+    x, axis = _lines(a if np.ndim(a) else np.ravel(ours(a)), axis, order)
     length = x.shape[axis]
     ranks = [rank % max(length, 1) for rank in _ranks(kth, length)]
     if ranks and x.size >= _FEWEST_TO_SELECT and x.dtype.kind != "c":

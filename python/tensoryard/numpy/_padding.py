@@ -38,6 +38,14 @@ def _pairs(values: Any, rank: int) -> list[list[Any]]:
     return np.broadcast_to(np.asarray(values), (rank, 2)).tolist()  # type: ignore[no-any-return]
 
 
+def _constant(shape: Any, value: Any, like: ndarray) -> Any:
+    """NumPy assigns the value, which refuses some that converting would turn into others."""
+    if not isinstance(value, ndarray):
+        given, value = value, np.empty((), like.dtype)
+        value[()] = np.asarray(given)[()]
+    return full(shape, value, like.dtype, device=like.device)
+
+
 def _sources(mode: str, places: Any, length: int) -> Any:
     """Which index each place outside an axis takes its value from."""
     if mode == "wrap" or length == 1:
@@ -51,7 +59,7 @@ def _border(x: ndarray, axis: int, width: int, is_after: bool, mode: str, settin
     length = x.shape[axis]
     shape = (*x.shape[:axis], width, *x.shape[axis + 1 :])
     if mode in ("constant", "empty") or 0 in shape:
-        return full(shape, setting if 0 not in shape else 0, x.dtype, device=x.device)
+        return _constant(shape, setting if 0 not in shape else 0, x)
     if length == 0:
         raise InvalidArgumentError(f"the mode {mode!r} cannot extend the empty axis {axis}")
     if mode == "linear_ramp":
@@ -94,7 +102,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> An
     setting = kwargs.get(keyword, default)
     is_filled = mode in ("constant", "empty") and np.ndim(setting) == 0
     shape = [extent + sum(pair) for extent, pair in zip(x.shape, widths, strict=True)]
-    padded = full(shape, setting if is_filled else 0, x.dtype, device=x.device)
+    padded = _constant(shape, setting if is_filled else 0, x)
     # The part that has its values so far.
     done = [slice(pair[0], pair[0] + extent) for extent, pair in zip(x.shape, widths, strict=True)]
     padded[tuple(done)] = x

@@ -87,6 +87,9 @@ def _quantiles(a: Any, q: Any, axis: Any, keepdims: bool, method: str, skips_nan
         raise UnsupportedError(f"quantiles of {x.dtype}")
     if not np.all((shares >= 0) & (shares <= 1)):
         raise InvalidArgumentError(f"quantiles must be from 0 to 1, and percentiles to 100: {q}")
+    if method == "linear" and shares.dtype.kind in "biu":
+        # These are the least and the largest value, which keep their dtype.
+        method = "lower"
     axes = axes_of(axis, x.ndim)
     kept = [extent for each, extent in enumerate(x.shape) if each not in axes]
     length = math.prod([x.shape[each] for each in axes])
@@ -138,7 +141,8 @@ def _quantile(name: str, whole: int, skips_nan: bool) -> Any:
     ) -> Any:
         if method == "median":
             raise UnsupportedError("NumPy names its methods")
-        shares = q / whole if type(q) in (int, float) else np.asarray(q) / whole
+        shares = q if type(q) in (int, float) else np.asarray(q)
+        shares = shares if whole == 1 else shares / whole
         return into(out, _quantiles(a, shares, axis, keepdims, method, skips_nan))
 
     return mirror(function, name)
