@@ -58,6 +58,9 @@ def main(address, threads, share, seed, pace):
 
     # Real clients have cores of their own. Here their thousands of threads would starve the daemon.
     os.nice(15)
+    # A thread that waits for Python's lock wakes once in each such interval. At the usual 5 ms, a
+    # thousand of them fill two cores with waking, and those that hold the locks hardly run.
+    sys.setswitchinterval(1)
     with ThreadPoolExecutor(threads) as pool:
         outcomes = pool.map(client, range(threads))
         sys.stdin.read()
