@@ -86,6 +86,13 @@ def as_dtype(like: DTypeLike) -> DType:
         raise DTypeError(f"tensoryard has no dtype {like!r}, only {names}") from None
 
 
+def as_assigned(value: Any, dtype: DType) -> HostArray:
+    """A number in an array of rank 0. Assigning refuses some values that converting would wrap."""
+    element = np.empty((), dtype)
+    element[()] = value
+    return element
+
+
 def name_of(like: DTypeLike) -> str:
     """NumPy takes microseconds to work a dtype's name out."""
     return _NAMES[as_dtype(like)]

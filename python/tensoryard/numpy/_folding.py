@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from tensoryard._dtypes import DType, as_dtype
+from tensoryard._dtypes import DType, as_assigned, as_dtype
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._functions._ops import one
 from tensoryard.numpy._conversion import converted, into, ours
@@ -118,9 +118,7 @@ def reduce(
     x, total = prepared(function, array, dtype, out)
     axes = axes_of(axis, x.ndim)
     if isinstance(initial, np.generic):
-        # NumPy assigns such a scalar, which refuses some values that converting would wrap.
-        given, initial = initial, np.empty((), total)
-        initial[()] = given
+        initial = as_assigned(initial, total)
     if initial is not None:
         initial = OURS[np.asarray](initial, total, device=x.device)[()]
     is_empty = x.size == 0 and _count(x, axes) == 0

@@ -19,7 +19,7 @@ from tensoryard._arrays import _indexing
 from tensoryard._arrays._array import Argument, Array, Device
 from tensoryard._arrays._keys import host_indices
 from tensoryard._arrays._value import Value
-from tensoryard._dtypes import DType, HostArray
+from tensoryard._dtypes import DType, HostArray, as_assigned
 from tensoryard._errors import DTypeError, InvalidArgumentError
 from tensoryard._programs._tracing import current_trace
 from tensoryard._programs._trees import StandIn
@@ -231,9 +231,7 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
         if type(value) is scalar and value._number is not None:
             value = value._number
         if type(value) in NUMBERS:
-            element = np.empty((), self._dtype)
-            element[()] = value
-            return element
+            return as_assigned(value, self._dtype)
         if not isinstance(value, ndarray):
             return OURS[np.asarray](value, self.dtype, device=self.device)
         if value._array._session is not self._array._session:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tensoryard._dtypes import as_assigned
 from tensoryard._errors import InvalidArgumentError
 from tensoryard.numpy._conversion import ours
 from tensoryard.numpy._creation import arange, full, linspace
@@ -39,10 +40,8 @@ def _pairs(values: Any, rank: int) -> list[list[Any]]:
 
 
 def _constant(shape: Any, value: Any, like: ndarray) -> Any:
-    """NumPy assigns the value, which refuses some that converting would turn into others."""
     if not isinstance(value, ndarray):
-        given, value = value, np.empty((), like.dtype)
-        value[()] = np.asarray(given)[()]
+        value = as_assigned(np.asarray(value)[()], like.dtype)
     return full(shape, value, like.dtype, device=like.device)
 
 
