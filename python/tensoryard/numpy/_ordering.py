@@ -30,6 +30,11 @@ def _lines(a: Any, axis: int | None, fields: Any = None) -> tuple[ndarray, int]:
     return (x.ravel(), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
 
 
+def _lines_to_index(a: Any, axis: int | None, fields: Any) -> tuple[ndarray, int]:
+    """The functions that give indices take an array of rank 0 for a line of one element."""
+    return _lines(a if np.ndim(a) else np.ravel(ours(a)), axis, fields)
+
+
 @mirror
 def argsort(
     a: Any,
@@ -41,7 +46,7 @@ def argsort(
     descending: bool = False,
 ) -> Any:
     """It is always stable. `descending` is the Array API's."""
-    x, axis = _lines(a if np.ndim(a) else np.ravel(ours(a)), axis, order)
+    x, axis = _lines_to_index(a, axis, order)
     if x.dtype.kind == "c" and not descending:
         # Those with NaN come last: first in the imaginary part, then in the real, then in both.
         return lexsort([x.imag, x.real, np.isnan(x.imag) + 2 * np.isnan(x.real)], axis)
@@ -103,7 +108,7 @@ def argpartition(
     a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
 ) -> Any:
     """It sorts fully, unless every rank is near one end of long lines."""
-    x, axis = _lines(a if np.ndim(a) else np.ravel(ours(a)), axis, order)
+    x, axis = _lines_to_index(a, axis, order)
     length = x.shape[axis]
     ranks = [rank % max(length, 1) for rank in _ranks(kth, length)]
     if ranks and x.size >= _FEWEST_TO_SELECT and x.dtype.kind != "c":
