@@ -267,6 +267,11 @@ def test_a_compiled_function_keeps_numpys_views(session):
         np.testing.assert_allclose([float(x) for x in ours.flat], host.ravel())
 
 
+def test_a_trace_names_a_function_that_only_numpy_runs(session):
+    with pytest.raises(ty.TraceError, match=r"subtract\.reduce has to run in NumPy, but .* traced"):
+        ty.compile(lambda a: tnp.subtract.reduce(a))(tnp.arange(3.0))
+
+
 def test_a_compiled_function_updates_through_masks_and_reduces_segments(session):
     def work(np, a):
         m = a > 0

@@ -10,6 +10,7 @@ import numpy as np
 
 from tensoryard._arrays._array import Array
 from tensoryard._dtypes import HostArray, is_ours
+from tensoryard._programs._tracing import ValueNeededError
 from tensoryard._programs._trees import StandIn
 from tensoryard.numpy._registry import OURS
 
@@ -97,7 +98,10 @@ def run_in_numpy(
 ) -> Any:
     """Warns if any bytes moved, unless moving them is the function's purpose."""
     transfers = _Transfers()
-    given, named = _mapped(transfers.download, (tuple(arguments), dict(keywords)))
+    try:
+        given, named = _mapped(transfers.download, (tuple(arguments), dict(keywords)))
+    except ValueNeededError as error:
+        raise ValueNeededError(f"{name} has to run in NumPy, but {error}") from None
     outcome = function(*given, **named)
     transfers.write_back()
     outcome = _mapped(transfers.upload, outcome)
