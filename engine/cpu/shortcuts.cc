@@ -91,29 +91,36 @@ void CompareWideIfWidening(std::span<const Instruction> instructions, Instructio
   widening = direct;
 }
 
-// The step of most solvers, y + alpha * x, then takes one loop and stores no product.
-void JoinMultiples(const ExpressionArgs& args, std::span<Instruction> instructions) {
-  std::array<bool, kMaxInputs + kMaxInstructions> is_scalar = {};
-  std::array<bool, kMaxInputs + kMaxInstructions> varies_in_row = {};
-  for (int i = 0; i < args.input_count; ++i) {
-    is_scalar[i] = std::all_of(args.walk.axes, args.walk.axes + args.walk.rank,
-                               [&](const auto& axis) { return axis.stride[i] == 0; });
-    varies_in_row[i] = args.walk.inner().stride[i] != 0;
+// Has an entry for each input and each instruction.
+using NodeFlags = std::array<bool, kMaxInputs + kMaxInstructions>;
+
+// Marks the nodes that change along any of these axes of the walk.
+NodeFlags VaryingAlong(std::span<const Walk<kMaxInputs>::Axis> axes, int input_count,
+                       std::span<const Instruction> instructions) {
+  NodeFlags varies = {};
+  for (int i = 0; i < input_count; ++i)
+    varies[i] = std::ranges::any_of(axes, [&](const auto& axis) { return axis.stride[i] != 0; });
+  for (std::size_t i = 0; i < instructions.size(); ++i) {
+    const auto [a, b, c] = instructions[i].operands;
+    varies[kMaxInputs + i] = varies[a] || varies[b] || varies[c];
   }
+  return varies;
+}
+
+// The step of most solvers, y + alpha * x, then takes one loop and stores no product.
+void JoinMultiples(const NodeFlags& varies, const NodeFlags& varies_in_row,
+                   std::span<Instruction> instructions) {
   // For a node that is a product with a scalar, which of its operands that is.
   const auto factor_of = [&](int node) -> std::optional<int> {
     if (node < kMaxInputs) return std::nullopt;
     const Instruction& product = instructions[node - kMaxInputs];
-    const int factor = is_scalar[product.operands[0]] ? 0 : 1;
+    const int factor = varies[product.operands[0]] ? 1 : 0;
     const bool is_plain =
         product.function == ScalarFunction::kMultiply && !IsNarrowFloat(product.dtype);
-    return is_plain && is_scalar[product.operands[factor]] ? std::optional(factor) : std::nullopt;
+    return is_plain && !varies[product.operands[factor]] ? std::optional(factor) : std::nullopt;
   };
-  for (std::size_t i = 0; i < instructions.size(); ++i) {
-    Instruction& sum = instructions[i];
+  for (Instruction& sum : instructions) {
     auto [a, b, c] = sum.operands;
-    is_scalar[kMaxInputs + i] = is_scalar[a] && is_scalar[b] && is_scalar[c];
-    varies_in_row[kMaxInputs + i] = varies_in_row[a] || varies_in_row[b] || varies_in_row[c];
     if (!varies_in_row[a] || !varies_in_row[b]) continue;
     if (sum.function == ScalarFunction::kAdd && !factor_of(b)) std::swap(a, b);
     const std::optional<int> factor = factor_of(b);
@@ -127,15 +134,12 @@ void JoinMultiples(const ExpressionArgs& args, std::span<Instruction> instructio
 }
 
 // A loop can take its second operand as one value for a whole row, but not its first.
-void PutUniformOperandsSecond(const ExpressionArgs& args, std::span<Instruction> instructions) {
-  std::array<bool, kMaxInputs + kMaxInstructions> varies_in_row = {};
-  for (int i = 0; i < args.input_count; ++i) varies_in_row[i] = args.walk.inner().stride[i] != 0;
-  for (std::size_t i = 0; i < instructions.size(); ++i) {
-    auto& [a, b, c] = instructions[i].operands;
-    varies_in_row[kMaxInputs + i] = varies_in_row[a] || varies_in_row[b] || varies_in_row[c];
-    const bool commutes = instructions[i].function == ScalarFunction::kAdd ||
-                          instructions[i].function == ScalarFunction::kMultiply;
-    if (!commutes || IsComplex(instructions[i].dtype) || varies_in_row[a] || !varies_in_row[b])
+void PutUniformOperandsSecond(const NodeFlags& varies_in_row, std::span<Instruction> instructions) {
+  for (Instruction& instruction : instructions) {
+    auto& [a, b, c] = instruction.operands;
+    const bool commutes = instruction.function == ScalarFunction::kAdd ||
+                          instruction.function == ScalarFunction::kMultiply;
+    if (!commutes || IsComplex(instruction.dtype) || varies_in_row[a] || !varies_in_row[b])
       continue;
     std::swap(a, b);
     c = a;
@@ -143,7 +147,7 @@ void PutUniformOperandsSecond(const ExpressionArgs& args, std::span<Instruction>
 }
 
 std::span<Instruction> WithoutUnread(std::span<Instruction> instructions) {
-  std::array<bool, kMaxInputs + kMaxInstructions> is_read = {};
+  NodeFlags is_read = {};
   is_read[kMaxInputs + instructions.size() - 1] = true;
   for (std::size_t i = instructions.size(); i-- > 0;) {
     for (const int operand : instructions[i].operands) is_read[operand] |= is_read[kMaxInputs + i];
@@ -173,9 +177,13 @@ std::span<const Instruction> WithShortcuts(const ExpressionArgs& args,
     ComputeOnBoolsIfLogic(instructions, instruction);
     CompareWideIfWidening(instructions, instruction);
   }
-  PutUniformOperandsSecond(args, instructions);
+  const NodeFlags varies_in_row =
+      VaryingAlong({&args.walk.inner(), 1}, args.input_count, instructions);
+  PutUniformOperandsSecond(varies_in_row, instructions);
   if (instructions.size() <= 1) return instructions;
-  JoinMultiples(args, instructions);
+  const NodeFlags varies =
+      VaryingAlong(std::span(args.walk.axes, args.walk.rank), args.input_count, instructions);
+  JoinMultiples(varies, varies_in_row, instructions);
   return WithoutUnread(instructions);
 }
 
