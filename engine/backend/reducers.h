@@ -68,8 +68,10 @@ struct Sum<float> : Additive<double, 1> {
 // Terms that could overflow the sum are added up separately, scaled by 2^-64.
 template <>
 struct Sum<double> : Additive<double, 2> {
+  static constexpr double kLargestUsualTerm = 0x1p959;
+
   TY_HOST_DEVICE static State Of(double term, std::int64_t /*index*/) {
-    const bool is_huge = std::fabs(term) > 0x1p959;
+    const bool is_huge = std::fabs(term) > kLargestUsualTerm;
     return {{is_huge ? 0 : term, (is_huge ? term : 0) * 0x1p-64}};
   }
   TY_HOST_DEVICE static double Finish(State state, Finishing how, double /*count*/) {

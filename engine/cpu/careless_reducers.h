@@ -15,7 +15,9 @@ struct Careless {};
 template <>
 struct Careless<reducer::Sum<double>> : reducer::Additive<double, 1> {
   static HWY_INLINE State Of(double term, std::int64_t /*index*/) { return {{term}}; }
-  static HWY_INLINE bool Holds(State total) { return std::fabs(total.of[0]) <= 0x1p959; }
+  static HWY_INLINE bool Holds(State total) {
+    return std::fabs(total.of[0]) <= reducer::Sum<double>::kLargestUsualTerm;
+  }
   static HWY_INLINE reducer::Sum<double>::State Careful(State total) { return {{total.of[0], 0}}; }
 };
 

@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "engine/backend/reducers.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -71,7 +72,8 @@ HWY_INLINE bool TakeModerateTerms(States& states, std::int64_t first,
     HWY_UNROLL(4)
     for (const double* line : lines.terms) {
       const auto terms = hn::LoadU(d, line + first + (v * kLanes));
-      is_huge = hn::Or(is_huge, hn::Gt(hn::Abs(terms), hn::Set(d, 0x1p959)));
+      is_huge = hn::Or(is_huge,
+                       hn::Gt(hn::Abs(terms), hn::Set(d, reducer::Sum<double>::kLargestUsualTerm)));
       sums[v] = hn::Add(sums[v], terms);
     }
   }

@@ -25,7 +25,8 @@ template <typename R, typename T>
     if (exponent == 0) return factor;
     if (exponent < -1600) return factor * 0;
   } else if constexpr (std::is_same_v<R, reducer::Sum<double>>) {
-    if (state.of[1] == 0 && std::fabs(term) < 0x1p959) return state.of[0] += term;
+    if (state.of[1] == 0 && std::fabs(term) < reducer::Sum<double>::kLargestUsualTerm)
+      return state.of[0] += term;
     state = R::Merge(state, R::Of(term, 0));
   } else {
     state = R::Merge(state, R::Of(term, 0));
