@@ -12,8 +12,8 @@ absl::Status CpuStream::Elementwise(const ElementwiseArgs& args) {
     return EvaluateByTiles(*this, args, *axis);
   const std::int64_t count = args.walk.count();
   const std::int64_t width = std::min<std::int64_t>(WidestElement(args), 8);
-  // Short blocks keep memory busy with several arrays at once. Within the caches, fewer calls gain
-  // more.
+  // Arrays that come from memory get short blocks, so that the reads of all of them overlap. Those
+  // that fit the caches get longer ones, since there the cost of each call counts for more.
   const std::int64_t block =
       Threshold((IsWorthStreaming(count * width) ? 2 : 4) * kKiB / width, 32);
   const EvaluationPlan plan(args, block);

@@ -24,7 +24,8 @@ class TaskDealer {
     const std::int64_t runs = std::ssize(runs_);
     for (std::int64_t i = 0, first = 0; i < runs; ++i) {
       runs_[i].next.store(first, std::memory_order_relaxed);
-      runs_[i].end = first += (count / runs) + (i < count % runs ? 1 : 0);
+      first += (count / runs) + (i < count % runs ? 1 : 0);
+      runs_[i].end = first;
     }
   }
 

@@ -48,8 +48,9 @@ Terms Extreme(Composer& c, const Terms& x, const Settings& settings) {
   return {c.Total(x[0], axes, settings.Get<bool>("keepdims"), {kReduction, x[0].dtype()}, 0)};
 }
 
-// NaN is replaced by the infinity that every other value beats. Only a total that is that infinity
-// can be of nothing but NaN, so the terms seldom need a second look.
+// The maximum or minimum that ignores NaN. Each NaN is replaced by the infinity that every other
+// value beats. If a total is that infinity, its terms may all have been NaN, and it should then be
+// NaN too. Only in that rare case does a second pass look for such totals.
 template <Reduction kReduction>
 Terms ExtremeOfNumbers(Composer& c, const Terms& x, const Settings& settings) {
   if (!IsRealFloat(x[0].dtype())) return Extreme<kReduction>(c, x, settings);
