@@ -92,6 +92,14 @@ def session(daemon):
         yield session
 
 
+@pytest.fixture
+def round_trips(session, monkeypatch):
+    """A list that grows by one for each request that waits for the daemon."""
+    seen, request = [], session._pipeline.request
+    monkeypatch.setattr(session._pipeline, "request", lambda x: seen.append(x) or request(x))
+    return seen
+
+
 @pytest.fixture(params=["daemon", "low_daemon", "gpu_daemon"])
 def anywhere(request):
     """A session on each of the ordinary paths, the paths of large arrays, and the GPU's."""

@@ -18,14 +18,6 @@ pytestmark = pytest.mark.filterwarnings("error::tensoryard.numpy.FallbackWarning
 
 
 @pytest.fixture
-def round_trips(session, monkeypatch):
-    """The commands that have waited for a reply."""
-    asked, request = [], session._pipeline.request
-    monkeypatch.setattr(session._pipeline, "request", lambda c: asked.append(c) or request(c))
-    return asked
-
-
-@pytest.fixture
 def no_downloads(monkeypatch):
     """Makes any read of more than a few elements fail, until it is undone."""
     read = ty.Array.numpy

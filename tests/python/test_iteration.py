@@ -7,14 +7,6 @@ import tensoryard as ty
 from harness import assert_same, sample, used_bytes
 
 
-@pytest.fixture
-def round_trips(session, monkeypatch):
-    """A list that grows by one for each request that waits for the daemon."""
-    seen, request = [], session._pipeline.request
-    monkeypatch.setattr(session._pipeline, "request", lambda x: seen.append(x) or request(x))
-    return seen
-
-
 @pytest.mark.parametrize("order", [iter, reversed, list])
 def test_elements_are_read_in_blocks(session, round_trips, order):
     x = sample(ty.float64, (20_000,))

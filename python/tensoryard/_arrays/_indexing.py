@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tensoryard._arrays import _layouts
-from tensoryard._arrays._keys import Picks, Selection, is_mask, items_of, parse, plain_ranges
+from tensoryard._arrays._keys import Picks, Selection, items_of, parse, plain_ranges
 from tensoryard._arrays._layouts import Layout
+from tensoryard._arrays._masks import extracted, is_mask, mask_beside, placed
 from tensoryard._arrays._views import view_of
-from tensoryard._dtypes import HostArray, make_type
-from tensoryard._errors import InvalidArgumentError
+from tensoryard._dtypes import HostArray, int64, make_type
 from tensoryard._programs._tracing import current_trace
 from tensoryard._sessions._attributes import ranges_encoder
 from tensoryard._sessions._shapes import fits
@@ -56,21 +56,11 @@ def _whole_mask(x: Array, items: list[Any]) -> Array | None:
     """The key, if it is one mask of x's shape. A trace needs the indices, to follow their count."""
     if len(items) > 1 or not any(map(is_mask, items)) or current_trace() is not None:
         return None
-    return x._beside(items[0]) if x.ndim > 0 and items[0].shape == x.shape else None
+    return mask_beside(x, items[0]) if x.ndim > 0 and items[0].shape == x.shape else None
 
 
-def trues(mask: Array) -> int:
-    return int(mask._apply("count_nonzero"))
-
-
-def placed(x: Array, mask: Array, values: Argument, count: int) -> Array:
-    """x, with a vector of values at the `count` places where a mask of its shape is true."""
-    if values.shape not in ((count,), (1,)):
-        raise InvalidArgumentError(f"cannot put {values.size} values where {count} flags are true")
-    return x._with("place", mask, values)
-
-
-def read(x: Array, key: Any) -> Array:
+def read(x: Array, key: Any, needs_shape: bool = False) -> Array:
+    """If the caller `needs_shape` at once, the wait for a mask's count also serves later uses."""
     value = x._value
     if (found := plain_ranges(value, key)) and value.type:
         ranges, shape, new_axes = found
@@ -85,15 +75,15 @@ def read(x: Array, key: Any) -> Array:
         return view_of(x, view) if shape else view
     items = items_of(x, key)
     if (mask := _whole_mask(x, items)) is not None:
-        return x._with("extract", mask)
-    selection, picks = parse(x, items)
+        return extracted(x, mask, needs_shape)
+    selection, picks = parse(x, items, needs_shape)
     view = _view(x, selection)
     if not picks.indices:
         return view_of(x, view) if view.ndim > 0 else view
     picked = _moved(view, picks.axes, range(len(picks.axes)))._with("gather", *picks.indices)
     if picks.place == 0:
         return picked
-    return _moved_block(picked, picked.ndim - view.ndim + len(picks.axes), 0, picks.place)
+    return _moved_block(picked, picks.rank, 0, picks.place)
 
 
 def _with_rank(values: Array, rank: int) -> Array:
@@ -122,25 +112,29 @@ def _scattered(
     x: Array, selection: Selection, picks: Picks, values: Argument, view: View | None
 ) -> Array:
     """x with the values written, or if x is a view, the array that it is a view of."""
-    # Reading `ndim` waits until a mask's indices are counted. A wait after the write would send the
-    # write before the old array is released, and the daemon could not then change it in place.
-    count = max(index.ndim for index in picks.indices)
+    is_traced = current_trace() is not None
+    # A wait after the write would send the write before the old array is released, and the daemon
+    # could not then change it in place. So every shape is settled first. One value suits any count
+    # of a mask, and is checked as if that were 1.
+    any_count = make_type((int64, (1,))) if picks.fit_any_count and not is_traced else None
+    index_types = [each._value.type or any_count or each._full_type() for each in picks.indices]
     if values.ndim > 0:
-        rank = x.ndim + len(selection.new_axes) - len(picks.axes) + count
-        values = _moved_block(_with_rank(x._beside(values), rank), count, picks.place, 0)
+        rank = x.ndim + len(selection.new_axes) - len(picks.axes) + picks.rank
+        values = _moved_block(_with_rank(x._beside(values), rank), picks.rank, picks.place, 0)
     is_leading = picks.axes[-1] < len(picks.axes) and not selection.new_axes
-    if view is None and is_leading and selection.is_whole():
+    are_counted = is_traced or all(each._value.type for each in picks.indices)
+    if view is None and is_leading and selection.is_whole() and are_counted:
         return x._with("scatter", values, *picks.indices)
     whole, layout = view or (x, _layouts.dense(x.shape))
     offset, shape, strides = _picked_layout(layout, selection, picks)
-    if current_trace() is not None:
+    if is_traced:
         where = {"shape": shape, "strides": strides, "offset": offset}
         return whole._with("scatter_strided", values, *picks.indices, **where)
     # Checking scatter_strided would take a round trip for each new layout. So the call is checked
     # as a plain scatter into an array of the part's shape, which the client can do by itself.
     session, operands = x._session, (values, *picks.indices)
-    types = [make_type((each.dtype, each.shape)) for each in operands]
-    session._planner.plan("scatter", (), [make_type((x.dtype, shape)), *types])
+    types = [make_type((x.dtype, shape)), make_type((values.dtype, values.shape)), *index_types]
+    session._planner.plan("scatter", (), types)
     callee = _layouts.callee("scatter_strided", shape, strides) + _layouts.offset_attribute(offset)
     given: list[Any] = [each if isinstance(each, np.ndarray) else each._value for each in operands]
     return type(x)(session, session._call_checked(callee, whole._value, whole._full_type(), *given))
@@ -178,7 +172,7 @@ def scattered_through(x: Array, view: View, key: Any, values: Argument) -> Array
     items = items_of(x, key)
     if len(items) == 1 and is_mask(items[0]) and items[0].ndim == x.ndim:
         return None
-    selection, picks = parse(x, items)
+    selection, picks = parse(x, items, counts_masks=values.ndim > 0)
     return _scattered(x, selection, picks, values, view) if picks.indices else None
 
 
@@ -193,8 +187,8 @@ def _replaced(x: Array, key: Any, values: Argument) -> Array:
             return mask._with("where", values, x)
         items = [mask]
     elif values.ndim == 1 and (whole_mask := _whole_mask(x, items)) is not None:
-        return placed(x, whole_mask, values, trues(whole_mask))
-    selection, picks = parse(x, items)
+        return placed(x, whole_mask, values)
+    selection, picks = parse(x, items, counts_masks=values.ndim > 0)
     if picks.indices:
         return _scattered(x, selection, picks, values, None)
     if values.ndim > 0:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tensoryard._arrays._masks import indices_of, is_mask, mask_beside
 from tensoryard._dtypes import HostArray
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._programs._tracing import current_trace
@@ -56,6 +57,10 @@ class Picks(NamedTuple):
     axes: list[int]
     # Where, in the result, the indices' own axes go.
     place: int
+    # The rank that the indices have when they are broadcast together.
+    rank: int
+    # Whether they broadcast together however many of a mask's flags are true.
+    fit_any_count: bool
 
 
 def _bounded(index: Any, default: int = 0) -> int:
@@ -91,10 +96,6 @@ def check_indices(indices: Any, extent: int) -> None:
         raise OutOfRangeError(f"index {indices} is out of range for an axis of length {extent}")
 
 
-def is_mask(item: Any) -> bool:
-    return hasattr(item, "dtype") and item.dtype.kind == "b"
-
-
 def _is_host_scalar(x: Array, item: Any) -> bool:
     """Whether the daemon can read this index without waiting for a GPU, and so give a view."""
     if not isinstance(item, type(x)) or item._value.device != "cpu":
@@ -106,17 +107,8 @@ def _axes_taken(item: Any) -> int:
     return item.ndim if is_mask(item) else int(item is not None and item is not Ellipsis)
 
 
-def _mask_indices(mask: Array, x: Array, first_axis: int) -> list[Array]:
-    given = mask._full_type().shape
-    shape = x._full_type().shape[first_axis : first_axis + len(given)]
-    mask._value.note_shapes_compared(x._value)
-    if any(extent not in (0, wanted) for extent, wanted in zip(given, shape, strict=True)):
-        raise OutOfRangeError(f"a mask of shape {given} does not fit axes of shape {shape}")
-    rows = (mask if shape else mask[None])._apply("nonzero")
-    return [rows._apply("slice", starts=[i], stops=[0], steps=[0]) for i in range(len(shape) or 1)]
-
-
-def parse(x: Array, items: list[Any]) -> tuple[Selection, Picks]:
+def parse(x: Array, items: list[Any], counts_masks: bool) -> tuple[Selection, Picks]:
+    """With `counts_masks`, it waits if it must, so that the indices' shapes are known."""
     if sum(item is Ellipsis for item in items) > 1:
         raise OutOfRangeError("an index can have only one ellipsis")
     spare = x.ndim - sum(map(_axes_taken, items))
@@ -135,7 +127,7 @@ def parse(x: Array, items: list[Any]) -> tuple[Selection, Picks]:
         else:
             first = sum(each is not None for each in basic)
             if is_mask(item):
-                indices += _mask_indices(x._beside(item), x, first)
+                indices += indices_of(mask_beside(x, item), x, first, counts_masks)
             else:
                 check_indices(item, x._full_type().shape[first])
                 indices.append(x._beside(np.int64(item) if type(item) is int else item))
@@ -144,7 +136,9 @@ def parse(x: Array, items: list[Any]) -> tuple[Selection, Picks]:
             basic += added
             positions.append(position)
     adjacent = picking and positions[-1] - positions[0] == len(positions) - 1
-    return _select(basic), Picks(indices, axes, axes[0] if adjacent else 0)
+    ranks = [1 if is_mask(items[at]) else getattr(items[at], "ndim", 0) for at in positions]
+    place, lists = axes[0] if adjacent else 0, len(ranks) - ranks.count(0)
+    return _select(basic), Picks(indices, axes, place, max(ranks, default=0), lists <= 1)
 
 
 def _select(items: list[Any]) -> Selection:

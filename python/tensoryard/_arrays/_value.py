@@ -12,7 +12,10 @@ class Value:
     has ended. Another thread's assignment then cannot free the tensor under it.
     """
 
-    __slots__ = ("__weakref__", "_pipeline", "device", "handle", "type", "weight")
+    __slots__ = ("__weakref__", "_pipeline", "device", "handle", "trues", "type", "weight")
+
+    # How many of a mask's flags are true. It is set only once that is known.
+    trues: int
 
     # Only a value in a trace can be either of these. A weak one stands for a Python number.
     is_traced = False

@@ -47,8 +47,8 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
     """
 
     __slots__ = (
-        "__weakref__", "_array", "_cache", "_dtype", "_layout", "_order", "_place", "_trues",
-        "_writeable", "base",
+        "__weakref__", "_array", "_cache", "_dtype", "_layout", "_order", "_place", "_writeable",
+        "base",
     )  # fmt: skip
 
     _array: Array
@@ -61,8 +61,6 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
     _order: Order
     # Blocks of elements that loops have read. Views use their base's, and have none of their own.
     _cache: ElementCache | None
-    # Set on a mask that has been used: the handle of its tensor then, and how many were true.
-    _trues: tuple[int, int]
     _writeable: bool
     #: The array that this is a view of, or None.
     base: ndarray | None
@@ -198,7 +196,7 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
             items = tuple(map(_index_item, items))
             layout = _layout.indexed(self._where(), items)
         if layout is None:
-            picked = _indexing.read(self._read(), items)
+            picked = _indexing.read(self._read(), items, needs_shape=True)
             return holding(picked) if any(each is Ellipsis for each in items) else result(picked)
         if layout[1] or Ellipsis in items:
             return self._viewed(layout)

@@ -4,12 +4,10 @@ Programs do this far more often than any other indexing by arrays, so it skips t
 Each function gives None for another kind of key.
 """
 
-from collections.abc import Callable
 from typing import Any
 
-from tensoryard._arrays import _indexing
+from tensoryard._arrays import _masks
 from tensoryard._arrays._array import Array
-from tensoryard._dtypes import TensorType
 from tensoryard._programs._tracing import current_trace
 
 
@@ -18,23 +16,13 @@ def _is_plain(x: Any, key: Any) -> bool:
     return bool(fits and x.ndim > 0 and current_trace() is None)
 
 
-def _trues(mask: Any, count: Callable[[], int]) -> int:
-    """Counting the true values takes a round trip, which later uses of the same mask are spared."""
-    handle = mask._array._value.handle
-    if getattr(mask, "_trues", (0, 0))[0] != handle:
-        mask._trues = handle, count()
-    return int(mask._trues[1])
-
-
 def read(x: Any, key: Any) -> Array | None:
     if not _is_plain(x, key):
         return None
     array: Array = x._read()
     if key.dtype.kind != "b":
         return array._with("gather", key._read())
-    picked = array._with("extract", key._read())
-    picked._value.type = TensorType(x.dtype, (_trues(key, lambda: picked.size),))
-    return picked
+    return _masks.extracted(array, key._read(), waits=True)
 
 
 def replaced(x: Any, key: Any, values: Array) -> Array | None:
@@ -45,4 +33,4 @@ def replaced(x: Any, key: Any, values: Array) -> Array | None:
     chooser = key._read()
     if key.dtype.kind != "b":
         return array._with("scatter", values, chooser)
-    return _indexing.placed(array, chooser, values, _trues(key, lambda: _indexing.trues(chooser)))
+    return _masks.placed(array, chooser, values)
