@@ -150,6 +150,9 @@ def test_files_are_followed_as_kubernetes_and_editors_change_them(tmp_path):
         ("tokens", None, "No such file"),
         ("config", 'quota = ["ann=lots"]', "is not a size"),
         ("config", "qouta = 1", "there is no setting qouta"),
+        ("config", "quota = [\n", "a list lacks its ]"),
+        ("config", 'quota = ["ann=16', "a list lacks its ]"),
+        ("config", 'share = ["ann:open/]\nthreads = 1', "a string in it lacks its quote"),
         ("config", None, "server.toml"),
     ],
 )
