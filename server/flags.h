@@ -20,6 +20,8 @@ struct TlsFiles {
 
 // What the operator has said of one tenant. This can change while the daemon runs.
 struct TenantRule {
+  bool operator==(const TenantRule&) const = default;
+
   std::optional<std::int64_t> quota;
   std::optional<std::int64_t> disk_quota;
   std::vector<std::string> shared_prefixes;

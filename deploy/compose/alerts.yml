@@ -32,6 +32,11 @@ groups:
         for: 2m
         labels: { severity: warning }
         annotations: { summary: "{{ $labels.instance }} still runs on its old {{ $labels.what }}" }
+      - alert: TensoryardRuleWithoutTenant
+        expr: tensoryard_rule_without_tenant == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} has a quota or share of no tenant, and will not restart" }
       - alert: TensoryardCertificateExpiring
         expr: tensoryard_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         labels: { severity: warning }

@@ -1,11 +1,26 @@
 #include "server/access/settings.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "engine/core/status.h"
 #include "server/monitoring/log.h"
 #include "wire/transport.h"
 
 namespace tensoryard::server {
+namespace {
+
+std::set<std::string> TenantsThatDiffer(const TenantRules& a, const TenantRules& b) {
+  std::set<std::string> tenants;
+  for (const auto& [name, rule] : a) {
+    if (!b.contains(name) || b.at(name) != rule) tenants.insert(name);
+  }
+  for (const auto& [name, rule] : b) {
+    if (!a.contains(name)) tenants.insert(name);
+  }
+  return tenants;
+}
+
+}  // namespace
 
 Settings::Settings(Daemon& daemon, Flags flags)
     : daemon_(daemon),
@@ -44,12 +59,17 @@ absl::Status Settings::Load() {
 void Settings::ReloadAll() {
   for (Part& part : parts_) Reload(part, "signal");
   if (parts_.empty()) LogInfo("SIGHUP: there is no config, token file or certificate to reload");
+  WarnOfRulesWithoutTenant();
 }
 
 void Settings::ReloadWhatChanged() {
+  bool has_reloaded = false;
   for (Part& part : parts_) {
-    if (part.files.HaveSettledAfterChange()) Reload(part, "change");
+    if (!part.files.HaveSettledAfterChange()) continue;
+    Reload(part, "change");
+    has_reloaded = true;
   }
+  if (has_reloaded) WarnOfRulesWithoutTenant();
 }
 
 void Settings::Reload(Part& part, std::string_view cause) {
@@ -64,20 +84,23 @@ void Settings::Reload(Part& part, std::string_view cause) {
   daemon_.audit.Record(status.ok() ? "reloaded" : "reload_failed", "", "", std::move(details));
   part.is_stale = !status.ok();
   ++(status.ok() ? part.reloads : part.failed_reloads);
+}
 
-  // To refuse this would keep alive the token of a tenant that has left.
-  const bool affects_tenants =
-      part.load == &Settings::LoadConfig || part.load == &Settings::LoadTokens;
-  if (const absl::Status named = CheckRulesNameTenants(); affects_tenants && !named.ok())
+// To refuse such a reload would keep alive the token of a tenant that has left.
+void Settings::WarnOfRulesWithoutTenant() {
+  const absl::Status named = CheckRulesNameTenants();
+  has_rule_without_tenant_ = !named.ok();
+  if (!named.ok())
     LogWarning(absl::StrFormat("%s; the daemon will not start again like this", named.message()));
 }
 
-absl::Status Settings::LoadConfig(Audit::Fields& /*changes*/) {
+absl::Status Settings::LoadConfig(Audit::Fields& changes) {
   TY_ASSIGN_OR_RETURN(const Flags now, ParseFlagsAgain(flags_));
   for (const auto& [flag, value] : now.fixed_at_start) {
     if (value != flags_.fixed_at_start.at(flag))
       LogWarning(absl::StrFormat("%s has changed, which takes effect at the next start", flag));
   }
+  changes.emplace_back("changed", absl::StrJoin(TenantsThatDiffer(rules_, now.rules), " "));
   rules_ = now.rules;
   ApplyTenantRules();
   return absl::OkStatus();

@@ -48,6 +48,8 @@ class Settings {
   std::optional<Secret> metrics_password() const;
   // Those that have files.
   const std::list<Part>& parts() const { return parts_; }
+  // Whether a quota or a share names a tenant that has no token, as after a slip in its name.
+  bool has_rule_without_tenant() const { return has_rule_without_tenant_; }
 
  private:
   void Reload(Part& part, std::string_view cause);
@@ -58,12 +60,14 @@ class Settings {
 
   void ApplyTenantRules();
   absl::Status CheckRulesNameTenants() const;
+  void WarnOfRulesWithoutTenant();
 
   Daemon& daemon_;
   const Flags flags_;
   TenantRules rules_;
   // Those that have a token now.
   std::set<std::string> tenants_;
+  std::atomic<bool> has_rule_without_tenant_ = false;
   Gate gate_;
   Certificates certificates_;
   std::list<Part> parts_;

@@ -88,6 +88,8 @@ class Readings final : public prometheus::Collectable {
       sheet.Gauge("settings_stale", "1 while the last reload has failed", what,
                   part.is_stale ? 1 : 0);
     }
+    sheet.Gauge("rule_without_tenant", "1 while a quota or a share names a tenant with no token",
+                {}, settings_.has_rule_without_tenant() ? 1 : 0);
     if (const std::int64_t expiry = settings_.certificates().expiry(); expiry != 0)
       sheet.Gauge("certificate_expiry_timestamp_seconds", "Of the certificate in use", {}, expiry);
   }

@@ -176,6 +176,7 @@ def test_prometheus_takes_its_config_and_the_dashboards_queries(compose):
         ('failures_total{code="INVALID_ARGUMENT"}', "0+1000x30", ["ClientsFailing"]),
         ('failures_total{code="NOT_FOUND"}', "0+60x30", []),
         ("settings_stale", "0x20 1x10", ["ReloadFailed"]),
+        ("rule_without_tenant", "0x20 1x10", ["RuleWithoutTenant"]),
         ("certificate_expiry_timestamp_seconds", "86400x30", ["CertificateExpiring"]),
     ],
 )

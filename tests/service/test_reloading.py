@@ -123,6 +123,20 @@ def test_quotas_follow_the_config_file(tmp_path):
         assert "--threads has changed" in str(daemon.records(level="warning"))
 
 
+def test_a_slip_in_a_tenants_name_is_audited_and_shows_in_the_metrics(tmp_path):
+    with OperatedDaemon(tmp_path, config='quota = ["ann=8MiB", "bob=8MiB"]') as daemon:
+        daemon.reload(
+            tokens="ann ann\nbob bob\neve eve\n", config='quota = ["ann=8MiB", "eve=1MiB"]'
+        )
+        assert daemon.records(event="reloaded", what="config")[0]["changed"] == "bob eve"
+        assert daemon.metrics()["rule_without_tenant"] == 0
+        assert not daemon.records(level="warning")
+        daemon.reload(config='quota = ["an=8MiB"]')
+        eventually(lambda: daemon.metrics()["rule_without_tenant"] == 1)
+        daemon.reload(config='quota = ["ann=8MiB"]')
+        eventually(lambda: daemon.metrics()["rule_without_tenant"] == 0)
+
+
 def test_files_are_followed_as_kubernetes_and_editors_change_them(tmp_path):
     def publish(generation, text):
         """The kubelet writes a new folder, and turns the link ..data to it."""
