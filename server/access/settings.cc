@@ -65,7 +65,8 @@ void Settings::ReloadAll() {
 void Settings::ReloadWhatChanged() {
   bool has_reloaded = false;
   for (Part& part : parts_) {
-    if (!part.files.HaveSettledAfterChange()) continue;
+    const bool is_due = part.load == &Settings::LoadCertificates && certificates_.HasBecomeValid();
+    if (!part.files.HaveSettledAfterChange() && !is_due) continue;
     Reload(part, "change");
     has_reloaded = true;
   }

@@ -49,8 +49,15 @@ absl::StatusOr<std::string> ReadAuthority(const std::string& path) {
 struct Identity {
   std::string chain;
   std::string key;
+  std::int64_t start = 0;
   std::int64_t expiry = 0;
 };
+
+std::int64_t SecondsOf(const ASN1_TIME* time) {
+  std::tm fields = {};
+  ASN1_TIME_to_tm(time, &fields);
+  return timegm(&fields);
+}
 
 absl::StatusOr<Identity> ReadIdentity(const TlsFiles& files) {
   Identity identity;
@@ -72,9 +79,8 @@ absl::StatusOr<Identity> ReadIdentity(const TlsFiles& files) {
     return InvalidArgument("OpenSSL will not use %s: %s", Quoted(files.certificate),
                            ERR_reason_error_string(ERR_peek_last_error()));
   }
-  std::tm expiry = {};
-  ASN1_TIME_to_tm(X509_get0_notAfter(leaf.get()), &expiry);
-  identity.expiry = timegm(&expiry);
+  identity.start = SecondsOf(X509_get0_notBefore(leaf.get()));
+  identity.expiry = SecondsOf(X509_get0_notAfter(leaf.get()));
   return identity;
 }
 
@@ -83,11 +89,19 @@ absl::StatusOr<Identity> ReadIdentity(const TlsFiles& files) {
 absl::Status Certificates::Load() {
   // Errors that stay in this thread's queue would be taken for a later call's.
   const absl::Cleanup forget_errors = [] { ERR_clear_error(); };
+  awaited_start_.reset();
   TY_ASSIGN_OR_RETURN(const Identity identity, ReadIdentity(files_));
   TY_ASSIGN_OR_RETURN(const std::string client_authority, ReadAuthority(files_.client_ca));
   TY_ASSIGN_OR_RETURN(const std::string peer_authority, ReadAuthority(files_.peer_ca));
-  if (const std::time_t now = std::time(nullptr); identity.expiry < now && expiry_ >= now)
-    return InvalidArgument("%s has expired", Quoted(files_.certificate));
+  // A certificate that works is never given up for one that does not.
+  if (const std::time_t now = std::time(nullptr); expiry_ >= now) {
+    if (identity.expiry < now) return InvalidArgument("%s has expired", Quoted(files_.certificate));
+    if (identity.start > now) {
+      awaited_start_ = identity.start;
+      return InvalidArgument("%s is not valid for another %d seconds, and will be taken then",
+                             Quoted(files_.certificate), identity.start - now);
+    }
+  }
 
   if (!identity.chain.empty()) {
     TY_RETURN_IF_ERROR(identity_->UpdateIdentityKeyCertPair(
@@ -99,6 +113,10 @@ absl::Status Certificates::Load() {
   if (!peer_authority.empty()) TY_RETURN_IF_ERROR(peer_authority_->UpdateRoot(peer_authority));
   expiry_ = identity.expiry;
   return absl::OkStatus();
+}
+
+bool Certificates::HasBecomeValid() const {
+  return awaited_start_ && *awaited_start_ <= std::time(nullptr);
 }
 
 std::shared_ptr<grpc::ServerCredentials> Certificates::ForClients() const {

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "absl/status/status.h"
 #include "server/flags.h"
@@ -21,6 +22,9 @@ class Certificates {
 
   // Reads all the files, and takes all or none. For one thread at a time.
   absl::Status Load();
+  // Whether the last Load refused a certificate as too early, and its time has now come. It is for
+  // the thread that loads.
+  bool HasBecomeValid() const;
 
   // These two are plain where there is no certificate, or no `peer_ca`. They come after a Load.
   std::shared_ptr<grpc::ServerCredentials> ForClients() const;
@@ -37,6 +41,7 @@ class Certificates {
   const std::shared_ptr<Provider> client_authority_ = std::make_shared<Provider>();
   const std::shared_ptr<Provider> peer_authority_ = std::make_shared<Provider>();
   std::atomic<std::int64_t> expiry_ = 0;
+  std::optional<std::int64_t> awaited_start_;
 };
 
 }  // namespace tensoryard::server

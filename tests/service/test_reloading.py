@@ -275,6 +275,19 @@ def test_tokens_and_certificates_rotate_under_load_with_no_failed_call(tmp_path,
         assert not admits(daemon, "token-0")
 
 
+def starting_in(seconds):
+    return time.strftime("-not_before=%Y%m%d%H%M%SZ", time.gmtime(time.time() + seconds))
+
+
+def test_a_certificate_is_taken_when_its_time_comes(tmp_path):
+    certbot = Certbot(tmp_path)
+    with OperatedDaemon(tmp_path, *certbot.flags) as daemon:
+        certbot.renew("next", starting_in(3))
+        # Each of these connections checks the dates of the certificate that it is shown.
+        eventually(lambda: certbot.shown_by(daemon) == "next")
+        eventually(lambda: daemon.metrics()['settings_stale{what="certificates"}'] == 0)
+
+
 def test_a_bad_certificate_keeps_the_old_one_and_does_not_stop_the_tokens(tmp_path):
     certbot = Certbot(tmp_path)
     past = ["-not_before=20200101000000Z", "-not_after=20200102000000Z"]
@@ -294,6 +307,7 @@ def test_a_bad_certificate_keeps_the_old_one_and_does_not_stop_the_tokens(tmp_pa
                 (lambda: certbot.renew("lonely", kinds=["pem"]), "is not the key of"),
                 (cut_chain_short, "damaged or cut short"),
                 (lambda: certbot.renew("old", *past), "has expired"),
+                (lambda: certbot.renew("early", starting_in(3600)), "is not valid for another"),
             ]
         ):
             spoil()
