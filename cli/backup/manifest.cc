@@ -112,6 +112,12 @@ absl::StatusOr<ManifestReader> ManifestReader::Open(const std::filesystem::path&
   return reader;
 }
 
+absl::StatusOr<BackupSource> ManifestReader::SourceOf(const std::filesystem::path& path) {
+  ManifestReader reader(path);
+  TY_RETURN_IF_ERROR(reader.Rewind());
+  return reader.source_;
+}
+
 absl::Status ManifestReader::Rewind() {
   file_.clear();
   file_.seekg(0);

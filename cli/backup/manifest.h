@@ -55,6 +55,8 @@ class ManifestReader {
   // Checks the whole file first. Fails with DATA_LOSS if it is damaged, and with
   // FAILED_PRECONDITION if it is from a later release or is no manifest at all.
   static absl::StatusOr<ManifestReader> Open(const std::filesystem::path& path);
+  // Reads only the first two lines, which may be whole in a file that is damaged further on.
+  static absl::StatusOr<BackupSource> SourceOf(const std::filesystem::path& path);
 
   const BackupSource& source() const { return source_; }
   // Gives the names in order, and then nothing.

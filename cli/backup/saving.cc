@@ -25,6 +25,13 @@ class EarlierBackup {
                                             const BackupSource& source) {
     EarlierBackup earlier;
     if (!folder.has_manifest()) return earlier;
+    const absl::StatusOr<BackupSource> old = ManifestReader::SourceOf(folder.manifest());
+    if (old.ok() && (old->tenant != source.tenant || old->prefix != source.prefix)) {
+      return FailedPrecondition(
+          "the folder has a backup of tenant %s with prefix %s, and this one is of %s with %s; "
+          "use another folder",
+          Quoted(old->tenant), Quoted(old->prefix), Quoted(source.tenant), Quoted(source.prefix));
+    }
     absl::StatusOr<ManifestReader> reader = ManifestReader::Open(folder.manifest());
     if (absl::IsDataLoss(reader.status())) {
       absl::FPrintF(stderr, "tensoryard: %s; writing it anew\n", reader.status().message());
@@ -32,17 +39,10 @@ class EarlierBackup {
       return earlier;
     }
     TY_RETURN_IF_ERROR(reader.status());
-    const BackupSource& old = reader->source();
-    if (old.tenant != source.tenant || old.prefix != source.prefix) {
-      return FailedPrecondition(
-          "the folder has a backup of tenant %s with prefix %s, and this one is of %s with %s; "
-          "use another folder",
-          Quoted(old.tenant), Quoted(old.prefix), Quoted(source.tenant), Quoted(source.prefix));
-    }
     TY_ASSIGN_OR_RETURN(earlier.next_, reader->Next());
     earlier.had_names_ = earlier.next_.has_value();
-    // Another server's versions and times say nothing of this one's names.
-    if (old.server == source.server) earlier.reader_ = *std::move(reader);
+    earlier.is_of_this_server_ = reader->source().server == source.server;
+    earlier.reader_ = *std::move(reader);
     return earlier;
   }
 
@@ -50,28 +50,45 @@ class EarlierBackup {
 
   // The name's checksums if it has not changed since, and otherwise none. Names come in order.
   absl::StatusOr<std::vector<wire::Checksum>> ChecksumsOf(const client::StoredTensor& now) {
-    while (reader_ && next_ && next_->tensor.name < now.name) {
-      TY_ASSIGN_OR_RETURN(next_, reader_->Next());
-    }
-    // A server that has lost its names counts versions afresh, so the time must agree too.
+    for (; next_ && next_->tensor.name < now.name; ++dropped_names_) TY_RETURN_IF_ERROR(Advance());
+    if (!next_ || next_->tensor.name != now.name) return std::vector<wire::Checksum>();
+    // Another server's versions say nothing of this one's names. A server that has lost its names
+    // counts versions afresh, so the time must agree too.
     const auto identity = [](const client::StoredTensor& tensor) {
-      return std::tie(tensor.name, tensor.version, tensor.stored_at, tensor.type);
+      return std::tie(tensor.version, tensor.stored_at, tensor.type);
     };
-    if (!reader_ || !next_ || identity(next_->tensor) != identity(now))
-      return std::vector<wire::Checksum>();
-    return std::move(next_->checksums);
+    std::vector<wire::Checksum> checksums;
+    if (is_of_this_server_ && identity(next_->tensor) == identity(now))
+      checksums = std::move(next_->checksums);
+    TY_RETURN_IF_ERROR(Advance());
+    return checksums;
+  }
+
+  // How many of its names the new backup lacks. It comes after the last call of ChecksumsOf.
+  absl::StatusOr<std::int64_t> CountDroppedNames() {
+    for (; next_; ++dropped_names_) TY_RETURN_IF_ERROR(Advance());
+    return dropped_names_;
   }
 
  private:
+  absl::Status Advance() {
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only a reader can have given `next_`.
+    TY_ASSIGN_OR_RETURN(next_, reader_->Next());
+    return absl::OkStatus();
+  }
+
   std::optional<ManifestReader> reader_;
   std::optional<SavedName> next_;
   bool had_names_ = false;
+  bool is_of_this_server_ = false;
+  std::int64_t dropped_names_ = 0;
 };
 
 struct BackupTotals {
   std::int64_t names = 0;
   std::int64_t bytes = 0;
   std::int64_t fetched_bytes = 0;
+  std::int64_t dropped_names = 0;
 };
 
 // Brings the blocks of one page of names into the folder.
@@ -180,6 +197,7 @@ absl::StatusOr<std::vector<wire::Checksum>> WriteDraft(Snapshot& snapshot,
       totals.bytes += saved.tensor.type.byte_size();
     }
   }
+  TY_ASSIGN_OR_RETURN(totals.dropped_names, earlier.CountDroppedNames());
   TY_RETURN_IF_ERROR(manifest.Finish());
   return checksums;
 }
@@ -210,11 +228,14 @@ absl::Status RunBackup(const Invocation& invocation, const client::Session& sess
   }
   TY_RETURN_IF_ERROR(folder.Commit(*std::move(checksums)));
   if (invocation.json) {
-    absl::PrintF("{\"names\":%d,\"bytes\":%d,\"fetched_bytes\":%d}\n", totals.names, totals.bytes,
-                 totals.fetched_bytes);
+    absl::PrintF("{\"names\":%d,\"bytes\":%d,\"fetched_bytes\":%d,\"dropped_names\":%d}\n",
+                 totals.names, totals.bytes, totals.fetched_bytes, totals.dropped_names);
   } else if (!invocation.quiet) {
-    absl::PrintF("saved %s; fetched %s\n", NamesOf(totals.names, totals.bytes),
+    absl::PrintF("saved %s; fetched %s", NamesOf(totals.names, totals.bytes),
                  FormatBytes(totals.fetched_bytes));
+    if (totals.dropped_names > 0)
+      absl::PrintF("; dropped %d that the server no longer has", totals.dropped_names);
+    absl::PrintF("\n");
   }
   return absl::OkStatus();
 }

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from cutting_proxy import CuttingProxy
-from data_files import flip_a_bit
+from data_files import chunk_files, flip_a_bit
 from operated import OperatedDaemon, run_cli
 
 import tensoryard as ty
@@ -123,6 +123,32 @@ def test_a_second_run_fetches_only_what_changed(daemon, session, tmp_path):
     session.delete_all("")
     cli(daemon.tcp, "restore", tmp_path)
     assert_holds(session, expected)
+
+
+def test_a_run_says_how_many_names_it_dropped(daemon, session, tmp_path):
+    session.store(dict.fromkeys("abcde", 1))
+    assert cli(daemon.tcp, "backup", tmp_path)["dropped_names"] == 0
+    session.store("b", 2)
+    for name in "ace":
+        session.rename(name, f"{name}2" if name != "e" else "0")
+    assert cli(daemon.tcp, "backup", tmp_path)["dropped_names"] == 3
+    session.delete("d")
+    assert "dropped 1 that the server" in run_cli(daemon.tcp, "", "backup", tmp_path).stdout
+
+
+def test_a_name_that_is_damaged_on_the_server_is_named_and_spoils_no_backup(tmp_path):
+    flags, folder = ["--device=cpu", f"--data-dir={tmp_path}/data"], tmp_path / "backup"
+    with Daemon(*flags) as daemon, ty.connect(daemon.unix) as session:
+        session.store("sound", 1)
+        cli(daemon.unix, "backup", folder)
+        before = set(chunk_files(tmp_path / "data"))
+        session.store("harmed", np.arange(1000))
+    flip_a_bit(*set(chunk_files(tmp_path / "data")) - before)
+    with Daemon(*flags) as daemon, ty.connect(daemon.unix) as session:
+        assert "'harmed'" in refusal(daemon.unix, "backup", folder)
+        assert cli(daemon.unix, "restore", folder, "--check")["names"] == 1
+        session.delete("harmed")
+        assert cli(daemon.unix, "backup", folder)["names"] == 1
 
 
 def test_a_name_at_the_same_version_on_a_server_that_restarted_is_not_taken_for_unchanged(tmp_path):
@@ -289,6 +315,9 @@ def test_a_folder_with_something_else_in_it_is_left_alone(tmp_path):
         ]:
             assert words in refusal(daemon.unix, *arguments, token=token)
         assert (folder / "manifest").read_text() == manifest
+        (folder / "manifest").write_text(manifest.replace("run/x", "run/w"))
+        assert "a backup of tenant 'ann'" in refusal(daemon.unix, "backup", folder, token="bob")
+        (folder / "manifest").write_text(manifest)
         assert cli(daemon.unix, "restore", folder, "--prefix=run/", token="bob")["names"] == 1
         lock = os.open(folder, os.O_RDONLY)
         fcntl.flock(lock, fcntl.LOCK_SH)
