@@ -23,9 +23,9 @@ tensoryard_library(cpu IN cpu
            solve.cc svd.cc team.cc transposed_band.cc
   VECTORIZED bfloat16_tiles.cc bidiagonal_pass.cc bool_loops.cc complex_loops.cc converter.cc
              correlate.cc direct_gemm.cc first_few.cc fourier_loops.cc generate.cc jacobi_svd.cc
-             magnitudes.cc narrow_loops.cc narrow_sums.cc one_divisor.cc pivoting.cc plain_loops.cc
-             product_tiles.cc quantize.cc quantized_matrix.cc real_loops.cc reduce_loops.cc
-             row_copy.cc scalar_loops.cc threshold.cc tiny_matrices.cc)
+             magnitudes.cc mask_loops.cc narrow_loops.cc narrow_sums.cc one_divisor.cc pivoting.cc
+             plain_loops.cc product_tiles.cc quantize.cc quantized_matrix.cc real_loops.cc
+             reduce_loops.cc row_copy.cc scalar_loops.cc threshold.cc tiny_matrices.cc)
 if(TENSORYARD_SANITIZER)
   target_compile_options(tensoryard_cpu PRIVATE -O1)
 else()
@@ -53,8 +53,8 @@ target_link_libraries(tensoryard_codec PUBLIC tensoryard_memory
 
 tensoryard_library(ops IN ops
   TOGETHER blas_layout.cc broadcast_stacks.cc compression.cc composer.cc elementwise.cc
-           factorizations.cc indexing.cc lines.cc manipulation.cc matrices.cc multiply.cc
-           products.cc paged_products.cc paged_svd.cc parts.cc reductions.cc registry.cc
+           factorizations.cc indexing.cc lines.cc manipulation.cc matrices.cc
+           multiply.cc products.cc paged_products.cc paged_svd.cc parts.cc reductions.cc registry.cc
            settings.cc slicing.cc strided.cc svd.cc tall_qr.cc truncated_svd.cc)
 # These only choose and call other ops or a kernel, and optimizing them fully would take long.
 set(compositions arrangement.cc blas.cc creation.cc decompositions.cc eigenvalues.cc fourier.cc

@@ -1,8 +1,7 @@
 // What masks and counts stand for: lists of indices, and the elements that a mask picks.
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
+#include <array>
 #include <numeric>
 #include <span>
 #include <vector>
@@ -10,6 +9,7 @@
 #include "engine/core/assertion.h"
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/mask_loops.h"
 #include "engine/cpu/prefetch.h"
 
 namespace tensoryard::cpu {
@@ -17,34 +17,12 @@ namespace {
 
 constexpr std::int64_t kFlagsAtOnce = 4096;
 
-std::int64_t CountTrue(const std::uint8_t* flags, std::int64_t count) {
-  std::int64_t total = 0;
-  for (; count >= 128; count -= 128, flags += 128) {
-    std::uint8_t some = 0;
-    for (int i = 0; i < 128; ++i) some += flags[i] != 0 ? 1 : 0;
-    total += some;
-  }
-  return total + count - std::count(flags, flags + count, 0);
-}
-
-// Writes one place past the last that it keeps.
-int ListTrue(const std::uint8_t* flags, int count, std::int32_t* places) {
-  int found = 0;
-  int i = 0;
-  const auto look_at = [&](int place) {
-    places[found] = place;
-    found += flags[place] != 0 ? 1 : 0;
-  };
-  for (; i + 16 <= count; i += 16) {
-    std::uint64_t words[2];
-    std::memcpy(words, flags + i, sizeof(words));
-    if ((words[0] | words[1]) == 0) continue;
-#pragma GCC unroll 16
-    for (int k = 0; k < 16; ++k) look_at(i + k);
-  }
-  for (; i < count; ++i) look_at(i);
-  return found;
-}
+// The places of that many flags, from which KeepWhereTrue picks those of the true ones.
+constexpr auto kEveryPlace = [] {
+  std::array<std::int32_t, kFlagsAtOnce> places = {};
+  std::iota(places.begin(), places.end(), 0);
+  return places;
+}();
 
 // Turns ascending flat positions into a row of indices for each axis.
 void Unravel(const NonzeroArgs& args, std::span<std::int64_t> flat) {
@@ -75,37 +53,15 @@ absl::Status ForEachPartOfMask(
   });
 }
 
-// Packs up to 64 flags into a word, with the first in its lowest bit.
-std::uint64_t BitsOfFlags(const std::uint8_t* flags, std::int64_t count) {
-  constexpr std::uint64_t kLowSevens = 0x7F7F7F7F7F7F7F7F;
-  // Multiplying by this brings the top bit of each byte into the top byte.
-  constexpr std::uint64_t kCollecting = 0x0002040810204081;
-  std::uint64_t words[8] = {};
-  count == 64 ? std::memcpy(words, flags, 64) : std::memcpy(words, flags, count);
-  std::uint64_t bits = 0;
-#pragma GCC unroll 8
-  for (int i = 0; i < 8; ++i) {
-    const std::uint64_t tops = (((words[i] & kLowSevens) + kLowSevens) | words[i]) & ~kLowSevens;
-    bits |= ((tops * kCollecting) >> 56) << (8 * i);
-  }
-  return bits;
-}
-
-template <typename T, bool kToWhole>
-void MoveWhereTrue(const std::uint8_t* mask, std::int64_t count, T* __restrict whole,
-                   T* __restrict picked) {
-  for (; count > 0; count -= 64, mask += 64, whole += 64) {
-    std::uint64_t bits = BitsOfFlags(mask, std::min<std::int64_t>(count, 64));
-    if (bits == ~std::uint64_t{0}) {
-      std::memcpy(kToWhole ? whole : picked, kToWhole ? picked : whole, 64 * sizeof(T));
-      picked += 64;
-      continue;
-    }
-    for (; bits != 0; bits &= bits - 1) {
-      T& element = whole[std::countr_zero(bits)];
-      (kToWhole ? element : *picked) = kToWhole ? *picked : element;
-      ++picked;
-    }
+// Copies by way of a buffer, since what lies just after `picked`'s elements is another core's.
+void ExtractPart(std::int64_t width, const std::uint8_t* flags, std::int64_t count,
+                 const std::byte* whole, std::byte* picked) {
+  constexpr std::int64_t kBufferBytes = 8 * kKiB;
+  alignas(64) std::byte buffer[kBufferBytes + kKeepingSlackBytes];
+  for (std::int64_t done = 0, step = kBufferBytes / width; done < count; done += step) {
+    const std::int64_t kept = KeepWhereTrue(width, flags + done, std::min(step, count - done),
+                                            whole + (done * width), buffer);
+    picked = std::copy_n(buffer, kept * width, picked);
   }
 }
 
@@ -116,12 +72,13 @@ absl::Status CpuStream::Nonzero(const NonzeroArgs& args) {
       std::reduce(args.shape, args.shape + args.rank, std::int64_t{1}, std::multiplies());
   const auto list = [&](std::int64_t first, std::int64_t end, std::int64_t trues_before) {
     for (std::int64_t* to = args.out + trues_before; first < end; first += kFlagsAtOnce) {
-      std::int32_t places[kFlagsAtOnce + 1];
-      const int found = ListTrue(args.mask + first,
-                                 static_cast<int>(std::min(kFlagsAtOnce, end - first)), places);
+      std::int32_t places[kFlagsAtOnce + (kKeepingSlackBytes / sizeof(std::int32_t))];
+      const std::int64_t found =
+          KeepWhereTrue(sizeof(std::int32_t), args.mask + first,
+                        std::min(kFlagsAtOnce, end - first), kEveryPlace.data(), places);
       TY_ASSERT(to + found <= args.out + args.found);
       Prefetch(to + found, found * std::int64_t{sizeof(*to)});
-      for (int k = 0; k < found; ++k) to[k] = first + places[k];
+      for (std::int64_t k = 0; k < found; ++k) to[k] = first + places[k];
       if (found > 0) Unravel(args, std::span(to, found));
       to += found;
     }
@@ -130,15 +87,14 @@ absl::Status CpuStream::Nonzero(const NonzeroArgs& args) {
 }
 
 absl::Status CpuStream::MoveMasked(const MaskedArgs& args) {
-  return VisitWidth(args.width, [&]<typename T>(T) {
-    const auto move = args.to_whole ? MoveWhereTrue<T, true> : MoveWhereTrue<T, false>;
-    return ForEachPartOfMask(*this, args.mask, args.count,
-                             [&](std::int64_t first, std::int64_t end, std::int64_t trues_before) {
-                               move(args.mask + first, end - first,
-                                    static_cast<T*>(args.whole) + first,
-                                    static_cast<T*>(args.picked) + trues_before);
-                             });
-  });
+  const auto move = [&](std::int64_t first, std::int64_t end, std::int64_t trues_before) {
+    std::byte* const whole = static_cast<std::byte*>(args.whole) + (first * args.width);
+    std::byte* const picked = static_cast<std::byte*>(args.picked) + (trues_before * args.width);
+    if (args.to_whole)
+      return PutWhereTrue(args.width, args.mask + first, end - first, whole, picked);
+    ExtractPart(args.width, args.mask + first, end - first, whole, picked);
+  };
+  return ForEachPartOfMask(*this, args.mask, args.count, move);
 }
 
 absl::Status CpuStream::Repeat(const RepeatArgs& args) {

@@ -57,6 +57,22 @@ def test_the_first_bad_index_is_named(session):
             ty.call("scatter", ty.arange(10), ty.asarray(1), session.put(written))[0].numpy()
 
 
+@pytest.mark.parametrize(
+    "dtype", [ty.uint8, ty.float16, ty.int32, ty.float64, ty.complex128], ids=str
+)
+def test_a_mask_of_every_density_picks_from_elements_of_every_width(session, dtype):
+    rng = np.random.default_rng(0)
+    shares = np.repeat(rng.choice([0, 0.02, 0.3, 0.95, 1], 3000), 100)[:-7]
+    mask, x = rng.random(len(shares)) < shares, sample(dtype, len(shares))
+    # Any byte but zero is true.
+    flags = session.put((mask * rng.integers(1, 256, len(mask), np.uint8)).view(bool))
+    a = session.put(x)
+    assert_same(a[flags], x[mask])
+    assert_same(ty.nonzero(flags)[0], np.flatnonzero(mask))
+    a[flags] = x[mask] = x[mask][::-1]
+    assert_same(a, x)
+
+
 @pytest.mark.parametrize("share", [0, 0.001, 0.5, 1])
 def test_masks_and_counts(session, share):
     rng = np.random.default_rng(0)
