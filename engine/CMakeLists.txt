@@ -53,7 +53,7 @@ target_link_libraries(tensoryard_codec PUBLIC tensoryard_memory
 
 tensoryard_library(ops IN ops
   TOGETHER blas_layout.cc broadcast_stacks.cc compression.cc composer.cc elementwise.cc
-           factorizations.cc indexing.cc lines.cc manipulation.cc matrices.cc
+           factorizations.cc indexing.cc joining.cc lines.cc manipulation.cc matrices.cc
            multiply.cc products.cc paged_products.cc paged_svd.cc parts.cc reductions.cc registry.cc
            settings.cc slicing.cc strided.cc svd.cc tall_qr.cc truncated_svd.cc)
 # These only choose and call other ops or a kernel, and optimizing them fully would take long.

@@ -1,9 +1,8 @@
-// Ops that rearrange elements. All but concat give views where the layout allows.
+// Ops that rearrange elements. They give views where the layout allows.
 
 #include <algorithm>
 #include <numeric>
 
-#include "engine/backend/thresholds.h"
 #include "engine/core/status.h"
 #include "engine/ops/op.h"
 
@@ -12,64 +11,6 @@ namespace {
 
 ResultTypes WithShape(const TensorType& type, Shape shape) {
   return {TensorType{.dtype = type.dtype, .shape = std::move(shape)}};
-}
-
-absl::StatusOr<ResultTypes> ConcatRule(OperandTypes operands, const Settings& settings) {
-  TensorType result = operands[0];
-  TY_ASSIGN_OR_RETURN(const int axis,
-                      NormalizeAxis(settings.Get<std::int64_t>("axis"), result.rank()));
-  for (std::size_t i = 1; i < operands.size(); ++i) {
-    Shape shape = operands[i].shape;
-    const std::int64_t extent =
-        shape.size() == result.shape.size() ? std::exchange(shape[axis], result.shape[axis]) : 0;
-    if (shape != result.shape) {
-      return InvalidArgument("shapes must match but for axis %d, got %s first and %s at index %d",
-                             axis, FormatShape(operands[0].shape), FormatShape(operands[i].shape),
-                             i);
-    }
-    result.shape[axis] += extent;
-    result.dtype = Promote(result.dtype, operands[i].dtype);
-    TY_RETURN_IF_ERROR(Validate(result));
-  }
-  return ResultTypes{std::move(result)};
-}
-
-// Returns how much of the result's first axis to fill at a time. Parts that alternate within cache
-// lines each pass over all of the result, which should stay in the cache meanwhile.
-std::int64_t RowsJoinedTogether(const OpCall& call, const Tensor& result, int axis) {
-  const std::int64_t rows = result.shape()[0];
-  const std::int64_t bytes_per_part = result.shape()[axis] * result.strides()[axis] *
-                                      ItemSize(result.dtype()) / std::ssize(call.operands);
-  if (axis == 0 || result.element_count() == 0 || bytes_per_part >= 128 ||
-      call.executor.placement() != Placement::kHost ||
-      std::ranges::any_of(call.operands, &Tensor::is_paged)) {
-    return std::max<std::int64_t>(rows, 1);
-  }
-  // Each part's copy must still be worth a call.
-  const std::int64_t band_bytes =
-      std::max(Threshold(4 * kMiB, 256), Threshold(4 * kKiB, 16) * std::ssize(call.operands));
-  return CeilDiv(band_bytes, result.byte_size() / rows);
-}
-
-absl::StatusOr<Tensors> RunConcat(const OpCall& call) {
-  TY_ASSIGN_OR_RETURN(const Tensor result, call.executor.Allocate(call.result_type()));
-  TY_ASSIGN_OR_RETURN(const int axis,
-                      NormalizeAxis(call.settings.Get<std::int64_t>("axis"), result.rank()));
-  const std::int64_t rows = result.shape()[0];
-  const std::int64_t step = RowsJoinedTogether(call, result, axis);
-  for (std::int64_t first = 0; first < rows; first += step) {
-    const auto band = [&](const Tensor& x) {
-      return step >= rows ? x : x.Part(0, first, std::min(first + step, rows));
-    };
-    std::int64_t position = 0;
-    for (const Tensor& part : call.operands) {
-      const Tensor place =
-          result.View(part.shape(), result.strides(), position * result.strides()[axis]);
-      TY_RETURN_IF_ERROR(call.executor.Assign(band(place), band(part)));
-      position += part.shape()[axis];
-    }
-  }
-  return Tensors{result};
 }
 
 absl::StatusOr<ResultTypes> ReshapeRule(OperandTypes operands, const Settings& settings) {
@@ -174,15 +115,6 @@ absl::StatusOr<Tensors> RunToDevice(const OpCall& call) {
 std::vector<Op> ManipulationOps() {
   constexpr AttributeType kInts = AttributeType::kIntList;
   return {
-      {.info = {.name = "concat",
-                .summary = "Joins tensors along an existing axis, promoting their dtypes.",
-                .operands = {"parts..."},
-                .attributes = {Defaulted("axis", std::int64_t{0},
-                                         "Negative counts from the end.")}},
-       .rule = ConcatRule,
-       .run = RunConcat,
-       .pages = true,
-       .family = "concat"},
       {.info = {.name = "reshape",
                 .summary = "The same elements, in row-major order, in another shape.",
                 .operands = {"x"},

@@ -129,6 +129,7 @@ std::vector<Op> FactorizationOps();
 std::vector<Op> FourierOps();
 std::vector<Op> IndexingOps();
 std::vector<Op> LinearAlgebraOps();
+std::vector<Op> JoiningOps();
 std::vector<Op> ManipulationOps();
 std::vector<Op> MaskingOps();
 std::vector<Op> NormOps();

@@ -67,7 +67,8 @@ absl::StatusOr<Tensors> RunRoll(const OpCall& call) {
   const std::vector<AxisShift> shifts = MovingAxes(x.shape(), axes == nullptr ? IntList{0} : *axes,
                                                    call.settings.Get<IntList>("shifts"));
   for (std::size_t first = 0; first < shifts.size(); first += kAxesInAPass) {
-    TY_ASSIGN_OR_RETURN(Tensor rolled, executor.Allocate(x.type()));
+    TY_ASSIGN_OR_RETURN(const Tensor memory, executor.Allocate(x.type()));
+    Tensor rolled = memory.View(x.shape(), StridesInOrder(x.shape(), Expression(x).order()));
     const auto some =
         std::span(shifts).subspan(first, std::min(kAxesInAPass, shifts.size() - first));
     TY_RETURN_IF_ERROR(AssignRolled(executor, rolled, x, some));

@@ -62,6 +62,28 @@ def test_narrow_parts_are_joined_band_by_band(session, rows):
     parts = [sample(ty.float64, (rows, 2)), sample(ty.int8, (3, rows)).T, np.ones((rows, 0))]
     joined = ty.concat([session.put(part) for part in parts], axis=1)
     assert_same(joined, np.concatenate(parts, axis=1))
+    joined = ty.concat([session.put(part.copy()).T for part in parts], axis=0)
+    assert_same(joined, np.concatenate(parts, axis=1).T)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_parts_in_any_orders_are_joined_stacked_and_rolled(session, seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(25):
+        shape = rng.choice([1, 2, 3, 17], rng.integers(1, 5))
+        axis, usual = int(rng.integers(len(shape))), rng.permutation(len(shape))
+        hosts, ours = [], []
+        for number in range(rng.integers(1, 4)):
+            shape[axis] = rng.choice([0, 1, 1, 2, 9])
+            hosts.append(sample(rng.choice([ty.int16, ty.float64]), tuple(shape), seed=number))
+            order = usual if rng.random() < 0.8 else rng.permutation(len(shape))
+            stored = session.put(hosts[-1].transpose(order).copy())
+            ours.append(ty.permute_dims(stored, np.argsort(order).tolist()))
+        assert_same(ty.concat(ours, axis=axis), np.concatenate(hosts, axis))
+        assert_same(ty.stack([ours[0], -ours[0]], axis=axis), np.stack([hosts[0], -hosts[0]], axis))
+        assert_same(
+            ty.roll(ours[0], (1, -4), axis=(axis, 0)), np.roll(hosts[0], (1, -4), (axis, 0))
+        )
 
 
 @pytest.mark.parametrize("dtype", [ty.uint8, ty.float32, ty.complex128], ids=str)
