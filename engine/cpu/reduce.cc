@@ -350,9 +350,12 @@ class Reducer {
     const std::int64_t rows_in_line = std::clamp<std::int64_t>(terms.count / 8, 1, rows_read);
     const std::int64_t step = rows_read / rows_in_line * rows_in_line;
     const std::int64_t start = (group.first / inner * args_.length * inner) + (group.first % inner);
-    // Stored terms are read where they lie, and so the next lines lie a known way ahead.
-    const std::int64_t ahead =
-        args_.terms.instruction_count == 0 ? kWays * step * inner * width_ : 0;
+    // The steps from a line to one that is read soon after. Of a few long rows, that is the same
+    // row's next group of columns.
+    const bool has_few_rows = !has_whole_rows && args_.length < kShort;
+    const std::int64_t steps_ahead = has_few_rows ? group.count : kWays * step * inner;
+    // Stored terms are read where they lie, and so the loops can prefetch them.
+    const std::int64_t ahead = args_.terms.instruction_count == 0 ? steps_ahead * width_ : 0;
     const std::int64_t lanes = rows_in_line * group.count;
     // `any` and `all` stop once every lane is decided.
     std::int64_t first_undecided = 0;
@@ -366,7 +369,7 @@ class Reducer {
       for (std::int64_t done = 0, read = 0; done < some.count; done += step, ++read) {
         const std::int64_t first = some.first + done;
         const std::int64_t rows = std::min(step, some.count - done);
-        if (ahead == 0 && !has_whole_rows)
+        if (ahead == 0 && !has_whole_rows && !has_few_rows)
           evaluator.Expect(start + ((first + 2) * inner), group.count);
         const std::byte* values = evaluator.Values(start + (first * inner), rows * group.count,
                                                    reads + (read % kWays * block_ * width_));
