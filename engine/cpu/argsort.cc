@@ -70,6 +70,8 @@ class LineOrder {
 
   // Fills the words with the indices alone, in order. Every key is less than `keys`.
   absl::Status SortByCounting(Words words, std::int64_t keys) const {
+    // With fewer keys, the cores would keep taking a cache line of counts from one another.
+    keys = std::max(keys, Threshold(64, 1));
     const std::int64_t length = std::ssize(words);
     const std::int64_t parts = std::clamp<std::int64_t>(
         length / std::max(8 * keys, Threshold(32 * kKiB, 16)), 1, stream_.cores());
