@@ -94,6 +94,20 @@ void FillRows(D d, std::int64_t rows, std::int64_t columns, T* to, const T* from
   for (; r < rows; ++r, to += columns) std::fill_n(to, columns, from[r * step]);
 }
 
+// Copies dense rows of kLeastBytes or more. A call to memcpy for each would take longer than these
+// moves, the last of which may overlap the one before.
+template <std::size_t kLeastBytes>
+void CopyShortRows(std::int64_t rows, std::int64_t row_bytes, std::uint8_t* to,
+                   std::int64_t to_pitch, const std::uint8_t* from, std::int64_t from_pitch) {
+  const hn::CappedTag<std::uint8_t, kLeastBytes> d;
+  constexpr std::int64_t kStep = hn::MaxLanes(d);
+  for (std::int64_t r = 0; r < rows; ++r, to += to_pitch, from += from_pitch) {
+    for (std::int64_t i = 0; i + kStep < row_bytes; i += kStep)
+      hn::StoreU(hn::LoadU(d, from + i), d, to + i);
+    hn::StoreU(hn::LoadU(d, from + row_bytes - kStep), d, to + row_bytes - kStep);
+  }
+}
+
 template <typename T>
 void CopyRectangleAs(std::int64_t rows, std::int64_t columns, T* to, Pitch to_pitch, const T* from,
                      Pitch from_pitch) {
@@ -121,16 +135,10 @@ void CopyRectangleAs(std::int64_t rows, std::int64_t columns, T* to, Pitch to_pi
     return;
   }
   if (to_pitch.column == 1 && from_pitch.column == 1 && row_bytes >= 16 && row_bytes <= 256) {
-    // A call to memcpy would take longer than these moves, the last of which may overlap.
-    for (std::int64_t r = 0; r < rows; ++r, to += to_pitch.row, from += from_pitch.row) {
-      auto* const target = reinterpret_cast<std::uint8_t*>(to);
-      const auto* const source = reinterpret_cast<const std::uint8_t*>(from);
-      const hn::Full128<std::uint8_t> d;
-      for (std::int64_t i = 0; i + 16 < row_bytes; i += 16)
-        hn::StoreU(hn::LoadU(d, source + i), d, target + i);
-      hn::StoreU(hn::LoadU(d, source + row_bytes - 16), d, target + row_bytes - 16);
-    }
-    return;
+    const auto copy = row_bytes >= 64 ? CopyShortRows<64> : CopyShortRows<16>;
+    constexpr std::int64_t kWidth = sizeof(T);
+    return copy(rows, row_bytes, reinterpret_cast<std::uint8_t*>(to), to_pitch.row * kWidth,
+                reinterpret_cast<const std::uint8_t*>(from), from_pitch.row * kWidth);
   }
   // A short row is not worth starting a loop for.
   if (has_short_rows) {
