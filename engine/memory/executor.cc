@@ -48,6 +48,10 @@ absl::Status Executor::Assign(const Tensor& to, const Tensor& from, bool saturat
                          });
   }
   const bool converts = to.dtype() != from.dtype() || saturate;
+  if (converts && !saturate && !(from.is_dense() && to.is_dense())) {
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): one conversion always fits.
+    return Expression(from).Converted(to.dtype())->EvaluateInto(*this, to);
+  }
   if (converts && !from.is_dense()) {
     TY_ASSIGN_OR_RETURN(const Tensor dense, Copy(from, from.dtype()));
     return Assign(to, dense, saturate);
