@@ -21,6 +21,11 @@ bool IsCostly(const Instruction& instruction) {
          InfoOf(instruction.function).has(kCostly);
 }
 
+bool TestsFiniteness(ScalarFunction function) {
+  using enum ScalarFunction;
+  return function == kTestNan || function == kTestInf || function == kTestFinite;
+}
+
 }  // namespace
 
 Expression::Expression(Tensor&& tensor)
@@ -155,6 +160,12 @@ Expression::Node Expression::EmitFunction(ScalarFunction function, std::span<con
   std::ranges::transform(operands, dtypes.begin(), [&](Node node) { return DTypeOf(node); });
   const ScalarTypes types = *TypesFor(function, std::span(dtypes).first(operands.size()));
   if (info.has(kKeepsIntegers) && IsIntegerOrBool(types.promoted)) return operands[0];
+  // Every integer is finite, which a comparison with itself says without widening it to a float.
+  if (IsIntegerOrBool(dtypes[0]) && TestsFiniteness(function)) {
+    const bool holds = function == ScalarFunction::kTestFinite;
+    return EmitFunction(holds ? ScalarFunction::kEqual : ScalarFunction::kNotEqual,
+                        std::array{operands[0], operands[0]});
+  }
   if (info.has(kNegatesBools) && types.promoted == DType::kBool)
     return EmitFunction(ScalarFunction::kLogicalNot, operands);
   if (info.has(kGivesBool) && types.promoted == DType::kFloat64 && operands.size() == 2 &&
