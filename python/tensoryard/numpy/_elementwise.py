@@ -51,7 +51,7 @@ def _rounding(name: str) -> Any:
     def function(a: Any, decimals: int = 0, out: Any = None) -> Any:
         x = ours(a)
         if x.dtype.kind in "iu" and operator.index(decimals) >= 0:
-            return into(out, x.copy())
+            return into(out, x.copy("K"))
         if decimals == 0:
             return np.rint(x, out=out)
         return into(out, _rounded(x, decimals).astype(x.dtype, copy=False)[()])
@@ -81,22 +81,32 @@ def sinc(x: Any) -> Any:
     return np.where(turned == 0, 1, np.sin(turned) / turned)[()]
 
 
+def _finite(x: Any, nan: Any, posinf: Any, neginf: Any) -> Any:
+    largest = float(np.finfo(x.dtype).max)
+    finite = np.where(x == np.inf, largest if posinf is None else posinf, x)
+    finite = np.where(x == -np.inf, -largest if neginf is None else neginf, finite)
+    return np.where(np.isnan(x), nan, finite).astype(x.dtype, copy=False)
+
+
 @mirror
 def nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Any:
     if not copy and isinstance(x, np.ndarray):
         raise UnsupportedError("NumPy itself writes to an array of its own")
-    values: Any = ours(x).copy("K") if copy else ours(x)
-    if values.dtype.kind not in "biu":
-        whole = values[...]
-        for part in (whole.real, whole.imag) if whole.dtype.kind == "c" else (whole,):
-            largest = float(np.finfo(part.dtype).max)
-            finite = np.where(part == np.inf, largest if posinf is None else posinf, part)
-            finite = np.where(part == -np.inf, -largest if neginf is None else neginf, finite)
-            part[...] = np.where(np.isnan(part), nan, finite)
-        values = values if values.ndim else whole
-    return values if values.ndim else values[()]
+    values = ours(x)
+    if values.dtype.kind in "biu":
+        finite = values.copy("K") if copy else values
+    elif values.dtype.kind == "c":
+        finite = complex_from(
+            *[_finite(x, nan, posinf, neginf) for x in (values.real, values.imag)]
+        )
+    else:
+        finite = _finite(values, nan, posinf, neginf)
+    if not copy and finite is not values:
+        values[...] = finite
+        finite = values
+    return finite if finite.ndim else finite[()]
 
 
 def _real_only(x: Any) -> ndarray:
