@@ -33,7 +33,9 @@ TY_HOST_DEVICE BitsOf<T> KeyOf(T value) {
   } else {
     const Key bits = BitsAs<Key>(value + T{0});
     const bool is_nan = value != value;  // NOLINT(misc-redundant-expression)
-    return is_nan ? ~Key{0} : (bits & kSign) != 0 ? ~bits : bits | kSign;
+    // A branch on the sign would be mispredicted for half of all values.
+    const Key ones_if_negative = Key{0} - (bits >> ((8 * sizeof(T)) - 1));
+    return is_nan ? ~Key{0} : bits ^ (ones_if_negative | kSign);
   }
 }
 
