@@ -482,8 +482,10 @@ MaybeShape PlacedShape(const RuleInput& call) {
 }
 
 MaybeShape ScatteredEntriesShape(const RuleInput& call) {
-  const bool is_valid = call[0].size() == 1 && call[0] == call[1] && call[2].size() == 1;
-  return is_valid ? MaybeShape(call[2]) : std::nullopt;
+  if (call[1].size() != 1 || call[2].empty()) return std::nullopt;
+  Shape rows = call[2];
+  rows[0] = call[1][0];
+  return call[0] == rows ? MaybeShape(call[2]) : std::nullopt;
 }
 
 MaybeShape SquareMatricesShape(const RuleInput& call) {

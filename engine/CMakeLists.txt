@@ -14,7 +14,7 @@ tensoryard_library(memory IN memory TOGETHER arena.cc axis_order.cc buffer.cc do
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 
 set(array_kernels argsort.cc bins.cc fourier.cc fourier_plan.cc packed.cc pick.cc search.cc
-    scattered_extremes.cc segments.cc select.cc sort.cc sparse.cc)
+    scatter_add.cc scattered_extremes.cc segments.cc select.cc sort.cc sparse.cc)
 tensoryard_library(cpu IN cpu
   TOGETHER ${array_kernels} bfloat16_gemm.cc bidiagonal_svd.cc blas_kernels.cc blas_threads.cc
            cholesky.cc copy.cc cpu_device.cc cpu_stream.cc crosswise.cc eigen.cc elementwise.cc
@@ -61,7 +61,7 @@ set(compositions arrangement.cc blas.cc creation.cc decompositions.cc eigenvalue
     linear_algebra.cc norms.cc random.cc searching.cc sets.cc sorting.cc statistics.cc
     systems.cc quantized.cc bins.cc correlation.cc softmax.cc lanczos.cc sparse_matrices.cc
     sparse_operands.cc sparse_packing.cc sparse_svd.cc sparse_vectors.cc masking.cc
-    reinterpreting.cc rolling.cc scattered_extremes.cc segments.cc)
+    reinterpreting.cc rolling.cc scattered_totals.cc segments.cc)
 list(TRANSFORM compositions PREPEND ops/)
 add_library(tensoryard_compositions OBJECT ${compositions})
 tensoryard_compile_together(tensoryard_compositions compositions ${compositions})

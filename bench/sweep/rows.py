@@ -219,6 +219,7 @@ _ALGEBRA = [
         ger(2, row, row_b, square); spr(2, row, packed); tpmv(packed, row)
         sparse_dot(entries, distinct, long); sparse_axpy(2, entries, distinct, long)
         sparse_asum(entries, distinct); scatter_add(entries, distinct, long)
+        scatter_add(square, picks, square_b)
         by_rows(entries, distinct, len(long)) @ long
         sparse_gemv(by_rows(entries, repeated, len(row)), row)
         by_rows(entries, repeated, len(row)).sum(axis=0)

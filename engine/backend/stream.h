@@ -159,6 +159,12 @@ class Stream {
   virtual absl::Status CsrProduct(const CsrArgs& args) = 0;
   virtual absl::Status CsrTranspose(const CsrTransposeArgs& args) = 0;
   virtual absl::Status ScatterAdd(const SparseEntries& entries, void* to) = 0;
+  // The same, where each value and each element of `to` is a row of `length`. The indices are
+  // int64. An accelerator needs no such kernel: its ops give each element an index.
+  virtual absl::Status ScatterAddRows(const SparseEntries& /*entries*/, std::int64_t /*length*/,
+                                      void* /*to*/) {
+    return absl::UnimplementedError("only the host adds whole rows at their indices");
+  }
   // The values have an OrderedDType. The indices are int64, and a negative one counts from the end.
   // An accelerator needs no such kernel: its ops use Argsort and Scatter.
   virtual absl::Status ScatterExtremes(const SparseEntries& /*entries*/, bool /*is_max*/,

@@ -81,6 +81,7 @@ class CpuStream final : public Stream {
   absl::Status CsrProduct(const CsrArgs& args) override;
   absl::Status CsrTranspose(const CsrTransposeArgs& args) override;
   absl::Status ScatterAdd(const SparseEntries& entries, void* to) override;
+  absl::Status ScatterAddRows(const SparseEntries& entries, std::int64_t length, void* to) override;
   absl::Status ScatterExtremes(const SparseEntries& entries, bool is_max, void* to) override;
   absl::Status PackedUpdate(const PackedUpdateArgs& args) override;
   absl::Status PackedProduct(const PackedProductArgs& args) override;

@@ -1,4 +1,4 @@
-// Products with sparse matrices, their transposes, and adding sparse vectors.
+// Products with sparse matrices, and their transposes.
 
 #include <algorithm>
 #include <bit>
@@ -175,19 +175,6 @@ absl::Status CsrTransposeAs(CpuStream& stream, const CsrTransposeArgs& args) {
                         });
 }
 
-template <typename T, typename Index>
-absl::Status ScatterAddAs(const Stream& stream, const SparseEntries& entries, T* to) {
-  constexpr std::int64_t kStep = 4096;
-  for (std::int64_t first = 0; first < entries.count && !stream.cancelled(); first += kStep) {
-    const std::span indices(static_cast<const Index*>(entries.indices) + first,
-                            std::min(kStep, entries.count - first));
-    const std::int64_t added = AddAtIndices(std::span(to, entries.extent), indices,
-                                            static_cast<const T*>(entries.values) + first);
-    if (added < std::ssize(indices)) return BadSparseIndex(indices[added], entries.extent);
-  }
-  return stream.CancellationStatus();
-}
-
 }  // namespace
 
 absl::Status CpuStream::CsrProduct(const CsrArgs& args) {
@@ -202,16 +189,6 @@ absl::Status CpuStream::CsrTranspose(const CsrTransposeArgs& args) {
     return args.a.index_dtype == DType::kInt32 ? CsrTransposeAs<T, std::int32_t>(*this, args)
                                                : CsrTransposeAs<T, std::int64_t>(*this, args);
   });
-}
-
-absl::Status CpuStream::ScatterAdd(const SparseEntries& entries, void* to) {
-  const auto add = [&]<typename T>(T) {
-    return entries.index_dtype == DType::kInt32
-               ? ScatterAddAs<T, std::int32_t>(*this, entries, static_cast<T*>(to))
-               : ScatterAddAs<T, std::int64_t>(*this, entries, static_cast<T*>(to));
-  };
-  return entries.dtype == DType::kInt32 ? add(std::uint32_t{})
-                                        : VisitAccumulator(entries.dtype, add);
 }
 
 }  // namespace tensoryard::cpu

@@ -139,7 +139,7 @@ std::vector<Op> RandomOps();
 std::vector<Op> ReductionOps();
 std::vector<Op> ReinterpretingOps();
 std::vector<Op> RollingOps();
-std::vector<Op> ScatteredExtremeOps();
+std::vector<Op> ScatteredTotalOps();
 std::vector<Op> SearchingOps();
 std::vector<Op> SegmentOps();
 std::vector<Op> SetOps();

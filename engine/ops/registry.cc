@@ -45,7 +45,7 @@ std::span<const Op> AllOps() {
                               StridedOps,       SparseMatrixOps,
                               SparsePackingOps, SparseSvdOps,
                               MaskingOps,       ReinterpretingOps,
-                              RollingOps,       ScatteredExtremeOps,
+                              RollingOps,       ScatteredTotalOps,
                               SegmentOps}) {
       std::ranges::move(family(), std::back_inserter(*all));
     }

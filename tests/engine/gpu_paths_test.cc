@@ -127,6 +127,7 @@ TEST_P(GpuPaths, SparseSumsOfLongAndShortRuns) {
     }
     for (const std::int64_t length : {3, 5000})
       Expect("scatter_add", {values, Put(Indices({4000}, 0, length)), Any(dtype, {length})});
+    Expect("scatter_add", {Any(dtype, {300, 5}), Put(Indices({300}, 0, 40)), Any(dtype, {40, 5})});
     for (const bool lower : {false, true}) {
       const Values operands = {Any(dtype, {150 * 151 / 2}), Any(dtype, {150})};
       for (const bool transpose : {false, true})

@@ -281,6 +281,29 @@ def test_correlate_keeps_nan_to_the_windows_that_hold_it(session):
     np.testing.assert_array_equal(ty.correlate(x, np.ones(3)), expected)
 
 
+@pytest.mark.parametrize("row", [(0,), (1,), (3,), (2, 5), (200,)], ids=str)
+@pytest.mark.parametrize("dtype", [ty.int8, ty.int64, ty.float16, ty.float32], ids=str)
+@pytest.mark.parametrize(
+    ("op", "function"),
+    [("scatter_add", np.add), ("scatter_max", np.maximum), ("scatter_min", np.minimum)],
+)
+def test_whole_rows_are_scattered(anywhere, op, function, dtype, row):
+    indices = np.random.default_rng(0).integers(-41, 41, 700)
+    # Small whole numbers make the sums exact in any order.
+    values, y = ((sample(ty.int8, (count, *row)) // 8).astype(dtype) for count in (700, 41))
+    expected, transposed = y.copy(), anywhere.put(y.T.copy())
+    function.at(expected, indices, values)
+    settings = {"from_end": True} if function is np.add else {}
+    for given in (y, ty.permute_dims(transposed, range(y.ndim)[::-1])):
+        assert_same(ty.call(op, values, indices, given, **settings)[0], expected)
+    assert_same(ty.call(op, values[:0], indices[:0], y)[0], y)
+    for bad in (41, -1 if function is np.add else -42):
+        with pytest.raises(IndexError, match=f" {bad} "):
+            ty.call(op, values[:2], np.array([0, bad]), y)[0].numpy()
+    with pytest.raises(ValueError, match=r"needs values of shape .700"):
+        ty.call(op, values[1:], indices, y)
+
+
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_scatter_add_adds_once_for_each_repeat(session, dtype):
     indices = np.random.default_rng(0).integers(0, 40, 3000)

@@ -351,7 +351,7 @@ def _place(shapes: Shapes, settings: Settings) -> Shape | None:
 
 def _scatter_entries(shapes: Shapes, settings: Settings) -> Shape | None:
     values, indices, y = shapes
-    return y if values == indices and len(values) == len(y) == 1 else None
+    return y if y and len(indices) == 1 and values == (*indices, *y[1:]) else None
 
 
 def _square_matrices(shapes: Shapes, settings: Settings) -> Shape | None:

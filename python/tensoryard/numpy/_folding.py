@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from tensoryard._arrays._keys import check_indices
 from tensoryard._dtypes import DType, as_assigned, as_dtype
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._functions._ops import one
@@ -193,15 +194,17 @@ def flat_positions(indices: ndarray, size: int) -> ndarray:
     return OURS[np.where]((indices < 0) & (indices >= -size), indices + size, indices)  # type: ignore[no-any-return]
 
 
-def _positions(a: ndarray, key: Any) -> tuple[ndarray, ndarray]:
-    """A vector that is a view of a's tensor, and where the elements of a[key] lie in it.
+def _positions(a: ndarray, key: Any, takes_rows: bool) -> tuple[ndarray, ndarray]:
+    """A view of a's tensor, and where along its first axis the parts of a[key] lie.
 
-    A negative position counts from the end.
+    The view is a vector, unless the caller `takes_rows`. A negative position counts from the end.
     """
-    is_plain = a.ndim == 1 and isinstance(key, ndarray) and key.dtype.kind in "iu"
-    # A short view is copied out and back in less time than its indices take to translate.
-    if is_plain and (a.size <= key.size or not a._is_part()):
-        return a, key
+    is_one_list = isinstance(key, (ndarray, np.ndarray)) and key.dtype.kind in "iu"
+    if is_one_list and (a.ndim == 1 or (a.ndim > 1 and takes_rows)):
+        check_indices(key, len(a))
+        # A short view is copied out and back in less time than its indices take to translate.
+        if len(a) <= key.size or not a._is_part():
+            return a, OURS[np.asarray](key, device=a.device)
     positions: Any
     positions, shape, strides = a._where()
     for axis, extent in enumerate(shape):
@@ -230,15 +233,17 @@ def at(function: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
         is_exact = np.result_type(a.dtype, beside).kind == a.dtype.kind
     if not is_exact:
         raise UnsupportedError(f"each step would round from {values.dtype} to {a.dtype}")
-    line, positions = _positions(a, indices)
-    values = broadcast_to(values.astype(a.dtype, copy=False), positions.shape).ravel()
-    positions = positions.ravel()
+    op = _SCATTERS.get(function) if a.dtype.kind != "c" else None
+    settings: dict[str, Any] = {}
+    if function in (np.add, np.subtract) and a.dtype.kind != "b":
+        op, settings = "scatter_add", {"from_end": True}
+    line, positions = _positions(a, indices, takes_rows=op is not None)
+    row = line.shape[1:]
+    values = broadcast_to(values.astype(a.dtype, copy=False), (*positions.shape, *row))
+    values, positions = values.reshape(positions.size, *row), positions.ravel()
+    if function is np.subtract and op is not None:
+        values = -values
     with a.device.session._assigning:
-        op = _SCATTERS.get(function) if a.dtype.kind != "c" else None
-        settings: dict[str, Any] = {}
-        if function in (np.add, np.subtract) and a.dtype.kind != "b":
-            op, settings = "scatter_add", {"from_end": True}
-            values = values if function is np.add else -values
         if op is not None:
             line._take_result(
                 holding(one(op, values._read(), positions._read(), line._read(), **settings))
