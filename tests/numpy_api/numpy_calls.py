@@ -179,6 +179,8 @@ CALLS = {
         max(m, 0); amax(um); min(holes, 1); amin(b); max(m, 1, where=b, initial=-5); min(none, 1)
         max(none, initial=1); ptp(m, 1); all(im); any(b, 0); all(m > 0, 1, where=b); any(none)
         all(z); count_nonzero(im, 0); count_nonzero(b); argmax(m); argmin(im, 1, keepdims=True)
+        max(z, (1, 0)); min(zv); ptp(z, 0); max(z[0, 0]); argmin(z[0, 0]); frexp(s); ldexp(s, 3)
+        logical_or.accumulate(im // 5, 1); logical_and.accumulate(holes); logical_or.accumulate(b)
         argmax(b, 0); argmax(holes, 1); argmax(s); mean(im); mean(m32, 0); mean(m16, 1); mean(z, 1)
         mean(m, 1, where=b); mean(m32, dtype=float); mean(none, 0); mean(b); var(m)
         var(im, 0, ddof=1); std(z, 1); std(m32, correction=1); var(v, ddof=7); var(m, 1, where=b)

@@ -136,8 +136,7 @@ def runs_in_numpy(name, dtypes):
     orders = ("less", "greater", "maximum", "minimum", "fmax", "fmin")
     return (
         (name.startswith(orders) and any(each.kind == "c" for each in dtypes))
-        or name in ("frexp", "spacing", "isnat")
-        or (name, np.result_type(dtypes[0], np.float16)) == ("ldexp", np.float64)
+        or name in ("spacing", "isnat")
         or (name == "nextafter" and dtypes[0].itemsize <= 2)
     )
 
@@ -179,6 +178,35 @@ def test_ufuncs_promote_and_compute_as_numpys(session, name):
                 pytest.fail(f"{[np.asarray(x).dtype for x in hosts]}: {error}")
         taken += 1
     assert taken or name == "isnat"
+
+
+@pytest.mark.parametrize("code", "efd")
+def test_frexp_and_ldexp_are_exact_over_the_whole_range(session, code):
+    rng, limits = np.random.default_rng(0), np.finfo(code)
+    x = np.frombuffer(rng.bytes(4000 * limits.bits // 8), code).copy()
+    x[:1000] = rng.integers(-999, 999, 1000) * limits.smallest_subnormal
+    x[:6] = 0, -0.0, np.inf, -np.inf, limits.max, limits.tiny
+    exponents = rng.integers(-3 * limits.maxexp, 3 * limits.maxexp, len(x))
+    exponents[::2] = limits.minexp - np.frexp(x[::2])[1] - rng.integers(0, limits.nmant + 3, 2000)
+    found = *tnp.frexp(tnp.asarray(x)), tnp.ldexp(tnp.asarray(x), exponents)
+    for ours, theirs in zip(found, (*np.frexp(x), np.ldexp(x, exponents)), strict=True):
+        np.testing.assert_array_equal(ours.numpy(), theirs, strict=True)
+        assert (np.signbit(ours.numpy()) == np.signbit(theirs))[~np.isnan(theirs)].all()
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1, -1])
+@pytest.mark.parametrize("name", ["max", "min", "argmax", "argmin"])
+def test_complex_extremes_go_by_the_real_part_and_then_the_imaginary(session, name, axis):
+    rng = np.random.default_rng(0)
+    for chance_of_nan in (0, 0.03):
+        parts = rng.choice([-np.inf, -1, 0, 2, np.inf], (5, 3, 7, 2))
+        parts[rng.random(parts.shape) < chance_of_nan] = np.nan
+        z = parts.view(complex)[..., 0]
+        for keepdims in (False, True):
+            ours = getattr(tnp, name)(tnp.asarray(z), axis, keepdims=keepdims).numpy()
+            theirs = getattr(np, name)(z, axis, keepdims=keepdims)
+            for part in (np.real, np.imag):
+                np.testing.assert_array_equal(part(ours), part(theirs), strict=True)
 
 
 @pytest.mark.parametrize("kth", [0, 3, -1, -4, [1, 4], [-2, -5], [0, -1], 150])

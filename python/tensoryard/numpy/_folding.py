@@ -11,6 +11,7 @@ from tensoryard._arrays._keys import check_indices
 from tensoryard._dtypes import DType, as_assigned, as_dtype
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._functions._ops import one
+from tensoryard.numpy._complex_order import complex_leaders
 from tensoryard.numpy._conversion import converted, into, ours
 from tensoryard.numpy._ndarray import holding, ndarray, result
 from tensoryard.numpy._registry import OURS, UnsupportedError
@@ -31,6 +32,8 @@ _SCANS: dict[np.ufunc, str] = {
     np.multiply: "cumulative_prod",
     np.maximum: "cumulative_max",
     np.minimum: "cumulative_min",
+    np.logical_or: "cumulative_max",
+    np.logical_and: "cumulative_min",
 }
 _SCATTERS: dict[np.ufunc, str] = {np.maximum: "scatter_max", np.minimum: "scatter_min"}
 # These give the same integers whether an operand wraps before or their result after.
@@ -90,9 +93,13 @@ def reduction_op(function: np.ufunc, total: DType) -> str | None:
     return _REDUCTIONS.get(_ON_BOOLS.get(function, function) if total.kind == "b" else function)
 
 
-def _folded(function: np.ufunc, x: ndarray, axes: tuple[int, ...]) -> ndarray:
+def _merged_into_first(x: ndarray, axes: tuple[int, ...]) -> Any:
     kept = [extent for axis, extent in enumerate(x.shape) if axis not in axes]
-    x = moveaxis(x, axes, range(len(axes))).reshape(_count(x, axes), *kept)
+    return moveaxis(x, axes, range(len(axes))).reshape(_count(x, axes), *kept)
+
+
+def _folded(function: np.ufunc, x: ndarray, axes: tuple[int, ...]) -> ndarray:
+    x = _merged_into_first(x, axes)
     while len(x) > 1:
         ways = min(len(x), _PARTS_IN_A_PASS)
         step = len(x) // ways
@@ -100,6 +107,12 @@ def _folded(function: np.ufunc, x: ndarray, axes: tuple[int, ...]) -> ndarray:
         combined, rest = functools.reduce(OURS[function], parts), x[ways * step :]
         x = OURS[np.concatenate]([combined, rest]) if len(rest) else combined
     return x[0].copy()
+
+
+def _complex_extremes(op: str, x: ndarray, axes: tuple[int, ...]) -> Any:
+    lines = _merged_into_first(x, axes)
+    places = complex_leaders(op, lines, 0).argmax(0, keepdims=True)
+    return OURS[np.take_along_axis](lines, places, 0).squeeze(0)
 
 
 def _count(x: ndarray, axes: tuple[int, ...]) -> int:
@@ -137,7 +150,10 @@ def reduce(
         else:
             x = OURS[np.where](broadcast_to(where, x.shape), x, neutral)
     op = reduction_op(function, total)
-    if op is not None:
+    if op in ("max", "min") and total.kind == "c":
+        totals = _complex_extremes(op, x.astype(total, copy=False), axes)
+        totals = expand_dims(totals, axes) if keepdims else totals[()]
+    elif op is not None:
         totals = result(x._read()._apply(op, axes=axes, keepdims=bool(keepdims)))
     else:
         totals = _folded(function, x, axes)
@@ -179,7 +195,8 @@ def accumulate(
     axis = only_axis(axis, x.ndim, "accumulate")
     op = _SCANS.get(_ON_BOOLS.get(function, function) if total.kind == "b" else function)
     if op is not None:
-        running = holding(x._read()._apply(op, axis=axis))
+        terms = x.astype(total, copy=False) if total.kind == "b" else x
+        running = holding(terms._read()._apply(op, axis=axis))
     else:
         lines = x.astype(total, copy=False).swapaxes(0, axis)
         running = doubled(function, lines).swapaxes(0, axis)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from tensoryard._errors import InvalidArgumentError
+from tensoryard.numpy._complex_order import complex_leaders
 from tensoryard.numpy._conversion import into, ours
 from tensoryard.numpy._creation import full
 from tensoryard.numpy._dispatch import mirror
@@ -98,6 +99,8 @@ def _place_of(op: str, a: Any, axis: int | None, out: Any, keepdims: bool) -> An
     x = ours(a)
     if axis is not None:
         [axis] = axes_of(axis, x.ndim) or [None]
+    if x.dtype.kind == "c":
+        op, x = "argmax", complex_leaders(op.removeprefix("arg"), x, axis)
     return into(out, result(x._read()._apply(op, axis=axis, keepdims=bool(keepdims))))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tensoryard.numpy._registry import UnsupportedError
+from tensoryard.numpy._exponents import frexp, ldexp
 from tensoryard.numpy._ufunc import ufunc
 
 _SAME_NAME = (
@@ -61,13 +61,6 @@ def _gcd(a: Any, b: Any) -> Any:
     return abs(a)
 
 
-def _ldexp(x: Any, exponent: Any) -> Any:
-    if x.dtype == np.float64:
-        # In one step the factor could overflow, and in two a tiny result could round twice.
-        raise UnsupportedError("ldexp of float64 is not exact in the daemon")
-    return _in_double(x) * 2.0 ** np.clip(exponent, -400, 400)
-
-
 _COMPOSED = {
     np.cbrt: _cbrt,
     np.deg2rad: lambda x: x * (math.pi / 180),
@@ -77,10 +70,11 @@ _COMPOSED = {
     np.fabs: "abs",
     np.float_power: "pow",
     np.fmod: _fmod,
+    np.frexp: frexp,
     np.gcd: _gcd,
     np.heaviside: lambda x, at_zero: np.where(x == 0, at_zero, np.maximum(np.sign(x), 0)),
     np.lcm: lambda a, b: abs(a) // _gcd(a, b) * abs(b),
-    np.ldexp: _ldexp,
+    np.ldexp: ldexp,
     np.logaddexp2: lambda a, b: (
         np.logaddexp(_in_double(a) * math.log(2), _in_double(b) * math.log(2)) / math.log(2)
     ),
