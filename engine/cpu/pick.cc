@@ -75,6 +75,8 @@ class Picker {
         bad = Along<true>(at, plane, rows, columns);
       } else if (plane.stride[PickArgs::kIndices] == 0 && columns <= 128 && rows > 16) {
         bad = DownColumns(at, plane, rows, columns);
+      } else if (columns <= 16 && highest_ < kLongestCachedLine) {
+        bad = AlongShortRows(at, plane, rows, columns);
       } else {
         for (std::int64_t i = 0; i < rows && !bad; ++i) {
           bad = is_list ? AlongList(at, columns) : Along<false>(at, row, columns, 1);
@@ -115,6 +117,34 @@ class Picker {
         for (std::int64_t i = top; i < end; ++i)
           move(picked + (i * picked_step), plain + (i * plain_step));
       }
+    }
+    return std::nullopt;
+  }
+
+  // Picks from short rows that each have indices of their own, such as the order of each row. A
+  // call for each row would take longer than its picks. Gives the first index that is out of range.
+  [[gnu::noinline]] std::optional<std::int64_t> AlongShortRows(PickOffsets at, Walk<3>::Axis plane,
+                                                               std::int64_t rows,
+                                                               std::int64_t columns) const {
+    const Move move = move_;
+    const std::int64_t wrap = wrap_;
+    const std::uint64_t highest = highest_;
+    const std::int64_t stride = args_.stride;
+    const auto [picked_step, indices_step, plain_step] = args_.walk.inner().stride;
+    const std::int64_t* indices = args_.indices + at.of[PickArgs::kIndices];
+    std::int64_t origin = at.of[PickArgs::kIndexed];
+    std::int64_t plain = at.of[PickArgs::kPlain];
+    for (; rows > 0; --rows) {
+      for (std::int64_t j = 0; j < columns; ++j) {
+        const std::int64_t given = indices[j * indices_step];
+        const std::int64_t index = given + (given >> 63 & wrap);
+        if (static_cast<std::uint64_t>(index) > highest) [[unlikely]]
+          return given;
+        move(origin + (j * picked_step) + (index * stride), plain + (j * plain_step));
+      }
+      origin += plane.stride[PickArgs::kIndexed];
+      indices += plane.stride[PickArgs::kIndices];
+      plain += plane.stride[PickArgs::kPlain];
     }
     return std::nullopt;
   }

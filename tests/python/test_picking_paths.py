@@ -39,6 +39,16 @@ def test_picking_from_any_layout(session, dtype):
             assert_same(changed, expected)
 
 
+@pytest.mark.parametrize("columns", [2, 3, 16, 17])
+def test_each_short_row_has_indices_of_its_own(session, columns):
+    x = sample(ty.int16, (7, 900, 5))
+    i = np.random.default_rng(0).integers(-5, 5, (7, 900, columns))
+    assert_same(ty.take_along_axis(session.put(x), i, axis=2), np.take_along_axis(x, i, 2))
+    i[6, 800, 1] = 5
+    with pytest.raises(IndexError, match="index 5 is out of range"):
+        ty.take_along_axis(session.put(x), session.put(i), axis=2).numpy()
+
+
 def test_the_last_write_to_a_column_wins_when_cores_share_the_rows(session):
     columns = np.random.default_rng(0).integers(0, 30, 70)
     values, expected = sample(ty.float32, (5, 4000, 70)), np.zeros((5, 4000, 40), np.float32)
