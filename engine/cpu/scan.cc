@@ -64,6 +64,24 @@ class Scanner {
     }
   }
 
+  // Scans `lines` lines from number `first` on. They are dense, and several fit in a block.
+  void ShortLines(std::int64_t first, std::int64_t lines) {
+    const std::int64_t length = args_.length;
+    const std::int64_t step = block_ / length * length;
+    const std::int64_t end = (first + lines) * length;
+    for (std::int64_t at = first * length; at < end && !stream_.cancelled(); at += step) {
+      const std::int64_t count = std::min(step, end - at);
+      const T* __restrict const terms = Terms(at, count);
+      Result* __restrict const results = RoomFor(at);
+      for (std::int64_t line = 0; line < count; line += length) {
+        typename R::State state = R::Identity();
+        for (std::int64_t k = line; k < line + length; ++k)
+          results[k] = Advance<R>(state, terms[k]);
+      }
+      Store(at, count);
+    }
+  }
+
   // Scans some columns of one slab.
   void Columns(std::int64_t slab, std::int64_t column, std::int64_t columns) {
     std::fill_n(states_, columns, R::Identity());
@@ -127,18 +145,26 @@ absl::Status ScanAs(CpuStream& stream, const ReduceArgs& args) {
   const EvaluationPlan plan(args.terms, kEvaluatedBlock);
   const std::int64_t block = Threshold(kEvaluatedBlock, 32);
   const std::int64_t terms_per_task = Threshold(64 * kKiB, 64);
-  if (args.inner <= block) {
+  // The columns of a few large slabs are cut into more bands, so that every core has one.
+  const bool has_large_slabs = args.length * args.inner >= 2 * terms_per_task;
+  const std::int64_t bands_for_cores =
+      std::min(CeilDiv(stream.cores(), args.outer), args.inner / Threshold(128, 4));
+  const std::int64_t bands =
+      std::max(CeilDiv(args.inner, block), has_large_slabs ? bands_for_cores : 1);
+  if (bands == 1) {
+    const bool has_short_lines = args.inner == 1 && args.length <= block / 8;
     const std::int64_t step = CeilDiv(terms_per_task, args.length * args.inner);
     return stream.ForEach(CeilDiv(args.outer, step), [&](std::int64_t i) {
-      Scanner<R, T>(stream, args, plan)
-          .WholeSlabs(i * step, std::min(step, args.outer - (i * step)));
+      Scanner<R, T> scanner(stream, args, plan);
+      const std::int64_t slabs = std::min(step, args.outer - (i * step));
+      if (has_short_lines) return scanner.ShortLines(i * step, slabs);
+      scanner.WholeSlabs(i * step, slabs);
     });
   }
-  const std::int64_t bands = CeilDiv(args.inner, block);
   return stream.ForEach(args.outer * bands, [&](std::int64_t i) {
-    const std::int64_t column = i % bands * block;
-    Scanner<R, T>(stream, args, plan)
-        .Columns(i / bands, column, std::min(block, args.inner - column));
+    const std::int64_t first = i % bands * args.inner / bands;
+    const std::int64_t end = ((i % bands) + 1) * args.inner / bands;
+    Scanner<R, T>(stream, args, plan).Columns(i / bands, first, end - first);
   });
 }
 

@@ -181,6 +181,16 @@ def test_terms_that_lie_across_the_rows_give_the_totals_of_dense_ones(session, d
         assert_same(ty.cumulative_max(a - b, axis=axis), np.maximum.accumulate(x - y, axis))
 
 
+@pytest.mark.parametrize(
+    "shape", [(30_001, 3), (700, 128), (700, 129), (600, 257), (150, 1025), (3, 200, 700)], ids=str
+)
+def test_running_sums_of_short_lines_and_of_bands_of_columns(session, shape):
+    # Whole numbers make the sums exact in any order.
+    x = sample(ty.int8, shape).astype(np.float32)
+    for axis in range(len(shape)):
+        assert_same(ty.cumulative_sum(session.put(x), axis=axis), np.cumsum(x, axis))
+
+
 @pytest.mark.parametrize("shape", [(7, 40), (600, 500)], ids=str)
 def test_columns_with_a_few_huge_terms_or_nan(session, shape):
     rng = np.random.default_rng(0)
