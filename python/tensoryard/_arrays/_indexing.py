@@ -27,8 +27,8 @@ View = tuple["Array", Layout]
 
 
 def _view(x: Array, selection: Selection) -> Array:
-    is_whole = selection.is_whole() and selection.new_axes
-    view = x if is_whole else selection.apply(x)
+    """It is x itself if the selection changes nothing."""
+    view = x if selection.is_whole() else selection.apply(x)
     return view._apply("expand_dims", axes=selection.new_axes) if selection.new_axes else view
 
 
@@ -77,9 +77,10 @@ def read(x: Array, key: Any, needs_shape: bool = False) -> Array:
     if (mask := _whole_mask(x, items)) is not None:
         return extracted(x, mask, needs_shape)
     selection, picks = parse(x, items, needs_shape)
-    view = _view(x, selection)
     if not picks.indices:
+        view = _view(x, selection) if selection.new_axes else selection.apply(x)
         return view_of(x, view) if view.ndim > 0 else view
+    view = _view(x, selection)
     picked = _moved(view, picks.axes, range(len(picks.axes)))._with("gather", *picks.indices)
     if picks.place == 0:
         return picked
@@ -97,9 +98,13 @@ def _with_rank(values: Array, rank: int) -> Array:
 def _picked_layout(layout: Layout, selection: Selection, picks: Picks) -> Layout:
     """The part of a layout that the selection gives, with the picked axes first."""
     offset, axes = layout[0], list(zip(layout[1], layout[2], strict=True))
-    for axis, bounds in enumerate(zip(*selection[:3], strict=True)):
+    for axis, (start, stop, step) in reversed(list(enumerate(zip(*selection[:3], strict=True)))):
         extent, stride = axes[axis]
-        chosen = range(extent)[slice(*bounds)]
+        if step == 0:
+            offset += start % extent * stride
+            del axes[axis]
+            continue
+        chosen = range(extent)[start:stop:step]
         offset += chosen.start * stride
         axes[axis] = len(chosen), chosen.step * stride if len(chosen) > 1 else 0
     for axis in selection.new_axes:
@@ -119,7 +124,7 @@ def _scattered(
     any_count = make_type((int64, (1,))) if picks.fit_any_count and not is_traced else None
     index_types = [each._value.type or any_count or each._full_type() for each in picks.indices]
     if values.ndim > 0:
-        rank = x.ndim + len(selection.new_axes) - len(picks.axes) + picks.rank
+        rank = selection.rank_from(x.ndim) - len(picks.axes) + picks.rank
         values = _moved_block(_with_rank(x._beside(values), rank), picks.rank, picks.place, 0)
     is_leading = picks.axes[-1] < len(picks.axes) and not selection.new_axes
     are_counted = is_traced or all(each._value.type for each in picks.indices)
@@ -192,8 +197,7 @@ def _replaced(x: Array, key: Any, values: Argument) -> Array:
     if picks.indices:
         return _scattered(x, selection, picks, values, None)
     if values.ndim > 0:
-        rank = x.ndim - selection.steps.count(0) + len(selection.new_axes)
-        values = _with_rank(x._beside(values), rank)
+        values = _with_rank(x._beside(values), selection.rank_from(x.ndim))
         if selection.new_axes:
             values = values._apply("squeeze", axes=selection.new_axes)
     return selection.apply(x, values)

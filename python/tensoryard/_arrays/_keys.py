@@ -41,6 +41,10 @@ class Selection(NamedTuple):
         ranges = zip(self.starts, self.stops, self.steps, strict=True)
         return all(each == (0, _FAR, 1) for each in ranges)
 
+    def rank_from(self, rank: int) -> int:
+        """The rank of what it selects from an array of this rank."""
+        return rank - self.steps.count(0) + len(self.new_axes)
+
     def apply(self, x: Array, *values: Argument) -> Array:
         """Slices x, or assigns the values to the slice."""
         ranges = {"starts": self.starts, "stops": self.stops, "steps": self.steps}
@@ -118,27 +122,38 @@ def parse(x: Array, items: list[Any], counts_masks: bool) -> tuple[Selection, Pi
     basic: list[Any] = []
     indices: list[Array] = []
     axes: list[int] = []
-    positions = []
+    # For each item that picks: where it is in the key, where it is in the view, and its rank.
+    pickers: list[tuple[int, int, int]] = []
+    dropped = 0
     for position, item in enumerate(items):
         if item is Ellipsis:
             basic += [_ALL] * spare
-        elif not picking or item is None or isinstance(item, slice):
+            continue
+        if not picking or item is None or isinstance(item, slice):
             basic.append(item)
+            continue
+        first, place = len(basic) - basic.count(None), len(basic) - dropped
+        pickers.append((position, place, 1 if is_mask(item) else getattr(item, "ndim", 0)))
+        if not is_mask(item):
+            check_indices(item, x._full_type().shape[first])
+        # A slice takes an integer for less than a gather does. In a trace, though, a write to that
+        # slice would tie the program to x's shape.
+        if type(item) is int and current_trace() is None:
+            basic.append(item)
+            dropped += 1
+            continue
+        if is_mask(item):
+            indices += indices_of(mask_beside(x, item), x, first, counts_masks)
         else:
-            first = sum(each is not None for each in basic)
-            if is_mask(item):
-                indices += indices_of(mask_beside(x, item), x, first, counts_masks)
-            else:
-                check_indices(item, x._full_type().shape[first])
-                indices.append(x._beside(np.int64(item) if type(item) is int else item))
-            added: list[Any] = [_ALL] * _axes_taken(item) or [None]
-            axes += range(len(basic), len(basic) + len(added))
-            basic += added
-            positions.append(position)
-    adjacent = picking and positions[-1] - positions[0] == len(positions) - 1
-    ranks = [1 if is_mask(items[at]) else getattr(items[at], "ndim", 0) for at in positions]
-    place, lists = axes[0] if adjacent else 0, len(ranks) - ranks.count(0)
-    return _select(basic), Picks(indices, axes, place, max(ranks, default=0), lists <= 1)
+            indices.append(x._beside(np.int64(item) if type(item) is int else item))
+        added: list[Any] = [_ALL] * _axes_taken(item) or [None]
+        axes += range(place, place + len(added))
+        basic += added
+    if not pickers:
+        return _select(basic), Picks(indices, axes, 0, 0, True)
+    positions, places, ranks = zip(*pickers, strict=True)
+    place = places[0] if positions[-1] - positions[0] == len(positions) - 1 else 0
+    return _select(basic), Picks(indices, axes, place, max(ranks), len(ranks) - ranks.count(0) <= 1)
 
 
 def _select(items: list[Any]) -> Selection:
