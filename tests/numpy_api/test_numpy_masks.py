@@ -8,6 +8,11 @@ import tensoryard.numpy as tnp
 from harness import assert_same, sample
 
 HOST = sample(ty.float64, (30, 20, 4))
+MASK_KINDS = {
+    "NumPy's": np.asarray,
+    "ours": tnp.asarray,
+    "a view": lambda mask: tnp.asarray(mask[::-1].copy())[::-1],
+}
 
 
 def split(x, rows, columns):
@@ -33,24 +38,25 @@ def cross(x, rows, columns):
 
 
 @pytest.mark.parametrize("share", [0, 0.4, 1])
-@pytest.mark.parametrize("masks_are_ours", [True, False])
+@pytest.mark.parametrize("kind", MASK_KINDS)
 @pytest.mark.parametrize(("work", "counts"), [(split, 1), (bounce, 1), (clear, 0), (cross, 2)])
-def test_a_mask_is_counted_at_most_once(session, round_trips, work, counts, masks_are_ours, share):
+def test_a_mask_is_counted_at_most_once(session, round_trips, work, counts, kind, share):
     rng = np.random.default_rng(0)
     # The first turn also asks the daemon about each op.
     for _ in range(2):
         masks = [rng.random(extent) < share for extent in HOST.shape[:2]]
-        operands = [tnp.asarray(HOST), *(map(tnp.asarray, masks) if masks_are_ours else masks)]
+        operands = [tnp.asarray(HOST), *map(MASK_KINDS[kind], masks)]
         round_trips.clear()
         found = work(*operands)
         waits = len(round_trips)
         for ours, expected in zip(found, work(HOST.copy(), *masks), strict=True):
             assert_same(ours.numpy(), expected)
-    assert waits == (counts if masks_are_ours else 0)
+    assert waits == (0 if kind == "NumPy's" else counts)
 
 
-def test_a_mask_that_changes_is_counted_again(session):
-    x, mask = tnp.asarray(HOST), tnp.zeros(30, bool)
+@pytest.mark.parametrize("kind", ["ours", "a view"])
+def test_a_mask_that_changes_is_counted_again(session, kind):
+    x, mask = tnp.asarray(HOST), MASK_KINDS[kind](np.zeros(30, bool))
     for count in range(1, 4):
         mask[count] = True
         assert_same(x[mask].numpy(), HOST[1 : count + 1])

@@ -27,7 +27,7 @@ View = tuple["Array", Layout]
 
 
 def _view(x: Array, selection: Selection) -> Array:
-    """It is x itself if the selection changes nothing."""
+    """The selected part of x, which is x itself if the selection changes nothing."""
     view = x if selection.is_whole() else selection.apply(x)
     return view._apply("expand_dims", axes=selection.new_axes) if selection.new_axes else view
 
@@ -59,8 +59,8 @@ def _whole_mask(x: Array, items: list[Any]) -> Array | None:
     return mask_beside(x, items[0]) if x.ndim > 0 and items[0].shape == x.shape else None
 
 
-def read(x: Array, key: Any, needs_shape: bool = False) -> Array:
-    """If the caller `needs_shape` at once, the wait for a mask's count also serves later uses."""
+def read(x: Array, key: Any, waits: bool = False) -> Array:
+    """x[key]. A caller that needs its shape `waits` for a mask's count, which later uses share."""
     value = x._value
     if (found := plain_ranges(value, key)) and value.type:
         ranges, shape, new_axes = found
@@ -75,8 +75,8 @@ def read(x: Array, key: Any, needs_shape: bool = False) -> Array:
         return view_of(x, view) if shape else view
     items = items_of(x, key)
     if (mask := _whole_mask(x, items)) is not None:
-        return extracted(x, mask, needs_shape)
-    selection, picks = parse(x, items, needs_shape)
+        return extracted(x, mask, waits)
+    selection, picks = parse(x, items, waits)
     if not picks.indices:
         view = _view(x, selection) if selection.new_axes else selection.apply(x)
         return view_of(x, view) if view.ndim > 0 else view
@@ -177,7 +177,7 @@ def scattered_through(x: Array, view: View, key: Any, values: Argument) -> Array
     items = items_of(x, key)
     if len(items) == 1 and is_mask(items[0]) and items[0].ndim == x.ndim:
         return None
-    selection, picks = parse(x, items, counts_masks=values.ndim > 0)
+    selection, picks = parse(x, items, waits=values.ndim > 0)
     return _scattered(x, selection, picks, values, view) if picks.indices else None
 
 
@@ -193,7 +193,7 @@ def _replaced(x: Array, key: Any, values: Argument) -> Array:
         items = [mask]
     elif values.ndim == 1 and (whole_mask := _whole_mask(x, items)) is not None:
         return placed(x, whole_mask, values)
-    selection, picks = parse(x, items, counts_masks=values.ndim > 0)
+    selection, picks = parse(x, items, waits=values.ndim > 0)
     if picks.indices:
         return _scattered(x, selection, picks, values, None)
     if values.ndim > 0:

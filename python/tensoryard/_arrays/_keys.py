@@ -111,8 +111,8 @@ def _axes_taken(item: Any) -> int:
     return item.ndim if is_mask(item) else int(item is not None and item is not Ellipsis)
 
 
-def parse(x: Array, items: list[Any], counts_masks: bool) -> tuple[Selection, Picks]:
-    """With `counts_masks`, it waits if it must, so that the indices' shapes are known."""
+def parse(x: Array, items: list[Any], waits: bool) -> tuple[Selection, Picks]:
+    """With `waits`, each mask is counted first, so that the indices' shapes are known."""
     if sum(item is Ellipsis for item in items) > 1:
         raise OutOfRangeError("an index can have only one ellipsis")
     spare = x.ndim - sum(map(_axes_taken, items))
@@ -136,14 +136,14 @@ def parse(x: Array, items: list[Any], counts_masks: bool) -> tuple[Selection, Pi
         pickers.append((position, place, 1 if is_mask(item) else getattr(item, "ndim", 0)))
         if not is_mask(item):
             check_indices(item, x._full_type().shape[first])
-        # A slice takes an integer for less than a gather does. In a trace, though, a write to that
-        # slice would tie the program to x's shape.
+        # Slicing by an integer is cheaper than gathering by it. In a trace, though, a write to
+        # that slice would tie the program to x's shape.
         if type(item) is int and current_trace() is None:
             basic.append(item)
             dropped += 1
             continue
         if is_mask(item):
-            indices += indices_of(mask_beside(x, item), x, first, counts_masks)
+            indices += indices_of(mask_beside(x, item), x, first, waits)
         else:
             indices.append(x._beside(np.int64(item) if type(item) is int else item))
         added: list[Any] = [_ALL] * _axes_taken(item) or [None]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tensoryard._arrays._value import TrueCount
 from tensoryard._dtypes import DType, int64, make_type
 from tensoryard._errors import InvalidArgumentError, OutOfRangeError
 from tensoryard._programs._tracing import current_trace
@@ -23,11 +24,18 @@ def is_mask(item: Any) -> bool:
     return hasattr(item, "dtype") and item.dtype.kind == "b"
 
 
+def count_of(mask: Array) -> TrueCount:
+    value = mask._value
+    if not hasattr(value, "trues"):
+        value.trues = TrueCount()
+    return value.trues
+
+
 def mask_beside(x: Array, item: Any) -> Array:
     """The mask as an array on x's device. One that this process holds is counted here."""
     mask = x._beside(item)
     if isinstance(item, np.ndarray) and current_trace() is None:
-        mask._value.trues = int(np.count_nonzero(item))
+        count_of(mask).known = int(np.count_nonzero(item))
     return mask
 
 
@@ -38,10 +46,10 @@ def _count_picks(picked: Array, mask: Array, dtype: DType, rows: Shape, waits: b
     """
     if current_trace() is not None:
         return
-    if (count := getattr(mask._value, "trues", None)) is not None:
-        picked._value.type = make_type((dtype, (*rows, count)))
+    if (count := count_of(mask)).known is not None:
+        picked._value.type = make_type((dtype, (*rows, count.known)))
     elif waits:
-        mask._value.trues = picked.shape[-1]
+        count.known = picked.shape[-1]
 
 
 def extracted(x: Array, mask: Array, waits: bool) -> Array:
@@ -55,8 +63,8 @@ def extracted(x: Array, mask: Array, waits: bool) -> Array:
 def placed(x: Array, mask: Array, values: Argument) -> Array:
     """x, with a vector of values at the places where a mask of its shape is true."""
     mask = _unchanging(mask)
-    if (count := getattr(mask._value, "trues", None)) is None:
-        count = mask._value.trues = int(mask._apply("count_nonzero"))
+    if (count := count_of(mask).known) is None:
+        count = count_of(mask).known = int(mask._apply("count_nonzero"))
     if values.shape not in ((count,), (1,)):
         raise InvalidArgumentError(f"cannot put {values.size} values where {count} flags are true")
     return x._with("place", mask, values)

@@ -4,6 +4,12 @@ from tensoryard._dtypes import TensorType
 from tensoryard._transport._pipeline import Pipeline
 
 
+class TrueCount:
+    """How many of a mask's flags are true, once that is known."""
+
+    known: int | None = None
+
+
 class Value:
     """The daemon frees the tensor when this object is collected.
 
@@ -14,8 +20,8 @@ class Value:
 
     __slots__ = ("__weakref__", "_pipeline", "device", "handle", "trues", "type", "weight")
 
-    # How many of a mask's flags are true. It is set only once that is known.
-    trues: int
+    # Set only on a mask that has been used in an index.
+    trues: TrueCount
 
     # Only a value in a trace can be either of these. A weak one stands for a Python number.
     is_traced = False

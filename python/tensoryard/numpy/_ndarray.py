@@ -18,7 +18,7 @@ import numpy as np
 from tensoryard._arrays import _indexing
 from tensoryard._arrays._array import Argument, Array, Device
 from tensoryard._arrays._keys import host_indices
-from tensoryard._arrays._value import Value
+from tensoryard._arrays._value import TrueCount, Value
 from tensoryard._dtypes import DType, HostArray, as_assigned
 from tensoryard._errors import DTypeError, InvalidArgumentError
 from tensoryard._programs._tracing import current_trace
@@ -47,8 +47,8 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
     """
 
     __slots__ = (
-        "__weakref__", "_array", "_cache", "_dtype", "_layout", "_order", "_place", "_writeable",
-        "base",
+        "__weakref__", "_array", "_cache", "_dtype", "_layout", "_order", "_place", "_trues",
+        "_writeable", "base",
     )  # fmt: skip
 
     _array: Array
@@ -61,6 +61,8 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
     _order: Order
     # Blocks of elements that loops have read. Views use their base's, and have none of their own.
     _cache: ElementCache | None
+    # Set on a view that has been used as a mask: the handle of its tensor then, and its count.
+    _trues: tuple[int, TrueCount]
     _writeable: bool
     #: The array that this is a view of, or None.
     base: ndarray | None
@@ -86,6 +88,18 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
             # A program holds on to this Array, which must then never be rearranged.
             self._order = None
         return array
+
+    def _read_as_key(self) -> Array:
+        """Each read of a view is a new value, so those of a mask are given one count to share."""
+        if self._layout is None or self._dtype.kind != "b" or current_trace() is not None:
+            return self._read()
+        with self._array._session._assigning:
+            handle, read = self._array._value.handle, self._read()
+            if getattr(self, "_trues", (0,))[0] != handle:
+                self._trues = handle, TrueCount()
+            if read is not self._array:
+                read._value.trues = self._trues[1]
+        return read
 
     def _snapshot(self) -> Array:
         array = self._read()
@@ -196,7 +210,7 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
             items = tuple(map(_index_item, items))
             layout = _layout.indexed(self._where(), items)
         if layout is None:
-            picked = _indexing.read(self._read(), items, needs_shape=True)
+            picked = _indexing.read(self._read(), items, waits=True)
             return holding(picked) if any(each is Ellipsis for each in items) else result(picked)
         if layout[1] or Ellipsis in items:
             return self._viewed(layout)
@@ -592,7 +606,7 @@ def _index_item(item: Any) -> Any:
         return operator.index(item)
     elif isinstance(item, (list, tuple)) and item:
         return OURS[np.asarray](item)._read() if holds_ours(item) else host_indices(item)
-    return item._read() if isinstance(item, ndarray) else item
+    return item._read_as_key() if isinstance(item, ndarray) else item
 
 
 def holds_ours(nested: list[Any] | tuple[Any, ...]) -> bool:

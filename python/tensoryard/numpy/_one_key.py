@@ -22,7 +22,7 @@ def read(x: Any, key: Any) -> Array | None:
     array: Array = x._read()
     if key.dtype.kind != "b":
         return array._with("gather", key._read())
-    return _masks.extracted(array, key._read(), waits=True)
+    return _masks.extracted(array, key._read_as_key(), waits=True)
 
 
 def replaced(x: Any, key: Any, values: Array) -> Array | None:
@@ -30,7 +30,7 @@ def replaced(x: Any, key: Any, values: Array) -> Array | None:
     if not _is_plain(x, key):
         return None
     array: Array = x._read()
-    chooser = key._read()
+    chooser = key._read_as_key()
     if key.dtype.kind != "b":
         return array._with("scatter", values, chooser)
     return _masks.placed(array, chooser, values)
