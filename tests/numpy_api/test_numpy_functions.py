@@ -180,6 +180,13 @@ def test_ufuncs_promote_and_compute_as_numpys(session, name):
     assert taken or name == "isnat"
 
 
+def test_nan_to_num_in_place_changes_an_array_of_rank_0_but_no_scalar(session):
+    array, number = tnp.asarray(np.nan), tnp.asarray([np.nan]).sum()
+    assert tnp.nan_to_num(array, copy=False) == tnp.nan_to_num(number, copy=False) == 0
+    assert array == 0
+    assert tnp.isnan(number)
+
+
 @pytest.mark.parametrize("code", "efd")
 def test_frexp_and_ldexp_are_exact_over_the_whole_range(session, code):
     rng, limits = np.random.default_rng(0), np.finfo(code)

@@ -94,12 +94,13 @@ def nan_to_num(
 ) -> Any:
     if not copy and isinstance(x, np.ndarray):
         raise UnsupportedError("NumPy itself writes to an array of its own")
-    values = ours(x)
+    # The view leaves a scalar as it is.
+    values = ours(x) if np.ndim(x) else ours(x)[...]
     if values.dtype.kind in "biu":
         finite = values.copy("K") if copy else values
     elif values.dtype.kind == "c":
         finite = complex_from(
-            *[_finite(x, nan, posinf, neginf) for x in (values.real, values.imag)]
+            *[_finite(part, nan, posinf, neginf) for part in (values.real, values.imag)]
         )
     else:
         finite = _finite(values, nan, posinf, neginf)
