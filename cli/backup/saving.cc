@@ -25,14 +25,17 @@ class EarlierBackup {
                                             const BackupSource& source) {
     EarlierBackup earlier;
     if (!folder.has_manifest()) return earlier;
+    absl::StatusOr<ManifestReader> reader = ManifestReader::Open(folder.manifest());
     const absl::StatusOr<BackupSource> old = ManifestReader::SourceOf(folder.manifest());
     if (old.ok() && (old->tenant != source.tenant || old->prefix != source.prefix)) {
       return FailedPrecondition(
           "the folder has a backup of tenant %s with prefix %s, and this one is of %s with %s; "
-          "use another folder",
-          Quoted(old->tenant), Quoted(old->prefix), Quoted(source.tenant), Quoted(source.prefix));
+          "use another folder%s",
+          Quoted(old->tenant), Quoted(old->prefix), Quoted(source.tenant), Quoted(source.prefix),
+          reader.ok()
+              ? ""
+              : ", or if that is a part of the damage to its manifest, delete the manifest");
     }
-    absl::StatusOr<ManifestReader> reader = ManifestReader::Open(folder.manifest());
     if (absl::IsDataLoss(reader.status())) {
       absl::FPrintF(stderr, "tensoryard: %s; writing it anew\n", reader.status().message());
       earlier.had_names_ = true;

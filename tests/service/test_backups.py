@@ -316,7 +316,9 @@ def test_a_folder_with_something_else_in_it_is_left_alone(tmp_path):
             assert words in refusal(daemon.unix, *arguments, token=token)
         assert (folder / "manifest").read_text() == manifest
         (folder / "manifest").write_text(manifest.replace("run/x", "run/w"))
-        assert "a backup of tenant 'ann'" in refusal(daemon.unix, "backup", folder, token="bob")
+        complaint = refusal(daemon.unix, "backup", folder, token="bob")
+        assert "a backup of tenant 'ann'" in complaint
+        assert "damage to its manifest" in complaint
         (folder / "manifest").write_text(manifest)
         assert cli(daemon.unix, "restore", folder, "--prefix=run/", token="bob")["names"] == 1
         lock = os.open(folder, os.O_RDONLY)
