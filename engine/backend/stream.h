@@ -158,6 +158,7 @@ class Stream {
   virtual absl::Status Fourier(const FourierArgs& args) = 0;
   virtual absl::Status CsrProduct(const CsrArgs& args) = 0;
   virtual absl::Status CsrTranspose(const CsrTransposeArgs& args) = 0;
+  // Adds each value to the element of `to` at its index.
   virtual absl::Status ScatterAdd(const SparseEntries& entries, void* to) = 0;
   // The same, where each value and each element of `to` is a row of `length`. The indices are
   // int64. An accelerator needs no such kernel: its ops give each element an index.

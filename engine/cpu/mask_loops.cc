@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "engine/core/element.h"
 
@@ -40,7 +39,7 @@ std::int64_t CountTrue(const std::uint8_t* flags, std::int64_t count) {
   return total;
 }
 
-// Keeps the elements that the bits pick of 64, and returns the end of what it kept.
+// Of the next 64 elements, keeps those whose bits are set. Returns the end of what it kept.
 template <typename T>
 HWY_INLINE T* KeepByVectors(std::uint64_t bits, const T* whole, T* kept) {
   const hn::CappedTag<T, kKeepingSlackBytes / sizeof(T)> d;
@@ -64,8 +63,9 @@ std::int64_t KeepAs(const std::uint8_t* flags, std::int64_t count, const T* whol
       continue;
     }
     if constexpr (sizeof(T) >= 2 && sizeof(T) <= 8) {
-      // Taking a few elements one by one leaves the other cache lines unread.
-      if (count >= kFlagsInWord && std::popcount(bits) > std::int64_t{sizeof(T) / 4}) {
+      // A few wide elements are best taken one by one, which leaves the other cache lines unread.
+      constexpr std::int64_t kFew = sizeof(T) / 4;
+      if (count >= kFlagsInWord && std::popcount(bits) > kFew) {
         kept = KeepByVectors(bits, whole, kept);
         continue;
       }

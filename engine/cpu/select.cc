@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::int64_t kFlagsAtOnce = 4096;
 
-// The places of that many flags, from which KeepWhereTrue picks those of the true ones.
+// The numbers from 0 on. What KeepWhereTrue keeps of them are the places of the true flags.
 constexpr auto kEveryPlace = [] {
   std::array<std::int32_t, kFlagsAtOnce> places = {};
   std::iota(places.begin(), places.end(), 0);

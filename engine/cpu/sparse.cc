@@ -2,16 +2,13 @@
 
 #include <algorithm>
 #include <bit>
-#include <span>
 #include <utility>
 
 #include "engine/backend/device.h"
-#include "engine/backend/index_errors.h"
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/row_dots.h"
 #include "engine/cpu/row_structure.h"
-#include "engine/cpu/scattered_sums.h"
 
 namespace tensoryard::cpu {
 namespace {

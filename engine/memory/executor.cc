@@ -52,11 +52,12 @@ absl::Status Executor::Assign(const Tensor& to, const Tensor& from, bool saturat
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): one conversion always fits.
     return Expression(from).Converted(to.dtype())->EvaluateInto(*this, to);
   }
-  if (converts && !from.is_dense()) {
+  // Only the kernel for dense tensors can saturate.
+  if (saturate && !from.is_dense()) {
     TY_ASSIGN_OR_RETURN(const Tensor dense, Copy(from, from.dtype()));
     return Assign(to, dense, saturate);
   }
-  if (converts && !to.is_dense()) {
+  if (saturate && !to.is_dense()) {
     TY_ASSIGN_OR_RETURN(const Tensor converted, Copy(from, to.dtype(), saturate));
     return Assign(to, converted);
   }

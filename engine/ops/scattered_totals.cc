@@ -5,12 +5,14 @@
 #include "engine/backend/ordering.h"
 #include "engine/ops/composer.h"
 #include "engine/ops/lines.h"
+#include "engine/ops/multiply.h"
 #include "engine/ops/sparse_operands.h"
 
 namespace tensoryard {
 namespace {
 
-absl::StatusOr<ResultTypes> ScatterAddRule(OperandTypes operands, const Settings& /*settings*/) {
+absl::StatusOr<ResultTypes> ScatteredTotalsRule(OperandTypes operands,
+                                                const Settings& /*settings*/) {
   const TensorType& values = operands[0];
   const TensorType& indices = operands[1];
   const TensorType& y = operands[2];
@@ -27,7 +29,7 @@ absl::StatusOr<ResultTypes> ScatterAddRule(OperandTypes operands, const Settings
 }
 
 absl::StatusOr<ResultTypes> ScatterExtremesRule(OperandTypes operands, const Settings& settings) {
-  TY_ASSIGN_OR_RETURN(ResultTypes types, ScatterAddRule(operands, settings));
+  TY_ASSIGN_OR_RETURN(ResultTypes types, ScatteredTotalsRule(operands, settings));
   TY_RETURN_IF_ERROR(RequireOrdered(Promote(operands[0].dtype, operands[2].dtype)));
   return types;
 }
@@ -158,19 +160,19 @@ std::vector<Op> ScatteredTotalOps() {
                 {"values", "indices", "y"},
                 {Neutral(
                     Defaulted("from_end", false, "Let a negative index count from the end."))}},
-       .rule = ScatterAddRule,
+       .rule = ScatteredTotalsRule,
        .run = RunScatterAdd,
        .consumes = true,
        .family = "scatter_entries"},
       {.info = {"scatter_max",
-                "y, with each element raised to the greatest of the values at its index, or NaN.",
+                "y, raised to the greatest of the values or rows at each index, or to NaN.",
                 {"values", "indices", "y"}},
        .rule = ScatterExtremesRule,
        .run = RunScatterExtremes<true>,
        .consumes = true,
        .family = "scatter_entries"},
       {.info = {"scatter_min",
-                "y, with each element lowered to the least of the values at its index, or NaN.",
+                "y, lowered to the least of the values or rows at each index, or to NaN.",
                 {"values", "indices", "y"}},
        .rule = ScatterExtremesRule,
        .run = RunScatterExtremes<false>,

@@ -2,8 +2,6 @@
 // they are read.
 
 #include "engine/ops/composer.h"
-#include "engine/ops/lines.h"
-#include "engine/ops/multiply.h"
 #include "engine/ops/sparse_operands.h"
 
 namespace tensoryard {

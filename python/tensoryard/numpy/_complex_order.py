@@ -6,7 +6,7 @@ import numpy as np
 
 
 def complex_leaders(op: str, x: Any, axis: int | None) -> Any:
-    """Flags the elements that are the "max" or "min" of their lines, or else that are NaN."""
+    """Flags the elements that are the "max" or "min" of their lines, or a line's NaNs if any."""
     extreme, loser = (np.max, -np.inf) if op == "max" else (np.min, np.inf)
     is_nan = np.isnan(x)
     # No number equals the extreme of a line that has NaN.

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-# A float64's exponent lies above this many bits. It has this value for those from 1/2 to 1.
-_FRACTION_BITS, _EXPONENT_OF_HALF = 52, 1022
+# A float64's exponent is stored above this many bits of fraction.
+_FRACTION_BITS = 52
+# The stored exponent of every number from 1/2 to just under 1.
+_EXPONENT_OF_HALF = 1022
 _EXPONENT_MASK = 0x7FF << _FRACTION_BITS
 # Two to this power brings any subnormal number into the normal range.
 _LIFT = 54
