@@ -1,12 +1,14 @@
 """An assignment replaces an array's value. No thread, and no refused call, may lose it."""
 
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import tensoryard as ty
+import tensoryard.numpy as tnp
 from harness import assert_same
 
 
@@ -93,3 +95,26 @@ def test_a_python_number_that_does_not_fit_is_refused(session, values):
     with pytest.raises(OverflowError, match="out of bounds for int8"):
         a[...] = values
     assert_same(a, np.ones((1, 2), np.int8))
+
+
+@pytest.mark.parametrize("namespace", [ty, tnp])
+@pytest.mark.parametrize("write", ["a[3] = v", "a[:, [1, 2]] = 1", "a[v > 0] = 1", "step(a)"])
+def test_a_write_stays_in_place_however_its_thread_is_held_up(
+    session, monkeypatch, namespace, write
+):
+    a, v = namespace.zeros((1000, 1000)), namespace.asarray(np.eye(1000)[0])
+    names = {"a": a, "v": v, "step": ty.compile(lambda x: x.__setitem__(3, 1))}
+    exec(write, names)
+    session.sync()
+    before = session.stats()["copies"]["host_to_host"]["bytes"]
+
+    # The product makes its batch due, and the pause is long enough for the timer to send it.
+    become = ty.Array._become
+    monkeypatch.setattr(ty.Array, "_become", lambda *args: time.sleep(0.02) or become(*args))
+    for pause in (0, 0.001) * 3:
+        a @ v
+        time.sleep(pause)
+        exec(write, names)
+        session.sync()
+    assert session.stats()["copies"]["host_to_host"]["bytes"] - before < a.nbytes
+    assert float(a.sum()) > 0

@@ -219,8 +219,8 @@ def test_assigning_in_a_loop_never_copies_the_array(session):
     for i in range(3000):
         a[i] = a[0]
     session.sync()
-    # A release that is sent in the background can now and then part an assignment from its own.
-    assert session.stats()["copies"]["host_to_host"]["bytes"] - before <= 4 * a.nbytes
+    # Each row is copied twice: out of the array that it is a view of, and then into its place.
+    assert session.stats()["copies"]["host_to_host"]["bytes"] - before <= 2 * a.nbytes
 
 
 def test_a_scalar_array_indexes_as_an_integer_does(session):

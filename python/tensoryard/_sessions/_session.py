@@ -64,9 +64,7 @@ class Session:
         )
         # How many results each stored program had when it was last called.
         self._result_counts: dict[str, int] = {}
-        # An assignment reads an array's value and then replaces it. With this held throughout,
-        # threads that assign to one array lose none of each other's changes.
-        self._assigning = threading.RLock()
+        self._assigning = self._pipeline.assigning
         # Whether close was called. A session that was lost is not closed.
         self._is_closed = False
         self._checks_finite = False

@@ -78,6 +78,9 @@ class Pipeline:
         self._reconnect_timeout = reconnect_timeout
         self._session_id = session_id
         self._lock = threading.Lock()
+        # An assignment holds this from reading an array's value until it has released that value.
+        # So threads lose none of each other's changes, and no timer sends it without the release.
+        self.assigning = threading.RLock()
         self._commands: list[bytes] = []
         self._first_sequence = 1
         self._bytes = 0
@@ -132,11 +135,12 @@ class Pipeline:
         if self._ended is not None:
             self.check_open()
         with self._lock:
-            # A full batch waits for the next command, and so for the releases that follow its last.
-            # Without the release of an assignment's target, the daemon would have to copy that.
-            was_full = len(self._commands) >= _BATCH_COMMANDS
-            if was_full:
+            # A batch never ends with an op that is held back, which needs the releases that follow
+            # it. Without the release of an assignment's target, the daemon would have to copy that.
+            if has_sealed := len(self._commands) >= _BATCH_COMMANDS:
                 self._seal()
+            elif held_back:
+                has_sealed = self._seal_if_due()
             self._commands.append(command)
             self._bytes += len(command)
             self._work += work
@@ -144,17 +148,10 @@ class Pipeline:
                 self._first_held_back = held_back
             if became_urgent := self._work >= URGENT > self._work - work:
                 self._due_at = time.monotonic() + _PATIENCE_SECONDS
-            if self._work >= self._enough_work and (
-                self._work >= _MOST_WORK_HELD or time.monotonic() >= self._due_at
-            ):
-                self._enough_work = min(2 * self._enough_work, _MOST_WORK_HELD)
-                self._seal()
-            elif self._bytes >= URGENT:
-                self._seal()
-            else:
+            if held_back or not self._seal_if_due():
                 if became_urgent:
                     self._unsent.put(_FLUSH)
-                if not was_full:
+                if not has_sealed:
                     return
         # gRPC's threads need the interpreter's lock several times for a batch, and a busy caller
         # would keep them waiting 5 ms each time, while the daemon has nothing to do.
@@ -329,6 +326,25 @@ class Pipeline:
             release = _wire.delimited(_HANDLES, handles)
             self._commands.append(_wire.command_header("release", len(release)) + release)
 
+    def _seal_if_due(self) -> bool:
+        if self._work >= self._enough_work and (
+            self._work >= _MOST_WORK_HELD or time.monotonic() >= self._due_at
+        ):
+            self._enough_work = min(2 * self._enough_work, _MOST_WORK_HELD)
+        elif self._bytes < URGENT:
+            return False
+        self._seal()
+        return True
+
+    def _seal_between_assignments(self) -> bool:
+        """Gives up during an assignment, since that may be waiting for this thread to send."""
+        with self._lock:
+            if not self.assigning.acquire(blocking=False):
+                return False
+            self.assigning.release()
+            self._seal()
+            return True
+
     def _seal(self) -> None:
         self._add_releases()
         if commands := self._commands:
@@ -348,9 +364,8 @@ class Pipeline:
             try:
                 batch = unsent.get(timeout=flush_at and max(flush_at - time.monotonic(), 0))
             except Empty:
-                flush_at = None
-                with self._lock:
-                    self._seal()
+                has_sealed = self._seal_between_assignments()
+                flush_at = None if has_sealed else time.monotonic() + _FLUSH_DELAY_SECONDS
                 continue
             if batch is None:
                 return
