@@ -10,8 +10,9 @@ import numpy as np
 Names = dict[str, Any]
 
 _OPS_WITH_NO_FUNCTION = (
-    "bitwise_count", "dft", "fmax", "fmin", "reinterpret", "repeat_indices", "scatter_add",
-    "scatter_max", "scatter_min", "segment_max", "segment_min", "segment_prod", "segment_sum",
+    "bitwise_count", "cbrt", "dft", "exp2", "fmax", "fmin", "gcd", "reinterpret", "repeat_indices",
+    "scatter_add", "scatter_max", "scatter_min", "segment_max", "segment_min", "segment_prod",
+    "segment_sum",
 )  # fmt: skip
 
 

@@ -70,7 +70,7 @@ _ELEMENTWISE = [
     *_cases(
         "arithmetic", "int32 int64",
         _each("bitwise_{}(long, bits)", "and or xor left_shift right_shift"),
-        "bitwise_count(long)",
+        "bitwise_count(long); gcd(entries, entries_b)",
         "bitwise_invert(long); long // long_b; long // 7; long % 7; long ** 3; long / long_b",
     ),
     *_cases(
@@ -83,7 +83,7 @@ _ELEMENTWISE = [
         _each("{}(long)", _EVERYWHERE), _each("{}(unit)", _ON_UNIT),
         _each("{}(long, long_b)", "atan2 hypot logaddexp nextafter remainder floor_divide"),
         "acosh(above_one); long ** 3; unit ** 2.5; unit ** long; exp(long * 100)",
-        "sin(long * 10000); special.erf(long)",
+        "sin(long * 10000); special.erf(long); cbrt(long); exp2(long)",
     ),
     *_cases(
         "functions", "complex64", _each("{}(entries)", f"{_EVERYWHERE} {_ON_UNIT} acosh"),

@@ -17,6 +17,7 @@ TY_FUNCTION(SmallerNumber, "fmin", 2, kTakesBools | kOrdered, "The smaller, or t
 TY_FUNCTION(Divide, "divide", 2, kFloats, "a / b", Quotient(a, b))
 TY_FUNCTION(FloorDivide, "floor_divide", 2, kOrdered | kCostly, "a / b, rounded down", FloorQuotient(a, b))
 TY_FUNCTION(Modulo, "remainder", 2, kOrdered | kCostly, "What floor_divide leaves", Remainder(a, b))
+TY_FUNCTION(Gcd, "gcd", 2, kTakesIntegers | kCostly, "The greatest common divisor", GreatestCommonDivisor(a, b))
 TY_FUNCTION(Pow, "pow", 2, kNumbers | kCostly, "a to the power b", Power(a, b))
 TY_FUNCTION(Atan2, "atan2", 2, kTakesReals | kCostly, "The angle of the point (b, a)", std::atan2(a, b))
 TY_FUNCTION(Hypot, "hypot", 2, kTakesReals | kCostly, "The length of (a, b)", std::hypot(a, b))
@@ -81,6 +82,8 @@ TY_LIBRARY_FUNCTION(Asinh, asinh, "The inverse of sinh")
 TY_LIBRARY_FUNCTION(Acosh, acosh, "The inverse of cosh")
 TY_LIBRARY_FUNCTION(Atanh, atanh, "The inverse of tanh")
 TY_FUNCTION(Erf, "erf", 1, kTakesReals | kCostly, "The error function", std::erf(a))
+TY_FUNCTION(Cbrt, "cbrt", 1, kTakesReals | kCostly, "The cube root", std::cbrt(a))
+TY_FUNCTION(Exp2, "exp2", 1, kTakesReals | kCostly, "2 to the power x", std::exp2(a))
 
 #undef TY_FUNCTION
 #undef TY_LIBRARY_FUNCTION

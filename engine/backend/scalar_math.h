@@ -134,6 +134,19 @@ TY_HOST_DEVICE T Remainder(T a, T b) {
   return rest != 0 && IsNegative(rest) != IsNegative(b) ? static_cast<T>(rest + b) : rest;
 }
 
+// Euclid's method. It works without signs, since the lowest integer has no positive counterpart.
+template <typename T>
+TY_HOST_DEVICE T GreatestCommonDivisor(T a, T b) {
+  using Size = std::make_unsigned_t<T>;
+  auto dividend = static_cast<Size>(Magnitude(a));
+  for (auto divisor = static_cast<Size>(Magnitude(b)); divisor != 0;) {
+    const auto rest = static_cast<Size>(dividend % divisor);
+    dividend = divisor;
+    divisor = rest;
+  }
+  return static_cast<T>(dividend);
+}
+
 template <typename T>
 TY_HOST_DEVICE T FloorQuotient(T a, T b) {
   if constexpr (std::is_integral_v<T>) {

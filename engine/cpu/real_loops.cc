@@ -78,6 +78,29 @@ HWY_INLINE V AtanhOf(V x) {
   return hn::CopySign(Like(x, 0.5) * Log1pOf((size + size) / (Like(x, 1) - size)), x);
 }
 
+// Newton's method finds the root's reciprocal without dividing. One more step on the root itself
+// makes the roots of exact cubes exact.
+template <typename D, typename V>
+HWY_INLINE V CubeRootOf(D d, V x) {
+  constexpr bool kIsWide = sizeof(hn::TFromV<V>) == 8;
+  const hn::Repartition<std::int32_t, D> words;
+  const hn::Repartition<float, D> floats;
+  const V size = hn::Abs(x);
+  const V third = Like(x, 1.0 / 3);
+  // A float's bits are nearly its logarithm, so a third of them gives a guess within 4%.
+  const auto shrunk = hn::ConvertTo(floats, hn::BitCast(words, size)) * hn::Set(floats, 1.0F / 3);
+  V inverse = hn::BitCast(
+      d, hn::Set(words, kIsWide ? 0x553ef0ff : 0x54a21d2a) - hn::ConvertTo(words, shrunk));
+  HWY_UNROLL(3)
+  for (int step = 0; step < (kIsWide ? 3 : 2); ++step) {
+    const V gap = hn::NegMulAdd(size * inverse, inverse * inverse, Like(x, 1));
+    inverse = hn::MulAdd(inverse * third, gap, inverse);
+  }
+  const V square = inverse * inverse;
+  const V root = size * square;
+  return hn::CopySign(hn::MulAdd(hn::NegMulAdd(root * root, root, size), square * third, root), x);
+}
+
 // erf(x) / x as a polynomial in x^2, for |x| up to 1. The coefficients here and in the next
 // function are minimax fits, whose own error is under a sixth of a rounding of erf.
 template <typename V>
@@ -123,7 +146,12 @@ HWY_INLINE V ErfOf(V x) {
 }
 
 TY_FAST(Sqrt, Everywhere(d), hn::Sqrt(x));
+TY_FAST(Cbrt,
+        hn::Or(x == Like(x, 0),
+               IsWithin(hn::Abs(x), ByWidth<V>(1e-30, 1e-290), ByWidth<V>(1e38, 1e308))),
+        CubeRootOf(d, x));
 TY_FAST(Exp, Everywhere(d), ExpOf(x));
+TY_FAST(Exp2, Everywhere(d), Exp2Of(x));
 TY_FAST(Expm1, x <= Like(x, 88), Expm1Of(x));
 TY_FAST(Log, Everywhere(d), LogOf(x));
 TY_FAST(Log1p, hn::And(x > Like(x, -1), x < Like(x, 1e30)), Log1pOf(x));

@@ -55,6 +55,7 @@ using Vector = hn::Vec<hn::ScalableTag<T>>;
   KIND(Name, TY_SLEEF_DOUBLE(name, ulps), double)
 
 TY_SLEEF(TY_SLEEF_UNARY, SleefExp, exp, u10)
+TY_SLEEF(TY_SLEEF_UNARY, SleefExp2, exp2, u10)
 TY_SLEEF(TY_SLEEF_UNARY, SleefLog, log, u35)
 TY_SLEEF(TY_SLEEF_UNARY, SleefLog2, log2, u35)
 TY_SLEEF(TY_SLEEF_UNARY, SleefLog10, log10, u10)
@@ -135,23 +136,33 @@ HWY_INLINE V ExpSeries(V r) {
                           1.0 / 6, 0.5);
 }
 
-// Computes exp(x) where that is a normal number. Highway's takes twice the steps, to cover other x.
+// Adding this rounds to a whole number, which is left in the sum's lowest bits.
 template <typename V>
-HWY_INLINE V UsualExp(V x) {
+HWY_INLINE V Anchor(V like) {
+  return Like(like, ByWidth<V>(0x1.8p23, 0x1.8p52));
+}
+
+// Returns exp(r) times 2 to the power of the whole number that was added to the anchor.
+template <typename V>
+HWY_INLINE V ScaledExp(V r, V anchored) {
   using T = hn::TFromV<V>;
   const hn::DFromV<V> d;
   const hn::RebindToUnsigned<decltype(d)> bits;
-  // Adding this rounds to a whole number, which is left in the sum's lowest bits.
-  const V anchor = Like(x, ByWidth<V>(0x1.8p23, 0x1.8p52));
-  const V anchored = hn::MulAdd(x, Like(x, std::numbers::log2e), anchor);
-  const V twos = anchored - anchor;
-  const V r = hn::NegMulAdd(twos, LogOfTwo(x).low, hn::NegMulAdd(twos, LogOfTwo(x).high, x));
-  const V value = Like(x, 1) + hn::MulAdd(r * r, ExpSeries(r), r);
+  const V value = Like(r, 1) + hn::MulAdd(r * r, ExpSeries(r), r);
   const auto scale = hn::ShiftLeft<std::numeric_limits<T>::digits - 1>(hn::BitCast(bits, anchored));
   return hn::BitCast(d, hn::BitCast(bits, value) + scale);
 }
 
-// These four take any input.
+// Computes exp(x) where that is a normal number. Highway's takes twice the steps, to cover other x.
+template <typename V>
+HWY_INLINE V UsualExp(V x) {
+  const V anchored = hn::MulAdd(x, Like(x, std::numbers::log2e), Anchor(x));
+  const V twos = anchored - Anchor(x);
+  const V r = hn::NegMulAdd(twos, LogOfTwo(x).low, hn::NegMulAdd(twos, LogOfTwo(x).high, x));
+  return ScaledExp(r, anchored);
+}
+
+// These five take any input.
 
 template <typename V>
 HWY_INLINE V ExpOf(V x) {
@@ -163,6 +174,15 @@ HWY_INLINE V ExpOf(V x) {
   const auto is_zero = x < Like(x, ByWidth<V>(-104, -746));
   if (hn::AllTrue(d, hn::Or(is_usual, is_zero))) return hn::IfThenElseZero(is_usual, y);
   return hn::IfThenElse(is_usual, y, SleefExp(x));
+}
+
+template <typename V>
+HWY_INLINE V Exp2Of(V x) {
+  const hn::DFromV<V> d;
+  const auto is_usual = hn::Abs(x) <= Like(x, ByWidth<V>(125, 1021));
+  const V anchored = x + Anchor(x);
+  const V y = ScaledExp((x - (anchored - Anchor(x))) * Like(x, std::numbers::ln2), anchored);
+  return HWY_LIKELY(hn::AllTrue(d, is_usual)) ? y : hn::IfThenElse(is_usual, y, SleefExp2(x));
 }
 
 template <typename V>

@@ -85,7 +85,7 @@ TY_MATH(atanh) TY_MATH(ceil) TY_MATH(copysign) TY_MATH(cos) TY_MATH(cosh) TY_MAT
 TY_MATH(expm1) TY_MATH(fabs) TY_MATH(floor) TY_MATH(fma) TY_MATH(fmod) TY_MATH(hypot) TY_MATH(log)
 TY_MATH(log10) TY_MATH(log1p) TY_MATH(log2) TY_MATH(nextafter) TY_MATH(pow) TY_MATH(rint)
 TY_MATH(sin) TY_MATH(sinh) TY_MATH(sqrt) TY_MATH(tan) TY_MATH(tanh) TY_MATH(trunc) TY_MATH(abs)
-TY_MATH(erf)
+TY_MATH(cbrt) TY_MATH(erf) TY_MATH(exp2)
 #undef TY_MATH
 
 // Only the host's code uses the rest, which has merely to parse.

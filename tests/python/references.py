@@ -243,11 +243,11 @@ def _exactly(function):
 
 
 FUNCTIONS = """abs acos acosh add asin asinh atan atan2 atanh bitwise_and bitwise_invert
-bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor ceil conj copysign cos cosh divide
-equal exp expm1 floor floor_divide fmax fmin greater greater_equal hypot imag isfinite isinf isnan
-less less_equal log log10 log1p log2 logaddexp logical_and logical_not logical_or logical_xor
-maximum minimum multiply negative not_equal positive real reciprocal remainder round sign signbit
-sin sinh sqrt square subtract tan tanh trunc"""
+bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor cbrt ceil conj copysign cos cosh
+divide equal exp exp2 expm1 floor floor_divide fmax fmin gcd greater greater_equal hypot imag
+isfinite isinf isnan less less_equal log log10 log1p log2 logaddexp logical_and logical_not
+logical_or logical_xor maximum minimum multiply negative not_equal positive real reciprocal
+remainder round sign signbit sin sinh sqrt square subtract tan tanh trunc"""
 
 REFERENCES = {
     **{name: _function(name) for name in FUNCTIONS.split()},

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 BOTH = """acos acosh asin asinh atan atanh cos cosh divide exp expm1 log log10 log1p log2 pow sin
 sinh sqrt tan tanh"""
-REAL = f"{BOTH} atan2 erf floor_divide hypot logaddexp nextafter remainder".split()
+REAL = f"{BOTH} atan2 cbrt erf exp2 floor_divide hypot logaddexp nextafter remainder".split()
 COMPLEX = [*BOTH.split(), "abs", "multiply", "reciprocal", "sign", "square"]
 COUNT = 6000
 
@@ -40,7 +40,11 @@ def numbers(dtype, seed):
 
 
 def operands_of(name, dtype):
-    return [numbers(dtype, seed) for seed in range(getattr(ty, name).__code__.co_argcount)]
+    return [numbers(dtype, seed) for seed in range(getattr(np, name, np.exp).nin)]
+
+
+def computed(name, *operands):
+    return ty.call(name, *operands)[0].numpy()
 
 
 CASES = [(name, dtype) for name in REAL for dtype in (ty.float32, ty.float64)]
@@ -51,7 +55,7 @@ CASES += [(name, dtype) for name in COMPLEX for dtype in (ty.complex64, ty.compl
 def test_functions_keep_their_bounds(session, name, dtype):
     assert (REAL_ROUNDINGS, COMPLEX_ROUNDINGS) == (4, 8), "the docs give these"
     operands = operands_of(name, dtype)
-    actual = getattr(ty, name)(*operands).numpy()
+    actual = computed(name, *operands)
     bounded = REFERENCES[name](*operands, dtype=actual.dtype)
     wrong = mismatches(actual, bounded)
     assert not wrong.any(), [
@@ -67,14 +71,18 @@ def test_functions_keep_their_bounds(session, name, dtype):
 def test_a_result_does_not_depend_on_its_neighbours(session, name, dtype):
     operands = operands_of(name, dtype)
     order = np.lexsort([abs(x) for x in operands])
-    shuffled = getattr(ty, name)(*operands).numpy()
-    np.testing.assert_array_equal(getattr(ty, name)(*(x[order] for x in operands)), shuffled[order])
+    shuffled = computed(name, *operands)
+    np.testing.assert_array_equal(computed(name, *(x[order] for x in operands)), shuffled[order])
 
 
 @pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
 def test_results_that_are_whole_come_out_whole(session, dtype):
     n = np.arange(1, 10, dtype=dtype)
     assert_same(ty.log2(2**n), n)
+    twos = np.arange(-149, 128)
+    assert_same(computed("exp2", twos.astype(dtype)), np.ldexp(dtype.type(1), twos))
+    roots = np.arange(-256, 257, dtype=dtype) if dtype == ty.float32 else np.arange(-2e5, 2e5)
+    assert_same(computed("cbrt", roots * roots * roots), roots)
     assert_same(ty.log10(10**n), n)
     assert_same(
         ty.pow(n[:, None], n[:7]), (n.astype(int)[:, None] ** np.arange(1, 8)).astype(dtype)
@@ -93,6 +101,7 @@ def test_integers_divide_exactly(session, dtype, bits):
     b[::2] >>= rng.integers(0, min(bits, 8 * dtype.itemsize), 2500).astype(dtype)
     assert_same(ty.floor_divide(a, b), a // b)
     assert_same(ty.remainder(a, b), a % b)
+    assert_same(computed("gcd", a, b), np.gcd(a, b))
     assert_same(ty.pow(a, b & 63), a ** (b & 63))
 
 
