@@ -42,6 +42,9 @@ def test_reductions_that_have_no_op_of_their_own(session, name, length):
         for each, axis in ((x, 0), (x.T, 1), (x, None)):
             found = getattr(tnp, name).reduce(tnp.asarray(each), axis)
             assert_same(np.asarray(found), np.asarray(getattr(np, name).reduce(each, axis)))
+        for each, axis in ((x, 0), (x.T, 1), (x[:, 1], 0)):
+            found = getattr(tnp, name).accumulate(tnp.asarray(each), axis)
+            assert_same(found.numpy(), getattr(np, name).accumulate(each, axis))
 
 
 @pytest.mark.parametrize("axis", [0, 1])

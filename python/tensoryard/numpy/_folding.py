@@ -166,24 +166,27 @@ def reduce(
     return into(out, totals if initial is None else OURS[function](initial, totals))
 
 
-def doubled(
-    function: np.ufunc, x: ndarray, same_group: ndarray | None = None, longest: int | None = None
-) -> ndarray:
-    """The running results along axis 0, in each run of equal `same_group` if that is given.
+def scanned(function: np.ufunc, x: ndarray, groups: ndarray | None = None) -> ndarray:
+    """The running results along axis 0, in each run of equal `groups` if those are given.
 
-    Unless the length of the longest run is given, each step asks the daemon whether it is the last.
+    Neighbours are combined, and the pairs are scanned in turn, so the work is twice the length.
     """
-    x, distance = x.copy(), 1
-    while distance < (longest or len(x)):
-        combined = OURS[function](x[:-distance], x[distance:])
-        if same_group is not None:
-            is_joined = same_group[:-distance] == same_group[distance:]
-            if longest is None and not is_joined.any():
-                break
-            combined = OURS[np.where](is_joined, combined, x[distance:])
-        x[distance:] = combined
-        distance *= 2
-    return x
+    if len(x) < 2:
+        return x.copy()
+
+    def extended(totals: ndarray, start: int) -> Any:
+        """Takes totals that end just before each of x[start::2] one element further."""
+        combined = OURS[function](totals, x[start::2])
+        if groups is None:
+            return combined
+        return OURS[np.where](groups[start - 1 : -1 : 2] == groups[start::2], combined, x[start::2])
+
+    at_odd = scanned(function, extended(x[:-1:2], 1), None if groups is None else groups[1::2])
+    running = OURS[np.empty_like](x)
+    running[0] = x[0]
+    running[1::2] = at_odd
+    running[2::2] = extended(at_odd[: (len(x) - 1) // 2], 2)
+    return running  # type: ignore[no-any-return]
 
 
 def accumulate(
@@ -199,7 +202,7 @@ def accumulate(
         running = holding(terms._read()._apply(op, axis=axis))
     else:
         lines = x.astype(total, copy=False).swapaxes(0, axis)
-        running = doubled(function, lines).swapaxes(0, axis)
+        running = scanned(function, lines).swapaxes(0, axis)
     return into(out, running.astype(total, copy=False))
 
 
@@ -271,5 +274,5 @@ def at(function: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
         positions = positions[order]
         # Of the writes to one position the last wins, and that has combined all of its values.
         line[positions] = OURS[function](
-            line[positions], doubled(function, values[order], positions)
+            line[positions], scanned(function, values[order], positions)
         )

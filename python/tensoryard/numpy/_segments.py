@@ -79,8 +79,7 @@ def reduceat(
     pointers: Any = np.append(starts, length)
     if spacing.least_gap < 0:
         x, pointers = _laid_end_to_end(x, axis, starts, np.maximum(np.diff(pointers), 1))
-    longest = max(spacing.largest_gap, length - spacing.last)
-    totals = _totals(function, total, x, axis, asarray(pointers, device=x.device), longest)
+    totals = _totals(function, total, x, axis, asarray(pointers, device=x.device))
     if spacing.least_gap == 0:
         # In NumPy, a segment with no elements gives the element at its start.
         is_empty = (np.diff(pointers) == 0)[(..., *[None] * (x.ndim - 1 - axis))]
@@ -106,22 +105,20 @@ def _laid_end_to_end(x: ndarray, axis: int, starts: Any, lengths: Any) -> tuple[
     return x.take(places + shifts.take(pointers[1:].searchsorted(places, "right")), axis), pointers
 
 
-def _totals(
-    function: np.ufunc, total: DType, x: ndarray, axis: int, pointers: ndarray, longest: int
-) -> Any:
+def _totals(function: np.ufunc, total: DType, x: ndarray, axis: int, pointers: ndarray) -> Any:
     """The total from each pointer to the next. An empty segment may give anything."""
     if function in _SKIPPING_NAN:
         plain, loser = _SKIPPING_NAN[function]
         if x.dtype.kind in "biu":
-            return _totals(plain, total, x, axis, pointers, longest)
-        best = _totals(plain, total, function(x, loser), axis, pointers, longest)
+            return _totals(plain, total, x, axis, pointers)
+        best = _totals(plain, total, function(x, loser), axis, pointers)
         is_nan = OURS[np.isnan](x)
-        is_all_nan = _totals(np.logical_and, is_nan.dtype, is_nan, axis, pointers, longest)
+        is_all_nan = _totals(np.logical_and, is_nan.dtype, is_nan, axis, pointers)
         return np.where(is_all_nan, np.nan, best)
     if (reduction := _folding.reduction_op(function, total)) is not None:
         return holding(one(_SEGMENT_OPS[reduction], x._read(), pointers._read(), axis=axis))
     # The other functions have no kernel. A segment's total is the last of its running results.
     rows = x.swapaxes(0, axis)
     owners = pointers.searchsorted(OURS[np.arange](len(rows), device=x.device), "right")
-    running = _folding.doubled(function, rows, owners[(..., *[None] * (x.ndim - 1))], longest)
+    running = _folding.scanned(function, rows, owners[(..., *[None] * (x.ndim - 1))])
     return running[pointers[1:] - 1].swapaxes(0, axis)
