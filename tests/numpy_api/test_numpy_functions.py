@@ -131,14 +131,20 @@ def samples_of(dtype):
     )
 
 
-# These cases run in NumPy: the daemon has no order for complex numbers, and lacks the rest.
 def runs_in_numpy(name, dtypes):
-    orders = ("less", "greater", "maximum", "minimum", "fmax", "fmin")
-    return (
-        (name.startswith(orders) and any(each.kind == "c" for each in dtypes))
-        or name in ("spacing", "isnat")
-        or (name == "nextafter" and dtypes[0].itemsize <= 2)
-    )
+    return name in ("spacing", "isnat") or (name == "nextafter" and dtypes[0].itemsize <= 2)
+
+
+@pytest.mark.filterwarnings("error::tensoryard.numpy.FallbackWarning", "ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    "name", ["less", "less_equal", "greater", "greater_equal", "maximum", "minimum", "fmax", "fmin"]
+)
+def test_complex_numbers_are_ordered_as_in_numpy(session, name):
+    parts = [-np.inf, -1, 0, 2, np.inf, np.nan]
+    z = np.array(list(itertools.product(parts, parts))).view(complex)
+    found = getattr(tnp, name)(tnp.asarray(z), z.T).numpy()
+    expected = getattr(np, name)(z, z.T)
+    np.testing.assert_array_equal([found.real, found.imag], [expected.real, expected.imag])
 
 
 @pytest.mark.parametrize("name", sorted(name for name, f in UFUNCS.items() if not f.signature))

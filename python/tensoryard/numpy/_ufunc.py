@@ -31,6 +31,8 @@ class _Loop(NamedTuple):
     outputs: tuple[DType, ...]
     # Whether arrays must be converted to `inputs` first. If not, the daemon promotes them so.
     converts: bool
+    # An op, or a function of arrays that have the dtypes of `inputs`.
+    compute: str | Callable[..., Any]
 
 
 class ufunc:  # noqa: N801
@@ -38,10 +40,16 @@ class ufunc:  # noqa: N801
 
     __module__ = "tensoryard.numpy"
 
-    def __init__(self, reference: np.ufunc, compute: str | Callable[..., Any] | None) -> None:
-        """`compute` is an op, a function of arrays that have the loop's dtypes, or None."""
+    def __init__(
+        self,
+        reference: np.ufunc,
+        compute: str | Callable[..., Any] | None,
+        on_complex: Callable[..., Any] | None = None,
+    ) -> None:
+        """`compute` is as in a _Loop, or None. `on_complex` replaces it for complex numbers."""
         self._reference = reference
         self._compute = compute
+        self._on_complex = on_complex
         self._loops: dict[object, _Loop] = {}
         self.__doc__ = reference.__doc__
         OURS[reference] = self
@@ -74,7 +82,8 @@ class ufunc:  # noqa: N801
         is_promotion = all(each.isbuiltin == 1 for each in sent) and all(
             np.result_type(*sent) == each for each in inputs
         )
-        return _Loop(inputs, outputs, not is_promotion)
+        on_complex = self._on_complex if inputs[0].kind == "c" else None
+        return _Loop(inputs, outputs, not is_promotion, on_complex or self._compute)
 
     def apply(self, *inputs: Any) -> Any:
         """A call with no options."""
@@ -104,7 +113,7 @@ class ufunc:  # noqa: N801
         loop = self._resolve(key, **rule) if rule else self._loops.get(key)
         if loop is None:
             loop = self._loops[key] = self._resolve(key)
-        if not isinstance(op := self._compute, str):
+        if not isinstance(op := loop.compute, str):
             return self._composed(inputs, loop, arrays[0].device)
         arguments = [_argument(x, to, loop, op) for x, to in zip(inputs, loop.inputs, strict=True)]
         is_checked = op == "pow" and loop.inputs[1].kind == "i"
@@ -128,7 +137,7 @@ class ufunc:  # noqa: N801
             else known(np.asarray(x, dtype)[()], device)
             for x, dtype in zip(inputs, loop.inputs, strict=True)
         ]
-        made = self._compute(*arrays)  # type: ignore[misc, operator]
+        made = loop.compute(*arrays)  # type: ignore[operator]
         if len(loop.outputs) == 1:
             return made.astype(loop.outputs[0], copy=False)
         return tuple([x.astype(to, copy=False) for x, to in zip(made, loop.outputs, strict=True)])

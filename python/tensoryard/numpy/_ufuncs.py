@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from tensoryard.numpy._complex_order import COMPLEX_ORDERINGS
 from tensoryard.numpy._exponents import frexp, ldexp
 from tensoryard.numpy._ufunc import ufunc
 
 _SAME_NAME = (
-    "add", "bitwise_and", "bitwise_count", "bitwise_or", "bitwise_xor", "ceil", "copysign", "cos",
-    "cosh", "divide", "equal", "exp", "expm1", "floor", "floor_divide", "fmax", "fmin", "greater",
-    "greater_equal", "hypot", "isfinite", "isinf", "isnan", "less", "less_equal", "log", "log10",
-    "log1p", "log2", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "matmul", "maximum", "minimum", "multiply", "negative", "nextafter", "not_equal", "positive",
-    "reciprocal", "remainder", "sign", "signbit", "sin", "sinh", "sqrt", "square", "subtract",
-    "tan", "tanh", "trunc",
+    "add", "bitwise_and", "bitwise_count", "bitwise_or", "bitwise_xor", "cbrt", "ceil", "copysign",
+    "cos", "cosh", "divide", "equal", "exp", "exp2", "expm1", "floor", "floor_divide", "fmax",
+    "fmin", "gcd", "greater", "greater_equal", "hypot", "isfinite", "isinf", "isnan", "less",
+    "less_equal", "log", "log10", "log1p", "log2", "logaddexp", "logical_and", "logical_not",
+    "logical_or", "logical_xor", "matmul", "maximum", "minimum", "multiply", "negative",
+    "nextafter", "not_equal", "positive", "reciprocal", "remainder", "sign", "signbit", "sin",
+    "sinh", "sqrt", "square", "subtract", "tan", "tanh", "trunc",
     # NumPy has these as second names.
     "abs", "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_invert",
     "bitwise_left_shift", "bitwise_right_shift", "conj", "pow",
@@ -28,18 +29,6 @@ _SAME_NAME = (
 
 def _in_double(x: Any) -> Any:
     return x.astype(np.result_type(x.dtype, np.float64), copy=False)
-
-
-def _cbrt(x: Any) -> Any:
-    size = abs(_in_double(x))
-    rough = size ** (1 / 3)
-    # One step of Newton's method mends the error that comes from 1/3 being rounded.
-    better = rough - (rough - size / (rough * rough)) / 3
-    return np.copysign(np.where(np.isfinite(better), better, rough), x)
-
-
-def _exp2(x: Any) -> Any:
-    return np.exp(_in_double(x) * math.log(2)) if x.dtype.kind == "c" else 2**x
 
 
 def _fmod(a: Any, b: Any) -> Any:
@@ -54,26 +43,16 @@ def _modf(x: Any) -> Any:
     return np.copysign(np.where(np.isinf(x), 0, x - whole), x), whole
 
 
-def _gcd(a: Any, b: Any) -> Any:
-    a, b = np.broadcast_arrays(abs(a), abs(b))
-    while b.any():
-        a, b = np.where(b == 0, a, b), a % b
-    return abs(a)
-
-
 _COMPOSED = {
-    np.cbrt: _cbrt,
     np.deg2rad: lambda x: x * (math.pi / 180),
     np.degrees: lambda x: x * (180 / math.pi),
     np.divmod: lambda a, b: (a // b, a % b),
-    np.exp2: _exp2,
     np.fabs: "abs",
     np.float_power: "pow",
     np.fmod: _fmod,
     np.frexp: frexp,
-    np.gcd: _gcd,
     np.heaviside: lambda x, at_zero: np.where(x == 0, at_zero, np.maximum(np.sign(x), 0)),
-    np.lcm: lambda a, b: abs(a) // _gcd(a, b) * abs(b),
+    np.lcm: lambda a, b: abs(a) // np.gcd(a, b) * abs(b),
     np.ldexp: ldexp,
     np.logaddexp2: lambda a, b: (
         np.logaddexp(_in_double(a) * math.log(2), _in_double(b) * math.log(2)) / math.log(2)
@@ -88,6 +67,9 @@ if hasattr(np, "matvec"):
     _COMPOSED[np.matvec] = lambda a, x: (a @ x[..., None])[..., 0]
     _COMPOSED[np.vecmat] = lambda x, a: (x.conj()[..., None, :] @ a)[..., 0, :]
 
+# The ops of these take only real numbers.
+_ON_COMPLEX = COMPLEX_ORDERINGS | {np.exp2: lambda z: np.exp(_in_double(z) * math.log(2))}
+
 _COMPUTED: dict[Any, Any] = {getattr(np, name): name for name in _SAME_NAME} | _COMPOSED
 for _reference in {each for each in vars(np).values() if isinstance(each, np.ufunc)}:
-    ufunc(_reference, _COMPUTED.get(_reference))
+    ufunc(_reference, _COMPUTED.get(_reference), _ON_COMPLEX.get(_reference))
