@@ -206,6 +206,7 @@ _FOURIER = [
         "fft.fft(cube); fft.fft(image, axis=0); fft.hfft(frames); dft(frames)",
     ),
     *_cases("fourier", "float32 float64", "fft.rfft(signal); fft.rfft(frames); fft.rfftn(image)"),
+    *_cases("fourier", "float32", "fft.rfft(blocks); fft.rfft(thin); fft.rfft(cube)"),
     *_cases("fourier", "float32", "fft.ihfft(frames); fft.fft(signal)"),
 ]  # fmt: skip
 

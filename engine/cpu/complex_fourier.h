@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "engine/backend/device.h"
 #include "engine/core/element_cast.h"
@@ -40,6 +41,24 @@ class ComplexFourier {
     return ForEachGroup(lines, smooth_, [&](std::int64_t first, std::int64_t count) {
       return Convolve(from.From(first), to.From(first), count, inverse, scale);
     });
+  }
+
+  // Returns the plan for taking so many dense lines side by side, or null if another way is faster.
+  const LanePlan<T>* PlanForLanes(std::int64_t lines) const {
+    const std::optional<LanePlan<T>>& whole = plan_->whole;
+    return smooth_ == length_ && whole && SuitsLanes(lines, 1) ? &*whole : nullptr;
+  }
+
+  // Calls `task(first, count, scratch)` on ranges of the lines, with the scratch that a plan needs.
+  template <typename Task>
+  absl::Status ForEachLanes(const LanePlan<T>& plan, std::int64_t lines, Task task) const {
+    const CpuStream::Items items = {lines, 2 * static_cast<double>(plan.length),
+                                    LaneJob<T>::ScratchBytes(plan.length), kMostLanes};
+    return stream_.TryEachRun(items,
+                              [&](std::int64_t first, std::int64_t count, std::byte* scratch) {
+                                task(first, count, scratch);
+                                return absl::OkStatus();
+                              });
   }
 
   // Calls `task(first, count)` on groups of lines that stay in cache. Long lines go one after
@@ -79,6 +98,10 @@ class ComplexFourier {
   // Longer dense lines are faster with a SplitPlan, whose shorter lines fit in L1.
   static constexpr std::int64_t kLongestSideBySide = 1024;
 
+  bool SuitsLanes(std::int64_t lines, std::int64_t point_stride) const {
+    return lines >= 4 && (smooth_ <= kLongestSideBySide || point_stride != 1);
+  }
+
   // Faults in the pages of a fresh result on all cores, by writing zeros to points that will be
   // overwritten. Interleaved lines each reach every page, so the first task would otherwise fault
   // them all in by itself, and could not be cancelled meanwhile.
@@ -95,20 +118,12 @@ class ComplexFourier {
     const std::int64_t length = job.plan->length;
     if (job.to.point_stride > job.to.line_stride && job.to.data != job.from.data)
       TY_RETURN_IF_ERROR(TouchPages(job.to.data, length, job.to.point_stride));
-    const CpuStream::Items items = {lines, 2 * static_cast<double>(length),
-                                    LaneJob<T>::ScratchBytes(length), kMostLanes};
-    return stream_.TryEachRun(items,
-                              [&](std::int64_t first, std::int64_t count, std::byte* scratch) {
-                                loops_.transform_lanes(job, first, count, scratch);
-                                return absl::OkStatus();
-                              });
+    return ForEachLanes(*job.plan, lines, std::bind_front(loops_.transform_lanes, job));
   }
 
   absl::Status RunSmooth(From from, To to, std::int64_t lines, bool inverse, T scale) const {
-    const bool suits_lanes =
-        lines >= 4 && (smooth_ <= kLongestSideBySide || from.point_stride != 1);
     const auto& [whole, halves] = *plan_;
-    if (whole && (suits_lanes || !halves))
+    if (whole && (SuitsLanes(lines, from.point_stride) || !halves))
       return RunLanes({&*whole, from, to, inverse, scale}, lines);
     const SplitPlan<T>& split = *halves;  // NOLINT(*-optional-access): a plan has one of the two.
     const std::int64_t rows = split.down.length;

@@ -19,6 +19,11 @@ class AxisFourier {
     TY_RETURN_IF_ERROR(complex_.Prepare());
     if (args_.spectrum == Spectrum::kWhole) return Whole();
     if (is_halved_) halving_ = HalvingPlan<T>::For(args_.length);
+    if (const LanePlan<T>* plan = complex_.PlanForLanes(args_.outer)) {
+      const RealLaneJob<T> job = {&args_, plan, Halving()};
+      return complex_.ForEachLanes(*plan, args_.outer,
+                                   std::bind_front(loops_.transform_real_lanes, job));
+    }
     const bool to_half = args_.spectrum == Spectrum::kToHalf;
     return complex_.ForEachGroup(args_.outer, is_halved_ ? half_ : args_.length,
                                  [&](std::int64_t first, std::int64_t lines) {
@@ -52,7 +57,14 @@ class AxisFourier {
     });
   }
 
-  absl::Status MixHalves(const HalvingJob<T>& job, From from, To to, std::int64_t lines) const {
+  HalvingJob<T> Halving() const {
+    if (args_.spectrum == Spectrum::kFromHalf)
+      return {halving_.get(), !args_.inverse, true, scale_};
+    return {halving_.get(), args_.inverse, args_.inverse, 0.5};
+  }
+
+  absl::Status MixHalves(From from, To to, std::int64_t lines) const {
+    const HalvingJob<T> job = Halving();
     constexpr std::int64_t kStretch = HalvingPlan<T>::kStretch;
     const std::int64_t pairs = half_ / 2;
     if (pairs == 0) return absl::OkStatus();
@@ -80,8 +92,7 @@ class AxisFourier {
       spectrum[0] = {even + odd, 0};
       spectrum[half_] = {even - odd, 0};
     }
-    return MixHalves({halving_.get(), args_.inverse, args_.inverse, 0.5}, {to.data, 1, half_ + 1},
-                     to, lines);
+    return MixHalves({to.data, 1, half_ + 1}, to, lines);
   }
 
   absl::Status FromHalf(std::int64_t first, std::int64_t lines) const {
@@ -93,8 +104,7 @@ class AxisFourier {
       const T highest = from.From(line).data[half_].real * scale_;
       *pairs.From(line).data = {lowest + highest, lowest - highest};
     }
-    TY_RETURN_IF_ERROR(
-        MixHalves({halving_.get(), !args_.inverse, true, scale_}, from, pairs, lines));
+    TY_RETURN_IF_ERROR(MixHalves(from, pairs, lines));
     return complex_.Run({pairs.data, 1, half_}, To{out_, 1, half_}.From(first), lines, true, 1);
   }
 

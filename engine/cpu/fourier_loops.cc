@@ -26,18 +26,27 @@ class LaneFourier {
     auto* const points = reinterpret_cast<Point*>(scratch);
     for (std::int64_t line = first; line < first + count; line += kLanes) {
       const std::int64_t lanes = std::min(kLanes, first + count - line);
-      Load(job, job.from.From(line), lanes, points);
+      Load(job, line, lanes, job.plan->length, points);
       Decimate(*job.plan, 0, job.plan->length, points);
-      Store(job, line, lanes, points);
+      Store(job, line, lanes, job.plan->length, points);
     }
+  }
+
+  static void TransformReal(const RealLaneJob<T>& job, std::int64_t first, std::int64_t count,
+                            std::byte* scratch) {
+    const bool is_even = job.halving.plan != nullptr;
+    const auto transform = job.args->spectrum == Spectrum::kToHalf
+                               ? (is_even ? EvenToHalf : OddToHalf)
+                               : (is_even ? EvenFromHalf : OddFromHalf);
+    for (std::int64_t line = first; line < first + count; line += kLanes)
+      transform(job, line, std::min(kLanes, first + count - line),
+                reinterpret_cast<Point*>(scratch));
   }
 
   static void MixHalves(const HalvingJob<T>& job, std::int64_t first, std::int64_t count,
                         const Complex<T>* from, Complex<T>* to) {
     const D d;
-    const Point scale = {hn::Set(d, job.scale),
-                         hn::Set(d, job.conjugates_input ? -job.scale : job.scale)};
-    const V sign = hn::Set(d, job.conjugates_turns ? -1 : 1);
+    const Mixer mixer(job);
     const Point base = Spread(Cast<Complex<T>>(job.plan->roots[first]));
     const std::int64_t half = job.plan->half;
     const Complex<T>* const turns = job.plan->turns.data();
@@ -53,14 +62,9 @@ class LaneFourier {
       };
       Point a = LoadPairs(d, from + low, lanes);
       Point b = mirrored(LoadPairs(d, from + high, lanes));
-      a = {a.real * scale.real, a.imag * scale.imag};
-      b = {b.real * scale.real, hn::Neg(b.imag * scale.imag)};
-      Point turn = Times(LoadPairs(d, turns + i, lanes), base);
-      turn.imag = turn.imag * sign;
-      const Point even = a + b;
-      const Point odd = Times(a - b, turn);
-      StorePairs(d, even + odd, to + low, lanes);
-      StorePairs(d, mirrored({even.real - odd.real, odd.imag - even.imag}), to + high, lanes);
+      mixer.Mix(a, b, Times(LoadPairs(d, turns + i, lanes), base));
+      StorePairs(d, a, to + low, lanes);
+      StorePairs(d, mirrored(b), to + high, lanes);
     };
     std::int64_t i = 0;
     for (; i + kLanes <= count; i += kLanes) mix(i, kLanes);
@@ -87,11 +91,114 @@ class LaneFourier {
   static HWY_INLINE Point MinusI(Point a, Point b) { return {a.real + b.imag, a.imag - b.real}; }
   static HWY_INLINE Point PlusI(Point a, Point b) { return {a.real - b.imag, a.imag + b.real}; }
 
-  // An inverse transform is a forward one between two conjugations.
-  static void Load(const LaneJob<T>& job, StridedLines<const Complex<T>> from, std::int64_t lanes,
-                   Point* points) {
+  // Combines points k and half - k, as a HalvingJob says.
+  class Mixer {
+   public:
+    explicit HWY_INLINE Mixer(const HalvingJob<T>& job)
+        : scale_(Spread({job.scale, job.conjugates_input ? -job.scale : job.scale})),
+          sign_(hn::Set(D(), job.conjugates_turns ? -1 : 1)) {}
+
+    // `low` and `high` may be the same point.
+    HWY_INLINE void Mix(Point& low, Point& high, Point turn) const {
+      const Point a = {low.real * scale_.real, low.imag * scale_.imag};
+      const Point b = {high.real * scale_.real, hn::Neg(high.imag * scale_.imag)};
+      const Point even = a + b;
+      const Point odd = Times(a - b, {turn.real, turn.imag * sign_});
+      low = even + odd;
+      high = {even.real - odd.real, odd.imag - even.imag};
+    }
+
+   private:
+    Point scale_;
+    V sign_;
+  };
+
+  // The job for a real transform's sides that are complex, or that are taken as pairs.
+  static HWY_INLINE LaneJob<T> ComplexSides(const RealLaneJob<T>& job, bool inverse, double scale) {
+    const FourierArgs& args = *job.args;
+    const std::int64_t half = args.length / 2;
+    const bool to_half = args.spectrum == Spectrum::kToHalf;
+    return {job.plan,
+            {static_cast<const Complex<T>*>(args.in), 1, to_half ? half : half + 1},
+            {static_cast<Complex<T>*>(args.out), 1, to_half ? half + 1 : half},
+            inverse,
+            static_cast<T>(scale)};
+  }
+
+  static void EvenToHalf(const RealLaneJob<T>& job, std::int64_t line, std::int64_t lanes,
+                         Point* points) {
+    const LaneJob<T> sides = ComplexSides(job, false, job.args->scale);
+    const std::int64_t half = job.plan->length;
+    Load(sides, line, lanes, half, points);
+    Decimate(*job.plan, 0, half, points);
+    const auto [even, odd] = points[0];
+    points[0] = {even + odd, hn::Zero(D())};
+    points[half] = {even - odd, hn::Zero(D())};
+    const Mixer mixer(job.halving);
+    const std::int32_t* const places = job.plan->places.data();
+    const Complex<T>* const turns = job.halving.plan->turns.data();
+    for (std::int64_t k = 1; k <= half / 2; ++k)
+      mixer.Mix(points[places[k]], points[places[half - k]], Spread(turns[k - 1]));
+    Store(sides, line, lanes, half + 1, points);
+  }
+
+  static void EvenFromHalf(const RealLaneJob<T>& job, std::int64_t line, std::int64_t lanes,
+                           Point* points) {
+    const std::int64_t half = job.plan->length;
+    Load(ComplexSides(job, false, 1), line, lanes, half + 1, points);
+    const V lowest = points[0].real * hn::Set(D(), job.halving.scale);
+    const V highest = points[half].real * hn::Set(D(), job.halving.scale);
+    // The transform that follows is an inverse one, so its input is conjugated.
+    points[0] = {lowest + highest, hn::Neg(lowest - highest)};
+    const Mixer mixer(job.halving);
+    const Complex<T>* const turns = job.halving.plan->turns.data();
+    for (std::int64_t k = 1; k <= half / 2; ++k) {
+      Point low = points[k];
+      Point high = points[half - k];
+      mixer.Mix(low, high, Spread(turns[k - 1]));
+      points[k] = {low.real, hn::Neg(low.imag)};
+      points[half - k] = {high.real, hn::Neg(high.imag)};
+    }
+    Decimate(*job.plan, 0, half, points);
+    Store(ComplexSides(job, true, 1), line, lanes, half, points);
+  }
+
+  // An odd length goes through the whole spectrum.
+  static void OddToHalf(const RealLaneJob<T>& job, std::int64_t line, std::int64_t lanes,
+                        Point* points) {
     const D d;
-    const std::int64_t length = job.plan->length;
+    const LaneJob<T> sides = ComplexSides(job, job.args->inverse, job.args->scale);
+    const std::int64_t n = job.plan->length;
+    V* const signal = &points->real;
+    LoadLines<D, T>(d, {static_cast<const T*>(job.args->in) + (line * n), n, lanes, n}, signal);
+    for (std::int64_t k = n; k-- > 0;)
+      points[k] = {signal[k] * hn::Set(d, sides.scale), hn::Zero(d)};
+    Decimate(*job.plan, 0, n, points);
+    points[0].imag = hn::Zero(d);
+    Store(sides, line, lanes, (n / 2) + 1, points);
+  }
+
+  static void OddFromHalf(const RealLaneJob<T>& job, std::int64_t line, std::int64_t lanes,
+                          Point* points) {
+    const D d;
+    const std::int64_t n = job.plan->length;
+    Load(ComplexSides(job, job.args->inverse, job.args->scale), line, lanes, (n / 2) + 1, points);
+    points[0].imag = hn::Zero(d);
+    for (std::int64_t k = 1; k <= n / 2; ++k)
+      points[n - k] = {points[k].real, hn::Neg(points[k].imag)};
+    Decimate(*job.plan, 0, n, points);
+    // The imaginary parts are not needed, so the signal is put in order there, and then closed up.
+    for (std::int64_t k = 0; k < n; ++k) points[k].imag = points[job.plan->places[k]].real;
+    V* const signal = &points->real;
+    for (std::int64_t k = 0; k < n; ++k) signal[k] = points[k].imag;
+    StoreLines<D, T>(d, signal, {static_cast<T*>(job.args->out) + (line * n), n, lanes, n});
+  }
+
+  // An inverse transform is a forward one between two conjugations.
+  static void Load(const LaneJob<T>& job, std::int64_t line, std::int64_t lanes,
+                   std::int64_t length, Point* points) {
+    const D d;
+    const StridedLines<const Complex<T>> from = job.from.From(line);
     const Point scale = Spread({job.scale, job.inverse ? -job.scale : job.scale});
     const auto scaled = [&](Point z)
                             HWY_ATTR { return Point{z.real * scale.real, z.imag * scale.imag}; };
@@ -118,11 +225,10 @@ class LaneFourier {
   }
 
   static void Store(const LaneJob<T>& job, std::int64_t line, std::int64_t lanes,
-                    const Point* points) {
+                    std::int64_t length, const Point* points) {
     constexpr std::int64_t kRun = 2 * kLanes;
     const D d;
     const StridedLines<Complex<T>> to = job.to.From(line);
-    const std::int64_t length = job.plan->length;
     const V sign = hn::Set(d, job.inverse ? -1 : 1);
     const auto result = [&](std::int64_t k) HWY_ATTR {
       Point z = points[job.plan->places[k]];
@@ -284,10 +390,12 @@ class LaneFourier {
 };
 
 FourierLoops<float> FloatFourierLoops() {
-  return {LaneFourier<float>::Transform, LaneFourier<float>::MixHalves};
+  return {LaneFourier<float>::Transform, LaneFourier<float>::TransformReal,
+          LaneFourier<float>::MixHalves};
 }
 FourierLoops<double> DoubleFourierLoops() {
-  return {LaneFourier<double>::Transform, LaneFourier<double>::MixHalves};
+  return {LaneFourier<double>::Transform, LaneFourier<double>::TransformReal,
+          LaneFourier<double>::MixHalves};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 
+#include "engine/backend/array_args.h"
 #include "engine/cpu/fourier_plan.h"
 
 namespace tensoryard::cpu {
@@ -46,6 +47,15 @@ struct HalvingJob {
   T scale;
 };
 
+// The arguments of transform_real_lanes, which needs a LaneJob's scratch memory for `plan`.
+template <typename T>
+struct RealLaneJob {
+  const FourierArgs* args;
+  // For an even length, `plan` has half of it. For an odd one, `halving` has no plan.
+  const LanePlan<T>* plan;
+  HalvingJob<T> halving;
+};
+
 template <typename T>
 struct FourierLoops {
   static FourierLoops Get();
@@ -53,6 +63,9 @@ struct FourierLoops {
   // Transforms `count` lines from line `first` on, which is a multiple of kMostLanes.
   void (*transform_lanes)(const LaneJob<T>& job, std::int64_t first, std::int64_t count,
                           std::byte* scratch);
+  // The same between real signals and their half spectra, which stay in lanes throughout.
+  void (*transform_real_lanes)(const RealLaneJob<T>& job, std::int64_t first, std::int64_t count,
+                               std::byte* scratch);
   // Combines points k and half - k, for `count` values of k from `first` + 1 on. `first` is a
   // multiple of HalvingPlan::kStretch, and `count` is at most kStretch. `to` may be `from`.
   void (*mix_halves)(const HalvingJob<T>& job, std::int64_t first, std::int64_t count,

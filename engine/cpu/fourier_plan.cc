@@ -103,6 +103,7 @@ LanePlan<T>::LanePlan(std::int64_t points) : length(points), roots(points), plac
       digits /= radix;
     }
   }
+  places.push_back(static_cast<std::int32_t>(points));
 }
 
 template <typename T>

@@ -45,7 +45,7 @@ struct LanePlan {
   std::int64_t length;
   std::vector<int> radices;
   std::vector<Complex<T>> roots;
-  // Where each frequency ends up.
+  // Where each frequency ends up. One more place follows, for a half spectrum's last frequency.
   std::vector<std::int32_t> places;
 };
 
