@@ -29,7 +29,7 @@ def fill_for(op, operand):
     if operand == "mask":
         return True
     is_integral = operand.startswith(("indices", "counts", "pointers", "seed"))
-    return 0 if is_integral or op.name.startswith("bitwise") else 1.0
+    return 0 if is_integral or op.name.startswith(("bitwise", "gcd")) else 1.0
 
 
 def outcome(session, op, shapes, **settings):
