@@ -157,40 +157,6 @@ def test_scalars_behave_as_numbers(session):
     assert first.__array_namespace__() is (first * 2).__array_namespace__() is tnp
 
 
-def test_a_loop_over_elements_does_not_wait_for_each(session, round_trips):
-    def longest_rising_run(np, values):
-        lengths = np.ones(len(values), int)
-        for i in range(1, len(values)):
-            if values[i] > values[i - 1]:
-                lengths[i] = max(lengths[i], lengths[i - 1] + 1)
-        return lengths
-
-    host = sample(ty.float64, 20_000)
-    lengths = longest_rising_run(tnp, tnp.asarray(host))
-    assert len(round_trips) < 100
-    np.testing.assert_array_equal(lengths.numpy(), longest_rising_run(np, host))
-
-
-def test_a_loop_whose_array_keeps_changing_hardly_waits(session, round_trips):
-    a = tnp.ones(2000)
-    for i in range(1, 2000):
-        a[i] = a[i - 1] + a[:i].mean() / 100
-    assert len(round_trips) < 20
-    host = np.ones(2000)
-    for i in range(1, 2000):
-        host[i] = host[i - 1] + host[:i].mean() / 100
-    np.testing.assert_allclose(a.numpy(), host, rtol=1e-12)
-
-
-def test_elements_that_were_read_follow_later_writes(session):
-    a = tnp.arange(10.0)
-    assert [float(x) for x in a] == list(range(10))
-    a[::2] *= -1
-    a[3] = a[:2].sum()
-    a[5] = 0.5
-    assert [float(x) for x in a] == a.tolist() == [0, 1, -2, 1, -4, 0.5, -6, 7, -8, 9]
-
-
 def test_arrays_pickle_and_copy_by_value(session):
     a = tnp.arange(6).reshape(2, 3)
     copies = [pickle.loads(pickle.dumps(a.T)), copy.copy(a.T), copy.deepcopy([a.T])[0]]

@@ -81,6 +81,8 @@ class Pipeline:
         # An assignment holds this from reading an array's value until it has released that value.
         # So threads lose none of each other's changes, and no timer sends it without the release.
         self.assigning = threading.RLock()
+        # How many times `request` has waited for the daemon.
+        self.round_trips = 0
         self._commands: list[bytes] = []
         self._first_sequence = 1
         self._bytes = 0
@@ -179,6 +181,7 @@ class Pipeline:
 
     def request(self, command: bytes) -> Any:
         """Sends a command and waits for its reply."""
+        self.round_trips += 1
         replies: SimpleQueue[Any] = SimpleQueue()
         self._send_for_reply(command, replies.put)
         return self._checked(replies.get())

@@ -155,9 +155,9 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
         whole = self._array
         if not isinstance(values, ndarray):
             if layout[1] or current_trace() is not None:
-                _strided.write(whole, layout, values)
+                self._write_part(layout, values)
             else:
-                self._elements().write(whole, layout[0], values)
+                self._elements().write_element(whole, layout[0], values)
             return
         shape = values.shape
         if shape != layout[1]:
@@ -168,7 +168,14 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
         given = values._read()
         if given._value.device != whole._value.device:
             given = given.to_device(whole._value.device)
-        _strided.write(whole, layout, given)
+        self._write_part(layout, given)
+
+    def _write_part(self, layout: Layout, values: Argument) -> None:
+        cache = (self if self.base is None else self.base)._cache
+        if cache is None or current_trace() is not None:
+            _strided.write(self._array, layout, values)
+        else:
+            cache.write_part(self._array, layout, values)
 
     def _is_counted_like(self, other: ndarray) -> bool:
         """Whether a trace knows that both have one shape, which depends on the data."""
