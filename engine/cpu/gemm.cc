@@ -1,6 +1,7 @@
-// Matrix products through BLAS, which each core calls on a part of its own. The parts depend only
-// on the shapes and the size of the team. BLAS rounds the edges of a part differently from its
-// middle, so its own threads would make the last bits depend on how many cores happened to be free.
+// Matrix products, mostly through BLAS, which each core calls on a part of its own. The parts
+// depend only on the shapes and the size of the team. BLAS rounds the edges of a part differently
+// from its middle, so its own threads would make the last bits depend on how many cores happened to
+// be free.
 
 #include <algorithm>
 #include <cmath>
@@ -8,6 +9,7 @@
 #include "engine/backend/core_turn.h"
 #include "engine/backend/device.h"
 #include "engine/core/status.h"
+#include "engine/cpu/banded_gemm.h"
 #include "engine/cpu/bfloat16_gemm.h"
 #include "engine/cpu/blas.h"
 #include "engine/cpu/blas_threads.h"
@@ -16,7 +18,6 @@
 #include "engine/cpu/integer_gemm.h"
 #include "engine/cpu/narrow_gemm.h"
 #include "engine/cpu/row_copy.h"
-#include "engine/cpu/shallow_gemm.h"
 #include "engine/cpu/stacks.h"
 #include "engine/cpu/tiny_matrices.h"
 
@@ -166,7 +167,7 @@ class Product {
   // Every term for part of the result.
   void Tile(Span rows, Span columns) const {
     const ResultPart part = {rows.first, rows.count, columns.first, columns.count};
-    if (IsShallow(args_, part)) return MultiplyShallow(args_, index_, part);
+    if (IsBanded(args_, part)) return MultiplyBanded(stream_, args_, index_, part);
     InSteps({0, args_.k}, rows.count * columns.count, [&](Span depth, bool add) {
       BlasGemm(rows.count, columns.count, depth.count, 1, From(args_.a, rows.first, depth.first),
                From(args_.b, depth.first, columns.first), add ? 1 : 0,

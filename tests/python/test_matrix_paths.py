@@ -124,6 +124,27 @@ def test_small_products_of_every_size_and_layout(session, dtype, n):
                 assert_same(b.mT @ b, y.mT @ y)
 
 
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize(
+    ("m", "k", "n"),
+    [
+        (131, 97, 5),
+        (131, 257, 10),
+        (70, 300, 195),
+        (17, 1024, 405),
+        (65, 1025, 100),
+        (150, 513, 33),
+    ],
+)
+def test_products_of_medium_depth_in_every_layout(anywhere, dtype, m, k, n):
+    rng = np.random.default_rng(k)
+    x, y = (rng.integers(-3, 4, (2, *each)).astype(dtype) for each in ((m, k + 1), (k, n + 3)))
+    expected = x[..., 1:] @ y[..., 3:]
+    for a in (anywhere.put(x), anywhere.put(x.mT.copy()).mT):
+        for b in (anywhere.put(y), anywhere.put(y.mT.copy()).mT):
+            assert_same(a[..., 1:] @ b[..., 3:], expected)
+
+
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 @pytest.mark.parametrize("zeros", [1, 40, 149, 150])
 def test_right_hand_sides_that_start_with_zeros(session, dtype, zeros):
