@@ -28,6 +28,12 @@ Tensor Retyped(const Tensor& x, const TensorType& type, const Strides& strides) 
       .View(type.shape, strides);
 }
 
+// The offset counts if the buffer moves to another device, and the address if it is borrowed.
+bool IsAlignedFor(const Tensor& x, DType dtype) {
+  const auto address = reinterpret_cast<std::intptr_t>(x.host_data());
+  return x.byte_offset() % ItemSize(dtype) == 0 && address % ItemSize(dtype) == 0;
+}
+
 absl::StatusOr<Tensors> RunReinterpret(const OpCall& call) {
   const Executor& executor = call.executor;
   const Tensor& x = call.operands[0];
@@ -36,10 +42,8 @@ absl::StatusOr<Tensors> RunReinterpret(const OpCall& call) {
   // Kernels rely on every bool being 0 or 1, so the bytes are converted to those.
   const bool gives_bools = type.dtype == DType::kBool;
   if (gives_bools) type.dtype = DType::kUint8;
-  // x may not be aligned for a wider dtype.
   const bool is_same_width = ItemSize(type.dtype) == ItemSize(x.dtype());
-  const bool can_view =
-      is_same_width || (ItemSize(type.dtype) < ItemSize(x.dtype()) && x.is_dense());
+  const bool can_view = is_same_width || (x.is_dense() && IsAlignedFor(x, type.dtype));
   TY_ASSIGN_OR_RETURN(const Tensor bytes, can_view ? x : executor.Copy(x, x.dtype()));
   const Tensor view =
       Retyped(bytes, type, is_same_width ? x.strides() : RowMajorStrides(type.shape));

@@ -83,7 +83,8 @@ def test_a_scattered_extreme_checks_its_index(anywhere, index):
 def test_reinterpreting_keeps_the_bytes(anywhere, dtype):
     host = sample(dtype, (5, 33))
     x = anywhere.put(host)
-    for key in (np.s_[:, :32], np.s_[::-1, 1:], np.s_[:, 1::2], np.s_[1, 1:], np.s_[:0, :16]):
+    lines = np.s_[0, :32], np.s_[1, 1:], np.s_[3, 13:29]
+    for key in (np.s_[:, :32], np.s_[::-1, 1:], np.s_[:, 1::2], np.s_[:0, :16], *lines):
         for other in DTYPES:
             expected = host[key].copy().view(np.uint8)
             expected = expected != 0 if other == ty.bool else expected.view(other)
