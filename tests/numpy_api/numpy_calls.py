@@ -162,6 +162,7 @@ CALLS = {
         add.reduceat(m16, [1]); add.reduceat(none.T, [1])
         multiply.reduceat(um, [0, 2], dtype="uint8"); logical_or.reduceat(m > 1, [0, 3], 1)
         maximum.at(im, (0, i), um[0, 0] // 2); minimum.at(um, (i % 4, 1), i)
+        add.at(m[::-1].T, (-i, i % 4 - 4), v); add.at(m, (i[:4, None] % 4, i), v)
         subtract.at(um, 0, im[0]); add.at(m, i % 4 - 2, m[0].copy()); subtract.at(im, im % 4, 3)
         maximum.at(m[::-1, 1:], i % 4, v[:, None]); add.at(m.T, i, m[:, 0] * 2); add.at(m, i[:0], 1)
         maximum.reduceat(v, [0, 1, 5]); logical_or.reduceat(bv, [1, 2, 5])

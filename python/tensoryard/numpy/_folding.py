@@ -214,22 +214,34 @@ def flat_positions(indices: ndarray, size: int) -> ndarray:
     return OURS[np.where]((indices < 0) & (indices >= -size), indices + size, indices)  # type: ignore[no-any-return]
 
 
+def _is_integer_array(key: Any) -> bool:
+    return isinstance(key, (ndarray, np.ndarray)) and key.dtype.kind in "iu"
+
+
 def _positions(a: ndarray, key: Any, takes_rows: bool) -> tuple[ndarray, ndarray]:
     """A view of a's tensor, and where along its first axis the parts of a[key] lie.
 
     The view is a vector, unless the caller `takes_rows`. A negative position counts from the end.
     """
-    is_one_list = isinstance(key, (ndarray, np.ndarray)) and key.dtype.kind in "iu"
-    if is_one_list and (a.ndim == 1 or (a.ndim > 1 and takes_rows)):
+    if _is_integer_array(key) and (a.ndim == 1 or (a.ndim > 1 and takes_rows)):
         check_indices(key, len(a))
         # A short view is copied out and back in less time than its indices take to translate.
         if len(a) <= key.size or not a._is_part():
             return a, OURS[np.asarray](key, device=a.device)
     positions: Any
     positions, shape, strides = a._where()
+    is_list_of_points = (
+        type(key) is tuple
+        and len(key) == a.ndim
+        and all(_is_integer_array(each) and each.shape == key[0].shape for each in key)
+    )
     for axis, extent in enumerate(shape):
-        line = OURS[np.arange](extent, device=a.device)[(..., *[None] * (a.ndim - 1 - axis))]
-        positions = positions + broadcast_to(line, shape)[key] * strides[axis]
+        steps = OURS[np.arange](extent, device=a.device) * strides[axis]
+        if is_list_of_points:
+            positions = positions + steps[key[axis]]
+        else:
+            line = steps[(..., *[None] * (a.ndim - 1 - axis))]
+            positions = positions + broadcast_to(line, shape)[key]
     everything = a._viewed((0, (a._tensor().size,), (1,)))
     return everything, OURS[np.asarray](positions, device=a.device)
 
