@@ -60,8 +60,12 @@ absl::Status CopyByTiles(CpuStream& stream, const CopyArgs& args, int row_axis, 
   for (int axis = 0; axis < args.walk.rank - 1; ++axis) {
     if (axis != row_axis) planes.Append(args.walk.axes[axis]);
   }
-  const std::int64_t tile_columns = std::min<std::int64_t>(column.extent, Threshold(64, 16));
-  const std::int64_t tile_rows = RoundUp(CeilDiv(tile_bytes, tile_columns * args.width), 16);
+  // A plane of very few rows, such as an image's channels, needs wider tiles to pay for each call.
+  const bool is_flat = row.extent <= kFewRows;
+  const std::int64_t tile_columns = std::min<std::int64_t>(
+      column.extent, is_flat ? CeilDiv(tile_bytes, 8 * args.width) : Threshold(64, 16));
+  const std::int64_t tile_rows =
+      RoundUp(CeilDiv(tile_bytes, tile_columns * args.width), is_flat ? 8 : 16);
   const std::int64_t across = CeilDiv(column.extent, tile_columns);
   const std::int64_t per_plane = across * CeilDiv(row.extent, tile_rows);
   const std::int64_t tiles = planes.count() * per_plane;
@@ -126,8 +130,10 @@ absl::Status CpuStream::Copy(const CopyArgs& args) {
   if (HasSmallPlanes(args)) return CopySmallPlanes(*this, args);
   if (const std::optional<int> axis = TransposedAxis(walk)) {
     return CopyByTiles(*this, args, *axis, [&](auto rows, auto columns, auto* to, auto* from) {
+      // The processor itself prefetches a few rows that are written, from one stream that is read.
+      const bool is_one_stream = rows <= kFewRows && column.stride[kFrom] == rows;
       CopyTransposed(args.width, rows, columns, to, walk.axes[*axis].stride[kTo], from,
-                     column.stride[kFrom]);
+                     column.stride[kFrom], /*expects_next=*/!is_one_stream);
     });
   }
   if (walk.rank > 1 && column.extent * args.width < kShortRowBytes &&

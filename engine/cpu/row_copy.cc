@@ -108,6 +108,26 @@ void CopyShortRows(std::int64_t rows, std::int64_t row_bytes, std::uint8_t* to,
   }
 }
 
+// Fills dense rows of two to four elements from as many dense columns, which lie `apart` elements
+// from each other. There must be at least a vector of rows.
+template <typename T>
+void Interleave(std::int64_t rows, std::int64_t columns, T* to, const T* from, std::int64_t apart) {
+  const hn::ScalableTag<T> d;
+  constexpr std::int64_t kLanes = hn::MaxLanes(d);
+  for (std::int64_t next = 0; next < rows; next += kLanes) {
+    // The last vectors may overlap those before them.
+    const std::int64_t r = std::min(next, rows - kLanes);
+    const auto column = [&](int c) HWY_ATTR { return hn::LoadU(d, from + (c * apart) + r); };
+    if (columns == 2) {
+      hn::StoreInterleaved2(column(0), column(1), d, to + (2 * r));
+    } else if (columns == 3) {
+      hn::StoreInterleaved3(column(0), column(1), column(2), d, to + (3 * r));
+    } else {
+      hn::StoreInterleaved4(column(0), column(1), column(2), column(3), d, to + (4 * r));
+    }
+  }
+}
+
 template <typename T>
 void CopyRectangleAs(std::int64_t rows, std::int64_t columns, T* to, Pitch to_pitch, const T* from,
                      Pitch from_pitch) {
@@ -120,6 +140,9 @@ void CopyRectangleAs(std::int64_t rows, std::int64_t columns, T* to, Pitch to_pi
         return FillRows(hn::Full128<T>(), rows, columns, to, from, from_pitch.row);
       return FillRows(hn::ScalableTag<T>(), rows, columns, to, from, from_pitch.row);
     }
+    if (from_pitch.row == 1 && to_pitch.column == 1 && to_pitch.row == columns && columns >= 2 &&
+        columns <= 4 && rows * sizeof(T) >= HWY_MAX_BYTES)
+      return Interleave(rows, columns, to, from, from_pitch.column);
   }
   const bool has_short_rows = columns < rows && columns < 8;
   if (has_short_rows && columns > 1 &&

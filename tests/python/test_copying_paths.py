@@ -29,6 +29,17 @@ def test_a_few_columns_of_many_short_rows(session, dtype):
             ty.take(a, [0, -5, 4], axis=2).numpy()
 
 
+@pytest.mark.parametrize("dtype", [ty.uint8, ty.int16, ty.float32, ty.float64], ids=str)
+def test_channels_are_split_and_joined(session, dtype):
+    for channels in (2, 3, 4, 7, 8):
+        for pixels in (15, 64, 67, 4099):
+            x = sample(dtype, (2, pixels + 1, channels))
+            for host in (x, x.mT.copy()):
+                a = session.put(host)
+                for key in (np.s_[...], np.s_[:, 1:], np.s_[0, ::-1]):
+                    assert_same(ty.blas.copy(a[key].mT), host[key].mT)
+
+
 @pytest.mark.parametrize("columns", range(1, 9))
 @pytest.mark.parametrize("dtype", [ty.int8, ty.float32, ty.complex128], ids=str)
 def test_copies_of_short_rows_that_lie_far_apart(session, dtype, columns):
