@@ -4,6 +4,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 import tensoryard as ty
 from harness import Daemon, eventually, simulated_gpu, used_bytes
@@ -11,6 +12,10 @@ from raw_client import RawClient
 
 # Every program that a test starts checks its own invariants.
 os.environ["TENSORYARD_ASSERTIONS"] = "1"
+
+# NumPy's idle threads would spin on the cores that the daemons and the other worker need. This
+# limits only the references: the daemons are other processes.
+threadpool_limits(1)
 
 settings.register_profile(
     "seeded",
