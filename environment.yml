@@ -68,6 +68,7 @@ dependencies:
   - pytest
   - pytest-timeout
   - pytest-xdist
+  - threadpoolctl
   - hypothesis
   - mypy
   - ruff
