@@ -88,8 +88,8 @@ bool IsBanded(const GemmArgs& args, ResultPart part) {
   if (!IsRealFloat(args.accumulator)) return false;
   const std::int64_t lanes = DirectRowsInVector(args.accumulator);
   if (args.k <= kDeepestShallow) return part.rows >= lanes || AreShortColumns(args, part);
-  // With narrower vectors, BLAS is as fast. So it is for so few columns that copying the bands
-  // takes most of the time.
+  // Deeper bands beat BLAS only with 64-byte vectors, and only if there are enough columns to pay
+  // for copying each band. With low thresholds, tests take this path on any processor.
   const bool has_wide_vectors = lanes * ItemSize(args.accumulator) >= Threshold(64, 16);
   return has_wide_vectors && args.k <= kDeepestBanded && 2 * part.rows >= lanes &&
          part.columns >= (args.a.transpose ? 64 : 16);

@@ -130,7 +130,7 @@ absl::Status CpuStream::Copy(const CopyArgs& args) {
   if (HasSmallPlanes(args)) return CopySmallPlanes(*this, args);
   if (const std::optional<int> axis = TransposedAxis(walk)) {
     return CopyByTiles(*this, args, *axis, [&](auto rows, auto columns, auto* to, auto* from) {
-      // The processor itself prefetches a few rows that are written, from one stream that is read.
+      // Splitting a few channels reads the source in order, so it needs no prefetching from us.
       const bool is_one_stream = rows <= kFewRows && column.stride[kFrom] == rows;
       CopyTransposed(args.width, rows, columns, to, walk.axes[*axis].stride[kTo], from,
                      column.stride[kFrom], /*expects_next=*/!is_one_stream);

@@ -53,6 +53,7 @@ class ElementCache:
                 self._hits += 1
                 return block[0][position % _BLOCK]
         trips = whole._session._pipeline.round_trips
+        # The program has waited for the daemon since it last missed in this same tensor.
         is_branching = self._last_miss[0] == handle and self._last_miss[1] != trips
         worth = _WORTHWHILE_HITS if is_branching else 1
         self._misses += worth
@@ -78,7 +79,10 @@ class ElementCache:
                 self._handle = whole._value.handle
 
     def write_part(self, whole: Array, layout: Layout, values: Argument) -> None:
-        """Assigns in the daemon. The other elements stay of use, while enough reads use them."""
+        """Assigns to a layout in the daemon, and flags the copies of its elements as out of date.
+
+        Once the flagging has cost more than the hits have saved, all the blocks are given up.
+        """
         with whole._session._assigning:
             is_current = self._handle == whole._value.handle
             _strided.write(whole, layout, values)
