@@ -33,7 +33,9 @@ dependencies:
   - xxhash=0.8
   - libsqlite=3
   - openssl=3
-  - libjemalloc=5.3
+  # Later builds find their thread-local data through the loader, which in glibc 2.39 calls malloc
+  # in turn. The daemon then overflows its stack when it loads CUDA.
+  - jemalloc=5.2.1=*_0
   - prometheus-cpp=1.3
   # Before 0.3.34, concurrent calls into threaded gemm can return wrong numbers.
   - openblas=0.3.34=*openmp*

@@ -201,3 +201,12 @@ def test_a_killed_daemon_leaves_no_shared_memory_file():
         daemon.kill()
     left = set(os.listdir("/dev/shm")) - before
     assert [name for name in left if f"_{daemon.process.pid}_" in name] == []
+
+
+def test_malloc_reaches_its_thread_local_data_without_the_loader(daemon):
+    """Otherwise it and glibc 2.39 call each other for ever, once a library such as CUDA loads."""
+    mapped = Path(f"/proc/{daemon.process.pid}/maps").read_text().split()
+    (library,) = {path for path in mapped if "libjemalloc" in path}
+    imports = subprocess.check_output(["nm", "--dynamic", "--undefined-only", library], text=True)
+    assert "mmap" in imports
+    assert "__tls_get_addr" not in imports
