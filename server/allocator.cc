@@ -9,9 +9,19 @@ void tensoryard::server::AccountForHeap(Device& /*host*/) {}
 void tensoryard::server::TrimHeap() {}
 #else
 
+#include <malloc.h>
+
+#include <cstdlib>
+
 #pragma GCC visibility push(default)
 #include <jemalloc/jemalloc.h>
 const char* malloc_conf = "background_thread:true,max_background_threads:1,dirty_decay_ms:2000";
+
+// conda-forge's jemalloc lacks this one function, so a library that calls it would get glibc's
+// memory, and give that to jemalloc's free.
+extern "C" void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
+  return memalign(alignment, size);
+}
 #pragma GCC visibility pop
 
 #include <unistd.h>

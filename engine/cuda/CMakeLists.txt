@@ -1,5 +1,5 @@
-set(host_sources blas.cc cuda_device.cc cuda_stream.cc eigen.cc event_watcher.cc factorizations.cc
-    fourier.cc fourier_plans.cc fused_plan.cc handles.cc index_checks.cc indexing.cc kernel_cache.cc
+set(host_sources blas.cc cuda_device.cc cuda_stream.cc eigen.cc event_watcher.cc
+    factorizations.cc fourier.cc fourier_plans.cc fused_plan.cc handles.cc index_checks.cc indexing.cc kernel_cache.cc
     matrix_stacks.cc reduce.cc shared_passes.cc solver.cc sort.cc staging.cc svd.cc systems.cc)
 # Their results must match the CPU's, or each other's, to the bit.
 set(exact_sources codecs.cu copies.cu expressions.cu generate.cu picks.cu quantized.cu reductions.cu
@@ -17,12 +17,13 @@ endif()
 
 # What NVRTC reads, as initializers of {name, text}.
 set(embedded "")
-foreach(name backend/complex_math.h backend/kernel_args.h backend/powers_of_two.h backend/reducers.h
+foreach(name backend/complex_math.h backend/kernel_args.h
+        backend/powers_of_two.h backend/reducers.h
         backend/scalar_functions.h backend/scalar_functions.inc
         backend/scalar_math.h backend/scalar_rules.h backend/walk.h
         core/dtype.h core/element.h core/element_cast.h core/narrow_float.h core/portability.h
-        core/sizes.h cuda/block.h cuda/fused_args.h cuda/fused_kernel.h cuda/pack.h
-        cuda/reduction_kernel.h cuda/standard_library.cuh)
+        core/sizes.h cuda/block.h cuda/fused_args.h cuda/fused_kernel.h
+        cuda/pack.h cuda/reduction_kernel.h cuda/standard_library.cuh)
   set(path ${PROJECT_SOURCE_DIR}/engine/${name})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} text)

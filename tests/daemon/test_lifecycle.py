@@ -203,10 +203,22 @@ def test_a_killed_daemon_leaves_no_shared_memory_file():
     assert [name for name in left if f"_{daemon.process.pid}_" in name] == []
 
 
-def test_malloc_reaches_its_thread_local_data_without_the_loader(daemon):
-    """Otherwise it and glibc 2.39 call each other for ever, once a library such as CUDA loads."""
+def malloc_symbols(daemon, which):
+    """The names that the daemon's malloc library, and then the daemon itself, define or import."""
     mapped = Path(f"/proc/{daemon.process.pid}/maps").read_text().split()
     (library,) = {path for path in mapped if "libjemalloc" in path}
-    imports = subprocess.check_output(["nm", "--dynamic", "--undefined-only", library], text=True)
+    command = ["nm", "--dynamic", "--just-symbols", "--without-symbol-versions", f"--{which}-only"]
+    files = library, f"/proc/{daemon.process.pid}/exe"
+    return [set(subprocess.check_output([*command, each], text=True).split()) for each in files]
+
+
+def test_malloc_reaches_its_thread_local_data_without_the_loader(daemon):
+    """Otherwise it and glibc 2.39 call each other for ever, once a library such as CUDA loads."""
+    imports, _ = malloc_symbols(daemon, "undefined")
     assert "mmap" in imports
     assert "__tls_get_addr" not in imports
+
+
+def test_whatever_a_library_may_free_comes_from_the_same_malloc(daemon):
+    ours = set.union(*malloc_symbols(daemon, "defined"))
+    assert {"malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "memalign"} <= ours
