@@ -33,7 +33,7 @@ struct FunctionWithId;
     if constexpr (kIsComplex<T>) {                             \
       return Cast<T>(complex::Name(Cast<complex::Number>(a))); \
     } else {                                                   \
-      return std::name(a);                                     \
+      return real::name(a);                                    \
     }                                                          \
   }                                                            \
   TY_FUNCTION(Name, #name, 1, kFloats | kCostly, summary, Name##Of(a))

@@ -20,7 +20,7 @@ TY_FUNCTION(Modulo, "remainder", 2, kOrdered | kCostly, "What floor_divide leave
 TY_FUNCTION(Gcd, "gcd", 2, kTakesIntegers | kCostly, "The greatest common divisor", GreatestCommonDivisor(a, b))
 TY_FUNCTION(Pow, "pow", 2, kNumbers | kCostly, "a to the power b", Power(a, b))
 TY_FUNCTION(Atan2, "atan2", 2, kTakesReals | kCostly, "The angle of the point (b, a)", std::atan2(a, b))
-TY_FUNCTION(Hypot, "hypot", 2, kTakesReals | kCostly, "The length of (a, b)", std::hypot(a, b))
+TY_FUNCTION(Hypot, "hypot", 2, kTakesReals | kCostly, "The length of (a, b)", real::hypot(a, b))
 TY_FUNCTION(LogAddExp, "logaddexp", 2, kTakesReals | kCostly, "log(exp(a) + exp(b))", LogOfSumOfExps(a, b))
 TY_FUNCTION(CopySign, "copysign", 2, kTakesReals, "a with the sign of b", std::copysign(a, b))
 TY_FUNCTION(NextAfter, "nextafter", 2, kTakesReals | kCostly | kRefusesNarrow, "The float after a, towards b", std::nextafter(a, b))
@@ -83,7 +83,7 @@ TY_LIBRARY_FUNCTION(Acosh, acosh, "The inverse of cosh")
 TY_LIBRARY_FUNCTION(Atanh, atanh, "The inverse of tanh")
 TY_FUNCTION(Erf, "erf", 1, kTakesReals | kCostly, "The error function", std::erf(a))
 TY_FUNCTION(Cbrt, "cbrt", 1, kTakesReals | kCostly, "The cube root", std::cbrt(a))
-TY_FUNCTION(Exp2, "exp2", 1, kTakesReals | kCostly, "2 to the power x", std::exp2(a))
+TY_FUNCTION(Exp2, "exp2", 1, kTakesReals | kCostly, "2 to the power x", real::exp2(a))
 
 #undef TY_FUNCTION
 #undef TY_LIBRARY_FUNCTION

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "engine/backend/complex_math.h"
+#include "engine/backend/exact_math.h"
 #include "engine/core/element_cast.h"
 
 namespace tensoryard::scalar {
@@ -57,7 +58,7 @@ TY_HOST_DEVICE T OnesIn(T value) {
 template <typename T>
 TY_HOST_DEVICE RealOf<T> Magnitude(T value) {
   if constexpr (kIsComplex<T>) {
-    return std::hypot(value.real, value.imag);
+    return real::hypot(value.real, value.imag);
   } else if constexpr (std::is_integral_v<T>) {
     return IsNegative(value) ? Negative(value) : value;
   } else {
@@ -188,7 +189,7 @@ TY_HOST_DEVICE T Power(T a, T b) {
     }
     return Cast<T>(complex::Exp(Cast<complex::Number>(b) * complex::Log(Cast<complex::Number>(a))));
   } else {
-    return b == 2 ? a * a : std::pow(a, b);
+    return real::pow(a, b);
   }
 }
 

@@ -17,7 +17,7 @@ endif()
 
 # What NVRTC reads, as initializers of {name, text}.
 set(embedded "")
-foreach(name backend/complex_math.h backend/kernel_args.h
+foreach(name backend/complex_math.h backend/exact_math.h backend/kernel_args.h
         backend/powers_of_two.h backend/reducers.h
         backend/scalar_functions.h backend/scalar_functions.inc
         backend/scalar_math.h backend/scalar_rules.h backend/walk.h

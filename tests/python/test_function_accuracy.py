@@ -78,7 +78,11 @@ def test_a_result_does_not_depend_on_its_neighbours(session, name, dtype):
 @pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
 def test_results_that_are_whole_come_out_whole(session, dtype):
     n = np.arange(1, 10, dtype=dtype)
-    assert_same(ty.log2(2**n), n)
+    limits = np.finfo(dtype)
+    exponents = np.arange(limits.minexp - limits.nmant, limits.maxexp)
+    powers = np.ldexp(dtype.type(1), exponents)
+    assert_same(ty.log2(powers), exponents.astype(dtype))
+    assert_same(ty.pow(dtype.type(2), exponents.astype(dtype)), powers)
     twos = np.arange(-149, 128)
     assert_same(computed("exp2", twos.astype(dtype)), np.ldexp(dtype.type(1), twos))
     roots = np.arange(-256, 257, dtype=dtype) if dtype == ty.float32 else np.arange(-2e5, 2e5)
@@ -129,7 +133,7 @@ def test_powers_by_small_multiples_of_a_half_keep_their_bounds(session, dtype):
 
 
 @pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
-def test_large_powers_that_are_representable_are_exact(session, dtype):
+def test_large_powers_that_are_representable_are_exact(anywhere, dtype):
     limit = 2 ** (np.finfo(dtype).nmant + 1)
     pairs = [(x, n) for x in range(-40, 41) for n in range(5, 54) if 1 < abs(x**n) < limit]
     bases, exponents = np.array(pairs, dtype).T
