@@ -20,8 +20,8 @@ void EventWatcher::Watch(cudaStream_t stream, OwnedEvent event,
 
 void EventWatcher::Poll(const std::stop_token& stop) {
   constexpr auto kInterval = std::chrono::microseconds(20);
-  // A sleep lasts far longer than it is asked to, and most waits are shorter than this.
-  constexpr auto kLongestSpin = std::chrono::microseconds(500);
+  // A sleep lasts far longer than it is asked to, which matters little only after a long wait.
+  constexpr auto kLongestSpin = std::chrono::milliseconds(20);
   std::list<Watched> pending;
   auto last_news = std::chrono::steady_clock::now();
   while (true) {
