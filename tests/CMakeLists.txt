@@ -47,7 +47,8 @@ if(CUDAToolkit_FOUND)
   target_compile_definitions(simulated_cuda PRIVATE TY_KERNEL_COMPILER="${words}"
                              TY_KERNEL_HEADER="${kernel_header}")
   target_link_libraries(engine_test PRIVATE simulated_cuda)
-  set(simulation_tests engine/gpu_fault_test.cc engine/gpu_passes_test.cc engine/gpu_shares_test.cc)
+  set(simulation_tests engine/gpu_fault_test.cc engine/gpu_passes_test.cc engine/gpu_shares_test.cc
+      engine/kernel_cache_test.cc)
   target_sources(engine_test PRIVATE ${simulation_tests})
   set_source_files_properties(${simulation_tests} PROPERTIES UNITY_GROUP tests)
   target_include_directories(engine_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

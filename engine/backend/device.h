@@ -109,6 +109,9 @@ class Device {
                                   std::int64_t k) const = 0;
   // How many matrices the fast SVD driver has failed on, so that the robust one had to factor them.
   virtual std::int64_t SvdFallbacks() const { return 0; }
+  // Waits for the kernels that are being compiled in the background. Returns how many kernels have
+  // been compiled at run time and kept.
+  virtual absl::StatusOr<std::int64_t> FinishCompiling() { return 0; }
   // Freed memory that the pool keeps for reuse.
   virtual std::int64_t CachedBytes() const = 0;
   // The part of the memory in use that came from malloc.

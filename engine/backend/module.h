@@ -13,7 +13,7 @@ namespace tensoryard {
 
 // Raise this whenever Device, Stream or a kernel's arguments change. A new elementwise function or
 // Reduction is such a change.
-inline constexpr int kModuleVersion = 18;
+inline constexpr int kModuleVersion = 19;
 
 // The entry point of a loadable back end.
 struct DeviceModule {

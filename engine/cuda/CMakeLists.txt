@@ -1,4 +1,4 @@
-set(host_sources blas.cc cuda_device.cc cuda_stream.cc eigen.cc event_watcher.cc
+set(host_sources blas.cc compiled_kernel.cc cuda_device.cc cuda_stream.cc eigen.cc event_watcher.cc
     factorizations.cc fourier.cc fourier_plans.cc fused_plan.cc handles.cc index_checks.cc indexing.cc kernel_cache.cc
     matrix_stacks.cc reduce.cc shared_passes.cc solver.cc sort.cc staging.cc svd.cc systems.cc)
 # Their results must match the CPU's, or each other's, to the bit.
@@ -22,8 +22,8 @@ foreach(name backend/complex_math.h backend/exact_math.h backend/kernel_args.h
         backend/scalar_functions.h backend/scalar_functions.inc
         backend/scalar_math.h backend/scalar_rules.h backend/walk.h
         core/dtype.h core/element.h core/element_cast.h core/narrow_float.h core/portability.h
-        core/sizes.h cuda/block.h cuda/fused_args.h cuda/fused_kernel.h
-        cuda/pack.h cuda/reduction_kernel.h cuda/standard_library.cuh)
+        core/sizes.h cuda/block.h cuda/divisor.h cuda/fused_args.h cuda/fused_kernel.h
+        cuda/locator.h cuda/pack.h cuda/reduction_kernel.h cuda/standard_library.cuh)
   set(path ${PROJECT_SOURCE_DIR}/engine/${name})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} text)

@@ -10,7 +10,8 @@ namespace tensoryard::cuda {
 inline constexpr int kBlockThreadBits = 8;
 inline constexpr int kBlockThreads = 1 << kBlockThreadBits;
 
-// Has every thread of the block call `phase` with its number. Nothing may follow it.
+// Has every thread of the block call `phase` with its number. Another phase may follow only
+// after a Barrier.
 template <typename Phase>
 TY_HOST_DEVICE void LastPhase(Phase phase) {
 #ifdef __CUDA_ARCH__
@@ -21,13 +22,18 @@ TY_HOST_DEVICE void LastPhase(Phase phase) {
 #endif
 }
 
+// Waits for all the threads of the block.
+TY_HOST_DEVICE void Barrier() {
+#ifdef __CUDA_ARCH__
+  __syncthreads();
+#endif
+}
+
 // Like LastPhase, followed by a barrier.
 template <typename Phase>
 TY_HOST_DEVICE void EachThread(Phase phase) {
   LastPhase(phase);
-#ifdef __CUDA_ARCH__
-  __syncthreads();
-#endif
+  Barrier();
 }
 
 // Merges the values of each group of `1 << bits` threads that lie `step` apart into the group's

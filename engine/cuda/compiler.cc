@@ -28,7 +28,7 @@ constexpr const char* kSource = R"(
 using namespace tensoryard::cuda::fused;
 using Chosen = %s;
 extern "C" __global__ void __launch_bounds__(tensoryard::cuda::kBlockThreads)
-    %s(const __grid_constant__ tensoryard::cuda::FusedArgs args) {
+    %s(const __grid_constant__ Chosen::Args args) {
   __shared__ Chosen::Shared shared;
   Chosen::Run(args, blockIdx.x, shared);
 })";

@@ -48,6 +48,11 @@ class CudaDevice final : public Device {
 
   std::int64_t SvdFallbacks() const override { return shared_.svd_fallbacks; }
 
+  absl::StatusOr<std::int64_t> FinishCompiling() override {
+    cudaSetDevice(ordinal_);
+    return shared_.kernels.AwaitAll();
+  }
+
   std::int64_t CachedBytes() const override {
     std::uint64_t reserved = 0;
     cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrReservedMemCurrent, &reserved);

@@ -64,7 +64,7 @@ absl::Status CudaStream::CopyBytes(void* to, const void* from, std::int64_t byte
 }
 
 absl::Status CudaStream::Convert(const ConvertArgs& args) {
-  if (args.count < kFewestCompiled || args.saturate || HasPackedConversion(args))
+  if (args.count < KernelCache::kFewestCompiled || args.saturate || HasPackedConversion(args))
     return Check(LaunchConvert(Activate(), args));
   ElementwiseArgs conversion;
   conversion.input_count = conversion.instruction_count = 1;
@@ -77,15 +77,12 @@ absl::Status CudaStream::Convert(const ConvertArgs& args) {
 
 absl::Status CudaStream::Elementwise(const ElementwiseArgs& args) {
   const std::int64_t count = args.walk.count();
-  std::int64_t done = 0;
-  if (count >= kFewestCompiled) {
+  if (count >= KernelCache::kFewestCompiled || !IsPlainArithmetic(args)) {
     const FusedPlan plan = PlanFusedKernel(args);
-    done = count - (count % plan.lanes);
-    TY_RETURN_IF_ERROR(shared_.kernels.Launch(Activate(), plan.kernel,
-                                              CeilDiv(done / plan.lanes, kBlockThreads),
-                                              {.expression = args, .count = done}));
+    TY_ASSIGN_OR_RETURN(const auto kernel, shared_.kernels.Ask(plan.kernel, count));
+    if (kernel != nullptr) return kernel->Launch(Activate(), plan.blocks, FusedArgsFor(args));
   }
-  return done == count ? absl::OkStatus() : Check(LaunchElementwise(Activate(), args, done));
+  return Check(LaunchElementwise(Activate(), args));
 }
 
 absl::StatusOr<Solver*> CudaStream::GetSolver() {

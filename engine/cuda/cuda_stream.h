@@ -23,7 +23,7 @@ using OwnedStream = Owned<cudaStream_t, cudaStreamDestroy>;
 // What all the streams of one GPU use.
 struct SharedByStreams {
   SharedByStreams(int ordinal, int architecture)
-      : ordinal(ordinal), watcher(ordinal), kernels(architecture) {}
+      : ordinal(ordinal), watcher(ordinal), kernels(ordinal, architecture) {}
 
   const int ordinal;
   const Cufft* const cufft = LoadCufft();
@@ -166,7 +166,9 @@ class CudaStream final : public Stream {
   absl::Status WithWorkspace(absl::FunctionRef<cudaError_t(void*, std::size_t&)> call);
 
   // Points `pass` at dense terms. The returned block holds them, unless they were dense already.
-  absl::StatusOr<Block> StoreTerms(const ExpressionArgs& terms, ReducePass& pass);
+  // With `interprets`, no kernel is compiled for them.
+  absl::StatusOr<Block> StoreTerms(const ExpressionArgs& terms, ReducePass& pass, bool interprets);
+  absl::Status ReduceStored(const ReduceArgs& args);
   // `first` queues the first pass, which reads the terms.
   absl::Status ReduceInPasses(ReducePass pass, DType out_dtype, void* out,
                               absl::FunctionRef<absl::Status(const ReducePass&)> first);

@@ -1,4 +1,4 @@
-// Elementwise expressions that are too small to be worth compiling.
+// Elementwise expressions that have no compiled kernel, or none yet.
 
 #include "engine/cuda/fused_kernel.h"
 #include "engine/cuda/kernels.h"
@@ -35,8 +35,7 @@ TY_HOST_DEVICE void ConvertSlot(const Instruction& instruction, const Slot& from
 
 // Any expression. Every thread takes the same branches.
 struct InterpreterKernel {
-  TY_HOST_DEVICE void operator()(std::int64_t thread) const {
-    const std::int64_t index = first + thread;
+  TY_HOST_DEVICE void operator()(std::int64_t index) const {
     Slot nodes[kMaxInputs + kMaxInstructions];
     const Walk<kMaxInputs>::Offsets at = args.walk.Locate(index);
     for (int i = 0; i < args.input_count; ++i) {
@@ -66,7 +65,6 @@ struct InterpreterKernel {
   }
 
   ElementwiseArgs args;
-  std::int64_t first;
 };
 
 // One arithmetic function of two floats, the commonest expression, with no interpreting.
@@ -107,14 +105,15 @@ cudaError_t LaunchArithmetic(cudaStream_t stream, const ElementwiseArgs& args) {
 
 }  // namespace
 
-cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args,
-                              std::int64_t first) {
+bool IsPlainArithmetic(const ElementwiseArgs& args) {
   const Instruction& only = args.instructions[0];
-  const bool is_float = only.dtype == DType::kFloat32 || only.dtype == DType::kFloat64;
-  if (first == 0 && args.instruction_count == 1 && args.out_walk.rank == 0 && is_float &&
-      Arithmetic::Has(only.function))
-    return LaunchArithmetic(stream, args);
-  return Launch(stream, args.walk.count() - first, InterpreterKernel{args, first});
+  return args.instruction_count == 1 && args.out_walk.rank == 0 && Arithmetic::Has(only.function) &&
+         (only.dtype == DType::kFloat32 || only.dtype == DType::kFloat64);
+}
+
+cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args) {
+  return IsPlainArithmetic(args) ? LaunchArithmetic(stream, args)
+                                 : Launch(stream, args.walk.count(), InterpreterKernel{args});
 }
 
 }  // namespace tensoryard::cuda

@@ -1,16 +1,23 @@
 #pragma once
 
 #include "engine/backend/kernel_args.h"
+#include "engine/cuda/locator.h"
 #include "engine/cuda/reduction_kernel.h"
 
 namespace tensoryard::cuda {
 
-// The argument of every kernel that is compiled at run time.
-struct FusedArgs {
-  ElementwiseArgs expression;
-  std::int64_t count;  // For an elementwise kernel: how many values to store.
+// The argument of a kernel that is compiled at run time. The host fills in the longest form, and a
+// launch copies only as much of it as the kernel declares.
+template <int kAxes>
+struct FusedArgsWith {
+  ExpressionArgs::Input inputs[kMaxInputs];
+  void* out;           // For an elementwise kernel: where to store values,
+  std::int64_t count;  // and how many.
   ReducePass pass;     // For a reduction: how to reduce them.
+  // The axes of the inputs' walk, and then those of the output's, if it is not dense.
+  LocatorAxis<kMaxInputs> axes[kAxes];
 };
-static_assert(sizeof(FusedArgs) <= 4096, "a kernel's arguments may be no larger");
+
+using FusedArgs = FusedArgsWith<2 * kMaxRank>;
 
 }  // namespace tensoryard::cuda

@@ -2,60 +2,91 @@
 
 #include <algorithm>
 
-#include "engine/core/mutex.h"
-#include "engine/cuda/compiler.h"
-
 namespace tensoryard::cuda {
 
-void UnloadOnceIdle(cudaLibrary_t library) {
-  // Any stream may still have its kernel queued.
-  cudaDeviceSynchronize();
-  cudaLibraryUnload(library);
+KernelCache::KernelCache(int ordinal, int architecture, std::size_t capacity)
+    : architecture_(architecture), capacity_(capacity) {
+  const unsigned threads = std::clamp(std::thread::hardware_concurrency() / 2, 1U, 6U);
+  while (compilers_.size() < threads) {
+    compilers_.emplace_back([this, ordinal](const std::stop_token& stop) {
+      cudaSetDevice(ordinal);
+      CompileWhatIsWanted(stop);
+    });
+  }
 }
 
-struct KernelCache::Entry {
-  // A failure is not remembered: it may have been for want of memory.
-  absl::StatusOr<cudaKernel_t> Load(const std::string& type, int architecture) {
-    const MutexLock lock(mutex);
-    if (kernel != nullptr) return kernel;
-    if (library == nullptr) {
-      TY_ASSIGN_OR_RETURN(image, CompileFusedKernel(type, architecture));
-      TY_RETURN_IF_ERROR(Ensure(library, cudaLibraryLoadData, image.data(), nullptr, nullptr, 0U,
-                                nullptr, nullptr, 0U));
+std::shared_ptr<CompiledKernel> KernelCache::Use(const std::string& name, Kernel& evicted) {
+  auto found = entries_.find(name);
+  if (found == entries_.end()) {
+    if (entries_.size() == capacity_) {
+      const auto oldest = std::ranges::min_element(
+          entries_, {}, [](const auto& named) { return named.second.last_use; });
+      evicted = std::move(oldest->second.kernel);
+      entries_.erase(oldest);
     }
-    TY_RETURN_IF_ERROR(Check(cudaLibraryGetKernel(&kernel, library.get(), kFusedEntryPoint)));
-    return kernel;
+    found =
+        entries_.emplace(name, Entry{std::make_shared<CompiledKernel>(name, architecture_)}).first;
   }
-
-  std::uint64_t last_use = 0;  // Under the cache's mutex.
-  Mutex mutex;
-  std::string image ABSL_GUARDED_BY(mutex);
-  Owned<cudaLibrary_t, UnloadOnceIdle> library ABSL_GUARDED_BY(mutex);
-  cudaKernel_t kernel ABSL_GUARDED_BY(mutex) = nullptr;
-};
-
-std::shared_ptr<KernelCache::Entry> KernelCache::Find(const std::string& kernel) {
-  std::shared_ptr<Entry> evicted;  // Unloading waits, so it comes after the lock is released.
-  const MutexLock lock(mutex_);
-  if (entries_.size() == capacity_ && !entries_.contains(kernel)) {
-    const auto oldest = std::ranges::min_element(
-        entries_, {}, [](const auto& named) { return named.second->last_use; });
-    evicted = std::move(oldest->second);
-    entries_.erase(oldest);
-  }
-  std::shared_ptr<Entry>& entry = entries_[kernel];
-  if (entry == nullptr) entry = std::make_shared<Entry>();
-  entry->last_use = ++uses_;
-  return entry;
+  found->second.last_use = ++uses_;
+  return found->second.kernel;
 }
 
-absl::Status KernelCache::Launch(cudaStream_t stream, const std::string& kernel,
-                                 std::int64_t blocks, const FusedArgs& args) {
-  const std::shared_ptr<Entry> entry = Find(kernel);
-  TY_ASSIGN_OR_RETURN(cudaKernel_t loaded, entry->Load(kernel, architecture_));
-  void* argument = const_cast<FusedArgs*>(&args);
-  return Check(cudaLaunchKernel(loaded, dim3(static_cast<unsigned>(blocks)), dim3(kBlockThreads),
-                                &argument, 0, stream));
+bool KernelCache::IsOftenAskedFor(const std::string& name) {
+  if (asks_.size() >= 4 * capacity_) asks_.clear();
+  if (++asks_[name] < kFewestAsks) return false;
+  asks_.erase(name);
+  return true;
+}
+
+absl::StatusOr<KernelCache::Kernel> KernelCache::Ask(const std::string& name,
+                                                     std::int64_t elements) {
+  Kernel evicted;
+  MutexLock lock(mutex_);
+  const bool is_new = !entries_.contains(name);
+  if (is_new && elements < kFewestCompiled && !IsOftenAskedFor(name)) return nullptr;
+  const std::shared_ptr<CompiledKernel> kernel = Use(name, evicted);
+  if (is_new) {
+    std::erase_if(wanted_, [](const auto& each) { return each.expired(); });
+    wanted_.push_back(kernel);
+    is_wanted_.notify_one();
+  }
+  lock.unlock();
+  if (!is_new && elements >= kFewestAwaited) TY_RETURN_IF_ERROR(kernel->Load());
+  return kernel->is_loaded() ? kernel : nullptr;
+}
+
+absl::StatusOr<KernelCache::Kernel> KernelCache::Await(const std::string& name) {
+  Kernel evicted;
+  MutexLock lock(mutex_);
+  const std::shared_ptr<CompiledKernel> kernel = Use(name, evicted);
+  lock.unlock();
+  TY_RETURN_IF_ERROR(kernel->Load());
+  return kernel;
+}
+
+absl::StatusOr<std::int64_t> KernelCache::AwaitAll() {
+  std::vector<std::shared_ptr<CompiledKernel>> kernels;
+  MutexLock lock(mutex_);
+  for (const auto& [name, entry] : entries_) kernels.push_back(entry.kernel);
+  lock.unlock();
+  for (const auto& kernel : kernels) TY_RETURN_IF_ERROR(kernel->Load());
+  return std::ssize(kernels);
+}
+
+void KernelCache::CompileWhatIsWanted(const std::stop_token& stop) {
+  const auto has_work = [&] {
+    mutex_.AssumeHeld();
+    return !wanted_.empty();
+  };
+  while (!stop.stop_requested()) {
+    MutexLock lock(mutex_);
+    if (!is_wanted_.wait(lock, stop, has_work)) return;
+    const std::weak_ptr<CompiledKernel> next = std::move(wanted_.front());
+    wanted_.pop_front();
+    lock.unlock();
+    // After a failure its callers go without, until one that must wait for it tries again.
+    if (const auto kernel = next.lock()) kernel->Load().IgnoreError();
+  }
 }
 
 }  // namespace tensoryard::cuda

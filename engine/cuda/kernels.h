@@ -22,8 +22,9 @@ inline bool HasPackedConversion(const ConvertArgs& args) {
          (args.from_dtype == DType::kFloat32) != (args.to_dtype == DType::kFloat32);
 }
 cudaError_t LaunchConvert(cudaStream_t stream, const ConvertArgs& args);
-// Computes the elements from number `first` on.
-cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args, std::int64_t first);
+// Whether LaunchElementwise has a kernel for just this expression, and so need not interpret it.
+bool IsPlainArithmetic(const ElementwiseArgs& args);
+cudaError_t LaunchElementwise(cudaStream_t stream, const ElementwiseArgs& args);
 
 inline ExpressionArgs DenseValues(DType dtype, const void* data, std::int64_t count) {
   ExpressionArgs values;

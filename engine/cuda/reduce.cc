@@ -19,8 +19,10 @@ ReducePass Planned(ReducePass pass) {
   // Across the last axis, up to a warp of neighbouring lines stays together.
   const int most_bits = kBlockThreadBits - std::min(bits_of(pass.inner - 1), 5);
   pass.way_bits = std::min<int>(bits_of(groups / 4), Threshold(most_bits, 1));
+  pass.by_inner = Divisor(pass.inner);
+  pass.blocks_per_split = Divisor(((pass.lines() - 1) >> pass.slot_bits()) + 1);
   const std::int64_t tile = kGroupTerms << pass.way_bits;
-  const std::int64_t splits = std::min(CeilDiv(kWantedBlocks, pass.blocks_per_split()),
+  const std::int64_t splits = std::min(CeilDiv(kWantedBlocks, pass.blocks_per_split.value()),
                                        CeilDiv(pass.length, Threshold(4, 1) * tile));
   pass.split_length = RoundUp(CeilDiv(pass.length, splits), tile);
   pass.splits = CeilDiv(pass.length, pass.split_length);
@@ -59,15 +61,18 @@ bool AreDenseTerms(const ExpressionArgs& terms) {
 
 }  // namespace
 
-absl::StatusOr<Block> CudaStream::StoreTerms(const ExpressionArgs& terms, ReducePass& pass) {
+absl::StatusOr<Block> CudaStream::StoreTerms(const ExpressionArgs& terms, ReducePass& pass,
+                                             bool interprets) {
   Block values;
   pass.input = terms.inputs[0].data;
   if (!AreDenseTerms(terms)) {
     const std::int64_t width = ItemSize(pass.term_dtype);
     TY_ASSIGN_OR_RETURN(values, Scratch(terms.walk.count() * width));
+    const ElementwiseArgs storing = {terms, values.get()};
     TY_RETURN_IF_ERROR(terms.instruction_count == 0 ? Copy({width, BesideDense(terms.walk, 0, 1),
                                                             values.get(), terms.inputs[0].data})
-                                                    : Elementwise({terms, values.get()}));
+                       : interprets                 ? Check(LaunchElementwise(Activate(), storing))
+                                                    : Elementwise(storing));
     pass.input = values.get();
   }
   pass.is_packed = pass.has_even_groups() && StartsAPack(pass.input, pass.term_dtype, kGroupTerms);
@@ -97,18 +102,30 @@ absl::Status CudaStream::ReduceInPasses(ReducePass pass, DType out_dtype, void* 
   }
 }
 
-absl::Status CudaStream::Reduce(const ReduceArgs& args) {
+absl::Status CudaStream::ReduceStored(const ReduceArgs& args) {
   ReducePass pass = FirstPass(args);
-  if (!AreDenseTerms(args.terms) && args.terms.walk.count() >= kFewestCompiled) {
-    const std::string kernel = PlanFusedReduction(args.terms, pass);
-    return ReduceInPasses(pass, args.out_dtype, args.out, [&](const ReducePass& first) {
-      return shared_.kernels.Launch(Activate(), kernel, first.blocks(),
-                                    {.expression = {args.terms}, .pass = first});
-    });
-  }
-  TY_ASSIGN_OR_RETURN(const Block terms, StoreTerms(args.terms, pass));
+  TY_ASSIGN_OR_RETURN(const Block terms, StoreTerms(args.terms, pass, /*interprets=*/true));
   return ReduceInPasses(pass, args.out_dtype, args.out, [&](const ReducePass& first) {
     return Check(LaunchReduce(Activate(), first));
+  });
+}
+
+absl::Status CudaStream::Reduce(const ReduceArgs& args) {
+  if (AreDenseTerms(args.terms)) return ReduceStored(args);
+  const ReducePass pass = FirstPass(args);
+  const std::string name = PlanFusedReduction(args.terms, pass);
+  const std::int64_t count = args.terms.walk.count();
+  // Until the kernel is compiled, the terms are stored, unless they are many or find no room.
+  constexpr std::int64_t kMostStoredBytes = 64 * kMiB;
+  const bool may_store = count <= kMostStoredBytes / ItemSize(pass.term_dtype);
+  TY_ASSIGN_OR_RETURN(auto kernel,
+                      may_store ? shared_.kernels.Ask(name, count) : shared_.kernels.Await(name));
+  if (kernel == nullptr) {
+    if (absl::Status status = ReduceStored(args); !absl::IsResourceExhausted(status)) return status;
+    TY_ASSIGN_OR_RETURN(kernel, shared_.kernels.Await(name));
+  }
+  return ReduceInPasses(pass, args.out_dtype, args.out, [&](const ReducePass& first) {
+    return kernel->Launch(Activate(), first.blocks(), FusedArgsFor(args.terms, first));
   });
 }
 
@@ -156,7 +173,7 @@ absl::Status CudaStream::ScanInPasses(ReducePass pass) {
 
 absl::Status CudaStream::Scan(const ReduceArgs& args) {
   ReducePass pass = FirstPass(args);
-  TY_ASSIGN_OR_RETURN(Block totals, StoreTerms(args.terms, pass));
+  TY_ASSIGN_OR_RETURN(Block totals, StoreTerms(args.terms, pass, /*interprets=*/false));
   const std::int64_t count = args.terms.walk.count();
   const bool converts = args.out_dtype != pass.term_dtype;
   // A scan may overwrite its terms.

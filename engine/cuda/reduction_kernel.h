@@ -5,6 +5,7 @@
 
 #include "engine/backend/reducers.h"
 #include "engine/cuda/block.h"
+#include "engine/cuda/divisor.h"
 #include "engine/cuda/pack.h"
 
 namespace tensoryard::cuda {
@@ -17,10 +18,7 @@ inline constexpr int kGroupTerms = 8;
 struct ReducePass {
   TY_HOST_DEVICE std::int64_t lines() const { return outer * inner; }
   TY_HOST_DEVICE int slot_bits() const { return kBlockThreadBits - way_bits; }
-  TY_HOST_DEVICE std::int64_t blocks_per_split() const {
-    return ((lines() - 1) >> slot_bits()) + 1;
-  }
-  std::int64_t blocks() const { return blocks_per_split() * splits; }
+  std::int64_t blocks() const { return blocks_per_split.value() * splits; }
   // The difference between the numbers of successive threads that share a piece. It is chosen so
   // that neighbouring threads read neighbouring memory.
   TY_HOST_DEVICE int way_step() const { return inner == 1 ? 1 : 1 << slot_bits(); }
@@ -37,7 +35,9 @@ struct ReducePass {
   std::int64_t outer;
   std::int64_t length;
   std::int64_t inner;
+  Divisor by_inner;
   int way_bits;
+  Divisor blocks_per_split;
   std::int64_t splits;
   std::int64_t split_length;
   const void* input;
@@ -53,10 +53,10 @@ struct Seat {
     const bool is_along = pass.inner == 1;
     const int slot = is_along ? thread >> pass.way_bits : thread & (pass.way_step() - 1);
     way = is_along ? thread & ((1 << pass.way_bits) - 1) : thread >> pass.slot_bits();
-    split = pass.splits == 1 ? 0 : block / pass.blocks_per_split();
+    split = block / pass.blocks_per_split;
     const std::int64_t line =
-        ((block - (split * pass.blocks_per_split())) << pass.slot_bits()) + slot;
-    const std::int64_t outer = is_along ? line : line / pass.inner;
+        ((block - (split * pass.blocks_per_split.value())) << pass.slot_bits()) + slot;
+    const std::int64_t outer = line / pass.by_inner;
     const std::int64_t inner = line - (outer * pass.inner);
     start = (outer * pass.length * pass.inner) + inner;
     total = (((outer * pass.splits) + split) * pass.inner) + inner;
@@ -165,12 +165,23 @@ template <typename R, typename Share>
 TY_HOST_DEVICE void ReduceBlock(const ReducePass& pass, std::int64_t block, BlockTotals<R>& totals,
                                 Share share) {
   using State = typename R::State;
-  EachThread([&](int thread) { totals.of[thread] = share(Seat(pass, block, thread)); });
+  LastPhase([&](int thread) {
+    const Seat seat(pass, block, thread);
+    const State total = share(seat);
+    if (pass.way_bits > 0) {
+      totals.of[thread] = total;
+    } else if (!seat.is_idle()) {
+      StoreTotal<R>(pass, seat.total, total);
+    }
+  });
+  if (pass.way_bits == 0) return;
+  Barrier();
   MergeAcross(totals.of, pass.way_bits, pass.way_step(),
               [](State a, State b) { return R::Merge(a, b); });
   LastPhase([&](int thread) {
+    if ((thread & ((pass.way_step() << pass.way_bits) - 1)) >= pass.way_step()) return;
     const Seat seat(pass, block, thread);
-    if (seat.way == 0 && !seat.is_idle()) StoreTotal<R>(pass, seat.total, totals.of[thread]);
+    if (!seat.is_idle()) StoreTotal<R>(pass, seat.total, totals.of[thread]);
   });
 }
 

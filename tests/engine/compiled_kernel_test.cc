@@ -18,55 +18,111 @@ bool HaveTheSameBytes(const Tensor& a, const Tensor& b) {
   return a.type() == b.type() && std::memcmp(a.host_data(), b.host_data(), a.byte_size()) == 0;
 }
 
-TEST_P(Gpu, ACompiledChainHasTheHostsBits) {
+// The first run on a GPU is interpreted, and has its kernels compiled for the second.
+class Compiled : public Rig {
+ protected:
+  using Program = std::function<ValuePtr(const Values&)>;
+
+  void ExpectTheHostsBits(const Program& program, const Values& operands) {
+    const Tensor expected = Ok(Fetch(program(PlacedOnHost(operands))));
+    for (const Tensor& actual : BothRuns(program, operands))
+      EXPECT_TRUE(HaveTheSameBytes(actual, expected)) << absl::StrCat(actual.type());
+  }
+
+  std::array<Tensor, 2> BothRuns(const Program& program, const Values& operands) {
+    const std::int64_t before = Ok(engine_->accelerator()->FinishCompiling());
+    const Tensor first = Ok(Fetch(program(operands)));
+    EXPECT_GT(Ok(engine_->accelerator()->FinishCompiling()), before);
+    return {first, Ok(Fetch(program(operands)))};
+  }
+
+  // It is only queued, so that it can fuse with later steps.
+  ValuePtr Step(std::string_view op, Values operands, Attributes attributes = {}) {
+    const Values result = PendingValues(1);
+    BoundOp bound = Ok(BoundOp::Create(op, std::move(attributes), operands.size()));
+    session_->Run(std::move(bound), std::move(operands), result);
+    return result[0];
+  }
+
+  ValuePtr Started(ValuePtr result) {
+    session_->Pump();
+    return result;
+  }
+};
+
+TEST_P(Compiled, AChainHasTheHostsBits) {
   const auto chain = [&](const Values& operands) {
-    const auto step = [&](std::string_view op, Values of) {
-      return Queue(*session_, op, std::move(of))[0];
-    };
     const auto& [x, y] = std::tie(operands[0], operands[1]);
-    return step("subtract", {step("add", {step("multiply", {x, y}), x}), y});
+    ValuePtr result = Step("subtract", {Step("add", {Step("multiply", {x, y}), x}), y});
+    return Started(std::move(result));
   };
   // Packs with a tail, a row and a column to broadcast, misaligned rows, and rows of odd length.
   const std::vector<std::tuple<DType, Shape, Layout, DType, Shape>> cases = {
       {DType::kFloat16, {262'147}, Layout::kDense, DType::kFloat16, {}},
       {DType::kFloat32, {514, 512}, Layout::kPadded, DType::kInt8, {512}},
-      {DType::kInt16, {514, 510}, Layout::kDense, DType::kFloat64, {514, 1}},
+      {DType::kInt16, {516, 510}, Layout::kDense, DType::kFloat64, {516, 1}},
+      {DType::kUint8, {301, 293, 3}, Layout::kDense, DType::kUint8, {301, 1, 3}},
       {DType::kComplex64, {515, 511}, Layout::kReversed, DType::kBool, {511}}};
   for (const auto& [dtype, shape, layout, other_dtype, other_shape] : cases) {
-    const Values operands = {Put(Random(dtype, shape), layout),
-                             Put(Random(other_dtype, other_shape))};
-    const ValuePtr compiled = chain(operands);
-    const ValuePtr expected = chain(PlacedOnHost(operands));
-    EXPECT_TRUE(HaveTheSameBytes(Ok(Fetch(compiled)), Ok(Fetch(expected)))) << Name(dtype);
+    ExpectTheHostsBits(chain,
+                       {Put(Random(dtype, shape), layout), Put(Random(other_dtype, other_shape))});
   }
 }
 
-TEST_P(Gpu, ACompiledConversionHasTheHostsBits) {
-  const Values x = {Put(Random(DType::kFloat64, {262'149}))};
-  EXPECT_TRUE(HaveTheSameBytes(
-      Ok(Fetch(Queue(*session_, "convert", x, To(DType::kBFloat16))[0])),
-      Ok(Fetch(Queue(*session_, "convert", PlacedOnHost(x), To(DType::kBFloat16))[0]))));
+TEST_P(Compiled, AConversionHasTheHostsBits) {
+  ExpectTheHostsBits(
+      [&](const Values& x) { return Started(Step("convert", x, To(DType::kBFloat16))); },
+      {Put(Random(DType::kFloat64, {262'149}))});
 }
 
-TEST_P(Gpu, CompiledFunctionsHaveTheInterpretersBits) {
+TEST_P(Compiled, AnAssignmentHasTheHostsBits) {
+  const auto assign = [&](const Values& operands) {
+    const Attributes slice = {
+        {"starts", IntList{1, 2}}, {"steps", IntList{1, 2}}, {"stops", IntList{513, 1030}}};
+    ValuePtr result = Step("assign_slice", {operands[0], Step("abs", {operands[1]})}, slice);
+    return Started(std::move(result));
+  };
+  ExpectTheHostsBits(assign, {Put(Random(DType::kFloat32, {514, 1031})),
+                              Put(Random(DType::kFloat32, {512, 514}))});
+}
+
+TEST_P(Compiled, ReductionsHaveTheBitsOfStoredOnes) {
+  for (const auto& [shape, axis, layout] :
+       {std::tuple<Shape, int, Layout>{{33, 8000}, 1, Layout::kPadded},
+        {{7001, 39}, 0, Layout::kReversed},
+        {{90'001, 3}, 1, Layout::kDense}}) {
+    const auto sum = [&](const Values& x) {
+      ValuePtr result = Step("sum", {Step("abs", x)}, {{"axes", IntList{axis}}});
+      return Started(std::move(result));
+    };
+    const auto [stored, compiled] = BothRuns(sum, {Put(Random(DType::kFloat64, shape), layout)});
+    EXPECT_TRUE(HaveTheSameBytes(compiled, stored)) << FormatShape(shape);
+  }
+}
+
+TEST_P(Compiled, FunctionsHaveTheInterpretersBits) {
   // The simulation compiles far more slowly than NVRTC does.
   const std::size_t step = GetParam() == "cuda" ? 1 : 22;
   for (std::size_t i = 0; i < AllScalarFunctions().size(); i += step) {
     const ScalarInfo& info = AllScalarFunctions()[i];
+    // These need no kernel for a real operand.
+    if (const std::string_view name = info.name; name == "real" || name == "conj") continue;
     const DType dtype = !info.has(kTakesReals) ? DType::kInt16
                         : i % 2 == 0           ? DType::kFloat32
                                                : DType::kFloat64;
-    Values row;
+    Values operands;
     for (int operand = 0; operand < info.arity; ++operand)
-      row.push_back(Put(Random(info.arity - operand == 3 ? DType::kBool : dtype, {64})));
-    Values rows = row;
-    const Attributes wide = {{"shape", IntList{4096, 64}}};
-    rows[0] = Queue(*session_, "broadcast_to", {row[0]}, wide)[0];
-    const Tensor interpreted = Ok(Fetch(Queue(*session_, info.name, row)[0]));
-    const Tensor compiled = Ok(Fetch(Queue(*session_, info.name, rows)[0]));
-    EXPECT_TRUE(HaveTheSameBytes(compiled.View({64}, {1}, 4095 * 64), interpreted)) << info.name;
+      operands.push_back(Put(Random(info.arity - operand == 3 ? DType::kBool : dtype, {64})));
+    operands[0] =
+        Queue(*session_, "broadcast_to", {operands[0]}, {{"shape", IntList{4096, 64}}})[0];
+    SCOPED_TRACE(info.name);
+    const auto [interpreted, compiled] =
+        BothRuns([&](const Values& x) { return Started(Step(info.name, x)); }, operands);
+    EXPECT_TRUE(HaveTheSameBytes(compiled, interpreted));
   }
 }
+
+INSTANTIATE_TEST_SUITE_P(On, Compiled, testing::Values("simulated_cuda", "cuda"), DeviceLabel);
 
 }  // namespace
 }  // namespace tensoryard::test

@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "engine/cuda/kernel_cache.h"
 #include "tests/simulated_cuda/simulation.h"
 #include "tests/support/factors.h"
 #include "tests/support/rig.h"
@@ -119,32 +118,6 @@ TEST_P(Simulation, AStickyErrorFailsWhatIsPendingAndTheDevicesHealth) {
   EXPECT_FALSE(Fetch(sum[0]).ok());
   EXPECT_EQ(tenant_->names.size(), 0);
   EXPECT_TRUE(Fails(engine_->accelerator()->Health(), absl::StatusCode::kInternal, "illegal"));
-}
-
-TEST_P(Simulation, AKernelIsCompiledOnceForEverySizeAndSession) {
-  const auto other = OpenSession();
-  Ok(Fetch(Queue(*session_, "negative", {Filled(kMiB)})[0]));
-  Ok(Fetch(Queue(*other, "negative", {Queued(Filled(2 * kMiB))})[0]));
-  EXPECT_EQ(CallsTo("compile"), 1);
-}
-
-TEST_P(Simulation, AFullKernelCacheDropsTheLongestUnusedOnceItHasRun) {
-  cudaStream_t stream = nullptr;
-  ASSERT_EQ(cudaStreamCreateWithFlags(&stream, 0), cudaSuccess);
-  cuda::FusedArgs args;
-  args.count = 1;
-  args.expression.walk.Append({.extent = 1});
-  cuda::KernelCache cache(/*architecture=*/90, /*capacity=*/2);
-  for (const char* kernel : {"Kernel<1>", "Kernel<2>", "Kernel<1>", "Kernel<4>", "Kernel<1>"})
-    Ok(cache.Launch(stream, kernel, 1, args));
-  EXPECT_EQ(CallsTo("compile"), 3);
-  EXPECT_EQ(CallsTo("kernel"), 3);
-}
-
-const std::vector<std::pair<Shape, std::string>>& SvdDrivers() {
-  static const std::vector<std::pair<Shape, std::string>> drivers = {{{5, 16, 12}, "gesvdjBatched"},
-                                                                     {{60, 50}, "gesvdp"}};
-  return drivers;
 }
 
 TEST_P(Simulation, TheShapeChoosesTheSvdDriver) {

@@ -28,9 +28,9 @@ std::string EveryStage(DType dtype) {
 
 TEST(Nvrtc, CompilesEveryFunctionOfEveryDType) {
   for (const DType dtype : kAllDTypes) {
-    const std::string kernel =
-        absl::StrFormat("Kernel<1, Load<0, %d, false>%s, StoreStrided<8, 1>>",
-                        static_cast<int>(dtype), EveryStage(dtype));
+    const std::string kernel = absl::StrFormat(
+        "Storing<Walks<std::int64_t, 2, 1>, Formula<8, 1, Load<0, %d, false>%s>, 1, 1>",
+        static_cast<int>(dtype), EveryStage(dtype));
     EXPECT_EQ(CompileFusedKernel(kernel, 90).status(), absl::OkStatus()) << Name(dtype);
   }
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <filesystem>
 #include <fstream>
 
@@ -16,8 +17,18 @@
 #include "engine/cuda/launch.h"
 #include "tests/simulated_cuda/internals.h"
 
+namespace {
+std::atomic<bool> compiler_is_held = false;
+}  // namespace
+
+void tensoryard::simulated_cuda::HoldCompiler(bool held) {
+  compiler_is_held = held;
+  compiler_is_held.notify_all();
+}
+
 absl::StatusOr<std::string> tensoryard::cuda::CompileFusedKernel(const std::string& kernel,
                                                                  int /*architecture*/) {
+  compiler_is_held.wait(true);
   simulated_cuda::CountCall("compile");
   std::string folder = std::filesystem::temp_directory_path() / "ty-kernel-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) return absl::ErrnoToStatus(errno, folder);
@@ -26,7 +37,7 @@ absl::StatusOr<std::string> tensoryard::cuda::CompileFusedKernel(const std::stri
   std::ofstream(source) << absl::StrFormat(R"(
     using namespace tensoryard::cuda::fused;
     using Chosen = %s;
-    extern "C" void %s(const tensoryard::cuda::FusedArgs& args, long block) {
+    extern "C" void %s(const Chosen::Args& args, long block) {
       Chosen::Shared shared;
       memset(&shared, 0xff, sizeof(shared));
       Chosen::Run(args, block, shared);
@@ -39,8 +50,9 @@ absl::StatusOr<std::string> tensoryard::cuda::CompileFusedKernel(const std::stri
   int status = posix_spawn(&child, command[0], nullptr, nullptr,
                            const_cast<char* const*>(command.data()), environ);
   if (status == 0) waitpid(child, &status, 0);
-  if (status != 0) return absl::InternalError("could not compile " + source);
-  return library;
+  if (status == 0) return library;
+  std::filesystem::remove_all(folder);
+  return absl::InternalError("could not compile " + kernel);
 }
 
 // NOLINTBEGIN(readability-identifier-naming): CUDA's headers fix these names.

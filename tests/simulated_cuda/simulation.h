@@ -50,6 +50,8 @@ void HoldEvents(bool held);
 // While true, kernels seem to be running: an event behind one is not ready, and a wait for that
 // event blocks. Any other event is ready at once.
 void HoldKernels(bool held);
+// While true, no compilation begins.
+void HoldCompiler(bool held);
 // Forgets faults and counts, as a new process would.
 void Reset();
 
