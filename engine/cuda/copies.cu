@@ -4,22 +4,27 @@
 #include "engine/core/element_cast.h"
 #include "engine/cuda/array_kernels.h"
 #include "engine/cuda/kernels.h"
-#include "engine/cuda/launch.h"
+#include "engine/cuda/locator.h"
+#include "engine/cuda/moves.h"
 #include "engine/cuda/widest_units.h"
 
 namespace tensoryard::cuda {
 namespace {
 
-template <int kBytes>
-struct CopyKernel {
-  using Unit = Pack<std::uint8_t, kBytes>;
+template <typename T>
+struct Copier {
+  using Unit = Pack<T, 1>;
+  using Place = Located<std::int64_t, 2>;
 
-  TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const Walk<2>::Offsets at = args.walk.Locate(i);
-    static_cast<Unit*>(args.to)[at.of[0]] = static_cast<const Unit*>(args.from)[at.of[1]];
+  TY_HOST_DEVICE Place Find(std::int64_t i) const { return locate(i); }
+  TY_HOST_DEVICE Unit Load(Place at) const { return static_cast<const Unit*>(from)[at.of[1]]; }
+  TY_HOST_DEVICE void Store(Place at, Unit value) const {
+    static_cast<Unit*>(to)[at.of[0]] = value;
   }
 
-  CopyArgs args;
+  void* to;
+  const void* from;
+  Locator<2> locate;
 };
 
 // Both sides are dense along an axis, but not along the same. A block passes a square through its
@@ -68,9 +73,21 @@ struct TransposeKernel {
   Walk<2>::Axis columns;  // Dense in `to`.
 };
 
+// Shorter axes are not worth transposing in tiles.
+constexpr std::int64_t kShortest = 12;
+
+// A short outer axis along which `from` is dense would have all of it read once for each step.
+void MoveShortDenseAxisLast(Walk<2>& walk) {
+  if (walk.inner().stride[1] == 1 || walk.inner().stride[1] == 0) return;
+  Walk<2>::Axis* const end = walk.axes + walk.rank;
+  Walk<2>::Axis* const axis = std::find_if(walk.axes, end, [](const Walk<2>::Axis& each) {
+    return each.stride[1] == 1 && each.extent < kShortest;
+  });
+  if (axis != end) std::rotate(axis, axis + 1, end);
+}
+
 // The axis along which `from` is dense, if it is worth transposing in tiles, or else -1.
 int AxisToTranspose(const Walk<2>& walk) {
-  constexpr std::int64_t kShortest = 12;
   if (walk.inner().stride[0] != 1 || walk.inner().stride[1] == 1 || walk.inner().stride[1] == 0 ||
       walk.inner().extent < kShortest)
     return -1;
@@ -192,9 +209,11 @@ cudaError_t LaunchCopy(cudaStream_t stream, const CopyArgs& args) {
   if (const int axis = AxisToTranspose(args.walk); axis >= 0)
     return LaunchTranspose(stream, args, axis);
   CopyArgs wide = args;
+  MoveShortDenseAxisLast(wide.walk);
   wide.width *= JoinNeighbours(wide.walk, args.width, {0, args.to}, {1, args.from});
   return VisitWidth(wide.width, [&]<typename T>(T) {
-    return Launch(stream, wide.walk.count(), CopyKernel<sizeof(T)>{wide});
+    return LaunchMoves(stream, wide.walk.count(),
+                       Copier<T>{wide.to, wide.from, Locator(wide.walk)});
   });
 }
 

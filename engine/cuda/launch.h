@@ -54,7 +54,10 @@ __global__ void __launch_bounds__(kBlockThreads)
 // Queues `kernel(0)` to `kernel(count - 1)`. The count is not zero.
 template <typename Kernel>
 cudaError_t Launch(cudaStream_t stream, std::int64_t count, const Kernel& kernel) {
-  RunEach<<<GridFor(CeilDiv(count, kBlockThreads)), kBlockThreads, 0, stream>>>(count, kernel);
+  // To start a block takes longer than most kernels do for one index, so with very many indices
+  // each thread takes several.
+  const unsigned blocks = GridFor(std::min(CeilDiv(count, kBlockThreads), 32 * kKiB));
+  RunEach<<<blocks, kBlockThreads, 0, stream>>>(count, kernel);
   return cudaGetLastError();
 }
 

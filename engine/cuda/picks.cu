@@ -3,106 +3,127 @@
 #include "engine/backend/interpolation.h"
 #include "engine/backend/ordering.h"
 #include "engine/cuda/array_kernels.h"
-#include "engine/cuda/launch.h"
+#include "engine/cuda/locator.h"
+#include "engine/cuda/moves.h"
 #include "engine/cuda/widest_units.h"
 
 namespace tensoryard::cuda {
 namespace {
 
-// One step of a walk of picks.
-struct Pick {
-  TY_HOST_DEVICE Pick(const Picking& args, std::int64_t step) {
-    const Walk<3>::Offsets at = args.walk.Locate(step);
-    given = args.indices[at.of[PickArgs::kIndices]];
-    index = given < 0 && !args.has_offsets ? given + args.extent : given;
-    is_valid = args.has_offsets || (index >= 0 && index < args.extent);
-    indexed = is_valid ? at.of[PickArgs::kIndexed] + (index * args.stride) : 0;
-    plain = at.of[PickArgs::kPlain];
+// A walk of picks, as kernels follow it.
+struct Picker {
+  // One step, whose index has yet to be checked.
+  struct Step {
+    std::int64_t number;
+    std::int64_t given;
+    std::int64_t base;  // The offset in the indexed array, but for the picked axis.
+    std::int64_t plain;
+  };
+
+  explicit Picker(const Picking& args)
+      : extent(args.extent),
+        stride(args.stride),
+        has_offsets(args.has_offsets),
+        indexed(args.indexed),
+        indices(args.indices),
+        plain(args.plain),
+        reporter(args.reporter),
+        locate(args.walk) {}
+
+  TY_HOST_DEVICE Step Find(std::int64_t number) const {
+    const auto at = locate(number);
+    return {number, indices[at.of[PickArgs::kIndices]], at.of[PickArgs::kIndexed],
+            at.of[PickArgs::kPlain]};
+  }
+  TY_HOST_DEVICE std::int64_t IndexOf(const Step& step) const {
+    return step.given < 0 && !has_offsets ? step.given + extent : step.given;
+  }
+  TY_HOST_DEVICE bool IsValid(const Step& step) const {
+    return has_offsets || (IndexOf(step) >= 0 && IndexOf(step) < extent);
+  }
+  // It is zero for an index that is out of range.
+  TY_HOST_DEVICE std::int64_t OffsetOf(const Step& step) const {
+    return IsValid(step) ? step.base + (IndexOf(step) * stride) : 0;
+  }
+  TY_HOST_DEVICE void NoteIfInvalid(const Step& step) const {
+    if (!IsValid(step)) AtomicMax(reporter.earliest, ~static_cast<Counter>(step.number));
   }
 
-  std::int64_t given;
-  std::int64_t index;
-  bool is_valid;
-  std::int64_t indexed;
-  std::int64_t plain;
+  std::int64_t extent;
+  std::int64_t stride;
+  bool has_offsets;
+  void* indexed;
+  const std::int64_t* indices;
+  void* plain;
+  FaultReporter reporter;
+  Locator<3> locate;
 };
-
-// The same, noting the step if its index is out of range.
-TY_HOST_DEVICE Pick CheckedPick(const Picking& args, std::int64_t step) {
-  const Pick pick(args, step);
-  if (!pick.is_valid) AtomicMax(args.reporter.earliest, ~static_cast<Counter>(step));
-  return pick;
-}
 
 // Reports the earliest step that was noted. If there is none, it checks the first.
-struct ReportPickKernel {
+struct ReportPickKernel : Picker {
   TY_HOST_DEVICE void operator()(std::int64_t /*thread*/) const {
-    Counter& noted = *args.reporter.earliest;
-    const Pick pick(args, noted == 0 ? 0 : static_cast<std::int64_t>(~noted));
+    Counter& noted = *reporter.earliest;
+    const Step step = Find(noted == 0 ? 0 : static_cast<std::int64_t>(~noted));
     noted = 0;
-    if (!pick.is_valid) args.reporter.Report({IndexFault::Kind::kOffAxis, pick.given, args.extent});
+    if (!IsValid(step)) reporter.Report({IndexFault::Kind::kOffAxis, step.given, extent});
   }
-
-  Picking args;
 };
 
-template <typename Kernel>
-cudaError_t LaunchAndReport(cudaStream_t stream, std::int64_t count, const Kernel& kernel) {
-  const cudaError_t error = Launch(stream, count, kernel);
-  return error != cudaSuccess || kernel.args.has_offsets
-             ? error
-             : Launch(stream, 1, ReportPickKernel{kernel.args});
+// Follows a launch that gave `error`.
+cudaError_t ThenReport(cudaError_t error, cudaStream_t stream, const Picker& picker) {
+  return error != cudaSuccess || picker.has_offsets ? error
+                                                    : Launch(stream, 1, ReportPickKernel{picker});
 }
 
-template <int kBytes>
-struct GatherKernel {
-  using Unit = Pack<std::uint8_t, kBytes>;
+template <typename T>
+struct Gatherer : Picker {
+  using Unit = Pack<T, 1>;
 
-  TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const Pick pick = CheckedPick(args, i);
-    static_cast<Unit*>(args.plain)[pick.plain] =
-        static_cast<const Unit*>(args.indexed)[pick.indexed];
+  TY_HOST_DEVICE Unit Load(const Step& step) const {
+    return static_cast<const Unit*>(indexed)[OffsetOf(step)];
   }
-
-  Picking args;
+  TY_HOST_DEVICE void Store(const Step& step, Unit value) const {
+    NoteIfInvalid(step);
+    static_cast<Unit*>(plain)[step.plain] = value;
+  }
 };
 
-struct AddOffsetsKernel {
-  TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const Pick pick = CheckedPick(args, i);
-    static_cast<std::int64_t*>(args.plain)[pick.plain] += pick.indexed;
+struct OffsetAdder : Picker {
+  TY_HOST_DEVICE std::int64_t Load(const Step& step) const {
+    return static_cast<const std::int64_t*>(plain)[step.plain];
   }
-
-  Picking args;
+  TY_HOST_DEVICE void Store(const Step& step, std::int64_t offset) const {
+    NoteIfInvalid(step);
+    static_cast<std::int64_t*>(plain)[step.plain] = offset + OffsetOf(step);
+  }
 };
 
-struct ScatterTargetsKernel {
+struct ScatterTargetsKernel : Picker {
   TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const Pick pick = CheckedPick(args, i * row);
-    targets.Set(i, pick.is_valid ? pick.index : args.extent);
+    const Step step = Find(i * row);
+    NoteIfInvalid(step);
+    targets.Set(i, IsValid(step) ? IndexOf(step) : extent);
   }
 
-  Picking args;
   Targets targets;
   std::int64_t row;
 };
 
-template <int kBytes>
-struct ScatterKernel {
-  using Unit = Pack<std::uint8_t, kBytes>;
+template <typename T>
+struct ScatterKernel : Picker {
+  using Unit = Pack<T, 1>;
 
   TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const std::int64_t place = row == 1 ? i : i / row;
+    const std::int64_t place = i / row;
     if (place + 1 < targets.count && targets.At(place) == targets.At(place + 1)) return;
-    const Pick pick(args, targets.count == 1 ? i : i + ((targets.writes[place] - place) * row));
-    if (pick.is_valid)
-      static_cast<Unit*>(args.indexed)[pick.indexed] =
-          static_cast<const Unit*>(args.plain)[pick.plain];
+    const Step step =
+        Find(targets.count == 1 ? i : i + ((targets.writes[place] - place) * row.value()));
+    if (IsValid(step))
+      static_cast<Unit*>(indexed)[OffsetOf(step)] = static_cast<const Unit*>(plain)[step.plain];
   }
 
-  Picking args;
   Targets targets;
-  std::int64_t row;
+  Divisor row;
 };
 
 // Where whole rows are picked, they move in the widest elements that they allow.
@@ -165,28 +186,31 @@ struct UnravelKernel {
 
 cudaError_t LaunchGather(cudaStream_t stream, const Picking& args) {
   const Picking wide = ByWholeRows(args);
+  const Picker picker(wide);
   return VisitWidth(wide.width, [&]<typename T>(T) {
-    return LaunchAndReport(stream, wide.walk.count(), GatherKernel<sizeof(T)>{wide});
+    return ThenReport(LaunchMoves(stream, wide.walk.count(), Gatherer<T>{picker}), stream, picker);
   });
 }
 
 cudaError_t LaunchAddOffsets(cudaStream_t stream, const Picking& args) {
-  return LaunchAndReport(stream, args.walk.count(), AddOffsetsKernel{args});
+  const Picker picker(args);
+  return ThenReport(LaunchMoves(stream, args.walk.count(), OffsetAdder{picker}), stream, picker);
 }
 
 cudaError_t LaunchScatterTargets(cudaStream_t stream, const Picking& args, const Targets& targets) {
-  return LaunchAndReport(stream, targets.count,
-                         ScatterTargetsKernel{args, targets, args.walk.count() / targets.count});
+  const ScatterTargetsKernel kernel = {Picker(args), targets, args.walk.count() / targets.count};
+  return ThenReport(Launch(stream, targets.count, kernel), stream, kernel);
 }
 
 cudaError_t LaunchScatter(cudaStream_t stream, const Picking& args, const Targets& targets) {
   const Picking wide = ByWholeRows(args);
-  return VisitWidth(wide.width, [&]<typename T>(T) {
-    const auto kernel = ScatterKernel<sizeof(T)>{wide, targets, wide.walk.count() / targets.count};
-    // Several writes were checked as their targets were found.
-    return targets.count > 1 ? Launch(stream, wide.walk.count(), kernel)
-                             : LaunchAndReport(stream, wide.walk.count(), kernel);
+  const Picker picker(wide);
+  const Divisor row(wide.walk.count() / targets.count);
+  const cudaError_t error = VisitWidth(wide.width, [&]<typename T>(T) {
+    return Launch(stream, wide.walk.count(), ScatterKernel<T>{picker, targets, row});
   });
+  // Several writes were checked as their targets were found.
+  return targets.count > 1 ? error : ThenReport(error, stream, picker);
 }
 
 cudaError_t LaunchRepeat(cudaStream_t stream, const RepeatArgs& args) {
