@@ -21,6 +21,15 @@ struct BinFinder {
     }
     const T* edges = static_cast<const T*>(args.edges);
     if (!(value >= edges[0] && value <= edges[args.bins])) return args.bins;
+    // Most edges are evenly spaced. Any others only make this guess wrong.
+    const auto low = static_cast<float>(edges[0]);
+    const float share =
+        (static_cast<float>(value) - low) / (static_cast<float>(edges[args.bins]) - low);
+    if (share >= 0 && share < 1) {
+      const auto guess =
+          Least(static_cast<std::int64_t>(share * static_cast<float>(args.bins)), args.bins - 1);
+      if (edges[guess] <= value && value < edges[guess + 1]) return guess;
+    }
     return Bisect(1, args.bins, [&](std::int64_t at) { return edges[at] <= value; }) - 1;
   }
 
