@@ -18,6 +18,11 @@ bool BlasTakes(DType accumulator, DType input, std::int64_t depth) {
          (depth <= kDeepest || ComponentType(accumulator) == DType::kFloat64);
 }
 
+bool IsTooNarrowForTiles(const GemmArgs& args) {
+  const std::int64_t most = Threshold(8, 2);
+  return args.input_dtype == args.accumulator && args.k <= most && std::min(args.m, args.n) <= most;
+}
+
 // A smaller matrix is read in less time than threads take to hand their work over.
 bool IsWorthSharing(const GemvArgs& args) {
   return IsRealFloat(args.accumulator) && args.beta == Complex<double>{} &&
@@ -65,8 +70,9 @@ absl::Status CudaStream::Gemv(const GemvArgs& args) {
   };
   if (IsWorthSharing(args)) return shared_.passes.Join(Activate(), account(), args, launch);
   // With alpha = 0, BLAS would not read the matrix, and so would not pass its NaN on. It also
-  // refuses columns that overlap.
-  if (!BlasTakes(args.accumulator, args.matrix_dtype, args.transpose ? args.rows : args.columns) ||
+  // refuses columns that overlap, and is slow on very short sums.
+  const std::int64_t depth = args.transpose ? args.rows : args.columns;
+  if (!BlasTakes(args.accumulator, args.matrix_dtype, depth) || depth <= Threshold(8, 2) ||
       args.alpha == Complex<double>{} || args.lda < args.rows) {
     return launch(std::array{&args});
   }
@@ -83,7 +89,8 @@ absl::Status CudaStream::Gemv(const GemvArgs& args) {
 }
 
 absl::Status CudaStream::Gemm(const GemmArgs& args) {
-  if (args.accumulator == DType::kInt64) return Check(LaunchIntegerGemm(Activate(), args));
+  if (args.accumulator == DType::kInt64 || IsTooNarrowForTiles(args))
+    return Check(LaunchDirectGemm(Activate(), args));
   // The products of the ranges take a quarter of the memory that an operand does, at most.
   const std::int64_t range = std::max<std::int64_t>(256, 4 * std::min(args.m, args.n));
   const bool is_single =

@@ -51,7 +51,8 @@ inline constexpr int kMostSharedVectors = 8;
 // The products, up to kMostSharedVectors, differ only in `x` and `y`.
 cudaError_t LaunchGemv(cudaStream_t stream, std::span<const GemvArgs* const> products,
                        void* scratch);
-cudaError_t LaunchIntegerGemm(cudaStream_t stream, const GemmArgs& args);
+// The factors have the accumulator's dtype.
+cudaError_t LaunchDirectGemm(cudaStream_t stream, const GemmArgs& args);
 
 // Raises `*bits`, 8 bytes, to the bit pattern of the largest magnitude.
 cudaError_t LaunchMaxMagnitude(cudaStream_t stream, const Reals& values, void* bits);

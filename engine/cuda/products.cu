@@ -343,9 +343,16 @@ struct FoldKernel : Batch<Sum> {
     const std::int64_t outputs = this->product.outputs;
     const auto [vector, i] = this->TaskOf(thread);
     if (i >= folded * outputs) return;
+    // All the loads come first, so that they overlap.
+    Sum partials[kFanIn];
+    TY_UNROLL
+    for (int j = 0; j < kFanIn; ++j) {
+      const std::int64_t at = i + (j * folded * outputs);
+      partials[j] = at < parts * outputs ? this->PartialsOf(vector)[at] : Sum{};
+    }
     Sum total{};
-    for (std::int64_t at = i; at < parts * outputs; at += folded * outputs)
-      total = total + this->PartialsOf(vector)[at];
+    TY_UNROLL
+    for (const Sum& each : partials) total = total + each;
     this->Store(total, vector, i % outputs, i / outputs, folded);
   }
 
@@ -381,25 +388,6 @@ std::int64_t ScratchBytes(const Product& product) {
   return Division(product).partials_per_vector() * ItemSize(product.accumulator);
 }
 
-struct IntegerGemmKernel {
-  TY_HOST_DEVICE static std::uint64_t At(const GemmOperand& operand, std::int64_t index,
-                                         std::int64_t row, std::int64_t column) {
-    return static_cast<const std::uint64_t*>(operand.data)[operand.Offset(index, row, column)];
-  }
-
-  TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const std::int64_t row = i % args.m;
-    const std::int64_t column = i / args.m % args.n;
-    const std::int64_t index = i / args.m / args.n;
-    std::uint64_t sum = 0;
-    for (std::int64_t k = 0; k < args.k; ++k)
-      sum += At(args.a, index, row, k) * At(args.b, index, k, column);
-    static_cast<std::uint64_t*>(args.c)[i] = sum;
-  }
-
-  GemmArgs args;
-};
-
 }  // namespace
 
 std::int64_t ProductScratchBytes(const DotArgs& args) { return ScratchBytes(ProductOf(args)); }
@@ -427,10 +415,6 @@ cudaError_t LaunchGemv(cudaStream_t stream, std::span<const GemvArgs* const> pro
     return LaunchProduct<Sum, Stored, Sum>(stream, product, vectors,
                                            GemvEpilogue<Sum>(args.alpha, args.beta), scratch);
   });
-}
-
-cudaError_t LaunchIntegerGemm(cudaStream_t stream, const GemmArgs& args) {
-  return Launch(stream, args.batch * args.m * args.n, IntegerGemmKernel{args});
 }
 
 }  // namespace tensoryard::cuda
