@@ -144,10 +144,7 @@ class Stream {
   // Adds to each int64 of `plain` the offset that its index stands for. `indexed` is not used.
   virtual absl::Status AddOffsets(const PickArgs& args) = 0;
   virtual absl::Status Nonzero(const NonzeroArgs& args) = 0;
-  // An accelerator needs no such kernel: its ops use Nonzero, and Gather or Scatter.
-  virtual absl::Status MoveMasked(const MaskedArgs& /*args*/) {
-    return absl::UnimplementedError("only the host follows a mask without indices");
-  }
+  virtual absl::Status MoveMasked(const MaskedArgs& args) = 0;
   virtual absl::Status Repeat(const RepeatArgs& args) = 0;
   virtual absl::Status Sort(const SortArgs& args) = 0;
   virtual absl::Status Argsort(const ArgsortArgs& args) = 0;
@@ -161,17 +158,11 @@ class Stream {
   // Adds each value to the element of `to` at its index.
   virtual absl::Status ScatterAdd(const SparseEntries& entries, void* to) = 0;
   // The same, where each value and each element of `to` is a row of `length`. The indices are
-  // int64. An accelerator needs no such kernel: its ops give each element an index.
-  virtual absl::Status ScatterAddRows(const SparseEntries& /*entries*/, std::int64_t /*length*/,
-                                      void* /*to*/) {
-    return absl::UnimplementedError("only the host adds whole rows at their indices");
-  }
+  // int64.
+  virtual absl::Status ScatterAddRows(const SparseEntries& entries, std::int64_t length,
+                                      void* to) = 0;
   // The values have an OrderedDType. The indices are int64, and a negative one counts from the end.
-  // An accelerator needs no such kernel: its ops use Argsort and Scatter.
-  virtual absl::Status ScatterExtremes(const SparseEntries& /*entries*/, bool /*is_max*/,
-                                       void* /*to*/) {
-    return absl::UnimplementedError("only the host scatters extremes without sorting them");
-  }
+  virtual absl::Status ScatterExtremes(const SparseEntries& entries, bool is_max, void* to) = 0;
   virtual absl::Status PackedUpdate(const PackedUpdateArgs& args) = 0;
   virtual absl::Status PackedProduct(const PackedProductArgs& args) = 0;
   virtual absl::Status Pivots(const PivotArgs& args) = 0;

@@ -1,11 +1,11 @@
 set(host_sources blas.cc compiled_kernel.cc cuda_device.cc cuda_stream.cc eigen.cc event_watcher.cc
     factorizations.cc fourier.cc fourier_plans.cc fused_plan.cc handles.cc index_checks.cc indexing.cc kernel_cache.cc
-    matrix_stacks.cc reduce.cc shared_passes.cc solver.cc sort.cc staging.cc svd.cc systems.cc)
+    masking.cc matrix_stacks.cc reduce.cc shared_passes.cc solver.cc sort.cc staging.cc svd.cc systems.cc)
 # Their results must match the CPU's, or each other's, to the bit.
 set(exact_sources codecs.cu copies.cu expressions.cu generate.cu picks.cu quantized.cu reductions.cu
     scans.cu)
 set(kernel_sources ${exact_sources} factors.cu packed.cu products.cu sorts.cu sparse.cu
-    svd_checks.cu bins.cu correlate.cu segments.cu direct_gemm.cu)
+    svd_checks.cu bins.cu correlate.cu segments.cu atomic_totals.cu direct_gemm.cu masks.cu)
 
 # The tests compile the same files against a simulation of CUDA.
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

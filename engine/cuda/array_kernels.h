@@ -17,8 +17,30 @@ cudaError_t LaunchRandom(cudaStream_t stream, const RandomArgs& args);
 
 cudaError_t LaunchRepeat(cudaStream_t stream, const RepeatArgs& args);
 cudaError_t LaunchSearch(cudaStream_t stream, const SearchArgs& args);
+
+inline constexpr int kMaskTileLength = 16 * kBlockThreads;
+
+// A dense mask, cut into tiles.
+struct MaskTiles {
+  std::int64_t count() const { return CeilDiv(length, kMaskTileLength); }
+
+  const std::uint8_t* mask;
+  std::int64_t length;
+  std::int64_t* trues;  // A number for each tile.
+};
+// Sets each tile's number to how many true values it has.
+cudaError_t LaunchCountTrues(cudaStream_t stream, const MaskTiles& tiles);
+// These two need the running totals of those numbers.
+cudaError_t LaunchListTrues(cudaStream_t stream, const MaskTiles& tiles, std::int64_t* positions);
+cudaError_t LaunchMoveMasked(cudaStream_t stream, const MaskTiles& tiles, const MaskedArgs& args);
 // Turns the flat positions in the last row of `args.out` into a row for each axis.
 cudaError_t LaunchUnravel(cudaStream_t stream, const NonzeroArgs& args);
+
+// Reads an array of int32 or int64.
+TY_HOST_DEVICE std::int64_t IndexAt(DType dtype, const void* indices, std::int64_t at) {
+  return dtype == DType::kInt32 ? static_cast<const std::int32_t*>(indices)[at]
+                                : static_cast<const std::int64_t*>(indices)[at];
+}
 
 // The index of the element that each write goes to, as uint32 or uint64. A bad index gets the
 // extent as its target.
@@ -76,9 +98,14 @@ cudaError_t LaunchCsrTranspose(cudaStream_t stream, const CsrTransposeArgs& args
                                const Targets& targets);
 cudaError_t LaunchSparseTargets(cudaStream_t stream, const SparseEntries& entries,
                                 const Targets& targets, const FaultReporter& reporter);
-// The targets must be sorted.
-cudaError_t LaunchScatterAdd(cudaStream_t stream, const SparseEntries& entries,
+// For these two, each value and each element of `to` is a row of `row` numbers. The first takes
+// floats, and needs their sorted targets.
+cudaError_t LaunchScatterAdd(cudaStream_t stream, const SparseEntries& entries, std::int64_t row,
                              const Targets& targets, const Tiles& tiles, void* to);
+cudaError_t LaunchScatterIntegerSums(cudaStream_t stream, const SparseEntries& entries,
+                                     std::int64_t row, void* to, const FaultReporter& reporter);
+cudaError_t LaunchScatterExtremes(cudaStream_t stream, const SparseEntries& entries, bool is_max,
+                                  void* to, const FaultReporter& reporter);
 
 // For these two, the values have the dtype of the edges. A value in no bin has `bins` as its
 // target.

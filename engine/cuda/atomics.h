@@ -31,4 +31,16 @@ TY_HOST_DEVICE Counter AtomicMax(Counter* largest, Counter value) {
 #endif
 }
 
+// Stores `value` if the word holds `expected`, and returns what it held.
+template <typename T>
+TY_HOST_DEVICE T AtomicReplace(T* word, T expected, T value) {
+#ifdef __CUDA_ARCH__
+  return atomicCAS(word, expected, value);
+#else
+  const T before = *word;
+  if (before == expected) *word = value;
+  return before;
+#endif
+}
+
 }  // namespace tensoryard::cuda

@@ -1,7 +1,4 @@
-#include <thrust/iterator/counting_iterator.h>
-
 #include <cub/device/device_radix_sort.cuh>
-#include <cub/device/device_select.cuh>
 
 #include "engine/cuda/cub_calls.h"
 
@@ -21,24 +18,11 @@ cudaError_t SortPairsOf(cudaStream_t stream, KeyedPositions& pairs, void* work,
   return error;
 }
 
-struct IsTrueAt {
-  __device__ bool operator()(std::int64_t position) const { return mask[position] != 0; }
-
-  const std::uint8_t* mask;
-};
-
 }  // namespace
 
 cudaError_t SortPairs(cudaStream_t stream, KeyedPositions& pairs, void* work, std::size_t& bytes) {
   return pairs.key_bytes == 4 ? SortPairsOf<std::uint32_t>(stream, pairs, work, bytes)
                               : SortPairsOf<std::uint64_t>(stream, pairs, work, bytes);
-}
-
-cudaError_t SelectTrue(cudaStream_t stream, const Selection& selection, void* work,
-                       std::size_t& bytes) {
-  return cub::DeviceSelect::If(work, bytes, thrust::counting_iterator<std::int64_t>(0),
-                               selection.positions, selection.found, selection.count,
-                               IsTrueAt{selection.mask}, stream);
 }
 
 }  // namespace tensoryard::cuda

@@ -1,6 +1,6 @@
 #pragma once
 
-// Our calls of CUB. Given no workspace, each call only sets `bytes` to the size that it needs.
+// Our call of CUB. Given no workspace, it only sets `bytes` to the size that it needs.
 
 #include <cuda_runtime_api.h>
 
@@ -20,15 +20,5 @@ struct KeyedPositions {
 };
 // Sorts the pairs by key. The sort is stable.
 cudaError_t SortPairs(cudaStream_t stream, KeyedPositions& pairs, void* work, std::size_t& bytes);
-
-// The arguments of SelectTrue.
-struct Selection {
-  std::int64_t count;
-  const std::uint8_t* mask;
-  std::int64_t* positions;  // Receives the positions of the nonzero bytes, in order.
-  std::int64_t* found;      // Receives their number.
-};
-cudaError_t SelectTrue(cudaStream_t stream, const Selection& selection, void* work,
-                       std::size_t& bytes);
 
 }  // namespace tensoryard::cuda

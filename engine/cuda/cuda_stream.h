@@ -127,12 +127,19 @@ class CudaStream final : public Stream {
   absl::Status Gather(const PickArgs& args) override;
   absl::Status Scatter(const PickArgs& args) override;
   absl::Status AddOffsets(const PickArgs& args) override;
-  absl::Status Nonzero(const NonzeroArgs& args) override;
   absl::Status CsrProduct(const CsrArgs& args) override;
   absl::Status CsrTranspose(const CsrTransposeArgs& args) override;
-  absl::Status ScatterAdd(const SparseEntries& entries, void* to) override;
+  absl::Status ScatterAdd(const SparseEntries& entries, void* to) override {
+    return ScatterAddRows(entries, 1, to);
+  }
+  absl::Status ScatterAddRows(const SparseEntries& entries, std::int64_t length, void* to) override;
+  absl::Status ScatterExtremes(const SparseEntries& entries, bool is_max, void* to) override;
   absl::Status ReduceSegments(const SegmentArgs& args) override;
   absl::Status TotalBins(const BinArgs& args) override;
+
+  // In masking.cc.
+  absl::Status Nonzero(const NonzeroArgs& args) override;
+  absl::Status MoveMasked(const MaskedArgs& args) override;
 
   // In sort.cc.
   absl::Status Sort(const SortArgs& args) override;
@@ -184,12 +191,15 @@ class CudaStream final : public Stream {
   absl::StatusOr<Block> SortTargets(Targets& targets, std::int64_t extent,
                                     absl::FunctionRef<cudaError_t()> fill);
   absl::Status TransposedCsrProduct(const CsrArgs& args);
-  // Adds each entry's value to the element of `to` that `fill` gives as its target.
-  absl::Status AddAtTargets(const SparseEntries& entries, void* to,
+  // Adds each entry's row of floats to the row of `to` that `fill` gives as its target.
+  absl::Status AddAtTargets(const SparseEntries& entries, std::int64_t row, void* to,
                             absl::FunctionRef<cudaError_t(const Targets&)> fill);
   // Converts the array to `dtype`. The returned block holds the values, unless they had that dtype
   // already.
   absl::StatusOr<Block> StoreConverted(Convertible& array, DType dtype, std::int64_t count);
+
+  // Gives the tiles, in the returned block, the running totals of their true values.
+  absl::StatusOr<Block> TotalTrues(MaskTiles& tiles);
 
   absl::Status FourierOfMiddleAxis(const FourierArgs& args);
 

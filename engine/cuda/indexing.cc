@@ -5,7 +5,6 @@
 
 #include "engine/backend/reducers.h"
 #include "engine/backend/thresholds.h"
-#include "engine/cuda/cub_calls.h"
 #include "engine/cuda/cuda_stream.h"
 
 namespace tensoryard::cuda {
@@ -59,23 +58,35 @@ absl::Status CudaStream::Scatter(const PickArgs& args) {
   return Check(LaunchScatter(Activate(), picking, targets));
 }
 
-absl::Status CudaStream::AddAtTargets(const SparseEntries& entries, void* to,
+absl::Status CudaStream::AddAtTargets(const SparseEntries& entries, std::int64_t row, void* to,
                                       absl::FunctionRef<cudaError_t(const Targets&)> fill) {
   Targets targets = {.count = entries.count};
   TY_ASSIGN_OR_RETURN(const Block memory,
                       SortTargets(targets, entries.extent, [&] { return fill(targets); }));
+  // With nothing to add to, the indices have still been checked.
+  if (entries.extent == 0 || row == 0) return absl::OkStatus();
   Tiles tiles = TilesOver(entries.count);
-  TY_ASSIGN_OR_RETURN(const Block sums, Scratch(tiles.count * 8 * ComponentCount(entries.dtype)));
+  TY_ASSIGN_OR_RETURN(const Block sums,
+                      Scratch(tiles.count * row * 8 * ComponentCount(entries.dtype)));
   tiles.totals = sums.get();
-  return Check(LaunchScatterAdd(Activate(), entries, targets, tiles, to));
+  return Check(LaunchScatterAdd(Activate(), entries, row, targets, tiles, to));
 }
 
-absl::Status CudaStream::ScatterAdd(const SparseEntries& entries, void* to) {
+absl::Status CudaStream::ScatterAddRows(const SparseEntries& entries, std::int64_t length,
+                                        void* to) {
   if (entries.count == 0) return absl::OkStatus();
   TY_ASSIGN_OR_RETURN(const FaultReporter reporter, checks_->Open(Activate()));
-  return AddAtTargets(entries, to, [&](const Targets& targets) {
+  if (IsIntegerOrBool(entries.dtype) && length > 0)
+    return Check(LaunchScatterIntegerSums(Activate(), entries, length, to, reporter));
+  return AddAtTargets(entries, length, to, [&](const Targets& targets) {
     return LaunchSparseTargets(Activate(), entries, targets, reporter);
   });
+}
+
+absl::Status CudaStream::ScatterExtremes(const SparseEntries& entries, bool is_max, void* to) {
+  if (entries.count == 0) return absl::OkStatus();
+  TY_ASSIGN_OR_RETURN(const FaultReporter reporter, checks_->Open(Activate()));
+  return Check(LaunchScatterExtremes(Activate(), entries, is_max, to, reporter));
 }
 
 absl::StatusOr<Block> CudaStream::StoreConverted(Convertible& array, DType dtype,
@@ -105,7 +116,7 @@ absl::Status CudaStream::TotalBins(const BinArgs& args) {
                                  .count = args.count,
                                  .values = ready.weights.data,
                                  .extent = args.bins};
-  return AddAtTargets(entries, args.out, [&](const Targets& targets) {
+  return AddAtTargets(entries, 1, args.out, [&](const Targets& targets) {
     return LaunchBinTargets(Activate(), ready, targets, reporter);
   });
 }
@@ -177,19 +188,6 @@ absl::Status CudaStream::ReduceSegments(const SegmentArgs& args) {
   ready.out = totals.get();
   TY_RETURN_IF_ERROR(Check(LaunchSegmentTotals(Activate(), ready, tiles, reporter)));
   return Convert({args.out_dtype, dtype, false, count, args.out, ready.out});
-}
-
-absl::Status CudaStream::Nonzero(const NonzeroArgs& args) {
-  TY_ASSIGN_OR_RETURN(const Block found, Scratch(8));
-  Selection selection = {.count = 1,
-                         .mask = args.mask,
-                         .positions = args.out + ((args.rank - 1) * args.found),
-                         .found = As<std::int64_t>(found)};
-  for (int axis = 0; axis < args.rank; ++axis) selection.count *= args.shape[axis];
-  TY_RETURN_IF_ERROR(WithWorkspace([&](void* work, std::size_t& bytes) {
-    return SelectTrue(Activate(), selection, work, bytes);
-  }));
-  return args.rank == 1 ? absl::OkStatus() : Check(LaunchUnravel(Activate(), args));
 }
 
 }  // namespace tensoryard::cuda

@@ -4,10 +4,10 @@
 // gives the same bits.
 //
 // A type of Runs says what is totalled. It has a reducer's State, Identity and Merge, and also:
-//   RunAt(number)              the run with that number
-//   RunAround(entry)           a run that covers the entry, if any does
-//   Term(run, entry, column)   the State of one term
-//   Store(output, total)       which finishes one output
+//   RunAt(number)                 the run with that number
+//   RunAround(entry)              a run that covers the entry, if any does
+//   Term(run, entry, column)      the State of one term
+//   Store(number, column, total)  which finishes one output
 
 #include "engine/cuda/array_kernels.h"
 #include "engine/cuda/launch.h"
@@ -31,8 +31,8 @@ struct RunTotalsKernel {
   };
 
   TY_HOST_DEVICE State ShareOf(std::int64_t output, int way) const {
-    const std::int64_t number = columns == 1 ? output : output / columns;
-    const std::int64_t column = output - (number * columns);
+    const std::int64_t number = output / columns;
+    const std::int64_t column = output - (number * columns.value());
     EntryRun run = totals_tiles ? runs.RunAround(number * tiles.length) : runs.RunAt(number);
     State total = Runs::Identity();
     std::int64_t first_tile = 0;
@@ -45,13 +45,22 @@ struct RunTotalsKernel {
       end_tile = run.end / tiles.length;
     }
     const std::int64_t skipped = (end_tile - first_tile) * tiles.length;
-    for (std::int64_t k = run.first + way; k < run.end - skipped; k += 1 << way_bits) {
-      const std::int64_t entry = k < first_tile * tiles.length ? k : k + skipped;
-      total = Runs::Merge(total, runs.Term(run, entry, column));
+    const auto term = [&](std::int64_t k) {
+      return runs.Term(run, k < first_tile * tiles.length ? k : k + skipped, column);
+    };
+    const std::int64_t ways = 1 << way_bits;
+    std::int64_t k = run.first + way;
+    // Several loads at once, to cover the memory's latency.
+    TY_DO_NOT_UNROLL
+    for (; k + (3 * ways) < run.end - skipped; k += 4 * ways) {
+      const State terms[] = {term(k), term(k + ways), term(k + (2 * ways)), term(k + (3 * ways))};
+      for (const State& each : terms) total = Runs::Merge(total, each);
     }
-    for (std::int64_t tile = first_tile + way; tile < end_tile; tile += 1 << way_bits)
-      total =
-          Runs::Merge(total, static_cast<const State*>(tiles.totals)[(tile * columns) + column]);
+    TY_DO_NOT_UNROLL
+    for (; k < run.end - skipped; k += ways) total = Runs::Merge(total, term(k));
+    for (std::int64_t tile = first_tile + way; tile < end_tile; tile += ways)
+      total = Runs::Merge(
+          total, static_cast<const State*>(tiles.totals)[(tile * columns.value()) + column]);
     return total;
   }
 
@@ -68,14 +77,18 @@ struct RunTotalsKernel {
     MergeAcross(shared.totals, way_bits, 1, [](State a, State b) { return Runs::Merge(a, b); });
     LastPhase([&](int thread) {
       if (way_of(thread) != 0 || output_of(thread) >= outputs) return;
-      if (!totals_tiles) return runs.Store(output_of(thread), shared.totals[thread]);
+      const std::int64_t number = output_of(thread) / columns;
+      if (!totals_tiles) {
+        return runs.Store(number, output_of(thread) - (number * columns.value()),
+                          shared.totals[thread]);
+      }
       static_cast<State*>(tiles.totals)[output_of(thread)] = shared.totals[thread];
     });
   }
 
   Runs runs;
   Tiles tiles;
-  std::int64_t columns;
+  Divisor columns;
   bool totals_tiles;
   std::int64_t outputs;
   int way_bits;
@@ -88,11 +101,11 @@ cudaError_t LaunchRunTotals(cudaStream_t stream, const Runs& runs, const Tiles& 
   const auto launch = [&](bool totals_tiles, std::int64_t totals, std::int64_t usual_length) {
     // With many columns, neighbouring threads read neighbouring memory as it is.
     int way_bits = 0;
-    while ((columns << way_bits) < 32 && (4 << way_bits) <= usual_length) ++way_bits;
+    while ((columns << way_bits) < 32 && (8 << way_bits) <= usual_length) ++way_bits;
     const std::int64_t outputs = totals * columns;
     return LaunchBlocks(
         stream, CeilDiv(outputs << way_bits, kBlockThreads),
-        RunTotalsKernel<Runs>{runs, tiles, columns, totals_tiles, outputs, way_bits});
+        RunTotalsKernel<Runs>{runs, tiles, Divisor(columns), totals_tiles, outputs, way_bits});
   };
   const cudaError_t error = tiles.count > 0 ? launch(true, tiles.count, tiles.length) : cudaSuccess;
   return error != cudaSuccess ? error : launch(false, count, tiles.count * tiles.length / count);

@@ -21,24 +21,24 @@ struct SegmentRuns : R {
   // The position of an element in an array whose slabs have this many rows.
   TY_HOST_DEVICE std::int64_t Place(std::int64_t rows, std::int64_t row,
                                     std::int64_t column) const {
-    const std::int64_t slab = column / args.inner;
+    const std::int64_t slab = column / by_inner;
     return (((slab * (rows - 1)) + row) * args.inner) + column;
   }
   TY_HOST_DEVICE typename R::State Term(const EntryRun& /*run*/, std::int64_t row,
                                         std::int64_t column) const {
     return R::Of(static_cast<const T*>(args.terms.data)[Place(args.length, row, column)], 0);
   }
-  TY_HOST_DEVICE void Store(std::int64_t output, typename R::State total) const {
-    const std::int64_t columns = args.outer * args.inner;
-    const std::int64_t segment = output / columns;
+  TY_HOST_DEVICE void Store(std::int64_t segment, std::int64_t column,
+                            typename R::State total) const {
     // The reducer's identity is negative zero, and the sum of nothing is positive zero.
     const bool sums_nothing =
         args.reduction == Reduction::kSum && args.pointers[segment] == args.pointers[segment + 1];
-    static_cast<T*>(args.out)[Place(args.segments, segment, output % columns)] =
+    static_cast<T*>(args.out)[Place(args.segments, segment, column)] =
         sums_nothing ? T{} : Cast<T>(R::Finish(total, Finishing(), 0));
   }
 
   SegmentArgs args;
+  Divisor by_inner;
   FaultReporter reporter;
 };
 
@@ -49,8 +49,8 @@ cudaError_t LaunchSegmentTotals(cudaStream_t stream, const SegmentArgs& args, co
   cudaError_t error = cudaErrorInvalidValue;
   VisitReducer(args.reduction, args.terms.dtype, [&]<typename R, typename T>(R, T) {
     if constexpr (reducer::kIsSegmented<R, T>) {
-      error = LaunchRunTotals(stream, SegmentRuns<R, T>{{}, args, reporter}, tiles, args.segments,
-                              args.outer * args.inner);
+      error = LaunchRunTotals(stream, SegmentRuns<R, T>{{}, args, Divisor(args.inner), reporter},
+                              tiles, args.segments, args.outer * args.inner);
     }
   });
   return error;

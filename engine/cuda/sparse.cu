@@ -9,11 +9,6 @@
 namespace tensoryard::cuda {
 namespace {
 
-TY_HOST_DEVICE std::int64_t IndexAt(DType dtype, const void* indices, std::int64_t at) {
-  return dtype == DType::kInt32 ? static_cast<const std::int32_t*>(indices)[at]
-                                : static_cast<const std::int64_t*>(indices)[at];
-}
-
 TY_HOST_DEVICE void SetIndex(DType dtype, void* indices, std::int64_t at, std::int64_t index) {
   if (dtype == DType::kInt32) {
     static_cast<std::int32_t*>(indices)[at] = static_cast<std::int32_t>(index);
@@ -63,27 +58,31 @@ struct CsrRuns : WideSums<T> {
     return Cast<WideSum<T>>(static_cast<const T*>(args.a.values)[entry] *
                             static_cast<const T*>(args.x)[(index * args.width) + column]);
   }
-  TY_HOST_DEVICE void Store(std::int64_t output, WideSum<T> sum) const {
-    if (args.width > 0) static_cast<T*>(args.out)[output] = Cast<T>(sum);
+  TY_HOST_DEVICE void Store(std::int64_t row, std::int64_t column, WideSum<T> sum) const {
+    if (args.width > 0) static_cast<T*>(args.out)[(row * args.width) + column] = Cast<T>(sum);
   }
 
   CsrArgs args;
   FaultReporter reporter;
 };
 
-// The values of a sparse vector, in the order of their targets. The first of each run stands for
-// it.
+// The rows that are added to each target, in the order of their targets. Where the targets are few,
+// each has a run. Otherwise each entry has, and all but the first of a target's are empty.
 template <typename T>
 struct TargetRuns : WideSums<T> {
   // The sums are added to the targets, and negative zero is the one float that changes nothing
   // then.
   TY_HOST_DEVICE static WideSum<T> Identity() { return scalar::Negative(WideSum<T>{}); }
 
+  TY_HOST_DEVICE bool are_by_target() const { return extent <= targets.count / 8; }
   TY_HOST_DEVICE bool StartsRun(std::int64_t entry) const {
     return entry == 0 || targets.At(entry - 1) != targets.At(entry);
   }
-  TY_HOST_DEVICE EntryRun RunAt(std::int64_t entry) const {
-    return StartsRun(entry) ? RunAround(entry) : EntryRun{};
+  TY_HOST_DEVICE EntryRun RunAt(std::int64_t number) const {
+    if (!are_by_target()) return StartsRun(number) ? RunAround(number) : EntryRun{};
+    const std::int64_t first =
+        Bisect(0, targets.count, [&](std::int64_t at) { return targets.At(at) < number; });
+    return first < targets.count && targets.At(first) == number ? RunAround(first) : EntryRun{};
   }
   // It leaves out the entries before this one.
   TY_HOST_DEVICE EntryRun RunAround(std::int64_t entry) const {
@@ -96,17 +95,20 @@ struct TargetRuns : WideSums<T> {
             Bisect(entry + (reach / 2) + 1, Least(entry + reach, targets.count), is_in_run)};
   }
   TY_HOST_DEVICE WideSum<T> Term(const EntryRun& /*run*/, std::int64_t entry,
-                                 std::int64_t /*column*/) const {
-    return Cast<WideSum<T>>(values[targets.writes[entry]]);
+                                 std::int64_t column) const {
+    return Cast<WideSum<T>>(values[(targets.writes[entry] * row) + column]);
   }
-  TY_HOST_DEVICE void Store(std::int64_t entry, WideSum<T> sum) const {
-    const std::int64_t target = targets.At(entry);
-    if (StartsRun(entry) && target < extent)
-      to[target] = Cast<T>(Cast<WideSum<T>>(to[target]) + sum);
+  TY_HOST_DEVICE void Store(std::int64_t number, std::int64_t column, WideSum<T> sum) const {
+    if (!are_by_target() && !StartsRun(number)) return;
+    const std::int64_t target = are_by_target() ? number : targets.At(number);
+    if (target == extent) return;
+    T& total = to[(target * row) + column];
+    total = Cast<T>(Cast<WideSum<T>>(total) + sum);
   }
 
   Targets targets;
   std::int64_t extent;
+  std::int64_t row;
   const T* values;
   T* to;
 };
@@ -208,15 +210,18 @@ cudaError_t LaunchSparseTargets(cudaStream_t stream, const SparseEntries& entrie
   return Launch(stream, entries.count, SparseTargetsKernel{entries, targets, reporter});
 }
 
-cudaError_t LaunchScatterAdd(cudaStream_t stream, const SparseEntries& entries,
+cudaError_t LaunchScatterAdd(cudaStream_t stream, const SparseEntries& entries, std::int64_t row,
                              const Targets& targets, const Tiles& tiles, void* to) {
-  const auto add = [&]<typename T>(T) {
-    const TargetRuns<T> runs = {
-        {}, targets, entries.extent, static_cast<const T*>(entries.values), static_cast<T*>(to)};
-    return LaunchRunTotals(stream, runs, tiles, entries.count, 1);
-  };
-  return entries.dtype == DType::kInt32 ? add(std::uint32_t{})
-                                        : VisitAccumulator(entries.dtype, add);
+  return VisitBlasType(entries.dtype, [&]<typename T>(T) {
+    const TargetRuns<T> runs = {{},
+                                targets,
+                                entries.extent,
+                                row,
+                                static_cast<const T*>(entries.values),
+                                static_cast<T*>(to)};
+    return LaunchRunTotals(stream, runs, tiles,
+                           runs.are_by_target() ? entries.extent : entries.count, row);
+  });
 }
 
 }  // namespace tensoryard::cuda

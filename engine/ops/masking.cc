@@ -1,5 +1,4 @@
-// Reading and changing the elements at which a mask is true. The host moves them in one pass. An
-// accelerator lists their indices, and then gathers or scatters.
+// Reading and changing the elements at which a mask is true.
 
 #include "engine/memory/slices.h"
 #include "engine/ops/composer.h"
@@ -14,15 +13,13 @@ absl::Status CheckMask(const TensorType& x, const TensorType& mask) {
   return InvalidArgument("needs a mask of x's shape, and rank 1 or more, got %v and %v", x, mask);
 }
 
-// Calls gather or scatter, with the indices of the mask's true values after the other operands.
-absl::StatusOr<Tensor> ByIndices(const Executor& executor, std::string_view op,
-                                 const Tensors& others, const Tensor& mask) {
+absl::StatusOr<Tensor> GatherByIndices(const Executor& executor, const Tensor& x,
+                                       const Tensor& mask) {
   Composer c(executor);
-  Terms operands;
-  for (const Tensor& each : others) operands.push_back(c.Given(each));
+  Terms operands = {c.Given(x)};
   const Term indices = c("nonzero", {c.Given(mask)});
   for (int axis = 0; axis < mask.rank(); ++axis) operands.push_back(c.At(indices, 0, axis));
-  return c.Stored(c(op, operands));
+  return c.Stored(c("gather", operands));
 }
 
 // All three tensors are dense.
@@ -46,13 +43,12 @@ absl::StatusOr<Tensors> RunExtract(const OpCall& call) {
   const Executor& executor = call.executor;
   const Tensor& x = call.operands[0];
   TY_ASSIGN_OR_RETURN(const Tensor mask, executor.Dense(call.operands[1], DType::kBool));
-  // The host uses indices too where it then reads less: for a paged x, whose other blocks stay
-  // unread, and for a few elements of a strided view, which would otherwise be copied whole.
-  if (executor.placement() != Placement::kHost || x.is_paged())
-    return OneResult(ByIndices(executor, "gather", {x}, mask));
+  // Indices serve where less is then read: for a paged x, whose other blocks stay unread, and for a
+  // few elements of a strided view, which would otherwise be copied whole.
+  if (x.is_paged()) return OneResult(GatherByIndices(executor, x, mask));
   TY_ASSIGN_OR_RETURN(const std::int64_t count, CountOfTrue(executor, mask));
   if (!x.is_dense() && count < x.element_count() / 8)
-    return OneResult(ByIndices(executor, "gather", {x}, mask));
+    return OneResult(GatherByIndices(executor, x, mask));
   TY_ASSIGN_OR_RETURN(const Tensor whole, executor.Dense(x, x.dtype()));
   TY_ASSIGN_OR_RETURN(const Tensor picked, executor.Allocate({x.dtype(), {count}}));
   TY_RETURN_IF_ERROR(Move(executor, whole, mask, picked, /*to_whole=*/false));
@@ -74,8 +70,6 @@ absl::StatusOr<Tensors> RunPlace(const OpCall& call) {
   TY_ASSIGN_OR_RETURN(const Tensor mask, executor.Dense(call.operands[1], DType::kBool));
   TY_ASSIGN_OR_RETURN(const std::int64_t count, CountOfTrue(executor, mask));
   TY_RETURN_IF_ERROR(CheckAssignable({x.dtype(), {count}}, values.type()));
-  if (executor.placement() != Placement::kHost)
-    return OneResult(ByIndices(executor, "scatter", {x, values}, mask));
   TY_ASSIGN_OR_RETURN(const Tensor picked, executor.Dense(values.BroadcastTo({count}), x.dtype()));
   TY_ASSIGN_OR_RETURN(const Tensor result, call.Writable(x));
   TY_RETURN_IF_ERROR(Move(executor, result, mask, picked, /*to_whole=*/true));

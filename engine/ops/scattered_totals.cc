@@ -1,7 +1,6 @@
 // Combining the values that are sent to each place along a tensor's first axis: their sum, their
 // greatest or their least.
 
-#include "engine/backend/index_errors.h"
 #include "engine/backend/ordering.h"
 #include "engine/ops/composer.h"
 #include "engine/ops/lines.h"
@@ -91,13 +90,6 @@ absl::StatusOr<Tensor> CountedFromStart(const Executor& executor, const Tensor& 
   return c.Stored(c("where", {wraps, c("add", {given, c.Index(length)}), given}));
 }
 
-absl::Status RefuseNegative(const Executor& executor, const Tensor& indices, std::int64_t length) {
-  if (indices.element_count() == 0) return absl::OkStatus();
-  Composer c(executor);
-  const auto least = c.Read<std::int64_t>(c("min", {c.Given(indices)}));
-  return least < 0 ? BadSparseIndex(least, length) : c.status();
-}
-
 absl::StatusOr<Tensors> RunScatterAdd(const OpCall& call) {
   const Executor& executor = call.executor;
   // Sums of integers wrap, so 32 bits are enough for a result that has no more.
@@ -106,11 +98,7 @@ absl::StatusOr<Tensors> RunScatterAdd(const OpCall& call) {
                         ItemSize(result_dtype) <= 4;
   TY_ASSIGN_OR_RETURN(
       Scattering s, Scattering::Of(call, is_short ? DType::kInt32 : AccumulatorFor(result_dtype)));
-  const bool from_end = call.settings.Get<bool>("from_end");
-  if (s.y.rank() > 1 && executor.placement() != Placement::kHost) {
-    if (!from_end) TY_RETURN_IF_ERROR(RefuseNegative(executor, s.indices, s.y.shape()[0]));
-    TY_RETURN_IF_ERROR(s.Flatten(executor));
-  } else if (from_end) {
+  if (call.settings.Get<bool>("from_end")) {
     TY_ASSIGN_OR_RETURN(s.indices, CountedFromStart(executor, s.indices, s.y.shape()[0]));
   }
   TY_ASSIGN_OR_RETURN(const SparseEntries entries, s.Entries(executor));
@@ -121,33 +109,14 @@ absl::StatusOr<Tensors> RunScatterAdd(const OpCall& call) {
   return s.Result(call);
 }
 
-// An accelerator has no kernel for extremes. It sorts, so that the extreme is the last to be
-// written.
-absl::StatusOr<Tensor> ExtremesBySorting(const Executor& executor, const Tensor& values,
-                                         const Tensor& indices, const Tensor& y, bool is_max) {
-  Composer c(executor);
-  const Term places = c.Given(indices);
-  const Term best =
-      c(is_max ? "maximum" : "minimum", {c("gather", {c.Given(y), places}), c.Given(values)});
-  // Unlike a descending sort, this reversal leaves NaN last.
-  const std::string_view reversal = IsIntegerOrBool(y.dtype()) ? "bitwise_invert" : "negative";
-  const Term order = c("argsort", {is_max ? best : c(reversal, {best})});
-  return c.Stored(
-      c("scatter", {c.Given(y), c("gather", {best, order}), c("gather", {places, order})}));
-}
-
 template <bool kIsMax>
 absl::StatusOr<Tensors> RunScatterExtremes(const OpCall& call) {
   const Executor& executor = call.executor;
   TY_ASSIGN_OR_RETURN(Scattering s, Scattering::Of(call, OrderedDType(call.result_type().dtype)));
   TY_RETURN_IF_ERROR(s.Flatten(executor));
-  if (executor.placement() == Placement::kHost) {
-    TY_ASSIGN_OR_RETURN(const SparseEntries entries, s.Entries(executor));
-    TY_ASSIGN_OR_RETURN(std::byte * to, executor.Data(s.y));
-    TY_RETURN_IF_ERROR(executor.stream().ScatterExtremes(entries, kIsMax, to));
-  } else {
-    TY_ASSIGN_OR_RETURN(s.y, ExtremesBySorting(executor, s.values, s.indices, s.y, kIsMax));
-  }
+  TY_ASSIGN_OR_RETURN(const SparseEntries entries, s.Entries(executor));
+  TY_ASSIGN_OR_RETURN(std::byte * to, executor.Data(s.y));
+  TY_RETURN_IF_ERROR(executor.stream().ScatterExtremes(entries, kIsMax, to));
   return s.Result(call);
 }
 

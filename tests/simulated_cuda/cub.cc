@@ -53,14 +53,4 @@ cudaError_t SortPairs(cudaStream_t stream, KeyedPositions& pairs, void* work, st
   return error;
 }
 
-cudaError_t SelectTrue(cudaStream_t stream, const Selection& selection, void* work,
-                       std::size_t& bytes) {
-  return QueueCub(stream, work, bytes, selection.count, [selection] {
-    *selection.found = 0;
-    for (std::int64_t i = 0; i < selection.count; ++i) {
-      if (selection.mask[i] != 0) selection.positions[(*selection.found)++] = i;
-    }
-  });
-}
-
 }  // namespace tensoryard::cuda
