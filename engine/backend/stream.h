@@ -20,7 +20,8 @@ class Device;
 // An ordered queue of kernels on one device. Its methods are the kernels that the device offers.
 //
 // A call may return before its work has run, unless it returns a value. A kernel that a device
-// cannot offer returns UNIMPLEMENTED before it writes anything, and its op then runs on the host.
+// cannot offer returns UNIMPLEMENTED, with the op's operands unchanged, and the op then runs on the
+// host.
 // One thread at a time queues kernels. Any thread may call WaitFor and Cancel.
 class Stream {
  public:

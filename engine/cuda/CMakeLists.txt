@@ -5,7 +5,8 @@ set(host_sources blas.cc compiled_kernel.cc cuda_device.cc cuda_stream.cc eigen.
 set(exact_sources codecs.cu copies.cu expressions.cu generate.cu picks.cu quantized.cu reductions.cu
     scans.cu)
 set(kernel_sources ${exact_sources} factors.cu packed.cu products.cu sorts.cu sparse.cu
-    svd_checks.cu bins.cu correlate.cu segments.cu atomic_totals.cu direct_gemm.cu masks.cu)
+    factor_checks.cu bins.cu correlate.cu segments.cu atomic_totals.cu direct_gemm.cu masks.cu
+    householder.cu jacobi_eigen.cu jacobi_svd.cu tiny_systems.cu)
 
 # The tests compile the same files against a simulation of CUDA.
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

@@ -16,6 +16,13 @@ std::string VersionText(int version) {
   return absl::StrCat(version / 1000, ".", version % 1000 / 10);
 }
 
+bool HasFastDoubles(int ordinal) {
+  int ratio = 0;
+  return Check(cudaDeviceGetAttribute(&ratio, cudaDevAttrSingleToDoublePrecisionPerfRatio, ordinal))
+             .ok() &&
+         ratio <= 4;
+}
+
 class CudaDevice final : public Device {
  public:
   CudaDevice(int ordinal, std::int64_t memory_limit, const cudaDeviceProp& properties,
@@ -25,7 +32,7 @@ class CudaDevice final : public Device {
         properties_(properties),
         pool_(std::move(pool)),
         probe_(std::move(probe)),
-        shared_(ordinal, (properties.major * 10) + properties.minor) {}
+        shared_(ordinal, (properties.major * 10) + properties.minor, HasFastDoubles(ordinal)) {}
   ~CudaDevice() override { DestroyStreams(); }
 
   std::string Description() const override {

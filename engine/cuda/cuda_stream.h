@@ -22,10 +22,16 @@ using OwnedStream = Owned<cudaStream_t, cudaStreamDestroy>;
 
 // What all the streams of one GPU use.
 struct SharedByStreams {
-  SharedByStreams(int ordinal, int architecture)
-      : ordinal(ordinal), watcher(ordinal), kernels(ordinal, architecture) {}
+  SharedByStreams(int ordinal, int architecture, bool has_fast_doubles)
+      : ordinal(ordinal),
+        has_fast_doubles(has_fast_doubles),
+        watcher(ordinal),
+        kernels(ordinal, architecture) {}
 
   const int ordinal;
+  // Whether double precision has a quarter of the speed of single, or more. Most cards have far
+  // less.
+  const bool has_fast_doubles;
   const Cufft* const cufft = LoadCufft();
   Staging staging;
   EventWatcher watcher;

@@ -34,32 +34,13 @@ absl::Status CholeskyOneByOne(Solver& solver, const CholeskyArgs& args, const In
       });
 }
 
-absl::Status CopyR(CudaStream& stream, const QrArgs& args) {
-  return Check(LaunchCopyTriangle(stream.Activate(), {args.dtype, args.batch, args.n,
-                                                      /*lower=*/false, args.r, args.a, args.m}));
+absl::Status QrInBatches(CudaStream& stream, const QrArgs& args) {
+  const std::int64_t bytes = args.batch * args.m * args.n * ItemSize(args.dtype);
+  TY_ASSIGN_OR_RETURN(const Block scratch, stream.Scratch(args.wants_q ? 2 * bytes : bytes));
+  return Check(LaunchHouseholder(stream.Activate(), args, scratch.get()));
 }
 
-absl::Status QrInBatches(CudaStream& stream, const QrArgs& args, const Stack& tau) {
-  const Stack a(args.a, args.dtype, args.m * args.n);
-  TY_ASSIGN_OR_RETURN(cublasHandle_t blas, stream.Blas(CUBLAS_POINTER_MODE_HOST));
-  TY_ASSIGN_OR_RETURN(const Block matrices, a.Addresses(stream, args.batch));
-  TY_ASSIGN_OR_RETURN(const Block taus, tau.Addresses(stream, args.batch));
-  TY_RETURN_IF_ERROR(ForEachBatch(stream, args.batch, [&](std::int64_t first, int count) {
-    return VisitBlasType(args.dtype, [&]<typename T>(T) {
-      using Pointer = typename Routines<T>::Element*;
-      int info = 0;  // It is on the host, and says no more than the status does.
-      return Check(Routines<T>::kGeqrfBatched(blas, args.m, args.n, As<Pointer>(matrices) + first,
-                                              args.m, As<Pointer>(taus) + first, &info, count));
-    });
-  }));
-  TY_RETURN_IF_ERROR(CopyR(stream, args));
-  if (!args.wants_q) return absl::OkStatus();
-  TY_ASSIGN_OR_RETURN(const Block q, stream.Scratch(args.batch * a.bytes_of_each));
-  TY_RETURN_IF_ERROR(Check(LaunchFormQ(stream.Activate(), args, tau.data, q.get())));
-  return stream.CopyBytes(args.a, q.get(), args.batch * a.bytes_of_each);
-}
-
-absl::Status QrOneByOne(CudaStream& stream, const QrArgs& args, const Stack& tau) {
+absl::Status QrOneByOne(CudaStream& stream, const QrArgs& args) {
   if (constexpr int kLargestIndex = std::numeric_limits<int>::max();
       args.wants_q && args.m * args.n > kLargestIndex) {
     return InvalidArgument(
@@ -69,6 +50,9 @@ absl::Status QrOneByOne(CudaStream& stream, const QrArgs& args, const Stack& tau
   TY_ASSIGN_OR_RETURN(Solver * solver, stream.GetSolver());
   // A QR cannot fail but for a bad argument, which the status tells of.
   TY_ASSIGN_OR_RETURN(const Infos unread, Infos::Create(stream, 1));
+  TY_ASSIGN_OR_RETURN(const Block factors,
+                      stream.Scratch(args.batch * args.n * ItemSize(args.dtype)));
+  const Stack tau(factors.get(), args.dtype, args.n);
   const Stack a(args.a, args.dtype, args.m * args.n);
   const cudaDataType type = CudaType(args.dtype);
   const auto factor = [&](auto routine, std::int64_t i, auto... rest) {
@@ -80,7 +64,9 @@ absl::Status QrOneByOne(CudaStream& stream, const QrArgs& args, const Stack& tau
       [&](std::int64_t i, auto... work) {
         return factor(cusolverDnXgeqrf, i, work..., unread.at(0));
       }));
-  TY_RETURN_IF_ERROR(CopyR(stream, args));
+  TY_RETURN_IF_ERROR(
+      Check(LaunchCopyTriangle(stream.Activate(), {args.dtype, args.batch, args.n, /*lower=*/false,
+                                                   args.r, args.a, args.m})));
   if (!args.wants_q) return absl::OkStatus();
   return VisitBlasType(args.dtype, [&]<typename T>(T) {
     using Pointer = typename Routines<T>::Element*;
@@ -100,8 +86,12 @@ absl::Status QrOneByOne(CudaStream& stream, const QrArgs& args, const Stack& tau
 }  // namespace
 
 absl::StatusOr<FirstFailure> CudaStream::Cholesky(const CholeskyArgs& args) {
-  TY_ASSIGN_OR_RETURN(Solver * solver, GetSolver());
   TY_ASSIGN_OR_RETURN(const Infos infos, Infos::Create(*this, args.batch));
+  if (IsTiny(args.n)) {
+    TY_RETURN_IF_ERROR(Check(LaunchTinyCholesky(Activate(), args, infos.at(0))));
+    return infos.FirstNonzero();
+  }
+  TY_ASSIGN_OR_RETURN(Solver * solver, GetSolver());
   TY_RETURN_IF_ERROR(IsForBatchedRoutines(args.batch, args.n)
                          ? CholeskyInBatches(*this, *solver, args, infos)
                          : CholeskyOneByOne(*solver, args, infos));
@@ -113,10 +103,8 @@ absl::StatusOr<FirstFailure> CudaStream::Cholesky(const CholeskyArgs& args) {
 absl::Status CudaStream::Qr(const QrArgs& args) {
   TY_ASSIGN_OR_RETURN(const Rescaling rescaling,
                       Rescaling::Apply(*this, args.batch, {args.a, args.dtype, args.m * args.n}));
-  TY_ASSIGN_OR_RETURN(const Block factors, Scratch(args.batch * args.n * ItemSize(args.dtype)));
-  const Stack tau(factors.get(), args.dtype, args.n);
   TY_RETURN_IF_ERROR(
-      (IsForBatchedRoutines(args.batch, args.m) ? QrInBatches : QrOneByOne)(*this, args, tau));
+      (IsForBatchedRoutines(args.batch, args.m) ? QrInBatches : QrOneByOne)(*this, args));
   return rescaling.Undo({args.r, args.dtype, args.n * args.n});
 }
 

@@ -61,36 +61,12 @@ struct TriangleKernel {
 template <typename T>
 struct AdjointKernel {
   TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const std::int64_t within = i % (n * n);
-    to[i] = Conjugate(from[i - within + (within % n * n) + (within / n)]);
+    to[i] = Conjugate(from[(i % n * n) + (i / n)]);
   }
 
   std::int64_t n;
   T* to;
   const T* from;
-};
-
-template <typename T>
-struct FormQKernel {
-  TY_HOST_DEVICE void operator()(std::int64_t i) const {
-    const std::int64_t m = args.m;
-    const std::int64_t own = i % args.n;
-    T* const column = q + (i * m);
-    for (std::int64_t k = 0; k < m; ++k) column[k] = Cast<T>(k == own ? 1 : 0);
-    // The later reflectors leave this column of the identity as it is.
-    for (std::int64_t j = own; j >= 0; --j) {
-      const T* v = static_cast<const T*>(args.a) + ((i - own + j) * m);
-      T along = column[j];
-      for (std::int64_t k = j + 1; k < m; ++k) along = along + (Conjugate(v[k]) * column[k]);
-      along = tau[i - own + j] * along;
-      column[j] = column[j] - along;
-      for (std::int64_t k = j + 1; k < m; ++k) column[k] = column[k] - (v[k] * along);
-    }
-  }
-
-  QrArgs args;
-  const T* tau;
-  T* q;
 };
 
 template <typename T>
@@ -165,18 +141,11 @@ cudaError_t LaunchCopyTriangle(cudaStream_t stream, const TriangleArgs& args) {
   });
 }
 
-cudaError_t LaunchAdjoints(cudaStream_t stream, DType dtype, std::int64_t batch, std::int64_t n,
-                           void* to, const void* from) {
+cudaError_t LaunchAdjoint(cudaStream_t stream, DType dtype, std::int64_t n, void* to,
+                          const void* from) {
   return VisitBlasType(dtype, [&]<typename T>(T) {
-    return Launch(stream, batch * n * n,
+    return Launch(stream, n * n,
                   AdjointKernel<T>{n, static_cast<T*>(to), static_cast<const T*>(from)});
-  });
-}
-
-cudaError_t LaunchFormQ(cudaStream_t stream, const QrArgs& args, const void* tau, void* q) {
-  return VisitBlasType(args.dtype, [&]<typename T>(T) {
-    return Launch(stream, args.batch * args.n,
-                  FormQKernel<T>{args, static_cast<const T*>(tau), static_cast<T*>(q)});
   });
 }
 

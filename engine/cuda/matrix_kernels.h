@@ -1,7 +1,7 @@
 #pragma once
 
-// Queues the kernels that go before and after the libraries' factorizations. Matrices are dense and
-// column-major, and a batch has no gaps.
+// Queues our own factorizations of small matrices, and the kernels that go before and after the
+// libraries'. Matrices are dense and column-major, and a batch has no gaps.
 
 #include <cuda_runtime_api.h>
 
@@ -11,6 +11,22 @@
 #include "engine/backend/matrix_args.h"
 
 namespace tensoryard::cuda {
+
+// In these functions, `infos` starts out as zeros, and gets a 1 for each matrix that fails.
+
+inline constexpr int kLargestTinyMatrix = 8;
+inline constexpr int kMostTinySides = 16;
+cudaError_t LaunchTinySolve(cudaStream_t stream, const SolveArgs& args, int* infos);
+cudaError_t LaunchTinyPivots(cudaStream_t stream, const PivotArgs& args);
+cudaError_t LaunchTinyCholesky(cudaStream_t stream, const CholeskyArgs& args, int* infos);
+
+// These take matrices of any scale, and leave them as they are.
+inline constexpr int kLargestJacobiMatrix = 32;
+cudaError_t LaunchJacobiEigen(cudaStream_t stream, const EigenArgs& args, int* infos);
+cudaError_t LaunchJacobiSvd(cudaStream_t stream, const SvdArgs& args, int* infos);
+
+// It takes up to 256 rows, and scratch memory of the matrices' size, or twice that for Q.
+cudaError_t LaunchHouseholder(cudaStream_t stream, const QrArgs& args, void* scratch);
 
 // to[i] = first + i * bytes
 cudaError_t LaunchAddresses(cudaStream_t stream, void** to, std::int64_t count, void* first,
@@ -49,12 +65,9 @@ struct TriangleArgs {
   std::int64_t rows;  // The number of rows of `from`, which has n columns.
 };
 cudaError_t LaunchCopyTriangle(cudaStream_t stream, const TriangleArgs& args);
-// Writes the adjoint of each of `batch` n by n matrices.
-cudaError_t LaunchAdjoints(cudaStream_t stream, DType dtype, std::int64_t batch, std::int64_t n,
-                           void* to, const void* from);
-
-// Multiplies out the reflectors that geqrf left in `args.a`, with one thread for each column of Q.
-cudaError_t LaunchFormQ(cudaStream_t stream, const QrArgs& args, const void* tau, void* q);
+// Writes the adjoint of an n by n matrix.
+cudaError_t LaunchAdjoint(cudaStream_t stream, DType dtype, std::int64_t n, void* to,
+                          const void* from);
 
 // Sets the info of each matrix that has a zero on its diagonal.
 cudaError_t LaunchFindZeroPivots(cudaStream_t stream, const SquareStack& a, int* infos);
@@ -73,27 +86,12 @@ cudaError_t LaunchPivots(cudaStream_t stream, const PivotArgs& args, const LuFac
 cudaError_t LaunchUnpackEigenvectors(cudaStream_t stream, const EigenArgs& args,
                                      const void* packed);
 
-// The factors of m by n matrices with m >= n, in double precision.
-struct JacobiFactors {
-  DType dtype;
-  std::int64_t batch;
-  std::int64_t m;
-  std::int64_t n;
-  const void* a;
-  double* s;
-  void* u;  // m by m.
-  void* v;
-};
-// Jacobi rotations let the columns of `u` and `v` drift from unit length. This normalizes them, and
-// recomputes each s[j] as adjoint(u_j) * a * v_j.
-cudaError_t LaunchPolish(cudaStream_t stream, const JacobiFactors& factors);
-
 // The arguments of the checks below. Each sets flaws[i] to 1 if an element of product i is wrong by
 // more than the tolerance.
 struct ProductCheck {
   DType dtype;
   std::int64_t batch;
-  const void* products;
+  void* products;
   double tolerance;
   int* flaws;
 };

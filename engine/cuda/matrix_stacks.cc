@@ -13,6 +13,8 @@ absl::StatusOr<Block> Stack::Addresses(CudaStream& stream, std::int64_t count) c
   return pointers;
 }
 
+bool IsTiny(std::int64_t side) { return side <= Threshold(kLargestTinyMatrix, 3); }
+
 bool IsForBatchedRoutines(std::int64_t batch, std::int64_t side) {
   return batch > 1 && side <= Threshold(256, 6) && 16 * batch >= side;
 }
@@ -56,6 +58,16 @@ absl::StatusOr<std::vector<int>> Infos::Read() const {
   std::vector<int> infos(count_);
   TY_RETURN_IF_ERROR(stream_->CopyToHost(infos.data(), at(0), count_ * std::int64_t{sizeof(int)}));
   return infos;
+}
+
+absl::Status CheckOrthonormal(CudaStream& stream, const ProductCheck& check,
+                              const GemmOperand& factor, std::int64_t columns) {
+  GemmOperand adjoint = factor;
+  adjoint.transpose = true;
+  adjoint.conjugate = IsComplex(check.dtype);
+  TY_RETURN_IF_ERROR(stream.Gemm({check.dtype, check.dtype, columns, columns, factor.leading,
+                                  check.batch, adjoint, factor, check.products}));
+  return Check(LaunchCheckIdentities(stream.Activate(), check, columns));
 }
 
 absl::StatusOr<Rescaling> Rescaling::Apply(CudaStream& stream, std::int64_t batch,

@@ -26,6 +26,8 @@ struct Stack {
   std::int64_t bytes_of_each;
 };
 
+// Whether one thread should take each matrix.
+bool IsTiny(std::int64_t side);
 // Whether the batched routines suit a stack. They give a matrix one block of threads.
 bool IsForBatchedRoutines(std::int64_t batch, std::int64_t side);
 // Calls `run(first, count)` for parts of a stack that are small enough for a batched routine's
@@ -52,6 +54,15 @@ class Infos {
   std::int64_t count_;
   Block block_;
 };
+
+// Marks each matrix of `check` whose factor lacks orthonormal columns. The factor has no gaps
+// between them, and `check.products` must have room for their inner products.
+absl::Status CheckOrthonormal(CudaStream& stream, const ProductCheck& check,
+                              const GemmOperand& factor, std::int64_t columns);
+
+inline double EpsilonOf(DType dtype) {
+  return ComponentType(dtype) == DType::kFloat32 ? 0x1p-23 : 0x1p-52;
+}
 
 // cuSOLVER does not promise to keep its sums of squares in range, as LAPACK does. So each matrix of
 // extreme size is scaled by a power of two.

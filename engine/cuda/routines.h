@@ -10,22 +10,19 @@ namespace tensoryard::cuda {
 template <typename T>
 struct Routines;
 
-#define TY_DEFINE_ROUTINES(T, Cuda, prefix, dot, form_q)                              \
-  template <>                                                                         \
-  struct Routines<T> {                                                                \
-    using Element = Cuda;                                                             \
-    static constexpr auto kDot = cublas##prefix##dot##_v2_64;                         \
-    static constexpr auto kGemv = cublas##prefix##gemv_v2_64;                         \
-    static constexpr auto kTrsm = cublas##prefix##trsm_v2_64;                         \
-    static constexpr auto kTrsmBatched = cublas##prefix##trsmBatched_64;              \
-    static constexpr auto kGetrfBatched = cublas##prefix##getrfBatched;               \
-    static constexpr auto kGetrsBatched = cublas##prefix##getrsBatched;               \
-    static constexpr auto kGeqrfBatched = cublas##prefix##geqrfBatched;               \
-    static constexpr auto kPotrfBatched = cusolverDn##prefix##potrfBatched;           \
-    static constexpr auto kFormQSize = cusolverDn##prefix##form_q##_bufferSize;       \
-    static constexpr auto kFormQ = cusolverDn##prefix##form_q;                        \
-    static constexpr auto kJacobiSize = cusolverDn##prefix##gesvdjBatched_bufferSize; \
-    static constexpr auto kJacobi = cusolverDn##prefix##gesvdjBatched;                \
+#define TY_DEFINE_ROUTINES(T, Cuda, prefix, dot, form_q)                        \
+  template <>                                                                   \
+  struct Routines<T> {                                                          \
+    using Element = Cuda;                                                       \
+    static constexpr auto kDot = cublas##prefix##dot##_v2_64;                   \
+    static constexpr auto kGemv = cublas##prefix##gemv_v2_64;                   \
+    static constexpr auto kTrsm = cublas##prefix##trsm_v2_64;                   \
+    static constexpr auto kTrsmBatched = cublas##prefix##trsmBatched_64;        \
+    static constexpr auto kGetrfBatched = cublas##prefix##getrfBatched;         \
+    static constexpr auto kGetrsBatched = cublas##prefix##getrsBatched;         \
+    static constexpr auto kPotrfBatched = cusolverDn##prefix##potrfBatched;     \
+    static constexpr auto kFormQSize = cusolverDn##prefix##form_q##_bufferSize; \
+    static constexpr auto kFormQ = cusolverDn##prefix##form_q;                  \
   }
 
 TY_DEFINE_ROUTINES(float, float, S, dot, orgqr);

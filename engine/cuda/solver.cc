@@ -11,7 +11,6 @@ absl::StatusOr<std::unique_ptr<Solver>> Solver::Create(CudaStream& stream) {
   auto solver = std::make_unique<Solver>(stream);
   TY_RETURN_IF_ERROR(Ensure(solver->handle_, cusolverDnCreate));
   TY_RETURN_IF_ERROR(Ensure(solver->params_, cusolverDnCreateParams));
-  TY_RETURN_IF_ERROR(Ensure(solver->jacobi_, cusolverDnCreateGesvdjInfo));
   TY_RETURN_IF_ERROR(Check(cusolverDnSetStream(solver->handle(), queue)));
   return solver;
 }

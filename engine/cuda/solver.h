@@ -21,9 +21,6 @@ class Solver {
 
   cusolverDnHandle_t handle() const { return handle_.get(); }
   cusolverDnParams_t params() const { return params_.get(); }
-  // The Jacobi SVD's settings, which are the defaults: machine precision, 100 sweeps, sorted
-  // values.
-  gesvdjInfo_t jacobi() const { return jacobi_.get(); }
 
   // Runs a 64-bit routine, which takes workspaces on the device and the host, sized in bytes. It
   // calls `run` for each of `count` matrices, and waits for the GPU only if there is a workspace on
@@ -43,7 +40,6 @@ class Solver {
   CudaStream& stream_;
   Owned<cusolverDnHandle_t, cusolverDnDestroy> handle_;
   Owned<cusolverDnParams_t, cusolverDnDestroyParams> params_;
-  Owned<gesvdjInfo_t, cusolverDnDestroyGesvdjInfo> jacobi_;
 };
 
 }  // namespace tensoryard::cuda

@@ -145,6 +145,10 @@ absl::Status Substitute(CudaStream& stream, const SolveArgs& args) {
 
 absl::StatusOr<FirstFailure> CudaStream::Solve(const SolveArgs& args) {
   TY_ASSIGN_OR_RETURN(const Infos infos, Infos::Create(*this, args.a.batch));
+  if (IsTiny(args.a.n) && args.columns <= kMostTinySides) {
+    TY_RETURN_IF_ERROR(Check(LaunchTinySolve(Activate(), args, infos.at(0))));
+    return infos.FirstNonzero();
+  }
   if (args.form == SolveArgs::Form::kGeneral) {
     LuStack lu(*this, args.a, IsSolvedInBatches(args));
     TY_RETURN_IF_ERROR(lu.Factor(infos));
@@ -161,6 +165,7 @@ absl::StatusOr<FirstFailure> CudaStream::Solve(const SolveArgs& args) {
 }
 
 absl::Status CudaStream::Pivots(const PivotArgs& args) {
+  if (IsTiny(args.a.n)) return Check(LaunchTinyPivots(Activate(), args));
   TY_ASSIGN_OR_RETURN(const Infos infos, Infos::Create(*this, args.a.batch));
   LuStack lu(*this, args.a, IsForBatchedRoutines(args.a.batch, args.a.n));
   TY_RETURN_IF_ERROR(lu.Factor(infos));

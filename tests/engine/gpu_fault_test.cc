@@ -121,38 +121,47 @@ TEST_P(Simulation, AStickyErrorFailsWhatIsPendingAndTheDevicesHealth) {
 }
 
 TEST_P(Simulation, TheShapeChoosesTheSvdDriver) {
-  auto drivers = SvdDrivers();
-  // Through QR, to a small triangle.
-  drivers.emplace_back(Shape{2000, 8}, "gesvdjBatched");
-  for (const auto& [shape, driver] : drivers) {
+  // The last goes through QR, to a small triangle.
+  for (const auto& [shape, polar_calls] :
+       {std::pair<Shape, int>{{5, 16, 12}, 0}, {{60, 50}, 1}, {{2000, 8}, 0}}) {
     simulated_cuda::Reset();
     ExpectGoodSvd(shape);
-    EXPECT_EQ(CallsTo(driver), 1) << driver;
-    EXPECT_EQ(CallsTo("gesvd"), 0) << driver;
+    EXPECT_EQ(CallsTo("gesvdp"), polar_calls) << FormatShape(shape);
+    EXPECT_EQ(CallsTo("gesvd"), 0) << FormatShape(shape);
   }
 }
 
 TEST_P(Simulation, AFlawedSvdGoesToGesvd) {
-  for (const auto& [shape, driver] : SvdDrivers()) {
-    // Jacobi's own values are not used.
-    std::vector faults = {Fault::kFastSvdDiverges, Fault::kFastSvdSkewsU};
-    if (driver == "gesvdp")
-      faults.insert(faults.end(), {Fault::kFastSvdSkewsValues, Fault::kPolarPerturbs});
-    for (const Fault fault : faults) {
-      simulated_cuda::Reset();
-      Inject(fault);
-      ExpectGoodSvd(shape);
-      EXPECT_EQ(CallsTo("gesvd"), 1) << driver << " with fault " << static_cast<int>(fault);
-    }
+  for (const Fault fault : {Fault::kFastSvdDiverges, Fault::kFastSvdSkewsU,
+                            Fault::kFastSvdSkewsValues, Fault::kPolarPerturbs}) {
+    simulated_cuda::Reset();
+    Inject(fault);
+    ExpectGoodSvd({60, 50});
+    EXPECT_EQ(CallsTo("gesvd"), 1) << "with fault " << static_cast<int>(fault);
   }
 }
 
-TEST_P(Simulation, AFlawedGesvdIsCountedAndNotBelieved) {
-  Inject(Fault::kFastSvdDiverges);
-  Inject(Fault::kGesvdSkewsValues);
-  ExpectGoodSvd({60, 50});
+TEST_P(Simulation, AFlawedGesvdIsNotBelieved) {
+  for (const Fault fault : {Fault::kGesvdSkewsValues, Fault::kGesvdDiverges}) {
+    Inject(Fault::kFastSvdDiverges);
+    Inject(fault);
+    ExpectGoodSvd({60, 50});
+  }
   EXPECT_EQ(CallsTo("gesvd"), 2);
-  EXPECT_EQ(engine_->accelerator()->SvdFallbacks(), 1);
+  EXPECT_EQ(engine_->accelerator()->SvdFallbacks(), 2);
+}
+
+TEST_P(Simulation, SkewedEigenvectorsAreNotBelievedEvenIfOnlyValuesAreWanted) {
+  const auto counting = [](auto, auto i) { return Number(i + 1); };
+  for (const Shape& shape : std::vector<Shape>{{40, 40}, {3, 40, 40}}) {
+    for (const bool vectors : {false, true}) {
+      Inject(Fault::kEigenvectorsAreSkewed);
+      const Array values = Ok(TryCall("eigh", {Put(Diagonals(DType::kFloat64, shape, counting))},
+                                      {{"vectors", vectors}}))[0];
+      EXPECT_EQ(values.values.back(), Number(40));
+      EXPECT_FALSE(simulated_cuda::IsPending(Fault::kEigenvectorsAreSkewed));
+    }
+  }
 }
 
 TEST_P(Simulation, AStackIsFactoredWithoutAWaitOrADownloadForEachMatrix) {

@@ -256,3 +256,37 @@ def test_eigenproblems_of_a_stack(session, dtype, n):
     shuffled = ty.linalg.eigh(session.put(np.roll(lower, 1, 0)))
     assert_same(shuffled.eigenvalues, np.roll(values, 1, 0))
     np.testing.assert_array_equal(shuffled.eigenvectors, np.roll(vectors, 1, 0))
+
+
+def matrices_whose_squares_underflow(dtype, n):
+    """Symmetric, with some columns so small that a plain sum of their squares loses them."""
+    tiny = float(np.finfo(dtype).tiny)
+    x = sample(dtype, (n, n)).astype(np.result_type(dtype, np.float64))
+    random, grades = x + x.conj().T, tiny ** (np.arange(n) / n)
+    places = np.linspace(0, 2 * np.sqrt(-np.log(tiny)), n)
+    weights = [np.where(np.arange(n) % (n // 2) == 0, tiny**e, 1) for e in (0.47, 0.52, 0.6)]
+    scaled = [random * np.outer(each, each) for each in (grades, grades[::-1], *weights)]
+    return np.array([*scaled, np.ones((n, n)), np.exp(-((places[:, None] - places) ** 2))], dtype)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("n", [4, 7, 24, 32, 40])
+def test_factors_of_matrices_whose_squares_underflow(session, dtype, n):
+    def widened(arrays):
+        return [np.asarray(each, np.result_type(each.dtype, np.float64)) for each in arrays]
+
+    def assert_product(left, right, *orthonormal):
+        assert abs(left @ right - a).max() <= bound * abs(a).max() * n**0.5
+        for each in orthonormal:
+            assert abs(each.conj().mT @ each - np.eye(n)).max() <= bound
+
+    stack, bound = matrices_whose_squares_underflow(dtype, n), 8 * n * epsilon(dtype)
+    for a in (stack, *stack):
+        x = session.put(a)
+        q, r = widened(ty.linalg.qr(x))
+        assert_product(q, r, q)
+        values, vectors = widened(ty.linalg.eigh(x))
+        assert_product(vectors * values[..., None, :], vectors.conj().mT, vectors)
+        assert abs(ty.linalg.eigvalsh(x).numpy() - values).max() <= bound * abs(values).max()
+        u, s, vh = widened(ty.linalg.svd(x))
+        assert_product(u * s[..., None, :], vh, u, vh)

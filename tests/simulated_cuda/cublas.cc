@@ -198,16 +198,6 @@ cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
                                         reinterpret_cast<const Own*>(Aarray[i]),                   \
                                         devIpiv + (i * n), reinterpret_cast<Own*>(Barray[i]));     \
                            });                                                                     \
-  }                                                                                                \
-  cublasStatus_t cublas##prefix##geqrfBatched(cublasHandle_t handle, int m, int n,                 \
-                                              T* const Aarray[], int lda, T* const TauArray[],     \
-                                              int* info, int batchSize) {                          \
-    *info = 0;                                                                                     \
-    return sim::QueueBatch("geqrfBatched", handle, lda == m, batchSize, {Aarray, TauArray},        \
-                           [=](int64_t i) {                                                        \
-                             sim::Geqrf(m, n, reinterpret_cast<Own*>(Aarray[i]),                   \
-                                        reinterpret_cast<Own*>(TauArray[i]));                      \
-                           });                                                                     \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -6,7 +6,6 @@
 
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA's headers fix these names.
 struct cusolverDnParams {};
-struct gesvdjInfo {};
 
 namespace tensoryard::simulated_cuda {
 namespace {
@@ -77,7 +76,6 @@ namespace sim = tensoryard::simulated_cuda;
 
 TY_SIMULATE_HANDLE(, cusolverDnHandle_t, handle)
 TY_SIMULATE_HANDLE(Params, cusolverDnParams_t, params)
-TY_SIMULATE_HANDLE(GesvdjInfo, gesvdjInfo_t, info)
 // NOLINTBEGIN(bugprone-multi-level-implicit-pointer-conversion): arrays of pointers are checked
 // too.
 TY_SIMULATE_TYPED(S, orgqr, float, DType::kFloat32)

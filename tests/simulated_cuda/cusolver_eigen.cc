@@ -72,6 +72,7 @@ cusolverStatus_t cusolverDnXsyevBatched(cusolverDnHandle_t handle, cusolverDnPar
   const tensoryard::DType dtype = sim::DTypeOf(dataTypeA);
   const bool valid = uplo == CUBLAS_FILL_MODE_LOWER && lda == n && computeType == dataTypeA &&
                      sim::DTypeOf(dataTypeW) == ComponentType(dtype);
+  const bool skews = sim::Strikes(sim::Fault::kEigenvectorsAreSkewed);
   return sim::QueueRoutine(
       "syev", handle, valid, {dtype, batchSize * n * n},
       {bufferOnDevice, workspaceInBytesOnDevice, bufferOnHost, workspaceInBytesOnHost},
@@ -79,6 +80,9 @@ cusolverStatus_t cusolverDnXsyevBatched(cusolverDnHandle_t handle, cusolverDnPar
         for (int64_t i = 0; i < batchSize; ++i)
           info[i] = sim::Heevd(jobz, n, static_cast<T*>(A) + (i * n * n),
                                static_cast<tensoryard::RealOf<T>*>(W) + (i * n));
+        if (!skews) return;
+        static_cast<T*>(A)[(batchSize * n * n) - 1] = tensoryard::Cast<T>(2);
+        static_cast<tensoryard::RealOf<T>*>(W)[(batchSize * n) - 1] *= 2;
       });
 }
 

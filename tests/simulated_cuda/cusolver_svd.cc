@@ -1,7 +1,5 @@
 // cuSOLVER's SVD drivers, with the faults that they are known for.
 
-#include <limits>
-
 #include "tests/simulated_cuda/cusolver_calls.h"
 
 namespace tensoryard::simulated_cuda {
@@ -9,64 +7,42 @@ namespace {
 
 struct SvdCall {
   template <typename T>
-  int Gesvd(std::int64_t index, char job, T* vt) const {
-    const std::int64_t u_columns = job == 'A' ? m : n;
+  int Gesvd(char job, T* vt) const {
     std::vector<T> work(64 * (m + n));
     std::vector<RealOf<T>> real_work(5 * n);
     const auto call = [&](auto... rest) {
-      return cpu::Lapack<T>::kGesvd(
-          LAPACK_COL_MAJOR, job, job, m, n, static_cast<T*>(a) + (index * m * n), m,
-          static_cast<RealOf<T>*>(s) + (index * n), static_cast<T*>(u) + (index * m * u_columns), m,
-          vt, n, work.data(), work.size(), rest...);
+      return cpu::Lapack<T>::kGesvd(LAPACK_COL_MAJOR, job, job, m, n, static_cast<T*>(a), m,
+                                    static_cast<RealOf<T>*>(s), static_cast<T*>(u), m, vt, n,
+                                    work.data(), work.size(), rest...);
     };
-    const bool is_moderate = HasModerateSquares(static_cast<T*>(a) + (index * m * n), m * n);
+    const bool is_moderate = HasModerateSquares(static_cast<T*>(a), m * n);
     int outcome = 0;
     if constexpr (kIsComplex<T>) {
       outcome = call(real_work.data());
     } else {
       outcome = call();
     }
-    if (!is_moderate) static_cast<RealOf<T>*>(s)[index * n] = NAN;
+    if (!is_moderate) *static_cast<RealOf<T>*>(s) = NAN;
     return outcome;
   }
 
-  // Each column's length, and each value, is off by up to 100 roundings.
-  template <typename T>
-  void Drift(std::int64_t batch) const {
-    const auto drift = [](auto* values, std::int64_t count, std::int64_t length, int seed) {
-      using Value = std::remove_pointer_t<decltype(values)>;
-      for (std::int64_t i = 0; i < count * length; ++i) {
-        const auto roundings = static_cast<double>(((i / length * 37) + seed) % 201) - 100;
-        values[i] =
-            values[i] * Cast<Value>(1 + (roundings * std::numeric_limits<RealOf<T>>::epsilon()));
-      }
-    };
-    drift(static_cast<T*>(u), batch * m, m, 0);
-    drift(static_cast<T*>(v), batch * n, n, 190);
-    drift(static_cast<RealOf<T>*>(s), batch * n, 1, 7);
-  }
-
-  // The drivers that give V, with any fault that a test asked for in the last matrix.
-  cusolverStatus_t QueueFast(bool is_polar, cusolverDnHandle_t handle, bool valid,
-                             Workspaces spaces, bool thin, std::int64_t batch) const {
+  // With any fault that a test asked for.
+  cusolverStatus_t QueuePolar(cusolverDnHandle_t handle, bool valid, Workspaces spaces,
+                              bool thin) const {
     const bool diverges = Strikes(Fault::kFastSvdDiverges);
     const bool skews_u = Strikes(Fault::kFastSvdSkewsU);
     const bool skews_s = Strikes(Fault::kFastSvdSkewsValues);
-    return QueueRoutine(
-        is_polar ? "gesvdp" : "gesvdjBatched", handle, valid && m >= n,
-        {dtype, batch * m * n, is_polar}, spaces, {a, s, u, v, info}, [=, *this]<typename T>(T) {
-          std::vector<T> vt(n * n);
-          for (std::int64_t i = 0; i < batch; ++i) {
-            info[i] = Gesvd(i, thin ? 'S' : 'A', vt.data());
-            for (std::int64_t j = 0; j < n * n; ++j)
-              static_cast<T*>(v)[(i * n * n) + j] = Conjugate(vt[(j % n * n) + (j / n)]);
-          }
-          if (!is_polar) Drift<T>(batch);
-          if (diverges) info[batch - 1] = static_cast<int>(n) + 1;
-          // The last column counts for least in the product.
-          if (skews_u) static_cast<T*>(u)[(batch * m * (thin ? n : m)) - 1] = Cast<T>(2);
-          if (skews_s) static_cast<RealOf<T>*>(s)[(batch - 1) * n] *= 1.001F;
-        });
+    return QueueRoutine("gesvdp", handle, valid && m >= n, {dtype, m * n, /*uses_host=*/true},
+                        spaces, {a, s, u, v, info}, [=, *this]<typename T>(T) {
+                          std::vector<T> vt(n * n);
+                          *info = Gesvd(thin ? 'S' : 'A', vt.data());
+                          for (std::int64_t j = 0; j < n * n; ++j)
+                            static_cast<T*>(v)[j] = Conjugate(vt[(j % n * n) + (j / n)]);
+                          if (diverges) *info = static_cast<int>(n) + 1;
+                          // The last column counts for least in the product.
+                          if (skews_u) static_cast<T*>(u)[(m * (thin ? n : m)) - 1] = Cast<T>(2);
+                          if (skews_s) *static_cast<RealOf<T>*>(s) *= 1.001F;
+                        });
   }
 
   DType dtype;
@@ -90,27 +66,6 @@ bool TypesAgree(cudaDataType a, cudaDataType s, std::initializer_list<cudaDataTy
 namespace sim = tensoryard::simulated_cuda;
 
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA's headers fix these names.
-// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
-#define TY_SIMULATE_JACOBI(prefix, T, dtype)                                                       \
-  cusolverStatus_t cusolverDn##prefix##gesvdjBatched_bufferSize(                                   \
-      cusolverDnHandle_t, cusolverEigMode_t, int m, int n, const T*, int, const double*, const T*, \
-      int, const T*, int, int* lwork, gesvdjInfo_t, int batchSize) {                               \
-    return sim::Problem{dtype, int64_t{batchSize} * m * n}.Length(lwork);                          \
-  }                                                                                                \
-  cusolverStatus_t cusolverDn##prefix##gesvdjBatched(                                              \
-      cusolverDnHandle_t handle, cusolverEigMode_t jobz, int m, int n, T* A, int lda, double* S,   \
-      T* U, int ldu, T* V, int ldv, T* work, int lwork, int* info, gesvdjInfo_t params,            \
-      int batchSize) {                                                                             \
-    const bool valid = jobz == CUSOLVER_EIG_MODE_VECTOR && m <= 32 && lda == m && ldu == m &&      \
-                       ldv == n && params != nullptr;                                              \
-    return sim::SvdCall{dtype, m, n, A, S, U, V, info}.QueueFast(                                  \
-        false, handle, valid, {work, lwork * sizeof(T)}, false, batchSize);                        \
-  }
-// NOLINTEND(bugprone-macro-parentheses)
-
-TY_SIMULATE_JACOBI(D, double, tensoryard::DType::kFloat64)
-TY_SIMULATE_JACOBI(Z, cuDoubleComplex, tensoryard::DType::kComplex128)
-
 cusolverStatus_t cusolverDnXgesvd_bufferSize(cusolverDnHandle_t, cusolverDnParams_t, signed char,
                                              signed char, int64_t m, int64_t n,
                                              cudaDataType dataTypeA, const void*, int64_t,
@@ -139,7 +94,7 @@ cusolverStatus_t cusolverDnXgesvd(cusolverDnHandle_t handle, cusolverDnParams_t,
       "gesvd", handle, valid, {call.dtype, m * n, /*uses_host=*/true},
       {bufferOnDevice, workspaceInBytesOnDevice, bufferOnHost, workspaceInBytesOnHost},
       {A, S, info}, [=]<typename T>(T) {
-        *info = diverges ? 1 : call.Gesvd(0, jobu, static_cast<T*>(VT));
+        *info = diverges ? 1 : call.Gesvd(jobu, static_cast<T*>(VT));
         if (skews) *static_cast<tensoryard::RealOf<T>*>(S) *= 1.001F;
       });
 }
@@ -164,9 +119,10 @@ cusolverStatus_t cusolverDnXgesvdp(
   const bool valid = jobz == CUSOLVER_EIG_MODE_VECTOR && lda == m && ldu == m && ldv == n &&
                      sim::TypesAgree(dataTypeA, dataTypeS, {dataTypeU, dataTypeV, computeType});
   *h_err_sigma = sim::Strikes(sim::Fault::kPolarPerturbs) ? 0.01 : 0;
-  return sim::SvdCall{sim::DTypeOf(dataTypeA), m, n, A, S, U, V, d_info}.QueueFast(
-      true, handle, valid,
-      {bufferOnDevice, workspaceInBytesOnDevice, bufferOnHost, workspaceInBytesOnHost}, econ != 0,
-      1);
+  // In single precision the real one does that to most large matrices.
+  if (dataTypeS == CUDA_R_32F) *h_err_sigma = 0.01;
+  return sim::SvdCall{sim::DTypeOf(dataTypeA), m, n, A, S, U, V, d_info}.QueuePolar(
+      handle, valid,
+      {bufferOnDevice, workspaceInBytesOnDevice, bufferOnHost, workspaceInBytesOnHost}, econ != 0);
 }
 // NOLINTEND(readability-identifier-naming)

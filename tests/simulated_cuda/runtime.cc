@@ -209,6 +209,11 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int /*device*/) {
   return cudaSuccess;
 }
 
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int /*device*/) {
+  *value = 2;
+  return attr == cudaDevAttrSingleToDoublePrecisionPerfRatio ? cudaSuccess : cudaErrorInvalidValue;
+}
+
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   *free = *total = sim::kMemoryBytes;
   return cudaSuccess;

@@ -7,7 +7,7 @@
 // - Device memory is small, and faults when the host touches it.
 // - Blocks are poisoned, in stream order, when they are allocated and when they are freed.
 // - An empty grid is refused, and workspaces are as large as the real ones.
-// - Single precision is summed plainly, Jacobi's vectors drift, and no routine rescales its matrix.
+// - Single precision is summed plainly, and no routine rescales its matrix.
 //
 // So a missing wait, an early free or a host read gives a wrong answer or a crash. It shows nothing
 // about NVIDIA's libraries themselves, nor about what nvcc makes of the kernels.
@@ -31,6 +31,7 @@ enum class Fault : std::uint8_t {
   kFastSvdSkewsU,       // Silently.
   kFastSvdSkewsValues,  // Silently.
   kPolarPerturbs,
+  kEigenvectorsAreSkewed,  // Silently, and the values with them.
   // These two act as a bug in the back end would, to show that the tests would see it.
   kWaitIsSkipped,
   kFreeComesEarly,
