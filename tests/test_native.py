@@ -28,7 +28,7 @@ def test_native(program, pattern, tmp_path):
 @pytest.mark.parametrize("device", ["simulated_cuda", "cuda"])
 def test_the_gpu_with_low_thresholds(device, tmp_path, monkeypatch):
     monkeypatch.setenv("TENSORYARD_LOW_THRESHOLDS", "1")
-    run_native("engine_test", f"*GpuPaths.*/{device}-*Deep*:*Compiled*", tmp_path)
+    run_native("engine_test", f"*GpuPaths.*/{device}:*Compiled.A*/{device}-*Deep*", tmp_path)
 
 
 def run_native(program, pattern, tmp_path):

@@ -63,14 +63,15 @@ run_part() {
     parity) within 110 "${ours[@]}" "${engine_test[@]}" --gtest_filter="${match:-*}/cuda" ;;
     paths)
       within 20 "${ours[@]}" TENSORYARD_LOW_THRESHOLDS=1 "${engine_test[@]}" \
-        --gtest_filter="${match:-*GpuPaths.*}/cuda-*Deep*:*Compiled*"
+        --gtest_filter="${match:-*GpuPaths.*/cuda:*Compiled.A*}/cuda-*Deep*"
       ;;
     client) within 20 "${ours[@]}" client_test --gtest_filter='*/shared' --gtest_brief=1 ;;
     job) within 10 "${ours[@]}" tensoryard --local --device cuda:0 svd --values-only "$here/digits.csv" ;;
     program) beside_a_daemon 20 array_program.py ;;
     sanitizer)
       type -P compute-sanitizer >/dev/null || { echo "SKIPPED: it is not installed" && return; }
-      local sample='*LastWrite*/cuda:*SparseSums*/cuda:*BadIndices*/cuda:*Transposes*/cuda:*ThresholdCodecs*'
+      local sample='*LastWrite*/cuda:*SparseSums*/cuda:*BadIndices*/cuda:*Transposes*/cuda:*Masks*/cuda'
+      sample+=':*Stacks*/cuda:*FastSvd*/cuda:*ThresholdCodecs*'
       within 45 "${ours[@]}" compute-sanitizer --error-exitcode 1 --report-api-errors no \
         --track-stream-ordered-races all "${engine_test[@]}" --gtest_filter="${match:-$sample}/cuda"
       ;;

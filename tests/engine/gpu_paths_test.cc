@@ -71,14 +71,39 @@ TEST_P(GpuPaths, ReductionsAndScansOfEveryGeometry) {
   }
 }
 
-TEST_P(GpuPaths, CompiledReductionsHaveTheBitsOfStoredOnes) {
-  for (const auto& [shape, axis] : {std::pair<Shape, int>{{33, 8000}, 1}, {{7001, 39}, 0}}) {
-    const ValuePtr x = Any(DType::kFloat64, shape, axis == 1 ? Layout::kPadded : Layout::kReversed);
-    const ValuePtr stored = Queued(Queue(*session_, "copy", {x})[0]);
-    const Attributes axes = {{"axes", IntList{axis}}};
-    EXPECT_TRUE(Identical(Call("sum", {x}, axes), Call("sum", {stored}, axes)));
+TEST_P(GpuPaths, MasksOfSeveralTiles) {
+  for (const DType dtype : {DType::kUint8, DType::kFloat32, DType::kComplex128}) {
+    for (const Layout layout : {Layout::kDense, Layout::kPadded}) {
+      // The middle tile has no true value.
+      Array mask = Random(DType::kBool, {13'001});
+      std::fill_n(mask.values.begin() + 4000, 4500, 0);
+      const std::int64_t trues = std::ranges::count(mask.values, Number(1));
+      const Values operands = {Any(dtype, {13'001}), Put(mask, layout)};
+      Expect("nonzero", {operands[1]});
+      Expect("extract", operands);
+      Expect("place", {operands[0], operands[1], Any(dtype, {trues})});
+    }
   }
-  Expect("vector_norm", {Any(DType::kFloat16, {262'151})});
+}
+
+TEST_P(GpuPaths, ScatteredExtremes) {
+  for (const DType dtype : {DType::kFloat32, DType::kFloat64, DType::kInt32, DType::kUint64}) {
+    for (const std::int64_t length : {3, 5000}) {
+      const Values operands = {Awkward(dtype, {4000}), Put(Indices({4000}, -length, length)),
+                               Awkward(dtype, {length})};
+      for (const char* op : {"scatter_max", "scatter_min"}) Expect(op, operands);
+    }
+  }
+}
+
+TEST_P(GpuPaths, NarrowProducts) {
+  for (const DType dtype : {DType::kFloat32, DType::kComplex128, DType::kInt32}) {
+    for (const Layout layout : {Layout::kDense, Layout::kColumnMajor}) {
+      Expect("matmul", {Any(dtype, {70, 3, 2}, layout), Any(dtype, {70, 2, 5})});
+      Expect("matmul", {Any(dtype, {900, 8}), Any(dtype, {8, 7}, layout)});
+      Expect("matmul", {Any(dtype, {900, 3}, layout), Any(dtype, {3})});
+    }
+  }
 }
 
 TEST_P(GpuPaths, SortsKeepTiesAndZerosInOrder) {
@@ -127,7 +152,10 @@ TEST_P(GpuPaths, SparseSumsOfLongAndShortRuns) {
     }
     for (const std::int64_t length : {3, 5000})
       Expect("scatter_add", {values, Put(Indices({4000}, 0, length)), Any(dtype, {length})});
-    Expect("scatter_add", {Any(dtype, {300, 5}), Put(Indices({300}, 0, 40)), Any(dtype, {40, 5})});
+    for (const std::int64_t rows : {1, 40, 3000}) {
+      Expect("scatter_add",
+             {Any(dtype, {1500, 5}), Put(Indices({1500}, 0, rows)), Any(dtype, {rows, 5})});
+    }
     for (const bool lower : {false, true}) {
       const Values operands = {Any(dtype, {150 * 151 / 2}), Any(dtype, {150})};
       for (const bool transpose : {false, true})
@@ -159,6 +187,7 @@ TEST_P(GpuPaths, FewBinsAndMany) {
   const ValuePtr x = Awkward(DType::kFloat32, {20'000});
   const ValuePtr edges = Put(Vector(DType::kFloat64, {-2, 0, 0, 0.25, 1}));
   Expect("histogram", {x, edges});
+  Expect("histogram", {x, Put(Vector(DType::kFloat32, {-1, -0.5, 0, 0.5, 1}))});
   Expect("histogram", {x, edges, weights});
 }
 
@@ -176,6 +205,7 @@ TEST_P(GpuPaths, InterpolationAtAndBeyondTheKnots) {
 
 TEST_P(GpuPaths, BadIndicesGiveTheHostsErrors) {
   const ValuePtr x = Any(DType::kFloat32, {4});
+  const ValuePtr counts = Any(DType::kInt32, {4, 2});
   const ValuePtr pointers = Put(Vector(DType::kInt64, {0, 1, 4}));
   for (const Real bad : {4.0L, -5.0L, 0x1p62L}) {
     const ValuePtr indices = Put(Vector(DType::kInt64, {0, 1, bad, 3}));
@@ -183,6 +213,8 @@ TEST_P(GpuPaths, BadIndicesGiveTheHostsErrors) {
     EXPECT_FALSE(Compare("gather", {Any(DType::kInt8, {4, 4}), indices, indices}));
     EXPECT_FALSE(Compare("scatter", {x, x, indices}));
     EXPECT_FALSE(Compare("scatter_add", {x, indices, x}));
+    EXPECT_FALSE(Compare("scatter_add", {counts, indices, counts}));
+    EXPECT_FALSE(Compare("scatter_max", {x, indices, x}));
     EXPECT_FALSE(Compare("bincount", {indices}, {Integer("length", 4)}));
     EXPECT_FALSE(Compare("bincount", {indices, x}, {Integer("length", 4)}));
     EXPECT_FALSE(Compare("segment_max", {x, Put(Vector(DType::kInt64, {0, 1, bad + 1}))}));
@@ -215,7 +247,8 @@ TEST_P(GpuPaths, FourierTransformsOfEveryLayout) {
 
 TEST_P(GpuPaths, TransposesRangesAndRandomNumbers) {
   for (const DType dtype : {DType::kUint8, DType::kFloat32, DType::kComplex128})
-    Expect("copy", {Any(dtype, {45, 3, 70}, Layout::kColumnMajor)});
+    for (const Shape& shape : std::vector<Shape>{{45, 3, 70}, {3, 45, 70}})
+      Expect("copy", {Any(dtype, shape, Layout::kColumnMajor)});
   const Values seed = {Put(Reshaped(Vector(DType::kInt64, {-0x1234'5678'9abcL}), {}))};
   for (const char* op : {"random_uniform", "random_normal"}) {
     for (const DType dtype : {DType::kBFloat16, DType::kFloat32, DType::kFloat64})
@@ -228,7 +261,7 @@ TEST_P(GpuPaths, TransposesRangesAndRandomNumbers) {
 
 TEST_P(GpuPaths, StacksInBatchesAndOneByOne) {
   for (const DType dtype : {DType::kFloat32, DType::kComplex128}) {
-    for (const auto& [count, n] : {std::pair{5, 4}, {2, 40}}) {
+    for (const auto& [count, n] : {std::pair{300, 3}, {5, 4}, {70, 8}, {3, 13}, {3, 33}, {2, 40}}) {
       for (const Layout layout : {Layout::kDense, Layout::kColumnMajor}) {
         const ValuePtr a = Put(Definite(dtype, count, n), layout);
         const ValuePtr b = Any(dtype, {count, n, 3});

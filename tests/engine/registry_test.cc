@@ -38,8 +38,29 @@ Attributes RequiredAttributes(const OpInfo& info) {
   return attributes;
 }
 
+// Two right results of these ops differ by a rounding times the matrix's condition.
+bool IsSensitiveToConditioning(std::string_view op) {
+  return op == "inv" || op == "solve" || op == "det" || op == "slogdet" || op.starts_with("eig");
+}
+
 class Registry : public BesideHost {
  protected:
+  // A 7 by 7 matrix that is far from singular, and whose eigenvalues lie apart.
+  Array WellConditioned(DType dtype) {
+    Array a = Random(dtype, {7, 7});
+    constexpr std::array<Real, 7> kDiagonal = {8, 12, 16, 20, 24, 28, 32};
+    for (int i = 0; i < 49; ++i) {
+      const int row = i / 7;
+      const int column = i % 7;
+      if (dtype == DType::kBool) {
+        a.values[i] = std::abs(row - column) == 1 || i == 0 ? 1 : 0;
+      } else {
+        a.values[i] = row == column ? kDiagonal[row] : static_cast<Real>(random_() % 2);
+      }
+    }
+    return a;
+  }
+
   Array Sample(std::string_view op, const std::string& name, DType dtype, const Shape& shape) {
     if (op.ends_with("_at") && name == "indices...")
       return Reshaped(Vector(DType::kInt64, {3}), {});
@@ -59,7 +80,9 @@ class Registry : public BesideHost {
     if (op == "pinv" && name == "a") return Random(dtype, {7, 2});
     if (op == "lstsq") {
       // The last equation is 0 = 1, so that the residuals are more than rounding even for bools.
+      // The first has only ones, so that the solution is too.
       Array side = Random(dtype, name == "a" ? Shape{7, 2} : shape);
+      std::fill_n(side.values.begin(), std::ssize(side.values) / 7, 1);
       std::fill(side.values.end() - (std::ssize(side.values) / 7), side.values.end(),
                 name == "a" ? 0 : 1);
       return side;
@@ -71,6 +94,7 @@ class Registry : public BesideHost {
     for (const char* scalar : {"start", "step", "stop", "value", "spacing"}) {
       if (name == scalar) return Random(dtype, {});
     }
+    if (shape == Shape{7, 7} && IsSensitiveToConditioning(op)) return WellConditioned(dtype);
     Array sample = Random(dtype, shape);
     // Random bools often have a singular value twice, whose vectors are then not unique.
     if (op == "svd" && dtype == DType::kBool && shape == Shape{7, 7}) {
