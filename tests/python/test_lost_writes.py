@@ -59,6 +59,10 @@ def test_a_write_that_numpy_would_pass_on_warns(session, code):
     assert warned_lines(code) == [1]
 
 
+def test_a_write_through_an_integer_on_the_gpu_warns(anywhere):
+    assert warned_lines("a[ty.asarray(0)][1] = 5") == [1]
+
+
 @pytest.mark.parametrize(
     "code",
     [

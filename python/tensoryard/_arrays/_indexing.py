@@ -82,6 +82,9 @@ def read(x: Array, key: Any, waits: bool = False) -> Array:
         return view_of(x, view) if view.ndim > 0 else view
     view = _view(x, selection)
     picked = _moved(view, picks.axes, range(len(picks.axes)))._with("gather", *picks.indices)
+    # An integer on a GPU is gathered with, and a write to that copy is lost all the same.
+    if picks.rank == 0 and picked.ndim > 0:
+        return view_of(x, picked)
     if picks.place == 0:
         return picked
     return _moved_block(picked, picks.rank, 0, picks.place)
