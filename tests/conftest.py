@@ -7,15 +7,21 @@ from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
 import tensoryard as ty
-from harness import Daemon, eventually, simulated_gpu, used_bytes
+from harness import Daemon, eventually, simulated_gpu, used_bytes, with_real_gpu
 from raw_client import RawClient
 
 # Every program that a test starts checks its own invariants.
 os.environ["TENSORYARD_ASSERTIONS"] = "1"
 
+# Only the shared daemons and the C++ tests use a real GPU. The other daemons are started to have
+# their limits, names or sockets tested, and those tests count on the CPU.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
 # NumPy's idle threads would spin on the cores that the daemons and the other worker need. This
 # limits only the references: the daemons are other processes.
 threadpool_limits(1)
+
+LIMITS = ("--memory-limit=1GiB", "--gpu-memory-limit=1GiB")
 
 settings.register_profile(
     "seeded",
@@ -59,15 +65,21 @@ def at_length(request):
 
 @pytest.fixture(scope="session")
 def shared_daemon():
-    with Daemon("--memory-limit=1GiB") as daemon:
+    with Daemon(*LIMITS, env=with_real_gpu()) as daemon:
+        yield daemon
+
+
+@pytest.fixture(scope="session")
+def cpu_daemon():
+    with Daemon(*LIMITS) as daemon:
         yield daemon
 
 
 @pytest.fixture(scope="session")
 def low_daemon():
     """Its size thresholds are so low that small arrays take the paths of large ones."""
-    environment = {**os.environ, "TENSORYARD_LOW_THRESHOLDS": "1"}
-    with Daemon("--memory-limit=1GiB", "--threads=3", env=environment) as daemon:
+    environment = with_real_gpu(TENSORYARD_LOW_THRESHOLDS="1")
+    with Daemon(*LIMITS, "--threads=3", env=environment) as daemon:
         yield daemon
 
 
@@ -80,10 +92,13 @@ def gpu_daemon(tmp_path_factory):
 
 
 @pytest.fixture
-def daemon(shared_daemon):
+def daemon(request):
     """Fails the test if, once its names are deleted, it has left anything in the daemon."""
-    yield shared_daemon
-    with ty.connect(shared_daemon.tcp) as session:
+    daemon = request.getfixturevalue(
+        "cpu_daemon" if "on_cpu" in request.keywords else "shared_daemon"
+    )
+    yield daemon
+    with ty.connect(daemon.tcp) as session:
         for name in session.list():
             session.delete(name)
         if session.stats()["sessions"] > 1:

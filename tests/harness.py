@@ -17,6 +17,8 @@ import pytest
 import tensoryard as ty
 
 ROOT = Path(__file__).resolve().parent.parent
+# Workers inherit this, and not the variable that it saves.
+_VISIBLE_GPUS = os.environ.setdefault("TESTS_GPUS", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
 
 INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
 NARROW_FLOATS = [ty.float8_e4m3fn, ty.float8_e5m2, ty.float16, ty.bfloat16]
@@ -66,6 +68,11 @@ class Daemon:
         _, self.log = self.process.communicate(timeout=30)
         self._folder.cleanup()
         assert self.process.returncode == self.expected_status, "the daemon crashed"
+
+
+def with_real_gpu(**settings):
+    """The environment of a program that may use the machine's GPU, which conftest.py hides."""
+    return {**os.environ, "CUDA_VISIBLE_DEVICES": _VISIBLE_GPUS, **settings}
 
 
 def serve(*flags, program="tensoryard-server", **options):

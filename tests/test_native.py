@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from harness import with_real_gpu
+
 DEVICES = ["cpu", "cpu_avx2", "cpu_portable", "simulated_cuda", "cuda"]
 
 
@@ -34,7 +36,7 @@ def test_the_gpu_with_low_thresholds(device, tmp_path, monkeypatch):
 def run_native(program, pattern, tmp_path):
     report = tmp_path / "report.json"
     flags = [f"--gtest_filter={pattern}", f"--gtest_output=json:{report}", "--gtest_brief=1"]
-    assert subprocess.run([program, *flags], check=False).returncode == 0
+    assert subprocess.run([program, *flags], env=with_real_gpu(), check=False).returncode == 0
     suites = json.loads(report.read_text())["testsuites"]
     tests = [test for suite in suites for test in suite["testsuite"]]
     assert tests

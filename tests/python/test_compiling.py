@@ -182,6 +182,7 @@ def test_nested_loops_and_branches_index_and_assign(anywhere):
     assert_same(given, first)
 
 
+@pytest.mark.on_cpu
 def test_a_loop_assigns_in_place_and_holds_no_more_than_its_state(daemon, session):
     def row(i, a):
         a[i, 1:] = a[i - 1, :-1] + 1

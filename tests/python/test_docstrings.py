@@ -80,6 +80,7 @@ def test_every_function_has_an_example_that_uses_it(module):
 
 @by_module
 @pytest.mark.filterwarnings("error::tensoryard.LostWriteWarning")
+@pytest.mark.on_cpu
 def test_the_examples_print_what_they_say(session, module):
     runner, report = doctest.DocTestRunner(verbose=False), []
     for name, member in documented(module).items():

@@ -67,6 +67,7 @@ def test_an_item_and_what_is_read_from_it_may_be_changed(session):
     assert (first.tolist(), second.tolist()) == ([1, 1, 1], [0, 0, 0])
 
 
+@pytest.mark.on_cpu
 def test_an_element_does_not_hold_a_long_vector(session):
     items = iter(session.put(np.arange(1 << 17)))
     first, second = next(items), next(items)

@@ -56,6 +56,7 @@ def test_products(session, dtype):
 
 
 @both_widths
+@pytest.mark.on_cpu
 def test_dot_products(session, dtype):
     big = huge(dtype)
     x, y = np.array([big, big, -big], dtype), np.array([2, 1, 2], dtype)

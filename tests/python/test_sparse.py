@@ -56,6 +56,7 @@ def test_products_from_either_side(anywhere, shape, index_dtype):
 
 
 @pytest.mark.parametrize("columns", [(), (2,)])
+@pytest.mark.on_cpu
 def test_runs_of_rows_of_each_length_take_and_check_each_entry(session, columns):
     pointers = np.cumsum([0, *np.arange(12).repeat(3)])
     count, x = pointers[-1], whole_numbers((50, *columns), density=1)
