@@ -17,7 +17,7 @@ trap 'rm -rf "$scratch"' EXIT
 top=$scratch/$name
 mkdir -p dist
 python tools/install.py "$top" --with-program={engine_test,client_test,gpu_bench}
-rm -r "$top"/{include,lib/cmake,lib/libtensoryard_client.so*}
+rm -r "$top"/{include,lib/cmake,lib/libtensoryard{,_client}.so*}
 cp examples/digits.csv "$top"
 
 # ICU's tables would be a quarter of the bundle, whose only text is ASCII. ICU runs without them.
