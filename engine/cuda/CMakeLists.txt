@@ -6,7 +6,7 @@ set(exact_sources codecs.cu copies.cu expressions.cu generate.cu picks.cu quanti
     scans.cu)
 set(kernel_sources ${exact_sources} factors.cu packed.cu products.cu sorts.cu sparse.cu
     factor_checks.cu bins.cu correlate.cu segments.cu atomic_totals.cu direct_gemm.cu masks.cu
-    householder.cu jacobi_eigen.cu jacobi_svd.cu tiny_systems.cu)
+    householder.cu jacobi_eigen.cu jacobi_svd.cu partition.cu tiny_systems.cu)
 
 # The tests compile the same files against a simulation of CUDA.
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

@@ -52,10 +52,12 @@ struct Jacobi {
   struct Shared {
     T values[34 * kKiB / sizeof(T)];
     Rotation<T> rotations[kBlockThreads];
-    std::int16_t shift[kBlockThreads];       // Each matrix was scaled by this power of two.
-    std::uint8_t last_sweep[kBlockThreads];  // The last in which each had not yet converged.
+    std::int16_t shift[kBlockThreads];  // Each matrix was scaled by this power of two.
     std::uint8_t order[4 * kBlockThreads];
-    int last_sweep_of_any;
+    // The last sweep in which each matrix, and any of them, had not yet converged. Even and odd
+    // sweeps are noted apart, so that no thread writes what another is reading.
+    std::uint8_t last_sweep[2][kBlockThreads];
+    int last_sweep_of_any[2];
   };
 
   template <typename U>
@@ -120,8 +122,8 @@ struct Jacobi {
           largest = std::fmax(largest, LargerPart(Column(shared, matrix, j)[i]));
       }
       shared.shift[matrix] = static_cast<std::int16_t>(kScale - ExponentOf(largest));
-      shared.last_sweep[matrix] = 0;
-      shared.last_sweep_of_any = 0;
+      for (int parity = 0; parity < 2; ++parity)
+        shared.last_sweep_of_any[parity] = shared.last_sweep[parity][matrix] = 0;
     });
     of_matrix.ForEach(count, [&](int /*i*/, int matrix, int row, int column) {
       const int half = shared.shift[matrix] / 2;
@@ -144,14 +146,15 @@ struct Jacobi {
   // and returns whether the pair was still far from done. `finish(round)` follows each round.
   template <typename Choose, typename Finish>
   TY_HOST_DEVICE void Sweep(Shared& shared, int count, Choose choose, Finish finish) const {
-    for (int sweep = 1; sweep <= kMostSweeps && shared.last_sweep_of_any >= sweep - 1; ++sweep) {
+    for (int sweep = 1; sweep <= kMostSweeps; ++sweep) {
+      if (shared.last_sweep_of_any[(sweep - 1) % 2] < sweep - 1) return;
       for (int round = 0; round < rounds(); ++round) {
         of_pairs.ForEach(count, [&](int i, int matrix, int number, int /*column*/) {
           shared.rotations[i] = {};
-          if (shared.last_sweep[matrix] < sweep - 1) return;
+          if (shared.last_sweep[(sweep - 1) % 2][matrix] < sweep - 1) return;
           if (!choose(matrix, PairAt(round, number), shared.rotations[i])) return;
-          shared.last_sweep[matrix] = static_cast<std::uint8_t>(sweep);
-          shared.last_sweep_of_any = sweep;
+          shared.last_sweep[sweep % 2][matrix] = static_cast<std::uint8_t>(sweep);
+          shared.last_sweep_of_any[sweep % 2] = sweep;
         });
         along_pairs.ForEach(count, [&](int /*i*/, int matrix, int row, int number) {
           const auto [p, q] = PairAt(round, number);
@@ -179,7 +182,7 @@ struct Jacobi {
       }
       shared.order[(matrix * n) + place] = static_cast<std::uint8_t>(j);
       Write(values, ((first + matrix) * n) + place, TimesPowerOfTwo(key, -shared.shift[matrix]));
-      if (shared.last_sweep[matrix] == kMostSweeps) infos[first + matrix] = 1;
+      if (shared.last_sweep[kMostSweeps % 2][matrix] == kMostSweeps) infos[first + matrix] = 1;
     });
   }
 
