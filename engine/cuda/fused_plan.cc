@@ -120,7 +120,9 @@ std::string PlanFusedReduction(const ExpressionArgs& terms, const ReducePass& pa
 }
 
 FusedArgs FusedArgsFor(const ExpressionArgs& terms, const ReducePass& pass) {
-  FusedArgs fused = {.pass = pass};
+  // Most of it is room for axes, which would take longer to clear than the rest takes to fill.
+  FusedArgs fused;
+  fused.pass = pass;
   std::copy_n(terms.inputs, terms.input_count, fused.inputs);
   WriteAxes(terms.walk, fused.axes);
   return fused;

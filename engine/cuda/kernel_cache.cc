@@ -58,7 +58,7 @@ absl::StatusOr<KernelCache::Kernel> KernelCache::Ask(const std::string& name,
 absl::StatusOr<KernelCache::Kernel> KernelCache::Await(const std::string& name) {
   Kernel evicted;
   MutexLock lock(mutex_);
-  const std::shared_ptr<CompiledKernel> kernel = Use(name, evicted);
+  std::shared_ptr<CompiledKernel> kernel = Use(name, evicted);
   lock.unlock();
   TY_RETURN_IF_ERROR(kernel->Load());
   return kernel;
@@ -67,6 +67,7 @@ absl::StatusOr<KernelCache::Kernel> KernelCache::Await(const std::string& name) 
 absl::StatusOr<std::int64_t> KernelCache::AwaitAll() {
   std::vector<std::shared_ptr<CompiledKernel>> kernels;
   MutexLock lock(mutex_);
+  kernels.reserve(entries_.size());
   for (const auto& [name, entry] : entries_) kernels.push_back(entry.kernel);
   lock.unlock();
   for (const auto& kernel : kernels) TY_RETURN_IF_ERROR(kernel->Load());

@@ -42,7 +42,7 @@ TEST_P(Compiling, DoesNotHoldUpAProgram) {
   const ValuePtr x = Queued(Filled(kMiB, 2));
   for (int round = 0; round < 2; ++round) {
     const ValuePtr sum = Queue(*session_, "sum", Queue(*session_, "negative", {x}))[0];
-    EXPECT_EQ(Get(sum).values[0], Number(-2 * kMiB / 4));
+    EXPECT_EQ(Get(sum).values[0], Number(-0.5L * kMiB));
   }
   simulated_cuda::HoldCompiler(false);
   EXPECT_GE(KernelsCompiled(), 1);
@@ -76,8 +76,10 @@ TEST_P(Compiling, DropsTheLongestUnusedKernelOnceItHasRun) {
   cudaStream_t stream = nullptr;
   ASSERT_EQ(cudaStreamCreateWithFlags(&stream, 0), cudaSuccess);
   KernelCache cache(/*ordinal=*/0, /*architecture=*/90, /*capacity=*/2);
+  cuda::FusedArgs nothing;
+  nothing.count = 0;
   for (const int lanes : {1, 2, 1, 4, 1})
-    Ok(Ok(cache.Await(KernelWithLanes(lanes)))->Launch(stream, 1, {}));
+    Ok(Ok(cache.Await(KernelWithLanes(lanes)))->Launch(stream, 1, nothing));
   EXPECT_EQ(simulated_cuda::CallsTo("compile"), 3);
   EXPECT_EQ(simulated_cuda::CallsTo("kernel"), 3);
 }
