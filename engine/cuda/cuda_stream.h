@@ -150,7 +150,7 @@ class CudaStream final : public Stream {
   // In sort.cc.
   absl::Status Sort(const SortArgs& args) override;
   absl::Status Argsort(const ArgsortArgs& args) override;
-  absl::Status Partition(const PartitionArgs& args) override { return Sort(args); }
+  absl::Status Partition(const PartitionArgs& args) override;
 
   // In fourier.cc.
   absl::Status Fourier(const FourierArgs& args) override;

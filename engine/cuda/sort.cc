@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <bit>
 #include <limits>
 
@@ -13,6 +14,23 @@ int BitsOfKey(DType dtype) { return static_cast<int>(8 * ItemSize(dtype)); }
 
 absl::Status CudaStream::Sort(const SortArgs& args) {
   return Order({{args, args.length, nullptr}, /*sorts_values=*/true, BitsOfKey(args.dtype)});
+}
+
+absl::Status CudaStream::Partition(const PartitionArgs& args) {
+  // Short lines sort quickly, and a few long ones would leave most of the GPU idle.
+  if (args.length <= Threshold(kLongestSortedInABlock, 8) ||
+      args.length > std::min(Threshold(512, kMiB) * args.lines, kGiB) ||
+      args.place_count > kMostPlacesInABlock) {
+    return Sort(args);
+  }
+  FewPlaces places = {.count = static_cast<int>(args.place_count)};
+  for (int i = 0; i < places.count; ++i) places.at[i] = static_cast<unsigned>(args.places[i]);
+  const std::int64_t bytes = args.lines * args.length * ItemSize(args.dtype);
+  TY_ASSIGN_OR_RETURN(const Block parted, Scratch(bytes));
+  const OrderArgs order = {
+      {args, args.length, nullptr}, /*sorts_values=*/true, BitsOfKey(args.dtype)};
+  TY_RETURN_IF_ERROR(Check(LaunchPartitionInBlocks(Activate(), order, places, parted.get())));
+  return CopyBytes(args.values, parted.get(), bytes);
 }
 
 absl::Status CudaStream::Argsort(const ArgsortArgs& args) {

@@ -17,6 +17,15 @@ struct OrderArgs : ArgsortArgs {
 inline constexpr int kLongestSortedInABlock = 2048;
 cudaError_t LaunchSortInBlocks(cudaStream_t stream, const OrderArgs& args);
 
+inline constexpr int kMostPlacesInABlock = 6;
+struct FewPlaces {
+  int count;
+  unsigned at[kMostPlacesInABlock];  // Ascending.
+};
+// Writes the lines, which have fewer than 2^32 values, to `out`, partitioned at those places.
+cudaError_t LaunchPartitionInBlocks(cudaStream_t stream, const OrderArgs& args,
+                                    const FewPlaces& places, void* out);
+
 // Fills the current arrays with each value's key and position.
 cudaError_t LaunchKeys(cudaStream_t stream, const OrderArgs& args, const KeyedPositions& pairs);
 // Replaces each key with the uint32 number of its position's line.

@@ -125,6 +125,30 @@ TEST_P(GpuPaths, SortsKeepTiesAndZerosInOrder) {
   Expect("nonzero", {Awkward(DType::kFloat32, {9, 30, 11})});
 }
 
+TEST_P(GpuPaths, PartitionsOfManyLongLines) {
+  constexpr std::int64_t kLength = 2500;
+  for (const DType dtype : {DType::kFloat32, DType::kFloat64, DType::kInt32, DType::kUint64}) {
+    const ValuePtr x = Awkward(dtype, {6, kLength});
+    const Array sorted = Call("sort", {x});
+    for (const IntList& places :
+         std::vector<IntList>{{1249, 1250}, {0, 7, 1000, 1900, 2400, 2499}}) {
+      // It is right if sorting the pieces between the places sorts the whole line.
+      const ValuePtr parted = Queue(*session_, "partition", {x}, {{"kth", places}})[0];
+      IntList cuts = {0};
+      for (const std::int64_t place : places) cuts.insert(cuts.end(), {place, place + 1});
+      cuts.push_back(kLength);
+      Values pieces;
+      for (std::size_t i = 1; i < cuts.size(); ++i) {
+        const Attributes piece = {{"starts", IntList{0, cuts[i - 1]}},
+                                  {"stops", IntList{6, cuts[i]}},
+                                  {"steps", IntList{1, 1}}};
+        pieces.push_back(Queue(*session_, "sort", Queue(*session_, "slice", {parted}, piece))[0]);
+      }
+      EXPECT_TRUE(Identical(Call("concat", pieces, {Integer("axis", 1)}), sorted)) << Name(dtype);
+    }
+  }
+}
+
 TEST_P(GpuPaths, TheLastWriteWins) {
   for (const std::int64_t writes : {1, 50, 2500}) {
     for (const std::int64_t row : {1, 3, 8}) {
