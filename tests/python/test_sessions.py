@@ -283,6 +283,18 @@ def test_work_goes_in_one_batch_with_the_question_that_soon_follows(session, mon
     assert len(batches) == 1
 
 
+def test_work_that_is_long_for_a_cpu_shares_a_batch_on_a_gpu(gpu_daemon, monkeypatch):
+    with ty.connect(gpu_daemon.unix) as session:
+        a, v = session.put(np.ones((1024, 1024))), session.put(np.ones(1024))
+        monkeypatch.setattr(_pipeline, "_PATIENCE_SECONDS", 0)
+        monkeypatch.setattr(_pipeline, "_FLUSH_DELAY_SECONDS", 60)
+        assert float(v @ (a @ (a @ v))) == 2**30
+        batches, seal = [], session._pipeline._seal
+        monkeypatch.setattr(session._pipeline, "_seal", lambda: batches.append(1) or seal())
+        assert float(v @ (a @ (a @ v))) == 2**30
+        assert len(batches) == 1
+
+
 def test_work_starts_although_nobody_asks_for_it(daemon, session):
     a, v = session.put(np.ones((1024, 1024))), session.put(np.ones(1024))
     (a @ v).numpy()

@@ -54,7 +54,8 @@ def _open_session(channel: Channel, lease: int, reconnect_timeout: float) -> tup
         opened = channel.ask(
             "OpenSession", min_version=version, max_version=version, lease_seconds=lease
         )
-        pipeline = Pipeline(channel, opened.session, reconnect_timeout)
+        has_gpu = any(device != "cpu" for device in opened.devices)
+        pipeline = Pipeline(channel, opened.session, reconnect_timeout, has_gpu=has_gpu)
         pipeline.end_unless_answered(QUERY_TIMEOUT_SECONDS)
         if pipeline.is_alive():
             break

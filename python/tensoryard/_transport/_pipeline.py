@@ -43,8 +43,11 @@ MAX_COMMAND_BYTES = 2 << 20
 _MAX_RELEASES_PER_COMMAND = 65536
 
 # A batch costs both ends far more than a command does. So each that goes out because of its work
-# makes the next wait for twice as much, up to this, until someone waits for a reply.
-_MOST_WORK_HELD = 32 * URGENT
+# makes the next wait for twice as much, up to this many times the first, until someone waits for a
+# reply.
+_MOST_WORK_HELD = 32
+# A GPU does about this many times a CPU's work in the time that a batch takes to send.
+_GPU_SPEED = 128
 # Work that is worth a batch first waits this long, about what a batch takes to send. The caller is
 # often about to ask for a reply, and one batch then serves for both.
 _PATIENCE_SECONDS = 0.0003
@@ -73,7 +76,9 @@ def check_size(command_bytes: int) -> None:
 
 
 class Pipeline:
-    def __init__(self, channel: Channel, session_id: str, reconnect_timeout: float) -> None:
+    def __init__(
+        self, channel: Channel, session_id: str, reconnect_timeout: float, *, has_gpu: bool
+    ) -> None:
         self._channel = channel
         self._reconnect_timeout = reconnect_timeout
         self._session_id = session_id
@@ -87,7 +92,8 @@ class Pipeline:
         self._first_sequence = 1
         self._bytes = 0
         self._work = 0
-        self._enough_work = URGENT
+        self._least_work = self._enough_work = URGENT * (_GPU_SPEED if has_gpu else 1)
+        self._most_work = _MOST_WORK_HELD * self._least_work
         # When the work first became worth a batch, plus the patience.
         self._due_at = 0.0
         # Finalizers add to these two, and so may not take a lock.
@@ -308,7 +314,7 @@ class Pipeline:
             self.check_open()
             # Releases go first, so that a sync also means that their memory is free.
             self._add_releases()
-            self._enough_work = URGENT
+            self._enough_work = self._least_work
             self._commands.append(command)
             self._waiters[self._first_sequence + len(self._commands) - 1] = waiter
             self._seal()
@@ -331,9 +337,9 @@ class Pipeline:
 
     def _seal_if_due(self) -> bool:
         if self._work >= self._enough_work and (
-            self._work >= _MOST_WORK_HELD or time.monotonic() >= self._due_at
+            self._work >= self._most_work or time.monotonic() >= self._due_at
         ):
-            self._enough_work = min(2 * self._enough_work, _MOST_WORK_HELD)
+            self._enough_work = min(2 * self._enough_work, self._most_work)
         elif self._bytes < URGENT:
             return False
         self._seal()
