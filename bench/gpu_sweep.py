@@ -36,19 +36,19 @@ class Contender:
     """One library, and the operands that it has on the GPU."""
 
     def __init__(self, library: Any, put: Callable[[Any], Any], wait: Callable[[], object]) -> None:
-        self._names = namespaces.names_for(library)
-        self._put = put
-        self._wait = wait
+        self.names = namespaces.names_for(library)
+        self.put = put
+        self.wait = wait
         self.resident: dict[str, Any] = {}
 
     def each_of(self, calls: int, case: Case, made: dict[str, Any]) -> float:
         for name in set(case.operand_names) - self.resident.keys():
-            self.resident[name] = self._put(made[name])
+            self.resident[name] = self.put(made[name])
         # Only the last few results are kept, so that many calls fit in memory.
         results = collections.deque[Any](maxlen=CALLS_IN_A_ROW[0])
         start = time.perf_counter()
-        results.extend(eval(case.code, self._names, self.resident) for _ in range(calls))
-        self._wait()
+        results.extend(eval(case.code, self.names, self.resident) for _ in range(calls))
+        self.wait()
         return (time.perf_counter() - start) / calls
 
     def seconds(self, case: Case, made: dict[str, Any]) -> list[float]:

@@ -27,7 +27,7 @@ echo "const char icudt${tables##*.}_dat[64] = {0};" |
 "$top/bin/tensoryard" --local --device cpu svd --values-only "$top/digits.csv" >/dev/null
 
 mkdir "$top/python"
-cp -r bench/{array_program.py,gpu_peers.py,gpu_sweep.py,sweep} python/tensoryard "$top/python"
+cp -r bench/{array_program.py,gpu_{peers,programs,sweep}.py,programs,sweep} python/tensoryard "$top/python"
 cp tools/gpu_check.sh "$top/run"
 
 tar -C "$scratch" --exclude=__pycache__ --use-compress-program="gzip --best" -cf "$archive" "$name"

@@ -2,11 +2,12 @@
 # Checks tensoryard on this machine's first GPU. Needs only an NVIDIA driver and CUDA 13's libraries.
 # It goes on past failures, and exits with 0 only if there were none.
 set -uo pipefail
-all_parts=(info parity paths client job program sanitizer speed sweep cupy)
+all_parts=(info parity paths client job program sanitizer speed programs sweep cupy)
 usage="Usage: run [--only PART [--match PATTERN] [--seconds N]] [REPORT]
   PART     one of: ${all_parts[*]}
   PATTERN  for parity, paths and sanitizer, a GoogleTest filter such as '*Sort*';
-           for sweep and cupy, a regular expression for the rows
+           for sweep and cupy, a regular expression for the rows;
+           for programs, a part of their names
   N        the part's time limit"
 
 parts=("${all_parts[@]}") match='' seconds='' report=tensoryard-gpu-report.txt
@@ -32,7 +33,7 @@ export PATH=$here/bin:$PATH:$cuda/bin PYTHONPATH=$here/python TENSORYARD_REQUIRE
 from_pip=$(python3 -c 'import sys; print(*(p + "/nvidia/cu13/lib" for p in sys.path if p), sep=":")' 2>/dev/null)
 ours=(env "LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$cuda/lib64${from_pip:+:$from_pip}")
 
-# Usage: within SECONDS COMMAND... The limits below add up to under eight minutes.
+# Usage: within SECONDS COMMAND... The limits below add up to under nine minutes.
 within() { timeout --kill-after 1 "${seconds:-$1}" "${@:2}"; }
 
 # Usage: beside_a_daemon SECONDS SCRIPT [ARGS]
@@ -81,6 +82,7 @@ run_part() {
       type -P python3 >/dev/null || { echo "$rows" && return; }
       within 45 python3 "$here/python/gpu_peers.py" <<<"$rows"
       ;;
+    programs) beside_a_daemon 60 gpu_programs.py torch --match "$match" ;;
     sweep) sweep_beside torch 115 ;;
     cupy) sweep_beside cupy 35 ;;
   esac

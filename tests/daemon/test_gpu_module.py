@@ -111,6 +111,10 @@ def test_the_gpu_sweep_and_program_run_and_report(gpu_daemon):
     )
     assert re.search(r"geometric mean of (\d+) of \1 rows", report.stdout), report.stderr
     assert "FAILED" not in report.stdout
+    programs = [ROOT / "bench/gpu_programs.py", "numpy", "--shrink=32", "--match=stencil"]
+    assert "geometric means" in subprocess.check_output(
+        [sys.executable, *programs], env=environment, text=True
+    )
     program = [ROOT / "bench/array_program.py", "--points=600"]
     assert "agree" in subprocess.check_output(
         [sys.executable, *program], env=environment, text=True
