@@ -1,7 +1,7 @@
 #pragma once
 
 // The elementary functions of complex numbers, for every device. Infinities, NaN and signed zeros
-// give what Annex G of the C standard asks for. A complex64 is widened to use them.
+// give what Annex G of the C standard asks for.
 
 #include <cmath>
 
@@ -39,166 +39,233 @@ TY_HOST_DEVICE R InwardFactor(Complex<R> z) {
 
 namespace complex {
 
-using Number = Complex<double>;
-
 // NOLINTBEGIN(modernize-use-std-numbers): kernels that are compiled at run time have no <numbers>.
-inline constexpr double kLn2 = 0.693147180559945309417;
-inline constexpr double kLn10 = 2.30258509299404568402;
-inline constexpr double kHalfPi = 1.57079632679489661923;
+template <typename R>
+inline constexpr R kLn2 = static_cast<R>(0.693147180559945309417);
+template <typename R>
+inline constexpr R kLn10 = static_cast<R>(2.30258509299404568402);
+template <typename R>
+inline constexpr R kHalfPi = static_cast<R>(1.57079632679489661923);
 // NOLINTEND(modernize-use-std-numbers)
 // The exponential of anything larger is about to overflow.
-inline constexpr double kSteep = 700;
+template <typename R>
+inline constexpr R kSteep = sizeof(R) == 4 ? 85 : 700;
+// The square of anything larger is.
+template <typename R>
+inline constexpr R kVast = static_cast<R>(sizeof(R) == 4 ? 1e17 : 1e150);
 
-TY_HOST_DEVICE bool IsFinite(double x) { return std::fabs(x) <= kLargest<double>; }
+template <typename R>
+TY_HOST_DEVICE bool IsFinite(R x) {
+  return std::fabs(x) <= kLargest<R>;
+}
 // Returns NaN, given an infinity or a NaN.
-TY_HOST_DEVICE double NanFrom(double x) { return x * 0; }
+template <typename R>
+TY_HOST_DEVICE R NanFrom(R x) {
+  return x * 0;
+}
 // Swaps the real and imaginary parts, which turns the hyperbolic functions into the circular ones.
-TY_HOST_DEVICE Number Exchanged(Number z) { return {z.imag, z.real}; }
-
-// Computes exp(x) * z, which may be finite although exp(x) is not.
-TY_HOST_DEVICE Number TimesExp(Number z, double x) {
-  const double factor = std::exp(x > kSteep ? x / 2 : x);
-  return Scaled(Scaled(z, factor), x > kSteep ? factor : 1);
+template <typename R>
+TY_HOST_DEVICE Complex<R> Exchanged(Complex<R> z) {
+  return {z.imag, z.real};
 }
 
-TY_OUT_OF_LINE Number OnUnitCircle(double angle) { return {std::cos(angle), std::sin(angle)}; }
-TY_OUT_OF_LINE double AngleOf(double x, double y) { return std::atan2(y, x); }
+// Computes share * exp(x) * z, whose parts may be finite although exp(x) is not.
+template <typename R>
+TY_HOST_DEVICE Complex<R> TimesExp(Complex<R> z, R x, R share) {
+  if (x > 2 * kSteep<R>) {
+    z = Scaled(z, std::exp(kSteep<R>));
+    x -= kSteep<R>;
+  }
+  const R factor = std::exp(x > kSteep<R> ? x / 2 : x);
+  return Scaled(Scaled(z, factor * share), x > kSteep<R> ? factor : 1);
+}
 
-TY_OUT_OF_LINE Number Sqrt(Number z) {
+template <typename R>
+TY_OUT_OF_LINE Complex<R> OnUnitCircle(R angle) {
+  return {std::cos(angle), std::sin(angle)};
+}
+template <typename R>
+TY_OUT_OF_LINE R AngleOf(R x, R y) {
+  return std::atan2(y, x);
+}
+
+template <typename R>
+TY_OUT_OF_LINE Complex<R> Sqrt(Complex<R> z) {
   const auto [x, y] = z;
   if (IsInf(y)) return {std::fabs(y), y};
   if (x == 0 && y == 0) return {0, y};
-  const double factor = InwardFactor(z);
-  const double sum = std::fabs(x * factor) + std::hypot(x * factor, y * factor);
-  const double larger = std::sqrt(sum / 2) / std::sqrt(factor);
-  const double smaller = std::fabs(y) / (2 * larger);
+  const R factor = InwardFactor(z);
+  const R sum = std::fabs(x * factor) + std::hypot(x * factor, y * factor);
+  const R larger = std::sqrt(sum / 2) / std::sqrt(factor);
+  const R smaller = std::fabs(y) / (2 * larger);
   return {x < 0 ? smaller : larger, std::copysign(x < 0 ? larger : smaller, y)};
 }
 
-TY_OUT_OF_LINE Number Exp(Number z) {
+template <typename R>
+TY_OUT_OF_LINE Complex<R> Exp(Complex<R> z) {
   const auto [x, y] = z;
   if (y == 0) return {std::exp(x), y};
   if (IsInf(x) && !IsFinite(y))
-    return x < 0 ? Number{0, std::copysign(0.0, y)} : Number{x, NanFrom(y)};
-  return TimesExp(OnUnitCircle(y), x);
+    return x < 0 ? Complex<R>{0, std::copysign(R{0}, y)} : Complex<R>{x, NanFrom(y)};
+  return TimesExp(OnUnitCircle(y), x, R{1});
 }
 
-TY_OUT_OF_LINE Number Expm1(Number z) {
+template <typename R>
+TY_OUT_OF_LINE Complex<R> Expm1(Complex<R> z) {
   const auto [x, y] = z;
   if (y == 0) return {x == 0 ? 0 : std::expm1(x), y};
-  if (!(std::fabs(x) < 1) || IsInf(y)) return Exp(z) - Number{1, 0};
+  if (!(std::fabs(x) < 1) || IsInf(y)) return Exp(z) - Complex<R>{1, 0};
   const auto [cosine, sine] = OnUnitCircle(y);
-  const double half_sine = OnUnitCircle(y / 2).imag;
+  const R half_sine = OnUnitCircle(y / 2).imag;
   return {(std::expm1(x) * cosine) - (2 * half_sine * half_sine), std::exp(x) * sine};
 }
 
-TY_OUT_OF_LINE double LogOfLength(Number z) {
+template <typename R>
+TY_OUT_OF_LINE R LogOfLength(Complex<R> z) {
   const bool is_flat = std::fabs(z.real) > std::fabs(z.imag);
-  const double larger = is_flat ? z.real : z.imag;
-  const double smaller = is_flat ? z.imag : z.real;
-  const double first = larger * larger;
-  const double second = smaller * smaller;
-  if (first + second > 0.5 && first + second < 2) {
+  const R larger = is_flat ? z.real : z.imag;
+  const R smaller = is_flat ? z.imag : z.real;
+  const R first = larger * larger;
+  const R second = smaller * smaller;
+  if (first + second > R{0.5} && first + second < 2) {
     // Near the unit circle, what the squares lose to rounding may be all of the result.
-    const double lost = std::fma(larger, larger, -first) + std::fma(smaller, smaller, -second);
+    const R lost = std::fma(larger, larger, -first) + std::fma(smaller, smaller, -second);
     return std::log1p(((first - 1) + second) + lost) / 2;
   }
-  const double factor = InwardFactor(z);
-  const double logarithm = std::log(std::hypot(z.real * factor, z.imag * factor));
+  const R factor = InwardFactor(z);
+  const R logarithm = std::log(std::hypot(z.real * factor, z.imag * factor));
   return factor == 1 ? logarithm : logarithm - std::log(factor);
 }
 
-TY_HOST_DEVICE Number Log(Number z) { return {LogOfLength(z), AngleOf(z.real, z.imag)}; }
-TY_HOST_DEVICE Number Log2(Number z) { return Scaled(Log(z), 1 / kLn2); }
-TY_HOST_DEVICE Number Log10(Number z) { return Scaled(Log(z), 1 / kLn10); }
+template <typename R>
+TY_HOST_DEVICE Complex<R> Log(Complex<R> z) {
+  return {LogOfLength(z), AngleOf(z.real, z.imag)};
+}
+template <typename R>
+TY_HOST_DEVICE Complex<R> Log2(Complex<R> z) {
+  return Scaled(Log(z), 1 / kLn2<R>);
+}
+template <typename R>
+TY_HOST_DEVICE Complex<R> Log10(Complex<R> z) {
+  return Scaled(Log(z), 1 / kLn10<R>);
+}
 
-TY_OUT_OF_LINE Number Log1p(Number z) {
+template <typename R>
+TY_OUT_OF_LINE Complex<R> Log1p(Complex<R> z) {
   const auto [x, y] = z;
-  if (!((x * x) + (y * y) < 0.25)) return Log({1 + x, y});
+  if (!((x * x) + (y * y) < R{0.25})) return Log<R>({1 + x, y});
   return {std::log1p((x * (2 + x)) + (y * y)) / 2, AngleOf(1 + x, y)};
 }
 
 // Computes {cosh(x) * z.real, sinh(x) * z.imag}.
-TY_OUT_OF_LINE Number TimesCoshAndSinh(Number z, double x) {
-  if (std::fabs(x) > kSteep)
-    return TimesExp({z.real / 2, z.imag * std::copysign(0.5, x)}, std::fabs(x));
+template <typename R>
+TY_OUT_OF_LINE Complex<R> TimesCoshAndSinh(Complex<R> z, R x) {
+  if (std::fabs(x) > kSteep<R>)
+    return TimesExp<R>({z.real, x < 0 ? -z.imag : z.imag}, std::fabs(x), R{0.5});
   return {std::cosh(x) * z.real, std::sinh(x) * z.imag};
 }
 
-TY_OUT_OF_LINE Number Sinh(Number z) {
+template <typename R>
+TY_OUT_OF_LINE Complex<R> Sinh(Complex<R> z) {
   const auto [x, y] = z;
   if (!IsFinite(y) && (x == 0 || IsInf(x))) return {x, NanFrom(y)};
-  const Number value = Exchanged(TimesCoshAndSinh(Exchanged(OnUnitCircle(y)), x));
+  const Complex<R> value = Exchanged(TimesCoshAndSinh(Exchanged(OnUnitCircle(y)), x));
   return {value.real, y == 0 ? y : value.imag};
 }
 
-TY_OUT_OF_LINE Number Cosh(Number z) {
+template <typename R>
+TY_OUT_OF_LINE Complex<R> Cosh(Complex<R> z) {
   const auto [x, y] = z;
   if (!IsFinite(y) && x == 0) return {NanFrom(y), 0};
   if (!IsFinite(y) && IsInf(x)) return {std::fabs(x), NanFrom(y)};
-  const Number value = TimesCoshAndSinh(OnUnitCircle(y), x);
-  return {value.real, y == 0 ? y * std::copysign(1.0, x) : value.imag};
+  const Complex<R> value = TimesCoshAndSinh(OnUnitCircle(y), x);
+  return {value.real, y == 0 ? y * std::copysign(R{1}, x) : value.imag};
 }
 
-TY_OUT_OF_LINE Number Tanh(Number z) {
+template <typename R>
+TY_OUT_OF_LINE Complex<R> Tanh(Complex<R> z) {
   const auto [x, y] = z;
   if (y == 0) return {std::tanh(x), y};
   // The Array API gives this zero the sign of y, where C gives it that of sin(2y).
-  if (IsInf(x)) return {std::copysign(1.0, x), std::copysign(0.0, y)};
+  if (IsInf(x)) return {std::copysign(R{1}, x), std::copysign(R{0}, y)};
   if (!IsFinite(y)) return {x == 0 ? x : NanFrom(y), NanFrom(y)};
   const auto [cosine, sine] = OnUnitCircle(y);
   if (std::fabs(x) > 20)
-    return {std::copysign(1.0, x), 4 * sine * cosine * std::exp(-2 * std::fabs(x))};
-  const auto [cosh, sinh] = TimesCoshAndSinh({1, 1}, x);
-  const double divisor = (sinh * sinh) + (cosine * cosine);
+    return {std::copysign(R{1}, x), 4 * sine * cosine * std::exp(-2 * std::fabs(x))};
+  const auto [cosh, sinh] = TimesCoshAndSinh<R>({1, 1}, x);
+  const R divisor = (sinh * sinh) + (cosine * cosine);
   return {sinh * cosh / divisor, sine * cosine / divisor};
 }
 
-TY_HOST_DEVICE Number Sin(Number z) { return Exchanged(Sinh(Exchanged(z))); }
-TY_HOST_DEVICE Number Cos(Number z) { return Cosh({-z.imag, z.real}); }
-TY_HOST_DEVICE Number Tan(Number z) { return Exchanged(Tanh(Exchanged(z))); }
+template <typename R>
+TY_HOST_DEVICE Complex<R> Sin(Complex<R> z) {
+  return Exchanged(Sinh(Exchanged(z)));
+}
+template <typename R>
+TY_HOST_DEVICE Complex<R> Cos(Complex<R> z) {
+  return Cosh<R>({-z.imag, z.real});
+}
+template <typename R>
+TY_HOST_DEVICE Complex<R> Tan(Complex<R> z) {
+  return Exchanged(Tanh(Exchanged(z)));
+}
 
 // The inverse sine, or the inverse cosine's conjugate. These are Kahan's formulas, from "Branch
 // cuts for complex elementary functions" (1987).
-TY_OUT_OF_LINE Number Arc(Number z, bool is_cosine) {
+template <typename R>
+TY_OUT_OF_LINE Complex<R> Arc(Complex<R> z, bool is_cosine) {
   const auto [x, y] = z;
-  if (x == 0 && IsNan(y)) return {is_cosine ? kHalfPi : x, y};
-  if (std::fabs(x) > 1e9 || std::fabs(y) > 1e9) {
+  if (x == 0 && IsNan(y)) return {is_cosine ? kHalfPi<R> : x, y};
+  if (std::fabs(x) > R{1e9} || std::fabs(y) > R{1e9}) {
     return {is_cosine ? AngleOf(x, std::fabs(y)) : AngleOf(std::fabs(y), x),
-            std::copysign(LogOfLength(z) + kLn2, y)};
+            std::copysign(LogOfLength(z) + kLn2<R>, y)};
   }
-  const Number left = Sqrt({1 - x, -y});
-  const Number right = Sqrt({1 + x, y});
-  const double height = std::asinh((left.real * right.imag) - (left.imag * right.real));
+  const Complex<R> left = Sqrt<R>({1 - x, -y});
+  const Complex<R> right = Sqrt<R>({1 + x, y});
+  const R height = std::asinh((left.real * right.imag) - (left.imag * right.real));
   if (is_cosine) return {2 * AngleOf(right.real, left.real), height};
   return {AngleOf((left.real * right.real) - (left.imag * right.imag), x), height};
 }
 
-TY_HOST_DEVICE Number Asin(Number z) { return Arc(z, /*is_cosine=*/false); }
-TY_HOST_DEVICE Number Acos(Number z) { return Conjugate(Arc(z, /*is_cosine=*/true)); }
-TY_HOST_DEVICE Number Asinh(Number z) { return Exchanged(Asin(Exchanged(z))); }
-TY_HOST_DEVICE Number Acosh(Number z) {
-  const Number arc = Acos(z);
+template <typename R>
+TY_HOST_DEVICE Complex<R> Asin(Complex<R> z) {
+  return Arc(z, /*is_cosine=*/false);
+}
+template <typename R>
+TY_HOST_DEVICE Complex<R> Acos(Complex<R> z) {
+  return Conjugate(Arc(z, /*is_cosine=*/true));
+}
+template <typename R>
+TY_HOST_DEVICE Complex<R> Asinh(Complex<R> z) {
+  return Exchanged(Asin(Exchanged(z)));
+}
+template <typename R>
+TY_HOST_DEVICE Complex<R> Acosh(Complex<R> z) {
+  const Complex<R> arc = Acos(z);
   return {std::fabs(arc.imag), std::copysign(arc.real, z.imag)};
 }
 
-TY_OUT_OF_LINE Number Atanh(Number z) {
+template <typename R>
+TY_OUT_OF_LINE Complex<R> Atanh(Complex<R> z) {
   const auto [x, y] = z;
-  if (x == 0) return {x, AngleOf(1, y)};
-  const double half_length = std::hypot(x / 2, y / 2);
-  if (half_length > 1e150) {
-    return {IsInf(half_length) ? std::copysign(0.0, x) : x / half_length / 4 / half_length,
-            IsNan(y) ? y : std::copysign(kHalfPi, y)};
+  if (x == 0) return {x, AngleOf<R>(1, y)};
+  const R half_length = std::hypot(x / 2, y / 2);
+  if (half_length > kVast<R>) {
+    return {IsInf(half_length) ? std::copysign(R{0}, x) : x / half_length / 4 / half_length,
+            IsNan(y) ? y : std::copysign(kHalfPi<R>, y)};
   }
-  const double size = std::fabs(x);
-  const double gap = 1 - size;
-  const double real = gap == 0 && std::fabs(y) < 1e-150
-                          ? (kLn2 - std::log(std::fabs(y))) / 2
-                          : std::log1p(4 * size / ((gap * gap) + (y * y))) / 4;
+  const R size = std::fabs(x);
+  const R gap = 1 - size;
+  const R real = gap == 0 && std::fabs(y) < 1 / kVast<R>
+                     ? (kLn2<R> - std::log(std::fabs(y))) / 2
+                     : std::log1p(4 * size / ((gap * gap) + (y * y))) / 4;
   return {std::copysign(real, x), AngleOf((gap * (1 + size)) - (y * y), 2 * y) / 2};
 }
 
-TY_HOST_DEVICE Number Atan(Number z) { return Exchanged(Atanh(Exchanged(z))); }
+template <typename R>
+TY_HOST_DEVICE Complex<R> Atan(Complex<R> z) {
+  return Exchanged(Atanh(Exchanged(z)));
+}
 
 }  // namespace complex
 }  // namespace tensoryard::scalar

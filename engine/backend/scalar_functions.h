@@ -27,15 +27,15 @@ struct FunctionWithId;
   template <>                                                                                      \
   struct FunctionWithId<Name::kId> : Name {};
 
-#define TY_LIBRARY_FUNCTION(Name, name, summary)               \
-  template <typename T>                                        \
-  TY_HOST_DEVICE T Name##Of(T a) {                             \
-    if constexpr (kIsComplex<T>) {                             \
-      return Cast<T>(complex::Name(Cast<complex::Number>(a))); \
-    } else {                                                   \
-      return real::name(a);                                    \
-    }                                                          \
-  }                                                            \
+#define TY_LIBRARY_FUNCTION(Name, name, summary) \
+  template <typename T>                          \
+  TY_HOST_DEVICE T Name##Of(T a) {               \
+    if constexpr (kIsComplex<T>) {               \
+      return complex::Name(a);                   \
+    } else {                                     \
+      return real::name(a);                      \
+    }                                            \
+  }                                              \
   TY_FUNCTION(Name, #name, 1, kFloats | kCostly, summary, Name##Of(a))
 // NOLINTEND(bugprone-macro-parentheses)
 

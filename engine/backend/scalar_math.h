@@ -187,7 +187,9 @@ TY_HOST_DEVICE T Power(T a, T b) {
     if (b.imag == 0 && b.real >= 0 && b.real <= 64 && b.real == std::floor(b.real)) {
       return PowerBySquaring(a, static_cast<std::uint64_t>(b.real));
     }
-    return Cast<T>(complex::Exp(Cast<complex::Number>(b) * complex::Log(Cast<complex::Number>(a))));
+    // The exponent multiplies the logarithm's error.
+    using Wide = Complex<double>;
+    return Cast<T>(complex::Exp(Cast<Wide>(b) * complex::Log(Cast<Wide>(a))));
   } else {
     return real::pow(a, b);
   }

@@ -67,6 +67,20 @@ def test_functions_keep_their_bounds(session, name, dtype):
         assert_same(np.signbit(actual[zeros]), np.signbit(bounded.values[zeros]))
 
 
+@pytest.mark.parametrize("name", COMPLEX)
+def test_complex_functions_keep_their_bounds_in_single_precision_on_a_gpu(gpu_daemon, name):
+    with ty.connect(gpu_daemon.unix) as session:
+        test_functions_keep_their_bounds(session, name, ty.complex64)
+
+
+@pytest.mark.parametrize("dtype", [ty.complex64, ty.complex128], ids=str)
+def test_the_least_angle_keeps_a_vast_result_from_nan(anywhere, dtype):
+    limits = np.finfo(dtype)
+    z = np.array([complex(limits.max, limits.smallest_subnormal)], dtype)
+    for name in ("exp", "sinh", "cosh"):
+        assert computed(name, z).tolist() == [complex(np.inf, np.inf)], name
+
+
 @pytest.mark.parametrize(("name", "dtype"), CASES, ids=str)
 def test_a_result_does_not_depend_on_its_neighbours(session, name, dtype):
     operands = operands_of(name, dtype)
