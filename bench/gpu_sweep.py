@@ -28,7 +28,7 @@ SHORT_SECONDS = 0.005
 # The targets are for the first of these numbers. The second shows how much of a miss is the one
 # round trip that ends each run of calls.
 CALLS_IN_A_ROW = (8, 64)
-# Warming up is lost in a call that takes this long.
+# A first call that takes this long is not repeated, since warming up is a small part of it.
 LONG_SECONDS = 2
 
 

@@ -17,7 +17,7 @@ import pytest
 import tensoryard as ty
 
 ROOT = Path(__file__).resolve().parent.parent
-# Workers inherit this, and not the variable that it saves.
+# The original CUDA_VISIBLE_DEVICES is saved in TESTS_GPUS, so that worker processes see it too.
 _VISIBLE_GPUS = os.environ.setdefault("TESTS_GPUS", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
 
 INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]

@@ -107,7 +107,7 @@ struct Jacobi {
     }
   }
 
-  // Fills the block's matrices with `element(matrix, row, column)`, scaled, and V with ones.
+  // Fills the block's matrices with `element(matrix, row, column)`, scaled. V becomes the identity.
   template <typename Element>
   TY_HOST_DEVICE void Begin(Shared& shared, int count, Element element) const {
     of_matrix.ForEach(count, [&](int /*i*/, int matrix, int row, int column) {

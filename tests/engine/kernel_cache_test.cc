@@ -10,7 +10,7 @@ namespace {
 
 using cuda::KernelCache;
 
-// It stores zeros.
+// The name of a kernel that stores zeros. Each number of lanes gives a different kernel.
 std::string KernelWithLanes(int lanes) {
   return absl::StrFormat("Storing<Walks<int, 1, 0>, Formula<0, 6, Constant<0, 6>>, %d, 1>", lanes);
 }

@@ -80,7 +80,7 @@ class Registry : public BesideHost {
     if (op == "pinv" && name == "a") return Random(dtype, {7, 2});
     if (op == "lstsq") {
       // The last equation is 0 = 1, so that the residuals are more than rounding even for bools.
-      // The first has only ones, so that the solution is too.
+      // The first has only ones, so that the solution is more than rounding too.
       Array side = Random(dtype, name == "a" ? Shape{7, 2} : shape);
       std::fill_n(side.values.begin(), std::ssize(side.values) / 7, 1);
       std::fill(side.values.end() - (std::ssize(side.values) / 7), side.values.end(),

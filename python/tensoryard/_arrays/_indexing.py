@@ -82,7 +82,8 @@ def read(x: Array, key: Any, waits: bool = False) -> Array:
         return view_of(x, view) if view.ndim > 0 else view
     view = _view(x, selection)
     picked = _moved(view, picks.axes, range(len(picks.axes)))._with("gather", *picks.indices)
-    # An integer on a GPU is gathered with, and a write to that copy is lost all the same.
+    # An integer index that lies on a GPU gives a copy where NumPy gives a view. The copy is marked
+    # as a view, since a write to it would not reach `x`.
     if picks.rank == 0 and picked.ndim > 0:
         return view_of(x, picked)
     if picks.place == 0:
