@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import subprocess
@@ -8,7 +9,8 @@ import numpy as np
 import pytest
 
 import tensoryard as ty
-from harness import Daemon, eventually, sample, serve, start_python
+from harness import Daemon, eventually, sample, serve
+from raw_client import RawClient, declare, op
 
 
 @pytest.mark.parametrize("transport", ["tcp", "unix"])
@@ -74,19 +76,14 @@ def test_a_signal_stops_it_cleanly_even_in_the_middle_of_work(stop):
 
 
 def test_sigterm_does_not_wait_for_a_dead_client_to_take_its_reply():
-    with Daemon("--drain-timeout=600") as daemon, ty.connect(daemon.unix) as watcher:
-        code = f"""
-import tensoryard as ty
-with ty.connect({daemon.unix!r}, lease=600) as session:
-    a = ty.eye(1000)
-    for _ in range(20):
-        a = a @ a
-    session.sync()
-"""
-        with start_python(code) as client:
-            eventually(lambda: watcher.stats()["queued_commands"] > 20)
-            client.kill()
-        eventually(lambda: watcher.stats()["queued_commands"] == 0)
+    with Daemon("--drain-timeout=600") as daemon, contextlib.closing(RawClient(daemon.unix)) as raw:
+        # The sync waits behind an upload, so its reply is made only after the client has gone.
+        stream = raw.open(lease_seconds=600)
+        stream.send(declare(1, [1]), op("add", [1, 1], [2]), {"sync": {}})
+        eventually(lambda: raw.GetStats().queued_commands >= 2)
+        stream.call.cancel()
+        raw.Upload([{"target": {"session": stream.point, "handle": 1}, "data": b"1"}])
+        eventually(lambda: raw.GetStats().queued_commands == 0)
         daemon.process.terminate()
         assert daemon.process.wait(timeout=30) == 0
 
@@ -176,8 +173,8 @@ def test_the_health_address_serves_nothing_else_and_follows_a_drain(tmp_path):
         assert ask("health").stdout == "serving\n"
         assert ask("ls").returncode == 1
         with ty.connect(daemon.tcp, "secret") as session, ThreadPoolExecutor(1) as pool:
-            product = session.put(np.ones((6000, 6000)))
-            pool.submit((product @ product).numpy)
+            endless = ty.while_loop(lambda x: x > 0, ty.sqrt, session.put(2.0))
+            pool.submit(endless.numpy)
             eventually(lambda: session.stats()["queued_commands"])
             daemon.process.terminate()
             eventually(lambda: "shutting down" in ask("health").stderr)
