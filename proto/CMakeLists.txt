@@ -5,9 +5,12 @@ list(TRANSFORM stems APPEND .proto OUTPUT_VARIABLE protos)
 list(TRANSFORM stems PREPEND ${out}/)
 list(TRANSFORM stems APPEND .pb.cc OUTPUT_VARIABLE message_sources)
 set(service_source ${out}/tensoryard/v1/service.grpc.pb.cc)
+list(TRANSFORM stems APPEND .pb.h OUTPUT_VARIABLE message_headers)
 
+# Unless the headers are named, a build does not recompile what includes them until the next one.
 add_custom_command(
   OUTPUT ${message_sources} ${service_source}
+  BYPRODUCTS ${message_headers} ${out}/tensoryard/v1/service.grpc.pb.h
   COMMAND protobuf::protoc -I . --cpp_out ${out} ${protos}
   COMMAND protobuf::protoc -I . --grpc_out ${out}
           --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> tensoryard/v1/service.proto
