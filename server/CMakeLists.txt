@@ -9,9 +9,9 @@ set_source_files_properties(messages/name_messages.cc PROPERTIES COMPILE_OPTIONS
 target_link_libraries(tensoryard_sessions PUBLIC tensoryard_wire tensoryard_runtime
                       PRIVATE nlohmann_json::nlohmann_json)
 
-set(call_sources calls/chunk_call.cc calls/download_calls.cc calls/name_calls.cc calls/pull_call.cc
-    calls/run_call.cc calls/snapshot_call.cc calls/typed_op.cc calls/typed_op_call.cc
-    calls/upload_calls.cc calls/window_call.cc)
+set(call_sources calls/chunk_call.cc calls/download_calls.cc calls/hold_call.cc calls/name_calls.cc
+    calls/pull_call.cc calls/run_call.cc calls/snapshot_call.cc calls/typed_op.cc
+    calls/typed_op_call.cc calls/upload_calls.cc calls/window_call.cc)
 set(daemon_sources access/gate.cc access/peers.cc access/settings.cc access/tls.cc
     access/token_file.cc access/watched_files.cc allocator.cc calls/service.cc caretaker.cc
     housekeeper.cc listening/grpc_server.cc listening/listen_address.cc listening/reflection.cc

@@ -20,6 +20,8 @@ using SnapshotReactor = grpc::ServerBidiReactor<v1::SnapshotRequest, v1::Snapsho
 using UnaryReactor = grpc::ServerUnaryReactor;
 
 RunReactor* StartRun(const Caller& caller, Context& context);
+UnaryReactor* StartHold(const Caller& caller, Context& context,
+                        const v1::HoldSessionRequest& request);
 
 ChunkReactor* StartTypedOp(const Caller& caller, Context& context, TypedOp op);
 ChunkReactor* StartDownload(const Caller& caller, Context& context,

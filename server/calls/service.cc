@@ -81,6 +81,10 @@ class Service final : public v1::TensorService::CallbackService {
     return Answer(context,
                   [&](const Caller& caller) { return server::CancelWork(caller.state, *request); });
   }
+  UnaryReactor* HoldSession(Context* context, const v1::HoldSessionRequest* request,
+                            v1::HoldSessionResponse* /*response*/) override {
+    return Serve(context, StartHold, *request);
+  }
   RunReactor* Run(Context* context) override { return Serve(context, StartRun); }
 
   UploadReactor* Upload(Context* context, v1::UploadResponse* response) override {

@@ -32,8 +32,9 @@ class CallTimer final : public experimental::Interceptor {
   void Intercept(experimental::InterceptorBatchMethods* batch) override {
     if (batch->QueryInterceptionHookPoint(experimental::InterceptionHookPoints::PRE_SEND_STATUS)) {
       const auto code = static_cast<absl::StatusCode>(batch->GetSendStatus().error_code());
-      // A session's stream lasts until its client leaves, so that is how it ends well.
-      const bool has_left = code == absl::StatusCode::kCancelled && method_.name() == "Run";
+      // These calls last until their client leaves, so that is how they end well.
+      const bool is_lasting = method_.name() == "Run" || method_.name() == "HoldSession";
+      const bool has_left = is_lasting && code == absl::StatusCode::kCancelled;
       metrics_.CountCall(method_.name(), has_left ? absl::StatusCode::kOk : code,
                          Clock::now() - start_);
     }

@@ -1,9 +1,13 @@
+import contextlib
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from harness import assert_same, eventually, used_bytes
-from raw_client import Code, Stream, assert_error, declare, fails, op, type_of, write
+from harness import Daemon, assert_same, eventually, used_bytes
+from raw_client import Code, RawClient, Stream, assert_error, declare, fails, op, type_of, write
 
 X = np.array([1, 2], np.int32)
 SYNC = {"sync": {}}
@@ -117,6 +121,25 @@ def test_many_replies_stay_under_the_message_limit(raw):
         write(1, np.zeros(1 << 20, np.uint8)), *[{"read": {"handle": 1, "max_bytes": 1 << 30}}] * 12
     )
     assert [len(stream.reply(2 + i).tensor.data) for i in range(12)] == [1 << 20] * 12
+
+
+def test_a_held_session_outlives_its_lease_and_the_stall_timeout():
+    with (
+        Daemon("--stall-timeout=0.2") as daemon,
+        contextlib.closing(RawClient(daemon.unix)) as raw,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        with fails(Code.INVALID_ARGUMENT, "must name a session"):
+            raw.HoldSession()
+        stream = raw.open(lease_seconds=1)
+        holding = pool.submit(raw.HoldSession, session=stream.session)
+        stream.ask(write(1, X), SYNC)
+        stream.call.cancel()
+        time.sleep(2.5)
+        assert_same(Stream(raw, stream.session).value(1), X)
+        raw.CloseSession(session=stream.session)
+        with fails(Code.CANCELLED, "the session was closed"):
+            holding.result()
 
 
 def test_a_session_outlives_its_stream_by_its_lease(raw, session):

@@ -114,6 +114,7 @@ def test_a_tenant_cannot_use_anothers_session_even_knowing_its_id(guarded):
         listener.listen()
         for attempt in [
             lambda: bob.CloseSession(session=session),
+            lambda: bob.HoldSession(session=session),
             lambda: bob.CancelWork(session=session),
             lambda: list(bob.Run([{"session": session}])),
             lambda: list(bob.Download(**handle)),

@@ -53,6 +53,13 @@ class Client(RawClient):
                 raise RefusedError(reply.error.message)
             assert not reply.HasField("error"), reply
 
+    def hold(self):
+        session = self.open().session
+        self._options["timeout"] = 0.1
+        with fails(Code.DEADLINE_EXCEEDED, ""):
+            self.HoldSession(session=session)
+        self._options["timeout"] = 60
+
     def to_handle(self):
         stream = self.open()
         stream.ask(declare(1, ROWS.shape, ROWS.dtype), {"sync": {}})
@@ -98,6 +105,7 @@ READING = {
     **{method: running(method, stores=False) for method in OPS},
     "OpenSession": lambda c: c.open(),
     "CloseSession": lambda c: c.CloseSession(session=c.open().session),
+    "HoldSession": lambda c: c.hold(),
     "CancelWork": lambda c: c.CancelWork(session=c.open().session),
     "Upload": lambda c: c.upload(c.to_handle()),
     "UploadShared": lambda c: c.upload_shared(c.to_handle()),
