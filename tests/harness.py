@@ -137,7 +137,10 @@ def start_python(code, **environment):
 
 def run_python(code, **environment):
     with start_python(code, **environment) as process:
-        output, _ = process.communicate(timeout=60)
+        try:
+            output, _ = process.communicate(timeout=60)
+        finally:
+            process.kill()
     assert process.returncode == 0
     return output
 
