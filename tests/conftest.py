@@ -112,6 +112,15 @@ def session(daemon):
         yield session
 
 
+@pytest.fixture(params=["direct", "grpcio"])
+def either_stream(request):
+    """New sessions run as on the daemon's own machine, and then as from any other."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "grpcio":
+            patch.setattr("tensoryard._transport._pipeline.open_directly", lambda *_: None)
+        yield
+
+
 @pytest.fixture
 def round_trips(session, monkeypatch):
     """A list that grows by one for each request that waits for the daemon."""

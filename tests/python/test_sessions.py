@@ -127,6 +127,7 @@ def test_ops_with_very_many_operands_fit_in_messages_or_are_refused(session):
     session.sync()
 
 
+@pytest.mark.usefixtures("either_stream")
 def test_a_chain_of_large_arrays_fits_in_little_more_than_two_of_them():
     with ty.local(memory_limit="40MiB") as session:
         total = session.put(np.zeros(2 << 20))
@@ -135,6 +136,7 @@ def test_a_chain_of_large_arrays_fits_in_little_more_than_two_of_them():
         assert (total.numpy() == 300).all()
 
 
+@pytest.mark.usefixtures("either_stream")
 def test_threads_share_a_session(daemon):
     def work(t):
         step = np.full(3 if t % 2 else 1 << 20, t)

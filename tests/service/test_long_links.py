@@ -42,7 +42,7 @@ def daemons_window(connection):
 @pytest.mark.parametrize(
     ("sent", "window"),
     [
-        (opening(_channel._NARROW_WINDOW), 4 * MIB),
+        (opening(_channel.NARROW_WINDOW), 4 * MIB),
         (opening(_channel._WIDE_WINDOW), _channel._WIDE_WINDOW),
         (opening(2**31 - 1), _channel._WIDE_WINDOW),
         (opening(_channel._WIDE_WINDOW)[:-1], 4 * MIB),
@@ -73,7 +73,7 @@ def test_a_second_connection_that_reaches_another_daemon_is_not_used(far):
     with ty.connect(address) as session:
         time.sleep(1)
         with Daemon("--device=cpu") as other:
-            session._connection.channel._address = other.tcp
+            session._connection.channel.address = other.tcp
             assert_same(session.put(x).numpy(), x)
 
 

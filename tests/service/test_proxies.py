@@ -16,6 +16,7 @@ from operated import make_certificate, run_cli
 
 import tensoryard as ty
 from harness import ROOT, Daemon, assert_same, eventually, sample, start_python
+from tensoryard._transport._grpcio_stream import GrpcioStream
 
 DEFAULTS = "server { listen LISTEN; http2 on; location / { grpc_pass grpc://DAEMON; } EXTRA }"
 
@@ -48,6 +49,7 @@ def with_defaults(daemon, extra=""):
     return nginx(DEFAULTS.replace("EXTRA", extra).replace("DAEMON", daemon.tcp))
 
 
+@pytest.mark.usefixtures("either_stream")
 def test_a_session_outlives_the_streams_that_nginx_resets_after_a_megabyte(daemon):
     with with_defaults(daemon) as address, ty.connect(address) as session:
         for step in range(100):
@@ -66,6 +68,7 @@ def test_the_cpp_client_outlives_them_too(daemon, session, tmp_path):
     assert [name.shape for name in session.list()] == [(4096,)] * 100
 
 
+@pytest.mark.usefixtures("either_stream")
 def test_an_idle_session_outlives_nginxs_timeout(daemon):
     impatient = "location ~ /Run$ { grpc_pass grpc://DAEMON; grpc_read_timeout 200ms; }"
     with with_defaults(daemon, impatient) as address, ty.connect(address) as session:
@@ -75,7 +78,20 @@ def test_an_idle_session_outlives_nginxs_timeout(daemon):
         assert int(ty.sum(x)) == 3
 
 
+@pytest.mark.parametrize("refusal", [403, 404])
+def test_a_proxy_need_not_pass_hold_session(daemon, refusal):
+    unknown = f"location ~ /HoldSession$ {{ return {refusal}; }}"
+    with (
+        with_defaults(daemon, unknown) as address,
+        ty.connect(address, reconnect_timeout=0) as session,
+    ):
+        x = session.put([1, 2])
+        eventually(lambda: isinstance(session._pipeline._stream, GrpcioStream))
+        assert int(ty.sum(x)) == 3
+
+
 @pytest.mark.parametrize("size", [3 << 19, 8 << 20], ids=["queued", "uploaded"])
+@pytest.mark.usefixtures("either_stream")
 def test_an_array_that_can_never_pass_fails_and_names_the_proxy(daemon, tmp_path, size):
     array = np.ones(size, np.uint8)
     np.save(tmp_path / "x.npy", array)

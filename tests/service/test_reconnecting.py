@@ -10,6 +10,7 @@ from name_model import NameModel
 
 import tensoryard as ty
 from harness import Daemon, assert_same, eventually, sample, start_python, used_bytes
+from tensoryard._transport._direct_stream import DirectStream
 from tensoryard._transport._pipeline import Pipeline
 
 NEVER = 1 << 50
@@ -17,6 +18,7 @@ NEVER = 1 << 50
 
 @pytest.mark.timeout(1200)
 @pytest.mark.sanitized
+@pytest.mark.usefixtures("either_stream")
 def test_every_append_lands_exactly_once_over_cut_connections(tmp_path, at_length):
     count = at_length(150, 5000)
 
@@ -44,6 +46,7 @@ def test_every_append_lands_exactly_once_over_cut_connections(tmp_path, at_lengt
 
 
 @pytest.mark.timeout(1200)
+@pytest.mark.usefixtures("either_stream")
 def test_every_kind_of_change_lands_exactly_once_over_cut_connections(tmp_path, at_length):
     model = NameModel(seed=3, most_bytes=2000)
     model.ROW_SHAPES = ((), (3,), (2, 4))
@@ -84,6 +87,7 @@ def test_the_cpp_client_appends_exactly_once_over_cut_connections(daemon, sessio
     assert_same(session.load("log"), np.arange(300))
 
 
+@pytest.mark.usefixtures("either_stream")
 def test_a_session_that_stays_away_past_its_lease_is_freed_and_told(daemon, session):
     with CuttingProxy(daemon.tcp, NEVER) as proxy, ty.connect(proxy.address, lease=1) as away:
         x = away.put(np.ones(1 << 16))
@@ -96,23 +100,25 @@ def test_a_session_that_stays_away_past_its_lease_is_freed_and_told(daemon, sess
 
 
 def test_a_process_that_stalls_past_its_lease_while_connecting_gets_a_session(daemon, monkeypatch):
-    opening, stalls = Pipeline._opening, [2.5]
+    open_stream, stalls = Pipeline._open_stream, [2.5]
 
-    def late_at_first(*arguments):
+    def late_at_first(pipeline, may_be_direct):
         time.sleep(stalls.pop() if stalls else 0)
-        yield from opening(*arguments)
+        open_stream(pipeline, may_be_direct)
 
-    monkeypatch.setattr(Pipeline, "_opening", late_at_first)
+    monkeypatch.setattr(Pipeline, "_open_stream", late_at_first)
     with ty.connect(daemon.tcp, lease=1) as late:
         assert int(late.put(np.arange(4)).sum()) == 6
 
 
+@pytest.mark.usefixtures("either_stream")
 def test_connecting_fails_if_the_stream_is_never_answered(daemon, monkeypatch):
     def silent(pipeline, _):
         pipeline._settled.wait()
         yield from ()
 
     monkeypatch.setattr(Pipeline, "_opening", silent)
+    monkeypatch.setattr(DirectStream, "put", lambda *_: None)
     monkeypatch.setattr("tensoryard._transport._connection.QUERY_TIMEOUT_SECONDS", 0.2)
     with pytest.raises(ty.DisconnectedError, match=r"no answer in 0\.2 s"):
         ty.connect(daemon.tcp, lease=1)

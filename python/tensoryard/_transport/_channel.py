@@ -21,7 +21,7 @@ _PROD_SECONDS = 1.0
 # A transfer moves at most one flow-control window in each round trip. Each of gRPC's threads keeps
 # about a window's worth of freed memory, so only a long link gets the wide one. The daemon knows it
 # by its size, and answers in kind.
-_NARROW_WINDOW = 2 << 20
+NARROW_WINDOW = 2 << 20
 _WIDE_WINDOW = 24 << 20
 _LONG_ROUND_TRIP_SECONDS = 0.004
 # A smaller transfer would not pay for measuring the link.
@@ -89,9 +89,14 @@ def _read_pem(path: FilePath | None) -> bytes | None:
     return text
 
 
+def _is_secure(address: str, access: Access) -> bool:
+    uses_tls = access.tls_ca or access.tls_cert or access.tls_key
+    return bool(uses_tls) and not address.startswith("unix:")
+
+
 def _open(address: str, access: Access, window: int) -> Any:
     options = (*_OPTIONS, ("grpc.http2.lookahead_bytes", window))
-    if address.startswith("unix:") or not (access.tls_ca or access.tls_cert or access.tls_key):
+    if not _is_secure(address, access):
         return grpc.insecure_channel(address, options=options)
     if bool(access.tls_cert) != bool(access.tls_key):
         raise InvalidArgumentError("a client certificate and its key come together")
@@ -100,13 +105,14 @@ def _open(address: str, access: Access, window: int) -> Any:
 
 
 class Channel:
-    def __init__(self, address: str, access: Access, window: int = _NARROW_WINDOW) -> None:
+    def __init__(self, address: str, access: Access, window: int = NARROW_WINDOW) -> None:
         token = (access.token or "").strip()
         # gRPC would refuse it too, and print it.
         if not (token.isascii() and token.isprintable()):
             raise InvalidArgumentError("a token takes only printable ASCII characters")
         self._channel = _open(address, access, window)
-        self._address, self._access = address, access
+        self.address, self._access = address, access
+        self.is_secure = _is_secure(address, access)
         self._metadata = (("authorization", f"Bearer {token}"),) if token else None
         self._measuring = threading.Lock()
         self._is_measured = False
@@ -136,13 +142,25 @@ class Channel:
             if time.monotonic() - asked < _LONG_ROUND_TRIP_SECONDS:
                 return None
         with contextlib.suppress(Error), contextlib.ExitStack() as unless_kept:
-            wide = Channel(self._address, self._access, _WIDE_WINDOW)
+            wide = Channel(self.address, self._access, _WIDE_WINDOW)
             unless_kept.callback(wide.close)
             # A load balancer may have picked another daemon, whose age gives it away.
             if 0 <= wide.ask("GetStats").uptime_seconds - uptime <= time.monotonic() - asked:
                 unless_kept.pop_all()
                 return wide
         return None
+
+    def headers(self, method: str) -> list[tuple[str, str]]:
+        """What a call of this method begins with, on a connection without TLS."""
+        return [
+            (":method", "POST"),
+            (":scheme", "http"),
+            (":path", _path(method)),
+            (":authority", "localhost" if self.address.startswith("unix:") else self.address),
+            ("te", "trailers"),
+            ("content-type", "application/grpc"),
+            *(self._metadata or ()),
+        ]
 
     def ask(self, method: str, /, *, timeout: float = QUERY_TIMEOUT_SECONDS, **fields: Any) -> Any:
         """One of the RPCs that the daemon answers at once."""

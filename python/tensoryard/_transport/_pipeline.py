@@ -1,8 +1,7 @@
 """A session's Run stream.
 
 Small commands are held back until there is a batch of them or someone waits, which no caller can
-tell from the daemon being slow. The calling thread only touches our own locks and lists, so Ctrl-C
-at any point leaves the stream usable.
+tell from the daemon being slow. Ctrl-C at any point leaves the session usable.
 
 Batches are kept until the daemon has them. If the connection breaks, a new stream sends them again,
 and the daemon drops repeats and sends again the replies that we missed.
@@ -10,16 +9,14 @@ and the daemon drops repeats and sends again the replies that we missed.
 
 import asyncio
 import contextlib
-import itertools
+import math
 import struct
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
-
-import grpc
+from typing import Any, Protocol, TypeVar
 
 from tensoryard._errors import (
     BrokenConnectionError,
@@ -28,11 +25,12 @@ from tensoryard._errors import (
     Error,
     InvalidArgumentError,
     OutcomeUnknownError,
-    from_rpc,
     from_status,
 )
 from tensoryard._transport import _wire
 from tensoryard._transport._channel import Channel
+from tensoryard._transport._direct_stream import DirectStream, open_directly
+from tensoryard._transport._grpcio_stream import GrpcioStream
 
 # A batch is worth sending once it carries or frees this many bytes, or its work weighs as much.
 URGENT = 256 << 10
@@ -54,11 +52,10 @@ _PATIENCE_SECONDS = 0.0003
 # Work and releases that are worth a batch wait at most this long for one that is going anyway.
 _FLUSH_DELAY_SECONDS = 0.002
 _RETRY_SECONDS = 0.02
-# The longest that a caller stands aside for a batch to be sent.
-_HANDOVER_SECONDS = 0.001
+# How often a caller that has too many unsent batches looks again.
+_BACKLOG_SECONDS = 0.002
 
 _Result = TypeVar("_Result")
-_FLUSH = b""
 _SYNC = _wire.command(sync={})
 # The daemon answers such a question on receipt.
 _PING = _wire.command(infer={"name": "convert", "operands": [{}]})
@@ -73,6 +70,27 @@ def check_size(command_bytes: int) -> None:
         raise InvalidArgumentError(
             f"the request takes {command_bytes} bytes, and the limit is {MAX_COMMAND_BYTES}"
         )
+
+
+class Stream(Protocol):
+    """One Run call."""
+
+    def put(self, batch: bytes) -> None:
+        """Sends a batch, or queues it. This never waits for the daemon."""
+
+    def backlog(self) -> int:
+        """How many batches are queued."""
+
+    def make_way(self) -> None:
+        """For a caller that has put a batch, and is about to be busy again."""
+
+    def attend(self, ask: Callable[[], None], replies: "SimpleQueue[Any]", until: float) -> None:
+        """Calls `ask`. It may then read responses, until `replies` has one or that time comes."""
+
+    def follow(self) -> None:
+        """Sees that responses are delivered, until the call ends."""
+
+    def close(self) -> None: ...
 
 
 class Pipeline:
@@ -102,9 +120,8 @@ class Pipeline:
         # The first result of an op that waits here for others to fuse with. Until the batch goes,
         # it and later handles have no memory to free.
         self._first_held_back = 0
-        self._unsent: SimpleQueue[bytes | None] = SimpleQueue()
-        self._has_room = threading.Event()
-        self._has_sent = threading.Event()
+        # The first sequence number of each batch that must go soon, and when that was asked for.
+        self._flushes: SimpleQueue[tuple[int, float] | None] = SimpleQueue()
         # Each is called once, with its reply or with None.
         self._waiters: dict[int, Callable[[Any], None]] = {}
         self._ended: Error | None = None
@@ -120,8 +137,11 @@ class Pipeline:
         # Clear at first and whenever a stream breaks, until one is answered or the session ends.
         self._settled = threading.Event()
 
-        self._call: Any = self._open_stream()
-        threading.Thread(target=self._keep_reading, name="tensoryard", daemon=True).start()
+        self._has_followed = False
+        self._stream: Stream
+        self._open_stream(may_be_direct=True)
+        for work in (self._keep_reading, self._keep_flushing):
+            threading.Thread(target=work, name="tensoryard", daemon=True).start()
 
     def check_open(self) -> None:
         if self._ended is not None:
@@ -158,16 +178,12 @@ class Pipeline:
                 self._due_at = time.monotonic() + _PATIENCE_SECONDS
             if held_back or not self._seal_if_due():
                 if became_urgent:
-                    self._unsent.put(_FLUSH)
+                    self._flush_soon()
                 if not has_sealed:
                     return
-        # gRPC's threads need the interpreter's lock several times for a batch, and a busy caller
-        # would keep them waiting 5 ms each time, while the daemon has nothing to do.
-        self._has_sent.clear()
-        self._has_sent.wait(_HANDOVER_SECONDS)
-        while self._unsent.qsize() > _MAX_UNSENT_BATCHES:
-            self._has_room.clear()
-            self._has_room.wait(0.01)
+        self._stream.make_way()
+        while self._stream.backlog() > _MAX_UNSENT_BATCHES:
+            time.sleep(_BACKLOG_SECONDS)
             self.check_open()
 
     def release(self, handle: int, weight: int) -> None:
@@ -176,7 +192,7 @@ class Pipeline:
         self._released_weight += 64 if 0 < self._first_held_back <= handle else weight + 64
         if self._released_weight >= URGENT and self._ended is None:
             self._released_weight = 0
-            self._unsent.put(_FLUSH)
+            self._flush_soon()
 
     def flush(self) -> dict[str, Any]:
         """Sends what is held back, and returns the SessionPoint just after it."""
@@ -188,17 +204,13 @@ class Pipeline:
     def request(self, command: bytes) -> Any:
         """Sends a command and waits for its reply."""
         self.round_trips += 1
-        replies: SimpleQueue[Any] = SimpleQueue()
-        self._send_for_reply(command, replies.put)
-        return self._checked(replies.get())
+        return self._checked(self._exchange(command, SimpleQueue()))
 
     def request_change(self, command: bytes) -> Any:
         """As request, for a command that changes names."""
         # Sent into a stream that is known to be broken, it would be in doubt for no reason.
         self.is_alive()
-        replies: SimpleQueue[Any] = SimpleQueue()
-        self._send_for_reply(command, replies.put)
-        if (reply := replies.get()) is None:
+        if (reply := self._exchange(command, SimpleQueue())) is None:
             raise OutcomeUnknownError(f"the change may or may not have been made: {self._ended}")
         return self._checked(reply)
 
@@ -214,11 +226,12 @@ class Pipeline:
 
     def sync(self, timeout: float | None) -> None:
         replies: SimpleQueue[Any] = SimpleQueue()
-        self._send_for_reply(_SYNC, replies.put)
         try:
-            reply = replies.get(timeout=None if timeout is None else max(timeout, 0))
+            reply = self._exchange(_SYNC, replies, timeout)
         except BaseException as error:
-            self._abandoned_syncs.append(replies)
+            # An interrupted sync may never have been sent.
+            if replies.put in list(self._waiters.values()) or not replies.empty():
+                self._abandoned_syncs.append(replies)
             if isinstance(error, Empty):
                 raise DeadlineError(f"the work has not finished after {timeout:g} s") from None
             raise
@@ -290,6 +303,7 @@ class Pipeline:
             with contextlib.suppress(RuntimeError):  # The loop has closed.
                 loop.call_soon_threadsafe(replies.put_nowait, reply)
 
+        check_size(len(command))
         self._send_for_reply(command, deliver)
         return self._checked(await replies.get())
 
@@ -298,7 +312,8 @@ class Pipeline:
         with self._lock:
             self._ended = self._ended or reason
         self._settled.set()
-        self._unsent.put(None)
+        self._stream.close()
+        self._flushes.put(None)
         with contextlib.suppress(KeyError):
             while True:
                 self._waiters.popitem()[1](None)
@@ -307,8 +322,17 @@ class Pipeline:
         """As end, in a forked child, where any lock may be held for good."""
         self._ended = reason
 
-    def _send_for_reply(self, command: bytes, waiter: Callable[[Any], None]) -> None:
+    def _exchange(
+        self, command: bytes, replies: "SimpleQueue[Any]", timeout: float | None = None
+    ) -> Any:
+        """Sends a command and returns its reply, or None if the session ends. Raises Empty late."""
         check_size(len(command))
+        self.check_open()
+        until = math.inf if timeout is None else time.monotonic() + timeout
+        self._stream.attend(lambda: self._send_for_reply(command, replies.put), replies, until)
+        return replies.get(timeout=None if timeout is None else max(until - time.monotonic(), 0))
+
+    def _send_for_reply(self, command: bytes, waiter: Callable[[Any], None]) -> None:
         self.check_open()
         with self._lock:
             self.check_open()
@@ -361,58 +385,57 @@ class Pipeline:
             first, seen = _wire.varint(self._first_sequence), _wire.varint(self._last_response)
             batch = b"".join([_FIRST_SEQUENCE, first, _ACKNOWLEDGED, seen, *commands])
             self._unconfirmed.append((self._first_sequence + len(commands) - 1, batch))
-            self._unsent.put(batch)
+            self._stream.put(batch)
             self._commands, self._first_sequence = [], self._first_sequence + len(commands)
             self._bytes = self._work = self._first_held_back = 0
         if self._releases:
-            self._unsent.put(_FLUSH)
+            self._flush_soon()
 
-    def _batches(self, unsent: "SimpleQueue[bytes | None]") -> Iterator[bytes]:
-        flush_at = None
-        while True:
-            try:
-                batch = unsent.get(timeout=flush_at and max(flush_at - time.monotonic(), 0))
-            except Empty:
-                has_sealed = self._seal_between_assignments()
-                flush_at = None if has_sealed else time.monotonic() + _FLUSH_DELAY_SECONDS
-                continue
-            if batch is None:
-                return
-            if not self._has_room.is_set():
-                self._has_room.set()
-            if batch:
-                flush_at = None
-                yield batch
-                if unsent.empty():
-                    self._has_sent.set()
-            elif flush_at is None:
-                flush_at = time.monotonic() + _FLUSH_DELAY_SECONDS
+    def _flush_soon(self) -> None:
+        """Safe in a finalizer."""
+        self._flushes.put((self._first_sequence, time.monotonic()))
+
+    def _keep_flushing(self) -> None:
+        for batch, asked_at in iter(self._flushes.get, None):
+            due = asked_at + _FLUSH_DELAY_SECONDS
+            while batch == self._first_sequence and self._ended is None:
+                if (left := due - time.monotonic()) > 0:
+                    time.sleep(left)
+                elif self._seal_between_assignments():
+                    break
+                else:
+                    due = time.monotonic() + _FLUSH_DELAY_SECONDS
+
+    def _first_request(self) -> bytes:
+        return _wire.encode(
+            "RunRequest", session=self._session_id, acknowledged=self._last_response
+        )
 
     def _opening(self, unconfirmed: list[tuple[int, bytes]]) -> Iterator[bytes]:
         """A stream's first request, and then the batches that its answer says are missing.
 
         Sending them all again could fill each new stream, where a proxy limits a stream's size.
         """
-        yield _wire.encode("RunRequest", session=self._session_id, acknowledged=self._last_response)
+        yield self._first_request()
         if unconfirmed:
             self._settled.wait()
         yield from (batch for last, batch in unconfirmed if last > self._received)
 
-    def _open_stream(self) -> Any:
-        unsent: SimpleQueue[bytes | None] = SimpleQueue()
+    def _open_stream(self, may_be_direct: bool) -> None:
         with self._lock:
             self.check_open()
-            requests = itertools.chain(
-                self._opening(list(self._unconfirmed)), self._batches(unsent)
-            )
-            self._unsent.put(None)
-            self._unsent = unsent
-            if self._work >= URGENT:
-                unsent.put(_FLUSH)
-        # Replies are handed over where they are parsed, which saves waking another thread first.
-        return self._channel.exchange("Run", requests, parse=self._deliver)
+            channel, unconfirmed = self._channel, list(self._unconfirmed)
+            if may_be_direct and (
+                direct := open_directly(channel, self._session_id, self._deliver)
+            ):
+                self._stream = direct
+                for request in (self._first_request(), *(batch for _, batch in unconfirmed)):
+                    direct.put(request)
+            else:
+                self._stream = GrpcioStream(channel, self._opening(unconfirmed), self._deliver)
 
-    def _deliver(self, encoded: bytes) -> bool:
+    def _deliver(self, encoded: bytes) -> None:
+        """If this is interrupted, the response comes again, and only what was left out is done."""
         response = _parse_response(encoded)
         self._received = max(self._received, response.received)
         # A proxy may let every new stream be answered, and then cut each at the same large batch.
@@ -424,31 +447,38 @@ class Pipeline:
             self._advances += 1
         if not self._settled.is_set():
             self._settled.set()
-        # Before anyone wakes, so that their next batch acknowledges this.
-        self._last_response = response.number or self._last_response
         for reply in response.replies:
-            if waiter := self._waiters.pop(reply.sequence, None):
+            if waiter := self._waiters.get(reply.sequence):
                 waiter(reply)
+                self._waiters.pop(reply.sequence, None)
+        self._last_response = response.number or self._last_response
         while self._unconfirmed and self._unconfirmed[0][0] <= response.received:
             self._unconfirmed.popleft()
-        return True
 
-    def _follow_stream(self) -> None:
-        try:
-            for _ in self._open_stream() if self._call is None else self._call:
-                pass
-        except grpc.RpcError as error:
-            self._settled.clear()
-            raise from_rpc(error) from None
-        finally:
-            self._call = None
+    def _follow_streams(self) -> None:
+        """Raises BrokenConnectionError if a later try may work."""
+        if self._has_followed:
+            self._open_stream(may_be_direct=True)
+        self._has_followed = True
+        while True:
+            stream = self._stream
+            try:
+                stream.follow()
+            finally:
+                stream.close()
+                self._settled.clear()
+            if not isinstance(stream, DirectStream):
+                return
+            # Whatever else ended it may not hinder grpcio, which can also tell why a call fails.
+            self._open_stream(may_be_direct=stream.is_torn)
 
     def _keep_reading(self) -> None:
         cause = "its stream ended"
         try:
-            self.persist(self._follow_stream, progress=lambda: self._advances)
+            self.persist(self._follow_streams, progress=lambda: self._advances)
         except Error as error:
             cause = str(error)
         except ValueError:
             cause = "its channel was closed"
-        self.end(DisconnectedError(f"lost the session: {cause}"))
+        finally:
+            self.end(DisconnectedError(f"lost the session: {cause}"))
