@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -90,7 +92,17 @@ void LogAllocations(Device& device) {
   });
 }
 
+// Each connection takes a descriptor, and the usual soft limit of 1024 would soon turn clients
+// away.
+void RaiseDescriptorLimit() {
+  rlimit limit = {};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 absl::Status Run(const Flags& flags, const Descriptor& signals) {
+  RaiseDescriptorLimit();
   const cpu::HostLimits host = cpu::DetectHostLimits();
   const int cores = flags.threads != 0 ? flags.threads : host.cores;
   const std::int64_t memory =

@@ -182,6 +182,12 @@ def test_the_health_address_serves_nothing_else_and_follows_a_drain(tmp_path):
     assert "no server at" in ask("health").stderr
 
 
+def test_a_low_soft_limit_on_descriptors_turns_no_client_away():
+    with Daemon(prefix=["prlimit", "--nofile=64:1024"]) as daemon, contextlib.ExitStack() as stack:
+        sessions = [stack.enter_context(ty.connect(daemon.tcp)) for _ in range(70)]
+        assert sessions[-1].stats()["sessions"] == 70
+
+
 def test_idle_memory_goes_back_to_the_system():
     with ty.local(device="cpu") as session:
         session.put(np.ones(64 << 20, np.uint8))
