@@ -7,65 +7,43 @@
 #include "engine/backend/interpolation.h"
 #include "engine/backend/ordering.h"
 #include "engine/core/status.h"
-#include "engine/cpu/bisection.h"
 #include "engine/cpu/cpu_stream.h"
+#include "engine/cpu/place_finder.h"
 
 namespace tensoryard::cpu {
 namespace {
 
-// Takes the first steps of a bisection, for as long as all the wanted values would take the same
-// ones, and returns what is left to search. That is little if they are a stretch of a rising or
-// falling series.
+// Writes the answers from `first` on, given the places of their values.
 template <typename T>
-std::span<const T> PartWithPlacesOf(std::span<const T> wanted, std::span<const T> sorted) {
-  const T least = std::min(wanted.front(), wanted.back());
-  const T largest = std::max(wanted.front(), wanted.back());
-  if (!std::ranges::all_of(wanted, [=](T value) { return least <= value && value <= largest; }))
-    return sorted;
-  while (!sorted.empty()) {
-    const std::size_t half = (sorted.size() + 1) / 2;
-    const bool all_follow = sorted[half - 1] < least;
-    if (!all_follow && sorted[half - 1] <= largest) break;
-    sorted = sorted.subspan(all_follow ? half : 0, sorted.size() - half);
+void WriteAnswers(const SearchArgs& args, std::int64_t first,
+                  std::span<const std::int64_t> places) {
+  const T* const sorted = static_cast<const T*>(args.sorted);
+  const T* const wanted = static_cast<const T*>(args.wanted) + first;
+  if (args.answer == SearchArgs::Answer::kMember) {
+    bool* const out = static_cast<bool*>(args.out) + first;
+    for (std::int64_t k = 0; k < std::ssize(places); ++k)
+      out[k] = sorted[std::min(places[k], args.length - 1)] == wanted[k];
+  } else if (std::is_same_v<T, double> && args.answer == SearchArgs::Answer::kInterpolated) {
+    double* const out = static_cast<double*>(args.out) + first;
+    for (std::int64_t k = 0; k < std::ssize(places); ++k)
+      out[k] = Interpolated(args, static_cast<double>(wanted[k]), places[k]);
+  } else {
+    std::ranges::copy(places, static_cast<std::int64_t*>(args.out) + first);
   }
-  return sorted;
 }
 
-// Answers for `count` of the wanted values, from `begin` on.
-template <typename T>
-void SearchStretch(const SearchArgs& args, std::int64_t begin, std::int64_t count) {
-  const std::span sorted(static_cast<const T*>(args.sorted), args.length);
-  const std::span all_wanted(static_cast<const T*>(args.wanted) + begin, count);
-  const std::span<const T> part = PartWithPlacesOf(all_wanted, sorted);
-  const std::int64_t skipped = part.data() - sorted.data();
-  const auto bisect = args.passes_equals() ? Bisect<T, true> : Bisect<T, false>;
-  for (std::int64_t first = 0; first < count; first += kSearchesAtOnce) {
-    const std::int64_t some = std::min(kSearchesAtOnce, count - first);
-    T wanted[kSearchesAtOnce] = {};
-    std::int64_t places[kSearchesAtOnce];
-    std::copy_n(all_wanted.begin() + first, some, wanted);
-    bisect(part, wanted, places);
-    if (args.answer == SearchArgs::Answer::kMember) {
-      for (std::int64_t k = 0; k < some; ++k)
-        static_cast<bool*>(args.out)[begin + first + k] =
-            sorted[std::min(skipped + places[k], args.length - 1)] == wanted[k];
-    } else if (std::is_same_v<T, double> && args.answer == SearchArgs::Answer::kInterpolated) {
-      for (std::int64_t k = 0; k < some; ++k)
-        static_cast<double*>(args.out)[begin + first + k] =
-            Interpolated(args, static_cast<double>(wanted[k]), skipped + places[k]);
-    } else {
-      for (std::int64_t k = 0; k < some; ++k)
-        static_cast<std::int64_t*>(args.out)[begin + first + k] = skipped + places[k];
+template <typename T, bool kRight>
+absl::Status SearchByPlaces(CpuStream& stream, const SearchArgs& args) {
+  PlaceFinder<T, kRight> finder(std::span(static_cast<const T*>(args.sorted), args.length));
+  TY_RETURN_IF_ERROR(finder.Expect(args.count, stream));
+  const std::int64_t block = Threshold(kPlacedBlock, 20);
+  return stream.ForEachRange(args.count, 128, [&](std::int64_t begin, std::int64_t total) {
+    std::int64_t places[kPlacedBlock];
+    for (std::int64_t first = begin; first < begin + total; first += block) {
+      const std::int64_t count = std::min(block, begin + total - first);
+      finder.Find(std::span(static_cast<const T*>(args.wanted) + first, count), places);
+      WriteAnswers<T>(args, first, std::span(places, count));
     }
-  }
-}
-
-template <typename T>
-absl::Status SearchByBisection(CpuStream& stream, const SearchArgs& args) {
-  const std::int64_t stretch = Threshold(256, 20);
-  return stream.ForEachRange(args.count, 128, [&](std::int64_t begin, std::int64_t count) {
-    for (std::int64_t first = begin; first < begin + count; first += stretch)
-      SearchStretch<T>(args, first, std::min(stretch, begin + count - first));
   });
 }
 
@@ -122,7 +100,8 @@ absl::Status CpuStream::Search(const SearchArgs& args) {
     }
     if (args.answer == SearchArgs::Answer::kMember && args.length <= Threshold(16, 3))
       return SearchFewMembers<T>(*this, args);
-    return SearchByBisection<T>(*this, args);
+    return args.passes_equals() ? SearchByPlaces<T, true>(*this, args)
+                                : SearchByPlaces<T, false>(*this, args);
   });
 }
 

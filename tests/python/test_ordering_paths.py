@@ -55,6 +55,47 @@ def test_the_first_few_of_each_line(session, dtype, length, k):
     assert_same(ty.top_k(x, k).indices, falling[:, :k])
 
 
+SPREADS = {
+    "even": lambda rng, n: np.arange(n) * 3.0,
+    "bell": lambda rng, n: rng.normal(2000, 300, n),
+    "skewed": lambda rng, n: 2.0 ** rng.uniform(0, 30, n),
+    "repeats": lambda rng, n: rng.integers(1, 6, n) * 1.0,
+    "constant": lambda rng, n: np.full(n, 7.0),
+}
+
+
+def assert_searches(known, wanted):
+    for side in ("left", "right"):
+        assert_same(ty.searchsorted(known, wanted, side=side), np.searchsorted(known, wanted, side))
+    assert_same(ty.isin(wanted, known), np.isin(wanted, known))
+
+
+@pytest.mark.parametrize("dtype", [ty.int32, ty.uint64, ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize("spread", SPREADS)
+def test_many_searches_however_the_sorted_values_are_spread(session, dtype, spread):
+    rng = np.random.default_rng(0)
+    is_float = dtype.kind == "f"
+    limits = np.finfo(dtype) if is_float else np.iinfo(dtype)
+    ends = np.array([limits.min, limits.max, *[np.nan, np.inf, -np.inf, -0.0] * is_float], dtype)
+    for length in (1, 2, 3, 50, 1500):
+        known = np.sort(SPREADS[spread](rng, length).astype(dtype))
+        beside = (
+            [np.nextafter(known, way) for way in ends[:2]] if is_float else [known + 1, known - 1]
+        )
+        others = SPREADS[spread](rng, 2000).astype(dtype)
+        wanted = rng.permutation(np.concatenate([known, *beside, others, ends]))
+        assert_searches(known, wanted)
+        assert_same(ty.histogram(wanted, known), np.histogram(wanted, known)[0])
+    for widest in (ends[:1], ends[1:2], ends[:2], ends):
+        assert_searches(np.sort(np.concatenate([known, widest])), wanted)
+
+
+def test_many_searches_tell_apart_values_that_a_double_cannot(session):
+    steps = np.random.default_rng(0).integers(0, 5000, 3000)
+    for values in (2**62 + steps, steps * 5e-324):
+        assert_searches(np.sort(values[:300]), values)
+
+
 def test_a_sorter_has_an_index_for_each_value(session):
     x, wanted = sample(ty.float64, 9), sample(ty.float64, 20, 1)
     order = np.argsort(x)
