@@ -1,9 +1,7 @@
 // Ranges and random numbers.
 
-#include <array>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 #include <span>
 
 #include "engine/cpu/converter.h"
@@ -14,7 +12,7 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 // After those two.
-#include "engine/cpu/vector_math-inl.h"
+#include "engine/cpu/two_part_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::HWY_NAMESPACE {
@@ -88,49 +86,91 @@ void FillFractions(const std::uint64_t* bits, int digits, std::int64_t count, do
     to[i] = static_cast<double>(static_cast<std::int64_t>(bits[i] >> (64 - digits))) * unit;
 }
 
-constexpr double kTurn = 2 * std::numbers::pi;
+#if TY_HAS_VECTOR_MATH
 
-// The C library's cosine branches on its angle, and so is faster on angles that come nearly in
-// order.
-void MultiplyByCosines(const double* turns, std::int64_t count, double* values) {
-  constexpr int kSectors = 64;
-  const auto sector = [&](std::int64_t i) { return static_cast<int>(turns[i] * kSectors); };
-  std::array<int, kSectors + 1> starts = {};
-  for (std::int64_t i = 0; i < count; ++i) ++starts[sector(i) + 1];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  int order[kBlock];
-  for (int i = 0; i < count; ++i) order[starts[sector(i)]++] = i;
-  for (const int i : std::span(order, count)) values[i] *= std::cos(kTurn * turns[i]);
+// Stores the rounded values of `precise`, and replaces by `library` those that lie too near a tie.
+// A function that errs by at most 0.5 + `margin` last places can round any other only as we do.
+template <typename Precise, typename Library>
+HWY_INLINE void MapAsLibraryDoes(double* values, std::int64_t count, double margin, Precise precise,
+                                 Library library) {
+  const hn::ScalableTag<double> d;
+  const hn::RebindToSigned<decltype(d)> di;
+  constexpr std::int64_t kLanes = hn::MaxLanes(d);
+  std::int64_t doubtful[kBlock + kLanes];
+  std::size_t doubts = 0;
+  for (std::int64_t i = 0; i < count; i += kLanes) {
+    const auto x = hn::Load(d, values + i);
+    const auto [high, low] = precise(x);
+    const auto is_doubtful = hn::MulAdd(low, hn::Set(d, 0.5 / (0.5 - margin)), high) != high;
+    hn::Store(hn::IfThenElse(is_doubtful, x, high), d, values + i);
+    doubts +=
+        hn::CompressStore(hn::Iota(di, i), hn::RebindMask(di, is_doubtful), di, doubtful + doubts);
+  }
+  for (const std::int64_t i : std::span(doubtful, doubts)) values[i] = library(values[i]);
 }
 
-// Box and Muller's method. The C library's functions define what a seed gives, so vectors stand in
-// for them only where the last few bits cannot change the rounded result.
-void FillNormals(const RandomBits& bits, [[maybe_unused]] DType dtype, std::int64_t count,
-                 double* to) {
-  alignas(64) double radii[kBlock];
-  alignas(64) double turns[kBlock];
-  FillFractions(bits.low, 53, count, radii);
-  FillFractions(bits.high, 53, count, turns);
-  std::int64_t done = 0;
-  const auto fill_exactly = [&](std::int64_t first, std::int64_t end) {
-    for (std::int64_t i = first; i < end; ++i) to[i] = std::sqrt(-2 * std::log(1 - radii[i]));
-    MultiplyByCosines(turns + first, end - first, to + first);
-  };
-#if TY_HAS_VECTOR_MATH
+// Each margin is the error beyond a half that glibc states, plus our own.
+void TakeLogs(double* values, std::int64_t count) {
+  MapAsLibraryDoes(
+      values, count, 0.02 + 0.04, [](Vector<double> x) HWY_ATTR { return PreciseLog(x); },
+      [](double x) { return std::log(x); });
+}
+
+void TakeCosines(double* angles, std::int64_t count) {
+  MapAsLibraryDoes(
+      angles, count, 0.05 + 0.01, [](Vector<double> x) HWY_ATTR { return PreciseCos(x); },
+      [](double x) { return std::cos(x); });
+}
+
+// For results that will be rounded to float32, where the last bits of a double seldom count.
+void FillSingleNormals(const double* levels, const double* angles, std::int64_t count, double* to) {
   const hn::ScalableTag<double> d;
   const hn::Rebind<float, decltype(d)> narrow;
   constexpr std::int64_t kLanes = hn::MaxLanes(d);
-  for (; dtype == DType::kFloat32 && done + kLanes <= count; done += kLanes) {
-    const auto radius = hn::Sqrt(hn::Set(d, -2) * LogOf(hn::Set(d, 1) - hn::Load(d, radii + done)));
-    const auto value = radius * CosOf(hn::Set(d, kTurn) * hn::Load(d, turns + done));
-    hn::StoreU(value, d, to + done);
+  for (std::int64_t i = 0; i < count; i += kLanes) {
+    const auto radius = hn::Sqrt(hn::Set(d, -2) * LogOf(hn::Load(d, levels + i)));
+    const auto value = radius * CosOf(hn::Load(d, angles + i));
+    hn::StoreU(value, d, to + i);
     const auto margin = hn::MulAdd(hn::Abs(value), hn::Set(d, 0x1p-46), hn::Set(d, 0x1p-60));
-    if (!hn::AllTrue(narrow,
-                     hn::DemoteTo(narrow, value - margin) == hn::DemoteTo(narrow, value + margin)))
-      fill_exactly(done, done + kLanes);
+    if (hn::AllTrue(narrow,
+                    hn::DemoteTo(narrow, value - margin) == hn::DemoteTo(narrow, value + margin)))
+      continue;
+    for (std::int64_t k = i; k < i + kLanes; ++k)
+      to[k] = std::sqrt(-2 * std::log(levels[k])) * std::cos(angles[k]);
   }
+}
+
+#else
+
+void TakeLogs(double* values, std::int64_t count) {
+  for (double& value : std::span(values, count)) value = std::log(value);
+}
+
+void TakeCosines(double* angles, std::int64_t count) {
+  for (double& angle : std::span(angles, count)) angle = std::cos(angle);
+}
+
 #endif
-  fill_exactly(done, count);
+
+// Box and Muller's method. The C library's functions define what a seed gives, so vectors stand in
+// for them only where they are sure to round alike. This fills whole vectors, past `count`.
+void FillNormals(const RandomBits& bits, [[maybe_unused]] DType dtype, std::int64_t count,
+                 double* to) {
+  count = RoundUp(count, hn::MaxLanes(hn::ScalableTag<double>()));
+  alignas(64) double levels[kBlock];
+  alignas(64) double angles[kBlock];
+  FillFractions(bits.low, 53, count, levels);
+  FillFractions(bits.high, 53, count, angles);
+  for (std::int64_t i = 0; i < count; ++i) {
+    levels[i] = 1 - levels[i];
+    angles[i] *= 2 * std::numbers::pi;
+  }
+#if TY_HAS_VECTOR_MATH
+  if (dtype == DType::kFloat32) return FillSingleNormals(levels, angles, count, to);
+#endif
+  TakeLogs(levels, count);
+  TakeCosines(angles, count);
+  for (std::int64_t i = 0; i < count; ++i) to[i] = std::sqrt(-2 * levels[i]) * angles[i];
 }
 
 // Gives int64 for integers, and otherwise float64.

@@ -7,62 +7,11 @@
 #define TENSORYARD_CPU_VECTOR_POWER_INL_H
 #endif
 
-#include <numbers>
-
-#include "engine/cpu/vector_math-inl.h"
+#include "engine/cpu/two_part_math-inl.h"
 
 #if TY_HAS_VECTOR_MATH
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::HWY_NAMESPACE {
-
-// Computes log(x) for a positive normal x. Here x = 2^e * m with m near 1, and log(m) is the series
-// of 2 atanh(s) for s = (m - 1) / (m + 1). The error is a fortieth of a rounding.
-template <typename V>
-HWY_INLINE TwoPart<V> PreciseLog(V x) {
-  using T = hn::TFromV<V>;
-  constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
-  const hn::DFromV<V> d;
-  const hn::RebindToSigned<decltype(d)> bits;
-  const auto twos = hn::ShiftRight<kFractionBits>(
-      hn::BitCast(bits, x) - hn::BitCast(bits, Like(x, std::numbers::sqrt2 / 2)));
-  const V above =
-      hn::BitCast(d, hn::BitCast(bits, x) - hn::ShiftLeft<kFractionBits>(twos)) - Like(x, 1);
-  const V half_inverse = Like(x, 2) / (above + Like(x, 2));
-  const V twice_s = above * half_inverse;
-  const V rest = hn::NegMulAdd(twice_s, Like(x, 0.5) * above, above - twice_s) * half_inverse;
-  const V square = Like(x, 0.25) * twice_s * twice_s;
-  const V series = sizeof(T) == 4
-                       ? Polynomial(square, 1.0 / 11, 1.0 / 9, 1.0 / 7, 1.0 / 5, 1.0 / 3)
-                       : Polynomial(square, 1.0 / 23, 1.0 / 21, 1.0 / 19, 1.0 / 17, 1.0 / 15,
-                                    1.0 / 13, 1.0 / 11, 1.0 / 9, 1.0 / 7, 1.0 / 5, 1.0 / 3);
-  const V e = hn::ConvertTo(d, twos);
-  const V whole = e * LogOfTwo(x).high;
-  const V sum = whole + twice_s;
-  const V small =
-      hn::MulAdd(e, LogOfTwo(x).low, hn::MulAdd(rest, square, rest)) + ((whole - sum) + twice_s);
-  const V tail = hn::MulAdd(twice_s * square, series, small);
-  const V high = sum + tail;
-  return {high, (sum - high) + tail};
-}
-
-// Computes exp(t) for |t| up to 80. Only the last addition rounds much, so a result that is
-// representable comes out exactly.
-template <typename V>
-HWY_INLINE V PreciseExp(TwoPart<V> t) {
-  using T = hn::TFromV<V>;
-  const hn::DFromV<V> d;
-  const hn::RebindToSigned<decltype(d)> bits;
-  const V one = hn::Set(d, 1);
-  const V twos = hn::Round(t.high * Like(one, std::numbers::log2e));
-  const V reduced = hn::NegMulAdd(twos, LogOfTwo(one).high, t.high);
-  const V small = hn::NegMulAdd(twos, LogOfTwo(one).low, t.low);
-  const V r = reduced + small;
-  const V sum = one + reduced;
-  const V value = sum + hn::MulAdd(r * r, ExpSeries(r), ((one - sum) + reduced) + small);
-  return hn::BitCast(
-      d, hn::BitCast(bits, value) +
-             hn::ShiftLeft<std::numeric_limits<T>::digits - 1>(hn::ConvertTo(bits, twos)));
-}
 
 template <typename V>
 HWY_INLINE V GeneralPower(V x, V y) {
@@ -80,13 +29,6 @@ HWY_INLINE V GeneralPower(V x, V y) {
       hn::And(hn::RebindMask(d, hn::BitCast(bits, x) == hn::Zero(bits)), y > hn::Zero(d));
   if (hn::AllTrue(d, hn::Or(is_usual, is_zero))) return hn::IfThenElseZero(is_usual, power);
   return hn::IfThenElse(is_usual, power, SleefPow(x, y));
-}
-
-template <typename V>
-HWY_INLINE TwoPart<V> PreciseProduct(TwoPart<V> a, TwoPart<V> b) {
-  const V high = a.high * b.high;
-  const V lost = hn::MulSub(a.high, b.high, high);
-  return {high, hn::MulAdd(a.high, b.low, hn::MulAdd(a.low, b.high, lost))};
 }
 
 // Computes x^(halves / 2) by squaring, for a whole number of halves from 0 to 255. It keeps twice
