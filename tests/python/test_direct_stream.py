@@ -19,6 +19,16 @@ def is_direct(session):
     return isinstance(session._pipeline._stream, DirectStream)
 
 
+def misdirect(monkeypatch, address):
+    """Sends direct connections elsewhere, as a load balancer might."""
+
+    def misdirected(channel, deliver):
+        channel.address = address
+        return open_directly(channel, deliver)
+
+    monkeypatch.setattr(_pipeline, "open_directly", misdirected)
+
+
 def test_every_spelling_of_this_machine_is_direct(daemon):
     port = daemon.tcp.rpartition(":")[2]
     for address in (daemon.unix, daemon.unix.replace(":", "://"), daemon.tcp, f"localhost:{port}"):
@@ -74,6 +84,7 @@ def test_a_sender_waits_while_the_daemon_takes_nothing():
         finally:
             daemon.process.send_signal(signal.SIGCONT)
         sending.result()
+        session.sync(timeout=float("inf"))
         assert int(ty.sum(ty.stack(sent))) == 60 << 20
 
 
@@ -89,12 +100,7 @@ def test_a_thread_is_answered_while_another_waits_for_longer(session):
 
 def test_a_second_connection_that_reaches_another_daemon_is_given_up(daemon, monkeypatch):
     with Daemon() as other:
-
-        def misdirected(channel, *rest):
-            channel.address = other.tcp
-            return open_directly(channel, *rest)
-
-        monkeypatch.setattr(_pipeline, "open_directly", misdirected)
+        misdirect(monkeypatch, other.tcp)
         with ty.connect(daemon.tcp, reconnect_timeout=0) as session:
             assert not is_direct(session)
             assert int(ty.sum(session.put([1, 2]))) == 3
@@ -131,41 +137,72 @@ with ty.connect({daemon.unix!r}, reconnect_timeout=0) as session:
     assert run_python(code) == "True DirectStream\n"
 
 
-def test_a_signal_handler_may_use_the_session_that_is_waiting(daemon):
+@pytest.mark.parametrize(
+    "handling",
+    [
+        "assert int(x + 1) == 3",
+        "assert pool.submit(lambda: int(x + 1)).result() == 3",
+        "session.close()",
+    ],
+    ids=["reads", "waits for a thread", "closes"],
+)
+def test_a_signal_handler_may_use_the_session_while_the_socket_is_in_use(daemon, handling):
     code = f"""
-import signal
-with ty.connect({daemon.unix!r}) as session:
-    endless = ty.while_loop(lambda x: x > 0, ty.sqrt, session.put(2.0))
+import sys
+from concurrent.futures import ThreadPoolExecutor
+pool, handled = ThreadPoolExecutor(1), []
+for call in ("send", "poll", "recv"):
+    def handle(frame, event, function):
+        if event == "c_return" and function.__name__ == call:
+            sys.setprofile(None)
+            {handling}
+            handled.append(call)
 
-    def handle(*_):
-        print(session.stats()["sessions"])
-        session.cancel()
-        print(int(session.put(2) + 1))
-
-    signal.signal(signal.SIGALRM, handle)
-    signal.setitimer(signal.ITIMER_REAL, 0.3)
-    try:
-        endless.numpy()
-    except ty.CancelledError:
-        print("cancelled")
+    with ty.connect({daemon.unix!r}, reconnect_timeout=0) as session:
+        x = session.put(2)
+        try:
+            while call not in handled:
+                sys.setprofile(handle)
+                session.sync()
+            assert int(x * 3) == 6
+        except ty.DisconnectedError:
+            assert session._is_closed
+print(*handled)
 """
-    assert run_python(code) == "1\n3\ncancelled\n"
+    assert run_python(code) == "send poll recv\n"
 
 
-def test_a_session_outlives_a_library_that_keeps_python_from_running(daemon):
+@pytest.mark.parametrize("moment", ["before", "while"])
+def test_a_session_outlives_a_library_that_keeps_python_from_running(daemon, moment):
     """The daemon drops a connection whose pings go unanswered. Here the client drops it sooner."""
     code = f"""
 import ctypes, sys
-holding_python = ctypes.PyDLL(None)
+from tensoryard._transport import _direct_stream, _pipeline
+_direct_stream._UNANSWERED_PING_SECONDS = 0
+holding_python, open_directly = ctypes.PyDLL(None), _pipeline.open_directly
+
+def open_late(*arguments):
+    holding_python.sleep(3 if {moment!r} == "while" else 0)
+    return open_directly(*arguments)
+
 with ty.connect({daemon.unix!r}, lease=1, reconnect_timeout=0) as session:
     x = session.put([1, 2])
     session.sync()
+    first, _pipeline.open_directly = session._pipeline._stream, open_late
     sys.setswitchinterval(60)
-    holding_python.shutdown(session._pipeline._stream._link.fileno(), {socket.SHUT_RDWR:d})
-    holding_python.sleep(3)
-    print(int(ty.sum(x)))
+    holding_python.shutdown(first._link.fileno(), {socket.SHUT_RDWR:d})
+    holding_python.sleep(3 if {moment!r} == "before" else 0)
+    print(int(ty.sum(x)), type(session._pipeline._stream).__name__)
 """
-    assert run_python(code) == "3\n"
+    assert run_python(code) == "3 DirectStream\n"
+
+
+def test_a_second_connection_that_is_never_accepted_is_given_up(daemon, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        misdirect(monkeypatch, f"127.0.0.1:{deaf.getsockname()[1]}")
+        monkeypatch.setattr(_direct_stream, "_OPENING_SECONDS", 0.2)
+        with ty.connect(daemon.tcp, reconnect_timeout=0) as session:
+            assert not is_direct(session)
 
 
 def test_closed_sessions_leave_no_descriptor_or_thread(daemon):

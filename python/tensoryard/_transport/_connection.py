@@ -85,7 +85,10 @@ class Connection:
         try:
             opened, self.pipeline = _open_session(self.channel, lease, reconnect_timeout)
         except BaseException as error:
-            self.channel.close()
+            # Closing can wait for good on a call that Ctrl-C has cut short inside grpcio.
+            threading.Thread(
+                target=self.channel.close, name="tensoryard-close", daemon=True
+            ).start()
             if isinstance(error, BrokenConnectionError | DeadlineError):
                 raise _unreachable(address, access, error) from None
             if isinstance(error, Error) and "protocol version" in str(error):

@@ -1,8 +1,7 @@
 """A Run call to this machine, whose socket the calling thread writes and reads itself.
 
 grpcio passes each request and response through several threads, which on one machine takes most
-of a round trip. It still has a part here. Its call of HoldSession keeps the session alive while
-Python's threads cannot run, notices a daemon that has frozen, and says why a session has ended.
+of a round trip.
 """
 
 import contextlib
@@ -11,198 +10,220 @@ import select
 import socket
 import threading
 import time
+import weakref
+from collections import deque
 from collections.abc import Callable
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
-import grpc
-
-from tensoryard._errors import from_rpc
-from tensoryard._transport import _wire
 from tensoryard._transport._channel import NARROW_WINDOW, Channel
 from tensoryard._transport._http2 import CallFraming
 
 _UNIX_SOCKET = re.compile(r"unix:(?://)?(.+)")
 _LOOPBACK = re.compile(r"(127(?:\.\d+){3}|localhost|\[::1\]):(\d+)")
-_CONNECT_SECONDS = 1.0
-# When the daemon ends the call, HoldSession gets this long to bring the reason.
-_REASON_SECONDS = 5.0
-# A thread that is reading looks this often for a reply that a signal handler's call has read.
-_GLANCE_SECONDS = 0.05
+# The longest wait for the connection, and then for each sign of its first answer.
+_OPENING_SECONDS = 2.0
+# A thread that keeps the others from the socket for this long is taken to be stuck.
+_STUCK_SECONDS = 0.25
+# The daemon drops a connection that leaves a ping unanswered for somewhat longer than this.
+_UNANSWERED_PING_SECONDS = 20.0
 _READ_BYTES = 128 << 10
-# An older daemon has no HoldSession, and a proxy may pass only the methods that it knows.
-_HOLD_IS_NOT_OFFERED = (grpc.StatusCode.UNIMPLEMENTED, grpc.StatusCode.PERMISSION_DENIED)
 
 
-def open_directly(
-    channel: Channel, session_id: str, deliver: Callable[[bytes], None]
-) -> "DirectStream | None":
+def open_directly(channel: Channel, deliver: Callable[[bytes], None]) -> "DirectStream | None":
     """None unless the channel's address is on this machine, has no TLS, and takes a connection."""
     if channel.is_secure or not hasattr(select, "epoll"):
         return None
     with contextlib.suppress(OSError), contextlib.ExitStack() as unless_opened:
         if path := _UNIX_SOCKET.fullmatch(channel.address):
             link = unless_opened.enter_context(socket.socket(socket.AF_UNIX))
-            link.settimeout(_CONNECT_SECONDS)
+            link.settimeout(_OPENING_SECONDS)
             link.connect(path[1])
         elif loopback := _LOOPBACK.fullmatch(channel.address):
             target = loopback[1].strip("[]"), int(loopback[2])
-            link = unless_opened.enter_context(socket.create_connection(target, _CONNECT_SECONDS))
+            link = unless_opened.enter_context(socket.create_connection(target, _OPENING_SECONDS))
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         else:
             return None
         link.setblocking(False)
-        stream = DirectStream(link, channel, session_id, deliver)
+        stream = DirectStream(link, channel, deliver)
         unless_opened.pop_all()
         return stream
     return None
 
 
-def _shut_down(link: socket.socket) -> None:
-    """Wakes whoever waits on the socket. What has arrived can still be read."""
-    with contextlib.suppress(OSError):
-        link.shutdown(socket.SHUT_RDWR)
-
-
 class DirectStream:
-    """A thread that waits for a reply reads for everyone, and otherwise the one in `follow` does.
+    """One thread that waits for a reply *attends*: it reads for all. Otherwise `follow` reads.
 
-    An exception such as Ctrl-C's can lose bytes on their way to or from the socket. The stream is
-    then *torn*: it ends at once, and its owner opens another, as after any broken connection.
+    An exception such as Ctrl-C's can lose bytes on their way to or from the socket, and a signal
+    handler can keep a thread from the socket for any time. Whoever finds either *tears* the stream:
+    it ends at once, and its owner opens another, as after any broken connection.
     """
 
     def __init__(
-        self,
-        link: socket.socket,
-        channel: Channel,
-        session_id: str,
-        deliver: Callable[[bytes], None],
+        self, link: socket.socket, channel: Channel, deliver: Callable[[bytes], None]
     ) -> None:
-        self.is_torn = False
         self._link = link
         self._deliver = deliver
-        # The thread whose turn it is to read holds this, also while it waits.
-        self._turn = threading.RLock()
-        # This guards the socket and all that follows. Nobody waits while holding it.
+        self._unsent: deque[bytes] = deque()
+        self._is_torn = False
+        # This keeps the socket from being closed while it is shut down.
+        self._closing = threading.RLock()
+        # This guards the socket's reads and writes, and all that follows.
         self._lock = threading.Lock()
         self._framing = CallFraming(channel.headers("Run"), NARROW_WINDOW)
         self._is_answered = False
         self._is_over = False
         self._is_attended = False
+        self._opened_at = self._read_at = time.monotonic()
         # What the thread in `follow` sleeps on.
         self._watch = select.epoll()
         self._watched = select.EPOLLIN
         self._watch.register(link, self._watched)
-        request = _wire.encode("HoldSessionRequest", session=session_id)
-        self._hold = channel.start("HoldSession", request)
-        self._hold.add_done_callback(lambda _: self.close())
+        self._close_link = weakref.finalize(self, link.close)
+        # At exit, the session is closed first.
+        self._close_link.atexit = False  # type: ignore[misc]
 
     def put(self, batch: bytes) -> None:
-        try:
-            with self._lock:
-                self._framing.send(batch)
-                self._write()
-        except BaseException:
-            self.is_torn = True
-            self.close()
-            raise
+        self._unsent.append(batch)
+
+    def push(self, stands_aside: bool = False) -> None:
+        self._do(self._write)
 
     def backlog(self) -> int:
-        return len(self._framing.held)
+        return len(self._unsent) + len(self._framing.held)
 
-    def make_way(self) -> None:
-        """`put` has already written all that can be."""
-
-    def attend(self, ask: Callable[[], None], replies: "SimpleQueue[Any]", until: float) -> None:
+    def attend(self, replies: "SimpleQueue[Any]", until: float) -> None:
         try:
-            if not self._turn.acquire(blocking=False):
-                return ask()
-            self._set_attended(True)
-            ask()
-            self._read_until(replies, until)
-            self._set_attended(False)
-            self._turn.release()
+            if readable := self._do(self._begin_attending):
+                while replies.empty() and (seconds := self._next_wait(until)) > 0:
+                    if readable.poll(1000 * seconds):
+                        self._do(self._read)
+                self._do(self._stop_attending)
+            else:
+                self._wait_behind_another(replies, until)
         except BaseException:
-            self.is_torn = True
+            self._is_torn = True
             self.close()
             raise
 
     def follow(self) -> None:
-        """Raises if the session's own connection has failed too, or the session has ended."""
-        try:
-            while not (self._is_over or self.is_torn):
-                self._watch.poll()
-                with self._lock:
-                    self._write()
-                if self._turn.acquire(blocking=False):
-                    self._read()
-                    self._turn.release()
-            patience = _REASON_SECONDS if self._is_answered and self._framing.has_ended else 0
-            with contextlib.suppress(grpc.FutureTimeoutError, grpc.FutureCancelledError):
-                error = self._hold.exception(timeout=patience)
-                if error and error.code() not in _HOLD_IS_NOT_OFFERED:
-                    raise from_rpc(error)
-        finally:
-            self._hold.cancel()
-            with self._lock:
-                self._is_over = True
-                _shut_down(self._link)
+        while not (self._is_over or self._is_torn):
+            events = self._watch.poll(None if self._is_answered else _OPENING_SECONDS)
+            if not events and not self._is_answered:
+                break
+            # After a hang-up, nothing else would ever let this thread sleep.
+            must_read = any(mask & (select.EPOLLHUP | select.EPOLLERR) for _, mask in events)
+            if self._lock.acquire(timeout=_STUCK_SECONDS):
+                try:
+                    if not (self._is_over or self._is_torn):
+                        (self._read if must_read or not self._is_attended else self._write)()
+                finally:
+                    self._lock.release()
+        self._is_over = True
+        self.close()
+        # If a stuck thread has the lock, these two are closed when the stream is collected.
+        if self._lock.acquire(timeout=_STUCK_SECONDS):
+            with self._closing:
                 self._watch.close()
-                self._link.close()
+                self._close_link()
+            self._lock.release()
 
     def close(self) -> None:
-        with self._lock:
-            _shut_down(self._link)
+        """Wakes whoever waits on the socket. What has arrived can still be read."""
+        with self._closing, contextlib.suppress(OSError):
+            self._link.shutdown(socket.SHUT_RDWR)
 
-    def _set_attended(self, is_attended: bool) -> None:
-        with self._lock:
-            self._is_attended = is_attended
-            self._update_watch()
+    def deserves_successor(self) -> bool:
+        """After the end, whether its cause may have lain with this process, not the link."""
+        has_lasted = time.monotonic() - self._opened_at > _UNANSWERED_PING_SECONDS
+        return self._is_torn or (self._is_answered and has_lasted)
+
+    def _tear(self) -> None:
+        self._is_torn = True
+        self.close()
+
+    def _do(self, work: Callable[[], Any]) -> Any:
+        """Calls `work` with the lock, unless the stream has ended."""
+        try:
+            if self._is_torn or not self._lock.acquire(timeout=_STUCK_SECONDS):
+                return self._tear()
+            try:
+                return None if self._is_over or self._is_torn else work()
+            finally:
+                self._lock.release()
+        except BaseException:
+            # This comes before any call, since a second signal could interrupt that.
+            self._is_torn = True
+            self.close()
+            raise
+
+    def _next_wait(self, until: float) -> float:
+        if self._is_over or self._is_torn:
+            return 0
+        return min(until - time.monotonic(), _STUCK_SECONDS)
+
+    def _wait_behind_another(self, replies: "SimpleQueue[Any]", until: float) -> None:
+        self.push()
+        while (seconds := self._next_wait(until)) > 0:
+            with contextlib.suppress(Empty):
+                return replies.put(replies.get(timeout=seconds))
+            if self._do(self._is_neglected):
+                self._tear()
+
+    # The rest need the lock.
+
+    def _readable(self) -> "select.poll":
+        readable = select.poll()
+        readable.register(self._link, select.POLLIN)
+        return readable
+
+    def _is_neglected(self) -> bool:
+        is_quiet = self._is_attended and time.monotonic() - self._read_at > _STUCK_SECONDS
+        return is_quiet and bool(self._readable().poll(0))
+
+    def _begin_attending(self) -> "select.poll | None":
+        if self._is_attended:
+            return None
+        self._is_attended = True
+        # This comes first, or a quick reply would wake the thread in `follow`.
+        self._update_watch()
+        self._write()
+        return self._readable()
+
+    def _stop_attending(self) -> None:
+        self._is_attended = False
+        self._update_watch()
 
     def _update_watch(self) -> None:
         wanted = 0 if self._is_attended else select.EPOLLIN
         if self._framing.outgoing:
             wanted |= select.EPOLLOUT
-        if wanted != self._watched and not self._is_over:
+        if wanted != self._watched:
             self._watched = wanted
             self._watch.modify(self._link, wanted)
 
-    def _read_until(self, replies: "SimpleQueue[Any]", until: float) -> None:
-        readable = select.poll()
-        with self._lock:
-            if self._is_over:
-                return
-            readable.register(self._link, select.POLLIN)
-        while replies.empty() and not (self._is_over or self.is_torn):
-            if (left := until - time.monotonic()) <= 0:
-                return
-            if readable.poll(1000 * min(left, _GLANCE_SECONDS)):
-                self._read()
-
     def _read(self) -> None:
-        with self._lock:
-            if self._is_over or self.is_torn:
-                return
-            try:
-                data = self._link.recv(_READ_BYTES)
-            except BlockingIOError:
-                return
-            except ConnectionError:
-                data = b""
-            for response in self._framing.receive(data):
-                self._is_answered = True
-                self._deliver(response)
-            self._is_over = not data or self._framing.has_ended
-            if self._is_over:
-                _shut_down(self._link)
+        try:
+            data = self._link.recv(_READ_BYTES)
+        except BlockingIOError:
+            return self._write()
+        except ConnectionError:
+            data = b""
+        self._read_at = time.monotonic()
+        for response in self._framing.receive(data):
+            self._is_answered = True
+            self._deliver(response)
+        if not data or self._framing.has_ended:
+            self._is_over = True
+            self.close()
+        elif self._framing.outgoing:
             self._write()
 
     def _write(self) -> None:
-        outgoing = self._framing.outgoing
-        if self.is_torn:
-            # A second interruption may have kept the first from doing this.
-            _shut_down(self._link)
-        elif outgoing and not self._is_over:
+        while self._unsent:
+            self._framing.send(self._unsent.popleft())
+        if outgoing := self._framing.outgoing:
             try:
                 del outgoing[: self._link.send(outgoing, socket.MSG_NOSIGNAL)]
             except BlockingIOError:

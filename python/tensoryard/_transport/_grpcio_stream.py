@@ -32,17 +32,18 @@ class GrpcioStream:
     def put(self, batch: bytes) -> None:
         self._unsent.put(batch)
 
+    def push(self, stands_aside: bool = False) -> None:
+        # gRPC's threads need the interpreter's lock several times for a batch, and a busy caller
+        # would keep them waiting 5 ms each time, while the daemon has nothing to do.
+        if stands_aside:
+            self._has_sent.clear()
+            self._has_sent.wait(_HANDOVER_SECONDS)
+
     def backlog(self) -> int:
         return self._unsent.qsize()
 
-    def make_way(self) -> None:
-        # gRPC's threads need the interpreter's lock several times for a batch, and a busy caller
-        # would keep them waiting 5 ms each time, while the daemon has nothing to do.
-        self._has_sent.clear()
-        self._has_sent.wait(_HANDOVER_SECONDS)
-
-    def attend(self, ask: Callable[[], None], _replies: "SimpleQueue[Any]", _until: float) -> None:
-        ask()
+    def attend(self, replies: "SimpleQueue[Any]", until: float) -> None:
+        """grpcio's own threads do all the writing and reading."""
 
     def follow(self) -> None:
         try:

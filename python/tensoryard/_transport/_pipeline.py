@@ -31,6 +31,7 @@ from tensoryard._transport import _wire
 from tensoryard._transport._channel import Channel
 from tensoryard._transport._direct_stream import DirectStream, open_directly
 from tensoryard._transport._grpcio_stream import GrpcioStream
+from tensoryard._transport._hold import Hold
 
 # A batch is worth sending once it carries or frees this many bytes, or its work weighs as much.
 URGENT = 256 << 10
@@ -76,16 +77,16 @@ class Stream(Protocol):
     """One Run call."""
 
     def put(self, batch: bytes) -> None:
-        """Sends a batch, or queues it. This never waits for the daemon."""
+        """Queues a batch."""
+
+    def push(self, stands_aside: bool = False) -> None:
+        """Sees that the queued batches go. A caller that will be busy again `stands_aside`."""
 
     def backlog(self) -> int:
-        """How many batches are queued."""
+        """How many batches have yet to go."""
 
-    def make_way(self) -> None:
-        """For a caller that has put a batch, and is about to be busy again."""
-
-    def attend(self, ask: Callable[[], None], replies: "SimpleQueue[Any]", until: float) -> None:
-        """Calls `ask`. It may then read responses, until `replies` has one or that time comes."""
+    def attend(self, replies: "SimpleQueue[Any]", until: float) -> None:
+        """Pushes, and may then read responses, until `replies` has one or that time comes."""
 
     def follow(self) -> None:
         """Sees that responses are delivered, until the call ends."""
@@ -137,6 +138,7 @@ class Pipeline:
         # Clear at first and whenever a stream breaks, until one is answered or the session ends.
         self._settled = threading.Event()
 
+        self._hold = Hold(channel, session_id)
         self._has_followed = False
         self._stream: Stream
         self._open_stream(may_be_direct=True)
@@ -181,7 +183,7 @@ class Pipeline:
                     self._flush_soon()
                 if not has_sealed:
                     return
-        self._stream.make_way()
+        self._stream.push(stands_aside=True)
         while self._stream.backlog() > _MAX_UNSENT_BATCHES:
             time.sleep(_BACKLOG_SECONDS)
             self.check_open()
@@ -199,7 +201,9 @@ class Pipeline:
         self.check_open()
         with self._lock:
             self._seal()
-            return {"id": self._session_id, "after": self._first_sequence - 1}
+            point = {"id": self._session_id, "after": self._first_sequence - 1}
+        self._stream.push()
+        return point
 
     def request(self, command: bytes) -> Any:
         """Sends a command and waits for its reply."""
@@ -303,14 +307,13 @@ class Pipeline:
             with contextlib.suppress(RuntimeError):  # The loop has closed.
                 loop.call_soon_threadsafe(replies.put_nowait, reply)
 
-        check_size(len(command))
         self._send_for_reply(command, deliver)
+        self._stream.push()
         return self._checked(await replies.get())
 
     def end(self, reason: Error) -> None:
-        """Fails every call, waiting or to come."""
-        with self._lock:
-            self._ended = self._ended or reason
+        """Fails every call, waiting or to come. It takes no lock that a signal could find held."""
+        self._ended = self._ended or reason
         self._settled.set()
         self._stream.close()
         self._flushes.put(None)
@@ -325,14 +328,19 @@ class Pipeline:
     def _exchange(
         self, command: bytes, replies: "SimpleQueue[Any]", timeout: float | None = None
     ) -> Any:
-        """Sends a command and returns its reply, or None if the session ends. Raises Empty late."""
-        check_size(len(command))
-        self.check_open()
+        """Sends a command, and returns its reply, or None if the session ends first.
+
+        Raises Empty if the timeout passes first.
+        """
         until = math.inf if timeout is None else time.monotonic() + timeout
-        self._stream.attend(lambda: self._send_for_reply(command, replies.put), replies, until)
-        return replies.get(timeout=None if timeout is None else max(until - time.monotonic(), 0))
+        self._send_for_reply(command, replies.put)
+        self._stream.attend(replies, until)
+        left = until - time.monotonic()
+        return replies.get(timeout=None if left > threading.TIMEOUT_MAX else max(left, 0))
 
     def _send_for_reply(self, command: bytes, waiter: Callable[[Any], None]) -> None:
+        """The caller must then push."""
+        check_size(len(command))
         self.check_open()
         with self._lock:
             self.check_open()
@@ -341,6 +349,8 @@ class Pipeline:
             self._enough_work = self._least_work
             self._commands.append(command)
             self._waiters[self._first_sequence + len(self._commands) - 1] = waiter
+            # If the session has ended since the check above, nobody will call the waiter.
+            self.check_open()
             self._seal()
 
     def _checked(self, reply: Any) -> Any:
@@ -376,7 +386,8 @@ class Pipeline:
                 return False
             self.assigning.release()
             self._seal()
-            return True
+        self._stream.push()
+        return True
 
     def _seal(self) -> None:
         self._add_releases()
@@ -422,17 +433,28 @@ class Pipeline:
         yield from (batch for last, batch in unconfirmed if last > self._received)
 
     def _open_stream(self, may_be_direct: bool) -> None:
+        self.check_open()
+        may_be_direct = may_be_direct and not self._hold.has_ended()
+        direct = open_directly(self._channel, self._deliver) if may_be_direct else None
         with self._lock:
-            self.check_open()
-            channel, unconfirmed = self._channel, list(self._unconfirmed)
-            if may_be_direct and (
-                direct := open_directly(channel, self._session_id, self._deliver)
-            ):
+            unconfirmed = list(self._unconfirmed)
+            if direct is None:
+                opening = self._opening(unconfirmed)
+                self._stream = GrpcioStream(self._channel, opening, self._deliver)
+            else:
                 self._stream = direct
                 for request in (self._first_request(), *(batch for _, batch in unconfirmed)):
                     direct.put(request)
-            else:
-                self._stream = GrpcioStream(channel, self._opening(unconfirmed), self._deliver)
+        self._stream.push()
+        if direct is not None:
+            self._hold.begin(on_end=self._close_if_direct)
+        # Either may have ended while there was no stream for it to close.
+        if self._ended is not None or (direct is not None and self._hold.has_ended()):
+            self._stream.close()
+
+    def _close_if_direct(self) -> None:
+        if isinstance(stream := self._stream, DirectStream):
+            stream.close()
 
     def _deliver(self, encoded: bytes) -> None:
         """If this is interrupted, the response comes again, and only what was left out is done."""
@@ -447,11 +469,14 @@ class Pipeline:
             self._advances += 1
         if not self._settled.is_set():
             self._settled.set()
+            # This stream now holds the session, and beside a second call nginx delays its reset.
+            if isinstance(self._stream, GrpcioStream):
+                self._hold.release()
         for reply in response.replies:
             if waiter := self._waiters.get(reply.sequence):
                 waiter(reply)
                 self._waiters.pop(reply.sequence, None)
-        self._last_response = response.number or self._last_response
+        self._last_response = max(self._last_response, response.number)
         while self._unconfirmed and self._unconfirmed[0][0] <= response.received:
             self._unconfirmed.popleft()
 
@@ -467,10 +492,12 @@ class Pipeline:
             finally:
                 stream.close()
                 self._settled.clear()
+                # The hold was there when the session ended, so it knows the reason best.
+                self._hold.report()
             if not isinstance(stream, DirectStream):
                 return
-            # Whatever else ended it may not hinder grpcio, which can also tell why a call fails.
-            self._open_stream(may_be_direct=stream.is_torn)
+            # What else ends a direct stream may not hinder grpcio, which also tells why calls fail.
+            self._open_stream(may_be_direct=stream.deserves_successor())
 
     def _keep_reading(self) -> None:
         cause = "its stream ended"
