@@ -40,7 +40,7 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
     x = ours(ary).ravel()
     parts = [each for each in (to_begin, x[1:] - x[:-1], to_end) if each is not None]
-    return concatenate(parts, None, dtype=x.dtype)
+    return parts[0] if len(parts) == 1 else concatenate(parts, None, dtype=x.dtype)
 
 
 def _slopes(f: ndarray, axis: int, spacing: Any, edge_order: int) -> ndarray:
