@@ -36,12 +36,8 @@ class Compiled : public Rig {
     return {first, Ok(Fetch(program(operands)))};
   }
 
-  // It is only queued, so that it can fuse with later steps.
   ValuePtr Step(std::string_view op, Values operands, Attributes attributes = {}) {
-    const Values result = PendingValues(1);
-    BoundOp bound = Ok(BoundOp::Create(op, std::move(attributes), operands.size()));
-    session_->Run(std::move(bound), std::move(operands), result);
-    return result[0];
+    return Hold(*session_, op, std::move(operands), std::move(attributes))[0];
   }
 
   ValuePtr Started(ValuePtr result) {
@@ -105,11 +101,12 @@ TEST_P(Compiled, FunctionsHaveTheInterpretersBits) {
   const std::size_t step = GetParam() == "cuda" ? 1 : 22;
   for (std::size_t i = 0; i < AllScalarFunctions().size(); i += step) {
     const ScalarInfo& info = AllScalarFunctions()[i];
-    // These need no kernel for a real operand.
-    if (const std::string_view name = info.name; name == "real" || name == "conj") continue;
-    const DType dtype = !info.has(kTakesReals) ? DType::kInt16
-                        : i % 2 == 0           ? DType::kFloat32
-                                               : DType::kFloat64;
+    const std::string_view name = info.name;
+    // `real` and `conj` need no kernel for a real operand.
+    const DType dtype = name == "real" || name == "conj" ? DType::kComplex64
+                        : !info.has(kTakesReals)         ? DType::kInt16
+                        : i % 2 == 0                     ? DType::kFloat32
+                                                         : DType::kFloat64;
     Values operands;
     for (int operand = 0; operand < info.arity; ++operand)
       operands.push_back(Put(Random(info.arity - operand == 3 ? DType::kBool : dtype, {64})));

@@ -39,8 +39,8 @@ class Simulation : public Rig {
     return Identical(Get(result), Vector(DType::kFloat32, {4, 8}));
   }
 
-  void ExpectGoodSvd(const Shape& shape) {
-    const Array a = Random(DType::kFloat64, shape);
+  void ExpectGoodSvd(const Shape& shape, DType dtype = DType::kFloat64) {
+    const Array a = Random(dtype, shape);
     ExpectSvdOf(a, Ok(TryCall("svd", {Put(a)})));
   }
 };
@@ -138,6 +138,20 @@ TEST_P(Simulation, AFlawedSvdGoesToGesvd) {
     Inject(fault);
     ExpectGoodSvd({60, 50});
     EXPECT_EQ(CallsTo("gesvd"), 1) << "with fault " << static_cast<int>(fault);
+  }
+}
+
+// The simulated polar driver perturbs every matrix in single precision, and so fails its check.
+TEST_P(Simulation, OnlyACardWithSlowDoublesTakesThePolarSvdInSinglePrecision) {
+  for (const bool has_slow_doubles : {false, true}) {
+    if (has_slow_doubles) Inject(Fault::kDoublesAreSlow);
+    Start(/*memory_limit=*/kGiB);
+    for (const DType dtype : {DType::kFloat32, DType::kComplex64}) {
+      simulated_cuda::Reset();
+      ExpectGoodSvd({60, 50}, dtype);
+      EXPECT_EQ(CallsTo("gesvdp"), 1);
+      EXPECT_EQ(CallsTo("gesvd"), has_slow_doubles ? 1 : 0);
+    }
   }
 }
 

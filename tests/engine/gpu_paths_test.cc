@@ -71,6 +71,10 @@ TEST_P(GpuPaths, ReductionsAndScansOfEveryGeometry) {
   }
 }
 
+TEST_P(GpuPaths, ANormOfHalvesWithATail) {
+  Expect("vector_norm", {Any(DType::kFloat16, {262'151})});
+}
+
 TEST_P(GpuPaths, MasksOfSeveralTiles) {
   for (const DType dtype : {DType::kUint8, DType::kFloat32, DType::kComplex128}) {
     for (const Layout layout : {Layout::kDense, Layout::kPadded}) {

@@ -31,6 +31,7 @@ enum class Fault : std::uint8_t {
   kFastSvdSkewsU,       // Silently.
   kFastSvdSkewsValues,  // Silently.
   kPolarPerturbs,
+  kDoublesAreSlow,         // As on most cards. It strikes when the device is opened.
   kEigenvectorsAreSkewed,  // Silently, and the values with them.
   // These two act as a bug in the back end would, to show that the tests would see it.
   kWaitIsSkipped,

@@ -104,10 +104,15 @@ ValuePtr Rig::Put(const Array& array, Layout layout) {
   return std::make_shared<Value>(flat.View(shape, strides, first).PlacedOn(placement_));
 }
 
-Values Rig::Queue(Session& on, std::string_view op, Values operands, Attributes attributes) {
+Values Rig::Hold(Session& on, std::string_view op, Values operands, Attributes attributes) {
   BoundOp bound = Ok(BoundOp::Create(op, std::move(attributes), operands.size()));
   Values results = PendingValues(bound.result_names().size());
   on.Run(std::move(bound), std::move(operands), results);
+  return results;
+}
+
+Values Rig::Queue(Session& on, std::string_view op, Values operands, Attributes attributes) {
+  Values results = Hold(on, op, std::move(operands), std::move(attributes));
   on.Pump();
   return results;
 }

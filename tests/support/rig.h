@@ -49,6 +49,8 @@ class Rig : public testing::TestWithParam<std::string> {
   std::unique_ptr<Session> OpenSession() { return Ok(engine_->OpenSession(*tenant_)); }
 
   ValuePtr Put(const Array& array, Layout layout = Layout::kDense);
+  // The op does not start until the session is pumped, so it can fuse with later ones.
+  static Values Hold(Session& on, std::string_view op, Values operands, Attributes attributes = {});
   Values Queue(Session& on, std::string_view op, Values operands, Attributes attributes = {});
   absl::StatusOr<Tensor> Fetch(const ValuePtr& value);
   Array Get(const ValuePtr& value);
