@@ -231,6 +231,28 @@ void FastLoop(void* out, const void* a, const void* b, const void* /*c*/, std::i
   hn::StoreN(hn::LoadU(d, x), d, static_cast<T*>(out) + even, count - even);
 }
 
+// Powers for which PowerOf has no quicker way, and so need not look for one.
+struct GeneralPow : scalar::Pow {};
+template <>
+struct Fast<GeneralPow> : Fast<scalar::Pow> {
+  template <typename D, typename V>
+  static HWY_INLINE V Apply(D /*d*/, V x, V y) {
+    return GeneralPower(x, y);
+  }
+};
+
+// Only exponents that are multiples of a half have quicker ways. Both loops give the same bits.
+template <typename T>
+void FloatPowerLoop(void* out, const void* a, const void* b, const void* c, std::int64_t count) {
+  const hn::ScalableTag<T> d;
+  for (std::int64_t i = 0; i < count; i += hn::MaxLanes(d)) {
+    const auto y = hn::LoadNOr(hn::Set(d, 0.25), d, static_cast<const T*>(b) + i, count - i);
+    if (!hn::AllFalse(d, hn::Floor(y + y) == y + y))
+      return FastLoop<scalar::Pow, T>(out, a, b, c, count);
+  }
+  FastLoop<GeneralPow, T>(out, a, b, c, count);
+}
+
 // AVX2 cannot convert between doubles and 64-bit integers. Below 2^51, a whole number that is added
 // to this lies in the sum's lowest bits.
 constexpr double kWholeAnchor = 0x1.8p52;
@@ -306,7 +328,9 @@ ScalarLoop RealLoop([[maybe_unused]] ScalarFunction function, [[maybe_unused]] D
   scalar::AllFunctions::Visit(function, [&]<typename F>(F) HWY_ATTR {
     if constexpr (requires { sizeof(Fast<F>); }) {
       VisitDType(dtype, [&]<typename T>(T) HWY_ATTR {
-        if constexpr (std::is_floating_point_v<T>) {
+        if constexpr (std::is_floating_point_v<T> && std::is_same_v<F, scalar::Pow>) {
+          loop = FloatPowerLoop<T>;
+        } else if constexpr (std::is_floating_point_v<T>) {
           loop = FastLoop<F, T>;
         } else if constexpr (std::is_integral_v<T> && std::is_same_v<F, scalar::Pow>) {
           loop = IntegerPowerLoop<std::make_unsigned_t<T>>;

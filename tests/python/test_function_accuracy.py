@@ -90,6 +90,17 @@ def test_a_result_does_not_depend_on_its_neighbours(session, name, dtype):
 
 
 @pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
+def test_a_power_does_not_depend_on_the_exponents_beside_it(session, dtype):
+    rng = np.random.default_rng(0)
+    x = np.concatenate([rng.uniform(0, 9, 4000), [0, -0.0, -1, 1, np.inf, np.nan, 1e-40] * 9])
+    x, y = rng.permutation(x).astype(dtype), rng.normal(0, 9, len(x)).astype(dtype)
+    mixed = np.where(np.arange(len(y)) % 50 == 0, dtype.type(2.5), y)
+    np.testing.assert_array_equal(
+        ty.pow(x, mixed).numpy()[mixed == y], ty.pow(x, y).numpy()[mixed == y]
+    )
+
+
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
 def test_results_that_are_whole_come_out_whole(session, dtype):
     n = np.arange(1, 10, dtype=dtype)
     limits = np.finfo(dtype)
