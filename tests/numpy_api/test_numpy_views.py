@@ -8,6 +8,7 @@ import pytest
 
 import tensoryard as ty
 import tensoryard.numpy as tnp
+from harness import assert_same
 
 
 class Program:
@@ -112,6 +113,26 @@ def test_random_views_and_writes(request, served_by, at_length):
 def copied_bytes(session):
     session.sync()
     return sum(each["bytes"] for each in session.stats()["copies"].values())
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "i, 0", "i, -1, 2", "i, :, 0", "i, 1:, None", "i, ..., 1", "2, i", "2, i, 1", "-1, 0, i",
+        "i, 0, ::-2", "i[:, None], 1", "i[:0], 1", "i,", "i, 0, i", ":, i, 0", "None, i, 0",
+        "i[0, ...], 1", "i[0], i",
+    ],
+)  # fmt: skip
+def test_one_array_of_indices_among_other_items(session, key):
+    theirs = {"a": np.arange(210).reshape(5, 6, 7), "i": np.array([4, -5, 0, 4], np.int8)}
+    ours = {name: tnp.asarray(each) for name, each in theirs.items()}
+    for array in ("a", "a.T", "a[::-1, 1:]", "(a.T + 1)"):
+        picked = eval(f"{array}[{key}]", ours)
+        assert_same(picked, eval(f"{array}[{key}]", theirs))
+    with pytest.raises(IndexError):
+        eval("a[i + 3, 0]", ours).numpy()
+    with pytest.raises(IndexError):
+        eval("a[i, 6]", ours)
 
 
 def test_views_and_their_copies_do_not_make_a_write_copy_the_array(session):

@@ -214,6 +214,8 @@ class ndarray(Surface, Values, Protocols, StandIn):  # noqa: N801
         if layout is None:
             if type(key) is ndarray and (picked := _one_key.read(self, key)) is not None:
                 return result(picked)
+            if key is items and (picked := _one_key.read_among_others(self, items)) is not None:
+                return result(picked)
             items = tuple(map(_index_item, items))
             layout = _layout.indexed(self._where(), items)
         if layout is None:

@@ -9,6 +9,7 @@ from typing import Any
 from tensoryard._arrays import _masks
 from tensoryard._arrays._array import Array
 from tensoryard._programs._tracing import current_trace
+from tensoryard.numpy import _layout
 
 
 def _is_plain(x: Any, key: Any) -> bool:
@@ -23,6 +24,21 @@ def read(x: Any, key: Any) -> Array | None:
     if key.dtype.kind != "b":
         return array._with("gather", key._read())
     return _masks.extracted(array, key._read_as_key(), waits=True)
+
+
+def read_among_others(x: Any, items: tuple[Any, ...]) -> Array | None:
+    """As `read`, for indices that only integers come before, and no other array comes after.
+
+    `x[i, rows, 2:]` is then `x[i, :, 2:][rows]`, and a view costs little.
+    """
+    place = 0
+    while place < len(items) - 1 and type(items[place]) is int:
+        place += 1
+    key = items[place]
+    if type(key) is not type(x) or key.dtype.kind not in "iu" or key.ndim == 0:
+        return None
+    layout = _layout.indexed(x._where(), (*items[:place], slice(None), *items[place + 1 :]))
+    return None if layout is None else read(x._viewed(layout), key)
 
 
 def replaced(x: Any, key: Any, values: Array) -> Array | None:
