@@ -51,10 +51,32 @@ def _edit_distance(np: Any) -> Any:
     return cost
 
 
+def _shortest_paths(np: Any) -> Any:
+    lengths = np.arange(1e6).reshape(1000, 1000) * 0.618 % 1
+    distances, is_done = lengths[0].copy(), np.zeros(1000, bool)
+    for _ in range(1000):
+        nearest = int(np.argmin(np.where(is_done, np.inf, distances)))
+        is_done[nearest] = True
+        distances = np.minimum(distances, distances[nearest] + lengths[nearest])
+    return distances
+
+
+def _relaxation(np: Any) -> Any:
+    u, change = np.zeros((500, 500)), 1.0
+    u[0] = 1
+    while change > 0.002:
+        inside = (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]) / 4
+        change = float(np.abs(inside - u[1:-1, 1:-1]).max())
+        u[1:-1, 1:-1] = inside
+    return u
+
+
 LOOPS: dict[str, Callable[[Any], Any]] = {
     "20 steps of a stencil on 1000²": _stencil,
     "elimination on 100², a row at a time": _elimination,
     "an edit distance, an element at a time": _edit_distance,
+    "a stencil on 500² until it settles, waiting at each step": _relaxation,
+    "shortest paths among 1000, waiting at each step": _shortest_paths,
 }
 
 
