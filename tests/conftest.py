@@ -117,7 +117,7 @@ def either_stream(request):
     """New sessions run as on the daemon's own machine, and then as from any other."""
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "grpcio":
-            patch.setattr("tensoryard._transport._pipeline.open_directly", lambda *_: None)
+            patch.setattr("tensoryard._transport._delivery.open_directly", lambda *_: None)
         yield
 
 

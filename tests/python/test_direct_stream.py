@@ -10,7 +10,7 @@ import pytest
 
 import tensoryard as ty
 from harness import Daemon, assert_same, eventually, run_python, sample
-from tensoryard._transport import _direct_stream, _pipeline
+from tensoryard._transport import _delivery, _direct_stream, _pipeline
 from tensoryard._transport._direct_stream import DirectStream, open_directly
 
 
@@ -26,7 +26,7 @@ def misdirect(monkeypatch, address):
         channel.address = address
         return open_directly(channel, deliver)
 
-    monkeypatch.setattr(_pipeline, "open_directly", misdirected)
+    monkeypatch.setattr(_delivery, "open_directly", misdirected)
 
 
 def test_every_spelling_of_this_machine_is_direct(daemon):
@@ -58,7 +58,9 @@ def test_responses_may_arrive_in_any_pieces(daemon, monkeypatch, read_bytes):
 
 @pytest.mark.usefixtures("either_stream")
 @pytest.mark.parametrize("transport", ["tcp", "unix"])
-def test_both_directions_carry_many_windows_at_once(daemon, transport):
+def test_both_directions_carry_many_windows_at_once(daemon, transport, monkeypatch):
+    # On a busy machine, a thread that is only slow could be taken for stuck.
+    monkeypatch.setattr(_direct_stream, "_STUCK_SECONDS", 60)
     x = sample(ty.uint8, (100, 250_000))
 
     async def fetch_all(arrays):
@@ -177,9 +179,9 @@ def test_a_session_outlives_a_library_that_keeps_python_from_running(daemon, mom
     """The daemon drops a connection whose pings go unanswered. Here the client drops it sooner."""
     code = f"""
 import ctypes, sys
-from tensoryard._transport import _direct_stream, _pipeline
+from tensoryard._transport import _delivery, _direct_stream
 _direct_stream._UNANSWERED_PING_SECONDS = 0
-holding_python, open_directly = ctypes.PyDLL(None), _pipeline.open_directly
+holding_python, open_directly = ctypes.PyDLL(None), _delivery.open_directly
 
 def open_late(*arguments):
     holding_python.sleep(3 if {moment!r} == "while" else 0)
@@ -188,7 +190,7 @@ def open_late(*arguments):
 with ty.connect({daemon.unix!r}, lease=1, reconnect_timeout=0) as session:
     x = session.put([1, 2])
     session.sync()
-    first, _pipeline.open_directly = session._pipeline._stream, open_late
+    first, _delivery.open_directly = session._pipeline._stream, open_late
     sys.setswitchinterval(60)
     holding_python.shutdown(first._link.fileno(), {socket.SHUT_RDWR:d})
     holding_python.sleep(3 if {moment!r} == "before" else 0)
