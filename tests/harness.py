@@ -61,6 +61,11 @@ class Daemon:
         self.process.kill()
         self.process.wait()
 
+    def freeze(self):
+        """Returns once every thread has stopped. SIGCONT undoes it."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+
     def __enter__(self):
         return self
 

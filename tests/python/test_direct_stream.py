@@ -76,7 +76,7 @@ def test_both_directions_carry_many_windows_at_once(daemon, transport, monkeypat
 def test_a_sender_waits_while_the_daemon_takes_nothing():
     megabyte, sent = np.ones(1 << 20, np.uint8), []
     with Daemon() as daemon, ty.connect(daemon.unix) as session, ThreadPoolExecutor(1) as pool:
-        daemon.process.send_signal(signal.SIGSTOP)
+        daemon.freeze()
         try:
             sending = pool.submit(lambda: [sent.append(session.put(megabyte)) for _ in range(60)])
             eventually(lambda: session._pipeline._stream.backlog() > _pipeline._MAX_UNSENT_BATCHES)

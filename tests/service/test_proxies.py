@@ -137,7 +137,7 @@ def test_large_transfers_and_backups_pass_with_the_documented_settings(tmp_path,
 def test_a_frozen_daemon_is_noticed_within_a_minute():
     with Daemon() as daemon, ty.connect(daemon.tcp, reconnect_timeout=0) as session:
         session.sync()
-        daemon.process.send_signal(signal.SIGSTOP)
+        daemon.freeze()
         start = time.monotonic()
         try:
             with pytest.raises(ConnectionError):

@@ -33,7 +33,7 @@ class Restarting(contextlib.ExitStack):
             self._daemon.process.wait()
 
     def freeze(self):
-        self._daemon.process.send_signal(signal.SIGSTOP)
+        self._daemon.freeze()
 
     def restart(self, how="kill"):
         self.end(how)
