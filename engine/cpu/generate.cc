@@ -88,8 +88,9 @@ void FillFractions(const std::uint64_t* bits, int digits, std::int64_t count, do
 
 #if TY_HAS_VECTOR_MATH
 
-// Stores the rounded values of `precise`, and replaces by `library` those that lie too near a tie.
-// A function that errs by at most 0.5 + `margin` last places can round any other only as we do.
+// Replaces each value by what `library` gives for it, but seldom calls that. `precise` computes the
+// same function with extra digits. If its result lies more than `margin` last places from halfway
+// between two doubles, the library must give the nearer one. Only the other values go to `library`.
 template <typename Precise, typename Library>
 HWY_INLINE void MapAsLibraryDoes(double* values, std::int64_t count, double margin, Precise precise,
                                  Library library) {

@@ -25,7 +25,7 @@ inline constexpr std::int64_t kPlacedBlock = 1024;
 template <typename T, bool kRight>
 class PlaceFinder {
  public:
-  // `sorted` is not empty. If it is not in order, the places are wrong but still within it.
+  // `sorted` is not empty. If it is not in order, the places are wrong but stay in range.
   explicit PlaceFinder(std::span<const T> sorted) : sorted_(sorted) {}
 
   // Makes the guide, if that pays for this many searches.
@@ -78,7 +78,7 @@ class PlaceFinder {
   // Bisections that run in lockstep overlap their cache misses, and have no branch to predict.
   static constexpr std::int64_t kAtOnce = 16;
 
-  // True if either is NaN.
+  // Whether the value's place is after the element. That is so if either is NaN.
   static bool GoesAfter(T value, T element) {
     return kRight ? !(value < element) : !(value <= element);
   }

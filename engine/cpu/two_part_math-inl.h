@@ -29,7 +29,7 @@ HWY_INLINE TwoPart<V> PreciseSum(TwoPart<V> a, TwoPart<V> b) {
   return {high, ((a.high - high) + b.high) + (a.low + b.low)};
 }
 
-// Makes the high part the whole number, rounded.
+// Gives the same number, with its rounded value as the high part and the remainder as the low.
 template <typename V>
 HWY_INLINE TwoPart<V> Rounded(TwoPart<V> x) {
   const V high = x.high + x.low;

@@ -34,7 +34,10 @@ class Stream(Protocol):
         """Queues a batch."""
 
     def push(self, stands_aside: bool = False) -> None:
-        """Sees that the queued batches go. A caller that will be busy again `stands_aside`."""
+        """Starts sending the queued batches.
+
+        With `stands_aside`, the caller pauses briefly if other threads must run to send them.
+        """
 
     def backlog(self) -> int:
         """How many batches have yet to go."""
@@ -67,6 +70,7 @@ class Delivery:
         self._settled = threading.Event()
 
         self._hold = Hold(channel, session_id)
+        # The first stream is opened here, and each later try opens its own.
         self._has_followed = False
         self._stream: Stream
         self._open_stream(may_be_direct=True)
@@ -157,7 +161,7 @@ class Delivery:
         self._stream.push()
         if direct is not None:
             self._hold.begin(on_end=self._close_if_direct)
-        # Either may have ended while there was no stream for it to close.
+        # The session or its hold may have ended before this stream was there to be closed.
         if self._ended is not None or (direct is not None and self._hold.has_ended()):
             self._stream.close()
 
@@ -178,7 +182,8 @@ class Delivery:
             self._advances += 1
         if not self._settled.is_set():
             self._settled.set()
-            # This stream now holds the session, and beside a second call nginx delays its reset.
+            # A grpcio stream keeps the session alive by itself. The hold must go, since nginx
+            # delays the reset of one call while another is open on the same connection.
             if isinstance(self._stream, GrpcioStream):
                 self._hold.release()
         for reply in response.replies:
@@ -205,7 +210,8 @@ class Delivery:
                 self._hold.report()
             if not isinstance(stream, DirectStream):
                 return
-            # What else ends a direct stream may not hinder grpcio, which also tells why calls fail.
+            # If the direct connection itself failed, grpcio takes over. It will either work, or
+            # report why the daemon refuses the call.
             self._open_stream(may_be_direct=stream.deserves_successor())
 
     def _keep_reading(self) -> None:

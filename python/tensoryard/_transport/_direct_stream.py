@@ -1,7 +1,7 @@
 """A Run call to this machine, whose socket the calling thread writes and reads itself.
 
-grpcio passes each request and response through several threads, which on one machine takes most
-of a round trip.
+grpcio passes each request and response through several threads, which on one machine takes more
+than half of a round trip.
 """
 
 import contextlib
@@ -112,7 +112,7 @@ class DirectStream:
             events = self._watch.poll(None if self._is_answered else _OPENING_SECONDS)
             if not events and not self._is_answered:
                 break
-            # After a hang-up, nothing else would ever let this thread sleep.
+            # epoll reports a hang-up until it is read, even while another thread attends.
             must_read = any(mask & (select.EPOLLHUP | select.EPOLLERR) for _, mask in events)
             if self._lock.acquire(timeout=_STUCK_SECONDS):
                 try:
@@ -135,7 +135,10 @@ class DirectStream:
             self._link.shutdown(socket.SHUT_RDWR)
 
     def deserves_successor(self) -> bool:
-        """After the end, whether its cause may have lain with this process, not the link."""
+        """Whether another direct stream should follow this one, which has ended.
+
+        It should if this one was torn, or may have been dropped for leaving a ping unanswered.
+        """
         has_lasted = time.monotonic() - self._opened_at > _UNANSWERED_PING_SECONDS
         return self._is_torn or (self._is_answered and has_lasted)
 
@@ -153,7 +156,7 @@ class DirectStream:
             finally:
                 self._lock.release()
         except BaseException:
-            # This comes before any call, since a second signal could interrupt that.
+            # The flag is set without calling `_tear`, since a second signal can interrupt a call.
             self._is_torn = True
             self.close()
             raise
@@ -171,7 +174,7 @@ class DirectStream:
             if self._do(self._is_neglected):
                 self._tear()
 
-    # The rest need the lock.
+    # The methods below are called only with the lock held.
 
     def _readable(self) -> "select.poll":
         readable = select.poll()

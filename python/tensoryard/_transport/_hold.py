@@ -24,7 +24,7 @@ class Hold:
         self._call: Any = None
 
     def begin(self, on_end: Callable[[], None]) -> None:
-        """Makes the call, unless there is one that has been neither released nor reported."""
+        """Starts the call, and calls `on_end` if it fails. Does nothing if there already is one."""
         if self._call is None:
             self._call = self._channel.start("HoldSession", self._request)
             self._call.add_done_callback(lambda call: None if call.cancelled() else on_end())

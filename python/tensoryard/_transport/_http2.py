@@ -30,6 +30,7 @@ def _frame(kind: int, flags: int, stream: int, payload: bytes | memoryview) -> b
 
 
 def _literal(text: str) -> bytes:
+    """A header's name or value as HPACK writes it: its length, and then its plain bytes."""
     encoded = text.encode()
     size = len(encoded)
     return (bytes((size,)) if size < 0x7F else b"\x7f" + varint(size - 0x7F)) + encoded
