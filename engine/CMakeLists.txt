@@ -19,7 +19,7 @@ tensoryard_library(cpu IN cpu
   TOGETHER ${array_kernels} banded_gemm.cc bfloat16_gemm.cc bidiagonal_svd.cc blas_kernels.cc
            blas_threads.cc cholesky.cc copy.cc cpu_device.cc cpu_stream.cc crosswise.cc eigen.cc elementwise.cc
            evaluator.cc gemm.cc gemv.cc host_limits.cc integer_gemm.cc narrow_gemm.cc
-           partial_totals.cc qr.cc reduce.cc scan.cc shared_passes.cc shortcuts.cc
+           partial_totals.cc prefetch.cc qr.cc reduce.cc scan.cc shared_passes.cc shortcuts.cc
            solve.cc svd.cc team.cc transposed_band.cc
   VECTORIZED bfloat16_tiles.cc bidiagonal_pass.cc bool_loops.cc complex_loops.cc converter.cc
              correlate.cc direct_gemm.cc first_few.cc fourier_loops.cc generate.cc jacobi_svd.cc

@@ -3,6 +3,7 @@
 // Software prefetching. A loop that computes on what it reads keeps the processor from reading far
 // ahead by itself.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -13,9 +14,18 @@ namespace tensoryard::cpu {
 
 inline constexpr std::int64_t kCacheLineBytes = 64;
 
-// A core reads memory a fifth faster from this many places side by side than from one.
+// How this processor reads memory fastest.
+struct ReadingHabits {
+  // Zen 5 reads a fifth faster at one place than at kWays places side by side. On Zen 3 and Zen 4
+  // it is the other way round.
+  bool prefers_one_place;
+  // How far ahead to prefetch at each place, when a loop reads at one, at two, or at more.
+  std::array<std::int64_t, 3> bytes_ahead;
+};
+extern const ReadingHabits kReadingHabits;
+
 inline constexpr int kWays = 4;
-// A loop over those places is best unrolled. If one instruction's loads jump from place to place by
+// A loop over kWays places is best unrolled. If one instruction's loads jump from place to place by
 // equal steps, Zen 5 reads a third slower. A loop that is too large to unroll takes this order.
 inline constexpr std::array<int, kWays> kOrderOfWays = {0, 2, 1, 3};
 
@@ -35,15 +45,16 @@ HWY_INLINE void PrefetchToL2(const void* from, std::int64_t bytes) {
 // at kStreams places side by side.
 template <int kStreams = 1, typename T>
 HWY_INLINE void PrefetchAhead(const T* here, std::int64_t count) {
-  // On Zen 4, reading at four places is a tenth slower with as many bytes in flight as suit two.
-  constexpr std::int64_t kBytesInFlight = kStreams == 1 ? 8192 : kStreams == 2 ? 4096 : 2048;
-  Prefetch(here + (kBytesInFlight / kStreams / sizeof(T)), count * sizeof(T));
+  const std::int64_t ahead = kReadingHabits.bytes_ahead[std::min(kStreams, 3) - 1];
+  Prefetch(reinterpret_cast<const std::byte*>(here) + ahead, count * sizeof(T));
 }
 
 // Prefetches for a loop that reads one long array sequentially, and is about to read `bytes` of it
-// `here`. A core reads faster at four places than at one, so this fetches the next window of memory
-// at four places in turn.
+// `here`. Unless the processor prefers one place, this fetches the next window of memory at four
+// places in turn.
 HWY_INLINE void PrefetchNextWindow(const void* here, std::int64_t bytes) {
+  if (kReadingHabits.prefers_one_place)
+    return PrefetchAhead(static_cast<const std::byte*>(here), bytes);
   constexpr std::uintptr_t kWindow = 64 << 10;
   constexpr std::uintptr_t kTurn = 2 * kCacheLineBytes;
   for (std::int64_t done = 0; done < bytes; done += kTurn) {

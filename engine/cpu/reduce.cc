@@ -213,7 +213,7 @@ class Reducer {
     const std::int64_t length = args_.length;
     std::int64_t lane = 0;
     const std::byte* stored = plan_.Stored(group.first * length, group.count * length);
-    if (stored != nullptr && loops_.total_rows_together != nullptr) {
+    if (stored != nullptr && reads_at_several_places_) {
       const std::int64_t rows = group.count / kWays;
       std::array<RowRun, kWays> runs;
       for (RowRun& run : runs) {
@@ -290,7 +290,7 @@ class Reducer {
 
   // Whether these terms of each row lie densely in memory, and are best read at several places.
   bool ReadsTogether(Stretch rows, Stretch terms) const {
-    if (loops_.total_rows_together == nullptr) return false;
+    if (!reads_at_several_places_) return false;
     for (std::int64_t row = rows.first; row < rows.first + rows.count; ++row) {
       if (plan_.Stored((row * args_.length) + terms.first, terms.count) == nullptr) return false;
     }
@@ -403,6 +403,10 @@ class Reducer {
           : block_;
   const EvaluationPlan plan_;
   const ReduceLoops loops_;
+  // Tests that lower the thresholds read at several places on any processor.
+  const bool reads_at_several_places_ =
+      loops_.total_rows_together != nullptr &&
+      (!kReadingHabits.prefers_one_place || thresholds_are_low.load(std::memory_order_relaxed));
   const Converter round_;
   const std::int64_t width_;
   const std::int64_t terms_in_part_ = Threshold(TermsInPart(args_.terms.walk.count()), 64);
