@@ -82,7 +82,7 @@ void CastLoop(void* HWY_RESTRICT to, const void* HWY_RESTRICT from, std::int64_t
   const auto* in = static_cast<const From*>(from);
   std::int64_t i = 0;
 #if HWY_TARGET != HWY_EMU128
-  // It does not find the float16 instructions by itself.
+  // It does not find the float16 instructions by itself. A last vector may overlap the others.
   constexpr std::int64_t kHalvesInLine = kCacheLineBytes / 2;
   if constexpr (std::is_same_v<From, Float16>) {
     const auto widen = [&](std::int64_t at)
@@ -92,17 +92,20 @@ void CastLoop(void* HWY_RESTRICT to, const void* HWY_RESTRICT from, std::int64_t
       PrefetchAhead<2>(in + i, kHalvesInLine);
       for (std::int64_t k = 0; k < kHalvesInLine; k += kFloatLanes) widen(i + k);
     }
-    for (; i + kFloatLanes <= count; i += kFloatLanes) widen(i);
+    for (; i < count && count >= kFloatLanes; i += kFloatLanes)
+      widen(std::min(i, count - kFloatLanes));
   } else if constexpr (std::is_same_v<To, Float16> && !kSaturate) {
-    for (; i + kFloatLanes <= count; i += kFloatLanes) {
-      PrefetchAhead(in + i, kFloatLanes);
-      StoreNarrowed(hn::LoadU(Floats(), in + i), out + i);
+    for (; i < count && count >= kFloatLanes; i += kFloatLanes) {
+      const std::int64_t at = std::min(i, count - kFloatLanes);
+      PrefetchAhead(in + at, kFloatLanes);
+      StoreNarrowed(hn::LoadU(Floats(), in + at), out + at);
     }
   } else if constexpr (std::is_same_v<To, BFloat16> && !kSaturate) {
-    for (; i + (2 * kFloatLanes) <= count; i += 2 * kFloatLanes) {
-      PrefetchAhead(in + i, 2 * kFloatLanes);
-      StoreNarrowed(hn::LoadU(Floats(), in + i), hn::LoadU(Floats(), in + i + kFloatLanes),
-                    out + i);
+    for (; i < count && count >= 2 * kFloatLanes; i += 2 * kFloatLanes) {
+      const std::int64_t at = std::min(i, count - (2 * kFloatLanes));
+      PrefetchAhead(in + at, 2 * kFloatLanes);
+      StoreNarrowed(hn::LoadU(Floats(), in + at), hn::LoadU(Floats(), in + at + kFloatLanes),
+                    out + at);
     }
   } else if constexpr (kIsNarrowFloat<To> && sizeof(To) == 1) {
     i = NarrowToFloat8<To, kSaturate>(out, in, count);

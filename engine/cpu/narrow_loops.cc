@@ -54,15 +54,25 @@ HWY_NOINLINE void WholeLines(T* out, const T* a, const T* b, std::int64_t count)
 
 template <typename F, typename T>
 void NarrowLoop(void* out, const void* a, const void* b, const void* /*c*/, std::int64_t count) {
+  T* const to = static_cast<T*>(out);
+  const T* const x = static_cast<const T*>(a);
+  const T* const y = static_cast<const T*>(b);
   const std::int64_t even = count / kHalvesInLine * kHalvesInLine;
-  WholeLines<F>(static_cast<T*>(out), static_cast<const T*>(a), static_cast<const T*>(b), even);
-  if (even == count) return;
-  T x[kHalvesInLine] = {};
-  T y[kHalvesInLine] = {};
-  std::copy_n(static_cast<const T*>(a) + even, count - even, x);
-  std::copy_n(static_cast<const T*>(b) + even, count - even, y);
-  WholeLines<F>(x, x, y, kHalvesInLine);
-  std::copy_n(x, count - even, static_cast<T*>(out) + even);
+  if (even == count) return WholeLines<F>(to, x, y, count);
+  T last[kHalvesInLine] = {};
+  if (even == 0) {
+    T other[kHalvesInLine] = {};
+    std::copy_n(x, count, last);
+    std::copy_n(y, count, other);
+    WholeLines<F>(last, last, other, kHalvesInLine);
+    std::copy_n(last, count, to);
+    return;
+  }
+  // The last line overlaps the others. It is computed first, since `out` may be an operand.
+  const std::int64_t start = count - kHalvesInLine;
+  WholeLines<F>(last, x + start, y + start, kHalvesInLine);
+  WholeLines<F>(to, x, y, even);
+  std::copy_n(last, kHalvesInLine, to + start);
 }
 
 #endif
