@@ -6,37 +6,46 @@
 #include "engine/cpu/prefetch.h"
 
 namespace tensoryard::cpu {
+namespace {
+
+// Arrays that come from memory get short blocks, so that the reads of all of them overlap. Those
+// that fit the caches get longer ones, since there the cost of each call counts for more. A lone
+// step has no intermediate results that must stay in L1.
+std::int64_t ElementsInBlock(const ElementwiseArgs& args) {
+  const std::int64_t widest = WidestElement(args);
+  const std::int64_t width = std::min<std::int64_t>(widest, 8);
+  if (IsWorthStreaming(args.walk.count() * width)) return Threshold(2 * kKiB / width, 32);
+  return Threshold(args.instruction_count == 1 ? 16 * kKiB / widest : 4 * kKiB / width, 32);
+}
+
+}  // namespace
 
 absl::Status CpuStream::Elementwise(const ElementwiseArgs& args) {
   if (const std::optional<int> axis = CrosswiseAxis(args))
     return EvaluateByTiles(*this, args, *axis);
   const std::int64_t count = args.walk.count();
-  const std::int64_t width = std::min<std::int64_t>(WidestElement(args), 8);
-  // Arrays that come from memory get short blocks, so that the reads of all of them overlap. Those
-  // that fit the caches get longer ones, since there the cost of each call counts for more.
-  const std::int64_t block =
-      Threshold((IsWorthStreaming(count * width) ? 2 : 4) * kKiB / width, 32);
+  const std::int64_t block = ElementsInBlock(args);
   const EvaluationPlan plan(args, block);
   StridedArray out = {static_cast<std::byte*>(args.out), ItemSize(args.result_dtype()),
                       args.out_walk};
   if (out.walk.rank == 0) out.walk.Append({count, {1}});
-  // Blocks end where rows do, if those are long enough to pay for a call each.
-  const std::int64_t row = args.walk.inner().extent;
-  const bool goes_by_rows = plan.has_separate_rows() && row >= Threshold(48, 4);
-  // Streaming pays only for long pieces, or for fairly long ones that are whole cache lines.
-  const bool has_long_pieces =
-      !goes_by_rows || row >= block || (2 * row >= block && row * out.width % kCacheLineBytes == 0);
   // Lines that an input has just brought into the cache are best written there.
   const bool streams =
-      IsWorthStreaming(count * out.width) && out.walk.rank == 1 && has_long_pieces &&
+      IsWorthStreaming(count * out.width) && out.walk.rank == 1 &&
       std::none_of(args.inputs, args.inputs + args.input_count,
                    [&](const ExpressionArgs::Input& input) { return input.data == args.out; });
+  // Blocks end where rows do, unless they are streamed, which is quickest for whole cache lines. A
+  // long row of a result that has gaps is a block by itself, and so is written in place.
+  const bool is_row_alone = out.walk.rank > 1 && out.walk.inner().extent >= LongRowLength();
+  std::int64_t row = plan.goes_by_rows() && !streams ? args.walk.inner().extent : 1;
+  if (is_row_alone) row = out.walk.inner().extent;
+  const std::int64_t whole_rows = is_row_alone ? row : std::max(block / row * row, row);
   const std::int64_t weight = std::max<std::int64_t>(out.width, 4 * plan.nanoseconds());
   return ForEachRange(count, weight, [&](std::int64_t begin, std::int64_t total) {
     Evaluator evaluator(plan);
     for (std::int64_t first = begin, length = 0; first < begin + total && !cancelled();
          first += length) {
-      length = std::min({block, begin + total - first, goes_by_rows ? row - (first % row) : block});
+      length = std::min({block, begin + total - first, whole_rows - (first % row)});
       std::byte* const in_place = out.InPlace(first, length);
       const std::byte* values = evaluator.Values(first, length, streams ? nullptr : in_place);
       if (in_place == nullptr) {

@@ -45,8 +45,7 @@ EvaluationPlan::EvaluationPlan(const ExpressionArgs& args, std::int64_t block)
       instructions_(WithShortcuts(args, room_for_instructions_)),
       block_(std::min(block, args.walk.count())) {
   TY_ASSERT(block * WidestElement(args) <= 16 * kEvaluatedBlock);
-  PlanBands(PlanSteps(PlanInputs()));
-  if (args.walk.inner().extent >= Threshold(128, 4)) PlanSingles();
+  PlanBands(PlanRows(PlanSteps(PlanInputs())));
 }
 
 std::int64_t EvaluationPlan::PlanInputs() {
@@ -78,6 +77,11 @@ std::int64_t EvaluationPlan::PlanInputs() {
       distinct_bytes *= axis.stride[0] == 0 ? 1 : axis.extent;
     const std::int64_t pitch = walk.inner().stride[0] * input.array.width;
     input.prefetch_pitch = distinct_bytes >= kMiB ? PrefetchPitch(input.array) : 0;
+    input.has_distant_rows = distinct_bytes >= Threshold(kMiB, kKiB) && walk.rank > 1 &&
+                             pitch == input.array.width && input.array.pitch().row != 0 &&
+                             walk.inner().extent * pitch >= 2 * kCacheLineBytes &&
+                             !IsOneStream(input.array);
+    has_distant_rows_ |= input.has_distant_rows;
     if (stream_ == nullptr && input.prefetch_pitch == ItemSize(args_.result_dtype()) &&
         IsOneStream(input.array))
       stream_ = &input;
@@ -129,6 +133,20 @@ std::int64_t EvaluationPlan::PlanSteps(std::int64_t scratch_used) {
   return scratch_end;
 }
 
+// A loop's call for each row costs less than copying the rows into blocks, unless they are short.
+std::int64_t EvaluationPlan::PlanRows(std::int64_t scratch_used) {
+  const std::int64_t row_bytes = args_.walk.inner().extent * WidestElement(args_);
+  if (instructions_.empty() || row_bytes < Threshold(160, 16)) return scratch_used;
+  PlanSingles();
+  goes_by_rows_ = has_separate_rows_;
+  for (int i = 0; i < args_.input_count && args_.walk.rank > 1; ++i)
+    goes_by_rows_ |= is_single_[i] && inputs_[i].repeats_for == 0;
+  if (!goes_by_rows_) return scratch_used;
+  // The result is then built up in pieces, so it cannot share its block with the other steps.
+  steps_[instructions_.size() - 1].scratch_offset = scratch_used;
+  return scratch_used + RoundUp(block_ * ItemSize(args_.result_dtype()), 64);
+}
+
 // The bands share the scratch memory that is left, which is most of it for any usual expression.
 void EvaluationPlan::PlanBands(std::int64_t scratch_used) {
   const std::span inputs = std::span(inputs_).first(args_.input_count);
@@ -167,15 +185,11 @@ void EvaluationPlan::PlanSingles() {
       steps_[i].loop_in_row = with_one;
     }
   }
-  const bool has_long_rows =
-      args_.walk.rank > 1 && args_.walk.inner().extent >= std::min(block_, LongRowLength());
-  for (int i = 0; i < args_.input_count; ++i)
-    has_separate_rows_ |= has_long_rows && is_single_[i] && inputs_[i].repeats_for == 0;
 }
 
 const std::byte* Evaluator::Read(int input, std::int64_t first, std::int64_t count) {
-  const auto& [array, period, repeats_for, scratch_offset, prefetch_pitch, band_axis, band_offset] =
-      plan_.inputs_[input];
+  const auto& [array, period, repeats_for, scratch_offset, prefetch_pitch, has_distant_rows,
+               band_axis, band_offset] = plan_.inputs_[input];
   if (const std::byte* in_place = array.InPlace(first, count)) return in_place;
   std::byte* const block = scratch_ + scratch_offset;
   if (band_axis) {
@@ -187,7 +201,8 @@ const std::byte* Evaluator::Read(int input, std::int64_t first, std::int64_t cou
   const std::int64_t stretch = repeats_for == 0 ? 0 : first / repeats_for;
   if (first + count > (stretch + 1) * repeats_for) {
     // Unlike the loops that compute, those that gather a strided input do not prefetch.
-    if (prefetch_pitch != 0) Prefetch(array.At(first + count), count * prefetch_pitch);
+    if (prefetch_pitch != 0 && !has_distant_rows)
+      Prefetch(array.At(first + count), count * prefetch_pitch);
     array.Read(first, count, block);
     laid_out_[input] = -1;
     return block;
@@ -201,6 +216,21 @@ void Evaluator::Expect(std::int64_t first, std::int64_t count) const {
   for (const EvaluationPlan::Input& input :
        std::span(plan_.inputs_).first(plan_.args_.input_count)) {
     if (input.prefetch_pitch != 0) Prefetch(input.array.At(first), count * input.prefetch_pitch);
+  }
+}
+
+// A caller that goes on from where it stopped is likely to do so again.
+void Evaluator::ExpectDistantRows(std::int64_t first, std::int64_t count) {
+  const std::int64_t next = first + count;
+  if (std::exchange(end_of_last_call_, next) != first) return;
+  count = std::min(count, plan_.args_.walk.count() - next);
+  for (const EvaluationPlan::Input& input :
+       std::span(plan_.inputs_).first(plan_.args_.input_count)) {
+    if (!input.has_distant_rows) continue;
+    const StridedArray& array = input.array;
+    array.walk.ForEachRun(next, count, [&](Walk<1>::Offsets at, std::int64_t length) {
+      Prefetch(array.data + (at.of[0] * array.width), (length * array.width) + kCacheLineBytes - 1);
+    });
   }
 }
 
@@ -229,6 +259,7 @@ std::int64_t Evaluator::MoveToRowOf(std::int64_t step) {
 const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::byte* out) {
   const ExpressionArgs& args = plan_.args_;
   TY_ASSERT(count > 0 && count <= plan_.block_ && first >= 0 && first + count <= args.walk.count());
+  if (plan_.has_distant_rows_) ExpectDistantRows(first, count);
   if (const std::byte* stored = plan_.Stored(first, count)) return stored;
   if (plan_.instructions_.empty()) {
     if (out == nullptr) return Read(0, first, count);
@@ -240,6 +271,31 @@ const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::
     }
     return out;
   }
+  if (out == nullptr) out = scratch_ + plan_.steps_[plan_.instructions_.size() - 1].scratch_offset;
+  if (!plan_.goes_by_rows_) {
+    ComputeRun(first, count, out);
+    return out;
+  }
+  const std::int64_t length = args.walk.inner().extent;
+  const std::int64_t plane_rows = args.walk.axes[args.walk.rank - 2].extent;
+  const std::int64_t width = ItemSize(args.result_dtype());
+  for (std::int64_t done = 0; done < count;) {
+    const std::int64_t column = MoveToRowOf(first + done);
+    if (column == 0 && count - done >= 2 * length && row_in_plane_ + 1 < plane_rows) {
+      const std::int64_t rows = std::min((count - done) / length, plane_rows - row_in_plane_);
+      ComputeRows(rows, out + (done * width));
+      done += rows * length;
+    } else {
+      const std::int64_t columns = std::min(length - column, count - done);
+      ComputeRun(first + done, columns, out + (done * width));
+      done += columns;
+    }
+  }
+  return out;
+}
+
+void Evaluator::ComputeRun(std::int64_t first, std::int64_t count, std::byte* out) {
+  const ExpressionArgs& args = plan_.args_;
   std::array<const std::byte*, kMaxInputs + kMaxInstructions> nodes;
   const auto& row = args.walk.inner();
   const std::int64_t column = MoveToRowOf(first);
@@ -250,13 +306,12 @@ const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::
     const bool is_in_place = is_in_row && (row.stride[i] == 1 || plan_.is_single_[i]);
     nodes[i] = is_in_place ? array.data + (offset * array.width) : Read(i, first, count);
   }
-  const std::byte* values = nullptr;
   for (std::size_t i = 0; i < plan_.instructions_.size(); ++i) {
     const EvaluationPlan::Step& step = plan_.steps_[i];
     const auto& [a, b, c] = plan_.instructions_[i].operands;
-    const bool is_wanted = out != nullptr && i + 1 == plan_.instructions_.size();
-    std::byte* const to = is_wanted ? out : scratch_ + step.scratch_offset;
-    values = nodes[kMaxInputs + i] = to;
+    std::byte* const to =
+        i + 1 == plan_.instructions_.size() ? out : scratch_ + step.scratch_offset;
+    nodes[kMaxInputs + i] = to;
     if (step.is_constant && count <= constants_computed_) continue;
     const std::int64_t length = is_in_row && plan_.is_single_[kMaxInputs + i] ? 1 : count;
     if (step.converter) {
@@ -266,7 +321,57 @@ const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::
     }
   }
   constants_computed_ = std::max(constants_computed_, count);
-  return values;
+}
+
+void Evaluator::ComputeRows(std::int64_t rows, std::byte* out) {
+  // Where the values of an input or a step lie. The sizes are in bytes.
+  struct Node {
+    const std::byte* Row(std::int64_t row) const { return data + (row * pitch); }
+
+    const std::byte* data;
+    std::int64_t width;
+    std::int64_t pitch;
+  };
+  std::array<Node, kMaxInputs + kMaxInstructions> nodes;
+  const ExpressionArgs& args = plan_.args_;
+  const auto& [length, strides] = args.walk.inner();
+  const auto& plane = args.walk.axes[args.walk.rank - 2];
+  for (int i = 0; i < args.input_count; ++i) {
+    const EvaluationPlan::Input& input = plan_.inputs_[i];
+    const std::int64_t width = input.array.width;
+    const bool is_in_place = plan_.is_single_[i] || (strides[i] == 1 && input.repeats_for == 0);
+    nodes[i] = is_in_place ? Node{input.array.data + (row_offsets_.of[i] * width), width,
+                                  plane.stride[i] * width}
+                           : Node{Read(i, row_start_, rows * length), width, length * width};
+  }
+  for (std::size_t i = 0; i < plan_.instructions_.size(); ++i) {
+    const EvaluationPlan::Step& step = plan_.steps_[i];
+    const Instruction& instruction = plan_.instructions_[i];
+    const bool is_single = plan_.is_single_[kMaxInputs + i];
+    const std::int64_t columns = is_single ? 1 : length;
+    const std::int64_t width = ItemSize(instruction.result_dtype);
+    std::byte* const to =
+        i + 1 == plan_.instructions_.size() ? out : scratch_ + step.scratch_offset;
+    nodes[kMaxInputs + i] = {to, width, columns * width};
+    if (step.is_constant && rows * length <= constants_computed_) continue;
+    // One call does for all the rows if each operand has no gaps, or is one value throughout.
+    const bool takes_one_call = std::ranges::all_of(instruction.operands, [&](int operand) {
+      const bool is_one_value = plan_.is_single_[operand] && !is_single;
+      return nodes[operand].pitch == (is_one_value ? 0 : columns * nodes[operand].width);
+    });
+    const std::int64_t count = takes_one_call ? rows * columns : columns;
+    const Node a = nodes[instruction.operands[0]];
+    const Node b = nodes[instruction.operands[1]];
+    const Node c = nodes[instruction.operands[2]];
+    for (std::int64_t row = 0; row < (takes_one_call ? 1 : rows); ++row) {
+      if (step.converter) {
+        (*step.converter)(to + (row * columns * width), a.Row(row), count);
+      } else {
+        step.loop_in_row(to + (row * columns * width), a.Row(row), b.Row(row), c.Row(row), count);
+      }
+    }
+  }
+  constants_computed_ = std::max(constants_computed_, rows * length);
 }
 
 }  // namespace tensoryard::cpu

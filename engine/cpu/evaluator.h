@@ -19,7 +19,7 @@ namespace tensoryard::cpu {
 // The most values of the widest dtype that one call of an Evaluator gives.
 inline constexpr std::int64_t kEvaluatedBlock = 1024;
 
-// From this length, a call for each row costs less than copying the rows' inputs into blocks.
+// From this length, a call of an Evaluator for each row costs less than copying rows together.
 inline std::int64_t LongRowLength() { return Threshold(192, 16); }
 
 // The bytes of the widest element among the inputs and the steps.
@@ -36,10 +36,11 @@ class EvaluationPlan {
 
   // The estimated time to compute one value.
   std::int64_t nanoseconds() const { return nanoseconds_; }
-  // Whether an input has dense rows with gaps between them, or one value for each long row. A call
-  // that stays within one row of the walk reads such an input in place, and any other call copies
-  // it.
+  // Whether an input has dense rows with gaps between them.
   bool has_separate_rows() const { return has_separate_rows_; }
+  // Whether the loops take the walk's rows one by one, so as to read in place an input that has
+  // gaps or one value for each row. A call is then quickest if it ends where a row does.
+  bool goes_by_rows() const { return goes_by_rows_; }
 
   // Returns the address of these values if they need no computing and are dense, and otherwise
   // null.
@@ -60,6 +61,8 @@ class EvaluationPlan {
     std::int64_t scratch_offset;
     // The bytes between the input's elements, if prefetching them pays. Otherwise zero.
     std::int64_t prefetch_pitch;
+    // Whether the input is large, and has dense rows that lie too far apart to prefetch as one.
+    bool has_distant_rows;
     // If the input is read through a TransposedBand, the band's axis and its place in the scratch.
     std::optional<int> band_axis;
     std::int64_t band_offset;
@@ -70,17 +73,18 @@ class EvaluationPlan {
     std::int64_t scratch_offset;
     // Whether the step gives one value throughout, so that one block of it serves every call.
     bool is_constant;
-    // The loop for a call within one row, where the second operand may be a single value.
+    // The loop for one row, where the second operand may be a single value.
     ScalarLoop loop_in_row;
   };
 
   static constexpr std::int64_t kWidestBlockBytes = 16 * kEvaluatedBlock;
   static constexpr std::int64_t kScratchBytes =
-      ((2 * kMaxInputs) + kMaxInstructions) * (kWidestBlockBytes + 64);
+      ((2 * kMaxInputs) + kMaxInstructions + 1) * (kWidestBlockBytes + 64);
 
-  // The first two return how much scratch memory has been used so far.
+  // The first three return how much scratch memory has been used so far.
   std::int64_t PlanInputs();
   std::int64_t PlanSteps(std::int64_t scratch_used);
+  std::int64_t PlanRows(std::int64_t scratch_used);
   void PlanBands(std::int64_t scratch_used);
   void PlanSingles();
 
@@ -91,7 +95,9 @@ class EvaluationPlan {
   std::int64_t nanoseconds_ = 0;
   std::int64_t band_bytes_ = 0;
   bool has_separate_rows_ = false;
-  // For each input and step, whether a call within one row needs only one value of it.
+  bool has_distant_rows_ = false;
+  bool goes_by_rows_ = false;
+  // For each input and step, whether a row needs only one value of it.
   std::array<bool, kMaxInputs + kMaxInstructions> is_single_ = {};
   const Input* stream_ = nullptr;
   std::array<Input, kMaxInputs> inputs_;
@@ -119,6 +125,12 @@ class Evaluator {
 
  private:
   const std::byte* Read(int input, std::int64_t first, std::int64_t count);
+  // Prefetches the distant rows that follow these values.
+  void ExpectDistantRows(std::int64_t first, std::int64_t count);
+  // These two run the instructions, and write the last one's values to `out`. The first calls each
+  // loop once. The second takes whole rows of the current plane, from the current row on.
+  void ComputeRun(std::int64_t first, std::int64_t count, std::byte* out);
+  void ComputeRows(std::int64_t rows, std::byte* out);
   // Makes the row that holds this step of the walk the current one, and returns the step's column.
   std::int64_t MoveToRowOf(std::int64_t step);
 
@@ -127,6 +139,7 @@ class Evaluator {
   std::int64_t row_start_ = 0;
   std::int64_t row_in_plane_ = 0;
   Walk<kMaxInputs>::Offsets row_offsets_ = {};
+  std::int64_t end_of_last_call_ = 0;
   // For each input that repeats, which of its runs of `repeats_for` steps is in scratch memory.
   std::array<std::int64_t, kMaxInputs> laid_out_;
   // How many values of each constant step are in the scratch.

@@ -222,7 +222,9 @@ class Reducer {
       }
       loops_.total_rows_together(totals, runs, rows, length);
     }
-    const bool goes_by_rows = plan_.has_separate_rows() && length >= LongRowLength();
+    // Stored rows with gaps between them are read where they lie, if they are long.
+    const bool goes_by_rows = args_.terms.instruction_count == 0 && plan_.has_separate_rows() &&
+                              length >= LongRowLength();
     for (const std::int64_t step = goes_by_rows ? 1 : block_ / length; lane < group.count;
          lane += step) {
       const std::int64_t rows = std::min(step, group.count - lane);

@@ -52,7 +52,7 @@ def test_arithmetic_on_every_16_bit_float(session, dtype):
     assert_same_but_for_nans((a + b) * ty.astype(a, ty.float32), mixed)
 
 
-@pytest.mark.parametrize("length", [5, 127, 128, 515, 1000, 5000])
+@pytest.mark.parametrize("length", [5, 19, 20, 39, 40, 127, 515, 1000, 5000])
 @pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
 def test_operands_with_one_value_for_each_row(session, dtype, length):
     x, column = sample(dtype, (137, length)), sample(ty.float16, (137, 1), seed=1)
@@ -66,6 +66,50 @@ def test_operands_with_one_value_for_each_row(session, dtype, length):
     assert_same(ty.max(a * c + 1, axis=1), np.max(x * column + 1, axis=1))
     expected = x.astype(np.longdouble).var(axis=1).astype(float)
     np.testing.assert_allclose(ty.var(a, axis=1), expected, rtol=8 * epsilon(dtype))
+
+
+ROW_PROGRAMS = {
+    "gaps on both sides": lambda xp, x, y: x[..., 1:] - x[..., :-1],
+    "gaps in a later step": lambda xp, x, y: (y[0, 0, 1:] * 2 + 1) * x[..., 1:] - y[..., :-1],
+    "planes with gaps too": lambda xp, x, y: x[:, 2:, 1:] + y[:, :-2, :-1] * 3,
+    "rows in reverse": lambda xp, x, y: x[:, ::-1] - y[::-1],
+    "rows far apart": lambda xp, x, y: x[:, ::3] + y[:, ::3] * y[:, ::3],
+    "a value for each row": lambda xp, x, y: (x - y[..., :1]) * (y[..., 1:2] + y[..., 2:3] * 2),
+    "a value for each plane": lambda xp, x, y: x[..., 1:] * (y[:, :1, :1] + 1) - y[:, :1, 1:],
+    "a value for each row of all planes": lambda xp, x, y: xp.maximum(x, y[:1, :, :1]) - 1,
+    "another dtype": lambda xp, x, y: xp.astype(x[..., 1:], xp.float64) + y[..., :1],
+    "a narrower result": lambda xp, x, y: x[..., 1:] * 2 < y[..., :-1] + y[..., :1],
+    "a choice": lambda xp, x, y: xp.where(x[..., 1:] > y[..., :1], y[..., :-1], x[..., :1]),
+    "along the rows": lambda xp, x, y: xp.max(x[..., 1:] - y[..., :1], axis=-1),
+    "across the rows": lambda xp, x, y: xp.min(x[..., 1:] * y[..., :1], axis=1),
+    "through the rows": lambda xp, x, y: xp.argmax(xp.reshape(x[..., 1:] - y[..., :1], (-1,))),
+    "over rows and planes": lambda xp, x, y: xp.max(x - y[:1, :, :1], axis=(0, 2)),
+}
+
+
+@pytest.mark.parametrize("shape", [(3, 90, 22), (40, 7, 43), (5, 61, 200), (2, 9, 3001)], ids=str)
+@pytest.mark.parametrize("dtype", [ty.uint8, ty.int16, ty.float16, ty.float32, ty.float64], ids=str)
+def test_rows_that_are_read_where_they_lie(session, dtype, shape):
+    rng = np.random.default_rng(0)
+    x, y = (rng.uniform(0, 100, shape).astype(dtype) for _ in range(2))
+    a, b = session.put(x), session.put(y)
+    for program in ROW_PROGRAMS.values():
+        assert_same(program(ty, a, b), program(np, x, y))
+    # The result has gaps too, and lies where an operand does.
+    a[:, 1:, 1:] += b[:, :-1, :-1] * b[:, 1:, :1]
+    x[:, 1:, 1:] += y[:, :-1, :-1] * y[:, 1:, :1]
+    assert_same(a, x)
+
+
+@pytest.mark.parametrize("length", [31, 33, 47, 95])
+@pytest.mark.parametrize("dtype", [ty.float16, ty.bfloat16], ids=str)
+def test_the_last_16_bit_floats_are_computed_once_when_in_place(session, dtype, length):
+    x = np.arange(1, 40 * (length + 1) + 1).reshape(40, -1).astype(dtype)
+    a = session.put(x)
+    a[:, 1:] *= 3
+    x[:, 1:] = (np.float32(x[:, 1:]) * 3).astype(dtype)
+    assert_same(a, x)
+    assert_same(ty.astype(ty.astype(a[1, 1:], ty.float32) / 4, dtype), x[1, 1:] / dtype.type(4))
 
 
 @pytest.mark.parametrize("dtype", [ty.int8, ty.uint64, ty.float32, ty.float64], ids=str)
