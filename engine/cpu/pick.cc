@@ -8,6 +8,7 @@
 #include "engine/backend/index_errors.h"
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/index_prefetch.h"
+#include "engine/cpu/prefetch.h"
 
 namespace tensoryard::cpu {
 namespace {
@@ -102,6 +103,8 @@ class Picker {
     // A band stays in L1 while its columns are taken.
     const std::int64_t band = Threshold(
         std::clamp<std::int64_t>(4 * kKiB / (columns + std::abs(picked_step)), 16, 256), 8);
+    const std::int64_t rows_in_line = std::max<std::int64_t>(
+        kCacheLineBytes / std::max<std::int64_t>(args_.width * std::abs(picked_step), 1), 1);
     const Move move = move_;
     for (std::int64_t top = 0; top < rows; top += band) {
       const std::int64_t end = std::min(top + band, rows);
@@ -113,6 +116,11 @@ class Picker {
         const std::int64_t picked = at.of[PickArgs::kIndexed] +
                                     (j * row.stride[PickArgs::kIndexed]) + (index * args_.stride);
         const std::int64_t plain = at.of[PickArgs::kPlain] + (j * row.stride[PickArgs::kPlain]);
+        // Only the first column would read memory, so each fetches its share of the next band.
+        for (std::int64_t i = j * rows_in_line; i < band; i += columns * rows_in_line) {
+          move.Expect(picked + ((end + i) * picked_step));
+          __builtin_prefetch(move.plain + plain + ((end + i) * plain_step));
+        }
 #pragma GCC unroll 4
         for (std::int64_t i = top; i < end; ++i)
           move(picked + (i * picked_step), plain + (i * plain_step));
@@ -195,13 +203,19 @@ class Picker {
     const std::int64_t* indices = args_.indices + at.of[PickArgs::kIndices];
     std::int64_t origin = at.of[PickArgs::kIndexed];
     std::int64_t plain = at.of[PickArgs::kPlain];
+    // The processor finds the rest of a long row by itself.
+    const std::int64_t in_line = kCacheLineBytes / args_.width;
+    const bool has_dense_rows = kPicksRows && args_.walk.inner().stride[PickArgs::kIndexed] == 1;
+    const std::int64_t expected = has_dense_rows ? std::min(columns, 8 * in_line) : 1;
     const auto wrapped = [&](std::int64_t index) { return index + (index >> 63 & wrap); };
     for (std::int64_t i = 0; i < count; ++i, origin += indexed_step, plain += plain_step) {
       const std::int64_t index = wrapped(indices[i * indices_step]);
       if (static_cast<std::uint64_t>(index) > highest) return indices[i * indices_step];
       if (i + kAhead < count) {
         const std::int64_t later = indices[(i + kAhead) * indices_step];
-        if (static_cast<std::uint64_t>(later) <= highest) move.Expect(origin + (later * stride));
+        for (std::int64_t j = 0; j < expected && static_cast<std::uint64_t>(later) <= highest;
+             j += in_line)
+          move.Expect(origin + (later * stride) + j);
       }
       if constexpr (kPicksRows) {
         MoveRow(origin + (index * stride), plain, columns);
