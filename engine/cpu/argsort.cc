@@ -11,6 +11,7 @@
 #include "engine/core/status.h"
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/first_few.h"
+#include "engine/cpu/short_ranking.h"
 #include "engine/cpu/sorted_lines.h"
 
 namespace tensoryard::cpu {
@@ -157,6 +158,15 @@ absl::Status ArgsortAs(CpuStream& stream, const ArgsortArgs& args) {
   const auto out = [&](std::int64_t i) {
     return std::span(args.out + (i * args.count), args.count);
   };
+  // Where both ways apply, sifting is the quicker for the longer lines.
+  if (RanksInLanes(args) && !(AreFew(args) && args.length > 256)) {
+    const CpuStream::Items lines = {
+        .count = args.lines, .nanoseconds = static_cast<double>(args.length + 4), .multiple = 16};
+    return stream.TryEachRun(lines, [&](std::int64_t first, std::int64_t count, std::byte*) {
+      RankInLanes(args, first, count);
+      return absl::OkStatus();
+    });
+  }
   if (AreFew(args)) {
     return ForEachLine(stream, args, 0.5, 0, [&](std::int64_t i, std::byte*) {
       FindFirstFew(stream, args, i);

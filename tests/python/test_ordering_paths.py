@@ -55,6 +55,28 @@ def test_the_first_few_of_each_line(session, dtype, length, k):
     assert_same(ty.top_k(x, k).indices, falling[:, :k])
 
 
+@pytest.mark.parametrize("dtype", [ty.int8, ty.uint32, ty.int64, ty.float32, ty.float64], ids=str)
+@pytest.mark.parametrize(
+    ("lines", "length", "k"),
+    [(8, 1, 1), (37, 2, 2), (16, 5, 1), (9001, 7, 7), (49, 16, 16), (33, 17, 16), (21, 512, 16)],
+)
+def test_the_first_few_of_many_short_lines(session, dtype, lines, length, k):
+    rng = np.random.default_rng(0)
+    if dtype.kind == "f":
+        extremes = [np.nan, np.inf, -np.inf, 0.0, -0.0]
+    else:
+        extremes = [np.iinfo(dtype).min, np.iinfo(dtype).max]
+    tied = rng.choice(np.array(extremes, dtype), (lines, length))
+    x = np.where(
+        rng.random((lines, length)) < rng.random((lines, 1)), tied, sample(dtype, tied.shape)
+    )
+    rising = np.argsort(x, stable=True)
+    assert_same(ty.top_k(x, k, largest=False).indices, rising[:, :k])
+    assert_same(ty.argsort(x.T, axis=0), rising.T)
+    falling = length - 1 - np.argsort(x[:, ::-1], stable=True)[:, ::-1]
+    assert_same(ty.top_k(x, k).indices, falling[:, :k])
+
+
 SPREADS = {
     "even": lambda rng, n: np.arange(n) * 3.0,
     "bell": lambda rng, n: rng.normal(2000, 300, n),
