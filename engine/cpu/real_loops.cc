@@ -165,8 +165,7 @@ TY_FAST(Acos, IsWithin(x, -1, 1), hn::Acos(d, x));
 TY_FAST(Atan, Everywhere(d), SleefAtan(x));
 TY_FAST(Sinh, IsWithin(x, -80, 80), SinhOf(x));
 TY_FAST(Cosh, IsWithin(x, -80, 80), CoshOf(x));
-TY_FAST(Tanh, hn::Not(hn::IsNaN(x)),
-        KeepingZero(x, hn::Tanh(d, hn::Clamp(x, Like(x, -40), Like(x, 40)))));
+TY_FAST(Tanh, hn::Not(hn::IsNaN(x)), TanhOf(x));
 TY_FAST(Asinh, IsWithin(x, -1e15, 1e15), AsinhOf(x));
 TY_FAST(Acosh, IsWithin(x, 1, 1e15), AcoshOf(x));
 TY_FAST(Atanh, hn::Abs(x) < Like(x, 1), AtanhOf(x));

@@ -162,6 +162,21 @@ HWY_INLINE V UsualExp(V x) {
   return ScaledExp(r, anchored);
 }
 
+// Computes exp(x) - 1, for x from -80 to 88.
+template <typename V>
+HWY_INLINE V UsualExpm1(V x) {
+  const hn::DFromV<V> d;
+  const hn::RebindToUnsigned<decltype(d)> bits;
+  const V one = Like(x, 1);
+  const V anchored = hn::MulAdd(x, Like(x, std::numbers::log2e), Anchor(x));
+  const V twos = anchored - Anchor(x);
+  const V r = hn::NegMulAdd(twos, LogOfTwo(x).low, hn::NegMulAdd(twos, LogOfTwo(x).high, x));
+  const auto exponent =
+      hn::ShiftLeft<std::numeric_limits<hn::TFromV<V>>::digits - 1>(hn::BitCast(bits, anchored));
+  const V scale = hn::BitCast(d, hn::BitCast(bits, one) + exponent);
+  return hn::MulAdd(scale, hn::MulAdd(r * r, ExpSeries(r), r), scale - one);
+}
+
 // These five take any input.
 
 template <typename V>
@@ -219,19 +234,26 @@ HWY_INLINE V Log1pOf(V x) {
 // For x up to 88.
 template <typename V>
 HWY_INLINE V Expm1Of(V x) {
-  return KeepingZero(x, hn::Expm1(hn::DFromV<V>(), hn::Max(x, Like(x, -80))));
+  return KeepingZero(x, UsualExpm1(hn::Max(x, Like(x, -80))));
 }
 
 // These two are for |x| up to 80.
 template <typename V>
 HWY_INLINE V SinhOf(V x) {
-  const V grown = hn::Expm1(hn::DFromV<V>(), hn::Abs(x));
+  const V grown = UsualExpm1(hn::Abs(x));
   return hn::CopySign(Like(x, 0.5) * (grown + (grown / (grown + Like(x, 1)))), x);
 }
 template <typename V>
 HWY_INLINE V CoshOf(V x) {
   const V grown = UsualExp(hn::Abs(x));
   return hn::MulAdd(Like(x, 0.5), grown, Like(x, 0.5) / grown);
+}
+
+// For any x but NaN.
+template <typename V>
+HWY_INLINE V TanhOf(V x) {
+  const V grown = UsualExpm1(hn::Min(hn::Abs(x + x), Like(x, 40)));
+  return hn::CopySignToAbs(grown / (grown + Like(x, 2)), x);
 }
 
 // For |x| up to 1e15.
