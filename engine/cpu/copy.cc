@@ -2,6 +2,7 @@
 #include <cstddef>
 #include <optional>
 
+#include "absl/container/inlined_vector.h"
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/row_copy.h"
 
@@ -16,6 +17,11 @@ constexpr std::int64_t kShortRowBytes = 256;
 constexpr std::int64_t kStreamedRowBytes = 512;
 // A plane with no more rows than this is too small to pay for a call of its own.
 constexpr std::int64_t kFewRows = 7;
+// Small planes are copied as a stack of cells. These bound the stack's length, a cell's rows, and
+// its extent along one axis.
+constexpr std::int64_t kShortestStack = 16;
+constexpr std::int64_t kLargestCell = 64;
+constexpr std::int64_t kLongestSide = 18;
 
 // An outer axis along which the source is dense, when the inner one is not.
 std::optional<int> TransposedAxis(const Walk<2>& walk) {
@@ -86,35 +92,58 @@ absl::Status CopyByTiles(CpuStream& stream, const CopyArgs& args, int row_axis, 
   });
 }
 
-// Whether the copy is of a long stack of planes that have few elements, or a few short, dense rows.
+// Whether the planes that the loops would take have few elements, or a few short, dense rows.
 bool HasSmallPlanes(const CopyArgs& args) {
   const Walk<2>& walk = args.walk;
-  if (walk.rank < 3 || walk.axes[walk.rank - 3].extent < 16) return false;
-  const std::int64_t rows = walk.axes[walk.rank - 2].extent;
+  if (walk.rank < 3) return false;
   const auto& column = walk.inner();
+  const std::optional<int> transposed = TransposedAxis(walk);
+  if (transposed && walk.axes[*transposed].extent * column.extent <= kLargestCell) return true;
+  const std::int64_t rows = walk.axes[walk.rank - 2].extent;
   return rows * column.extent <= 36 ||
          (rows <= kFewRows && column.extent * args.width < kShortRowBytes &&
           column.stride[kTo] == 1 && column.stride[kFrom] == 1);
 }
 
-// For a stack of small planes, the loops run along the stack.
-absl::Status CopySmallPlanes(CpuStream& stream, const CopyArgs& args) {
-  const int middle = args.walk.rank - 2;
-  const auto stack = args.walk.axes[middle - 1];
-  const auto row = args.walk.axes[middle];
+// Of the outer axes that are long enough for a loop, the one with the shortest steps.
+std::optional<int> StackAxis(const Walk<2>& walk) {
+  const auto step = [&](int axis) {
+    return std::abs(walk.axes[axis].stride[kTo]) + std::abs(walk.axes[axis].stride[kFrom]);
+  };
+  std::optional<int> best;
+  for (int axis = 0; axis < walk.rank - 1; ++axis) {
+    if (walk.axes[axis].extent >= kShortestStack && (!best || step(axis) <= step(*best)))
+      best = axis;
+  }
+  return best;
+}
+
+// The short outer axes span a cell. The loops take the same row of many cells, along the stack.
+absl::Status CopyCells(CpuStream& stream, const CopyArgs& args, int stack_axis) {
+  const auto stack = args.walk.axes[stack_axis];
   const auto column = args.walk.inner();
+  absl::InlinedVector<Walk<2>::Offsets, kLargestCell> rows_of_cell = {{}};
   CopyArgs first_rows = args;
-  first_rows.walk.axes[middle] = column;
-  --first_rows.walk.rank;
+  for (int i = args.walk.rank - 2; i >= 0; --i) {
+    const auto axis = args.walk.axes[i];
+    const std::int64_t rows = std::ssize(rows_of_cell);
+    if (i == stack_axis || axis.extent > kLargestCell / rows || axis.extent > kLongestSide)
+      continue;
+    for (std::int64_t k = 0; k < (axis.extent - 1) * rows; ++k) {
+      const auto [to, from] = rows_of_cell[k].of;
+      rows_of_cell.push_back({{to + axis.stride[kTo], from + axis.stride[kFrom]}});
+    }
+    first_rows.walk.axes[i].extent = 1;
+  }
   return CopyByTiles(
-      stream, first_rows, middle - 1, [&](auto planes, auto columns, auto* to, auto* from) {
-        constexpr std::int64_t kPlanesInCache = 64;
-        for (std::int64_t first = 0; first < planes; first += kPlanesInCache) {
-          for (std::int64_t i = 0; i < row.extent; ++i) {
+      stream, first_rows, stack_axis, [&](auto cells, auto columns, auto* to, auto* from) {
+        constexpr std::int64_t kCellsInCache = 64;
+        for (std::int64_t first = 0; first < cells; first += kCellsInCache) {
+          for (const Walk<2>::Offsets& row : rows_of_cell) {
             const auto offset = [&](int array) {
-              return ((first * stack.stride[array]) + (i * row.stride[array])) * args.width;
+              return ((first * stack.stride[array]) + row.of[array]) * args.width;
             };
-            CopyRectangle(args.width, std::min(kPlanesInCache, planes - first), columns,
+            CopyRectangle(args.width, std::min(kCellsInCache, cells - first), columns,
                           to + offset(kTo), {stack.stride[kTo], column.stride[kTo]},
                           from + offset(kFrom), {stack.stride[kFrom], column.stride[kFrom]});
           }
@@ -127,7 +156,8 @@ absl::Status CopySmallPlanes(CpuStream& stream, const CopyArgs& args) {
 absl::Status CpuStream::Copy(const CopyArgs& args) {
   const Walk<2>& walk = args.walk;
   const auto& column = walk.inner();
-  if (HasSmallPlanes(args)) return CopySmallPlanes(*this, args);
+  if (const std::optional<int> axis = HasSmallPlanes(args) ? StackAxis(walk) : std::nullopt)
+    return CopyCells(*this, args, *axis);
   if (const std::optional<int> axis = TransposedAxis(walk)) {
     return CopyByTiles(*this, args, *axis, [&](auto rows, auto columns, auto* to, auto* from) {
       // Splitting a few channels reads the source in order, so it needs no prefetching from us.

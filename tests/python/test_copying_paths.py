@@ -107,3 +107,19 @@ def test_chains_read_and_write_stacks_of_tiny_cells(session, dtype, shape):
     a[part] += a[part]
     x[part] += x[part]
     assert_same(a, x)
+
+
+@pytest.mark.parametrize("dtype", [ty.uint8, ty.float32, ty.complex128], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(3, 20, 131, 3, 3), (2, 2, 2, 300, 2, 2, 2, 2), (18, 2, 16), (5, 67, 4, 7)], ids=str
+)
+def test_short_axes_on_both_sides_of_a_long_one_are_permuted(session, dtype, shape):
+    rng = np.random.default_rng(0)
+    x = sample(dtype, shape)
+    a = session.put(x)
+    for _ in range(12):
+        axes = tuple(rng.permutation(x.ndim).tolist())
+        key = tuple(slice(None, None, step) for step in rng.choice([1, 1, -1], x.ndim).tolist())
+        view, expected = ty.permute_dims(a, axes)[key], x.transpose(axes)[key]
+        assert_same(ty.reshape(view, (-1,)), expected.ravel())
+        assert_same(ty.repeat(view, 2, axis=-1), np.repeat(expected, 2, axis=-1))
