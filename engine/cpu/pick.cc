@@ -15,13 +15,33 @@ namespace {
 
 using PickOffsets = Walk<3>::Offsets;
 
+// Copies two bytes or more. For a few, two moves that may overlap take less time than a call.
+[[gnu::always_inline]] inline void CopyRow(void* to, const void* from, std::size_t bytes) {
+  const auto copy_ends = [&](std::size_t end) __attribute__((always_inline)) {
+    std::memcpy(to, from, end);
+    std::memcpy(static_cast<std::byte*>(to) + bytes - end,
+                static_cast<const std::byte*>(from) + bytes - end, end);
+  };
+  if (bytes > 32) {
+    std::memcpy(to, from, bytes);
+  } else if (bytes >= 16) {
+    copy_ends(16);
+  } else if (bytes >= 8) {
+    copy_ends(8);
+  } else if (bytes >= 4) {
+    copy_ends(4);
+  } else {
+    copy_ends(2);
+  }
+}
+
 // Each of these moves one element, given where it lies in the indexed array and in the plain one.
 
 template <typename T>
 struct Gathering {
   void operator()(std::int64_t picked, std::int64_t at) const { plain[at] = indexed[picked]; }
   void Row(std::int64_t picked, std::int64_t at, std::int64_t count) const {
-    std::memcpy(plain + at, indexed + picked, count * sizeof(T));
+    CopyRow(plain + at, indexed + picked, count * sizeof(T));
   }
   void Expect(std::int64_t picked) const { __builtin_prefetch(indexed + picked); }
 
@@ -33,7 +53,7 @@ template <typename T>
 struct Scattering {
   void operator()(std::int64_t picked, std::int64_t at) const { indexed[picked] = plain[at]; }
   void Row(std::int64_t picked, std::int64_t at, std::int64_t count) const {
-    std::memcpy(indexed + picked, plain + at, count * sizeof(T));
+    CopyRow(indexed + picked, plain + at, count * sizeof(T));
   }
   void FillRow(std::int64_t picked, std::int64_t at, std::int64_t count) const {
     std::fill_n(indexed + picked, count, T(plain[at]));
@@ -66,6 +86,7 @@ class Picker {
     const Walk<3>::Axis plane = walk.rank > 1 ? walk.axes[walk.rank - 2] : Walk<3>::Axis{1};
     const bool is_list = row.stride[PickArgs::kIndexed] == 0 &&
                          row.stride[PickArgs::kIndices] == 1 && args_.stride == 1;
+    const auto expect = [move = move_](std::int64_t picked) { move.Expect(picked); };
     while (count > 0) {
       const std::int64_t columns = std::min(count, row.extent - (first % row.extent));
       const std::int64_t rows_left = plane.extent - (first / row.extent % plane.extent);
@@ -73,14 +94,15 @@ class Picker {
       PickOffsets at = walk.Locate(first);
       std::optional<std::int64_t> bad;
       if (row.stride[PickArgs::kIndices] == 0) {
-        bad = Along<true>(at, plane, rows, columns);
+        bad = AlongRows(at, plane, rows, columns);
       } else if (plane.stride[PickArgs::kIndices] == 0 && columns <= 128 && rows > 16) {
         bad = DownColumns(at, plane, rows, columns);
       } else if (columns <= 16 && highest_ < kLongestCachedLine) {
         bad = AlongShortRows(at, plane, rows, columns);
       } else {
         for (std::int64_t i = 0; i < rows && !bad; ++i) {
-          bad = is_list ? AlongList(at, columns) : Along<false>(at, row, columns, 1);
+          bad = is_list ? AlongList(at, columns)
+                        : Along(at, row, columns, kIndicesAhead, move_, expect);
           for (int array = 0; array < 3; ++array) at.of[array] += plane.stride[array];
         }
       }
@@ -189,13 +211,13 @@ class Picker {
     return std::nullopt;
   }
 
-  // Follows `count` indices along an axis. With kPicksRows, each stands for `columns` of the
-  // innermost axis. Gives the first index that is out of range.
-  template <bool kPicksRows>
-  std::optional<std::int64_t> Along(PickOffsets at, Walk<3>::Axis axis, std::int64_t count,
-                                    std::int64_t columns) const {
-    constexpr std::int64_t kAhead = kPicksRows ? 16 : kIndicesAhead;
-    const Move move = move_;
+  // Follows `count` indices along an axis, and calls `move(picked, plain)` for each. It calls
+  // `expect(picked)` for the index that lies `ahead`. Gives the first index that is out of range.
+  template <typename MoveOne, typename Expect>
+  [[gnu::noinline]] std::optional<std::int64_t> Along(PickOffsets at, Walk<3>::Axis axis,
+                                                      std::int64_t count, std::int64_t ahead,
+                                                      const MoveOne move,
+                                                      const Expect expect) const {
     const std::int64_t wrap = wrap_;
     const std::uint64_t highest = highest_;
     const std::int64_t stride = args_.stride;
@@ -203,41 +225,44 @@ class Picker {
     const std::int64_t* indices = args_.indices + at.of[PickArgs::kIndices];
     std::int64_t origin = at.of[PickArgs::kIndexed];
     std::int64_t plain = at.of[PickArgs::kPlain];
-    // The processor finds the rest of a long row by itself.
-    const std::int64_t in_line = kCacheLineBytes / args_.width;
-    const bool has_dense_rows = kPicksRows && args_.walk.inner().stride[PickArgs::kIndexed] == 1;
-    const std::int64_t expected = has_dense_rows ? std::min(columns, 8 * in_line) : 1;
-    const auto wrapped = [&](std::int64_t index) { return index + (index >> 63 & wrap); };
-    for (std::int64_t i = 0; i < count; ++i, origin += indexed_step, plain += plain_step) {
-      const std::int64_t index = wrapped(indices[i * indices_step]);
-      if (static_cast<std::uint64_t>(index) > highest) return indices[i * indices_step];
-      if (i + kAhead < count) {
-        const std::int64_t later = indices[(i + kAhead) * indices_step];
-        for (std::int64_t j = 0; j < expected && static_cast<std::uint64_t>(later) <= highest;
-             j += in_line)
-          move.Expect(origin + (later * stride) + j);
-      }
-      if constexpr (kPicksRows) {
-        MoveRow(origin + (index * stride), plain, columns);
-      } else {
-        move(origin + (index * stride), plain);
-      }
+    for (; count > 0;
+         --count, origin += indexed_step, indices += indices_step, plain += plain_step) {
+      const std::int64_t index = *indices + (*indices >> 63 & wrap);
+      if (static_cast<std::uint64_t>(index) > highest) [[unlikely]]
+        return *indices;
+      if (count > ahead && static_cast<std::uint64_t>(indices[ahead * indices_step]) <= highest)
+        expect(origin + (indices[ahead * indices_step] * stride));
+      move(origin + (index * stride), plain);
     }
     return std::nullopt;
   }
 
-  void MoveRow(std::int64_t picked, std::int64_t plain, std::int64_t columns) const {
+  // Like Along, where each index stands for `columns` of the innermost axis.
+  std::optional<std::int64_t> AlongRows(PickOffsets at, Walk<3>::Axis axis, std::int64_t count,
+                                        std::int64_t columns) const {
+    constexpr std::int64_t kRowsAhead = 16;
+    const Move move = move_;
     const std::int64_t picked_step = args_.walk.inner().stride[PickArgs::kIndexed];
     const std::int64_t plain_step = args_.walk.inner().stride[PickArgs::kPlain];
-    if (picked_step == 1 && plain_step == 1 && columns > 4)
-      return move_.Row(picked, plain, columns);
+    // The processor finds the rest of a long row by itself.
+    const std::int64_t in_line = kCacheLineBytes / args_.width;
+    const std::int64_t expected = picked_step == 1 ? std::min(columns, 8 * in_line) : 1;
+    const auto along = [&](auto move_row) {
+      return Along(at, axis, count, kRowsAhead, move_row, [=](std::int64_t picked) {
+        move.Expect(picked);
+        for (std::int64_t j = in_line; j < expected; j += in_line) move.Expect(picked + j);
+      });
+    };
+    if (picked_step == 1 && plain_step == 1 && columns > 1)
+      return along([=](auto picked, auto plain) { move.Row(picked, plain, columns); });
     if constexpr (requires { &Move::FillRow; }) {
-      if (picked_step == 1 && plain_step == 0) return move_.FillRow(picked, plain, columns);
+      if (picked_step == 1 && plain_step == 0)
+        return along([=](auto picked, auto plain) { move.FillRow(picked, plain, columns); });
     }
-    // Or each store of a byte would make the compiler load the pointers again.
-    const Move move = move_;
-    for (std::int64_t j = 0; j < columns; ++j)
-      move(picked + (j * picked_step), plain + (j * plain_step));
+    return along([=](auto picked, auto plain) {
+      for (std::int64_t j = 0; j < columns; ++j)
+        move(picked + (j * picked_step), plain + (j * plain_step));
+    });
   }
 
   const PickArgs& args_;

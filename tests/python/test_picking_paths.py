@@ -119,3 +119,14 @@ def test_scattered_extremes_of_few_places_and_of_many(session, dtype, count, ext
     indices[[count // 3, -1]] = extent, extent + 1
     with pytest.raises(IndexError, match=f"index ({extent}|{extent + 1}) is out"):
         ty.call("scatter_max", session.put(values), indices, y)[0].numpy()
+
+
+@pytest.mark.parametrize("dtype", [ty.uint8, ty.float32], ids=str)
+def test_rows_of_every_few_bytes_are_picked_and_placed(session, dtype):
+    rows = np.random.default_rng(0).permutation(60)[:40] - 30
+    for columns in range(2, 36):
+        x, values = sample(dtype, (60, columns)), sample(dtype, (40, columns), seed=1)
+        a = session.put(x)
+        assert_same(a[rows], x[rows])
+        a[rows] = x[rows] = values
+        assert_same(a, x)
