@@ -29,6 +29,15 @@ bool IsOneStream(const StridedArray& array) {
   return span * array.width >= kMiB / 2 || (row >= span && row <= span + (span / 4));
 }
 
+// Whether the rows are dense and lie far apart. The processor prefetches within very long rows by
+// itself, and very short ones are too many to locate.
+bool HasDistantRows(const StridedArray& array) {
+  const auto [row, column] = array.pitch();
+  const std::int64_t row_bytes = array.walk.inner().extent * array.width;
+  return column == 1 && row != 0 && row_bytes >= 2 * kCacheLineBytes && row_bytes <= 32 * kKiB &&
+         !IsOneStream(array);
+}
+
 }  // namespace
 
 std::int64_t WidestElement(const ExpressionArgs& args) {
@@ -77,10 +86,7 @@ std::int64_t EvaluationPlan::PlanInputs() {
       distinct_bytes *= axis.stride[0] == 0 ? 1 : axis.extent;
     const std::int64_t pitch = walk.inner().stride[0] * input.array.width;
     input.prefetch_pitch = distinct_bytes >= kMiB ? PrefetchPitch(input.array) : 0;
-    input.has_distant_rows = distinct_bytes >= Threshold(kMiB, kKiB) && walk.rank > 1 &&
-                             pitch == input.array.width && input.array.pitch().row != 0 &&
-                             walk.inner().extent * pitch >= 2 * kCacheLineBytes &&
-                             !IsOneStream(input.array);
+    input.has_distant_rows = distinct_bytes >= Threshold(kMiB, kKiB) && HasDistantRows(input.array);
     has_distant_rows_ |= input.has_distant_rows;
     if (stream_ == nullptr && input.prefetch_pitch == ItemSize(args_.result_dtype()) &&
         IsOneStream(input.array))
@@ -238,6 +244,14 @@ const std::byte* Evaluator::StreamAt(std::int64_t first) const {
   return plan_.stream_ == nullptr ? nullptr : plan_.stream_->array.At(first);
 }
 
+void Evaluator::AdvanceInPlane(std::int64_t rows) {
+  const Walk<kMaxInputs>& walk = plan_.args_.walk;
+  row_start_ += rows * walk.inner().extent;
+  row_in_plane_ += rows;
+  for (int i = 0; i < plan_.args_.input_count; ++i)
+    row_offsets_.of[i] += rows * walk.axes[walk.rank - 2].stride[i];
+}
+
 // Calls mostly stay in a row or go on to the next, which takes no division.
 std::int64_t Evaluator::MoveToRowOf(std::int64_t step) {
   const Walk<kMaxInputs>& walk = plan_.args_.walk;
@@ -245,9 +259,8 @@ std::int64_t Evaluator::MoveToRowOf(std::int64_t step) {
   const std::int64_t column = step - row_start_;
   if (column >= 0 && column < length) return column;
   const Walk<kMaxInputs>::Axis& plane = walk.axes[walk.rank - 2];
-  if (column >= length && column < 2 * length && ++row_in_plane_ < plane.extent) {
-    row_start_ += length;
-    for (int i = 0; i < kMaxInputs; ++i) row_offsets_.of[i] += plane.stride[i];
+  if (column >= length && column < 2 * length && row_in_plane_ + 1 < plane.extent) {
+    AdvanceInPlane(1);
   } else {
     row_start_ = step / length * length;
     row_in_plane_ = step / length % plane.extent;
@@ -372,6 +385,7 @@ void Evaluator::ComputeRows(std::int64_t rows, std::byte* out) {
     }
   }
   constants_computed_ = std::max(constants_computed_, rows * length);
+  AdvanceInPlane(rows - 1);
 }
 
 }  // namespace tensoryard::cpu

@@ -133,6 +133,7 @@ class Evaluator {
   void ComputeRows(std::int64_t rows, std::byte* out);
   // Makes the row that holds this step of the walk the current one, and returns the step's column.
   std::int64_t MoveToRowOf(std::int64_t step);
+  void AdvanceInPlane(std::int64_t rows);
 
   const EvaluationPlan& plan_;
   // The current row's first step, its number along the next axis out, and its place in each input.
