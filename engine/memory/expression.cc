@@ -73,7 +73,10 @@ Expression Expression::FirstAlong(const Shape& axes) const {
   for (const std::int64_t axis : axes) first.type_.shape[axis] = 1;
   for (Tensor& input : first.inputs_)
     input = input.View(first.type_.shape, input.BroadcastTo(type_.shape).strides());
-  first.order_ = RowMajorOrder(first.type_.shape);
+  first.order_.emplace();
+  for (const int axis : order()) {
+    if (first.type_.shape[axis] != 1) first.order_->push_back(axis);
+  }
   return first;
 }
 
