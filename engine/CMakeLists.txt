@@ -25,8 +25,8 @@ tensoryard_library(cpu IN cpu
              correlate.cc direct_gemm.cc first_few.cc fourier_loops.cc generate.cc jacobi_svd.cc
              magnitudes.cc mask_loops.cc narrow_loops.cc narrow_sums.cc one_divisor.cc pivoting.cc
              plain_loops.cc product_tiles.cc quantize.cc quantized_matrix.cc real_loops.cc
-             reduce_loops.cc row_copy.cc scalar_loops.cc short_ranking.cc threshold.cc
-             tiny_matrices.cc)
+             reduce_loops.cc row_copy.cc scalar_loops.cc scan_loops.cc short_ranking.cc
+             threshold.cc tiny_matrices.cc)
 if(TENSORYARD_SANITIZER)
   target_compile_options(tensoryard_cpu PRIVATE -O1)
 else()

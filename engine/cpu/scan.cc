@@ -1,14 +1,19 @@
 // Running sums, products and extremes. Each line is taken in order, in the States of the reducers.
 
 #include <algorithm>
+#include <array>
 
 #include "engine/backend/reducers.h"
 #include "engine/cpu/cpu_stream.h"
 #include "engine/cpu/evaluator.h"
 #include "engine/cpu/prefetch.h"
+#include "engine/cpu/scan_loops.h"
 
 namespace tensoryard::cpu {
 namespace {
+
+// Fewer columns than this are not worth a vector loop.
+constexpr std::int64_t kFewestLanes = 8;
 
 // Adds a term to a State, and gives the total so far.
 template <typename R, typename T>
@@ -17,7 +22,11 @@ template <typename R, typename T>
     // Rescaling at every step would make each wait several times as long for the one before.
     auto& [factor, exponent] = state.of;
     const double plain = factor * term;
-    if ((std::fabs(plain) > 0x1p-500 && std::fabs(plain) < 0x1p500) || factor == 0) {
+    const std::uint64_t biased = BitsAs<std::uint64_t>(plain) << 1 >> 53;
+    const bool is_middling = biased - (1023 - 500) < 1000;
+    if (is_middling && BitsAs<std::uint64_t>(exponent) == 0) [[likely]]
+      return factor = plain;
+    if (is_middling || factor == 0) {
       factor = plain;
     } else {
       state = R::Merge(R::Normalized(factor, exponent), R::Of(term, 0));
@@ -51,12 +60,10 @@ class Scanner {
       const T* terms = Terms(row * inner, rows * inner);
       Result* const results = RoomFor(row * inner);
       for (std::int64_t done = 0; done < rows;) {
-        if (left_in_slab == 0) {
-          std::fill_n(states_, inner, R::Identity());
-          left_in_slab = args_.length;
-        }
+        const bool starts = left_in_slab == 0;
+        if (starts) left_in_slab = args_.length;
         const std::int64_t some = std::min(left_in_slab, rows - done);
-        AdvanceRows(some, inner, terms + (done * inner), results + (done * inner));
+        AdvanceRows(starts, some, inner, terms + (done * inner), results + (done * inner));
         done += some;
         left_in_slab -= some;
       }
@@ -84,12 +91,11 @@ class Scanner {
 
   // Scans some columns of one slab.
   void Columns(std::int64_t slab, std::int64_t column, std::int64_t columns) {
-    std::fill_n(states_, columns, R::Identity());
     for (std::int64_t row = 0; row < args_.length && !stream_.cancelled(); ++row) {
       const std::int64_t first = (((slab * args_.length) + row) * args_.inner) + column;
       evaluator_.Expect(first + args_.inner, columns);
       Prefetch(Out(first + args_.inner), columns * ItemSize(args_.out_dtype));
-      AdvanceRows(1, columns, Terms(first, columns), RoomFor(first));
+      AdvanceRows(row == 0, 1, columns, Terms(first, columns), RoomFor(first));
       Store(first, columns);
     }
   }
@@ -101,21 +107,30 @@ class Scanner {
     return reinterpret_cast<const T*>(evaluator_.Values(first, count));
   }
 
-  void AdvanceRows(std::int64_t rows, std::int64_t columns, const T* __restrict terms,
-                   Result* __restrict results) {
-    if (rows < columns) {
-      for (std::int64_t at = 0; at < rows * columns; at += columns) {
-        for (std::int64_t j = 0; j < columns; ++j)
-          results[at + j] = Advance<R>(states_[j], terms[at + j]);
-      }
-      return;
+  void AdvanceRows(bool starts, std::int64_t rows, std::int64_t columns, const T* terms,
+                   Result* results) {
+    if (columns >= kFewestLanes)
+      return scan_columns_(totals_, starts, rows, columns, terms, results);
+    if (starts) states_.fill(R::Identity());
+    // Each step waits for the one before it in its column, so several columns go side by side.
+    for (std::int64_t j = 0; j < columns; j += 3) {
+      const auto advance = columns - j == 1   ? AdvanceColumns<1>
+                           : columns - j == 2 ? AdvanceColumns<2>
+                                              : AdvanceColumns<3>;
+      advance(&states_[j], rows, columns, terms + j, results + j);
     }
-    for (std::int64_t j = 0; j < columns; ++j) {
-      typename R::State state = states_[j];
-      for (std::int64_t at = j; at < rows * columns; at += columns)
-        results[at] = Advance<R>(state, terms[at]);
-      states_[j] = state;
+  }
+
+  template <int kColumns>
+  static void AdvanceColumns(typename R::State* states, std::int64_t rows, std::int64_t pitch,
+                             const T* __restrict terms, Result* __restrict results) {
+    std::array<typename R::State, kColumns> own;
+    std::copy_n(states, kColumns, own.begin());
+    for (std::int64_t at = 0; at < rows * pitch; at += pitch) {
+#pragma GCC unroll 3
+      for (int j = 0; j < kColumns; ++j) results[at + j] = Advance<R>(own[j], terms[at + j]);
     }
+    std::ranges::copy(own, states);
   }
 
   std::byte* Out(std::int64_t first) const {
@@ -136,7 +151,10 @@ class Scanner {
   const bool rounds_ = args_.out_dtype != DTypeOf<Result>();
   const Converter round_{args_.out_dtype, DTypeOf<Result>()};
   Evaluator evaluator_;
-  typename R::State states_[kEvaluatedBlock];
+  const ScanLoop scan_columns_ = ScanLoopFor(args_.reduction, args_.terms.result_dtype());
+  // The States of many columns, or of fewer than are worth vectors.
+  Totals totals_;
+  std::array<typename R::State, kFewestLanes> states_;
   Result results_[kEvaluatedBlock];
 };
 

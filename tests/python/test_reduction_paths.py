@@ -213,3 +213,30 @@ def test_extremes_that_skip_nan_tell_infinity_from_nothing(anywhere, dtype, op, 
     for axes in ([0], [1], [0, 1]):
         found = ty.call(op, x, axes=axes)[0].numpy()
         np.testing.assert_array_equal(found, skipping.reduce(x, tuple(axes)), strict=True)
+
+
+@pytest.mark.parametrize("columns", [2, 3, 4, 7, 8, 9, 21, 1100])
+@pytest.mark.parametrize("dtype", [ty.float32, ty.float64, ty.complex64, ty.complex128], ids=str)
+def test_a_column_has_the_running_totals_that_it_has_alone(session, dtype, columns):
+    """Few columns take scalars and many take vectors, also where the totals leave the range."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0.5, 2, (2, 90, columns)) * rng.choice([-1, 1], (2, 90, columns))
+    x = (x * (1 + 0.5j) if dtype.kind == "c" else x).astype(dtype)
+    np.testing.assert_allclose(
+        ty.cumulative_prod(x, axis=1), np.cumprod(x, 1, np.clongdouble), rtol=180 * epsilon(dtype)
+    )
+    large = np.finfo(dtype).max / 4
+    x[0, 10:30], x[0, 40:60], x[1, 10:13], x[1, 13:16] = large, 1 / large, 3 * large, -3 * large
+    x[1, 70, 0], x[1, 80, -1] = 0, np.inf
+    lines = np.ascontiguousarray(x.mT)
+    for scan in (ty.cumulative_sum, ty.cumulative_prod):
+        np.testing.assert_array_equal(scan(x, axis=1), scan(lines, axis=2).numpy().mT)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2, (0, 2)], ids=str)
+def test_spreads_of_an_array_with_its_axes_in_another_order(session, axis):
+    x = np.random.default_rng(0).normal(100, 1, (17, 50, 70)).astype(np.float32)
+    for axes in ((2, 0, 1), (1, 2, 0), (2, 1, 0)):
+        expected = np.var(x.transpose(axes), axis, np.float64)
+        actual = ty.var(ty.permute_dims(session.put(x), axes), axis=axis)
+        np.testing.assert_allclose(actual, expected, rtol=epsilon(ty.float32))
