@@ -13,7 +13,7 @@ tensoryard_library(memory IN memory TOGETHER arena.cc axis_order.cc buffer.cc do
                    residency.cc slices.cc streams.cc tensor.cc)
 target_link_libraries(tensoryard_memory PUBLIC tensoryard_backend)
 
-set(array_kernels argsort.cc bins.cc fourier.cc fourier_plan.cc packed.cc pick.cc search.cc
+set(array_kernels argsort.cc bins.cc fourier.cc fourier_plan.cc pick.cc search.cc
     scatter_add.cc scattered_extremes.cc segments.cc select.cc sort.cc sparse.cc)
 tensoryard_library(cpu IN cpu
   TOGETHER ${array_kernels} banded_gemm.cc bfloat16_gemm.cc bidiagonal_svd.cc blas_kernels.cc
@@ -23,9 +23,9 @@ tensoryard_library(cpu IN cpu
            solve.cc svd.cc team.cc transposed_band.cc
   VECTORIZED bfloat16_tiles.cc bidiagonal_pass.cc bool_loops.cc complex_loops.cc converter.cc
              correlate.cc direct_gemm.cc first_few.cc fourier_loops.cc generate.cc jacobi_svd.cc
-             magnitudes.cc mask_loops.cc narrow_loops.cc narrow_sums.cc one_divisor.cc pivoting.cc
-             plain_loops.cc product_tiles.cc quantize.cc quantized_matrix.cc real_loops.cc
-             reduce_loops.cc row_copy.cc scalar_loops.cc scan_loops.cc short_ranking.cc
+             magnitudes.cc mask_loops.cc narrow_loops.cc narrow_sums.cc one_divisor.cc packed.cc
+             pivoting.cc plain_loops.cc product_tiles.cc quantize.cc quantized_matrix.cc
+             real_loops.cc reduce_loops.cc row_copy.cc scalar_loops.cc scan_loops.cc short_ranking.cc
              threshold.cc tiny_matrices.cc)
 if(TENSORYARD_SANITIZER)
   target_compile_options(tensoryard_cpu PRIVATE -O1)

@@ -9,7 +9,13 @@
 #include "engine/cpu/prefetch.h"
 #include "engine/cpu/product_tiles.h"
 
-namespace tensoryard::cpu {
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/cpu/packed.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::HWY_NAMESPACE {
 namespace {
 
 struct PackedColumn {
@@ -63,7 +69,7 @@ void AddColumns(const PackedProductArgs& args, std::int64_t first, T* sums) {
     for (std::int64_t i = end; i < column.top + column.length; ++i)
       sums[i] = sums[i] + (factors[k] * by_row[k][i]);
   }
-  constexpr std::int64_t kStep = 128 / sizeof(T);
+  constexpr std::int64_t kStep = 256 / sizeof(T);
   for (std::int64_t top = shortest.top; top < end; top += kStep) {
     for (const T* column : by_row) PrefetchAhead<kWays>(column + top, kStep);
     const std::int64_t bottom = std::min(end, top + kStep);
@@ -129,11 +135,14 @@ absl::Status PackedProductAs(CpuStream& stream, const PackedProductArgs& args) {
   return absl::OkStatus();
 }
 
-}  // namespace
+absl::Status PackedProduct(CpuStream& stream, const PackedProductArgs& args) {
+  return VisitAccumulator(args.dtype,
+                          [&]<typename T>(T) HWY_ATTR { return PackedProductAs<T>(stream, args); });
+}
 
-absl::Status CpuStream::PackedUpdate(const PackedUpdateArgs& args) {
-  return VisitAccumulator(args.dtype, [&]<typename T>(T) {
-    return ForEachPackedColumn(*this, args.n, [&](std::int64_t j) {
+absl::Status PackedUpdate(CpuStream& stream, const PackedUpdateArgs& args) {
+  return VisitAccumulator(args.dtype, [&]<typename T>(T) HWY_ATTR {
+    return ForEachPackedColumn(stream, args.n, [&](std::int64_t j) HWY_ATTR {
       const PackedColumn column(args, j);
       const T* from = static_cast<const T*>(args.packed) + column.start;
       AddMultiple(column.length, from, static_cast<const T*>(args.y)[j],
@@ -143,9 +152,23 @@ absl::Status CpuStream::PackedUpdate(const PackedUpdateArgs& args) {
   });
 }
 
+}  // namespace
+}  // namespace tensoryard::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensoryard::cpu {
+
+HWY_EXPORT(PackedProduct);
+HWY_EXPORT(PackedUpdate);
+
 absl::Status CpuStream::PackedProduct(const PackedProductArgs& args) {
-  return VisitAccumulator(args.dtype,
-                          [&]<typename T>(T) { return PackedProductAs<T>(*this, args); });
+  return HWY_DYNAMIC_DISPATCH(PackedProduct)(*this, args);
+}
+
+absl::Status CpuStream::PackedUpdate(const PackedUpdateArgs& args) {
+  return HWY_DYNAMIC_DISPATCH(PackedUpdate)(*this, args);
 }
 
 }  // namespace tensoryard::cpu
+#endif
