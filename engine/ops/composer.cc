@@ -96,7 +96,7 @@ absl::StatusOr<Tensor> Composer::Stored(const Term& x) {
 }
 
 std::optional<bool> Composer::Peek(const Term& flags) {
-  if (executor_ == nullptr || executor_->placement() != Placement::kHost) return std::nullopt;
+  if (host_executor() == nullptr) return std::nullopt;
   return Read<int>((*this)("any", {flags})) != 0;
 }
 

@@ -53,6 +53,11 @@ class Composer {
   absl::StatusOr<Tensors> Run(const Op& op, const OpCall& call);
   double cost() const { return cost_; }
 
+  // Null in a run on types alone, and on the accelerator.
+  const Executor* host_executor() const {
+    return executor_ != nullptr && executor_->placement() == Placement::kHost ? executor_ : nullptr;
+  }
+
   bool ok() const { return status_.ok(); }
   const absl::Status& status() const { return status_; }
   Terms Fail(const absl::Status& error);
@@ -75,6 +80,10 @@ class Composer {
   // for part of its work. They need an executor. An error fails the composition.
   Term Given(absl::StatusOr<Tensor> tensor);
   absl::StatusOr<Tensor> Stored(const Term& x);
+  // Computes x into `to`, as Expression::EvaluateInto does.
+  void Fill(const Tensor& to, const Term& x) {
+    if (ok()) Fail(x.value->EvaluateInto(*executor_, to));
+  }
   // Returns the value of a scalar, or zero after a failure.
   template <typename T>
   T Read(const Term& x) {

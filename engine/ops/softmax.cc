@@ -1,6 +1,8 @@
 // Sums of exponentials. Each is taken relative to the largest term, so that none overflows.
 
+#include <algorithm>
 #include <limits>
+#include <optional>
 
 #include "engine/backend/thresholds.h"
 #include "engine/ops/composer.h"
@@ -15,18 +17,61 @@ Term PeakOf(Composer& c, const Term& x, const Shape& axes) {
                  -std::numeric_limits<double>::infinity());
 }
 
+// Gives the softmax, yet to be computed. The exponentials are stored in `room`, if that is given.
+Term SoftmaxOf(Composer& c, const Term& x, const Shape& axes, const Tensor* room) {
+  const DType dtype = FloatFor(x.dtype());
+  const Term values = c.Convert(x, WorkingFloat(dtype));
+  Term grown = c("exp", {c("subtract", {values, PeakOf(c, values, axes)})});
+  // Beyond the caches, to store the exponentials takes as long as to compute them twice.
+  const bool fits_caches = grown.type.byte_size() < Threshold(kStreamingBytes, kKiB);
+  if (fits_caches && room != nullptr && room->dtype() == grown.dtype()) {
+    c.Fill(*room, grown);
+    grown = c.Given(*room);
+  } else if (fits_caches) {
+    c.Settle(grown);
+  }
+  const Term total = c.Total(grown, axes, /*keepdims=*/true, {Reduction::kSum, grown.dtype()}, 0);
+  return c.Convert(c("divide", {grown, total}), dtype);
+}
+
+std::int64_t ElementsInBand(DType dtype) {
+  return Threshold(4 * kMiB, 256) / ItemSize(WorkingFloat(dtype));
+}
+
+// The outermost axis in memory, if x is large and that is not one of `axes`.
+std::optional<int> BandAxis(const Expression& x, const Shape& axes) {
+  if (x.type().element_count() < 2 * ElementsInBand(x.dtype())) return std::nullopt;
+  const AxisOrder order = x.order();
+  const int axis = *std::ranges::find_if(order, [&](int each) { return x.type().shape[each] > 1; });
+  return std::ranges::count(axes, axis) == 0 ? std::optional(axis) : std::nullopt;
+}
+
+// Takes a band of x at a time, so that only the first of the passes reads it from memory.
+void FillByBands(Composer& c, const Tensor& to, const Expression& x, const Shape& axes) {
+  const std::optional<int> axis = BandAxis(x, axes);
+  if (!axis) return c.Fill(to, SoftmaxOf(c, Term(x), axes, &to));
+  const std::int64_t extent = x.type().shape[*axis];
+  const std::int64_t step =
+      std::max<std::int64_t>(ElementsInBand(x.dtype()) / (x.type().element_count() / extent), 1);
+  for (std::int64_t first = 0; first < extent && c.ok(); first += step) {
+    const std::int64_t end = std::min(first + step, extent);
+    FillByBands(c, to.Part(*axis, first, end), x.Part(*axis, first, end), axes);
+  }
+}
+
 Terms Softmax(Composer& c, const Terms& x, const Settings& settings) {
   const Shape axes = c.Axes(settings.Find<IntList>("axes"), x[0].rank());
   c.Fail(RequireOrdered(x[0].dtype()));
   if (!c.ok()) return {};
-  const DType dtype = FloatFor(x[0].dtype());
-  if (x[0].type.element_count() == 0) return {c.Convert(x[0], dtype)};
-  const Term values = c.Convert(x[0], WorkingFloat(dtype));
-  const Term grown = c("exp", {c("subtract", {values, PeakOf(c, values, axes)})});
-  // Beyond the caches, to store the exponentials takes as long as to compute them twice.
-  if (grown.type.byte_size() < Threshold(kStreamingBytes, kKiB)) c.Settle(grown);
-  const Term total = c.Total(grown, axes, /*keepdims=*/true, {Reduction::kSum, grown.dtype()}, 0);
-  return {c.Convert(c("divide", {grown, total}), dtype)};
+  const TensorType type = {FloatFor(x[0].dtype()), x[0].shape()};
+  if (type.element_count() == 0) return {c.Convert(x[0], type.dtype)};
+  const Executor* host = c.host_executor();
+  if (host == nullptr || !BandAxis(*x[0].value, axes)) return {SoftmaxOf(c, x[0], axes, nullptr)};
+  const absl::StatusOr<Tensor> memory = host->Allocate(type);
+  if (!memory.ok()) return c.Fail(memory.status());
+  const Tensor result = memory->View(type.shape, StridesInOrder(type.shape, x[0].value->order()));
+  FillByBands(c, result, *x[0].value, axes);
+  return {c.Given(result)};
 }
 
 // The terms that equal the peak are counted apart from the rest. So a rest that is too small to

@@ -76,6 +76,23 @@ def test_softmax_and_logsumexp_along_any_axes(session, dtype, axis):
             assert np.all(abs(total - expected) <= bounds["rtol"] * scale)
 
 
+@pytest.mark.parametrize("dtype", [ty.float16, ty.float32], ids=str)
+def test_a_large_softmax_goes_by_bands_and_leaves_its_operand_alone(cpu_daemon, dtype):
+    """Each of the first axis's two slices is cut into bands again, and the last band is short."""
+    x = np.random.default_rng(0).normal(0, 2, (2, 1101, 2000)).astype(dtype)
+    expected = scipy.special.softmax(x.astype(np.float64), -1)
+    bounds = {
+        "rtol": 16 * epsilon(ty.float32) + epsilon(dtype),
+        "atol": np.finfo(dtype).smallest_subnormal,
+    }
+    with ty.connect(cpu_daemon.unix) as session:
+        a = session.put(x)
+        np.testing.assert_allclose(ty.softmax(a, -1), expected, **bounds)
+        turned = ty.softmax(ty.permute_dims(a, (2, 0, 1))[:, ::-1], 0)
+        np.testing.assert_allclose(turned, expected.transpose(2, 0, 1)[:, ::-1], **bounds)
+        assert_same(a, x)
+
+
 @pytest.mark.parametrize("dtype", [ty.float32, ty.float64], ids=str)
 def test_softmax_and_logsumexp_of_special_values(session, dtype):
     largest = np.finfo(dtype).max
