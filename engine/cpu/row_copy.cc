@@ -128,6 +128,38 @@ void Interleave(std::int64_t rows, std::int64_t columns, T* to, const T* from, s
   }
 }
 
+// Fills dense rows of two to four elements from rows that lie together too, but that run backwards,
+// or whose elements do. So it mirrors an image, or reverses its channels. There must be at least a
+// vector of rows.
+template <typename T>
+void Mirror(std::int64_t rows, std::int64_t columns, T* to, const T* from, Pitch pitch) {
+  const hn::ScalableTag<T> d;
+  constexpr std::int64_t kLanes = hn::MaxLanes(d);
+  const auto along = [&](auto column)
+                         HWY_ATTR { return pitch.row < 0 ? hn::Reverse(d, column) : column; };
+  const bool turns = pitch.column < 0;
+  for (std::int64_t next = 0; next < rows; next += kLanes) {
+    // The last vectors may overlap those before them.
+    const std::int64_t r = std::min(next, rows - kLanes);
+    const T* lowest =
+        from + ((pitch.row < 0 ? r + kLanes - 1 : r) * pitch.row) - (turns ? columns - 1 : 0);
+    hn::Vec<decltype(d)> read[4];
+    const auto column = [&](int c, int last)
+                            HWY_ATTR { return along(turns ? read[last - c] : read[c]); };
+    if (columns == 2) {
+      hn::LoadInterleaved2(d, lowest, read[0], read[1]);
+      hn::StoreInterleaved2(column(0, 1), column(1, 1), d, to + (2 * r));
+    } else if (columns == 3) {
+      hn::LoadInterleaved3(d, lowest, read[0], read[1], read[2]);
+      hn::StoreInterleaved3(column(0, 2), column(1, 2), column(2, 2), d, to + (3 * r));
+    } else {
+      hn::LoadInterleaved4(d, lowest, read[0], read[1], read[2], read[3]);
+      hn::StoreInterleaved4(column(0, 3), column(1, 3), column(2, 3), column(3, 3), d,
+                            to + (4 * r));
+    }
+  }
+}
+
 template <typename T>
 void CopyRectangleAs(std::int64_t rows, std::int64_t columns, T* to, Pitch to_pitch, const T* from,
                      Pitch from_pitch) {
@@ -140,9 +172,12 @@ void CopyRectangleAs(std::int64_t rows, std::int64_t columns, T* to, Pitch to_pi
         return FillRows(hn::Full128<T>(), rows, columns, to, from, from_pitch.row);
       return FillRows(hn::ScalableTag<T>(), rows, columns, to, from, from_pitch.row);
     }
-    if (from_pitch.row == 1 && to_pitch.column == 1 && to_pitch.row == columns && columns >= 2 &&
-        columns <= 4 && rows * sizeof(T) >= HWY_MAX_BYTES)
-      return Interleave(rows, columns, to, from, from_pitch.column);
+    if (to_pitch.column == 1 && to_pitch.row == columns && columns >= 2 && columns <= 4 &&
+        rows * sizeof(T) >= HWY_MAX_BYTES) {
+      if (from_pitch.row == 1) return Interleave(rows, columns, to, from, from_pitch.column);
+      if (std::abs(from_pitch.row) == columns && std::abs(from_pitch.column) == 1)
+        return Mirror(rows, columns, to, from, from_pitch);
+    }
   }
   const bool has_short_rows = columns < rows && columns < 8;
   if (has_short_rows && columns > 1 &&

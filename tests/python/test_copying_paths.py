@@ -40,6 +40,17 @@ def test_channels_are_split_and_joined(session, dtype):
                     assert_same(ty.blas.copy(a[key].mT), host[key].mT)
 
 
+@pytest.mark.parametrize("dtype", [ty.uint8, ty.int16, ty.float32, ty.float64], ids=str)
+def test_images_are_mirrored_and_their_channels_reversed(session, dtype):
+    for channels in (2, 3, 4, 5):
+        for width in (15, 64, 67, 1001):
+            x = sample(dtype, (3, width, channels))
+            a = session.put(x)
+            for key in (np.s_[:, ::-1], np.s_[..., ::-1], np.s_[:, :0:-1, ::-1], np.s_[1, ::-1]):
+                assert_same(ty.reshape(a[key], (-1,)), x[key].ravel())
+                assert_same(ty.maximum(a[key], a[0, 0]), np.maximum(x[key], x[0, 0]))
+
+
 @pytest.mark.parametrize("columns", range(1, 9))
 @pytest.mark.parametrize("dtype", [ty.int8, ty.float32, ty.complex128], ids=str)
 def test_copies_of_short_rows_that_lie_far_apart(session, dtype, columns):
