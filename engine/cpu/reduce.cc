@@ -145,7 +145,9 @@ class Reducer {
   bool is_any_or_all() const {
     return args_.terms.result_dtype() == DType::kBool && args_.reduction != Reduction::kSum;
   }
-  bool has_small_slabs() const { return args_.length < kShort && args_.inner < kShort; }
+  bool has_small_slabs() const {
+    return args_.length < kShort && args_.inner <= (args_.length <= kWays ? 128 : kShort - 1);
+  }
 
   // The number of small slabs that are totalled together. It is at least a block of terms, and more
   // where that would give too few lanes for the loops to be worth calling.

@@ -240,3 +240,15 @@ def test_spreads_of_an_array_with_its_axes_in_another_order(session, axis):
         expected = np.var(x.transpose(axes), axis, np.float64)
         actual = ty.var(ty.permute_dims(session.put(x), axes), axis=axis)
         np.testing.assert_allclose(actual, expected, rtol=epsilon(ty.float32))
+
+
+@pytest.mark.parametrize("channels", [31, 32, 100, 128, 129])
+@pytest.mark.parametrize("dtype", [ty.uint8, ty.float32, ty.complex128], ids=str)
+def test_pooling_with_the_channels_last(session, dtype, channels):
+    x = np.random.default_rng(0).integers(0, 50, (3, 7, 2, 5, 2, channels)).astype(dtype)
+    a = session.put(x)
+    for axes in ((2, 4), (4,), (0,)):
+        assert_same(ty.sum(a, axis=axes), x.sum(axes))
+        if dtype.kind != "c":
+            assert_same(ty.max(a, axis=axes), x.max(axes))
+            assert_same(ty.argmin(a, axis=axes[0]), x.argmin(axes[0]))
