@@ -111,6 +111,7 @@ HWY_INLINE void SumNarrowLines(std::int64_t outputs, std::int64_t depth, const T
   };
   std::int64_t k = 0;
   for (; k + 4 <= depth; k += 4) {
+    if (lda == outputs) PrefetchAhead(a + (k * lda), 4 * lda);
     HWY_UNROLL(4)
     for (int part = 0; part < 4; ++part) sums[part] = added(k + part, sums[part]);
   }
@@ -170,8 +171,12 @@ struct RealTiles {
     const std::int64_t whole = outputs / Reader<T>::kLanes * Reader<T>::kLanes;
     std::fill_n(out, whole, Sum{});
     const std::int64_t apart = depth / kLines;
-    for (std::int64_t k = 0; k < apart && whole > 0; ++k)
+    for (std::int64_t k = 0; k < apart && whole > 0; ++k) {
+      // A tile of short lines is too small to be read as several streams, so this fetches the next.
+      if (lda * sizeof(T) <= 2 * kCacheLineBytes)
+        Prefetch(a + ((depth + (k * kLines)) * lda), kLines * lda * sizeof(T));
       AddLines<kLines>(whole, a + (k * lda), apart * lda, x + k, apart, out);
+    }
     for (std::int64_t k = kLines * apart; k < depth; ++k)
       AddLines<1>(whole, a + (k * lda), lda, x + k, 1, out);
     if (whole < outputs) SumNarrowLines(outputs - whole, depth, a + whole, lda, x, out + whole);

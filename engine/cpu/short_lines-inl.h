@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "engine/cpu/prefetch.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -75,6 +76,7 @@ class ShortLines {
     Vector elements[kLength];
     std::int64_t first = 0;
     for (; first + kLanes <= lines; first += kLanes) {
+      PrefetchAhead(a + (first * kLength), kLanes * kLength);
       Load(a + (first * kLength), elements);
       visit(first, kLanes, elements);
     }
