@@ -208,6 +208,7 @@ CALLS = {
         quantile(v, [0, 0.3], method="inverted_cdf")
         quantile(v, 0.3, method="interpolated_inverted_cdf"); nanquantile(holes, [0.2, 0.9], 1)
         nanpercentile(holes, 40); nanpercentile(im, 40, 0); bincount(i); bincount(i, w, 9)
+        bincount(um.ravel() | 255); bincount(i.astype("i1") + 100, w); bincount(i.astype("u8"))
         bincount(bv); bincount(um.ravel()); bincount(i[:0], minlength=2); histogram(long)
         histogram(im, 5); histogram(m32, 4, (-1, 1)); histogram(long, [-1, 0, 0.1, 3], density=True)
         histogram(v, 3, weights=i); histogram(holes, up); histogram(none); histogram(ones(3))

@@ -83,8 +83,11 @@ def sinc(x: Any) -> Any:
 
 def _finite(x: Any, nan: Any, posinf: Any, neginf: Any) -> Any:
     largest = float(np.finfo(x.dtype).max)
-    finite = np.where(x == np.inf, largest if posinf is None else posinf, x)
-    finite = np.where(x == -np.inf, -largest if neginf is None else neginf, finite)
+    if posinf is None and neginf is None:
+        finite = np.clip(x, -largest, largest)
+    else:
+        finite = np.where(x == np.inf, largest if posinf is None else posinf, x)
+        finite = np.where(x == -np.inf, -largest if neginf is None else neginf, finite)
     return np.where(np.isnan(x), nan, finite).astype(x.dtype, copy=False)
 
 

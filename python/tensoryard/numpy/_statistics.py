@@ -25,11 +25,13 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     values = ours(x) if np.size(x) else zeros(np.shape(x), np.intp)
     if values.ndim != 1 or (weights is not None and np.shape(weights) != values.shape):
         raise InvalidArgumentError(f"bincount takes vectors of one length, got {values.shape}")
-    values = values.astype(np.intp, casting="safe" if values.dtype.kind != "u" else "unsafe")
+    # The daemon counts narrow integers as they are.
+    if values.dtype.kind not in "iu" or values.dtype == np.uint64:
+        values = values.astype(np.intp, casting="safe" if values.dtype.kind != "u" else "unsafe")
     ends = _ends(values)
-    if min(operator.index(minlength), ends.min(initial=0)) < 0:
+    if min(operator.index(minlength), int(ends.min(initial=0))) < 0:
         raise InvalidArgumentError("bincount takes no negative value or length")
-    length = max(minlength, int(ends.max(initial=-1)) + 1)
+    length = max(minlength, max(ends.tolist(), default=-1) + 1)
     extra = [] if weights is None else [read(ours(weights).astype(np.float64, casting="safe"))]
     return holding(one("bincount", values._read(), *extra, length=length))
 
