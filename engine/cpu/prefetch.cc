@@ -15,8 +15,10 @@ bool IsZen5OrLater() {
 
 // Zen 5 keeps many more reads in flight than the processors before it. On Zen 4, reading at four
 // places is a tenth slower with as many bytes in flight as suit two.
-constexpr ReadingHabits kOfZen5 = {.prefers_one_place = true, .bytes_ahead = {8192, 4096, 2048}};
-constexpr ReadingHabits kOfOthers = {.prefers_one_place = false, .bytes_ahead = {8192, 2048, 512}};
+constexpr ReadingHabits kOfZen5 = {
+    .prefers_one_place = true, .fetches_lines_into_l1 = true, .bytes_ahead = {8192, 4096, 2048}};
+constexpr ReadingHabits kOfOthers = {
+    .prefers_one_place = false, .fetches_lines_into_l1 = false, .bytes_ahead = {8192, 2048, 512}};
 
 }  // namespace
 

@@ -19,6 +19,8 @@ struct ReadingHabits {
   // Zen 5 reads a fifth faster at one place than at kWays places side by side. On Zen 3 and Zen 4
   // it is the other way round.
   bool prefers_one_place;
+  // Whether the next lines of a sum of columns are best prefetched into L1, rather than into L2.
+  bool fetches_lines_into_l1;
   // How far ahead to prefetch at each place, when a loop reads at one, at two, or at more.
   std::array<std::int64_t, 3> bytes_ahead;
 };

@@ -156,12 +156,18 @@ struct LoopsOf {
       // Lines that follow one another are fetched in the order in which they lie.
       const bool are_adjacent = lines.terms[1] == lines.terms[0] + lanes;
       const std::int64_t pace = are_adjacent ? kWays * sizeof(T) : sizeof(T);
+      const bool fetches_into_l1 = kReadingHabits.fetches_lines_into_l1;
       const std::byte* fetched[kWays];
       for (int way = 0; way < kWays; ++way)
         fetched[way] = are_adjacent ? next(0) + (way * kStep * sizeof(T)) : next(way);
       for (std::int64_t first = 0; first < even; first += kStep) {
-        for (const std::byte* each : fetched)
-          PrefetchToL2(each + (first * pace), kStep * sizeof(T));
+        for (const std::byte* each : fetched) {
+          if (fetches_into_l1) {
+            Prefetch(each + (first * pace), kStep * sizeof(T));
+          } else {
+            PrefetchToL2(each + (first * pace), kStep * sizeof(T));
+          }
+        }
         if constexpr (!kTakesColumnsQuickly<R, T>) {
 #if HWY_COMPILER_GCC_ACTUAL
 #pragma GCC ivdep
