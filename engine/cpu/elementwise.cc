@@ -8,13 +8,16 @@
 namespace tensoryard::cpu {
 namespace {
 
-// Arrays that come from memory get short blocks, so that the reads of all of them overlap. Those
-// that fit the caches get longer ones, since there the cost of each call counts for more. A lone
-// step has no intermediate results that must stay in L1.
+// Arrays that come from memory get short blocks, so that the reads of all of them overlap. The cost
+// of each call counts for more if they fit the caches, or if a block has several rows. A lone step
+// in the caches has no intermediate results that must stay in L1.
 std::int64_t ElementsInBlock(const ElementwiseArgs& args) {
   const std::int64_t widest = WidestElement(args);
   const std::int64_t width = std::min<std::int64_t>(widest, 8);
-  if (IsWorthStreaming(args.walk.count() * width)) return Threshold(2 * kKiB / width, 32);
+  if (IsWorthStreaming(args.walk.count() * width)) {
+    const bool has_short_rows = args.walk.inner().extent * width < 2 * kKiB;
+    return Threshold((has_short_rows ? 4 : 2) * kKiB / width, 32);
+  }
   return Threshold(args.instruction_count == 1 ? 16 * kKiB / widest : 4 * kKiB / width, 32);
 }
 
@@ -34,9 +37,15 @@ absl::Status CpuStream::Elementwise(const ElementwiseArgs& args) {
       IsWorthStreaming(count * out.width) && out.walk.rank == 1 &&
       std::none_of(args.inputs, args.inputs + args.input_count,
                    [&](const ExpressionArgs::Input& input) { return input.data == args.out; });
-  // Blocks end where rows do, unless they are streamed, which is quickest for whole cache lines. A
-  // long row of a result that has gaps is a block by itself, and so is written in place.
-  const bool is_row_alone = out.walk.rank > 1 && out.walk.inner().extent >= LongRowLength();
+  // A result with gaps is written in place if its rows are the plan's, or else if they are long
+  // enough to be a block each.
+  const bool shares_rows = out.walk.rank > 1 && plan.goes_by_rows() && out.pitch().column == 1 &&
+                           out.walk.inner().extent == args.walk.inner().extent;
+  const bool is_row_alone =
+      out.walk.rank > 1 && !shares_rows && out.walk.inner().extent >= LongRowLength();
+  const std::int64_t plane =
+      shares_rows ? out.walk.axes[out.walk.rank - 2].extent * out.walk.inner().extent : count;
+  // Blocks end where rows do, unless they are streamed, which is quickest for whole cache lines.
   std::int64_t row = plan.goes_by_rows() && !streams ? args.walk.inner().extent : 1;
   if (is_row_alone) row = out.walk.inner().extent;
   const std::int64_t whole_rows = is_row_alone ? row : std::max(block / row * row, row);
@@ -46,6 +55,11 @@ absl::Status CpuStream::Elementwise(const ElementwiseArgs& args) {
     for (std::int64_t first = begin, length = 0; first < begin + total && !cancelled();
          first += length) {
       length = std::min({block, begin + total - first, whole_rows - (first % row)});
+      if (shares_rows) {
+        length = std::min(length, plane - (first % plane));
+        evaluator.WriteRows(first, length, out.At(first), out.pitch().row);
+        continue;
+      }
       std::byte* const in_place = out.InPlace(first, length);
       const std::byte* values = evaluator.Values(first, length, streams ? nullptr : in_place);
       if (in_place == nullptr) {

@@ -272,7 +272,7 @@ std::int64_t Evaluator::MoveToRowOf(std::int64_t step) {
 const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::byte* out) {
   const ExpressionArgs& args = plan_.args_;
   TY_ASSERT(count > 0 && count <= plan_.block_ && first >= 0 && first + count <= args.walk.count());
-  if (plan_.has_distant_rows_) ExpectDistantRows(first, count);
+  if (plan_.has_distant_rows_ && !plan_.goes_by_rows_) ExpectDistantRows(first, count);
   if (const std::byte* stored = plan_.Stored(first, count)) return stored;
   if (plan_.instructions_.empty()) {
     if (out == nullptr) return Read(0, first, count);
@@ -285,26 +285,36 @@ const std::byte* Evaluator::Values(std::int64_t first, std::int64_t count, std::
     return out;
   }
   if (out == nullptr) out = scratch_ + plan_.steps_[plan_.instructions_.size() - 1].scratch_offset;
-  if (!plan_.goes_by_rows_) {
+  if (plan_.goes_by_rows_) {
+    WriteRows(first, count, out, args.walk.inner().extent);
+  } else {
     ComputeRun(first, count, out);
-    return out;
-  }
-  const std::int64_t length = args.walk.inner().extent;
-  const std::int64_t plane_rows = args.walk.axes[args.walk.rank - 2].extent;
-  const std::int64_t width = ItemSize(args.result_dtype());
-  for (std::int64_t done = 0; done < count;) {
-    const std::int64_t column = MoveToRowOf(first + done);
-    if (column == 0 && count - done >= 2 * length && row_in_plane_ + 1 < plane_rows) {
-      const std::int64_t rows = std::min((count - done) / length, plane_rows - row_in_plane_);
-      ComputeRows(rows, out + (done * width));
-      done += rows * length;
-    } else {
-      const std::int64_t columns = std::min(length - column, count - done);
-      ComputeRun(first + done, columns, out + (done * width));
-      done += columns;
-    }
   }
   return out;
+}
+
+void Evaluator::WriteRows(std::int64_t first, std::int64_t count, std::byte* out,
+                          std::int64_t pitch) {
+  const Walk<kMaxInputs>& walk = plan_.args_.walk;
+  TY_ASSERT(plan_.goes_by_rows_ && count <= plan_.block_ && first + count <= walk.count());
+  if (plan_.has_distant_rows_) ExpectDistantRows(first, count);
+  const std::int64_t length = walk.inner().extent;
+  const std::int64_t plane_rows = walk.axes[walk.rank - 2].extent;
+  const std::int64_t width = ItemSize(plan_.args_.result_dtype());
+  for (const std::int64_t end = first + count; first < end;) {
+    const std::int64_t column = MoveToRowOf(first);
+    if (column == 0 && end - first >= 2 * length && row_in_plane_ + 1 < plane_rows) {
+      const std::int64_t rows = std::min((end - first) / length, plane_rows - row_in_plane_);
+      ComputeRows(rows, out, pitch * width);
+      first += rows * length;
+      out += rows * pitch * width;
+    } else {
+      const std::int64_t columns = std::min(length - column, end - first);
+      ComputeRun(first, columns, out);
+      first += columns;
+      out += (pitch - column) * width;
+    }
+  }
 }
 
 void Evaluator::ComputeRun(std::int64_t first, std::int64_t count, std::byte* out) {
@@ -336,7 +346,7 @@ void Evaluator::ComputeRun(std::int64_t first, std::int64_t count, std::byte* ou
   constants_computed_ = std::max(constants_computed_, count);
 }
 
-void Evaluator::ComputeRows(std::int64_t rows, std::byte* out) {
+void Evaluator::ComputeRows(std::int64_t rows, std::byte* out, std::int64_t out_pitch) {
   // Where the values of an input or a step lie. The sizes are in bytes.
   struct Node {
     const std::byte* Row(std::int64_t row) const { return data + (row * pitch); }
@@ -363,24 +373,26 @@ void Evaluator::ComputeRows(std::int64_t rows, std::byte* out) {
     const bool is_single = plan_.is_single_[kMaxInputs + i];
     const std::int64_t columns = is_single ? 1 : length;
     const std::int64_t width = ItemSize(instruction.result_dtype);
-    std::byte* const to =
-        i + 1 == plan_.instructions_.size() ? out : scratch_ + step.scratch_offset;
-    nodes[kMaxInputs + i] = {to, width, columns * width};
+    const bool is_last = i + 1 == plan_.instructions_.size();
+    std::byte* const to = is_last ? out : scratch_ + step.scratch_offset;
+    const std::int64_t pitch = is_last ? out_pitch : columns * width;
+    nodes[kMaxInputs + i] = {to, width, pitch};
     if (step.is_constant && rows * length <= constants_computed_) continue;
-    // One call does for all the rows if each operand has no gaps, or is one value throughout.
-    const bool takes_one_call = std::ranges::all_of(instruction.operands, [&](int operand) {
-      const bool is_one_value = plan_.is_single_[operand] && !is_single;
-      return nodes[operand].pitch == (is_one_value ? 0 : columns * nodes[operand].width);
-    });
+    // One call does for all the rows if nothing has gaps. One value throughout has none.
+    const bool takes_one_call =
+        pitch == columns * width && std::ranges::all_of(instruction.operands, [&](int operand) {
+          const bool is_one_value = plan_.is_single_[operand] && !is_single;
+          return nodes[operand].pitch == (is_one_value ? 0 : columns * nodes[operand].width);
+        });
     const std::int64_t count = takes_one_call ? rows * columns : columns;
     const Node a = nodes[instruction.operands[0]];
     const Node b = nodes[instruction.operands[1]];
     const Node c = nodes[instruction.operands[2]];
     for (std::int64_t row = 0; row < (takes_one_call ? 1 : rows); ++row) {
       if (step.converter) {
-        (*step.converter)(to + (row * columns * width), a.Row(row), count);
+        (*step.converter)(to + (row * pitch), a.Row(row), count);
       } else {
-        step.loop_in_row(to + (row * columns * width), a.Row(row), b.Row(row), c.Row(row), count);
+        step.loop_in_row(to + (row * pitch), a.Row(row), b.Row(row), c.Row(row), count);
       }
     }
   }

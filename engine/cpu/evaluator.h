@@ -114,6 +114,9 @@ class Evaluator {
   // and so stay valid longer.
   const std::byte* Values(std::int64_t first, std::int64_t count, std::byte* out = nullptr);
 
+  // Like Values, for a plan that goes by rows, and an `out` whose rows lie `pitch` values apart.
+  void WriteRows(std::int64_t first, std::int64_t count, std::byte* out, std::int64_t pitch);
+
   // Prefetches the inputs of a later call, whose steps may lie past the end of the walk. The loops
   // prefetch what lies just ahead of them by themselves.
   void Expect(std::int64_t first, std::int64_t count) const;
@@ -128,9 +131,10 @@ class Evaluator {
   // Prefetches the distant rows that follow these values.
   void ExpectDistantRows(std::int64_t first, std::int64_t count);
   // These two run the instructions, and write the last one's values to `out`. The first calls each
-  // loop once. The second takes whole rows of the current plane, from the current row on.
+  // loop once. The second takes whole rows of the current plane, from the current row on, and puts
+  // them `out_pitch` bytes apart.
   void ComputeRun(std::int64_t first, std::int64_t count, std::byte* out);
-  void ComputeRows(std::int64_t rows, std::byte* out);
+  void ComputeRows(std::int64_t rows, std::byte* out, std::int64_t out_pitch);
   // Makes the row that holds this step of the walk the current one, and returns the step's column.
   std::int64_t MoveToRowOf(std::int64_t step);
   void AdvanceInPlane(std::int64_t rows);

@@ -99,6 +99,12 @@ def test_rows_that_are_read_where_they_lie(session, dtype, shape):
     a[:, 1:, 1:] += b[:, :-1, :-1] * b[:, 1:, :1]
     x[:, 1:, 1:] += y[:, :-1, :-1] * y[:, 1:, :1]
     assert_same(a, x)
+    a[::-1, ::2, :-1] = b[:, ::2, 1:] - b[:, ::2, :1]
+    x[::-1, ::2, :-1] = y[:, ::2, 1:] - y[:, ::2, :1]
+    assert_same(a, x)
+    a[:, :-1, 1:] = ty.astype(b[0, 1:, 1:] > b[0, 1:, :1], dtype)
+    x[:, :-1, 1:] = y[0, 1:, 1:] > y[0, 1:, :1]
+    assert_same(a, x)
 
 
 @pytest.mark.parametrize("length", [31, 33, 47, 95])
