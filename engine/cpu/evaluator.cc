@@ -378,7 +378,7 @@ void Evaluator::ComputeRows(std::int64_t rows, std::byte* out, std::int64_t out_
     const std::int64_t pitch = is_last ? out_pitch : columns * width;
     nodes[kMaxInputs + i] = {to, width, pitch};
     if (step.is_constant && rows * length <= constants_computed_) continue;
-    // One call does for all the rows if nothing has gaps. One value throughout has none.
+    // One call covers all the rows if the result is dense, and each operand is dense or a scalar.
     const bool takes_one_call =
         pitch == columns * width && std::ranges::all_of(instruction.operands, [&](int operand) {
           const bool is_one_value = plan_.is_single_[operand] && !is_single;

@@ -13,8 +13,8 @@ bool IsZen5OrLater() {
 #endif
 }
 
-// Zen 5 keeps many more reads in flight than the processors before it. On Zen 4, reading at four
-// places is a tenth slower with as many bytes in flight as suit two.
+// Zen 5 gains from prefetching further ahead. On Zen 4, reading at four places is a tenth slower
+// with as many bytes in flight as suit two.
 constexpr ReadingHabits kOfZen5 = {
     .prefers_one_place = true, .fetches_lines_into_l1 = true, .bytes_ahead = {8192, 4096, 2048}};
 constexpr ReadingHabits kOfOthers = {

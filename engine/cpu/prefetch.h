@@ -16,8 +16,8 @@ inline constexpr std::int64_t kCacheLineBytes = 64;
 
 // How this processor reads memory fastest.
 struct ReadingHabits {
-  // Zen 5 reads a fifth faster at one place than at kWays places side by side. On Zen 3 and Zen 4
-  // it is the other way round.
+  // Zen 5 reads a fifth faster at one place than at kWays places side by side. On the earlier
+  // processors that were measured, it is the other way round.
   bool prefers_one_place;
   // Whether the next lines of a sum of columns are best prefetched into L1, rather than into L2.
   bool fetches_lines_into_l1;
