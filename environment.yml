@@ -56,6 +56,7 @@ dependencies:
   - ml_dtypes
   - pandas
   - xarray
+  # This also brings libdeflate, which compresses the GPU bundle.
   - matplotlib-base
   - safetensors
   - h5py

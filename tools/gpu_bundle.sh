@@ -30,7 +30,8 @@ mkdir "$top/python"
 cp -r bench/{array_program.py,gpu_{peers,programs,sweep}.py,programs,sweep} python/tensoryard "$top/python"
 cp tools/gpu_check.sh "$top/run"
 
-tar -C "$scratch" --exclude=__pycache__ --use-compress-program="gzip --best" -cf "$archive" "$name"
+# libdeflate writes the format of gzip, but 3% smaller.
+tar -C "$scratch" --exclude=__pycache__ -c "$name" | libdeflate-gzip -10 -c >"$archive"
 size=$(stat -c %s "$archive")
 echo "$archive: $((size >> 20)) MiB. On the GPU machine: tar -xf $name.tar.gz && $name/run"
 if ((size >= limit)); then
