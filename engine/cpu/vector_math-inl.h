@@ -142,39 +142,54 @@ HWY_INLINE V Anchor(V like) {
   return Like(like, ByWidth<V>(0x1.8p23, 0x1.8p52));
 }
 
-// Returns exp(r) times 2 to the power of the whole number that was added to the anchor.
+// Multiplies `value` by 2 to the power of the whole number that was added to the anchor.
 template <typename V>
-HWY_INLINE V ScaledExp(V r, V anchored) {
+HWY_INLINE V Scaled(V value, V anchored) {
   using T = hn::TFromV<V>;
   const hn::DFromV<V> d;
   const hn::RebindToUnsigned<decltype(d)> bits;
-  const V value = Like(r, 1) + hn::MulAdd(r * r, ExpSeries(r), r);
   const auto scale = hn::ShiftLeft<std::numeric_limits<T>::digits - 1>(hn::BitCast(bits, anchored));
   return hn::BitCast(d, hn::BitCast(bits, value) + scale);
 }
 
+// Computes exp(r) - 1, for |r| up to half of log(2).
+template <typename V>
+HWY_INLINE V SmallExpm1(V r) {
+  return hn::MulAdd(r * r, ExpSeries(r), r);
+}
+
+// Returns exp(r) times 2 to the power of the whole number that was added to the anchor.
+template <typename V>
+HWY_INLINE V ScaledExp(V r, V anchored) {
+  return Scaled(Like(r, 1) + SmallExpm1(r), anchored);
+}
+
+// Splits x into a whole multiple of log(2), which is added to the anchor, and a small rest.
+template <typename V>
+struct SplitForExp {
+  HWY_INLINE explicit SplitForExp(V x)
+      : anchored(hn::MulAdd(x, Like(x, std::numbers::log2e), Anchor(x))) {
+    const V twos = anchored - Anchor(x);
+    rest = hn::NegMulAdd(twos, LogOfTwo(x).low, hn::NegMulAdd(twos, LogOfTwo(x).high, x));
+  }
+
+  V anchored;
+  V rest;
+};
+
 // Computes exp(x) where that is a normal number. Highway's takes twice the steps, to cover other x.
 template <typename V>
 HWY_INLINE V UsualExp(V x) {
-  const V anchored = hn::MulAdd(x, Like(x, std::numbers::log2e), Anchor(x));
-  const V twos = anchored - Anchor(x);
-  const V r = hn::NegMulAdd(twos, LogOfTwo(x).low, hn::NegMulAdd(twos, LogOfTwo(x).high, x));
-  return ScaledExp(r, anchored);
+  const SplitForExp<V> split(x);
+  return ScaledExp(split.rest, split.anchored);
 }
 
 // Computes exp(x) - 1, for x from -80 to 88.
 template <typename V>
 HWY_INLINE V UsualExpm1(V x) {
-  const hn::DFromV<V> d;
-  const hn::RebindToUnsigned<decltype(d)> bits;
-  const V one = Like(x, 1);
-  const V anchored = hn::MulAdd(x, Like(x, std::numbers::log2e), Anchor(x));
-  const V twos = anchored - Anchor(x);
-  const V r = hn::NegMulAdd(twos, LogOfTwo(x).low, hn::NegMulAdd(twos, LogOfTwo(x).high, x));
-  const auto exponent =
-      hn::ShiftLeft<std::numeric_limits<hn::TFromV<V>>::digits - 1>(hn::BitCast(bits, anchored));
-  const V scale = hn::BitCast(d, hn::BitCast(bits, one) + exponent);
-  return hn::MulAdd(scale, hn::MulAdd(r * r, ExpSeries(r), r), scale - one);
+  const SplitForExp<V> split(x);
+  const V scale = Scaled(Like(x, 1), split.anchored);
+  return hn::MulAdd(scale, SmallExpm1(split.rest), scale - Like(x, 1));
 }
 
 // These five take any input.
