@@ -118,7 +118,8 @@ std::optional<int> StackAxis(const Walk<2>& walk) {
   return best;
 }
 
-// The short outer axes span a cell. The loops take the same row of many cells, along the stack.
+// Takes the array as a stack of cells, where a cell is the rows that the short outer axes reach.
+// Each call of a loop copies the same row of many cells, so that it has enough to do.
 absl::Status CopyCells(CpuStream& stream, const CopyArgs& args, int stack_axis) {
   const auto stack = args.walk.axes[stack_axis];
   const auto column = args.walk.inner();

@@ -37,8 +37,8 @@ absl::Status CpuStream::Elementwise(const ElementwiseArgs& args) {
       IsWorthStreaming(count * out.width) && out.walk.rank == 1 &&
       std::none_of(args.inputs, args.inputs + args.input_count,
                    [&](const ExpressionArgs::Input& input) { return input.data == args.out; });
-  // A result with gaps is written in place if its rows are the plan's, or else if they are long
-  // enough to be a block each.
+  // A result with gaps between its rows is written in place in two cases: the evaluator takes the
+  // same rows one by one anyway, or each row is long enough to be a block by itself.
   const bool shares_rows = out.walk.rank > 1 && plan.goes_by_rows() && out.pitch().column == 1 &&
                            out.walk.inner().extent == args.walk.inner().extent;
   const bool is_row_alone =

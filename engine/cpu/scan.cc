@@ -22,6 +22,7 @@ template <typename R, typename T>
     // Rescaling at every step would make each wait several times as long for the one before.
     auto& [factor, exponent] = state.of;
     const double plain = factor * term;
+    // One comparison of the exponent's bits tells whether the size is from 2^-500 to below 2^500.
     const std::uint64_t biased = BitsAs<std::uint64_t>(plain) << 1 >> 53;
     const bool is_middling = biased - (1023 - 500) < 1000;
     if (is_middling && BitsAs<std::uint64_t>(exponent) == 0) [[likely]]
@@ -152,8 +153,9 @@ class Scanner {
   const Converter round_{args_.out_dtype, DTypeOf<Result>()};
   Evaluator evaluator_;
   const ScanLoop scan_columns_ = ScanLoopFor(args_.reduction, args_.terms.result_dtype());
-  // The States of many columns, or of fewer than are worth vectors.
+  // The vector loop keeps its States here.
   Totals totals_;
+  // Columns that are too few for the vector loop keep theirs here.
   std::array<typename R::State, kFewestLanes> states_;
   Result results_[kEvaluatedBlock];
 };

@@ -17,7 +17,8 @@ Term PeakOf(Composer& c, const Term& x, const Shape& axes) {
                  -std::numeric_limits<double>::infinity());
 }
 
-// Gives the softmax, yet to be computed. The exponentials are stored in `room`, if that is given.
+// Gives the softmax, yet to be computed. `room` is null, or is where the caller will put the
+// result, and may hold the exponentials until then.
 Term SoftmaxOf(Composer& c, const Term& x, const Shape& axes, const Tensor* room) {
   const DType dtype = FloatFor(x.dtype());
   const Term values = c.Convert(x, WorkingFloat(dtype));
